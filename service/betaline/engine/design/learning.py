@@ -1,0 +1,79 @@
+"""Learn an encoding from training rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from betaline.engine.arrays import Bools
+from betaline.engine.design.encoding import Encoding, Input, InputType
+from betaline.engine.design.expressions import evaluate, lagged, reads
+from betaline.engine.design.frame import Frame, Label
+from betaline.engine.design.syntax import Call, Column, Expression, Variable, columns_of, walk
+from betaline.engine.design.terms import Specification
+from betaline.engine.design.words import learn_vocabulary
+from betaline.engine.parallel import each
+from betaline.errors import invalid, quoted
+
+
+def demands(expression: Expression, *, nested: bool = False) -> Iterator[tuple[str, InputType | None]]:
+    """How each column must be read. None leaves it to the column's own type."""
+    if isinstance(expression, Column):
+        yield expression.name, "number" if nested else None
+    elif isinstance(expression, Call) and expression.function in ("C", "ordinal", "words"):
+        yield columns_of(expression)[0].name, "text" if expression.function == "words" else "category"
+    elif isinstance(expression, Call):
+        for operand in expression.operands:
+            yield from demands(operand, nested=True)
+
+
+def calls_in(variables: Iterable[Variable], *functions: str) -> list[Call]:
+    nodes = (node for variable in variables for node in walk(variable))
+    return [node for node in nodes if isinstance(node, Call) and node.function in functions]
+
+
+def learn_encoding(specification: Specification, frame: Frame, used: Bools, extra: Sequence[str]) -> Encoding:
+    """`used` marks the rows that the fit will use. `extra` names further numeric inputs, such as an exposure."""
+    variables = specification.variables
+    scalings: dict[str, tuple[float, float]] = {}
+    for call in calls_in([specification.target, *variables], "center", "scale"):
+        values = evaluate(call.operands[0], frame, scalings)[used]
+        values = values[np.isfinite(values)]
+        center = float(values.mean()) if len(values) else 0.0
+        scale = 1.0 if call.function == "center" else float(values.std(ddof=1)) if len(values) > 1 else 0.0
+        if not 0 < scale < np.inf:
+            raise invalid("constant_column", f"{quoted(call.text)} is undefined: its values do not vary.")
+        scalings[call.text] = center, scale
+    vocabularies = {
+        call.text: learn_vocabulary(frame.categories[columns_of(call)[0].name], used, int(call.constants[0]))
+        for call in calls_in(variables, "words")
+    }
+    return Encoding(specification, _learn_inputs(variables, frame, used, extra), scalings, vocabularies)
+
+
+def _learn_inputs(variables: Sequence[Variable], frame: Frame, used: Bools, extra: Sequence[str]) -> tuple[Input, ...]:
+    uses: dict[str, set[InputType | None]] = {}
+    lags: dict[str, set[int]] = {}
+    for variable in [*variables, *map(Column, extra)]:
+        for name, demand in demands(variable):
+            uses.setdefault(name, set()).add(demand)
+        for name, lag in reads(variable):
+            lags.setdefault(name, set()).add(lag)
+    declared: dict[str, tuple[Label, ...]] = {
+        columns_of(call)[0].name: call.constants for call in calls_in(variables, "ordinal")
+    }
+    categorical = {columns_of(call)[0].name for call in calls_in(variables, "C")}
+    every_row = bool(used.all())
+
+    def learn(name: str) -> Input:
+        numeric = name in frame.numbers and bool(uses[name] & {None, "number"})
+        levels = declared.get(name)
+        if name in categorical or (None in uses[name] and not numeric):
+            levels = frame.categories[name].levels(used)
+        if not numeric:
+            return Input(name, "text" if levels is None else "category", levels)
+        values = frame.numbers[name]
+        if not every_row:
+            values = values[np.any([lagged(used[::-1], lag, False)[::-1] for lag in lags[name]], axis=0)]
+        return Input(name, "number", levels, float(values.min()), float(values.max()))
+
+    return tuple(each(learn, list(uses)))

@@ -1,0 +1,84 @@
+"""What a family is asked to fit, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+from betaline.engine.design.encoding import Encoding
+from betaline.engine.folds import Folds, make_folds
+from betaline.engine.solvers.sandwich import Covariance
+from betaline.engine.solvers.source import Source
+from betaline.engine.solvers.tuning import PenaltyCurve
+from betaline.errors import Notice
+
+Link = Literal["identity", "log", "logit", "softmax", "ovr", "vote"]
+
+
+@dataclass(frozen=True)
+class Options:
+    penalty: float | Literal["cv"] = 0.0
+    l1_ratio: float = 0.0
+    standardize: bool = True
+    folds: int = 5
+    seed: int = 0
+    covariance: Covariance = "classical"
+    hac_lags: int | None = None
+    confidence: float = 0.95
+    components: int | None = None
+    hidden_units: int = 32
+    huber_threshold: float = 1.345
+    multiclass: Literal["ovr"] | None = None
+    select: Literal["aic", "bic"] | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`classes` is 0 for a numeric target. Otherwise `source.y` holds class positions; of two, 1 is the event."""
+
+    source: Source
+    encoding: Encoding
+    classes: int
+    options: Options
+
+    def folds(self) -> Folds:
+        strata = self.source.used(self.source.y) if self.classes else None
+        in_time = self.encoding.history > 0
+        return make_folds(self.source.rows, self.options.folds, self.options.seed, strata, in_time=in_time)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Coefficients have shape (outputs, design columns), in the data's units; NaN marks a dependent column.
+
+    The linear predictor of a row x has variance ‖(x − center) × factor‖². The row is estimable where
+    (x − center) × dependenciesᵀ vanishes. `remainders` extend the coefficients' precision in ill-conditioned fits.
+    """
+
+    link: Link
+    coefficients: Floats
+    std_errors: Floats | None = None
+    deviations: Floats | None = None
+    target_deviation: float = 1.0
+    center: Floats | None = None
+    factor: Floats | None = None
+    dependencies: Floats | None = None
+    remainders: Floats | None = None
+    parameters: Mapping[str, Floats] = field(default_factory=dict)
+    statistics: Mapping[str, float] = field(default_factory=dict)
+    converged: bool = True
+    penalty: float = 0.0
+    curve: PenaltyCurve | None = None
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def effective(self) -> Floats:
+        """The coefficients that predict: a dependent column contributes nothing."""
+        return np.where(np.isnan(self.coefficients), 0, self.coefficients)
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Of the t distribution behind tests and intervals; infinite where they use the normal."""
+        return self.statistics.get("df_residual", np.nan) if self.link == "identity" else np.inf

@@ -1,0 +1,67 @@
+"""Generalised linear models: any loss that is a likelihood."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from betaline.engine.arrays import Bools, Floats, ratio
+from betaline.engine.estimate import Estimate, Link, Problem
+from betaline.engine.fitting.columns import Columns
+from betaline.engine.fitting.linear import information_criteria
+from betaline.engine.fitting.penalty import fit_penalized
+from betaline.engine.losses import Loss
+from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_likelihood, null_deviance
+from betaline.engine.solvers.source import Source
+from betaline.errors import Notice, listing
+
+
+def fit_generalized(problem: Problem, link: Link, loss: Loss) -> Estimate:
+    source = problem.source
+    if problem.options.penalty != 0:
+        estimate, shifted = fit_penalized(problem, link, loss)
+        return replace(estimate, statistics=likelihood_statistics(source, loss, shifted))
+    columns = Columns.of(problem, loss.outputs)
+    fit = maximize_likelihood(source, loss, columns.survey, columns.basis)
+    estimate = replace(
+        columns.estimate(link, source.unshift(fit.coefficients)),
+        statistics=likelihood_statistics(source, loss, fit.coefficients, columns.basis.rank),
+        converged=fit.converged,
+    )
+    if problem.options.covariance == "classical":
+        estimate = columns.with_errors(estimate, fit.factor)
+    else:
+        estimate = columns.with_robust_errors(estimate, loss, fit.coefficients, fit.factor)
+    return _separated(estimate, fit.unbounded, problem) if fit.unbounded.any() else estimate
+
+
+def likelihood_statistics(source: Source, loss: Loss, shifted: Floats, rank: float = np.nan) -> dict[str, float]:
+    """Without a `rank`, the figures that count parameters are undefined."""
+    deviance, pearson = deviance_and_pearson(source, loss, shifted)
+    null = null_deviance(source, loss)
+    weights = None if source.weights is None else source.used(source.weights)
+    log_likelihood = loss.saturated_log_likelihood(source.used(source.y), weights) - deviance / 2
+    df_residual = (source.rows - rank) * loss.outputs
+    return {
+        **information_criteria(log_likelihood, rank * loss.outputs, source.rows),
+        "deviance": deviance,
+        "null_deviance": null,
+        "df_residual": df_residual,
+        "df_model": (rank - source.intercept) * loss.outputs,
+        "dispersion": ratio(pearson, df_residual),
+        "pseudo_r_squared": 1 - ratio(deviance, null if null > 1e-9 else 0),
+    }
+
+
+def _separated(estimate: Estimate, unbounded: Bools, problem: Problem) -> Estimate:
+    terms = listing([problem.encoding.names[column] for column in np.flatnonzero(unbounded.any(axis=0))], limit=20)
+    message = (
+        f"Some rows are predicted perfectly, so these terms have no finite estimate: {terms}. Their values are only "
+        "where the search stopped. Add a small `penalty`, merge rare levels, or remove the terms."
+    )
+    assert estimate.std_errors is not None
+    return replace(
+        estimate,
+        std_errors=np.where(unbounded, np.nan, estimate.std_errors),
+        factor=None,
+        notices=(*estimate.notices, Notice("separation", message)),
+    )

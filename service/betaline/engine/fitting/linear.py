@@ -1,0 +1,88 @@
+"""Linear models: least squares with R's inference, and the statistics that any linear fit has."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import fdtrc
+
+from betaline.engine.arrays import Floats, ratio
+from betaline.engine.estimate import Estimate, Problem
+from betaline.engine.fitting.columns import Columns
+from betaline.engine.fitting.penalty import fit_penalized
+from betaline.engine.losses import SquaredLoss
+from betaline.engine.solvers.least_squares import solve_least_squares
+from betaline.engine.solvers.likelihood import deviance_and_pearson
+from betaline.engine.solvers.source import Source
+from betaline.errors import Notice
+
+
+def fit_linear(problem: Problem) -> Estimate:
+    if problem.options.penalty == 0:
+        return fit_least_squares(problem)
+    estimate, shifted = fit_penalized(problem, "identity", SquaredLoss())
+    return with_fit_statistics(estimate, problem.source, residual_squares(problem.source, shifted))
+
+
+def fit_least_squares(problem: Problem) -> Estimate:
+    source, columns = problem.source, Columns.of(problem)
+    basis = columns.basis
+    solution = solve_least_squares(source, columns.survey, basis, columns.target_shift)
+    estimate = replace(columns.estimate("identity", solution.coefficients[None]), remainders=solution.remainders)
+    estimate = with_fit_statistics(estimate, source, solution.residual_squares)
+    estimate = replace(estimate, statistics=_classical_statistics(estimate, source, basis.rank))
+    if source.rows == basis.rank:
+        message = "There are as many coefficients as rows, so the fit is exact and nothing can be said of its error."
+        return replace(estimate, notices=(*estimate.notices, Notice("no_residual_df", message)))
+    if problem.options.covariance == "classical":
+        return columns.with_errors(estimate, basis.whitener * estimate.statistics["residual_std_error"])
+    return columns.with_robust_errors(estimate, SquaredLoss(), source.reshift(estimate.effective), basis.whitener)
+
+
+def residual_squares(source: Source, shifted: Floats) -> float:
+    return deviance_and_pearson(source, SquaredLoss(), shifted)[0]
+
+
+def with_fit_statistics(estimate: Estimate, source: Source, residual: float) -> Estimate:
+    """R² is uncentred where there is no intercept, and leaves out what an offset explains."""
+    y = source.used(source.y) if source.offset is None else source.used(source.y) - source.used(source.offset)
+    weights = None if source.weights is None else source.used(source.weights)
+    centered = y - y[0]  # exact for a constant target
+    variance = float(np.average(np.square(centered - np.average(centered, weights=weights)), weights=weights))
+    total = source.total_weight * (variance if source.intercept else float(np.average(y * y, weights=weights)))
+    statistics = {
+        **estimate.statistics,
+        "deviance": residual,
+        "null_deviance": total,
+        "r_squared": 1 - ratio(residual, total),
+    }
+    deviation = float(np.sqrt(variance * ratio(source.rows, source.rows - 1)))
+    return replace(estimate, statistics=statistics, target_deviation=deviation)
+
+
+def _classical_statistics(estimate: Estimate, source: Source, rank: int) -> dict[str, float]:
+    rows, residual, total = source.rows, estimate.statistics["deviance"], estimate.statistics["null_deviance"]
+    df_residual, df_model = rows - rank, rank - source.intercept
+    variance = ratio(residual, df_residual)
+    log_likelihood = np.nan
+    if variance > 0:
+        log_weights = 0 if source.weights is None else np.log(source.used(source.weights)).sum()
+        log_likelihood = (log_weights - rows * (np.log(2 * np.pi * residual / rows) + 1)) / 2
+    f_statistic = ratio(ratio(max(total - residual, 0), df_model), variance) if total > 0 else np.nan
+    return {
+        **estimate.statistics,
+        **information_criteria(log_likelihood, rank + 1, rows),
+        "df_residual": df_residual,
+        "df_model": df_model,
+        "adj_r_squared": 1 - ratio(variance, ratio(total, rows - source.intercept)),
+        "residual_std_error": np.sqrt(variance),
+        "f_statistic": f_statistic,
+        "f_p_value": float(fdtrc(df_model, df_residual, f_statistic)),
+    }
+
+
+def information_criteria(log_likelihood: float, parameters: float, rows: int) -> dict[str, float]:
+    return {
+        "log_likelihood": log_likelihood,
+        "aic": 2 * parameters - 2 * log_likelihood,
+        "bic": np.log(rows) * parameters - 2 * log_likelihood,
+    }

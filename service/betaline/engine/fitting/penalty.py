@@ -1,0 +1,50 @@
+"""A penalised fit, with the penalty given or chosen by cross-validation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+from betaline.engine.estimate import Estimate, Link, Problem
+from betaline.engine.fitting.columns import sample_deviations
+from betaline.engine.losses import Loss
+from betaline.engine.solvers.penalized import PenalizedProblem, hessian_fits
+from betaline.engine.solvers.survey import take_survey, typical_target
+from betaline.engine.solvers.tuning import cross_validate
+from betaline.errors import Notice
+
+
+def fit_penalized(problem: Problem, link: Link, loss: Loss) -> tuple[Estimate, Floats]:
+    """The estimate, without statistics, and the coefficients of the shifted columns."""
+    source, options = problem.source, problem.options
+    target_shift = typical_target(source) if loss.quadratic else 0.0
+    if target_shift:
+        source = replace(source, y=source.y - target_shift)
+    survey = take_survey(source, with_gram=loss.quadratic and hessian_fits(source, loss))
+    penalized = PenalizedProblem(source, loss, survey, options.l1_ratio, options.standardize)
+    curve = None
+    if options.penalty == "cv":
+        curve = cross_validate(penalized, problem.folds())
+        penalty = curve.best
+    else:
+        penalty = options.penalty
+    minimum = penalized.polish(penalty, penalized.solve(penalty))
+    shifted = penalized.coordinates.coefficients(minimum.point)
+    shifted[:, 0] += target_shift
+    coefficients = source.unshift(shifted)
+    if loss.outputs > 1 and source.intercept:
+        coefficients[:, 0] -= coefficients[:, 0].mean()
+    notices = []
+    if minimum.far_point is not None:
+        message = "The penalty is too small to keep the estimates finite, or the target never varies. Raise `penalty`."
+        notices.append(Notice("separation", message))
+    estimate = Estimate(
+        link,
+        coefficients + np.zeros(1),  # turns -0.0 into 0.0
+        deviations=sample_deviations(source, survey),
+        converged=minimum.converged or minimum.far_point is not None,
+        penalty=penalty,
+        curve=curve,
+        notices=tuple(notices),
+    )
+    return estimate, shifted

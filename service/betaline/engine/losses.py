@@ -1,0 +1,174 @@
+"""Per-row losses and their derivatives: all that a likelihood has to supply to be fitted.
+
+Linear predictors `eta` have shape (outputs, rows). A loss is the negative log-likelihood, up to a constant.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import expit, gammaln, softmax, xlogy
+
+from betaline.engine.arrays import Floats
+from betaline.engine.design.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class RowTerms:
+    loss: Floats
+    gradient: Floats
+    curvature: Floats  # in the form that the loss's own `hessian` takes
+
+
+class Loss(ABC):
+    outputs = 1
+    quadratic = False
+
+    @abstractmethod
+    def terms(self, eta: Floats, y: Floats) -> RowTerms: ...
+
+    @abstractmethod
+    def mean(self, eta: Floats) -> Floats:
+        """Expected values, of shape (outputs, rows); for several classes, one row each."""
+
+    @abstractmethod
+    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
+        """The null model's intercepts, or a start near them."""
+
+    def deviance(self, eta: Floats, y: Floats) -> Floats:
+        return 2 * self.terms(eta, y).loss
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> float:
+        return 0.0
+
+    def hessian(self, x: Matrix, curvature: Floats, weights: Floats | None) -> Floats:
+        return x.gram(curvature if weights is None else curvature * weights)
+
+
+class SquaredLoss(Loss):
+    quadratic = True
+
+    def terms(self, eta: Floats, y: Floats) -> RowTerms:
+        error = eta - y
+        return RowTerms(error[0] ** 2 / 2, error, np.ones_like(y))
+
+    def mean(self, eta: Floats) -> Floats:
+        return eta
+
+    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
+        return np.array([np.average(y if offset is None else y - offset, weights=weights)])
+
+
+class LogisticLoss(Loss):
+    """`y` is 0 or 1, or the share of successes among as many trials as the row's weight."""
+
+    def terms(self, eta: Floats, y: Floats) -> RowTerms:
+        score = eta[0]
+        tail = np.exp(-np.abs(score))
+        larger = 1 / (1 + tail)
+        smaller = tail * larger
+        # Written around the nearer of 0 and 1, so that nothing cancels for well-predicted rows.
+        miss = (score > 0) - y
+        gradient = miss - np.where(score > 0, smaller, -smaller)
+        return RowTerms(np.log1p(tail) + miss * score, gradient[None], smaller * larger)
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.asarray(expit(eta))
+
+    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
+        share = np.clip(np.average(y, weights=weights), 1e-12, 1 - 1e-12)
+        return np.array([np.log(share / (1 - share)) - (0 if offset is None else np.median(offset))])
+
+    def deviance(self, eta: Floats, y: Floats) -> Floats:
+        loss = self.terms(eta, y).loss
+        return np.maximum(2 * (loss + _negative_entropy(y) if _has_shares(y) else loss), 0)
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> float:
+        if weights is None or not _has_shares(y):
+            return 0.0
+        successes = np.round(weights * y)
+        orders = gammaln(weights + 1) - gammaln(successes + 1) - gammaln(weights - successes + 1)
+        return float(orders.sum() + weights @ _negative_entropy(y))
+
+
+def _has_shares(y: Floats) -> bool:
+    return bool(((y > 0) & (y < 1)).any())
+
+
+def _negative_entropy(y: Floats) -> Floats:
+    return np.asarray(xlogy(y, y) + xlogy(1 - y, 1 - y))
+
+
+class PoissonLoss(Loss):
+    def terms(self, eta: Floats, y: Floats) -> RowTerms:
+        mean = np.exp(eta[0])
+        return RowTerms(mean - y * eta[0], (mean - y)[None], mean)
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.exp(eta)
+
+    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
+        rate = np.log(np.average(y, weights=weights) or 1e-3)
+        if offset is not None:
+            rate -= offset.max() + np.log(np.average(np.exp(offset - offset.max()), weights=weights))
+        return np.array([rate])
+
+    def deviance(self, eta: Floats, y: Floats) -> Floats:
+        excess = eta[0] - np.log(np.where(y > 0, y, 1))
+        half: Floats = np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(eta[0]))
+        return np.maximum(2 * half, 0)
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> float:
+        if (y != np.floor(y)).any():
+            return np.nan
+        if y.max() < len(y):  # counts repeat, so work once for each
+            counts = np.arange(y.max() + 1)
+            weights = np.bincount(y.astype(np.intp), weights).astype(float)
+        else:
+            counts = y
+        per_count = xlogy(counts, counts) - counts - gammaln(counts + 1)
+        return float(per_count.sum() if weights is None else weights @ per_count)
+
+
+class SoftmaxLoss(Loss):
+    """`y` holds class positions. With a reference, the first class's predictor is fixed at 0."""
+
+    def __init__(self, classes: int, *, reference: bool) -> None:
+        self.classes = classes
+        self.skipped = int(reference)
+        self.outputs = classes - self.skipped
+
+    def _every_class(self, eta: Floats) -> Floats:
+        return np.vstack([np.zeros((self.skipped, eta.shape[1])), eta])
+
+    def terms(self, eta: Floats, y: Floats) -> RowTerms:
+        scores = self._every_class(eta)
+        scores -= scores.max(axis=0)
+        probabilities = np.exp(scores)
+        totals = probabilities.sum(axis=0)
+        probabilities /= totals
+        actual = y.astype(np.intp), np.arange(len(y))
+        gradient = probabilities.copy()
+        gradient[actual] = 0
+        gradient[actual] = -gradient.sum(axis=0)  # p − 1, without cancelling
+        return RowTerms(np.log(totals) - scores[actual], gradient[self.skipped :], probabilities)
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.asarray(softmax(self._every_class(eta), axis=0))
+
+    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
+        totals = np.bincount(y.astype(np.intp), weights, self.classes)
+        logs = np.log(np.maximum(totals, 1e-9 * totals.sum()))
+        return np.asarray(logs[1:] - logs[0] if self.skipped else logs - logs.mean())
+
+    def hessian(self, x: Matrix, curvature: Floats, weights: Floats | None) -> Floats:
+        """Each pair of classes adds pⱼpₖ × xxᵀ along its own contrast."""
+        hessian = np.zeros((self.classes, x.width, self.classes, x.width))
+        for first, second in combinations(range(self.classes), 2):
+            gram = super().hessian(x, curvature[first] * curvature[second], weights)
+            hessian[first, :, second] = hessian[second, :, first] = -gram
+            hessian[first, :, first] += gram
+            hessian[second, :, second] += gram
+        size = self.outputs * x.width
+        return hessian[self.skipped :, :, self.skipped :].reshape(size, size)

@@ -1,0 +1,1 @@
+"""Solvers, written against a source of row blocks."""

@@ -1,0 +1,123 @@
+"""Which columns to keep, and their triangular factor. As in R, a column yields to those before it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from betaline.engine.arrays import Floats, Ints
+from betaline.engine.solvers.source import Block, Source
+from betaline.engine.solvers.survey import RANK_TOLERANCE, Survey, take_survey
+
+# Sums of products lose about as many digits as the largest variance inflation has.
+_SAFE_INFLATION = 1e5
+_GRAM_PIVOT = 1e-10
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The columns of X × `whitener` (width × rank) are orthonormal under the weights.
+
+    Each row of `dependencies` combines the shifted columns to zero, one row for each column left out.
+    """
+
+    kept: Ints
+    whitener: Floats
+    dependencies: Floats
+    inflation: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.kept)
+
+    @property
+    def ill_conditioned(self) -> bool:
+        return self.inflation > _SAFE_INFLATION
+
+
+def find_basis(source: Source, survey: Survey) -> Basis:
+    """From the Gram matrix where that is safe, else from a QR factorisation made block by block."""
+    gram = survey.gram if survey.gram is not None else take_survey(source, with_gram=True).gram
+    assert gram is not None
+    norms = np.sqrt(survey.squares)
+    raw_norms = np.maximum(survey.raw_norms(source.center), norms)
+    basis = _from_gram(gram, norms)
+    if not basis.ill_conditioned and _rank_is_certain(source, basis, raw_norms):
+        return basis
+    triangle = source.sweep(_block_triangle, lambda a, b: _triangle(np.vstack([a, b])))
+    kept = _independent_columns(triangle, raw_norms)
+    return _assemble(kept, _triangle(triangle[:, kept]), gram, norms)
+
+
+def _from_gram(gram: Floats, norms: Floats) -> Basis:
+    scales = np.where(norms > 0, norms, 1)
+    scaled = gram / np.outer(scales, scales)
+    try:
+        root = np.linalg.cholesky(scaled).T
+        if (root.diagonal() ** 2 > _GRAM_PIVOT).all():
+            return _assemble(np.arange(len(gram)), root * scales, gram, norms)
+    except np.linalg.LinAlgError:
+        pass
+    root = np.zeros_like(scaled)
+    kept: list[int] = []
+    for column in range(len(gram)):
+        done = root[: len(kept)]
+        remainder = scaled[column, column:] - done[:, column] @ done[:, column:]
+        if remainder[0] > _GRAM_PIVOT:
+            root[len(kept), column:] = remainder / np.sqrt(remainder[0])
+            kept.append(column)
+    return _assemble(np.array(kept, dtype=int), root[: len(kept), kept] * scales[kept], gram, norms)
+
+
+def _assemble(kept: Ints, root: Floats, gram: Floats, norms: Floats) -> Basis:
+    whitener = np.zeros((len(gram), len(kept)))
+    whitener[kept] = np.linalg.inv(root)
+    dropped = np.setdiff1d(np.arange(len(gram)), kept)
+    dependencies = -(gram[dropped] @ whitener) @ whitener.T
+    dependencies[np.arange(len(dropped)), dropped] = 1
+    inflation = np.square(whitener * norms[:, None]).sum(axis=1).max(initial=1)
+    return Basis(kept, whitener, dependencies, float(inflation))
+
+
+def _rank_is_certain(source: Source, basis: Basis, raw_norms: Floats) -> bool:
+    """Kept columns stand clear of rounding error, and dropped ones vanish when checked against the rows."""
+    if (raw_norms @ np.abs(basis.whitener) * RANK_TOLERANCE > 1).any():
+        return False
+    if basis.rank == source.width or basis.rank == source.rows:
+        return True
+    remainders = np.sqrt(source.sweep(partial(_squared_remainders, basis.dependencies)))
+    return bool((remainders <= RANK_TOLERANCE * (np.abs(basis.dependencies) @ raw_norms)).all())
+
+
+def _squared_remainders(dependencies: Floats, block: Block) -> Floats:
+    return np.asarray(block.weigh(block.x.times(dependencies) ** 2).sum(axis=1))
+
+
+def _block_triangle(block: Block) -> Floats:
+    columns = block.x.to_dense()
+    return _triangle((columns if block.weights is None else columns * np.sqrt(block.weights)).T)
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def _independent_columns(triangle: Floats, raw_norms: Floats) -> Ints:
+    """Keep a column if what earlier ones leave of it exceeds the rounding error of all that cancelled."""
+    height, width = triangle.shape
+    directions, inverse = np.zeros((height, height)), np.zeros((height, height))
+    kept: list[int] = []
+    for column in range(width):
+        rank = len(kept)
+        remainder, along = triangle[:, column].copy(), np.zeros(rank)
+        for _ in range(2):  # the second pass restores orthogonality
+            part = directions[:rank] @ remainder
+            remainder -= part @ directions[:rank]
+            along += part
+        combination = inverse[:rank, :rank] @ along
+        length = np.linalg.norm(remainder)
+        if rank < height and length > RANK_TOLERANCE * (raw_norms[column] + np.abs(combination) @ raw_norms[kept]):
+            directions[rank] = remainder / length
+            inverse[:rank, rank], inverse[rank, rank] = -combination / length, 1 / length
+            kept.append(column)
+    return np.array(kept, dtype=int)

@@ -1,0 +1,39 @@
+"""L-BFGS, for problems whose Hessian would be too large."""
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+from betaline.engine.solvers.newton import Minimum
+from betaline.engine.solvers.objective import Objective, Sums
+
+GRADIENT_TOLERANCE = 1e-7
+
+
+def lbfgs(objective: Objective, start: Floats, thresholds: Floats | None = None, iterations: int = 3000) -> Minimum:
+    """With L1 `thresholds`, a point is split into its positive and negative parts, whose bounds give exact zeros."""
+    from scipy.optimize import Bounds, minimize
+
+    size = len(start)
+
+    def joined(values: Floats) -> Floats:
+        return values if thresholds is None else values[:size] - values[size:]
+
+    def mean_loss(values: Floats) -> tuple[float, Floats]:
+        sums = objective.evaluate(joined(values), hessian=False)
+        loss, gradient = sums.loss, sums.gradient
+        if thresholds is not None:
+            loss += float(np.tile(thresholds, 2) @ values)
+            gradient = np.concatenate([thresholds + gradient, thresholds - gradient])
+        if not np.isfinite(loss):
+            return 1e30, np.zeros_like(gradient)
+        return loss / objective.rows, gradient / objective.rows
+
+    result = minimize(
+        mean_loss,
+        start if thresholds is None else np.maximum(np.concatenate([start, -start]), 0),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=None if thresholds is None else Bounds(0, np.inf),
+        options={"maxiter": iterations, "maxfun": 2 * iterations, "gtol": GRADIENT_TOLERANCE, "ftol": 1e-14},
+    )
+    return Minimum(joined(result.x), Sums(result.fun * objective.rows, result.jac, None), converged=result.status != 1)

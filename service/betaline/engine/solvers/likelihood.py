@@ -1,0 +1,97 @@
+"""Maximum likelihood without a penalty."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from betaline.engine.arrays import Bools, Floats
+from betaline.engine.losses import Loss
+from betaline.engine.solvers.basis import Basis
+from betaline.engine.solvers.newton import Minimum, newton
+from betaline.engine.solvers.objective import Coordinates, SweptObjective
+from betaline.engine.solvers.source import Block, Source
+from betaline.engine.solvers.survey import Survey
+from betaline.engine.solvers.warm_start import warm_start
+
+
+@dataclass(frozen=True)
+class LikelihoodFit:
+    """All in terms of the shifted columns. The covariance of the flattened coefficients is factor × factorᵀ."""
+
+    coefficients: Floats
+    factor: Floats
+    unbounded: Bools  # the caller's coefficients that have no finite estimate
+    converged: bool
+
+
+def maximize_likelihood(source: Source, loss: Loss, survey: Survey, basis: Basis) -> LikelihoodFit:
+    scales = np.sqrt(survey.squares / survey.weight)
+    objective = SweptObjective(source, loss, Coordinates(source.width, basis.kept, scales[basis.kept], loss.outputs))
+    start = objective.start()
+    to_columns = np.eye(source.width)[:, basis.kept] / scales[basis.kept]
+    if basis.ill_conditioned:
+        # Hessians of nearly dependent columns would be lost to rounding, so work with orthonormal ones.
+        whitener = basis.whitener * np.sqrt(survey.weight)
+        start = np.linalg.solve(whitener[basis.kept], (start.reshape(loss.outputs, -1) / scales[basis.kept]).T).T
+        coordinates = Coordinates(basis.rank, np.arange(basis.rank), np.ones(basis.rank), loss.outputs)
+        objective, to_columns = SweptObjective(source.whitened(whitener), loss, coordinates), whitener
+    minimum = newton(objective, warm_start(objective, objective.on, start.ravel()))
+    factor, escapes = _invert_curvature(objective, minimum)
+
+    def in_columns(vectors: Floats) -> Floats:
+        return np.asarray(to_columns @ vectors.reshape(loss.outputs, basis.rank, vectors.shape[1]))
+
+    unbounded = np.zeros((loss.outputs, source.width), dtype=bool)
+    for escape in in_columns(escapes).transpose(2, 0, 1):
+        movement = np.abs(source.unshift(escape)) * np.where(scales > 0, scales, 1)
+        unbounded |= movement > 1e-6 * np.abs(escape * scales).max()
+    return LikelihoodFit(
+        in_columns(minimum.point[:, None])[:, :, 0],
+        in_columns(factor).reshape(loss.outputs * source.width, factor.shape[1])
+        * np.sqrt(source.rows / source.total_weight),
+        unbounded,
+        minimum.converged or minimum.far_point is not None,
+    )
+
+
+def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floats, Floats]:
+    """A factor of the inverse Hessian, and the directions in which the data set no bound."""
+    hessian = minimum.sums.hessian
+    assert hessian is not None
+    if minimum.far_point is None:
+        try:
+            return np.linalg.inv(np.linalg.cholesky(hessian).T), hessian[:, :0]
+        except np.linalg.LinAlgError:
+            pass
+    else:
+        # Far out, separated rows weigh nothing, and the directions that only they informed have no curvature.
+        hessian = objective.evaluate(minimum.far_point, hessian=True).hessian
+        assert hessian is not None
+    curvatures, directions = np.linalg.eigh(np.nan_to_num(hessian))
+    flat = curvatures <= 1e-12 * max(curvatures[-1], 1)
+    flat[0] = True
+    return directions[:, ~flat] / np.sqrt(curvatures[~flat]), directions[:, flat]
+
+
+def _measure_fit(loss: Loss, coefficients: Floats, block: Block) -> Floats:
+    eta = block.predictor(coefficients)
+    pearson = np.nan
+    if loss.outputs == 1 and (terms := loss.terms(eta, block.y)).curvature.ndim == 1:
+        pearson = block.weigh(terms.gradient[0] ** 2 / np.maximum(terms.curvature, 1e-300)).sum()
+    return np.array([block.weigh(loss.deviance(eta, block.y)).sum(), pearson])
+
+
+def deviance_and_pearson(source: Source, loss: Loss, coefficients: Floats) -> tuple[float, float]:
+    deviance, pearson = source.sweep(partial(_measure_fit, loss, coefficients))
+    return float(deviance), float(pearson)
+
+
+def null_deviance(source: Source, loss: Loss) -> float:
+    constant = source.constant()
+    coordinates = Coordinates(constant.width, np.arange(constant.width), np.ones(constant.width), loss.outputs)
+    objective = SweptObjective(constant, loss, coordinates)
+    point = objective.start()
+    if source.offset is not None or not source.used(source.y).any():
+        point = newton(objective, point).point
+    return deviance_and_pearson(constant, loss, coordinates.coefficients(point))[0]

@@ -1,0 +1,85 @@
+"""Newton's method with a line search. It tells a true minimum from one that lies at infinity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+from betaline.engine.solvers.objective import Objective, Sums
+
+MAX_ITERATIONS = 100
+
+# Thresholds on the Newton decrement, relative to the size of the loss and its curvature.
+_FLAT = 1e-10
+_CONVERGED = 1e-15
+_FAR_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """`far_point` is set where the loss falls for ever along some direction: it lies far along that direction."""
+
+    point: Floats
+    sums: Sums
+    converged: bool
+    far_point: Floats | None = None
+
+
+def solve_positive(hessian: Floats, right: Floats) -> Floats:
+    """Solve with a matrix that is positive definite but for rounding, damping it as little as will do."""
+    from scipy.linalg import cho_solve
+
+    scales = np.sqrt(np.maximum(hessian.diagonal(), 1e-300))
+    scaled = hessian / np.outer(scales, scales)
+    for damping in (0, 1e-14, 1e-12, 1e-9, 1e-6, 1):
+        try:
+            root = np.linalg.cholesky(scaled + damping * np.eye(len(scaled)) if damping else scaled)
+        except np.linalg.LinAlgError:
+            continue
+        return np.asarray(cho_solve((root.T, False), right / scales, check_finite=False) / scales)
+    return np.zeros_like(right)
+
+
+def magnitude(sums: Sums, hessian: Floats) -> float:
+    return abs(sums.loss) + float(hessian.diagonal().mean()) + 1
+
+
+def newton(objective: Objective, start: Floats, iterations: int = MAX_ITERATIONS) -> Minimum:
+    point, sums = start, objective.evaluate(start, hessian=True)
+    if not len(start):
+        return Minimum(point, sums, converged=True)
+    previous = np.inf
+    for _ in range(iterations):
+        assert sums.hessian is not None
+        if not np.isfinite(sums.loss):
+            break
+        step = -solve_positive(sums.hessian, sums.gradient)
+        decrement = -float(sums.gradient @ step)
+        size = magnitude(sums, sums.hessian)
+        if decrement <= _FLAT * size:
+            # Near a true minimum the steps shrink with the decrement. Towards infinity they stay long.
+            if objective.rows * float(step @ step) > 1e-2:
+                far_point = point + _FAR_STEPS * step
+                if objective.evaluate(far_point, hessian=False).gradient @ step <= 1e-6 * decrement:
+                    return Minimum(point, sums, converged=False, far_point=far_point)
+            if decrement <= _CONVERGED * size or decrement > 0.9 * previous:
+                return Minimum(point + step, sums, converged=True)
+        moved = _search_line(objective, point, step, sums.loss + 1e-13 * size, decrement)
+        if moved is None:
+            break
+        (point, sums), previous = moved, decrement
+    return Minimum(point, sums, converged=False)
+
+
+def _search_line(
+    objective: Objective, point: Floats, step: Floats, ceiling: float, decrement: float
+) -> tuple[Floats, Sums] | None:
+    # A step from a point of almost no curvature can be astronomically long, hence the ever faster shortening.
+    length = 1.0
+    for attempt in range(40):
+        trial = point + length * step
+        sums = objective.evaluate(trial, hessian=attempt == 0)
+        if sums.loss <= ceiling - 1e-4 * length * decrement:
+            return trial, sums if sums.hessian is not None else objective.evaluate(trial, hessian=True)
+        length /= 2 if attempt < 8 else 10
+    return None

@@ -1,0 +1,137 @@
+"""The total loss and its derivatives, as a function of coefficients on standardised columns."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from betaline.engine.arrays import Floats, Ints
+from betaline.engine.losses import Loss
+from betaline.engine.solvers.source import Block, Source
+
+
+@dataclass(frozen=True)
+class Sums:
+    loss: float
+    gradient: Floats
+    hessian: Floats | None
+
+    def __add__(self, other: "Sums") -> "Sums":
+        hessian = None if self.hessian is None or other.hessian is None else self.hessian + other.hessian
+        return Sums(self.loss + other.loss, self.gradient + other.gradient, hessian)
+
+
+class Objective(Protocol):
+    """Weights are scaled to a mean of 1, so the loss grows with `rows`."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def evaluate(self, point: Floats, *, hessian: bool) -> Sums: ...
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """A point holds, output after output, the coefficient of each kept column times that column's scale."""
+
+    width: int
+    kept: Ints
+    scales: Floats
+    outputs: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.outputs * len(self.kept)
+
+    @property
+    def positions(self) -> Ints:
+        return (np.arange(self.outputs)[:, None] * self.width + self.kept).ravel()
+
+    def coefficients(self, point: Floats) -> Floats:
+        coefficients = np.zeros((self.outputs, self.width))
+        coefficients[:, self.kept] = point.reshape(self.outputs, -1) / self.scales
+        return coefficients
+
+    def point(self, coefficients: Floats) -> Floats:
+        return (coefficients[:, self.kept] * self.scales).ravel()
+
+    def restate(self, sums: Sums, factor: float) -> Sums:
+        """From derivatives by coefficient to derivatives by coordinate, all times `factor`."""
+        positions, scales = self.positions, np.tile(self.scales, self.outputs)
+        hessian = sums.hessian
+        if hessian is not None:
+            hessian = hessian[np.ix_(positions, positions)] * factor / np.outer(scales, scales)
+        return Sums(sums.loss * factor, sums.gradient[positions] * factor / scales, hessian)
+
+
+def measure_loss(loss: Loss, coefficients: Floats, with_hessian: bool, block: Block) -> Sums:
+    terms = loss.terms(block.predictor(coefficients), block.y)
+    gradient = block.x.project(block.weigh(terms.gradient)).ravel()
+    hessian = loss.hessian(block.x, terms.curvature, block.weights) if with_hessian else None
+    return Sums(float(block.weigh(terms.loss).sum()), gradient, hessian)
+
+
+@dataclass(frozen=True)
+class SweptObjective:
+    source: Source
+    loss: Loss
+    coordinates: Coordinates
+
+    @property
+    def rows(self) -> int:
+        return self.source.rows
+
+    def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        sums = self.source.sweep(partial(measure_loss, self.loss, self.coordinates.coefficients(point), hessian))
+        return self.coordinates.restate(sums, self.source.rows / self.source.total_weight)
+
+    def start(self) -> Floats:
+        """The null model."""
+        source = self.source
+        coefficients = np.zeros((self.loss.outputs, source.width))
+        if source.intercept:
+            weights = None if source.weights is None else source.used(source.weights)
+            offset = None if source.offset is None else source.used(source.offset)
+            coefficients[:, 0] = self.loss.intercepts(source.used(source.y), weights, offset)
+        return self.coordinates.point(coefficients)
+
+    def on(self, positions: Ints) -> "SweptObjective":
+        return replace(self, source=self.source.subset(positions))
+
+
+@dataclass(frozen=True)
+class QuadraticObjective:
+    """A squared loss needs no further sweeps: its value and derivatives at 0 say everything."""
+
+    rows: int
+    at_zero: Sums
+
+    def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        assert self.at_zero.hessian is not None
+        gradient = self.at_zero.gradient + self.at_zero.hessian @ point
+        loss = self.at_zero.loss + float((self.at_zero.gradient + gradient) @ point) / 2
+        return Sums(loss, gradient, self.at_zero.hessian)
+
+
+@dataclass(frozen=True)
+class RidgedObjective:
+    """Adds Σ strengths × point² / 2. `pinned` is a direction in which the loss is flat, held still."""
+
+    inner: Objective
+    strengths: Floats
+    pinned: Floats | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.inner.rows
+
+    def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        sums = self.inner.evaluate(point, hessian=hessian)
+        pull = self.strengths * point
+        curvature = None
+        if hessian and sums.hessian is not None:
+            curvature = sums.hessian + np.diag(self.strengths)
+            if self.pinned is not None:
+                curvature += np.outer(self.pinned, self.pinned) * sums.hessian.diagonal().mean()
+        return Sums(sums.loss + float(pull @ point) / 2, sums.gradient + pull, curvature)

@@ -1,0 +1,170 @@
+"""Minimise mean loss + penalty × (l1_ratio × ‖b‖₁ + (1 − l1_ratio) / 2 × ‖b‖²), sparing the intercept."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+from betaline.engine.losses import Loss, SoftmaxLoss
+from betaline.engine.solvers.lbfgs import lbfgs
+from betaline.engine.solvers.newton import Minimum, newton
+from betaline.engine.solvers.objective import (
+    Coordinates,
+    Objective,
+    QuadraticObjective,
+    RidgedObjective,
+    Sums,
+    SweptObjective,
+)
+from betaline.engine.solvers.source import Block, Source
+from betaline.engine.solvers.sparse_newton import proximal_newton
+from betaline.engine.solvers.survey import Survey
+from betaline.engine.solvers.warm_start import warm_start
+
+_LARGEST_HESSIAN = 1500
+
+
+def hessian_fits(source: Source, loss: Loss) -> bool:
+    return source.width * loss.outputs <= _LARGEST_HESSIAN
+
+
+def quadratic_sums(survey: Survey) -> Sums:
+    return Sums(survey.yy / 2, -survey.xy, survey.gram)
+
+
+@dataclass(frozen=True)
+class PenalizedProblem:
+    """The target of `source` is already shifted, where the loss is quadratic."""
+
+    source: Source
+    loss: Loss
+    survey: Survey
+    l1_ratio: float
+    standardize: bool
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        """Constant columns are left out, unless one has to stand in for the intercept."""
+        scales = self.survey.deviations(self.source.center)
+        if self.source.intercept:
+            scales[0] = 1
+        else:
+            scales = np.where(scales > 0, scales, np.abs(self.survey.means))
+        kept = np.flatnonzero(scales)
+        return Coordinates(self.source.width, kept, scales[kept], self.loss.outputs)
+
+    @cached_property
+    def factors(self) -> Floats:
+        """From a coordinate to the coefficient that is penalised; 0 for an intercept."""
+        factors = np.ones_like(self.coordinates.scales) if self.standardize else 1 / self.coordinates.scales
+        factors[: int(self.source.intercept)] = 0
+        return np.tile(factors, self.loss.outputs)
+
+    @cached_property
+    def swept(self) -> SweptObjective:
+        source = self.source if hessian_fits(self.source, self.loss) else replace(self.source, keep_blocks=True)
+        return SweptObjective(source, self.loss, self.coordinates)
+
+    @cached_property
+    def objective(self) -> Objective:
+        if self.loss.quadratic and self.survey.gram is not None:
+            rows = self.source.rows
+            return QuadraticObjective(
+                rows, self.coordinates.restate(quadratic_sums(self.survey), rows / self.survey.weight)
+            )
+        return self.swept
+
+    @cached_property
+    def null_point(self) -> Floats:
+        return self.swept.start()
+
+    def solve(self, penalty: float, start: Floats | None = None) -> Minimum:
+        ridged = self._ridged(penalty, self.objective)
+        thresholds = self.source.rows * penalty * self.l1_ratio * self.factors if self.l1_ratio else None
+        point = self.null_point if start is None else start
+        if not len(point):
+            return newton(ridged, point)
+        if not hessian_fits(self.source, self.loss):
+            return self._solve_wide(ridged, thresholds, point)
+        if thresholds is not None:
+            return proximal_newton(ridged, thresholds, point)
+        if start is None and not self.loss.quadratic:
+            point = warm_start(ridged, lambda rows: self._ridged(penalty, self.swept.on(rows)), point)
+        return newton(ridged, point)
+
+    def polish(self, penalty: float, minimum: Minimum) -> Minimum:
+        """A tiny ridge does not tame the rounding in a Gram matrix, so let the rows correct it."""
+        if self.objective is self.swept or self.l1_ratio or penalty * self._weakest_factor**2 > 1e-6:
+            return minimum
+        return newton(self._ridged(penalty, self.swept), minimum.point)
+
+    @property
+    def _weakest_factor(self) -> float:
+        return float(self.factors[self.factors > 0].min(initial=np.inf))
+
+    def _ridged(self, penalty: float, objective: Objective) -> RidgedObjective:
+        pinned = None
+        if isinstance(self.loss, SoftmaxLoss) and self.source.intercept:
+            pinned = (self.factors == 0) / np.sqrt(self.loss.outputs)  # adding one number to every intercept
+        return RidgedObjective(objective, objective.rows * penalty * (1 - self.l1_ratio) * self.factors**2, pinned)
+
+    def _solve_wide(self, ridged: RidgedObjective, thresholds: Floats | None, point: Floats) -> Minimum:
+        """L-BFGS needs even curvature, so centre every column and allow for the ridge's share of it."""
+        outputs, kept = self.loss.outputs, self.coordinates.kept
+        means = self.survey.means[kept] / self.coordinates.scales if self.source.intercept else np.zeros(len(kept))
+        means[0] = 0
+        typical = 1.0 if self.loss.quadratic else 0.05
+        stretch = 1 / np.sqrt(1 + ridged.strengths / (typical * self.source.rows))
+        view = _Preconditioned(ridged, means, stretch, outputs)
+        minimum = lbfgs(view, view.inward(point), None if thresholds is None else thresholds * stretch)
+        return replace(minimum, point=view.outward(minimum.point))
+
+    def grid(self) -> Floats:
+        """Penalties to try, from one that leaves next to nothing to one that does next to nothing."""
+        penalised = self.factors > 0
+        if not penalised.any():
+            return np.ones(1)
+        if self.l1_ratio:
+            gradient = self.objective.evaluate(self.null_point, hessian=False).gradient
+            pulls = np.abs(gradient[penalised]) / self.factors[penalised]
+            largest = pulls.max() / (self.source.rows * max(self.l1_ratio, 1e-3)) or 1.0
+            depth = 1e-4 if self.source.rows > self.source.width else 1e-2
+            return np.geomspace(largest, largest * depth, 100 if self.loss.quadratic else 30)
+        curvature = self.swept.source.constant().sweep(partial(_mean_curvature, self)) / self.source.rows
+        high, low = 1e3 / self._weakest_factor**2, 1e-6 / self.factors.max() ** 2
+        decades = np.log10(high / low)
+        return curvature * np.geomspace(high, low, min(int(decades * (8 if self.loss.quadratic else 3)) + 1, 150))
+
+
+def _mean_curvature(problem: PenalizedProblem, block: Block) -> float:
+    intercepts = problem.coordinates.coefficients(problem.null_point)[:, : block.x.width]
+    curvature = problem.loss.terms(block.predictor(intercepts), block.y).curvature
+    return float(curvature.sum() if curvature.ndim == 1 else (curvature * (1 - curvature)).mean(axis=0).sum())
+
+
+@dataclass(frozen=True)
+class _Preconditioned:
+    inner: Objective
+    means: Floats
+    stretch: Floats
+    outputs: int
+
+    @property
+    def rows(self) -> int:
+        return self.inner.rows
+
+    def outward(self, point: Floats) -> Floats:
+        table = (point * self.stretch).reshape(self.outputs, -1)
+        table[:, 0] -= table @ self.means
+        return table.ravel()
+
+    def inward(self, point: Floats) -> Floats:
+        table = point.reshape(self.outputs, -1).copy()
+        table[:, 0] += table @ self.means
+        return table.ravel() / self.stretch
+
+    def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        sums = self.inner.evaluate(self.outward(point), hessian=False)
+        gradient = sums.gradient.reshape(self.outputs, -1)
+        return Sums(sums.loss, (gradient - gradient[:, :1] * self.means).ravel() * self.stretch, None)

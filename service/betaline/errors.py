@@ -1,0 +1,94 @@
+"""What can go wrong, and what is worth a warning. The API layer maps each kind of error to a status."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+
+MAX_FAULTS = 20
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: the answer stands, but the caller should know this about it."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One place in a request that is at fault. `row` counts data rows from 1."""
+
+    message: str
+    field: str | None = None
+    column: str | None = None
+    row: int | None = None
+
+
+class BetalineError(Exception):
+    def __init__(self, code: str, detail: str, faults: Iterable[Fault] = ()) -> None:
+        self.code = code
+        self.detail = detail
+        self.faults = list(islice(faults, MAX_FAULTS))
+        super().__init__(code, detail, self.faults)
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class MalformedBodyError(BetalineError):
+    """The body is not in the format that it claims."""
+
+
+class InvalidInputError(BetalineError):
+    """The request is well formed, but cannot be answered as it stands."""
+
+
+class NotFoundError(BetalineError):
+    """The request names something that does not exist."""
+
+
+class ConflictError(BetalineError):
+    """The request does not agree with what is stored."""
+
+
+class TooLargeError(BetalineError):
+    """The request is past a size limit."""
+
+
+class UnavailableError(BetalineError):
+    """The service cannot do this now; a retry may succeed."""
+
+
+def invalid(code: str, detail: str, *, field: str | None = None, column: str | None = None) -> InvalidInputError:
+    """An invalid input with one place at fault."""
+    return InvalidInputError(code, detail, [Fault(detail, field, column)])
+
+
+def invalid_cells(code: str, faults: Iterable[Fault], count: int, advice: str = "") -> InvalidInputError:
+    """An invalid input whose detail spells out the first of `count` faulty cells."""
+    listed = list(islice(faults, MAX_FAULTS))
+    first = listed[0]
+    more = f" ({count - 1} more like it)" if count > 1 else ""
+    detail = f"Row {first.row}, column {quoted(first.column)}: {first.message}{more}. {advice}"
+    return InvalidInputError(code, detail.strip(), listed)
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A caller's value as it may appear in a message: escaped and short."""
+    text = repr(value)
+    return text if len(text) <= limit else f"{text[:limit]}…"
+
+
+def listing(values: Sequence[object], limit: int = 10) -> str:
+    """The first few values, and how many more there are."""
+    shown = ", ".join(quoted(value) for value in values[:limit])
+    return shown if len(values) <= limit else f"{shown} and {len(values) - limit} more"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing where none is near."""
+    by_folded = {candidate[:100].casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name[:100].casefold(), by_folded, n=1, cutoff=0.5)
+    return f" Did you mean {quoted(by_folded[nearest[0]])}?" if nearest else ""
