@@ -1,0 +1,89 @@
+"""A table as a repeatable run of Arrow record batches, so that one too large for memory can still be read."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from betaline.errors import quoted
+from betaline.tables.columns import CategoryColumn, Column, DateColumn, NumberColumn, UnusableColumn, code_cells
+from betaline.tables.context import Cells, Context
+from betaline.tables.table import Table, check_shape
+from betaline.tables.text import TextColumn
+
+Batch = Any  # a pyarrow RecordBatch or Table
+
+
+@dataclass
+class Batches:
+    names: list[str]
+    read: Callable[[], Iterator[Batch]]
+    context: Context
+
+    def table(self) -> Table:
+        parts = [pa.table(batch) for batch in self.read()]
+        if not parts:
+            check_shape(self.names, 0, self.context)
+        return arrow_table(pa.concat_tables(parts), self.names, self.context)
+
+
+class Shelf:
+    """Holds batches in memory or, given a scratch file, on disk."""
+
+    def __init__(self, scratch: IO[bytes] | None = None) -> None:
+        self._scratch = scratch
+        self._items: list[Any] = []
+
+    def clear(self) -> None:
+        self._items.clear()
+        if self._scratch is not None:
+            self._scratch.truncate(0)
+
+    def add(self, batch: Batch) -> None:
+        if self._scratch is None:
+            self._items.append(batch)
+            return
+        start = self._scratch.seek(0, 2)
+        with pa.ipc.new_stream(pa.PythonFile(self._scratch, "w"), batch.schema) as writer:
+            writer.write(batch)
+        self._items.append((start, self._scratch.tell() - start))
+
+    def __iter__(self) -> Iterator[Batch]:
+        for item in self._items:
+            if self._scratch is not None:
+                self._scratch.seek(item[0])
+                item = pa.ipc.open_stream(self._scratch.read(item[1])).read_all()
+            yield item
+
+
+def arrow_table(data: Batch, names: list[str], context: Context) -> Table:
+    positions = {name: position for position, name in enumerate(names)}
+    return Table(names, data.num_rows, lambda name: arrow_column(name, data.column(positions[name]), context), context)
+
+
+def is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def arrow_column(name: str, cells: Cells, context: Context) -> Column:
+    kind, types = cells.type, pa.types
+    if types.is_dictionary(kind):
+        if types.is_string_view(kind.value_type):
+            cells = pc.cast(cells, pa.dictionary(kind.index_type, pa.large_string()))
+        if types.is_nested(kind.value_type):
+            return UnusableColumn(name, context, quoted(str(kind)))
+        return CategoryColumn(name, context, arrow_column(name, pc.cast(cells, cells.type.value_type), context))
+    if is_text(kind):
+        cells = pc.cast(cells, pa.large_string()) if types.is_string_view(kind) else cells
+        return TextColumn(name, context, cells, deliberate=context.typed)
+    if types.is_null(kind):
+        return NumberColumn(name, context, pc.cast(cells, pa.float64()))
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        return NumberColumn(name, context, cells)
+    if types.is_boolean(kind):
+        return CategoryColumn(name, context, code_cells(cells))
+    if types.is_date(kind) or types.is_timestamp(kind):
+        return DateColumn(name, context, cells)
+    return UnusableColumn(name, context, quoted(str(kind)))

@@ -1,0 +1,139 @@
+"""Sort the lines under a header into data and the rest. A line that may be data is never skipped."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from betaline.errors import Fault, InvalidInputError
+from betaline.tables.batches import Shelf
+from betaline.tables.context import Context
+from betaline.tables.header import Header, Line, is_value, is_word
+from betaline.tables.totals import TOTALS_LABEL
+
+_CELLS_PER_BATCH = 500_000
+_FOOTER_CUE = re.compile(
+    r"[#*©`\x1a]|\(?\d+ (rows?|records?)\b|.*:( |$)"
+    r"|(sources?|notes?|copyright|end of|generated|exported|downloaded|created|page \d|quelle|disclaimer)\b",
+    re.IGNORECASE,
+)
+
+
+def shelve_rows(lines: Iterator[Line], header: Header, context: Context, shelf: Shelf) -> None:
+    rows: list[list[str]] = []
+
+    def flush() -> None:
+        columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
+        shelf.add(pa.table(columns, names=[str(position) for position in range(header.width)]))
+        rows.clear()
+
+    for row in _Body(header, context).rows(lines):
+        rows.append(row)
+        if len(rows) * header.width >= _CELLS_PER_BATCH:
+            flush()
+    if rows:
+        flush()
+
+
+class _Body:
+    def __init__(self, header: Header, context: Context) -> None:
+        self._header = header
+        self._context = context
+        self._count = 0
+
+    def rows(self, lines: Iterator[Line]) -> Iterator[list[str]]:
+        header, reading = self._header, self._context.reading
+        held: list[Line] = []  # blank lines and notes, whose meaning depends on what follows
+        for line in lines:
+            if line.number <= header.last_line:
+                continue
+            if not held and self._is_ordinary(line):
+                self._count += 1
+                yield line.cells
+            elif not line.filled or self._is_note(line, after_gap=bool(held)):
+                held.append(line)
+            elif held and self._count and self._starts_table(line, held):
+                self._finish_at_second_table(held, line, lines)
+                return
+            elif line.filled == header.line.filled and (header.valued or header.width > 1):
+                reading.skip("repeated header", line.number)
+            else:
+                yield from self._release(held)
+                held = []
+                yield self._as_data(line)
+        footer = next((at for at, line in enumerate(held) if self._is_footer(line, held[:at])), len(held))
+        last_data = max((at + 1 for at, line in enumerate(held[:footer]) if line.filled), default=0)
+        yield from self._release(held[:last_data])
+        for line in held[last_data:]:
+            reading.skip("footer" if line.filled else "blank", line.number)
+
+    def _is_ordinary(self, line: Line) -> bool:
+        cells, header = line.cells, self._header
+        complete = len(cells) == header.width > 1 and bool(cells[-1].strip())
+        return complete and not cells[0].startswith("#") and cells != header.line.cells
+
+    def _fits(self, line: Line) -> bool:
+        return self._header.width <= len(line.cells) and line.reach <= self._header.width
+
+    def _is_note(self, line: Line, *, after_gap: bool) -> bool:
+        first, valued = line.cell(0), self._header.valued
+        if self._header.width == 1:
+            return bool(valued) and is_word(first) and bool(_FOOTER_CUE.match(first))
+        if not is_word(first):
+            return False
+        if len(line.filled) == 1:
+            return True
+        has_values = any(is_value(line.cell(position)) for position in valued)
+        if _FOOTER_CUE.match(first):
+            return 0 in valued or not self._fits(line) or (bool(valued) and not has_values and after_gap)
+        return False
+
+    def _starts_table(self, line: Line, held: list[Line]) -> bool:
+        header = self._header
+        if header.width == 1 or not all(map(is_word, line.filled)):
+            return False
+        if line.filled == header.line.filled:
+            return True
+        named = sum(bool(line.cell(position)) for position in header.valued)
+        return not self._fits(line) or named > 1 or (named == 1 and any(note.filled for note in held))
+
+    def _finish_at_second_table(self, held: list[Line], start: Line, lines: Iterator[Line]) -> None:
+        first = next((line for line in held if line.filled), start).number
+        last, has_values = start.number, False
+        for line in lines:
+            last, has_values = line.number, has_values or any(map(is_value, line.filled))
+        self._context.reading.skip("second table" if has_values else "footer", first, last - first + 1)
+        if has_values:
+            message = f"`{self._context.name}` holds a second table from line {first}, which was not read."
+            self._context.warn("second_table", message)
+
+    def _is_footer(self, line: Line, before: list[Line]) -> bool:
+        if not line.filled:
+            return False
+        text = line.cell(0)
+        after_gap = any(not earlier.filled for earlier in before)
+        stands_out = 0 in self._header.valued or not self._fits(line)
+        cue = bool(_FOOTER_CUE.match(text)) and (stands_out or bool(self._header.valued))
+        return cue or after_gap or (0 in self._header.valued and len(text.split()) > 1)
+
+    def _release(self, held: list[Line]) -> Iterator[list[str]]:
+        """Data follows these lines, so a note among them is a comment or a row."""
+        for line in held:
+            if not line.filled and self._header.width == 1:
+                yield self._as_data(Line(line.number, [""]))  # the only way such a table can show a missing value
+            elif not line.filled or line.cell(0).startswith("#"):
+                self._context.reading.skip("comment" if line.filled else "blank", line.number)
+            else:
+                yield self._as_data(line)
+
+    def _as_data(self, line: Line) -> list[str]:
+        self._count += 1
+        width = self._header.width
+        if self._fits(line) or re.match(TOTALS_LABEL, line.cell(0), re.IGNORECASE):
+            return (line.cells + [""] * width)[:width]
+        found = len(line.cells) if len(line.cells) < width else line.reach
+        detail = (
+            f"Line {line.number} of `{self._context.name}` has {found} field(s), but the header on line "
+            f"{self._header.line.number} has {width}. Correct the line, or set `delimiter` or `header_line`."
+        )
+        raise InvalidInputError("ragged_line", detail, [Fault(detail, self._context.name, row=self._count)])

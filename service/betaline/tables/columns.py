@@ -1,0 +1,239 @@
+"""A column gives its cells as numbers, labels or dates, on demand. One that is never asked is never judged."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from betaline.errors import InvalidInputError, quoted
+from betaline.tables.context import Cells, Context, Dates, Floats, Ints, Label
+from betaline.tables.dates import read_dates
+from betaline.tables.numbers import is_number, to_floats
+
+Kind: TypeAlias = Literal["number", "category", "date"]
+
+
+@dataclass(frozen=True)
+class Coded:
+    """`codes` index `labels`; -1 is a missing value."""
+
+    codes: Ints
+    labels: Sequence[Label]
+
+    def relabel(self, labels: Sequence[Label | None]) -> "Coded":
+        """Replace each label; those that become None are missing, and those that become equal merge."""
+        merged = code_values(labels)
+        return Coded(np.append(merged.codes, -1)[self.codes], merged.labels)
+
+    def values(self) -> list[Label | None]:
+        labels = [*self.labels, None]
+        return [labels[code] for code in self.codes.tolist()]
+
+
+def code_values(values: Sequence[Any]) -> Coded:
+    positions: dict[Label, int] = {}
+    codes = [-1 if value is None else positions.setdefault(value, len(positions)) for value in values]
+    return Coded(np.array(codes, dtype=np.int32), list(positions))
+
+
+def code_cells(cells: Cells) -> Coded:
+    encoded = pc.dictionary_encode(cells)
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    return Coded(pc.fill_null(encoded.indices, -1).to_numpy(), encoded.dictionary.to_pylist())
+
+
+def number_label(value: float) -> Label | None:
+    if isinstance(value, float) and not value.is_integer():
+        return None if np.isnan(value) else value
+    if isinstance(value, int):
+        return value if abs(value) < 2**63 else str(value)
+    return int(value) if abs(value) < 1e18 else value
+
+
+class Column(ABC):
+    def __init__(self, name: str, context: Context) -> None:
+        self.name = name
+        self.context = context
+
+    @abstractmethod
+    def kind(self) -> Kind:
+        """What the column holds, judged by all of its cells."""
+
+    @abstractmethod
+    def labels(self, known: Container[str] | None = None) -> Coded:
+        """`known` holds a model's levels: a cell spelt like one is that level, whatever else it looks like."""
+
+    @abstractmethod
+    def arrow(self) -> Cells: ...
+
+    def numbers(self) -> Floats:
+        """NaN where a cell is missing."""
+        coded = self.labels()
+        if (coded.codes >= 0).any():
+            raise self.refuse_cells("not_a_number", coded, coded.codes >= 0, "is not a number")
+        return np.full(len(coded.codes), np.nan)
+
+    def holds_numbers(self) -> bool:
+        """Whether the cells are numbers, typos aside, whatever type they were sent as."""
+        return self.kind() == "number"
+
+    def texts(self) -> Coded:
+        return self.labels()
+
+    def dates(self) -> Dates:
+        """NaT where a cell is missing."""
+        coded = self.texts()
+        if not coded.labels:
+            return np.full(len(coded.codes), "NaT", dtype="datetime64[D]")
+        texts = [str(label).strip() for label in coded.labels]
+        reading = read_dates(texts, self.context.options.date_format)
+        dates = np.array([*reading.dates, None], dtype="datetime64[D]")[coded.codes]
+        if reading.failures:
+            wrong, advice = np.isnat(dates) & (coded.codes >= 0), "If it is one, give `date_format`, such as %d/%m/%Y."
+            raise self.refuse_cells("invalid_date", coded, wrong, "is not a date like the others", advice)
+        if reading.rival is not None:
+            advice = "No date in the column settles it: set `date_format` to %d/%m/%Y or %m/%d/%Y."
+            wrong = coded.codes == reading.rival
+            raise self.refuse_cells("ambiguous_date", coded, wrong, "may have the day or the month first", advice)
+        self.context.reading.date_formats[self.name] = reading.name
+        return dates
+
+    def refuse_cells(self, code: str, coded: Coded, wrong: Any, fault: str, advice: str = "") -> InvalidInputError:
+        def describe(row: int) -> str:
+            return f"{quoted(coded.labels[coded.codes[row]])} {fault}"
+
+        return self.context.cell_error(code, self.name, np.flatnonzero(wrong), describe, advice)
+
+    def checked(self, values: Floats) -> Floats:
+        """Refuse infinities, and blank the numbers that `na_values` lists."""
+        if markers := [float(text) for text in self.context.options.na_values if _is_plain(text)]:
+            values = np.where(np.isin(values, markers), np.nan, values)
+        if (infinite := np.isinf(values)).any():
+            raise self.not_finite(infinite)
+        return values
+
+    def not_finite(self, wrong: Any) -> InvalidInputError:
+        advice = "A missing value is null in JSON, and an empty cell in a file."
+        return self.context.cell_error(
+            "not_finite", self.name, np.flatnonzero(wrong), lambda _: "the number is not finite", advice
+        )
+
+
+def _is_plain(text: str) -> bool:
+    return is_number(text) and text.removeprefix("-").replace(".", "", 1).isdigit()
+
+
+class NumberColumn(Column):
+    def __init__(self, name: str, context: Context, cells: Cells) -> None:
+        super().__init__(name, context)
+        self._cells = cells
+
+    def kind(self) -> Kind:
+        return "number"
+
+    def arrow(self) -> Cells:
+        return self._cells
+
+    def numbers(self) -> Floats:
+        cells = self.arrow()
+        # Through text, a decimal becomes the double nearest to it.
+        return self.checked(
+            to_floats(pc.cast(pc.cast(cells, pa.string()), pa.float64()) if self._is_decimal else cells)
+        )
+
+    @property
+    def _is_decimal(self) -> bool:
+        return bool(pa.types.is_decimal(self.arrow().type))
+
+    def labels(self, known: Container[str] | None = None) -> Coded:
+        cells, numbers = self.arrow(), self.numbers()
+        if pa.types.is_integer(cells.type) and not self.context.options.na_values:
+            return code_cells(cells)
+        if pa.types.is_floating(cells.type) and cells.type != pa.float64():
+            # A single-precision 0.1 is the level 0.1, not 0.10000000149.
+            numbers = to_floats(pc.cast(pc.cast(pa.array(numbers.astype(np.float32)), pa.string()), pa.float64()))
+        coded = code_cells(pa.array(numbers))
+        return coded.relabel([number_label(float(label)) for label in coded.labels])
+
+
+class CategoryColumn(Column):
+    """Booleans, and Arrow dictionaries of anything but text."""
+
+    def __init__(self, name: str, context: Context, values: Column | Coded) -> None:
+        super().__init__(name, context)
+        self._values = values
+
+    def kind(self) -> Kind:
+        return "category"
+
+    def labels(self, known: Container[str] | None = None) -> Coded:
+        return self._values if isinstance(self._values, Coded) else self._values.labels(known)
+
+    def numbers(self) -> Floats:
+        return super().numbers() if isinstance(self._values, Coded) else self._values.numbers()
+
+    def arrow(self) -> Cells:
+        if isinstance(self._values, Coded):
+            return pa.array(self._values.values(), pa.bool_())
+        return pc.dictionary_encode(self._values.arrow())
+
+
+class DateColumn(Column):
+    def __init__(self, name: str, context: Context, cells: Cells) -> None:
+        super().__init__(name, context)
+        self._cells = cells
+
+    def kind(self) -> Kind:
+        return "date"
+
+    def arrow(self) -> Cells:
+        return self._cells
+
+    def dates(self) -> Dates:
+        cells = self._cells
+        try:
+            if pa.types.is_timestamp(cells.type) and cells.type.tz:
+                cells = pc.local_timestamp(cells)
+        except pa.ArrowInvalid as error:
+            raise self.context.error(
+                "invalid_date", f"unknown time zone {quoted(cells.type.tz)}.", self.name
+            ) from error
+        dates = np.asarray(cells.to_numpy(zero_copy_only=False)).astype("datetime64[D]")
+        if (wild := (dates < np.datetime64("0001-01-01")) | (dates > np.datetime64("9999-12-31"))).any():
+            raise self.context.cell_error("invalid_date", self.name, np.flatnonzero(wild), lambda _: "out of range")
+        return dates
+
+    def labels(self, known: Container[str] | None = None) -> Coded:
+        self.dates()
+        coded = code_cells(pc.cast(self._cells, pa.string()))
+        return coded.relabel([_shortest_timestamp(str(label)) for label in coded.labels])
+
+
+def _shortest_timestamp(text: str) -> str:
+    whole, _, fraction = text.partition(".")
+    return text if fraction.strip("0") else whole.removesuffix(" 00:00:00")
+
+
+class UnusableColumn(Column):
+    """Lists, objects, bytes and the like: harmless unless used."""
+
+    def __init__(self, name: str, context: Context, what: str, row: int = 0) -> None:
+        super().__init__(name, context)
+        self._what, self._row = what, row
+
+    def kind(self) -> Kind:
+        raise self._refusal()
+
+    def labels(self, known: Container[str] | None = None) -> Coded:
+        raise self._refusal()
+
+    def arrow(self) -> Cells:
+        raise self._refusal()
+
+    def _refusal(self) -> InvalidInputError:
+        message = f"a cell must be a number, text, a boolean or a date, not {self._what}"
+        return self.context.cell_error("unsupported_type", self.name, np.array([self._row]), lambda _: message)

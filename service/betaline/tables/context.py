@@ -1,0 +1,103 @@
+"""How a table is to be read, and the record of how it was."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Dates: TypeAlias = NDArray[np.datetime64]
+Label: TypeAlias = bool | int | float | str
+Mark: TypeAlias = Literal[".", ","]
+Cells: TypeAlias = Any  # a pyarrow array, chunked or not
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    delimiter: str | None = None
+    decimal: Mark | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+    na_values: tuple[str, ...] = ()
+    encoding: str | None = None
+    header_line: int | None = None
+    totals: Literal["drop", "keep"] | None = None
+    max_unpacked_bytes: int = 2**32
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Lines of a file that are not data. A totals row is placed by `row`, its number among the data rows."""
+
+    reason: str
+    line: int | None = None
+    row: int | None = None
+    count: int = 1
+
+
+@dataclass
+class Reading:
+    format: str = "json"
+    rows: int = 0
+    compression: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    header_line: int | None = None
+    skipped: list[Skipped] = field(default_factory=list)
+    date_formats: dict[str, str] = field(default_factory=dict)
+    percent_columns: list[str] = field(default_factory=list)
+
+    def skip(self, reason: str, line: int, count: int = 1) -> None:
+        """Neighbouring lines share an entry. Past a limit, blank lines join the last entry of their kind."""
+        last = self.skipped[-1] if self.skipped else None
+        at = len(self.skipped) - 1 if last and last.reason == reason and (last.line or 0) + last.count == line else None
+        if at is None and len(self.skipped) >= 100:
+            at = next(
+                (index for index in reversed(range(len(self.skipped))) if self.skipped[index].reason == reason), None
+            )
+        if at is None:
+            self.skipped.append(Skipped(reason, line, count=count))
+        else:
+            self.skipped[at] = Skipped(reason, self.skipped[at].line, count=self.skipped[at].count + count)
+
+
+@dataclass
+class Context:
+    """What the columns of one table share.
+
+    In `typed` sources, such as JSON, a string was sent as text on purpose. `point_is_certain` says that no cell can
+    have a decimal comma, and `point_is_usual` that a lone `1.100` is a fraction in this kind of source.
+    """
+
+    name: str  # of the request field that held the table
+    options: ReadOptions
+    reading: Reading = field(default_factory=Reading)
+    from_file: bool = False
+    typed: bool = True
+    point_is_certain: bool = True
+    point_is_usual: bool = True
+    all_text: Callable[[], Iterable[Cells]] | None = None
+    mark_counts: tuple[int, int] | None = None
+    first_row: int = 1
+    notices: list[Notice] = field(default_factory=list)
+
+    def warn(self, code: str, message: str) -> None:
+        if (notice := Notice(code, message)) not in self.notices and len(self.notices) < MAX_FAULTS:
+            self.notices.append(notice)
+
+    def error(self, code: str, detail: str, column: str | None = None) -> InvalidInputError:
+        return invalid(code, f"`{self.name}`: {detail}", field=self.name, column=column)
+
+    def cell_error(
+        self, code: str, column: str, rows: Ints, describe: Callable[[int], str], advice: str = ""
+    ) -> InvalidInputError:
+        """`rows` count from 0."""
+        faults = (Fault(describe(row), self.name, column, row + self.first_row) for row in rows[:MAX_FAULTS].tolist())
+        return invalid_cells(code, faults, len(rows), advice)

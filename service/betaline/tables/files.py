@@ -1,0 +1,140 @@
+"""The one reader of files. A file is recognised by its content, never by its name or declared type."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import IO
+
+from charset_normalizer import from_bytes
+
+from betaline.errors import listing, quoted
+from betaline.tables.batches import Batches, Shelf
+from betaline.tables.binary import check_unpacked, read_arrow, read_parquet
+from betaline.tables.context import Context, ReadOptions
+from betaline.tables.delimited import read_delimited
+from betaline.tables.json_tables import json_table, parse_json
+from betaline.tables.table import Table
+from betaline.tables.workbook import read_workbook
+
+Scratch = Callable[[], IO[bytes]]
+
+_ENCODING_SAMPLE = 16 * 2**20
+_PIECE = 2**20
+_FORMATS = "Send CSV, xlsx, JSON, Arrow or Parquet."
+
+
+def read_file(file: IO[bytes], field: str, options: ReadOptions) -> Table:
+    opened = open_file(file, Context(field, options, from_file=True), io.BytesIO, Shelf())
+    return opened if isinstance(opened, Table) else opened.table()
+
+
+def open_file(file: IO[bytes], context: Context, scratch: Scratch, shelf: Shelf) -> Batches | Table:
+    """`scratch` makes a place for unpacked bytes, and `shelf` keeps parsed text. JSON alone is read whole."""
+    file.seek(0)
+    start = file.read(8)
+    if start.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
+        unpacked = _unpack(file, context, scratch, gzipped=start[0] == 0x1F)
+        return read_workbook(file, context, shelf) if unpacked is None else open_file(unpacked, context, scratch, shelf)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        return read_workbook(file, context, shelf)
+    if start.startswith(b"PAR1\x15"):
+        return read_parquet(file, context)
+    if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
+        return read_arrow(file, context, stream=start[0] == 0xFF)
+    file = _as_utf8(file, context, scratch)
+    file.seek(0)
+    head = file.read(4096).lstrip()
+    if re.search(rb"[\x00-\x08].*[\x00-\x08].*[\x00-\x08]", head[:200], re.DOTALL) or head.startswith(b"%PDF-"):
+        raise context.error("not_a_table", f"the file is not a table. {_FORMATS}")
+    if re.match(rb"<(!doctype|html|\?xml|head|body|table)\b", head, re.IGNORECASE):
+        raise context.error("not_a_table", f"the file is a web page or XML, as a failed download leaves. {_FORMATS}")
+    if re.match(rb'\{\s*["}]|\[\s*[\[\]{]', head):
+        return _read_json(file, context)
+    return read_delimited(file, context, shelf)
+
+
+def _unpack(file: IO[bytes], context: Context, scratch: Scratch, *, gzipped: bool) -> IO[bytes] | None:
+    """None for a workbook, which is a zip to be read as it is."""
+    file.seek(0)
+    try:
+        if gzipped:
+            return _copy_unpacked(gzip.GzipFile(fileobj=file, mode="rb").read, "gzip", context, scratch)
+        with zipfile.ZipFile(file) as archive:
+            check_unpacked(sum(entry.file_size for entry in archive.infolist()), context)
+            if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+                return None
+            with archive.open(_only_table(archive, context)) as member:
+                return _copy_unpacked(member.read, "zip", context, scratch)
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise context.error("unreadable_file", f"the archive is damaged or locked: {quoted(str(error))}.") from error
+
+
+def _copy_unpacked(read: Callable[[int], bytes], compression: str, context: Context, scratch: Scratch) -> IO[bytes]:
+    if context.reading.compression:
+        raise context.error("not_a_table", "the archive holds another archive. Unpack it first.")
+    context.reading.compression = compression
+    target = scratch()
+    while piece := read(_PIECE):
+        target.write(piece)
+        check_unpacked(target.tell(), context)
+    return target
+
+
+def _only_table(archive: zipfile.ZipFile, context: Context) -> str:
+    def is_clutter(name: str) -> bool:
+        path = PurePosixPath(name)
+        return name.endswith("/") or "__MACOSX" in path.parts or path.name.lower().startswith((".", "readme", "licen"))
+
+    names = [name for name in archive.namelist() if not is_clutter(name)]
+    if len(names) != 1:
+        raise context.error("ambiguous_archive", f"a zip must hold one table, but it holds {listing(names) or 'none'}.")
+    return names[0]
+
+
+def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
+    file.seek(0)
+    sample = file.read(_ENCODING_SAMPLE)
+    if len(sample) == _ENCODING_SAMPLE:
+        sample = sample[: (sample.rfind(b"\n") + 1) // 2 * 2]  # whole characters, in UTF-16 too
+    candidates = [context.options.encoding] if context.options.encoding else ["utf_8", "utf_16", "cp1252"]
+    found = from_bytes(sample, cp_isolation=candidates, threshold=1e9, preemptive_behaviour=False)
+    match = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if match is None:
+        detail = f"the file is not text in {' or '.join(candidates)}. Give its `encoding`, if it is text. {_FORMATS}"
+        raise context.error("not_a_table", detail)
+    context.reading.encoding = match.encoding.replace("_", "-")
+    if match.encoding == "utf_8" and not match.bom:
+        return file
+    file.seek(0)
+    text = io.TextIOWrapper(file, "utf-8-sig" if match.encoding == "utf_8" else match.encoding, newline="")
+    target = scratch()
+    try:
+        while piece := text.read(_PIECE):
+            target.write(piece.encode())
+    except UnicodeError as error:
+        raise context.error("unreadable_file", f"the text is not all {match.encoding}. Give `encoding`.") from error
+    finally:
+        text.detach()
+    return target
+
+
+def _read_json(file: IO[bytes], context: Context) -> Table:
+    file.seek(0)
+    content = file.read()
+    try:
+        return json_table(parse_json(content), context)
+    except ValueError as error:
+        whole_file = str(error)
+    context.reading.format = "jsonl"
+    records = []
+    for number, line in enumerate(content.splitlines(), 1):
+        try:
+            records += [parse_json(line)] if line.strip() else []
+        except ValueError as error:
+            reason = f"line {number} is not valid JSON" if records else f"the JSON is not valid: {whole_file}"
+            raise context.error("unreadable_file", f"{reason}.") from error
+    return json_table(records, context)

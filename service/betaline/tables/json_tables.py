@@ -1,0 +1,138 @@
+"""Tables from parsed JSON: records, columns, or one of pandas' forms."""
+
+from collections.abc import Callable, Container
+from itertools import chain
+from types import NoneType
+from typing import Any, TypeAlias
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from pydantic_core import from_json
+
+from betaline.errors import Fault, InvalidInputError, quoted
+from betaline.tables.columns import CategoryColumn, Coded, Column, Kind, UnusableColumn, code_values, number_label
+from betaline.tables.context import Cells, Context, Floats
+from betaline.tables.numbers import number_text
+from betaline.tables.table import Table, check_shape, unnamed
+from betaline.tables.text import TextColumn
+
+_Columns: TypeAlias = tuple[list[str], int, Callable[[str], list[Any]]]  # names, rows, and the values under a name
+
+_FORMS = 'Send records [{"x": 1}], columns {"x": [1]}, or {"columns": ["x"], "data": [[1]]}.'
+
+
+def parse_json(text: bytes | str) -> Any:
+    """Raises ValueError. NaN and 1e999 get through, so that the cell or field that holds them can be named."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return from_json(text, allow_inf_nan=True)
+
+
+def json_table(value: Any, context: Context) -> Table:
+    names, rows, values_of = json_columns(value, context)
+    return Table(names, rows, lambda name: column_of_values(name, values_of(name), context), context)
+
+
+def json_columns(value: Any, context: Context) -> _Columns:
+    if isinstance(value, list):
+        return _from_records(value, context)
+    if not isinstance(value, dict):
+        raise context.error("not_a_table", f"this is not a table. {_FORMS}")
+    rows = value.get("data")
+    if isinstance(rows, list) and isinstance(value.get("columns"), list) and all(type(row) is list for row in rows[:1]):
+        return _from_split(value, context)
+    if isinstance(rows, list) and rows and isinstance(rows[0], dict) and value.keys() <= {"data", "schema"}:
+        return _from_records(rows, context)
+    kinds = set(map(type, value.values()))
+    if kinds == {dict}:
+        index = list(dict.fromkeys(chain.from_iterable(value.values())))
+        value = {unnamed(0): index} | {name: [cells.get(key) for key in index] for name, cells in value.items()}
+    elif kinds != {list}:
+        return _from_records([value] if value else [], context)
+    return _from_columns(value, context)
+
+
+def _from_records(records: list[Any], context: Context) -> _Columns:
+    if set(map(type, records)) - {dict}:
+        row = next(row for row, record in enumerate(records, 1) if not isinstance(record, dict))
+        detail = f"Row {row} of `{context.name}` is not an object: columns bind by name. {_FORMS}"
+        raise InvalidInputError("not_a_table", detail, [Fault(detail, context.name, row=row)])
+    names = list(records[0]) if len(records) == 1 else list(dict.fromkeys(chain.from_iterable(records)))
+    return names, len(records), lambda name: [record.get(name) for record in records]
+
+
+def _from_columns(columns: dict[str, list[Any]], context: Context) -> _Columns:
+    first, *_ = names = list(columns)
+    rows = len(columns[first])
+    for name in names:
+        if len(columns[name]) != rows:
+            detail = f"{quoted(name)} has {len(columns[name])} values, but {quoted(first)} has {rows}."
+            raise context.error("ragged_table", detail, name)
+    return names, rows, columns.__getitem__
+
+
+def _from_split(value: dict[str, Any], context: Context) -> _Columns:
+    rows, index = value["data"], value.get("index")
+    if any(type(name) not in (str, int) for name in value["columns"]):
+        raise context.error("not_a_table", "`columns` must list the names of the columns.")
+    names = [str(name) for name in value["columns"]]
+    check_shape(names, len(rows), context)
+    for number, row in enumerate(rows, 1):
+        if type(row) is not list or len(row) != len(names):
+            detail = f"Row {number} of `{context.name}` is not a list of {len(names)} values, one for each column."
+            raise InvalidInputError("ragged_table", detail, [Fault(detail, context.name, row=number)])
+    positions = {name: position for position, name in enumerate(names)}
+
+    def values_of(name: str) -> list[Any]:
+        return [row[positions[name]] for row in rows] if name in positions else list(value["index"])
+
+    indexed = isinstance(index, list) and len(index) == len(rows) and unnamed(0) not in positions
+    return [unnamed(0), *names] if indexed else names, len(rows), values_of
+
+
+def column_of_values(name: str, values: list[Any], context: Context) -> Column:
+    kinds = set(map(type, values)) - {NoneType}
+    if kinds <= {int, float}:
+        return _NumberList(name, context, values)
+    if kinds == {str}:
+        return TextColumn(name, context, values, deliberate=True)
+    if kinds == {bool}:
+        return CategoryColumn(name, context, code_values(values))
+    if kinds & {list, dict}:
+        row = next(row for row, value in enumerate(values) if isinstance(value, list | dict))
+        return UnusableColumn(name, context, "a list or an object", row)
+    mark = context.options.decimal
+    texts = [
+        number_text(value, mark) if type(value) is float else None if value is None else str(value) for value in values
+    ]
+    return TextColumn(name, context, texts, deliberate=False)
+
+
+class _NumberList(Column):
+    def __init__(self, name: str, context: Context, values: list[float | None]) -> None:
+        super().__init__(name, context)
+        self._values = values
+
+    def kind(self) -> Kind:
+        return "number"
+
+    def numbers(self) -> Floats:
+        try:
+            numbers = np.array(self._values, dtype=float)
+        except OverflowError:
+            raise self.not_finite([abs(value or 0) > 1e308 for value in self._values]) from None
+        if not np.isfinite(numbers).all() and np.isnan(numbers).sum() > self._values.count(None):
+            raise self.not_finite([value != value for value in self._values])
+        return self.checked(numbers)
+
+    def labels(self, known: Container[str] | None = None) -> Coded:
+        pairs = zip(self._values, np.isnan(self.numbers()).tolist(), strict=True)
+        return code_values([None if missing or value is None else number_label(value) for value, missing in pairs])
+
+    def arrow(self) -> Cells:
+        try:
+            return pa.array(self._values)
+        except (OverflowError, pa.ArrowInvalid):
+            return pa.array(self.numbers())

@@ -1,0 +1,118 @@
+"""Numbers as people write them, parsed a column at a time."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from betaline.tables.context import Cells, Floats, Mark
+
+MISSING_WORDS = ("na", "nan", "n/a", "#n/a", "null", ".")
+
+_MINUS = "-−–"
+_SPACES = " \u00a0\u202f\u2009"
+_SYMBOLS = "$€£¥₹₩₽₺₪"
+_CURRENCY = f"(?:[A-Z]{{0,2}}[{_SYMBOLS}]|USD|EUR|GBP|CHF|JPY)"
+_DECORATION = f"{_MINUS}{_SPACES}{_SYMBOLS}+()%ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+
+def _pattern(mark: Mark) -> str:
+    group = "," if mark == "." else r"\."
+    groupings = [f"[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+" for separator in (group, f"[{_SPACES}]", "['’]")]
+    lakhs = ["[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] if mark == "." else []
+    whole = "|".join(["[0-9]+", *groupings, *lakhs])
+    core = f"(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    gap, sign = f"[{_SPACES}]*", f"[{_MINUS}+]"
+    amount = f"(?:{_CURRENCY}{gap}{core}|{core}(?:{gap}(?:%|{_CURRENCY}))?)"
+    forms = [
+        f"{sign}?{amount}",
+        f"{amount}[{_MINUS}]",
+        f"{_CURRENCY}{gap}{sign}{core}",
+        rf"\({gap}{amount}{gap}\)",
+        rf"{_CURRENCY}{gap}\({core}\)",
+        rf"\({core}\){gap}(?:%|{_CURRENCY})",
+    ]
+    return f"^(?:{'|'.join(forms)})$"
+
+
+_PATTERNS: dict[Mark, str] = {".": _pattern("."), ",": _pattern(",")}
+_EITHER = re.compile("|".join(_PATTERNS.values()))
+
+
+def is_number(text: str) -> bool:
+    return len(text) < 400 and _EITHER.match(text) is not None
+
+
+def to_floats(cells: Cells) -> Floats:
+    return np.asarray(cells.to_numpy(zero_copy_only=False), dtype=float)
+
+
+def to_mask(cells: Cells) -> NDArray[np.bool_]:
+    return np.asarray(pc.fill_null(cells, False).to_numpy(zero_copy_only=False))
+
+
+def matches(cells: Cells, pattern: str, *, ignore_case: bool = False) -> NDArray[np.bool_]:
+    return to_mask(pc.match_substring_regex(cells, pattern, ignore_case=ignore_case))
+
+
+def plain_numbers(cells: Cells) -> Floats | None:
+    """The quick way, for a column that holds nothing but bare numbers with a decimal point."""
+    try:
+        return to_floats(pc.cast(cells, pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Which cells are numbers under a decimal point, and which under a decimal comma."""
+
+    point: NDArray[np.bool_]
+    comma: NDArray[np.bool_]
+    marked: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Readings":
+        return cls(matches(cells, _PATTERNS["."]), matches(cells, _PATTERNS[","]), matches(cells, "[.,]"))
+
+    @property
+    def evidence(self) -> tuple[int, int]:
+        """How many cells can only have a decimal point, and how many only a comma."""
+        return int((self.point & ~self.comma).sum()), int((self.comma & ~self.point).sum())
+
+    def under(self, mark: Mark) -> NDArray[np.bool_]:
+        return self.point if mark == "." else self.comma
+
+
+def parse_numbers(cells: Cells, valid: NDArray[np.bool_], mark: Mark) -> Floats:
+    """NaN where a cell is not `valid`. A percentage becomes its fraction."""
+    cells = pc.if_else(pa.array(valid), cells, None)
+    digits = pc.replace_substring(pc.utf8_trim(cells, _DECORATION), "," if mark == "." else ".", "")
+    digits = pc.replace_substring(digits, ",", ".") if mark == "," else digits
+    values = plain_numbers(digits)
+    if values is None:
+        digits = pc.replace_substring_regex(digits, f"[{_SPACES}'’]", "")
+        values = to_floats(pc.cast(digits, pa.float64()))
+    percent = to_mask(pc.match_substring(cells, "%"))
+    if percent.any():
+        # Moving the point in the text gives the same double as the fraction typed out; dividing may not.
+        moved = plain_numbers(pc.binary_join_element_wise(pc.cast(digits, pa.string()), "e-2", ""))
+        values = np.where(percent, values / 100 if moved is None else moved, values)
+    return np.where(matches(cells, f"^[^0-9]*[{_MINUS}(]|[{_MINUS}]$"), -values, values)
+
+
+def units_of(cells: Cells) -> set[str]:
+    """The currencies that the cells name."""
+    named = pc.filter(cells, pa.array(matches(cells, _CURRENCY)))
+    return set(pc.unique(pc.struct_field(pc.extract_regex(named, f"(?P<unit>{_CURRENCY})"), "unit")).to_pylist())
+
+
+def number_text(value: float, mark: Mark | None) -> str:
+    """A typed number among text cells, written so that its decimal mark cannot be taken for a separator."""
+    text = str(int(value)) if float(value).is_integer() and abs(value) < 1e16 else repr(value)
+    if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", text):
+        text += "0"
+    return text.replace(".", mark or ".")

@@ -1,0 +1,30 @@
+"""What delimited text and spreadsheets share: lines of text cells, with a table somewhere among them."""
+
+from collections.abc import Sequence
+
+from betaline.errors import quoted
+from betaline.tables.batches import Batches, Shelf
+from betaline.tables.context import Context
+from betaline.tables.header import Header, Line, find_header, report_preamble
+from betaline.tables.totals import without_totals
+
+
+def require_header(sample: Sequence[Line], context: Context) -> Header:
+    header = find_header(sample, context)
+    if header is None:
+        first = next((line for line in sample if line.filled), None)
+        if first is None:
+            raise context.error("empty_file", "the file is empty.")
+        if context.options.header_line:
+            raise context.error("no_header", f"there is nothing at line {context.options.header_line} or just below.")
+        detail = f"no line names the columns; the first begins {quoted(first.filled[0])}. Add a header, or if names "
+        raise context.error("no_header", detail + "are numbers, give its line as `header_line`.")
+    report_preamble(sample, header, context)
+    return header
+
+
+def sheet_batches(shelf: Shelf, header: Header, context: Context) -> Batches:
+    context.typed = False
+    batches = without_totals(Batches(header.names, shelf.__iter__, context), header)
+    context.all_text = lambda: (cells for batch in batches.read() for cells in batch.columns)
+    return batches

@@ -1,0 +1,83 @@
+"""A table: columns found by name, and built only when they are asked for."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from betaline.errors import Fault, InvalidInputError, listing, quoted, suggestion
+from betaline.tables.columns import Column
+from betaline.tables.context import Context
+
+_UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+
+
+def unnamed(position: int) -> str:
+    return f"Unnamed: {position}"
+
+
+def is_unnamed(name: str) -> bool:
+    """Such a column is a row index, as data-frame libraries write them."""
+    return _UNNAMED.fullmatch(name) is not None
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def check_shape(names: Sequence[str], rows: int, context: Context) -> None:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise context.error("duplicate_columns", f"more than one column is named {listing(repeated)}.", repeated[0])
+    if rows == 0:
+        raise context.error("no_rows", "there is a header but no data rows." if names else "the table has no rows.")
+
+
+class Table:
+    def __init__(self, names: Sequence[str], rows: int, build: Callable[[str], Column], context: Context) -> None:
+        check_shape(names, rows, context)
+        context.reading.rows = rows
+        self.names = names
+        self.rows = rows
+        self.context = context
+        self.file_name: str | None = None
+        self._build = build
+        self._columns: dict[str, Column | None] = dict.fromkeys(names)
+
+    @cached_property
+    def _by_folded(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in self.names:
+            groups.setdefault(folded(name), []).append(name)
+        return groups
+
+    def find(self, name: str) -> str | None:
+        """An exact match, else the only one without regard to case and outer spaces."""
+        if name in self._columns:
+            return name
+        candidates = self._by_folded.get(folded(name), [])
+        return candidates[0] if len(candidates) == 1 else None
+
+    def require(self, names: Iterable[str], field: str | None = None) -> None:
+        absent = [name for name in dict.fromkeys(names) if self.find(name) is None]
+        if absent:
+            faults = [Fault(self.absence(name), field or self.context.name, name) for name in absent[:20]]
+            others = f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
+            raise InvalidInputError("unknown_column", faults[0].message + others, faults)
+
+    def absence(self, name: str) -> str:
+        if rivals := self._by_folded.get(folded(name)):
+            return f"{quoted(name)} could be any of {listing(rivals)}. Spell it exactly."
+        hint = suggestion(name, self.names[:5000]) or f" The columns are {listing(self.names)}."
+        return f"`{self.context.name}` has no column {quoted(name)}.{hint}"
+
+    def column(self, name: str) -> Column:
+        found = self.find(name)
+        if found is None:
+            self.require([name])
+        assert found is not None
+        column = self._columns[found]
+        if column is None:
+            column = self._columns[found] = self._build(found)
+        return column

@@ -1,0 +1,231 @@
+"""A column of text cells, which may turn out to hold numbers, booleans, dates or categories."""
+
+import re
+import unicodedata
+from collections.abc import Container, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from betaline.errors import InvalidInputError, listing, quoted
+from betaline.tables.columns import Coded, Column, Kind, code_cells, code_values, number_label
+from betaline.tables.context import Cells, Context, Floats, Label, Mark
+from betaline.tables.dates import is_date
+from betaline.tables.numbers import (
+    MISSING_WORDS,
+    Readings,
+    is_number,
+    matches,
+    parse_numbers,
+    plain_numbers,
+    to_mask,
+    units_of,
+)
+
+_BOOLEANS = {"true": True, "false": False}
+_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?[^\W\d]{1,5}")
+
+
+class TextColumn(Column):
+    """`deliberate` says that the sender typed these cells as text, rather than having no way to say otherwise."""
+
+    def __init__(self, name: str, context: Context, cells: Cells | list[str | None], *, deliberate: bool) -> None:
+        super().__init__(name, context)
+        self._source = cells
+        self._deliberate = deliberate
+
+    def arrow(self) -> Cells:
+        return pa.array(self._source, pa.string()) if isinstance(self._source, list) else self._source
+
+    @cached_property
+    def _cells(self) -> Cells:
+        """Trimmed, and null where a numeric column would be missing."""
+        cells = pc.utf8_trim_whitespace(self.arrow())
+        missing = pc.is_in(cells, pa.array(["", *self.context.options.na_values], cells.type))
+        if self.context.from_file:
+            missing = pc.or_(missing, pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_WORDS, cells.type)))
+        return pc.if_else(missing, None, cells)
+
+    @cached_property
+    def _plain(self) -> Floats | None:
+        """The values, where every cell is a bare number and its point is surely a decimal one."""
+        context, cells = self.context, self.arrow()
+        if context.options.decimal == "," or plain_numbers(self._head) is None:
+            return None
+        values = plain_numbers(cells) if context.from_file and not context.options.na_values else None
+        values = plain_numbers(self._cells) if values is None else values
+        if values is None or (not context.from_file and np.isnan(values).sum() > self._cells.null_count):
+            return None
+        certain = context.point_is_certain or context.options.decimal or Readings.of(self._head).evidence[0]
+        if not certain and pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        if certain and not context.typed:
+            context.reading.decimal = context.reading.decimal or "."
+        return values
+
+    @cached_property
+    def _head(self) -> Cells:
+        return TextColumn(self.name, self.context, self.arrow()[:200], deliberate=self._deliberate)._cells
+
+    @cached_property
+    def _readings(self) -> Readings:
+        return Readings.of(self._cells)
+
+    @cached_property
+    def _present(self) -> NDArray[np.bool_]:
+        return to_mask(pc.is_valid(self._cells))
+
+    def holds_numbers(self) -> bool:
+        return self._is_numeric
+
+    def kind(self) -> Kind:
+        if self._is_numeric and self._deliberate and self._is_whole and self._present.any():
+            message = f"{quoted(self.name)} holds whole numbers sent as text, and is taken as a category. "
+            self.context.warn("numbers_as_text", message + "For a quantity, send numbers or write I(name).")
+            return "category"
+        if self._is_numeric:
+            return "number"
+        sample = pc.unique(pc.drop_null(self._cells)[:2000]).to_pylist()
+        if sum(map(is_date, sample)) * 2 > len(sample):
+            return "date"
+        if len(sample) > 10 and all(map(_WITH_UNIT.fullmatch, sample)):
+            message = f"{quoted(self.name)} holds values such as {quoted(sample[0])}, and is taken as a category. "
+            self.context.warn("numbers_as_text", message + "For a quantity, remove the units.")
+        return "category"
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        """No cell that is a number has more than digits."""
+        if self._plain is not None and (self._plain[:200] % 1 > 0).any():
+            return False
+        if self._plain is not None:
+            return not pc.any(pc.match_substring(self.arrow(), ".")).as_py() or not matches(self._cells, r"\.").any()
+        return bool(matches(self._cells, "^-?[0-9]+$")[self._readings.point | self._readings.comma].all())
+
+    @cached_property
+    def _is_numeric(self) -> bool:
+        """Half the cells, or most distinct values, are numbers, and they are not codes such as 01."""
+        cells = self.arrow()
+        if self._plain is None:
+            cells, numeric = self._cells, self._readings.point | self._readings.comma
+            if numeric.sum() * 2 < self._present.sum():
+                distinct_numbers = pc.count_distinct(pc.filter(cells, pa.array(numeric))).as_py()
+                if distinct_numbers < 5 or distinct_numbers * 2 <= pc.count_distinct(cells).as_py():
+                    return False
+        if not self._is_whole:
+            return True
+        from_zero = pc.filter(cells, pc.or_(pc.starts_with(cells, "0"), pc.starts_with(cells, " ")))
+        return not matches(pc.unique(from_zero), "^ *0[0-9]+ *$").any()
+
+    def numbers(self) -> Floats:
+        return self._numbers
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        if self._plain is not None:
+            return self.checked(self._plain)
+        cells, mark = self._cells, self._mark()
+        valid = self._readings.under(mark)
+        if (wrong := self._present & ~valid).any():
+            raise self._not_numbers(wrong, mark)
+        values = parse_numbers(cells, valid, mark)
+        percent = to_mask(pc.match_substring(cells, "%"))
+        if percent.any():
+            if (bare := valid & ~percent & (values != 0)).any():
+                raise self._refuse("mixed_units", bare, "has no % sign, though other cells have one")
+            self.context.reading.percent_columns.append(self.name)
+        if len(currencies := units_of(cells)) > 1:
+            raise self.context.error(
+                "mixed_units", f"{quoted(self.name)} mixes {listing(sorted(currencies))}.", self.name
+            )
+        return self.checked(values)
+
+    def _mark(self) -> Mark:
+        context, readings = self.context, self._readings
+        marked = readings.marked & (readings.point | readings.comma)
+        if not marked.any():
+            return "."
+        mark = context.options.decimal or _decimal_mark(context, readings)
+        if mark is None:
+            if context.point_is_usual and not to_mask(pc.match_substring(self._cells, ","))[marked].any():
+                return "."
+            advice = 'Nothing else in the table settles it: set `decimal` to "." or ",".'
+            raise self._refuse("ambiguous_number", marked, "may have a decimal mark or a thousands separator", advice)
+        context.reading.decimal = mark
+        return mark
+
+    def _not_numbers(self, wrong: NDArray[np.bool_], mark: Mark) -> InvalidInputError:
+        advice = "Correct it, list it in `na_values`, or write C(name) if the column is a category."
+        if self._readings.under("," if mark == "." else ".")[wrong].all():
+            advice = f"The table's decimal mark is taken to be {quoted(mark)}. If that is wrong, set `decimal`."
+        return self._refuse("not_a_number", wrong, "is not a number", advice)
+
+    def _refuse(self, code: str, wrong: NDArray[np.bool_], fault: str, advice: str = "") -> InvalidInputError:
+        return self.refuse_cells(code, self._distinct, wrong, fault, advice)
+
+    @cached_property
+    def _distinct(self) -> Coded:
+        return code_values(self._source) if isinstance(self._source, list) else code_cells(self._source)
+
+    def _tidy(self) -> list[str | None]:
+        texts = (unicodedata.normalize("NFC", str(text).strip()) for text in self._distinct.labels)
+        return [None if not text or text in self.context.options.na_values else text for text in texts]
+
+    def texts(self) -> Coded:
+        return self._distinct.relabel(self._tidy())
+
+    def labels(self, known: Container[str] | None = None) -> Coded:
+        texts = self._tidy()
+        if known is not None and all(text is None or text in known for text in texts):
+            return self._distinct.relabel(texts)
+        typed = None if self._deliberate else self._typed_labels(texts)
+        if typed is None and known is None:
+            self._warn_of_levels(texts)
+        pairs = zip(texts, typed or texts, strict=True)
+        return self._distinct.relabel([text if text and known and text in known else label for text, label in pairs])
+
+    def _typed_labels(self, texts: Sequence[str | None]) -> list[Label | None] | None:
+        """Booleans or numbers, where every cell is one."""
+        words = [None if text is None or text.lower() in MISSING_WORDS else text for text in texts]
+        filled = [word for word in words if word is not None]
+        if filled and all(word.lower() in _BOOLEANS for word in filled):
+            return [None if word is None else _BOOLEANS[word.lower()] for word in words]
+        if not filled or not all(map(is_number, filled)) or not self._is_numeric:
+            return None
+        values = np.empty(len(texts) + 1)
+        values[self._distinct.codes] = self.numbers()
+        return [
+            _long_integer(word) if word and word.isascii() and word.isdigit() else number_label(value)
+            for word, value in zip(words, values.tolist(), strict=False)
+        ]
+
+    def _warn_of_levels(self, texts: Sequence[str | None]) -> None:
+        name = quoted(self.name)
+        if words := sorted({text for text in texts if text and text.lower() in MISSING_WORDS}):
+            message = f"In {name}, {listing(words)} counts as a level. If it means missing, list it in `na_values`."
+            self.context.warn("na_as_level", message)
+        spellings: dict[str, list[str]] = {}
+        for raw, text in zip(self._distinct.labels, texts, strict=True):
+            if text is not None:
+                spellings.setdefault(text.casefold(), []).append(unicodedata.normalize("NFC", str(raw)))
+        if similar := [text for group in spellings.values() if len(set(group)) > 1 for text in sorted(set(group))]:
+            message = f"Levels of {name} differ only by case or outer spaces: {listing(similar)}. "
+            self.context.warn("similar_levels", message + "Outer spaces are ignored; case keeps levels apart.")
+
+
+def _long_integer(digits: str) -> Label:
+    """Exact past 2^53. Past 64 bits it stays text, which names the same level."""
+    return int(digits) if len(digits) < 19 else digits
+
+
+def _decimal_mark(context: Context, own: Readings) -> Mark | None:
+    """The mark that most unambiguous numbers have: those of the whole file, or of a typed source's own column."""
+    if context.all_text is not None and context.mark_counts is None:
+        marked = (pc.filter(cells, pc.match_substring_regex(cells, "[.,]")) for cells in context.all_text())
+        counts = [Readings.of(pc.utf8_trim_whitespace(cells)).evidence for cells in marked]
+        context.mark_counts = sum(count[0] for count in counts), sum(count[1] for count in counts)
+    points, commas = context.mark_counts or own.evidence
+    return None if points == commas == 0 else "." if points >= commas else ","

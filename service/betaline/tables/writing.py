@@ -1,0 +1,114 @@
+"""Result tables as CSV, Arrow, Parquet or JSON records."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from betaline.tables.batches import is_text
+from betaline.tables.columns import Coded
+from betaline.tables.context import Cells
+
+TableFormat: TypeAlias = Literal["csv", "arrow", "parquet"]
+Values: TypeAlias = np.ndarray[Any, Any] | Coded | Sequence[Any]
+
+_JSON_SLICE = 2000
+_FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+
+
+class ResultTable:
+    """Named columns of one length. A number that is not finite is null in every format."""
+
+    def __init__(self, columns: Mapping[str, Values]) -> None:
+        self.columns = columns
+
+    @property
+    def rows(self) -> int:
+        first = next(iter(self.columns.values()), ())
+        return len(first.codes if isinstance(first, Coded) else first)
+
+    def take(self, rows: slice) -> "ResultTable":
+        def cut(values: Values) -> Values:
+            return Coded(values.codes[rows], values.labels) if isinstance(values, Coded) else values[rows]
+
+        return ResultTable({name: cut(values) for name, values in self.columns.items()})
+
+    def records(self) -> list[dict[str, Any]]:
+        lists = [as_list(values) for values in self.columns.values()]
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+    def arrow(self) -> Any:
+        return pa.table({name: _as_arrow(values) for name, values in self.columns.items()})
+
+    def encode(self, table_format: TableFormat) -> memoryview:
+        sink = pa.BufferOutputStream()
+        if table_format == "parquet":
+            self.write_parquet(sink)
+        elif table_format == "arrow":
+            table = self.arrow()
+            with pa.ipc.new_stream(sink, table.schema) as writer:
+                writer.write_table(table)
+        else:
+            table = self.arrow()
+            names = _defused(pa.array(table.column_names)).to_pylist()
+            arrow_csv.write_csv(pa.table([_defused(_decoded(cells)) for cells in table.columns], names=names), sink)
+        return memoryview(sink.getvalue()).cast("B")
+
+    def write_parquet(self, target: Any) -> None:
+        from pyarrow.parquet import write_table
+
+        table = self.arrow()
+        repetitive = [column.name for column in table.schema if not pa.types.is_floating(column.type)]
+        write_table(table, target, use_dictionary=repetitive, write_statistics=False)
+
+    def json(self) -> bytes:
+        """The records, encoded a slice at a time so that other threads get their turns."""
+        starts = range(0, self.rows, _JSON_SLICE)
+        parts = (orjson.dumps(self.take(slice(start, start + _JSON_SLICE)).records())[1:-1] for start in starts)
+        return b"[" + b",".join(parts) + b"]"
+
+
+def as_list(values: Values) -> list[Any]:
+    if isinstance(values, Coded):
+        return values.values()
+    if not isinstance(values, np.ndarray):
+        return list(values)
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        values = np.where(finite, values, None)  # type: ignore[call-overload]
+    return list(values.tolist())
+
+
+def _labels_array(labels: Sequence[Any]) -> Cells:
+    try:
+        return pa.array(labels)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # mixed types, or integers past 64 bits
+        return pa.array([None if label is None else str(label) for label in labels])
+
+
+def _as_arrow(values: Values) -> Cells:
+    if isinstance(values, Coded):
+        indices, labels = pa.array(values.codes, mask=values.codes < 0), _labels_array(values.labels)
+        # Long results repeat their few labels, which a dictionary stores once.
+        repeats = is_text(labels.type) and len(indices) > 100_000
+        return pa.DictionaryArray.from_arrays(indices, labels) if repeats else labels.take(indices)
+    if not isinstance(values, np.ndarray):
+        return _labels_array(values)
+    if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
+        return pa.array(values)
+    buffers = [pa.py_buffer(np.packbits(finite, bitorder="little")), pa.py_buffer(np.ascontiguousarray(values, float))]
+    return pa.Array.from_buffers(pa.float64(), len(values), buffers)
+
+
+def _decoded(cells: Cells) -> Cells:
+    return pc.cast(cells, cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+
+
+def _defused(cells: Cells) -> Cells:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return (
+        pc.replace_substring_regex(cells, _FORMULA_START, r"'\1", max_replacements=1) if is_text(cells.type) else cells
+    )
