@@ -1,0 +1,54 @@
+"""Write the example files beside this script. All of the data is synthetic, and seeded."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+random = np.random.default_rng(7)
+
+
+def write(name: str, columns: dict[str, np.ndarray]) -> None:
+    with Path(__file__).with_name(name).open("w", newline="", encoding="utf-8") as file:
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        csv.writer(file, lineterminator="\n").writerows([columns, *rows])
+
+
+def flats(count: int = 200) -> None:
+    area, age = random.integers(25, 130, count), random.integers(0, 90, count)
+    district = random.choice(3, count)
+    rent = 210 + 9.5 * area - 1.4 * age + np.array([260, 0, -70])[district] + random.normal(0, 65, count)
+    names = np.array(["centre", "north", "south"])
+    write("flats.csv", {"area": area, "age": age, "district": names[district], "rent": rent.round().astype(int)})
+
+
+def loans(count: int = 400) -> None:
+    income, debt = random.lognormal(3.8, 0.35, count).round(1), random.beta(2, 4, count).round(2)
+    risk = 1.5 - 1.3 * np.log(income) + 6.5 * debt
+    default = np.where(risk + random.logistic(size=count) > 0, "yes", "no")
+    grade = np.array(["A", "B", "C"])[np.digitize(risk + random.logistic(size=count) * 0.7, [-2, -0.5])]
+    write("loans.csv", {"income": income, "debt_ratio": debt, "grade": grade, "default": default})
+
+
+def claims(count: int = 300) -> None:
+    age, years = random.integers(18, 80, count), random.uniform(0.5, 8, count).round(1)
+    urban = random.random(count) < 0.5
+    counts = random.poisson(years * np.exp(-0.2 - 0.018 * age + 0.45 * urban))
+    write("claims.csv", {"age": age, "region": np.where(urban, "urban", "rural"), "years": years, "claims": counts})
+
+
+def markets() -> None:
+    dates = np.arange("2024-01-02", "2026-01-01", dtype="datetime64[D]")
+    dates = dates[np.is_busday(dates)]
+    factors = random.normal([0.04, 0, 0], [1.0, 0.5, 0.6], (len(dates), 3)).round(2)
+    loadings = {"ACME": [1.3, 0.6, -0.3], "BOLT": [0.9, -0.2, 0.7], "CORN": [0.5, 0.1, 0.2]}
+    returns = {name: factors @ weights + random.normal(0, 0.9, len(dates)) for name, weights in loadings.items()}
+    returns["INDEX"] = factors[:, 0]
+    prices = {name: (100 * np.cumprod(1 + (values + 0.02) / 100)).round(3) for name, values in returns.items()}
+    write("prices.csv", {"date": dates, **prices})
+    named = dict(zip(["Mkt-RF", "SMB", "HML"], factors.T, strict=True))
+    write("factors.csv", {"date": dates, **named, "RF": np.full(len(dates), 0.02)})
+
+
+for make in (flats, loans, claims, markets):
+    make()

@@ -1,0 +1,3 @@
+from betaline.cli import main
+
+main(prog_name="betaline")

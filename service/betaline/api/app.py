@@ -1,0 +1,70 @@
+"""The application."""
+
+import gc
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from threadpoolctl import threadpool_limits
+
+from betaline import __version__
+from betaline.api.metrics import Metrics, MetricsMiddleware
+from betaline.api.openapi import build_openapi
+from betaline.api.problems import install_problem_handlers
+from betaline.api.routers import datasets, health, models, predictions, risk
+from betaline.api.runtime import Runtime
+from betaline.engine.parallel import use_threads
+from betaline.settings import Settings
+
+_DESCRIPTION = """
+Fits, stores and serves regression models, and computes CAPM betas and factor loadings.
+
+The examples use synthetic data. Start with **POST /v1/models**: the examples after it use the model that it stores.
+To upload a file, choose `multipart/form-data` as the request body's type.
+"""
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    settings = settings or Settings()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.runtime = Runtime(settings)
+        yield
+        app.state.runtime.close()
+
+    app = FastAPIOffline(
+        title="Betaline",
+        version=__version__,
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        openapi_tags=[{"name": name} for name in ("Models", "Predictions", "Risk", "Datasets", "Health")],
+        swagger_ui_parameters={"defaultModelsExpandDepth": 0, "validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    for module in (predictions, models, risk, datasets, health):
+        app.include_router(module.router)
+    app.state.metrics = Metrics()
+    app.add_middleware(MetricsMiddleware, metrics=app.state.metrics)
+    install_problem_handlers(app)
+    app.openapi = cache(partial(build_openapi, app))  # type: ignore[method-assign]
+    return app
+
+
+def create_worker() -> FastAPI:
+    """The application, in a process that is tuned to serve it and nothing else."""
+    settings = Settings()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    use_threads(settings.threads or max(cores // settings.workers, 1))
+    threadpool_limits(1, "blas")  # sweeps spread blocks over threads themselves
+    sys.setswitchinterval(0.001)  # a quick request waits this long, several times over, behind a busy thread
+    app = create_app(settings)
+    gc.freeze()  # later collections then skip everything that was imported
+    gc.enable()
+    return app

@@ -1,0 +1,73 @@
+"""Requests for Swagger UI's "Try it out". The data is synthetic. Taken from the top of the page down, each succeeds."""
+
+from typing import Annotated, Any
+
+from fastapi import Path
+
+from betaline.schemas.common import NAME_PATTERN
+from betaline.schemas.models import ALIAS_PATTERN
+
+
+def _example(value: str) -> Any:
+    return {value: {"value": value}}
+
+
+Ref = Annotated[str, Path(description="`name`, `name@3` or `name@alias`.", openapi_examples=_example("rent"))]
+DoomedRef = Annotated[
+    str, Path(description="`name@3`, or `name` with `all`.", openapi_examples=_example("given@latest"))
+]
+ModelName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("rent"))]
+AliasName = Annotated[str, Path(pattern=ALIAS_PATTERN, openapi_examples=_example("live"))]
+DatasetName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("flats"))]
+
+FLATS = {
+    "area": [32, 45, 51, 60, 68, 74, 83, 95, 40, 57, 79, 88],
+    "district": [
+        "north",
+        "south",
+        "north",
+        "west",
+        "south",
+        "west",
+        "north",
+        "south",
+        "west",
+        "north",
+        "west",
+        "south",
+    ],
+    "rent": [540, 610, 770, 1010, 860, 1190, 1130, 1150, 800, 815, 1215, 1095],
+}
+_DAYS = [f"2024-03-{day:02}" for day in (4, 5, 6, 7, 8, 11, 12, 13, 14, 15, 18)]
+_PRICES = {
+    "date": _DAYS,
+    "ACME": [50.0, 50.9, 50.2, 51.4, 51.1, 49.8, 50.6, 51.9, 51.2, 52.3, 52.0],
+    "INDEX": [400.0, 404.8, 401.6, 407.9, 407.1, 399.8, 403.2, 411.0, 406.5, 413.4, 410.9],
+}
+
+FIT = {
+    "Least squares": {"name": "rent", "family": "ols", "formula": "rent ~ area + district", "data": FLATS},
+    "Logistic": {
+        "name": "pass",
+        "family": "logistic",
+        "target": "passed",
+        "data": {"hours": [1, 2, 3, 4, 5, 6, 7, 8], "passed": ["no", "no", "yes", "no", "yes", "no", "yes", "yes"]},
+    },
+}
+PREDICT = {"With intervals": {"data": [{"area": 70, "district": "north"}], "interval": "prediction"}}
+IMPORT = {"Coefficients": {"name": "given", "family": "logistic", "coefficients": {"Intercept": 0.1, "x1": 2.5}}}
+ALIAS = {"Promote": {"version": 1}}
+TABLE = {"Columns": {"data": FLATS}}
+BETAS = {"Blocks of five days": {"prices": _PRICES, "market": "INDEX", "window": 5, "risk_free_rate": 0.04}}
+LOADINGS = {
+    "Two factors": {
+        "prices": {"date": _DAYS, "ACME": _PRICES["ACME"]},
+        "factors": {
+            "date": _DAYS[1:],
+            "Mkt-RF": [1.18, -0.81, 1.55, -0.22, -1.81, 0.83, 1.91, -1.11, 1.68, -0.62],
+            "SMB": [0.21, -0.35, 0.14, -0.28, 0.02, 0.44, -0.06, 0.12, -0.19, 0.31],
+            "RF": [0.02] * 10,
+        },
+        "factors_unit": "percent",
+    }
+}

@@ -1,0 +1,101 @@
+"""Describe routes whose bodies are parsed by hand, from the same schemas that validate them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from betaline.api.problems import PROBLEM_JSON
+from betaline.api.replies import MEDIA_TYPES
+from betaline.schemas.common import Problem
+
+_REF = "#/components/schemas/{model}"
+_BODY_KEY = "x-body"
+_BINARY = {"type": "string", "format": "binary"}
+_RAW_TYPES = (
+    MEDIA_TYPES["csv"],
+    MEDIA_TYPES["arrow"],
+    MEDIA_TYPES["parquet"],
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+)
+_ERRORS = {
+    400: "The body is not JSON at all.",
+    404: "No such model, version, alias or dataset.",
+    409: "A conflict with what is stored.",
+    413: "Past a size limit.",
+    422: "Invalid input.",
+    503: "The store is unavailable.",
+}
+_BODY_SCHEMAS: dict[str, type[BaseModel]] = {}
+
+
+def declared(
+    reply: type[BaseModel] | None,
+    *errors: int,
+    status: int = 200,
+    formats: Sequence[str] = (),
+    body: Sequence[type[BaseModel]] = (),
+    examples: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """A route decorator's arguments. Any route may answer 422 or 503, and one with a body 400 or 413."""
+    problem = {PROBLEM_JSON: {"schema": {"$ref": _REF.format(model="Problem")}}}
+    codes = sorted({*errors, 422, 503, *((400, 413) if body else ())})
+    responses: dict[int, Any] = {code: {"description": _ERRORS[code], "content": problem} for code in codes}
+    extra: dict[str, Any] = {}
+    if others := [name for name in formats if name != "json"]:
+        responses[status] = {"content": {MEDIA_TYPES[name]: {"schema": {"type": "string"}} for name in others}}
+        schema = {"type": "string", "enum": list(formats)}
+        extra["parameters"] = [
+            {"name": "format", "in": "query", "description": "In place of `Accept`.", "schema": schema}
+        ]
+    if body:
+        _BODY_SCHEMAS.update({schema.__name__: schema for schema in body})
+        extra[_BODY_KEY] = {"schemas": [schema.__name__ for schema in body], "examples": examples or {}}
+    return {"response_model": reply, "status_code": status, "responses": responses, "openapi_extra": extra}
+
+
+def build_openapi(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(
+        title=app.title, version=app.version, description=app.description, routes=app.routes, tags=app.openapi_tags
+    )
+    models: list[type[BaseModel]] = [Problem, *_BODY_SCHEMAS.values()]
+    definitions = models_json_schema([(model, "validation") for model in models], ref_template=_REF)[1]["$defs"]
+    schemas = definitions | document["components"]["schemas"]
+    document["components"]["schemas"] = dict(sorted(schemas.items()))
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            if body := operation.pop(_BODY_KEY, None):
+                operation["requestBody"] = _request_body(body["schemas"], body["examples"], schemas)
+    return document
+
+
+def _request_body(names: list[str], examples: dict[str, Any], schemas: dict[str, Any]) -> dict[str, Any]:
+    refs = [{"$ref": _REF.format(model=name)} for name in names]
+    named = {name: {"summary": name, "value": value} for name, value in examples.items()}
+    content = {MEDIA_TYPES["json"]: {"schema": refs[0] if len(refs) == 1 else {"anyOf": refs}, "examples": named}}
+    if not hasattr(_BODY_SCHEMAS[names[0]], "body_fields"):
+        return {"required": True, "content": content}
+    content["multipart/form-data"] = {"schema": _form_schema(schemas[names[0]])}
+    content |= {media_type: {"schema": _BINARY} for media_type in _RAW_TYPES}
+    description = "JSON, a form with files, or a bare file whose other fields are in the query string."
+    return {"required": True, "description": description, "content": content}
+
+
+def _form_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Every field as text that starts empty: Swagger UI would otherwise send a made-up value for each."""
+
+    def as_form_field(field: dict[str, Any]) -> dict[str, Any]:
+        description = field.get("description", "")
+        if field.get("x-table"):
+            return _BINARY | {"description": description}
+        if field.get("default") is not None:
+            description = f"{description} Default: `{str(field['default']).lower()}`.".strip()
+        options = [option for option in field.get("anyOf", [field]) if option.get("type") != "null"]
+        choices = {"enum": options[0]["enum"]} if len(options) == 1 and "enum" in options[0] else {"example": ""}
+        return {"type": "string", "description": description, **choices}
+
+    properties = {name: as_form_field(field) for name, field in schema["properties"].items()}
+    return {"type": "object", "properties": properties, "required": schema.get("required", [])}

@@ -1,0 +1,83 @@
+"""Choose a format, and encode an answer in it."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+from starlette.requests import Request
+from starlette.responses import Response
+
+from betaline.errors import invalid
+from betaline.operations.answers import Answer
+from betaline.tables.writing import ResultTable, TableFormat
+
+MEDIA_TYPES = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "arrow": "application/vnd.apache.arrow.stream",
+    "parquet": "application/vnd.apache.parquet",
+    "text": "text/plain",
+    "html": "text/html",
+}
+TABLES = ("json", "csv", "arrow", "parquet")
+# Pages hold callers' text, so they may run no script and fetch nothing.
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'",
+    "X-Content-Type-Options": "nosniff",
+}
+_TABLE_FORMATS: dict[str, TableFormat] = {"csv": "csv", "arrow": "arrow", "parquet": "parquet"}
+_FORMAT_OF = {media_type: name for name, media_type in MEDIA_TYPES.items()}
+
+
+def choose_format(request: Request, offered: Collection[str] = TABLES) -> str:
+    """`?format=` wins over `Accept`. JSON serves where `Accept` names nothing on offer."""
+    if request.scope["query_string"] and (named := request.query_params.get("format")):
+        if named not in offered:
+            raise invalid("invalid_request", f"`format` must be one of {', '.join(offered)}.", field="format")
+        return named
+    best, best_quality = "json", 0.0
+    for item in request.headers.get("accept", "").lower().split(","):
+        media_type, _, parameters = item.partition(";")
+        name = "json" if media_type.strip() == "*/*" else _FORMAT_OF.get(media_type.strip())
+        quality = _quality(parameters) - (1e-6 if "*" in media_type else 0)
+        if name is not None and name in offered and quality > best_quality:
+            best, best_quality = name, quality
+    return best
+
+
+def _quality(parameters: str) -> float:
+    try:
+        return float(parameters.partition("q=")[2].partition(";")[0] or 1)
+    except ValueError:
+        return 0
+
+
+def _encode_other(value: Any) -> Any:
+    if isinstance(value, ResultTable):
+        return orjson.Fragment(value.json())
+    if isinstance(value, np.ndarray):  # one that is not contiguous
+        return value.tolist()
+    raise TypeError
+
+
+def json_reply(document: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    content = orjson.dumps(document, default=_encode_other, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(content, status, headers, MEDIA_TYPES["json"])
+
+
+def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    headers = dict(headers or {})
+    if answer.timings:
+        headers["Server-Timing"] = ", ".join(f"{name};dur={1000 * time:.2f}" for name, time in answer.timings.items())
+    if chosen == "json":
+        return json_reply(answer.document(), status, headers)
+    headers["Betaline-Warnings"] = ",".join(dict.fromkeys(notice.code for notice in answer.notices))
+    if answer.model is not None:
+        headers["Betaline-Model"] = answer.model
+    if chosen in _TABLE_FORMATS:
+        assert answer.table is not None
+        return Response(answer.table().encode(_TABLE_FORMATS[chosen]), status, headers, MEDIA_TYPES[chosen])
+    page = answer.text if chosen == "text" else answer.html
+    assert page is not None
+    return Response(page(), status, headers | PAGE_HEADERS, MEDIA_TYPES[chosen])

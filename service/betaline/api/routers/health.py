@@ -1,0 +1,37 @@
+"""Liveness, readiness and metrics."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from betaline import __version__
+from betaline.api.openapi import declared
+from betaline.api.runtime import runtime_of
+from betaline.schemas.common import Health
+
+router = APIRouter(tags=["Health"])
+
+
+@router.get("/", include_in_schema=False)
+async def home(request: Request) -> Response:
+    return RedirectResponse(f"{request.scope.get('root_path', '')}/docs")
+
+
+@router.get("/healthz")
+async def alive() -> Health:
+    """The process answers."""
+    return Health(status="ok", version=__version__)
+
+
+@router.get("/readyz", **declared(Health))
+async def ready(request: Request) -> Health:
+    """The store can be read."""
+    runtime = runtime_of(request)
+    await runtime.short(runtime.services.store.check)
+    return await alive()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> Response:
+    """Request counts and durations, for Prometheus."""
+    return Response(await runtime_of(request).short(request.app.state.metrics.render), media_type=CONTENT_TYPE_LATEST)

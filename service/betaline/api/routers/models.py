@@ -1,0 +1,119 @@
+"""Fit, list, describe, promote, move and delete models."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+
+from betaline.api import examples
+from betaline.api.examples import AliasName, DoomedRef, ModelName, Ref
+from betaline.api.openapi import declared
+from betaline.api.payloads import Payload, validated
+from betaline.api.queries import no_query, only_format
+from betaline.api.replies import TABLES, choose_format, json_reply, reply
+from betaline.api.runtime import runtime_of
+from betaline.operations import registry
+from betaline.operations.answers import Answer
+from betaline.operations.describe import model_answer
+from betaline.operations.fit import fit
+from betaline.operations.importing import import_model
+from betaline.schemas.common import Page, Paging
+from betaline.schemas.documents import GivenCoefficients, ModelDocument
+from betaline.schemas.models import Alias, AliasRequest, Deletion, FitRequest, ModelReply, ModelSummary
+
+router = APIRouter(tags=["Models"])
+
+_FORMATS = (*TABLES, "text")
+IdempotencyKey = Annotated[str | None, Header(max_length=255, description="A retry returns the first fit's version.")]
+
+
+def _created(request: Request, answer: Answer, chosen: str) -> Response:
+    headers = {"Location": f"{request.scope.get('root_path', '')}/v1/models/{answer.model}"}
+    return reply(answer, chosen, 201, headers | ({"Idempotent-Replayed": "true"} if answer.replayed else {}))
+
+
+@router.post(
+    "/v1/models",
+    **declared(ModelReply, 404, 409, status=201, formats=_FORMATS, body=[FitRequest], examples=examples.FIT),
+)
+async def fit_model(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+    """Fit a model, and store it as the next version of its name."""
+    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
+    async with runtime.receive(request) as payload:
+        return await runtime.long(
+            lambda: _created(request, fit(runtime.services, payload.parse(FitRequest), idempotency_key or None), chosen)
+        )
+
+
+@router.get("/v1/models", **declared(Page[ModelSummary]))
+async def list_models(request: Request, paging: Annotated[Paging, Query()]) -> Response:
+    """The latest version of each model, by name."""
+    runtime = runtime_of(request)
+    return json_reply(await runtime.short(lambda: registry.list_models(runtime.services, paging)))
+
+
+@router.get("/v1/models/{ref}", dependencies=[Depends(only_format)], **declared(ModelReply, 404, 409, formats=_FORMATS))
+async def get_model(request: Request, ref: Ref) -> Response:
+    """One version. As text it is a summary for terminals, and as a table its coefficients."""
+    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
+    return await runtime.short(lambda: reply(model_answer(runtime.services.load(ref)), chosen))
+
+
+@router.get("/v1/models/{name}/versions", **declared(Page[ModelSummary], 404))
+async def list_versions(request: Request, name: ModelName, paging: Annotated[Paging, Query()]) -> Response:
+    """Every version of a model, oldest first."""
+    runtime = runtime_of(request)
+    return json_reply(await runtime.short(lambda: registry.list_versions(runtime.services, name, paging)))
+
+
+@router.put("/v1/models/{name}/aliases/{alias}", **declared(Alias, 404, body=[AliasRequest], examples=examples.ALIAS))
+async def set_alias(request: Request, name: ModelName, alias: AliasName) -> Response:
+    """Point an alias at a version, to promote it or roll back. It is in force on every worker once answered."""
+    runtime = runtime_of(request)
+    async with runtime.receive(request) as payload:
+        return await runtime.short(
+            lambda: json_reply(registry.set_alias(runtime.services, name, alias, payload.parse(AliasRequest).version))
+        )
+
+
+@router.delete("/v1/models/{name}/aliases/{alias}", dependencies=[Depends(no_query)], **declared(None, 404, status=204))
+async def delete_alias(request: Request, name: ModelName, alias: AliasName) -> Response:
+    """Remove an alias. Its version stays."""
+    runtime = runtime_of(request)
+    await runtime.short(lambda: runtime.services.store.registry.remove_alias(name, alias))
+    return Response(status_code=204)
+
+
+@router.get("/v1/models/{ref}/export", dependencies=[Depends(no_query)], **declared(ModelDocument, 404, 409))
+async def export_model(request: Request, ref: Ref) -> Response:
+    """A portable JSON document that any Betaline can import. It holds no training rows."""
+    runtime = runtime_of(request)
+    return await runtime.short(lambda: json_reply(registry.export_model(runtime.services, ref)))
+
+
+def _importable(payload: Payload) -> ModelDocument | GivenCoefficients:
+    fields = replace(payload, query=()).fields(GivenCoefficients) | dict(payload.query)
+    return validated(ModelDocument, fields) if "format" in fields else validated(GivenCoefficients, fields)
+
+
+@router.post(
+    "/v1/models/import",
+    **declared(ModelReply, status=201, body=[GivenCoefficients, ModelDocument], examples=examples.IMPORT),
+)
+async def import_a_model(
+    request: Request, name: Annotated[str | None, Query(description="In place of the name in the body.")] = None
+) -> Response:
+    """Store an exported document, or bare coefficients, as the next version of its name. Joblib files are refused."""
+    runtime = runtime_of(request)
+    async with runtime.receive(request) as payload:
+        return await runtime.long(
+            lambda: _created(request, import_model(runtime.services, _importable(payload)), "json")
+        )
+
+
+@router.delete("/v1/models/{ref}", **declared(None, 404, 409, status=204))
+async def delete_model(request: Request, ref: DoomedRef, deletion: Annotated[Deletion, Query()]) -> Response:
+    """Delete a version and its kept data, or every version. It is refused while an alias points at one."""
+    runtime = runtime_of(request)
+    await runtime.short(lambda: registry.delete_model(runtime.services, ref, every_version=deletion.all))
+    return Response(status_code=204)

@@ -1,0 +1,35 @@
+"""Score rows."""
+
+from fastapi import APIRouter, Request, Response
+
+from betaline.api import examples
+from betaline.api.examples import Ref
+from betaline.api.openapi import declared
+from betaline.api.replies import TABLES, choose_format, reply
+from betaline.api.runtime import runtime_of
+from betaline.operations.predict import is_quick, predict
+from betaline.schemas.predictions import PredictReply, PredictRequest
+
+router = APIRouter(tags=["Predictions"])
+
+_INLINE_BYTES = 16_384
+
+
+@router.post(
+    "/v1/models/{ref}/predict",
+    **declared(PredictReply, 404, 409, formats=TABLES, body=[PredictRequest], examples=examples.PREDICT),
+)
+async def predict_rows(request: Request, ref: Ref) -> Response:
+    """Values, expected counts or labels, for rows whose columns bind by name."""
+    runtime, chosen = runtime_of(request), choose_format(request)
+    async with runtime.receive(request) as payload:
+        stored = await runtime.model(ref)
+
+        def answer(fields: PredictRequest) -> Response:
+            return reply(predict(runtime.services, stored, fields, as_json=chosen == "json"), chosen)
+
+        if payload.size > _INLINE_BYTES:
+            return await runtime.short(lambda: answer(payload.parse(PredictRequest)))
+        fields = payload.parse(PredictRequest)
+        # A hop to a thread costs more than scoring a few rows.
+        return answer(fields) if is_quick(stored, fields) else await runtime.short(lambda: answer(fields))

@@ -1,0 +1,18 @@
+"""The `betaline` command."""
+
+import click
+
+from betaline import __version__
+from betaline.cli.client import betas, fit, loadings, models, predict
+from betaline.cli.serve import serve
+
+
+@click.group(
+    commands=[serve, fit, predict, betas, loadings, models], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Regression models, CAPM betas and factor loadings as a service.
+
+    `serve` runs the service. The other commands are clients of a running one.
+    """

@@ -1,0 +1,94 @@
+"""Send a request to a running server, with progress shown on a terminal."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import httpx
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeElapsedColumn
+
+from betaline.terminal import printable
+
+
+def send(
+    url: str,
+    method: str,
+    path: str,
+    *,
+    fields: Mapping[str, Any] | None = None,
+    tables: Mapping[str, Sequence[str]] | None = None,
+    query: Mapping[str, Any] | None = None,
+) -> httpx.Response:
+    """A table is a file's path, `-` for standard input, or `dataset:NAME`."""
+    key = os.environ.get("BETALINE_API_KEY")
+    form: dict[str, Any] = {
+        name: value if isinstance(value, str) else json.dumps(value) for name, value in (fields or {}).items()
+    }
+    try:
+        with ExitStack() as stack:
+            client = stack.enter_context(httpx.Client(base_url=url, timeout=httpx.Timeout(None, connect=10)))
+            parts = [(name, _part(source, stack)) for name, sources in (tables or {}).items() for source in sources]
+            headers = {"Authorization": f"Bearer {key}"} if key else {}
+            request = client.build_request(
+                method, path, data=form or None, files=parts or None, params=query, headers=headers
+            )
+            with _progress(request):
+                response = client.send(request)
+    except (httpx.TransportError, httpx.InvalidURL) as error:
+        raise click.ClickException(f"Cannot reach {url}: {error}. Is `betaline serve` running there?") from error
+    if response.is_success:
+        return response
+    raise click.ClickException(_complaint(response))
+
+
+def _part(source: str, stack: ExitStack) -> tuple[str | None, Any]:
+    if source.startswith("dataset:"):
+        return None, source.removeprefix("dataset:")
+    if source == "-":
+        return "stdin", sys.stdin.buffer.read()
+    try:
+        return Path(source).name, stack.enter_context(Path(source).open("rb"))
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot read {source}: {error.strerror}. For a stored one, write dataset:NAME."
+        ) from error
+
+
+@contextmanager
+def _progress(request: httpx.Request) -> Iterator[None]:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Uploading", total=int(request.headers.get("content-length", 0)) or None)
+        assert isinstance(request.stream, httpx.SyncByteStream)
+        body: httpx.SyncByteStream = request.stream
+
+        class Watched(httpx.SyncByteStream):
+            def __iter__(self) -> Iterator[bytes]:
+                for chunk in body:
+                    yield chunk
+                    progress.advance(task, len(chunk))
+                progress.update(task, visible=False)
+                progress.add_task("Computing", total=None)
+
+        request.stream = Watched()
+        yield
+
+
+def _complaint(response: httpx.Response) -> str:
+    if response.headers.get("content-type") != "application/problem+json":
+        return f"The server answered {response.status_code} {response.reason_phrase}."
+    problem = response.json()
+    lines = [f"{problem['detail']} [{problem['code']}]"]
+    for place in problem["errors"] if len(problem["errors"]) > 1 or problem["code"] == "strict_warnings" else ():
+        where = (
+            ", ".join(f"{key} {place[key]}" for key in ("row", "column") if place[key] is not None) or place["field"]
+        )
+        lines.append(f"  {where}: {place['message']}")
+    return "\n".join(map(printable, lines))

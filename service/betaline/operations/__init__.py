@@ -1,0 +1,1 @@
+"""One function a use case. Nothing here knows of HTTP."""

@@ -1,0 +1,38 @@
+"""What an operation gives back, before a format is chosen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from betaline.errors import Notice, TooLargeError
+from betaline.settings import Settings
+from betaline.tables.writing import ResultTable
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Each form is made only if it is asked for. A `ResultTable` inside the document stands for its records."""
+
+    document: Callable[[], dict[str, Any]]
+    table: Callable[[], ResultTable] | None = None
+    notices: Sequence[Notice] = ()
+    model: str | None = None
+    text: Callable[[], str] | None = None
+    html: Callable[[], str] | None = None
+    timings: dict[str, float] = field(default_factory=dict)
+    replayed: bool = False
+
+
+def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:
+    if cells > settings.max_result_cells:
+        detail = f"The result would have {cells} cells; the limit is {settings.max_result_cells}"
+        raise TooLargeError("result_too_large", f"{detail} (BETALINE_MAX_RESULT_CELLS). Split the request.")
+    if as_json and cells > settings.max_json_cells:
+        detail = f"The result would have {cells} cells; the limit for JSON is {settings.max_json_cells}"
+        advice = "Ask for Arrow or Parquet, with ?format=arrow or ?format=parquet."
+        raise TooLargeError("result_too_large", f"{detail} (BETALINE_MAX_JSON_CELLS). {advice}")
+
+
+def page(items: Sequence[dict[str, Any]], limit: int, key: str) -> dict[str, Any]:
+    """`items` holds one more than `limit` where there is a next page."""
+    return {"items": items[:limit], "next_cursor": str(items[limit - 1][key]) if len(items) > limit else None}

@@ -1,0 +1,99 @@
+"""A stored model as callers see it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.inference import coefficient_table
+from betaline.engine.model import Model
+from betaline.engine.training import scale_of
+from betaline.operations.answers import Answer
+from betaline.operations.documents import finite
+from betaline.operations.services import StoredModel
+from betaline.operations.summary_text import summary_text
+from betaline.store.registry import Version
+from betaline.tables.writing import ResultTable, Values
+
+_OF_EVERY_MODEL = ("log_likelihood", "aic", "bic", "deviance", "null_deviance", "df_residual", "df_model")
+_OF_LINEAR_MODELS = ("r_squared", "adj_r_squared", "residual_std_error", "f_statistic", "f_p_value")
+_WHERE_DEFINED = ("pseudo_r_squared", "dispersion", "scale")
+
+
+def model_answer(stored: StoredModel, **extras: Any) -> Answer:
+    return Answer(
+        lambda: describe(stored),
+        lambda: coefficients(stored.model),
+        stored.model.notices,
+        stored.version.ref,
+        text=lambda: summary_text(describe(stored)),
+        **extras,
+    )
+
+
+def summarize(version: Version) -> dict[str, Any]:
+    return {
+        "name": version.name,
+        "version": version.version,
+        **version.summary,
+        "created_at": version.created_at,
+        "aliases": version.aliases,
+    }
+
+
+def describe(stored: StoredModel) -> dict[str, Any]:
+    model, document = stored.model, stored.document
+    classes, curve = model.classes, model.estimate.curve
+    return summarize(stored.version) | {
+        "options": _options(model),
+        "data_sha256": document.data_sha256,
+        "data_kept": stored.version.data_key is not None,
+        "inputs": [column.model_dump(exclude_none=True) for column in document.inputs],
+        "rows": model.rows and asdict(model.rows),
+        "classes": classes and classes.labels,
+        "positive_class": classes.labels[classes.positive] if classes and classes.positive is not None else None,
+        "prediction_scale": scale_of(model),
+        "converged": model.estimate.converged,
+        "coefficients": coefficients(model).records(),
+        "statistics": _statistics(model),
+        "cross_validation": curve
+        and ResultTable({"penalty": curve.penalties, "mean_deviance": curve.deviances, "std_error": curve.std_errors}),
+        "steps": [step.model_dump() for step in document.steps] or None,
+        "reading": {name: reading.model_dump() for name, reading in document.reading.items()},
+        "warnings": model.notices,
+    }
+
+
+def coefficients(model: Model) -> ResultTable:
+    """Empty for a model that is not linear in its terms."""
+    names = model.encoding.names if model.recipe.family.scores is None else []
+    columns: dict[str, Values] = {"term": names * model.outputs}
+    if model.row_classes is not None:
+        columns["class"] = [label for label in model.row_classes for _ in names]
+    figures = vars(coefficient_table(model.estimate, model.recipe.options.confidence))
+    return ResultTable(columns | {name: values[:, : len(names)].ravel() for name, values in figures.items()})
+
+
+def _options(model: Model) -> dict[str, Any]:
+    recipe, estimate = model.recipe, model.estimate
+    chosen = asdict(recipe.options) | asdict(recipe.roles)
+    options = {name: value for name, value in chosen.items() if name in recipe.family.accepts | {"seed", "confidence"}}
+    options |= {"penalty": estimate.penalty, "missing": recipe.missing}
+    if recipe.options.penalty == "cv":
+        options["penalty_chosen_by"] = "cv"
+    if "class_penalties" in estimate.parameters:
+        options |= {"penalty": None, "class_penalties": estimate.parameters["class_penalties"].tolist()}
+    return options
+
+
+def _statistics(model: Model) -> dict[str, Any]:
+    known, linear = model.estimate.statistics, model.estimate.link == "identity"
+    names = [
+        *_OF_EVERY_MODEL,
+        *(_OF_LINEAR_MODELS if linear else ()),
+        *(name for name in _WHERE_DEFINED if name in known),
+    ]
+    statistics: dict[str, Any] = {name: finite(known.get(name, np.nan)) for name in names}
+    for name in ("df_residual", "df_model"):
+        statistics[name] = None if statistics[name] is None else int(min(max(statistics[name], 0), 2**53))
+    return statistics | ({"r_squared_centered": model.encoding.intercept} if linear else {})

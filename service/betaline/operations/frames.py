@@ -1,0 +1,124 @@
+"""Between tables and the engine's frames."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import orjson
+
+from betaline.engine.arrays import Floats
+from betaline.engine.design.encoding import InputType
+from betaline.engine.design.frame import Categorical, Frame, level_name, level_positions
+from betaline.engine.design.learning import demands
+from betaline.engine.design.syntax import Column, columns_of
+from betaline.engine.model import Model, Recipe
+from betaline.engine.parallel import each
+from betaline.engine.targets import is_plain
+from betaline.errors import quoted
+from betaline.tables.columns import Coded
+from betaline.tables.table import Table
+from betaline.tables.writing import ResultTable
+
+_THREADS_FROM_ROWS = 20_000
+
+
+@dataclass
+class _Needs:
+    """How each column is to be read. `known` holds a model's levels; `targets` must not hide a typo as a class."""
+
+    types: dict[str, set[InputType | None]] = field(default_factory=dict)
+    known: dict[str, Mapping[str, int]] = field(default_factory=dict)
+    targets: set[str] = field(default_factory=set)
+
+    def add(self, needs: Iterable[tuple[str, InputType | None]]) -> None:
+        for name, kind in needs:
+            self.types.setdefault(name, set()).add(kind)
+
+    def add_target(self, recipe: Recipe, *, labelled: bool | None) -> None:
+        """`labelled` None leaves it to the column."""
+        target = recipe.specification.target
+        name = columns_of(target)[0].name
+        if not is_plain(target) or labelled is None:
+            self.add(demands(target))
+        else:
+            self.add([(name, "category" if labelled else "number")])
+            self.targets |= {name} if isinstance(target, Column) else set()
+        self.add((column, "number") for column in recipe.roles.columns)
+
+
+def training_frame(table: Table, recipe: Recipe) -> Frame:
+    needs = _Needs()
+    labelled = {"number": False, "count": False, "number_or_classes": None}.get(recipe.family.response, True)
+    needs.add_target(recipe, labelled=labelled)
+    for variable in recipe.specification.variables:
+        needs.add(demands(variable))
+    return _read(table, needs)
+
+
+def scoring_frame(table: Table, model: Model, *, with_target: bool = False, weighted: bool = False) -> Frame:
+    """The model's stored types decide how each column is read."""
+    needs = _Needs()
+    for column in model.encoding.inputs:
+        needs.add([(column.name, column.type)])
+        if column.levels is not None:
+            needs.add([(column.name, "category")])
+            needs.known[column.name] = column.positions
+    if with_target:
+        needs.add_target(model.recipe, labelled=model.classes is not None)
+        name = columns_of(model.recipe.specification.target)[0].name
+        needs.known[name] = level_positions(model.classes.labels if model.classes else ())
+    if weighted and model.recipe.roles.weights is not None:
+        needs.add([(model.recipe.roles.weights, "number")])
+    return _read(table, needs)
+
+
+def _read(table: Table, needs: _Needs) -> Frame:
+    table.require(needs.types)
+
+    def read(name: str) -> tuple[Floats | None, Coded | None]:
+        column, types = table.column(name), needs.types[name]
+        if None in types and "number" not in types:
+            kind = column.kind()
+            if kind == "date":
+                detail = f"{quoted(name)} holds dates. Remove it with `- name`, or write C(name) for a level a date."
+                raise table.context.error("date_as_term", detail, name)
+            types = types | {kind}
+        coded = column.labels(needs.known.get(name)) if "category" in types else None
+        new_target = name in needs.targets and name not in needs.known and not table.context.typed
+        if coded and new_target and any(isinstance(label, str) for label in coded.labels) and column.holds_numbers():
+            column.numbers()  # refuses the typo that would otherwise become a class
+        if "text" in types and coded is None:
+            coded = column.texts()
+        return column.numbers() if "number" in types else None, coded
+
+    names = list(needs.types)
+    results = list(each(read, names) if table.rows >= _THREADS_FROM_ROWS else map(read, names))
+    return Frame(
+        table.rows,
+        {name: numbers for name, (numbers, _) in zip(names, results, strict=True) if numbers is not None},
+        {
+            name: Categorical(coded.codes, coded.labels)
+            for name, (_, coded) in zip(names, results, strict=True)
+            if coded
+        },
+    )
+
+
+def frame_table(frame: Frame) -> ResultTable:
+    categories = {name: Coded(column.codes, column.labels) for name, column in frame.categories.items()}
+    return ResultTable({**categories, **frame.numbers})
+
+
+def frame_sha256(frame: Frame) -> str:
+    """Depends on the values and their row order, not on the order of columns or the format that they came in."""
+
+    def digest(name: str) -> list[str]:
+        if name in frame.numbers:
+            return [name, hashlib.sha256(np.ascontiguousarray(frame.numbers[name], "<f8").data).hexdigest()]
+        column = frame.categories[name]
+        levels = sorted({level_name(label) for label in column.labels})
+        codes = column.recode({level: position for position, level in enumerate(levels)})
+        return [name, hashlib.sha256(codes.astype("<i4").data).hexdigest(), *levels]
+
+    return hashlib.sha256(orjson.dumps(list(each(digest, sorted({*frame.numbers, *frame.categories}))))).hexdigest()

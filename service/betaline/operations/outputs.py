@@ -1,0 +1,79 @@
+"""Figures for each scored row, in a form that serves both JSON and tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.arrays import Bools, Floats
+from betaline.engine.design.frame import Label, level_name
+from betaline.tables.columns import Coded
+from betaline.tables.writing import Values, as_list
+
+
+def _blanked(rows: list[Any], valid: Bools) -> list[Any]:
+    return [row if ok else None for row, ok in zip(rows, valid.tolist(), strict=True)]
+
+
+@dataclass(frozen=True)
+class Vector:
+    """One value a row, under `key` in JSON and `column` in a table."""
+
+    key: str
+    column: str
+    values: Floats | Coded
+
+    def json(self, valid: Bools) -> Any:
+        return self.values.values() if isinstance(self.values, Coded) else np.ascontiguousarray(self.values)
+
+    def columns(self) -> dict[str, Values]:
+        return {self.column: self.values}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Several values a row, one for each label: a list in JSON, and columns named `prefix[label]` in a table."""
+
+    key: str
+    prefix: str
+    labels: Sequence[Label]
+    values: Floats  # (labels, rows)
+
+    def json(self, valid: Bools) -> Any:
+        rows = np.ascontiguousarray(self.values.T)
+        return rows if valid.all() else _blanked(rows.tolist(), valid)
+
+    def columns(self) -> dict[str, Values]:
+        pairs = zip(self.labels, self.values, strict=True)
+        return {f"{self.prefix}[{level_name(label)}]": values for label, values in pairs}
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """Each term's share of the linear predictor; by class first, where each class has its own."""
+
+    terms: Sequence[str]
+    classes: Sequence[Label] | None
+    values: Floats  # (outputs, terms, rows)
+    key: str = "contributions"
+
+    def json(self, valid: Bools) -> Any:
+        def by_term(values: Floats) -> dict[str, Any]:
+            return dict(zip(self.terms, as_list(values), strict=True))
+
+        rows = self.values.transpose(2, 0, 1)
+        if self.classes is None:
+            return _blanked([by_term(row[0]) for row in rows], valid)
+        names = [level_name(label) for label in self.classes]
+        return _blanked([dict(zip(names, map(by_term, row), strict=True)) for row in rows], valid)
+
+    def columns(self) -> dict[str, Values]:
+        prefixes = [f"contribution[{level_name(label)}]" for label in self.classes or ()] or ["contribution"]
+        grids = [
+            Grid(self.key, prefix, self.terms, values) for prefix, values in zip(prefixes, self.values, strict=True)
+        ]
+        return {name: values for grid in grids for name, values in grid.columns().items()}
+
+
+Output = Vector | Grid | Contributions

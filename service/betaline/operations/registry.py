@@ -1,0 +1,44 @@
+"""List, promote, export and delete stored models."""
+
+from typing import Any
+
+from betaline.errors import invalid, quoted
+from betaline.operations.answers import page
+from betaline.operations.describe import summarize
+from betaline.operations.services import Services
+from betaline.schemas.common import Paging
+from betaline.store.registry import LATEST
+
+
+def list_models(services: Services, paging: Paging) -> dict[str, Any]:
+    found = services.store.registry.latest_versions(paging.cursor or "", paging.limit + 1)
+    return page([summarize(version) for version in found], paging.limit, "name")
+
+
+def list_versions(services: Services, name: str, paging: Paging) -> dict[str, Any]:
+    cursor = paging.cursor or "0"
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+        raise invalid("invalid_request", "`cursor` must be the `next_cursor` of the page before.", field="cursor")
+    found = services.store.registry.versions_of(name, int(cursor), paging.limit + 1)
+    return page([summarize(version) for version in found], paging.limit, "version")
+
+
+def delete_model(services: Services, ref: str, *, every_version: bool) -> None:
+    if every_version == ("@" in ref):
+        services.store.registry.resolve(ref)
+        advice = "Drop the version or `all`." if every_version else f"Add ?all=true, or name one, as in {ref}@1."
+        detail = f"It is not clear whether {quoted(ref)} means every version. {advice}"
+        raise invalid("ambiguous_deletion", detail, field="all")
+    for version in services.store.registry.remove(ref, every_version=every_version):
+        services.store.files.delete(version.artifact_key, version.data_key)
+
+
+def set_alias(services: Services, name: str, alias: str, version: int) -> dict[str, Any]:
+    if alias == LATEST:
+        raise invalid("invalid_request", "`latest` is reserved for the latest version.", field="alias")
+    previous = services.store.registry.set_alias(name, alias, version)
+    return {"name": name, "alias": alias, "version": version, "previous_version": previous}
+
+
+def export_model(services: Services, ref: str) -> dict[str, Any]:
+    return services.load(ref).document.model_dump()

@@ -1,0 +1,1 @@
+"""Betas and factor loadings, from the tables of a request."""

@@ -1,0 +1,202 @@
+"""Find the series in a table: wide, long, or one asset as a vendor lays it out."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from betaline.engine.arrays import Floats, Ints
+from betaline.engine.design.frame import level_name
+from betaline.engine.parallel import each
+from betaline.engine.risk.calendars import LONGEST_DAYS, frequency_of_gaps, iso, period_of
+from betaline.engine.risk.series import Series
+from betaline.errors import InvalidInputError, listing, quoted
+from betaline.tables.table import Table, folded, is_unnamed
+
+_DATE_NAME = re.compile(
+    r"(.*[ _])?(date|datum|fecha)s?|date ?time|time(stamp)?|day|week|month|period|caldt|yyyymm(dd)?|t"
+)
+_PRICE_NAMES = ("adj close", "adjusted close", "adjclose", "adjusted", "close/last", "close", "price", "last")
+_VENDOR_NAMES = {*_PRICE_NAMES, "open", "high", "low", "volume", "vol", "change %", "dividends", "stock splits"}
+_FIELD_AND_TICKER = re.compile(r"(?P<field>.+?) \((?P<ticker>.+)\)|\('(?P<first>.+)', '(?P<second>.+)'\)")
+_FILE_SUFFIXES = re.compile(r"(\.(csv|tsv|txt|json|jsonl|xlsx?|parquet|arrow|feather|gz|zip))+$", re.IGNORECASE)
+_FRENCH_MISSING = (-99.99, -999.0)
+
+
+def _plain(name: str) -> str:
+    return " ".join(re.split(r"[ _.*]+", folded(name))).strip()
+
+
+@dataclass
+class DatedTable:
+    """A table whose rows have dates, or else numbers from 1."""
+
+    table: Table
+    date_column: str | None
+    days: Ints
+    dated: bool
+    unreadable: list[InvalidInputError] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, table: Table, date_column: str | None) -> "DatedTable":
+        name = (date_column and table.find(date_column)) or _find_dates(table)
+        if name is None or (name != date_column and _counts_rows(table, name)):
+            return cls(table, name, np.arange(1, table.rows + 1), dated=False)
+        dates = table.column(name).dates()
+        if np.isnat(dates).any():
+            rows = np.flatnonzero(np.isnat(dates))
+            raise table.context.cell_error("missing_value", name, rows, lambda _: "the date is missing")
+        return cls(table, name, dates.astype(np.int64), dated=True)
+
+    def others(self, taken: Collection[str | None] = ()) -> list[str]:
+        return [
+            name for name in self.table.names if name != self.date_column and name not in taken and not is_unnamed(name)
+        ]
+
+    def numbers(self, name: str, *, are_prices: bool, percent: bool) -> Floats:
+        """A cell that carries its own % sign is a fraction already."""
+        column = self.table.column(name)
+        values = column.numbers()
+        if not are_prices:
+            values = np.where(np.isin(values, _FRENCH_MISSING), np.nan, values) if (values < -99).any() else values
+        return values / 100 if percent and column.name not in self.table.context.reading.percent_columns else values
+
+    def wide(
+        self, columns: Sequence[str], names: Sequence[str], *, are_prices: bool, percent: bool, lenient: bool = False
+    ) -> Series:
+        """With `lenient`, a column that cannot be read is all missing, and its error is kept in `unreadable`."""
+        order = np.argsort(self.days, kind="stable")
+        days = self.days[order]
+        if len(repeats := np.flatnonzero(np.diff(days) == 0)):
+            advice = "For a table in long form, name `asset_column` and `value_column`."
+            raise self._duplicates(order[repeats + 1], advice)
+        values = np.empty((len(columns), len(days)))
+        in_order = bool((days == self.days).all())
+
+        def fill(rows: range) -> list[InvalidInputError]:
+            errors = []
+            for row in rows:
+                try:
+                    cells = self.numbers(columns[row], are_prices=are_prices, percent=percent)
+                    values[row] = cells if in_order else cells[order]
+                except InvalidInputError as error:
+                    if not lenient or error.code == "ambiguous_number":
+                        raise
+                    values[row] = np.nan
+                    errors.append(error)
+            return errors
+
+        size = len(columns) if self.table.context.typed else 50  # only parsing text gains from threads
+        parts = [range(at, min(at + size, len(columns))) for at in range(0, len(columns), max(size, 1))]
+        self.unreadable += [error for errors in each(fill, parts) for error in errors]
+        return Series(self.table.context.name, names, days, values, are_prices, self.dated)
+
+    def long(self, asset_column: str, value_column: str, *, are_prices: bool, percent: bool) -> Series:
+        table = self.table
+        if not self.dated:
+            raise table.context.error("dates_missing", "a table in long form needs dates. Name `date_column`.")
+        assets = table.column(asset_column).texts()
+        if (assets.codes < 0).any():
+            rows = np.flatnonzero(assets.codes < 0)
+            raise table.context.cell_error("missing_value", asset_column, rows, lambda _: "the asset is missing")
+        order = np.lexsort((self.days, assets.codes))
+        same_asset = np.diff(assets.codes[order]) == 0
+        gaps = np.diff(self.days[order])
+        frequency = frequency_of_gaps(gaps[same_asset & (gaps > 0)])
+        # Each asset may date its month by a different day.
+        keys = period_of(self.days, frequency) if frequency in LONGEST_DAYS else self.days
+        if len(repeats := np.flatnonzero(same_asset & (np.diff(keys[order]) == 0))):
+            raise self._duplicates(order[repeats + 1], "Each asset may have one row a period.")
+        periods, positions = np.unique(keys, return_inverse=True)
+        if len(periods) * len(assets.labels) > max(100 * table.rows, 10**7):
+            raise table.context.error("too_sparse", f"{quoted(asset_column)} has too many values to be the assets.")
+        days = np.full(len(periods), self.days.min())
+        np.maximum.at(days, positions, self.days)
+        values = np.full((len(assets.labels), len(days)), np.nan)
+        values[assets.codes, positions] = self.numbers(value_column, are_prices=are_prices, percent=percent)
+        names = [label if isinstance(label, str) else level_name(label) for label in assets.labels]
+        return Series(table.context.name, names, days, values, are_prices)
+
+    def _duplicates(self, rows: Ints, advice: str) -> InvalidInputError:
+        def describe(row: int) -> str:
+            return f"the date {iso(self.days[row])} occurs more than once"
+
+        return self.table.context.cell_error("duplicate_dates", self.date_column or "", np.sort(rows), describe, advice)
+
+    def vendor_columns(self, value_column: str | None, taken: Collection[str | None]) -> dict[str, str] | None:
+        """From asset to price column, if the table is laid out as a download of open, high, low and close."""
+        table, columns = self.table, self.others(taken)
+        stem = _FILE_SUFFIXES.sub("", table.file_name or "")
+        by_asset: dict[str, dict[str, str]] = {}
+        for name in columns:
+            field_name, asset = _field_and_ticker(name)
+            by_asset.setdefault(asset, {})[field_name] = name
+        known = sum(name in _VENDOR_NAMES for fields in by_asset.values() for name in fields)
+        preferred = _PRICE_NAMES if value_column is None else (_plain(value_column),)
+        if value_column is None and known * 2 <= len(columns) and not (known >= 4 and len(by_asset) == 1):
+            return None
+        chosen = {
+            asset or stem or fields[best]: fields[best]
+            for asset, fields in by_asset.items()
+            if (best := next((name for name in preferred if name in fields), None))
+        }
+        if value_column is not None and not chosen:
+            table.require([value_column], "value_column")
+        return chosen or None
+
+    def only_column(self, field_name: str, taken: Collection[str | None] = ()) -> str:
+        columns = self.others(taken)
+        if len(columns) != 1:
+            detail = f"it is not clear which column to use: {listing(columns) or 'none'}. Name it in `{field_name}`."
+            raise self.table.context.error("ambiguous_column", detail)
+        return columns[0]
+
+
+def _field_and_ticker(name: str) -> tuple[str, str]:
+    if match := _FIELD_AND_TICKER.fullmatch(name):
+        first, second = match["field"] or match["first"], match["ticker"] or match["second"]
+        for field_name, ticker in ((first, second), (second, first)):
+            if _plain(field_name) in _VENDOR_NAMES:
+                return _plain(field_name), ticker
+    return _plain(name), ""
+
+
+def _holds_dates(table: Table, name: str) -> bool:
+    try:
+        return not table.column(name).holds_numbers() and table.column(name).kind() == "date"
+    except InvalidInputError:
+        return False
+
+
+def _find_dates(table: Table) -> str | None:
+    """By name, else by content. Tickers such as T and TIME are names of dates only where they do not hold prices."""
+    names = table.names
+    named = [name for name in names if _DATE_NAME.fullmatch(folded(name)) or is_unnamed(name)]
+    surely = [name for name in named if "dat" in folded(name)]
+    by_content = (name for name in [*named, *names[:3], *names[-3:]] if _holds_dates(table, name))
+    if found := next(iter(surely), None) or next(by_content, None):
+        return found
+    for name in [*named, names[0]]:
+        if (name in named and _counts_rows(table, name)) or _parses_as_dates(table, name, loosely=name in named):
+            return name
+    return None
+
+
+def _parses_as_dates(table: Table, name: str, *, loosely: bool) -> bool:
+    try:
+        labels = table.column(name).texts().labels
+        table.column(name).dates()
+    except InvalidInputError:
+        return False
+    form = table.context.reading.date_formats.pop(name, "")
+    whole = not any("." in str(label) for label in labels)
+    return form.startswith("YYYYMM") or (loosely and whole and bool(form))
+
+
+def _counts_rows(table: Table, name: str) -> bool:
+    try:
+        values = table.column(name).numbers()
+    except InvalidInputError:
+        return False
+    return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())

@@ -1,0 +1,87 @@
+"""What operations work with: settings, the store, and models kept in memory."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from betaline.engine.model import Model
+from betaline.errors import ConflictError, InvalidInputError
+from betaline.operations.documents import model_from
+from betaline.schemas.documents import ModelDocument
+from betaline.settings import Settings
+from betaline.store import Store
+from betaline.store.artifacts import DamagedArtifactError, load_artifact
+from betaline.store.registry import Version
+
+_OBJECTS_PER_BYTE = 4  # a model in memory is a few times its file
+_MOST_REFS = 10_000
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    version: Version
+    document: ModelDocument
+    model: Model
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings.store_path)
+        self._lock = threading.Lock()
+        self._loaded: OrderedDict[str, tuple[ModelDocument, Model, int]] = OrderedDict()
+        self._loaded_bytes = 0
+        self._refs: dict[str, tuple[int, StoredModel]] = {}
+
+    def known(self, ref: str) -> tuple[StoredModel | None, int | None]:
+        """The model, if nothing in the registry has changed since `ref` was last loaded; and the change count."""
+        changes = self.store.database.change_count()
+        seen, stored = self._refs.get(ref, (None, None))
+        return stored if seen == changes else None, changes
+
+    def load(self, ref: str, changes: int | None = None) -> StoredModel:
+        """`changes` must have been read before this call, so that a change in between is noticed next time."""
+        stored = self.open(self.store.registry.resolve(ref))
+        with self._lock:
+            if changes is not None and stored.version.artifact_key in self._loaded:
+                if len(self._refs) >= _MOST_REFS:
+                    self._refs.clear()
+                self._refs[ref] = changes, stored
+        return stored
+
+    def open(self, version: Version) -> StoredModel:
+        key = version.artifact_key
+        with self._lock:
+            if key in self._loaded:
+                self._loaded.move_to_end(key)
+                return StoredModel(version, *self._loaded[key][:2])
+        document, model, size = self._read(version)
+        with self._lock:
+            if key not in self._loaded:
+                self._loaded[key] = document, model, size
+                self._loaded_bytes += size
+            while self._loaded_bytes > self.settings.model_cache_bytes:
+                self._loaded_bytes -= self._loaded.popitem(last=False)[1][2]
+                self._refs.clear()
+        return StoredModel(version, document, model)
+
+    def _read(self, version: Version) -> tuple[ModelDocument, Model, int]:
+        try:
+            with self.store.files.open(version.artifact_key) as file:
+                content = file.read()
+            document = ModelDocument.model_validate(load_artifact(content, version.artifact_sha256))
+            return document, model_from(document), 20_000 + _OBJECTS_PER_BYTE * len(content)
+        except OSError as error:
+            self.store.registry.resolve(version.ref)  # it may just have been deleted
+            reason = f"it cannot be read ({error.strerror})"
+        except DamagedArtifactError as error:
+            reason = str(error)
+        except (ValidationError, InvalidInputError):
+            reason = "it is not in a format that this release reads"
+        detail = (
+            f"The file of {version.ref} is damaged: {reason}. Restore {version.artifact_key} from a backup, or delete "
+            "this version. Other versions are not affected."
+        )
+        raise ConflictError("artifact_damaged", detail)

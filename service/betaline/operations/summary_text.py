@@ -1,0 +1,21 @@
+"""A model as a table for terminals."""
+
+import textwrap
+from typing import Any
+
+from betaline.terminal import printable, text_table
+
+
+def summary_text(model: dict[str, Any]) -> str:
+    lines = [f"{model['name']}@{model['version']}  {model['family']}  {printable(model['formula'])}"]
+    if model["rows"]:
+        lines.append(f"Rows: {model['rows']['used']} used, {model['rows']['dropped']} left out")
+    if model["positive_class"] is not None:
+        lines.append(f"Event: {printable(model['positive_class'])}")
+    if model["options"]["penalty"]:
+        lines.append(f"Penalty: {printable(model['options']['penalty'])}")
+    lines += ["", *text_table(model["coefficients"]), ""]
+    figures = [f"{name}={printable(value)}" for name, value in model["statistics"].items() if value is not None]
+    lines += textwrap.wrap("  ".join(figures), 100)
+    lines += [f"Warning ({notice.code}): {printable(notice.message)}" for notice in model["warnings"]]
+    return "\n".join(lines) + "\n"

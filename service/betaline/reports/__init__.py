@@ -1,0 +1,1 @@
+"""Charts and self-contained HTML pages. Import on first use: matplotlib is slow to load."""

@@ -1,0 +1,135 @@
+"""A model as a portable document: what export gives, import takes and an artifact holds."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
+
+from betaline.schemas.common import ColumnName, Fields, FileReading, Label, StrictFields
+from betaline.schemas.models import Description, FamilyName, FitOptions, ModelName, Tags
+
+
+def _array(value: Any) -> np.ndarray[Any, Any]:
+    if isinstance(value, np.ndarray):
+        return value
+    rows = value if isinstance(value, list) and value and isinstance(value[0], list) else [value]
+    if not all(isinstance(row, list) and set(map(type, row)) <= {int, float, type(None)} for row in rows):
+        raise ValueError("must be a list of numbers, or a list of such lists")
+    try:
+        return np.array(value, dtype=float)
+    except OverflowError:
+        raise ValueError("holds a number that is too large") from None
+
+
+Array = Annotated[
+    Any,
+    PlainValidator(_array),
+    PlainSerializer(lambda value: value),
+    WithJsonSchema({"type": "array", "items": {"type": ["array", "number", "null"]}}),
+]
+
+
+class InputDocument(Fields):
+    name: ColumnName
+    type: Literal["number", "category", "text"]
+    levels: list[Label] | None = None
+    min: float | None = None
+    max: float | None = None
+
+
+class ClassesDocument(Fields):
+    labels: list[Label] = Field(min_length=2)
+    positive: Literal[0, 1] | None = None
+    shares: bool = False
+
+
+class CurveDocument(Fields):
+    penalties: Array
+    deviances: Array
+    std_errors: Array
+
+
+class EstimateDocument(Fields):
+    link: Literal["identity", "log", "logit", "softmax", "ovr", "vote"]
+    coefficients: Array = Field(description="A row for each output; null for a column that depends on others.")
+    std_errors: Array | None = None
+    deviations: Array | None = None
+    target_deviation: float | None = 1.0
+    center: Array | None = None
+    factor: Array | None = None
+    dependencies: Array | None = None
+    remainders: Array | None = None
+    parameters: dict[str, Array] = Field(default_factory=dict)
+    statistics: dict[str, Annotated[float, Field(ge=-1e308, le=1e308)] | None] = Field(default_factory=dict)
+    converged: bool = True
+    penalty: float = 0.0
+    curve: CurveDocument | None = None
+
+
+class NoticeDocument(Fields):
+    code: str = Field(pattern=r"^[a-z0-9_]{1,60}$")
+    message: str
+
+
+class StepDocument(Fields):
+    action: Literal["start", "drop", "add"]
+    term: str | None
+    criterion: float | None
+
+
+class RowsDocument(Fields):
+    used: int = Field(ge=0, lt=2**53)
+    dropped: int = Field(ge=0, lt=2**53)
+
+
+_Terms = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(max_length=10_000)]
+
+
+class ModelDocument(Fields):
+    """Each term is a list of variables in formula notation, and is parsed again when the model is loaded."""
+
+    format: Literal["betaline-model"]
+    format_version: Literal[1]
+    name: ModelName
+    family: FamilyName
+    formula: str
+    description: Description | None = None
+    tags: Tags | None = None
+    target: str
+    terms: _Terms
+    candidate_terms: _Terms | None = Field(None, description="What stepwise selection started from.")
+    intercept: bool
+    weights: ColumnName | None = None
+    exposure: ColumnName | None = None
+    offset: ColumnName | None = None
+    missing: Literal["drop", "error"] = "drop"
+    options: FitOptions
+    inputs: list[InputDocument]
+    scalings: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    vocabularies: dict[str, list[str]] = Field(default_factory=dict)
+    classes: ClassesDocument | None = None
+    estimate: EstimateDocument
+    rows: RowsDocument | None = None
+    steps: list[StepDocument] = Field(default_factory=list)
+    warnings: list[NoticeDocument] = Field(default_factory=list, max_length=100)
+    data_sha256: str | None = None
+    reading: dict[str, FileReading] = Field(default_factory=dict)
+
+
+class GivenCoefficients(StrictFields):
+    """A model fitted elsewhere. Each term is read as formula notation, such as `x`, `log(x)`, `x^2` or `a:g[b]`."""
+
+    name: ModelName
+    family: FamilyName
+    coefficients: dict[str, float] | dict[str, dict[str, float]] = Field(
+        description="By term. For `softmax`, by class and then by term; a reference class has no terms."
+    )
+    levels: dict[str, list[Label]] = Field(default_factory=dict, description="Every level of each category.")
+    classes: list[Label] | None = Field(
+        None, description="Two classes: the other label, then the event. Default: 0, 1."
+    )
+    target: ColumnName = "y"
+    exposure: ColumnName | None = None
+    offset: ColumnName | None = None
+    description: Description | None = None
+    tags: Tags | None = None

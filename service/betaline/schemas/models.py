@@ -1,0 +1,174 @@
+"""Fitting, describing and promoting models."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from betaline.schemas.common import (
+    Caution,
+    ColumnName,
+    Confidence,
+    Covariance,
+    Fields,
+    FileReading,
+    Label,
+    Name,
+    Reply,
+    Rows,
+    StrictFields,
+    TableRequest,
+    TableSource,
+)
+
+# Each has a file of its name under engine/families.
+FamilyName = Literal["ols", "ridge", "logistic", "softmax", "poisson"]
+
+ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,127}$"
+
+
+def _not_reserved(name: str) -> str:
+    if name == "import":
+        raise ValueError("`import` is reserved")
+    return name
+
+
+ModelName = Annotated[Name, AfterValidator(_not_reserved)]
+Description = Annotated[str, Field(max_length=10_000)]
+_Tag = Annotated[str, Field(max_length=500)]
+Tags = Annotated[dict[_Tag, _Tag], Field(max_length=100)] | Annotated[list[_Tag], Field(max_length=100)]
+
+
+class FitOptions(StrictFields):
+    penalty: Annotated[float, Field(ge=0, le=1e100)] | Literal["cv"] | None = Field(
+        None, description="The weight of the penalty beside the mean loss, or `cv` to choose it by cross-validation."
+    )
+    l1_ratio: float | None = Field(None, ge=0, le=1, description="The L1 share of the penalty.")
+    standardize: bool = Field(True, description="Penalise the coefficients of columns scaled to unit deviation.")
+    folds: int = Field(5, ge=2, le=100, description="For `penalty=cv`.")
+    seed: int = Field(0, ge=0, lt=2**63)
+    covariance: Covariance = Field("classical", description="`hc0` to `hc3` are White's errors, `hac` Newey-West's.")
+    hac_lags: int | None = Field(None, ge=0, le=10_000, description="Default: 4 × (rows / 100)^(2/9), rounded down.")
+    confidence: Confidence = 0.95
+    components: int | None = Field(None, ge=1, le=10_000, description="`pcr`: how many principal components.")
+    hidden_units: int = Field(32, ge=1, le=1000, description="`mlp`: the size of the hidden layer.")
+    huber_threshold: float = Field(1.345, ge=0.01, le=1e6, description="`huber`: in robust deviations.")
+    multiclass: Literal["ovr"] | None = Field(None, description="`logistic`: one model for each class.")
+    select: Literal["aic", "bic"] | None = Field(None, description="Stepwise selection of terms, in both directions.")
+
+
+class _FitCore(StrictFields):
+    name: ModelName
+    family: FamilyName
+    data: TableSource = Field(description="The training rows.")
+    formula: str | None = Field(None, description="R's notation, such as `y ~ a + log(b) + C(g)`.")
+    target: ColumnName | None = Field(None, description="In place of `formula`: the column to predict.")
+    features: list[ColumnName] | None = Field(None, description="With `target`. Default: every other column.")
+    weights: ColumnName | None = Field(None, description="A column of weights, as in R's `lm` and `glm`.")
+    exposure: ColumnName | None = Field(None, description="`poisson`: a column whose logarithm is an offset.")
+    offset: ColumnName | None = Field(None, description="A column added to the linear predictor.")
+    positive_class: Label | None = Field(None, description="The event. Default: the last label in sorted order.")
+    missing: Literal["drop", "error"] = Field("drop", description="What to do with a row that lacks a value.")
+    strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
+    keep_data: bool | None = Field(None, description="Keep the columns used, for diagnostics. Default: a setting.")
+    description: Description | None = None
+    tags: Tags | None = None
+
+
+class FitRequest(TableRequest, FitOptions, _FitCore):
+    pass
+
+
+class AliasRequest(StrictFields):
+    version: int = Field(ge=1, lt=10**9)
+
+
+class Deletion(Fields):
+    all: bool = Field(False, description="Needed with a bare name, and deletes every version.")
+
+
+class Alias(Reply):
+    name: str
+    alias: str
+    version: int
+    previous_version: int | None
+
+
+class ModelInput(Reply):
+    name: str
+    type: Literal["number", "category", "text"]
+    levels: list[Label] | None = None
+    min: float | None = None
+    max: float | None = None
+
+
+class Coefficient(Reply):
+    term: str
+    class_: Label | None = Field(None, alias="class", description="Where each class has its own coefficients.")
+    estimate: float | None
+    std_error: float | None
+    statistic: float | None
+    p_value: float | None
+    ci_low: float | None
+    ci_high: float | None
+    standardized: float | None
+    ratio: float | None = Field(description="The odds or rate ratio.")
+
+
+class Statistics(Reply):
+    log_likelihood: float | None
+    aic: float | None
+    bic: float | None
+    deviance: float | None
+    null_deviance: float | None
+    df_residual: int | None
+    df_model: int | None
+    pseudo_r_squared: float | None = Field(None, description="The share of the null deviance explained.")
+    dispersion: float | None = Field(None, description="Pearson's χ² over its degrees of freedom.")
+    r_squared: float | None = None
+    r_squared_centered: bool | None = Field(None, description="False without an intercept.")
+    adj_r_squared: float | None = None
+    residual_std_error: float | None = None
+    f_statistic: float | None = None
+    f_p_value: float | None = None
+    scale: float | None = Field(None, description="The robust deviation of the residuals.")
+
+
+class CurvePoint(Reply):
+    penalty: float
+    mean_deviance: float | None
+    std_error: float | None
+
+
+class SelectionStep(Reply):
+    action: Literal["start", "drop", "add"]
+    term: str | None
+    criterion: float | None
+
+
+class ModelSummary(Reply):
+    name: str
+    version: int
+    family: str
+    formula: str
+    created_at: str
+    aliases: list[str]
+    description: str | None
+    tags: Tags | None
+
+
+class ModelReply(ModelSummary):
+    options: dict[str, Any] = Field(description="The options in force. `penalty` is the number used.")
+    data_sha256: str | None = Field(description="Of the columns used, whatever format they came in.")
+    data_kept: bool
+    inputs: list[ModelInput]
+    rows: Rows | None
+    classes: list[Label] | None
+    positive_class: Label | None
+    prediction_scale: str | None = Field(description="The transform of the target that predictions stay under.")
+    converged: bool
+    coefficients: list[Coefficient]
+    statistics: Statistics
+    cross_validation: list[CurvePoint] | None
+    steps: list[SelectionStep] | None
+    reading: dict[str, FileReading]
+    warnings: list[Caution]

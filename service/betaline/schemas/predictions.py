@@ -1,0 +1,65 @@
+"""Scoring rows."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from betaline.schemas.common import (
+    Caution,
+    ColumnName,
+    Confidence,
+    FileReading,
+    Label,
+    Reply,
+    StrictFields,
+    TableRequest,
+    TableSource,
+)
+
+Extra = Literal["link", "odds", "contributions", "extrapolation", "mode"]
+Threshold = Annotated[float, Field(ge=0, le=1, description="Two classes: the positive class at or above it.")]
+
+
+class _PredictCore(StrictFields):
+    data: TableSource = Field(description="The rows to score.")
+    threshold: Threshold | None = None
+    interval: Literal["confidence", "prediction"] | None = Field(None, description="Adds `lower` and `upper`.")
+    confidence: Confidence = 0.95
+    include: list[Extra] | None = Field(None, description="Further figures for each row.")
+    counts: list[Annotated[int, Field(ge=0, le=10**15)]] | None = Field(
+        None, max_length=10_000, description="Poisson: the counts whose probabilities are wanted."
+    )
+    id: ColumnName | None = Field(None, description="A column to copy to the output.")
+    on_invalid: Literal["error", "null"] = Field("error", description="For a missing value or an unseen level.")
+
+
+class PredictRequest(TableRequest, _PredictCore):
+    pass
+
+
+_Numbers = list[float | None]
+
+
+class PredictReply(Reply):
+    """Only what applies, or was asked for, is present. An invalid row is null throughout."""
+
+    model: str
+    predictions: list[Label | None]
+    prediction_scale: str | None = Field(None, description="The transform of the target that predictions stay under.")
+    classes: list[Label] | None = None
+    probabilities: list[_Numbers | None] | None = None
+    threshold: float | None = None
+    interval: str | None = None
+    confidence: float | None = None
+    lower: _Numbers | None = None
+    upper: _Numbers | None = None
+    link: list[float | _Numbers | None] | None = None
+    odds: list[float | _Numbers | None] | None = None
+    contributions: list[dict[str, Any] | None] | None = Field(None, description="By term; they add up to `link`.")
+    extrapolation: list[bool | None] | None = None
+    mode: list[Label | None] | None = None
+    counts: list[int] | None = None
+    count_probabilities: list[_Numbers | None] | None = None
+    id: list[Label | None] | None = None
+    reading: dict[str, FileReading] | None = None
+    warnings: list[Caution]

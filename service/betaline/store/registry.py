@@ -1,0 +1,141 @@
+"""Versions and aliases. A version never changes, and its number is never used again."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Select, delete, func, insert, select, update
+
+from betaline.errors import ConflictError, NotFoundError, listing, quoted
+from betaline.store.database import Database, now
+from betaline.store.schema import aliases, models, versions
+
+LATEST = "latest"
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    name: str
+    summary: dict[str, Any]
+    artifact_key: str
+    artifact_sha256: str
+    data_key: str | None = None
+    idempotency_key: str | None = None
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version(NewVersion):
+    version: int
+    created_at: str
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+class Registry:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, new: NewVersion) -> Version:
+        """The next version of a name; or the earlier one that has the same idempotency key."""
+        with self._database.writing() as connection:
+            if earlier := _replayed(connection, new.name, new.idempotency_key, new.fingerprint):
+                return earlier
+            bump = update(models).where(models.c.name == new.name).values(last_version=models.c.last_version + 1)
+            number = connection.execute(bump.returning(models.c.last_version)).scalar()
+            if number is None:
+                number = 1
+                connection.execute(insert(models).values(name=new.name, last_version=number))
+            values: dict[str, Any] = asdict(new) | {"version": number, "created_at": now()}
+            connection.execute(insert(versions).values(values))
+            return Version(**values)
+
+    def replayed(self, name: str, idempotency_key: str | None, fingerprint: str) -> Version | None:
+        with self._database.reading() as connection:
+            return _replayed(connection, name, idempotency_key, fingerprint)
+
+    def resolve(self, ref: str) -> Version:
+        with self._database.reading() as connection:
+            return _resolve(connection, ref)
+
+    def latest_versions(self, after: str, limit: int) -> list[Version]:
+        newer = versions.alias()
+        latest = select(func.max(newer.c.version)).where(newer.c.name == versions.c.name).scalar_subquery()
+        query = select(versions).where(versions.c.name > after, versions.c.version == latest)
+        with self._database.reading() as connection:
+            return _fetch(connection, query.order_by(versions.c.name).limit(limit))
+
+    def versions_of(self, name: str, after: int, limit: int) -> list[Version]:
+        query = select(versions).where(versions.c.name == name, versions.c.version > after)
+        with self._database.reading() as connection:
+            _resolve(connection, f"{name}@{LATEST}")
+            return _fetch(connection, query.order_by(versions.c.version).limit(limit))
+
+    def remove(self, ref: str, *, every_version: bool) -> list[Version]:
+        with self._database.writing() as connection:
+            doomed = [_resolve(connection, ref)]
+            condition = versions.c.name == doomed[0].name
+            if every_version:
+                doomed = _fetch(connection, select(versions).where(condition))
+            else:
+                condition &= versions.c.version == doomed[0].version
+            if holders := [alias for version in doomed for alias in version.aliases]:
+                detail = f"{quoted(ref)} is in use as {listing(holders)}. Move or delete the alias first."
+                raise ConflictError("alias_in_use", detail)
+            connection.execute(delete(versions).where(condition))
+            return doomed
+
+    def set_alias(self, name: str, alias: str, version: int) -> int | None:
+        """Returns the version that the alias pointed at before."""
+        this = (aliases.c.name == name) & (aliases.c.alias == alias)
+        with self._database.writing() as connection:
+            _resolve(connection, f"{name}@{version}")
+            previous: int | None = connection.execute(delete(aliases).where(this).returning(aliases.c.version)).scalar()
+            connection.execute(insert(aliases).values(name=name, alias=alias, version=version))
+            return previous
+
+    def remove_alias(self, name: str, alias: str) -> None:
+        with self._database.writing() as connection:
+            if not connection.execute(delete(aliases).where(aliases.c.name == name, aliases.c.alias == alias)).rowcount:
+                _resolve(connection, f"{name}@{LATEST}")
+                raise NotFoundError("alias_not_found", f"Model {quoted(name)} has no alias {quoted(alias)}.")
+
+
+def _fetch(connection: Connection, query: Select[Any]) -> list[Version]:
+    rows = connection.execute(query).mappings().all()
+    pointers = select(aliases).where(aliases.c.name.in_({row["name"] for row in rows})).order_by(aliases.c.alias)
+    named: dict[tuple[str, int], list[str]] = {}
+    for name, alias, version in connection.execute(pointers):
+        named.setdefault((name, version), []).append(alias)
+    return [Version(**row, aliases=tuple(named.get((row["name"], row["version"]), ()))) for row in rows]
+
+
+def _resolve(connection: Connection, ref: str) -> Version:
+    name, at, selector = ref.partition("@")
+    every = select(versions).where(versions.c.name == name).order_by(versions.c.version.desc()).limit(1)
+    numbered = selector.isascii() and selector.isdigit() and len(selector) < 10
+    if not at or selector == LATEST:
+        query = every
+    elif numbered:
+        query = every.where(versions.c.version == int(selector))
+    else:
+        target = select(aliases.c.version).where(aliases.c.name == name, aliases.c.alias == selector)
+        query = every.where(versions.c.version == target.scalar_subquery())
+    if found := _fetch(connection, query):
+        return found[0]
+    if connection.execute(every).first() is None:
+        raise NotFoundError("model_not_found", f"There is no model {quoted(name)}.")
+    kind = "version" if numbered else "alias"
+    raise NotFoundError(f"{kind}_not_found", f"Model {quoted(name)} has no {kind} {quoted(selector)}.")
+
+
+def _replayed(connection: Connection, name: str, key: str | None, fingerprint: str | None) -> Version | None:
+    if key is None:
+        return None
+    found = _fetch(connection, select(versions).where(versions.c.name == name, versions.c.idempotency_key == key))
+    if found and found[0].fingerprint != fingerprint:
+        detail = f"This Idempotency-Key made {found[0].ref} from a different request. Use a new key."
+        raise ConflictError("idempotency_key_reused", detail)
+    return found[0] if found else None
