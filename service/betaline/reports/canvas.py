@@ -66,7 +66,7 @@ def label(value: object, limit: int = 36) -> str:
     return f" {text}" if text.startswith("_") else text  # a legend hides labels that start so
 
 
-def thin(count: int, limit: int, *by: np.ndarray) -> np.ndarray:  # type: ignore[type-arg]
+def thin(count: int, limit: int, *by: np.ndarray) -> np.ndarray:
     """Positions of at most about `limit` points: a seeded sample, and both extremes of each array in `by`."""
     if count <= limit:
         return np.arange(count)

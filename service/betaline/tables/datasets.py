@@ -69,7 +69,8 @@ class _Tally:
                 self.missing_numbers += missing
                 if missing < len(values):
                     self.kinds.add(kind)
-                    self.low, self.high = np.nanmin(values, initial=self.low), np.nanmax(values, initial=self.high)
+                    self.low = float(np.nanmin(values, initial=self.low))
+                    self.high = float(np.nanmax(values, initial=self.high))
                 return
             self.kinds.add(kind)
             coded = column.labels()

@@ -61,7 +61,7 @@ def suspect_prices(
     jumps = np.vstack([(returns < low) | (returns > high) for returns in sides])
     if of_prices and jumps.any():
         places = _places(names, jumps, panel.days, dated=panel.dated)
-        yield Notice("price_jump", f"A price jumps as at an unadjusted split: {places}. Use adjusted closes.")
+        yield Notice("price_jump", f"A price jumps as it would at a split: {places}. Check that it is adjusted.")
 
 
 def _typical_size(returns: Floats) -> Floats:

@@ -56,7 +56,8 @@ class WindowFits:
         occurs[self.counts] = True
         table = np.full(len(freedom), np.nan)
         table[occurs] = -stdtrit(freedom[occurs], (1 - confidence) / 2)
-        return np.asarray(table[self.counts])
+        values: Floats = table[self.counts]
+        return values
 
 
 def usable(values: Floats) -> Any:
