@@ -40,7 +40,7 @@ TableSource = Annotated[Any, PlainValidator(lambda value: value), WithJsonSchema
 class Fields(BaseModel):
     """Refuses an unknown field, offering the nearest known one."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -59,7 +59,7 @@ class Fields(BaseModel):
 class StrictFields(Fields):
     """`true` is no number, and neither is "1". A null stands for a field left out."""
 
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(strict=True, defer_build=True)
 
 
 class TableRequest(StrictFields):

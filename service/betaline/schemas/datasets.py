@@ -17,7 +17,7 @@ class DatasetRequest(TableRequest, _DatasetCore):
 
 class DatasetColumn(Reply):
     name: str
-    type: Literal["number", "category", "date"]
+    type: Literal["number", "category", "date", "other"]
     missing: int
     min: float | str | None
     max: float | str | None

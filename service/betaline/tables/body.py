@@ -8,15 +8,14 @@ import pyarrow as pa
 from betaline.errors import Fault, InvalidInputError
 from betaline.tables.batches import Shelf
 from betaline.tables.context import Context
-from betaline.tables.header import Header, Line, is_value, is_word
-from betaline.tables.totals import TOTALS_LABEL
+from betaline.tables.header import SPREADSHEET_ERROR, Header, Line, is_value, is_word
+from betaline.tables.totals import BARE_TOTAL
 
 _CELLS_PER_BATCH = 500_000
-_FOOTER_CUE = re.compile(
-    r"[#*©`\x1a]|\(?\d+ (rows?|records?)\b|.*:( |$)"
-    r"|(sources?|notes?|copyright|end of|generated|exported|downloaded|created|page \d|quelle|disclaimer)\b",
-    re.IGNORECASE,
-)
+_NOTE_WORDS = r"sources?|notes?|copyright|end of|generated|exported|downloaded|created|page \d|quelle|disclaimer"
+_FOOTER_CUE = re.compile(rf"#+(\s|$)|[*©`\x1a]|\(?\d+ (rows?|records?)\b|.*:( |$)|({_NOTE_WORDS})\b", re.IGNORECASE)
+_SURE_NOTE = re.compile(rf"({_NOTE_WORDS})[^:]{{0,12}}:|©", re.IGNORECASE)
+_ROW_COUNT = re.compile(r"(number of )?(rows|records|row count|count):?", re.IGNORECASE)
 
 
 def shelve_rows(lines: Iterator[Line], header: Header, context: Context, shelf: Shelf) -> None:
@@ -70,10 +69,20 @@ class _Body:
     def _is_ordinary(self, line: Line) -> bool:
         cells, header = line.cells, self._header
         complete = len(cells) == header.width > 1 and bool(cells[-1].strip())
-        return complete and not cells[0].startswith("#") and cells != header.line.cells
+        return (
+            complete and not cells[0].startswith(("#", "©")) and ":" not in cells[0][:24] and cells != header.line.cells
+        )
 
     def _fits(self, line: Line) -> bool:
         return self._header.width <= len(line.cells) and line.reach <= self._header.width
+
+    def _is_comment(self, line: Line) -> bool:
+        """`#7` and `#REF!` start rows. A comment has a space after its mark, or not the shape of a row."""
+        first, valued = line.cell(0), self._header.valued
+        if not first.startswith("#") or SPREADSHEET_ERROR.match(first):
+            return False
+        has_values = any(is_value(line.cell(position)) for position in valued)
+        return not self._fits(line) or (first[1:2] in " #" and (0 in valued or not has_values))
 
     def _is_note(self, line: Line, *, after_gap: bool) -> bool:
         first, valued = line.cell(0), self._header.valued
@@ -81,12 +90,13 @@ class _Body:
             return bool(valued) and is_word(first) and bool(_FOOTER_CUE.match(first))
         if not is_word(first):
             return False
-        if len(line.filled) == 1:
+        if self._is_comment(line) or _SURE_NOTE.match(first) or (after_gap and _ROW_COUNT.fullmatch(first)):
             return True
+        if len(line.filled) == 1:
+            return is_word(first)
         has_values = any(is_value(line.cell(position)) for position in valued)
-        if _FOOTER_CUE.match(first):
-            return 0 in valued or not self._fits(line) or (bool(valued) and not has_values and after_gap)
-        return False
+        stands_out = 0 in valued or not self._fits(line) or (bool(valued) and not has_values and after_gap)
+        return stands_out and is_word(first) and bool(_FOOTER_CUE.match(first))
 
     def _starts_table(self, line: Line, held: list[Line]) -> bool:
         header = self._header
@@ -113,7 +123,7 @@ class _Body:
         text = line.cell(0)
         after_gap = any(not earlier.filled for earlier in before)
         stands_out = 0 in self._header.valued or not self._fits(line)
-        cue = bool(_FOOTER_CUE.match(text)) and (stands_out or bool(self._header.valued))
+        cue = self._is_comment(line) or (bool(_FOOTER_CUE.match(text)) and (stands_out or bool(self._header.valued)))
         return cue or after_gap or (0 in self._header.valued and len(text.split()) > 1)
 
     def _release(self, held: list[Line]) -> Iterator[list[str]]:
@@ -121,7 +131,7 @@ class _Body:
         for line in held:
             if not line.filled and self._header.width == 1:
                 yield self._as_data(Line(line.number, [""]))  # the only way such a table can show a missing value
-            elif not line.filled or line.cell(0).startswith("#"):
+            elif not line.filled or self._is_comment(line):
                 self._context.reading.skip("comment" if line.filled else "blank", line.number)
             else:
                 yield self._as_data(line)
@@ -129,7 +139,7 @@ class _Body:
     def _as_data(self, line: Line) -> list[str]:
         self._count += 1
         width = self._header.width
-        if self._fits(line) or re.match(TOTALS_LABEL, line.cell(0), re.IGNORECASE):
+        if self._fits(line) or BARE_TOTAL.fullmatch(line.cell(0)):
             return (line.cells + [""] * width)[:width]
         found = len(line.cells) if len(line.cells) < width else line.reach
         detail = (

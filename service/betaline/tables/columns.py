@@ -77,6 +77,11 @@ class Column(ABC):
             raise self.refuse_cells("not_a_number", coded, coded.codes >= 0, "is not a number")
         return np.full(len(coded.codes), np.nan)
 
+    def numbers_despite_typos(self) -> tuple[Floats, Any]:
+        """NaN also where a cell is no number; and a mask of those cells."""
+        numbers = self.numbers()
+        return numbers, np.zeros(len(numbers), dtype=bool)
+
     def holds_numbers(self) -> bool:
         """Whether the cells are numbers, typos aside, whatever type they were sent as."""
         return self.kind() == "number"
@@ -96,9 +101,9 @@ class Column(ABC):
             wrong, advice = np.isnat(dates) & (coded.codes >= 0), "If it is one, give `date_format`, such as %d/%m/%Y."
             raise self.refuse_cells("invalid_date", coded, wrong, "is not a date like the others", advice)
         if reading.rival is not None:
-            advice = "No date in the column settles it: set `date_format` to %d/%m/%Y or %m/%d/%Y."
+            advice = "No date in the column settles it: set `date_format`, such as %d/%m/%Y or %m/%d/%Y."
             wrong = coded.codes == reading.rival
-            raise self.refuse_cells("ambiguous_date", coded, wrong, "may have the day or the month first", advice)
+            raise self.refuse_cells("ambiguous_date", coded, wrong, "could be more than one date", advice)
         self.context.reading.date_formats[self.name] = reading.name
         return dates
 

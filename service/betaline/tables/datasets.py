@@ -17,10 +17,10 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from betaline.errors import InvalidInputError, Notice
+from betaline.errors import InvalidInputError, Notice, listing
 from betaline.tables.batches import Batch, Batches, Shelf, arrow_column, is_text
 from betaline.tables.binary import ROWS_PER_GROUP, as_damage
-from betaline.tables.columns import Column
+from betaline.tables.columns import CategoryColumn, Column
 from betaline.tables.context import Context, Reading, ReadOptions
 from betaline.tables.files import open_file
 from betaline.tables.table import Table, check_shape
@@ -81,6 +81,8 @@ class _Tally:
             if error.code == "ambiguous_number":
                 raise
             self.summary.problem = self.summary.problem or error.detail
+            if error.code == "unsupported_type":
+                self.summary.type = "other"
 
     def is_clean_number(self, context: Context) -> bool:
         exact = max(-self.low, self.high) < 2**53 and self.summary.name not in context.reading.percent_columns
@@ -167,6 +169,10 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
         writer = None
         for batch, columns in _columns(batches):
             stored = [_stored(*parts) for parts in zip(batch.columns, columns, clean, strict=True)]
+            # Parquet forgets that a column of numbers was a dictionary.
+            how["categories"] = [
+                name for name, cells in zip(names, stored, strict=True) if pa.types.is_dictionary(cells.type)
+            ]
             group = pa.table(stored, names=names, metadata={_METADATA_KEY: orjson.dumps(how)})
             if writer is None:
                 repetitive = [name for name, cells in zip(names, stored, strict=True) if is_text(cells.type)]
@@ -184,7 +190,7 @@ def _stored(cells: Any, column: Column, is_clean_number: bool) -> Any:
 
 
 def read_dataset(file: IO[bytes], name: str, options: ReadOptions) -> Table:
-    """Columns are read from `file` as they are asked for. The request's own options win over the upload's."""
+    """Columns are read from `file` as they are asked for. A request may still add missing markers or a date format."""
     from pyarrow.parquet import ParquetFile
 
     context = Context(name, options, Reading("dataset"))
@@ -193,9 +199,14 @@ def read_dataset(file: IO[bytes], name: str, options: ReadOptions) -> Table:
     how = orjson.loads(parquet.schema_arrow.metadata[_METADATA_KEY])
     context.from_file, context.typed = how["from_file"], how["typed"]
     context.point_is_certain = context.point_is_usual = how["point"]
+    fixed = [key for key in ("delimiter", "sheet", "encoding", "header_line", "totals") if getattr(options, key)]
+    if fixed := fixed + ["decimal"] * (options.decimal not in (None, how["decimal"])):
+        context.warn(
+            "option_ignored", f"`{name}` is a dataset, read when it was uploaded: {listing(fixed)} came too late."
+        )
     context.options = replace(
         options,
-        decimal=options.decimal or how["decimal"],
+        decimal=how["decimal"],
         date_format=options.date_format or how["date_format"],
         na_values=(*how["na_values"], *options.na_values),
     )
@@ -204,7 +215,8 @@ def read_dataset(file: IO[bytes], name: str, options: ReadOptions) -> Table:
     def build(column: str) -> Column:
         with lock, as_damage(context):
             cells = parquet.reader.read_column(positions[column])
-        return arrow_column(column, cells, context)
+        found = arrow_column(column, cells, context)
+        return CategoryColumn(column, context, found) if column in how["categories"] else found
 
     positions = {column: position for position, column in enumerate(parquet.schema_arrow.names)}
     return Table(list(positions), parquet.metadata.num_rows, build, context)

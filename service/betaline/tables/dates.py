@@ -25,10 +25,12 @@ _UNAMBIGUOUS = {
     "Mon D, YYYY": _form(rf"{_WEEKDAY}{_NAMED}[- /](?P<d>\d\d?)(?:, ?|[- /]){_YEAR}"),
     "YYYY-MM": _form(r"(?P<y>[12]\d{3})[-/M](?P<m>\d\d)"),
     "Mon YYYY": _form(rf"{_NAMED}[- /](?P<y>\d{{4}})"),
+    "Mon-YY": _form(rf"{_NAMED}-(?P<y>\d\d)"),
     "MM/YYYY": _form(r"(?P<m>\d\d?)/(?P<y>[12]\d{3})"),
 }
 _DAY_FIRST = _form(rf"(?P<d>\d\d?)[-/.](?P<m>\d\d?)[-/.]{_YEAR}")
 _MONTH_FIRST = _form(rf"(?P<m>\d\d?)[-/.](?P<d>\d\d?)[-/.]{_YEAR}")
+_YEAR_FIRST = _form(r"(?P<y>\d\d)[-/.](?P<m>\d\d)[-/.](?P<d>\d\d)")
 _PACKED_DAY = re.compile(r"(?P<y>1[89]\d\d|2[01]\d\d)(?P<m>\d\d)(?P<d>\d\d)", re.ASCII)
 _PACKED_MONTH = re.compile(r"(?P<y>1[89]\d\d|2[01]\d\d)(?P<m>\d\d)", re.ASCII)
 _PLAIN_NUMBER = re.compile(r"-?\d{1,20}(?:\.\d+)?", re.ASCII)
@@ -56,7 +58,7 @@ def _matched(pattern: re.Pattern[str], text: str) -> date | None:
     parts = match.groupdict()
     year = int(parts["y"])
     if len(parts["y"]) == 2:
-        year += 2000 if year < 69 else 1900
+        year += 2000 if year < 50 else 1900
     try:
         month = int(parts["m"]) if parts["m"].isdigit() else _MONTHS[parts["m"].lower()]
         return date(year, month, int(parts["d"]) if "d" in parts else calendar.monthrange(year, month)[1])
@@ -104,6 +106,8 @@ def read_dates(texts: Sequence[str], date_format: str | None) -> DateReading:
     month_first = reading("MM/DD/YYYY", partial(_or_unambiguous, partial(_matched, _MONTH_FIRST)))
     if order := re.match(r"[^dmy]*([dm])", (date_format or "").lower()):
         return day_first if order[1] == "d" else month_first
+    if _may_be_year_first(texts, min(day_first, month_first, key=lambda option: option.failures)):
+        return DateReading(day_first.name, [_matched(_YEAR_FIRST, text) for text in texts], rival=0)
     if day_first.failures != month_first.failures:
         return min(day_first, month_first, key=lambda option: option.failures)
     dotted = all(re.match(r"\d+\.", text) for text in texts)  # nobody writes the month first with points
@@ -112,11 +116,19 @@ def read_dates(texts: Sequence[str], date_format: str | None) -> DateReading:
     return DateReading(day_first.name, day_first.dates, rival)
 
 
+def _may_be_year_first(texts: Sequence[str], usual: DateReading) -> bool:
+    """21-01-04, 21-01-05 and so on: with the year first they lie close together, and otherwise years apart."""
+    rivals = [found for text in texts if (found := _matched(_YEAR_FIRST, text))]
+    dates = [found for found in usual.dates if found]
+    return len(rivals) == len(texts) and (not dates or max(rivals) - min(rivals) < max(dates) - min(dates))
+
+
 def _numeric_parsers(texts: Sequence[str]) -> list[tuple[str, Parser]]:
     epoch = date(1970, 1, 1)
     parsers: list[tuple[str, Parser]] = [
         ("YYYYMMDD", partial(_matched, _PACKED_DAY)),
         ("YYYYMM", partial(_matched, _PACKED_MONTH)),
+        ("YYYY", lambda text: _matched(_PACKED_MONTH, f"{text}12")),
         ("spreadsheet serial", partial(_counted, date(1899, 12, 30), 1, 10_000, 80_000)),
         ("epoch seconds", partial(_counted, epoch, 86_400, 1e8, 5e9)),
     ]

@@ -162,6 +162,8 @@ def _is_regular(batch: Batch, header: Header) -> bool:
         return False
     if pc.any(pc.or_(pc.starts_with(first, "#"), pc.equal(last, header.line.cell(header.width - 1)))).as_py():
         return False
+    if ":" in (text := first[-1].as_py()) and not is_value(text.strip()):
+        return False
     if header.width == 1:
         return not header.valued or is_value(first[-1].as_py().strip())
     if pc.min(pc.binary_length(last)).as_py() > 1:

@@ -14,10 +14,11 @@ from betaline.tables.table import unnamed
 SAMPLE_LINES = 300
 
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[-=–—]+|.*[%$€£¥°²³/].*|in .+|1000s?|'?000s?"
-    r"|[kcmµ]?(m|g|l|s|w|wh|pa)[23]?|h|hrs?|min|units?|usd|eur|gbp|chf|years?|days?|count|pcs|percent",
+    r"[(\[].*[)\]]|[-=–—]{2,}|[^0-9#<>]*[%$€£¥°²³/][^0-9]*|in .+|'?1?000s?( \D+)?"
+    r"|[kcmµ]?(m|g|l|s|w|wh|pa)[23]?|h|hrs?|min|units?|usd|eur|gbp|chf|years?|days?|count|pcs|percent|text|date",
     re.IGNORECASE,
 )
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|#{3,}$")
 _ROW_KEYS = ("ticker", "price")  # yfinance labels its two header rows so
 
 
@@ -55,6 +56,7 @@ class Header:
     valued: list[int]
     last_line: int
     field_count: int
+    doubtful_units: bool = False
 
     @property
     def width(self) -> int:
@@ -90,7 +92,7 @@ def find_header(lines: Sequence[Line], context: Context) -> Header | None:
     filled = [line for line in lines if line.filled]
     if not filled:
         return None
-    run = _labels_above_data(filled, width, valued)
+    run = _labels_above_data(filled, width, valued, context)
     if wanted:
         run = run if run[:1] == filled[:1] else filled[:1]
     run = run or _plain_header(filled, width, valued)
@@ -98,59 +100,57 @@ def find_header(lines: Sequence[Line], context: Context) -> Header | None:
         return None
     if len(run) > 1 and {run[0].cell(0).lower(), run[1].cell(0).lower()} == set(_ROW_KEYS):
         return _ticker_header(run, filled, valued, width)
-    while len(run) > 1 and not wanted and not _is_units(run[1], run[0], valued):
-        run = run[1:]
-    line = run[0]
-    units = [below for below in run[1:] if _is_units(below, line, valued)]
+    units = [run.pop()] if len(run) > 1 and _is_units(run[-1], run[-2], valued, alone=len(run) == 2) else []
+    line = run[0] if wanted else run[-1]
     names = [line.cell(position).lstrip("\ufeff") or unnamed(position) for position in range(line.reach)]
-    names[0] = names[0].removeprefix("# ")
+    names[0] = re.sub(r"^# (?!of )", "", names[0])  # as numpy writes a header
     below = [row.reach for row in filled if row.number > line.number and len(row.cells) == len(line.cells)]
     names += [unnamed(position) for position in range(len(names), max(below, default=0))]
-    return Header(line, names, valued, (units or [line])[-1].number, width)
+    doubtful = bool(units) and len(_unit_cells(units[0])) < 2 and not units[0].filled[0].startswith(("(", "["))
+    return Header(line, names, valued, (units or [line])[-1].number, width, doubtful)
 
 
-def _labels_above_data(filled: Sequence[Line], width: int, valued: Sequence[int]) -> list[Line]:
+def _labels_above_data(filled: Sequence[Line], width: int, valued: Sequence[int], context: Context) -> list[Line]:
     """The unbroken run of lines that name the numeric columns, just above the data."""
     reach = max((position + 1 for position in valued), default=0)
     run: list[Line] = []
-    data_above = False
     for at, line in enumerate(filled if valued else []):
         cells = [line.cell(position) for position in valued]
         words, values = sum(map(is_word, cells)), sum(map(is_value, cells))
-        joined = at > 0 and line.number == filled[at - 1].number + 1
-        is_label = words and len(line.filled) >= min(width, 2) and words > 2 * values
+        is_label = words > 2 * values and len(line.filled) >= min(width, 2)
         if is_label and (len(line.cells) >= reach or not run):
-            if run and not _may_follow(line, run[-1], valued):
+            if run and (set(cells) & set(context.options.na_values) or not _may_follow(line, run[-1], valued)):
                 break
-            if run or not (data_above and joined):
-                run = [*run, line] if joined else [line]
-        elif values and run:
-            if _is_preamble(filled[at:], width, valued):
-                run, data_above = [], False
-            else:
+            run = [*run, line] if run and line.number == run[-1].number + 1 else [line]
+        elif values and (run or len(line.cells) == width):
+            if not _is_preamble(filled[at:], width, valued, headed=bool(run)):
                 break
-        elif values and len(line.cells) == width:
-            data_above = data_above or not _is_preamble(filled[at:], width, valued)
-            if data_above:
-                break
+            run = []
     return run
 
 
 def _may_follow(line: Line, above: Line, valued: Sequence[int]) -> bool:
-    """Whether a second line of words is more header, and not a first row with a typo in its one number."""
-    if len(valued) > 1 or line.number > above.number + 1 or _is_title(above, line):
+    """Whether a second line of words is more header, and not a first row with typos or error values in it."""
+    cells = [line.cell(position) for position in valued]
+    if line.cell(0).lower() in _ROW_KEYS or _has_units(line, valued):
         return True
-    return _unit_share(line) > 0.5
+    if any(SPREADSHEET_ERROR.match(text) or re.match(r"\W*[0-9]|\W+$", text) for text in cells):
+        return False
+    distinct = len(set(line.filled)) == len(line.filled)
+    unlabelled = all(cells) and len(line.filled) == len(valued)
+    return distinct and (line.number > above.number + 1 or _is_title(above, line) or (unlabelled and len(valued) > 1))
 
 
-def _is_preamble(rest: Sequence[Line], width: int, valued: Sequence[int]) -> bool:
+def _is_preamble(rest: Sequence[Line], width: int, valued: Sequence[int], *, headed: bool) -> bool:
     """A few lines such as `Exported,2024-01-31`, with a header still to come."""
     for at, line in enumerate(rest[:12]):
         after_gap = at > 0 and line.number > rest[at - 1].number + 1
-        names_all = len(line.filled) >= width - 1 and all(map(is_word, line.filled)) and len(line.filled) > 1
-        if at and names_all and (after_gap or len(line.filled) > 2):
+        names_all = len(line.filled) >= max(width - 1, 2) and all(map(is_word, line.filled))
+        if at and names_all and (after_gap or len(line.filled) > 2 or not headed):
             return True
-        keyed = is_word(line.cell(0)) and (line.reach < width or 0 in valued or line.cell(0).endswith(":"))
+        keyed = is_word(line.cell(0)) and (
+            line.reach < width or 0 in valued or line.cell(0).endswith(":") or not headed
+        )
         if not keyed and len(line.filled) > 1:
             return False
     return False
@@ -158,7 +158,9 @@ def _is_preamble(rest: Sequence[Line], width: int, valued: Sequence[int]) -> boo
 
 def _plain_header(filled: Sequence[Line], width: int, valued: Sequence[int]) -> list[Line]:
     """For tables of text alone, and for headers with numbers in them, such as years."""
-    fullest = max(len(line.filled) for line in filled)
+    if width == 1 and len(filled) > 2 and filled[1].number > filled[0].number + 1 and " " in filled[0].cell(0):
+        filled = filled[1:]  # a title
+    fullest = min(max(len(line.filled) for line in filled), width)
     candidates = (line for line in filled if len(line.filled) * 2 > fullest and not line.cell(0).startswith("# "))
     line = next(candidates, filled[0])
     numbers = [text for position in valued if is_value(text := line.cell(position))]
@@ -176,21 +178,32 @@ def _is_title(line: Line, below: Line) -> bool:
     return prose or len(set(line.filled)) < len(below.filled) - (not line.cell(0))
 
 
-def _unit_share(line: Line) -> float:
-    return sum(bool(_UNIT.fullmatch(text)) for text in line.filled) / len(line.filled)
+def _unit_cells(line: Line) -> list[str]:
+    return [text for text in line.filled if _UNIT.fullmatch(text)]
 
 
-def _is_units(line: Line, header: Line, valued: Sequence[int]) -> bool:
-    if _is_title(header, line):
-        return False
-    return _unit_share(line) > 0.5 or len(valued) > 1
+def _has_units(line: Line, valued: Sequence[int]) -> bool:
+    """Most cells are known units, and the rest are not what a row would hold."""
+    others = {
+        at: text for at in range(line.reach) if (text := line.cell(at)) and text != "-" and not _UNIT.fullmatch(text)
+    }
+    harmless = all(at in valued and not re.search(r"[0-9#]", text) for at, text in others.items())
+    return len(_unit_cells(line)) > len(others) * (1 if harmless else 2)
+
+
+def _is_units(line: Line, above: Line, valued: Sequence[int], *, alone: bool) -> bool:
+    """Of just two lines that could each be the header, the first is."""
+    return not _is_title(above, line) and (alone or _has_units(line, valued))
 
 
 def _ticker_header(run: Sequence[Line], filled: Sequence[Line], valued: list[int], width: int) -> Header:
     """Two header rows, of fields and of tickers, and perhaps a third that names the date column."""
     fields, tickers = sorted(run[:2], key=lambda line: line.cell(0).lower())
     several = len(set(tickers.filled[1:])) > 1
-    names = [f"{fields.cell(at)} ({tickers.cell(at)})" if several else fields.cell(at) for at in range(1, fields.reach)]
+    names, field_name, ticker = [], "", ""
+    for at in range(1, max(fields.reach, tickers.reach)):  # a spreadsheet merges the cells that repeat
+        field_name, ticker = fields.cell(at) or field_name, tickers.cell(at) or ticker
+        names.append(f"{field_name} ({ticker})" if several else field_name)
     third = next((line for line in filled if line.number > run[1].number), run[1])
     names_index = len(third.filled) == 1 and is_word(third.cell(0))
     last = third if names_index else run[1]
@@ -199,6 +212,8 @@ def _ticker_header(run: Sequence[Line], filled: Sequence[Line], valued: list[int
 
 def report_preamble(lines: Sequence[Line], header: Header, context: Context) -> None:
     context.reading.header_line = header.line.number
+    if header.doubtful_units:
+        context.warn("units_assumed", f"Line {header.last_line} of `{context.name}` was taken for units, and left out.")
     for line in lines:
         if line.number <= header.last_line and line.number != header.line.number:
             reason = "blank" if not line.filled else "title" if line.number < header.line.number else "units"

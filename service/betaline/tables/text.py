@@ -89,6 +89,9 @@ class TextColumn(Column):
         if self._is_numeric:
             return "number"
         sample = pc.unique(pc.drop_null(self._cells)[:2000]).to_pylist()
+        if all(text.isdigit() for text in sample) and len(set(map(len, sample))) > 1:
+            message = f"{quoted(self.name)} has a value with a leading zero, so it is taken as codes. "
+            self.context.warn("numbers_as_text", message + "For a quantity, write I(name).")
         if sum(map(is_date, sample)) * 2 > len(sample):
             return "date"
         if len(sample) > 10 and all(map(_WITH_UNIT.fullmatch, sample)):
@@ -99,7 +102,7 @@ class TextColumn(Column):
     @cached_property
     def _is_whole(self) -> bool:
         """No cell that is a number has more than digits."""
-        if self._plain is not None and (self._plain[:200] % 1 > 0).any():
+        if self._plain is not None and (self._plain[:200] > np.floor(self._plain[:200])).any():
             return False
         if self._plain is not None:
             return not pc.any(pc.match_substring(self.arrow(), ".")).as_py() or not matches(self._cells, r"\.").any()
@@ -127,10 +130,16 @@ class TextColumn(Column):
     def _numbers(self) -> Floats:
         if self._plain is not None:
             return self.checked(self._plain)
+        values, wrong = self.numbers_despite_typos()
+        if wrong.any():
+            raise self._not_numbers(wrong, self._mark())
+        return values
+
+    def numbers_despite_typos(self) -> tuple[Floats, NDArray[np.bool_]]:
+        if self._plain is not None:
+            return self._numbers, np.zeros(len(self._plain), dtype=bool)
         cells, mark = self._cells, self._mark()
         valid = self._readings.under(mark)
-        if (wrong := self._present & ~valid).any():
-            raise self._not_numbers(wrong, mark)
         values = parse_numbers(cells, valid, mark)
         percent = to_mask(pc.match_substring(cells, "%"))
         if percent.any():
@@ -141,7 +150,7 @@ class TextColumn(Column):
             raise self.context.error(
                 "mixed_units", f"{quoted(self.name)} mixes {listing(sorted(currencies))}.", self.name
             )
-        return self.checked(values)
+        return self.checked(values), self._present & ~valid
 
     def _mark(self) -> Mark:
         context, readings = self.context, self._readings
@@ -154,6 +163,14 @@ class TextColumn(Column):
                 return "."
             advice = 'Nothing else in the table settles it: set `decimal` to "." or ",".'
             raise self._refuse("ambiguous_number", marked, "may have a decimal mark or a thousands separator", advice)
+        if (
+            mark == "."
+            and context.reading.delimiter == ";"
+            and not context.options.decimal
+            and not any(readings.evidence)
+        ):
+            message = f"Only other columns say that {quoted(self.name)} has decimal points. If not, set `decimal`."
+            context.warn("decimal_assumed", message)
         context.reading.decimal = mark
         return mark
 
@@ -171,7 +188,9 @@ class TextColumn(Column):
         return code_values(self._source) if isinstance(self._source, list) else code_cells(self._source)
 
     def _tidy(self) -> list[str | None]:
-        texts = (unicodedata.normalize("NFC", str(text).strip()) for text in self._distinct.labels)
+        texts = (
+            unicodedata.normalize("NFC", str(text).strip()).replace("\u00a0", " ") for text in self._distinct.labels
+        )
         return [None if not text or text in self.context.options.na_values else text for text in texts]
 
     def texts(self) -> Coded:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from betaline.errors import listing, quoted
 from betaline.tables.batches import Batch, Batches
@@ -14,10 +15,13 @@ from betaline.tables.context import Floats, Ints, Skipped
 from betaline.tables.header import Header, is_value
 from betaline.tables.numbers import Readings, matches, parse_numbers, plain_numbers
 
-_SUMS = r"(\S+ )?(sub-?)?totals?( \S+)?|sum|summe|gesamt|insgesamt|totale|totaal"
-_MEANS = "average|mean|avg"
-TOTALS_LABEL = rf"^\s*({_SUMS}|{_MEANS})\s*:?\s*$"
-_BARE_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
+_TOTAL = r"(^|[^a-z])((sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal)($|[^a-z])"
+# Common as levels too, so these count only at the foot of a table.
+_SUMMARY = re.compile(
+    r"(all|overall|average|mean|avg|min(imum)?|max(imum)?|median|count|std|sd|stdev):?", re.IGNORECASE
+)
+BARE_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+_FOOT_ROWS = 8
 _MOST_CANDIDATES = 1000
 
 
@@ -66,19 +70,33 @@ def _cells(batch: Batch, row: int) -> list[str]:
 
 
 def _candidates(batches: Batches, header: Header) -> tuple[list[_Candidate], int]:
-    """Rows labelled in the first column, and the last row whatever it holds."""
-    found: list[_Candidate] = []
-    rows, last = 0, []
+    """Rows with a total's label, rows at the foot with a summary's, and the last row whatever it holds."""
+    found: dict[int, _Candidate] = {}
+    rows = 0
+    foot: list[tuple[int, Batch]] = []
+    texts = [at for at in range(header.width) if at not in header.valued][:5]
     for start, batch in _numbered(batches):
-        first = batch.column(0)
-        if 0 not in header.valued or plain_numbers(first) is None:
-            labelled = np.flatnonzero(matches(first, TOTALS_LABEL, ignore_case=True))[: _MOST_CANDIDATES - len(found)]
-            found += [_Candidate(start + row, _cells(batch, row), 0) for row in labelled.tolist()]
-        rows, last = start + batch.num_rows, _cells(batch, batch.num_rows - 1)
-    if rows and (not found or found[-1].row < rows - 1):
-        label_at = next((at for at, text in enumerate(last) if re.match(TOTALS_LABEL, text, re.IGNORECASE)), None)
-        found.append(_Candidate(rows - 1, last, label_at))
-    return found, rows
+        first_is_plain = 0 in texts or plain_numbers(batch.column(0)) is not None
+        for at in texts if first_is_plain else [0, *texts]:
+            labelled = np.flatnonzero(matches(batch.column(at), _TOTAL, ignore_case=True))
+            for row in labelled[: max(_MOST_CANDIDATES - len(found), 0)].tolist():
+                found.setdefault(start + row, _Candidate(start + row, _cells(batch, row), at))
+        rows = start + batch.num_rows
+        foot = [*foot, *((start + row, batch[row : row + 1]) for row in range(batch.num_rows)[-_FOOT_ROWS:])]
+        foot = foot[-_FOOT_ROWS:]
+    for row, batch in reversed(foot):
+        cells = _cells(batch, 0)
+        labels = (
+            at
+            for at, text in enumerate(cells)
+            if _SUMMARY.fullmatch(text.strip()) or BARE_TOTAL.fullmatch(text.strip())
+        )
+        label_at = next(labels, None)
+        if label_at is not None or row == rows - 1:
+            found.setdefault(row, _Candidate(row, cells, label_at))
+        if row not in found or not found[row].label:
+            break
+    return [found[row] for row in sorted(found)], rows
 
 
 def _confirmed(candidates: list[_Candidate], rows: int, batches: Batches, header: Header) -> Iterator[_Candidate]:
@@ -87,26 +105,25 @@ def _confirmed(candidates: list[_Candidate], rows: int, batches: Batches, header
         if rows > 4 and _is_unlabelled_total(candidates[0], batches, header):
             yield candidates[0]
         return
-    positions = np.array([candidate.row for candidate in labelled])
-    agreeing, disagreeing = np.zeros(len(labelled), dtype=int), np.zeros(len(labelled), dtype=int)
+    positions, labels = np.array([each.row for each in labelled]), np.array([each.label for each in labelled])
+    agrees, disagrees = np.zeros(len(labelled), dtype=bool), np.zeros(len(labelled), dtype=bool)
     for column in header.valued[:20]:
         values, fits = _adds_up(batches, column, positions, tolerance=2e-3)
-        agreeing += fits & (values != 0)
-        disagreeing += ~fits & ~np.isnan(values)
-    repeats = [candidate.label for candidate in labelled]
-    for candidate, agrees, disagrees in zip(labelled, agreeing, disagreeing, strict=True):
-        bare = bool(_BARE_TOTAL.fullmatch(candidate.label))
-        at_end = candidate.row >= rows - 3
-        # A word that is also a level, such as "average", must agree in every column, and so must all of its rows.
-        alone = repeats.count(candidate.label) == 1
-        proven = agrees > 0 and (bare or (not disagrees and (at_end or "total" in candidate.label.lower())))
-        if not alone:
-            proven = proven and all(agreeing[np.array(repeats) == candidate.label] > 0)
-        if candidate.label_at in header.valued or proven or (bare and batches.context.options.totals == "drop"):
+        agrees |= fits & (values != 0)
+        disagrees |= ~fits & ~np.isnan(values)
+    at_foot = positions == np.arange(rows - len(labelled), rows)
+    below_total = False
+    for at, candidate in enumerate(labelled):
+        bare, twins = bool(BARE_TOTAL.fullmatch(candidate.label)), labels == candidate.label
+        # A label that could be a level must add up in every column, and so must every row that has it.
+        proven = agrees[twins].all() and (bare or not disagrees[at])
+        forced = bare and batches.context.options.totals == "drop"
+        if proven or forced or candidate.label_at in header.valued or (below_total and at_foot[at]):
+            below_total = bool(at_foot[at])
             yield candidate
-        elif bare and alone and candidate.row == rows - 1:
+        elif bare and twins.sum() == 1 and at_foot[at]:
             detail = (
-                f"the last row is labelled {quoted(candidate.label)}, but is not the sum of the rows above. "
+                f"row {candidate.row + 1} is labelled {quoted(candidate.label)}, but is not the sum of the rows above. "
                 "Set totals=drop to leave it out, or totals=keep if it is data."
             )
             raise batches.context.error("ambiguous_totals", detail)
@@ -139,7 +156,7 @@ def _lenient_numbers(batch: Batch, column: int) -> Floats:
 @np.errstate(all="ignore")
 def _adds_up(
     batches: Batches, column: int, positions: Ints, tolerance: float, *, means: bool = True
-) -> tuple[Floats, Ints]:
+) -> tuple[Floats, NDArray[np.bool_]]:
     """Each candidate's value, and whether it sums (or averages) all other rows or those since the last candidate."""
     own, sums, counts = np.full(len(positions), np.nan), np.zeros(len(positions) + 1), np.zeros(len(positions) + 1)
     for start, batch in _numbered(batches):
@@ -154,4 +171,4 @@ def _adds_up(
     expected = [np.where(counts[:-1] > 0, sums[:-1], np.nan), sums.sum()]
     if means:
         expected.append(sums.sum() / counts.sum())
-    return own, np.any([np.isclose(own, value, rtol=tolerance, atol=0) for value in expected], axis=0)
+    return own, np.logical_or.reduce([np.isclose(own, value, rtol=tolerance, atol=0) for value in expected])

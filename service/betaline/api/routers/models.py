@@ -45,6 +45,26 @@ async def fit_model(request: Request, idempotency_key: IdempotencyKey = None) ->
         )
 
 
+def _importable(payload: Payload) -> ModelDocument | GivenCoefficients:
+    fields = replace(payload, query=()).fields(GivenCoefficients) | dict(payload.query)
+    return validated(ModelDocument, fields) if "format" in fields else validated(GivenCoefficients, fields)
+
+
+@router.post(
+    "/v1/models/import",
+    **declared(ModelReply, status=201, body=[GivenCoefficients, ModelDocument], examples=examples.IMPORT),
+)
+async def import_a_model(
+    request: Request, name: Annotated[str | None, Query(description="In place of the name in the body.")] = None
+) -> Response:
+    """Store an exported document, or bare coefficients, as the next version of its name. Joblib files are refused."""
+    runtime = runtime_of(request)
+    async with runtime.receive(request) as payload:
+        return await runtime.long(
+            lambda: _created(request, import_model(runtime.services, _importable(payload)), "json")
+        )
+
+
 @router.get("/v1/models", **declared(Page[ModelSummary]))
 async def list_models(request: Request, paging: Annotated[Paging, Query()]) -> Response:
     """The latest version of each model, by name."""
@@ -89,26 +109,6 @@ async def export_model(request: Request, ref: Ref) -> Response:
     """A portable JSON document that any Betaline can import. It holds no training rows."""
     runtime = runtime_of(request)
     return await runtime.short(lambda: json_reply(registry.export_model(runtime.services, ref)))
-
-
-def _importable(payload: Payload) -> ModelDocument | GivenCoefficients:
-    fields = replace(payload, query=()).fields(GivenCoefficients) | dict(payload.query)
-    return validated(ModelDocument, fields) if "format" in fields else validated(GivenCoefficients, fields)
-
-
-@router.post(
-    "/v1/models/import",
-    **declared(ModelReply, status=201, body=[GivenCoefficients, ModelDocument], examples=examples.IMPORT),
-)
-async def import_a_model(
-    request: Request, name: Annotated[str | None, Query(description="In place of the name in the body.")] = None
-) -> Response:
-    """Store an exported document, or bare coefficients, as the next version of its name. Joblib files are refused."""
-    runtime = runtime_of(request)
-    async with runtime.receive(request) as payload:
-        return await runtime.long(
-            lambda: _created(request, import_model(runtime.services, _importable(payload)), "json")
-        )
 
 
 @router.delete("/v1/models/{ref}", **declared(None, 404, 409, status=204))

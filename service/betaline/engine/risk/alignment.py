@@ -7,6 +7,7 @@ import numpy as np
 
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, first_day, iso, period_of
+from betaline.engine.risk.dating import calendar_gaps, differing_days
 from betaline.engine.risk.series import ReturnType, Series, place, resample
 from betaline.errors import Notice, invalid, listing
 
@@ -56,6 +57,7 @@ def align(assets: Sequence[Series], market: Series, wanted: Frequency | None, re
     market_returns = (_without_skips(market_returns, frequency) if mixed else market_returns).returns(return_type)
     keys = period_of(market_returns.days, frequency)
     parts, unmatched = [], []
+    notices = [*calendar_gaps(market), *differing_days(assets, market, frequency)]
     for series in assets:
         if len(series.days) < 2 or series.frequency == market.frequency:
             series, mismatches = _on_calendar(series, market)
@@ -81,7 +83,7 @@ def align(assets: Sequence[Series], market: Series, wanted: Frequency | None, re
         frequency,
         market.dated,
         len(incomplete & {int(keys[start]) - 1, int(keys[stop - 1]) + 1}),
-        tuple(_unmatched_notices(unmatched)),
+        (*notices, *_unmatched_notices(unmatched)),
     )
 
 
@@ -107,13 +109,15 @@ def _check_dating(assets: Sequence[Series], market: Series, wanted: Frequency | 
 
 
 def _without_closed_days(market: Series, assets: Sequence[Series]) -> Series:
-    """A blank market row that no asset table has either is a holiday, not a missing price."""
+    """A blank market row is a closed day, not a missing price, at a weekend or where no asset table has the date."""
     blank = np.asarray(np.isnan(market.values).all(axis=0))
     if blank.all():
         raise invalid("no_overlap", f"{listing(market.names)} has no usable value.", field=market.source)
     keep = np.ones_like(blank)
     if blank.any() and market.frequency == "daily":
-        keep = ~blank | np.isin(market.days, np.concatenate([series.days for series in assets]))
+        weekday = np.is_busday(market.days.astype("datetime64[D]")) | (not market.dated)
+        weekday |= not blank[~weekday].all()  # some markets never close
+        keep = ~blank | (weekday & np.isin(market.days, np.concatenate([series.days for series in assets])))
     filled = np.flatnonzero(~blank)
     keep[: filled[0]] = keep[filled[-1] + 1 :] = False
     return market if keep.all() else market.during(np.flatnonzero(keep))
@@ -157,7 +161,13 @@ def _on_calendar(series: Series, market: Series) -> tuple[Series, tuple[int, int
     if series.are_prices and not market.are_prices and just_before:
         # The market's first return needs a price from the day before it, which only the assets' dates can tell.
         wanted, days = np.append(own[before], wanted), np.append(series.days[before], days)
-    return replace(series, days=days, values=place(series.values, own, wanted)), mismatches
+    values = place(series.values, own, wanted)
+    if market.are_prices and not series.are_prices and mismatches[0]:
+        # After a date that the market lacks, its return covers two periods, and the asset's only one.
+        values = np.where(
+            np.isin(wanted, np.append(keys, 0)[np.searchsorted(keys, np.setdiff1d(own, keys))]), np.nan, values
+        )
+    return replace(series, days=days, values=values), mismatches
 
 
 def _at_frequency(

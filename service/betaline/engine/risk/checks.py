@@ -14,6 +14,7 @@ from betaline.errors import Notice, listing, quoted
 _NAMED = 10
 _STALE_RUN = 5
 _SCALE_RATIO = 20
+_WILD_RETURN = 5
 
 
 def _places(names: Sequence[str], flagged: Bools, days: Ints, *, dated: bool) -> str:
@@ -81,6 +82,9 @@ def scale_mismatch(panel: Panel, rate: Floats, unit_fields: str) -> Iterator[Not
             problems.append(f"The returns of {names} are out of scale with the market's, as percent is with decimals.")
         elif market > (0.5 if panel.frequency == "yearly" else 0.2):
             problems.append(f"The market typically moves {market:.0%} a period, so these may be percentages or prices.")
+        elif (wild := (panel.assets < -_WILD_RETURN) | (panel.assets > 4 * _WILD_RETURN)).any():
+            places = _places(panel.names, wild, panel.days, dated=panel.dated)
+            problems.append(f"Some returns are implausibly large: {places}. List missing codes in `na_values`.")
         problems += [f"Check {unit_fields}."] if problems else []
     if (typical_rate := _typical_size(rate[None])[0]) > max(market, 0.003 if panel.frequency == "daily" else 0.05) / 2:
         problems.append(f"The risk-free rate is about {typical_rate:.2%} a period. Check `risk_free_unit`.")

@@ -85,7 +85,7 @@ def fit_windows(problem: Regressions) -> WindowFits:
         if not open_dates.all():
             y[:, ~open_dates] = 0
         _solve(problem, shared, y, fits, rows)
-        return rows.start + np.flatnonzero(~usable(np.einsum("at,at->a", y, y)))
+        return int(rows.start) + np.flatnonzero(~usable(np.einsum("at,at->a", y, y)))
 
     def fit_gapped(rows: Ints) -> None:
         y = problem.assets[rows] - problem.rate

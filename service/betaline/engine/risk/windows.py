@@ -36,9 +36,11 @@ class Windows:
 
     @property
     def nominal_sizes(self) -> Ints:
-        """What the fewest observations allowed is a share of: for expanding windows, the first one's size."""
-        sizes = self.stops - self.starts
-        return np.full_like(sizes, sizes[0]) if self.expanding else sizes
+        """What the fewest observations allowed is a share of. A calendar window cut short counts as a whole one."""
+        sizes = self.stops - self.edges[self.firsts]
+        whole = int(np.median(sizes[1:-1])) if len(sizes) > 2 else sizes.max()
+        sizes[[0, -1]] = np.maximum(sizes[[0, -1]], whole)
+        return sizes
 
     def unused(self, returns: int) -> int:
         marks = np.bincount(self.starts, minlength=returns + 1) - np.bincount(self.stops, minlength=returns + 1)

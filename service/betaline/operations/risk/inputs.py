@@ -14,6 +14,7 @@ from betaline.tables.table import folded
 
 MAX_FACTORS = 50
 _ECHOED = 50
+_IN_PERCENT = ("annual_percent", "period_percent")
 
 
 @dataclass
@@ -45,6 +46,8 @@ class _Reader:
         self._request = request
         self._sources = sources
         self._field = _one_of(request, "prices", "returns") or ""
+        percent = self._field == "returns" and request.returns_unit == "percent"
+        self._kind = {"are_prices": self._field == "prices", "percent": percent}
         self._price_columns: dict[str, str] = {}
         self._ignored: list[str] = []
         self._notices: list[Notice] = []
@@ -68,7 +71,9 @@ class _Reader:
         market_name = request.market if isinstance(request, BetasRequest) and side is None else None
         assets = [self._assets(table, market_name) for table in dated]
         rate, unit = self._rate(dated, side, assets)
-        if side is None:
+        if market_name and request.asset_column and (name := dated[0].table.find(market_name)):
+            market = dated[0].per_date(name, **self._kind)
+        elif side is None:
             market = _extract(assets, market_name or "", "market", self._ignored)
         else:
             market = (
@@ -76,6 +81,10 @@ class _Reader:
             )
         assets = self._chosen(assets, market if side is None else None)
         self._report_unreadable(dated, assets, market)
+        if side is not None and not side.dated:
+            self._notices.append(
+                Notice("matched_by_position", "The tables have no dates, so their rows were paired in order.")
+            )
         conventions = {
             "input": self._field,
             "date_column": dated[0].date_column if dated[0].dated else None,
@@ -85,10 +94,7 @@ class _Reader:
 
     def _assets(self, dated: DatedTable, market_name: str | None) -> Series:
         request, table = self._request, dated.table
-        how = {
-            "are_prices": self._field == "prices",
-            "percent": self._field == "returns" and request.returns_unit == "percent",
-        }
+        how = self._kind
         if request.asset_column is not None:
             table.require([request.asset_column], "asset_column")
             taken = [table.find(name) for name in (request.asset_column, market_name, request.risk_free_column) if name]
@@ -121,7 +127,7 @@ class _Reader:
         except InvalidInputError:
             pass
         if len(self._notices) < 5:
-            self._notices.append(Notice("column_ignored", f"{quoted(name)} does not hold numbers, so it is no asset."))
+            self._notices.append(Notice("column_ignored", f"{quoted(name)} does not hold numbers, so it was left out."))
         return False
 
     def _market(self, dated: DatedTable, request: BetasRequest) -> Series:
@@ -144,7 +150,8 @@ class _Reader:
         table = dated.table
         table.require(request.factor_columns or (), "factor_columns")
         rates = [table.find(name) for name in ("RF", request.risk_free_column or "RF")]
-        names = [table.find(name) or "" for name in request.factor_columns or dated.others(rates)]
+        names = [table.find(name) or "" for name in request.factor_columns or ()]
+        names = names or [name for name in dated.others(rates) if self._is_numeric(dated, name)]
         names = list(dict.fromkeys(names))
         if not 0 < len(names) <= MAX_FACTORS or "alpha" in names:
             detail = (
@@ -174,22 +181,24 @@ class _Reader:
             name = name or source.only_column("risk_free_column")
         elif name is not None:
             holders = [dated for dated in [*tables, *([side] if side else [])] if dated.table.find(name)]
-            if not holders or (request.asset_column is not None and holders[0] is not side):
+            if not holders:
                 return self._long_rate(assets, name, unit), unit
             source = holders[0]
+            if source is not side and request.asset_column is not None:
+                return source.per_date(name, are_prices=False, percent=unit in _IN_PERCENT), unit
             if source is not side:
                 _extract(assets, name, "risk_free_column")
         elif isinstance(request, LoadingsRequest) and side and side.table.find("RF") and request.risk_free_rate is None:
             source, name, unit = side, "RF", "period_percent" if request.factors_unit == "percent" else "period"
         else:
             return None, None
-        return source.wide([name], [name], are_prices=False, percent=unit in ("annual_percent", "period_percent")), unit
+        return source.wide([name], [name], are_prices=False, percent=unit in _IN_PERCENT), unit
 
     def _long_rate(self, assets: list[Series], name: str, unit: RateUnit | None) -> Series:
         """In long form the rate is one of the assets, already divided by 100 if the returns were."""
         rate = _extract(assets, name, "risk_free_column")
         divided = self._field == "returns" and self._request.returns_unit == "percent"
-        factor = (100 if divided else 1) / (100 if unit in ("annual_percent", "period_percent") else 1)
+        factor = (100 if divided else 1) / (100 if unit in _IN_PERCENT else 1)
         return Series(rate.source, rate.names, rate.days, rate.values * factor, are_prices=False)
 
     def _chosen(self, assets: list[Series], market: Series | None) -> list[Series]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -15,11 +16,22 @@ from betaline.errors import InvalidInputError, listing, quoted
 from betaline.tables.table import Table, folded, is_unnamed
 
 _DATE_NAME = re.compile(
-    r"(.*[ _])?(date|datum|fecha)s?|date ?time|time(stamp)?|day|week|month|period|caldt|yyyymm(dd)?|t"
+    r"(.*[ _])?(date|datum|fecha)s?|date ?time|time(stamp)?|as[ _]?of|day|week|month|year|period|caldt|yyyymm(dd)?|t"
 )
-_PRICE_NAMES = ("adj close", "adjusted close", "adjclose", "adjusted", "close/last", "close", "price", "last")
+_ADJUSTED = (
+    "adj close",
+    "adjusted close",
+    "adjclose",
+    "close adj",
+    "closeadj",
+    "close adjusted",
+    "adj price",
+    "adjusted",
+)
+_PRICE_NAMES = (*_ADJUSTED, "close/last", "close", "price", "last")
 _VENDOR_NAMES = {*_PRICE_NAMES, "open", "high", "low", "volume", "vol", "change %", "dividends", "stock splits"}
 _FIELD_AND_TICKER = re.compile(r"(?P<field>.+?) \((?P<ticker>.+)\)|\('(?P<first>.+)', '(?P<second>.+)'\)")
+_DOTTED = re.compile(r"(?P<ticker>.+)\.(?P<field>Open|High|Low|Close|Volume|Adjusted)")
 _FILE_SUFFIXES = re.compile(r"(\.(csv|tsv|txt|json|jsonl|xlsx?|parquet|arrow|feather|gz|zip))+$", re.IGNORECASE)
 _FRENCH_MISSING = (-99.99, -999.0)
 
@@ -54,13 +66,25 @@ class DatedTable:
             name for name in self.table.names if name != self.date_column and name not in taken and not is_unnamed(name)
         ]
 
-    def numbers(self, name: str, *, are_prices: bool, percent: bool) -> Floats:
+    def numbers(self, name: str, *, are_prices: bool, percent: bool, given: Floats | None = None) -> Floats:
         """A cell that carries its own % sign is a fraction already."""
         column = self.table.column(name)
-        values = column.numbers()
-        if not are_prices:
-            values = np.where(np.isin(values, _FRENCH_MISSING), np.nan, values) if (values < -99).any() else values
+        values = column.numbers() if given is None else given
+        if not are_prices and (values < -99).any():
+            values = np.where(np.isin(values, _FRENCH_MISSING), np.nan, values)
         return values / 100 if percent and column.name not in self.table.context.reading.percent_columns else values
+
+    def per_date(self, name: str, *, are_prices: bool, percent: bool) -> Series:
+        """A column of a long table that repeats one value for each date, such as the market's."""
+        cells = self.numbers(name, are_prices=are_prices, percent=percent)
+        days, positions = np.unique(self.days, return_inverse=True)
+        values, present = np.full(len(days), np.nan), ~np.isnan(cells)
+        values[positions[present]] = cells[present]
+        if len(rows := np.flatnonzero(present & (values[positions] != cells))):
+            raise self.table.context.cell_error(
+                "duplicate_dates", name, rows, lambda _: "its date has another value too"
+            )
+        return Series(self.table.context.name, [name], days, values[None], are_prices)
 
     def wide(
         self, columns: Sequence[str], names: Sequence[str], *, are_prices: bool, percent: bool, lenient: bool = False
@@ -114,8 +138,18 @@ class DatedTable:
         days = np.full(len(periods), self.days.min())
         np.maximum.at(days, positions, self.days)
         values = np.full((len(assets.labels), len(days)), np.nan)
-        values[assets.codes, positions] = self.numbers(value_column, are_prices=are_prices, percent=percent)
         names = [label if isinstance(label, str) else level_name(label) for label in assets.labels]
+        cells, wrong = table.column(value_column).numbers_despite_typos()
+        values[assets.codes, positions] = self.numbers(
+            value_column, are_prices=are_prices, percent=percent, given=cells
+        )
+        rows = np.flatnonzero(wrong)
+        for code, first in zip(*np.unique(assets.codes[rows], return_index=True), strict=True):
+            values[code] = np.nan
+            fault = f"the cell of {quoted(names[code])} is not a number"
+            self.unreadable.append(
+                table.context.cell_error("not_a_number", value_column, rows[[first]], partial(_said, fault))
+            )
         return Series(table.context.name, names, days, values, are_prices)
 
     def _duplicates(self, rows: Ints, advice: str) -> InvalidInputError:
@@ -153,8 +187,15 @@ class DatedTable:
         return columns[0]
 
 
+def _said(message: str, _row: int) -> str:
+    return message
+
+
 def _field_and_ticker(name: str) -> tuple[str, str]:
-    if match := _FIELD_AND_TICKER.fullmatch(name):
+    if match := _DOTTED.fullmatch(name):
+        if match["ticker"].lower() != "adj":
+            return _plain(match["field"]), match["ticker"]
+    elif match := _FIELD_AND_TICKER.fullmatch(name):
         first, second = match["field"] or match["first"], match["ticker"] or match["second"]
         for field_name, ticker in ((first, second), (second, first)):
             if _plain(field_name) in _VENDOR_NAMES:
@@ -177,21 +218,34 @@ def _find_dates(table: Table) -> str | None:
     by_content = (name for name in [*named, *names[:3], *names[-3:]] if _holds_dates(table, name))
     if found := next(iter(surely), None) or next(by_content, None):
         return found
-    for name in [*named, names[0]]:
-        if (name in named and _counts_rows(table, name)) or _parses_as_dates(table, name, loosely=name in named):
+    for name in named:
+        if _counts_rows(table, name) or not _is_quantity(table, name):
             return name
-    return None
+    return names[0] if _is_packed_dates(table, names[0]) else None
 
 
-def _parses_as_dates(table: Table, name: str, *, loosely: bool) -> bool:
+def _is_quantity(table: Table, name: str) -> bool:
+    """Fractions make a price of a column named like dates, and small whole numbers a row index of an unnamed one."""
+    column = table.column(name)
+    if not column.holds_numbers():
+        return False
+    values = column.numbers_despite_typos()[0]
+    return bool((values > np.floor(values)).any() and np.nanmax(values) < 10_000) or (
+        is_unnamed(name) and not (values > 1800).all()
+    )
+
+
+def _is_packed_dates(table: Table, name: str) -> bool:
+    """A first column of whole numbers such as 20240131 or 45322, in order, under any name."""
     try:
-        labels = table.column(name).texts().labels
+        values = table.column(name).numbers()
+        steps = np.diff(values)
+        if not ((values == np.floor(values)).all() and ((steps >= 0).all() or (steps <= 0).all())):
+            return False
         table.column(name).dates()
     except InvalidInputError:
         return False
-    form = table.context.reading.date_formats.pop(name, "")
-    whole = not any("." in str(label) for label in labels)
-    return form.startswith("YYYYMM") or (loosely and whole and bool(form))
+    return True
 
 
 def _counts_rows(table: Table, name: str) -> bool:
@@ -199,4 +253,4 @@ def _counts_rows(table: Table, name: str) -> bool:
         values = table.column(name).numbers()
     except InvalidInputError:
         return False
-    return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())
+    return bool(values[0] < 1000 and (np.diff(values) == 1).all())

@@ -53,6 +53,9 @@ def run_study(services: Services, request: RiskRequest, *, as_json: bool) -> Stu
         inputs = read_inputs(request, sources)
     (market, *assets), notices = checks.without_bad_prices([inputs.market, *inputs.assets])
     return_type = _return_type(request, inputs)
+    if not of_factors and request.return_type is None and assets[0].are_prices != market.are_prices:
+        message = "Prices became log returns, to go with the given ones. If those are simple, set return_type=simple."
+        notices.append(Notice("return_type_assumed", message))
     panel = align(assets, market, request.frequency, return_type)
     panel = panel.between(_bound(request.start, "start", panel), _bound(request.end, "end", panel))
     if not panel.dated and any(value in ("month", "quarter", "year") for value in (request.window, request.step)):

@@ -1,0 +1,51 @@
+"""Signs that series are dated in ways that would pair the wrong returns."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, first_day, iso, period_of
+from betaline.engine.risk.series import Series
+from betaline.errors import Notice, invalid
+
+_LONGEST_CLOSURE_DAYS = 14
+
+
+def calendar_gaps(market: Series) -> Iterator[Notice]:
+    frequency = market.frequency
+    if not market.are_prices or frequency == "irregular":
+        return
+    steps = np.diff(period_of(market.days, frequency))
+    if len(gaps := np.flatnonzero(steps > (_LONGEST_CLOSURE_DAYS if frequency == "daily" else 1))):
+        first, last = map(iso, market.days[gaps[0] : gaps[0] + 2])
+        message = f"The dates have {len(gaps)} long gap(s), the first from {first} to {last}. Each counts as one "
+        yield Notice("calendar_gap", message + f"{frequency} return; to leave it out, add a row of blanks inside it.")
+
+
+def differing_days(assets: Sequence[Series], market: Series, frequency: Frequency) -> Iterator[Notice]:
+    """Weekly and monthly series match by period, which is wrong if their values are from different days of it."""
+    if frequency not in LONGEST_DAYS:
+        return
+    reference = _days_before_end(market, frequency)
+    for series in assets:
+        own = _days_before_end(series, frequency)
+        if frequency == "weekly" and (own >= 5) != (reference >= 5):
+            source = series.source if own >= 5 else market.source
+            detail = (
+                f"`{source}` is dated on weekends, which may stand for the week before or after. Date it by Fridays."
+            )
+            raise invalid("ambiguous_date", detail, field=source)
+        has_prices = any(each.are_prices and each.frequency == frequency for each in (series, market))
+        if has_prices and abs(own - reference) > (1 if frequency == "weekly" else 5):
+            message = (
+                f"`{series.source}` and `{market.source}` are dated on different days of each period. They were "
+                "matched by period, which is right only if both hold its closing values."
+            )
+            yield Notice("dates_unmatched", message)
+            return
+
+
+def _days_before_end(series: Series, frequency: Frequency) -> float:
+    if series.frequency != frequency:  # it will be resampled to each period's last day
+        return 0
+    return float(np.median(first_day(period_of(series.days, frequency) + 1, frequency) - 1 - series.days))

@@ -1,0 +1,108 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from tests.support import codes, path_of
+
+
+def test_linear_intervals(api, data):
+    model = api.fit("ols", "amount ~ a + b + g", data, weights="w")
+    fit = smf.wls("amount ~ a + b + g", data, weights=data.w).fit()
+    expected = fit.get_prediction(data[:5])
+    for interval, noise in (("confidence", 0), ("prediction", fit.scale / data.w[:5])):
+        answer = api.predict(model, data[:5], interval=interval, confidence=0.9)
+        bounds = stats.t.interval(0.9, fit.df_resid, expected.predicted, np.sqrt(expected.se_mean**2 + noise))
+        assert_allclose([answer["lower"], answer["upper"]], bounds)
+    assert codes(api.predict(model, data[:5].drop(columns="w"), interval="prediction")) == ["weights_assumed"]
+
+
+def test_glm_intervals_are_formed_on_the_link_scale(api, data):
+    model = api.fit("poisson", "count ~ a", data, exposure="years")
+    reference = smf.glm("count ~ a", data, family=sm.families.Poisson(), exposure=data.years).fit(tol=1e-13)
+    expected = reference.get_prediction(data[:5], exposure=data.years[:5])
+    answer = api.predict(
+        model, data[:5], interval="confidence", counts=[0, 3], include=["mode", "link", "contributions"]
+    )
+    assert_allclose(np.c_[answer["lower"], answer["upper"]], expected.conf_int(), rtol=1e-6)
+    assert_allclose(answer["count_probabilities"], stats.poisson.pmf([0, 3], expected.predicted[:, None]))
+    assert answer["mode"] == np.floor(expected.predicted).tolist()
+    assert_allclose([sum(row.values()) for row in answer["contributions"]], answer["link"])
+
+
+def test_count_intervals_cover_new_counts(api, data):
+    model = api.fit("poisson", "count ~ a + b + g", data, exposure="years")
+    answer = api.predict(model, data, interval="prediction", confidence=0.8)
+    assert 0.8 < data["count"].between(answer["lower"], answer["upper"]).mean() < 0.98
+
+
+def test_the_event_can_be_the_first_class(api, data):
+    data["y"] = np.where(data.event, "bad", "good")
+    usual, flipped = (api.fit("logistic", "y ~ a", data, positive_class=label) for label in ("good", "bad"))
+    answer = api.predict(flipped, data, threshold=0.3, include=["odds"])
+    probabilities = np.array(answer["probabilities"])
+    assert answer["classes"] == ["bad", "good"]
+    assert_allclose(probabilities, api.predict(usual, data)["probabilities"])
+    assert answer["predictions"] == np.where(probabilities[:, 0] >= 0.3, "bad", "good").tolist()
+    assert_allclose(answer["odds"], probabilities[:, 0] / probabilities[:, 1])
+
+
+@pytest.mark.parametrize("labels", [[False, True], [3, 10], ["0", "1"], [0.5, 1.5]])
+def test_labels_keep_their_type(api, data, labels):
+    model = api.fit("logistic", "y ~ a", {"a": data.a.tolist(), "y": [labels[event] for event in data.event]})
+    predictions = api.predict(model, {"a": [-9, 19]})["predictions"]
+    assert [(type(label), label) for label in predictions] == [(type(label), label) for label in labels]
+
+
+@pytest.mark.parametrize(
+    ("family", "target", "key"), [("ols", "amount", "predictions"), ("softmax", "kind", "probabilities")]
+)
+def test_a_row_scores_the_same_alone_or_in_a_batch_in_any_form(api, data, family, target, key):
+    model = api.fit(family, f"{target} ~ scale(a) * g + poly(b, 2) + C(k)", data)
+    expected = api.predict(model, data)[key][7]
+    row = data[7:8]
+    for table in (row, row.to_dict("records"), row.to_dict("split"), row.to_csv().encode(), row.to_parquet()):
+        assert api.predict(model, table)[key] == [expected]
+
+
+def test_invalid_rows_are_named_or_nulled(api, data):
+    model = api.fit("logistic", "event ~ log(w) + g", data)
+    rows = [{"w": 1, "g": "low"}, {"w": None, "g": "low"}, {"w": 1, "g": "boat"}, {"w": -1, "g": "low"}]
+    problem = api.refused(f"{path_of(model)}/predict", data=rows)
+    assert [(error["row"], error["column"]) for error in problem["errors"]] == [(2, "w"), (3, "g"), (4, "w")]
+    answer = api.predict(model, rows, on_invalid="null", include=["extrapolation"])
+    for key in ("predictions", "probabilities", "extrapolation"):
+        assert [value is None for value in answer[key]] == [False, True, True, True]
+    assert codes(answer) == ["invalid_rows"]
+
+
+def test_extrapolation_is_flagged_by_row(api, data):
+    answer = api.predict(api.fit("ols", "amount ~ a", data), {"a": [5, 99]}, include=["extrapolation"])
+    assert answer["extrapolation"] == [False, True]
+    assert codes(answer) == ["extrapolation"]
+
+
+def test_a_penalised_model_has_null_intervals(api, data):
+    answer = api.predict(api.fit("ridge", "amount ~ a", data), {"a": [5]}, interval="confidence")
+    assert (answer["lower"], codes(answer)) == ([None], ["interval_unavailable"])
+
+
+@pytest.mark.parametrize("option", [{"threshold": 0.3}, {"counts": [1]}, {"include": ["odds"]}])
+def test_options_of_other_families_are_refused(api, data, option):
+    problem = api.refused(f"{path_of(api.fit('ols', 'amount ~ a', data))}/predict", data={"a": [5]}, **option)
+    assert problem["errors"][0]["field"] == next(iter(option))
+
+
+def test_a_table_response_carries_the_model_and_warnings_in_headers(api, data):
+    model = api.fit("logistic", "event ~ a", data)
+    response = api.send(f"{path_of(model)}/predict", data=b"ref,a\n007,99\n", id="ref", headers={"accept": "text/csv"})
+    table = pd.read_csv(io.StringIO(response.text), dtype={"ref": str})
+    assert list(table) == ["ref", "prediction", "probability[0]", "probability[1]"]
+    assert table.ref[0] == "007"
+    assert response.headers["betaline-model"] == f"{model['name']}@1"
+    assert response.headers["betaline-warnings"] == "extrapolation"

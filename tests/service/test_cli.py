@@ -1,0 +1,74 @@
+import json
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from betaline.cli import main
+from tests.support import EXAMPLES, free_port, new_name
+
+
+@pytest.fixture
+def run(server):
+    def invoke(*arguments, **options):
+        environment = {"BETALINE_URL": str(server.client.base_url)}
+        return CliRunner().invoke(main, list(map(str, arguments)), env=environment, catch_exceptions=False, **options)
+
+    return invoke
+
+
+def test_fit_predict_and_list(run, tmp_path):
+    name = new_name()
+    fitted = run(
+        "fit",
+        EXAMPLES / "loans.csv",
+        "--name",
+        name,
+        "--family",
+        "logistic",
+        "--target",
+        "default",
+        "--features",
+        "income,debt_ratio",
+    )
+    assert "debt_ratio" in fitted.stdout
+    scored = run("predict", name, "-", "--threshold", "0.2", input="income,debt_ratio\n9999,0.3\n")
+    assert scored.stdout.split()[:4] == ["row", "prediction", "P(no)", "P(yes)"]
+    assert "extrapolation" in scored.stderr
+    run("predict", name, EXAMPLES / "loans.csv", "-o", tmp_path / "scores.parquet")
+    assert len(pd.read_parquet(tmp_path / "scores.parquet")) == 400
+    assert name in run("models").stdout
+    assert json.loads(run("models", name, "--json").stdout)["family"] == "logistic"
+
+
+def test_betas_and_loadings(run):
+    betas = run(
+        "betas",
+        EXAMPLES / "prices.csv",
+        "--market",
+        "INDEX",
+        "--window",
+        "252",
+        "--step",
+        "21",
+        "--intercept",
+        "--json",
+    )
+    assert json.loads(betas.stdout)["conventions"].items() >= {"window": 252, "intercept": True}.items()
+    loadings = run(
+        "loadings", EXAMPLES / "prices.csv", "--factors", EXAMPLES / "factors.csv", "--factors-unit", "percent"
+    )
+    assert "SMB" in loadings.stdout
+
+
+def test_failures_exit_with_the_cause_and_keep_the_output_file(run, tmp_path):
+    kept = tmp_path / "scores.csv"
+    kept.write_text("earlier")
+    for arguments, said in [
+        (["predict", "nobody", EXAMPLES / "loans.csv", "-o", kept], "There is no model 'nobody'"),
+        (["predict", "nobody", tmp_path / "absent.csv"], "Cannot read"),
+        (["models", "--url", f"http://127.0.0.1:{free_port()}"], "Cannot reach"),
+    ]:
+        result = run(*arguments)
+        assert (result.exit_code, said in result.stderr) == (1, True)
+    assert kept.read_text() == "earlier"

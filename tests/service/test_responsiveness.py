@@ -1,0 +1,23 @@
+import threading
+
+from betaline.operations import fit as fit_operation
+
+
+def test_fits_in_progress_hold_up_neither_health_nor_predictions(start, data, monkeypatch):
+    api = start(concurrent_fits=1)
+    model = api.fit("ols", "amount ~ a", data)
+    entered, release, train = threading.Event(), threading.Event(), fit_operation.train
+
+    def held(*arguments):
+        entered.set()
+        release.wait(60)
+        return train(*arguments)
+
+    monkeypatch.setattr(fit_operation, "train", held)
+    fitting = threading.Thread(target=api.fit, args=("ols", "amount ~ a", data))
+    fitting.start()
+    entered.wait(60)
+    answers = api.get("/readyz")["status"], len(api.predict(model, {"a": [5]})["predictions"]), fitting.is_alive()
+    release.set()
+    fitting.join()
+    assert answers == ("ok", 1, True)

@@ -1,0 +1,157 @@
+"""A client that speaks in data frames, a real server, and seeded data."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+_numbers = count(1)
+
+
+def new_name():
+    return f"m{next(_numbers)}"
+
+
+def columns(frame):
+    return {name: [None if pd.isna(value) else value for value in frame[name].tolist()] for name in frame}
+
+
+class Api:
+    def __init__(self, client):
+        self.client = client
+
+    def send(self, path, *, method="POST", headers=None, **fields):
+        """Data frames travel as JSON columns. Bytes, and (file name, bytes) pairs in a list, travel as files."""
+        files = [(key, (f"{key}.csv", value)) for key, value in fields.items() if isinstance(value, bytes)]
+        files += [
+            (key, item)
+            for key, value in fields.items()
+            if isinstance(value, list)
+            for item in value
+            if type(item) is tuple
+        ]
+        rest = {key: columns(value) if isinstance(value, pd.DataFrame) else value for key, value in fields.items()}
+        if not files:
+            return self.client.request(method, path, json=rest, headers=headers)
+        uploaded = {key for key, _ in files}
+        form = {
+            key: value if isinstance(value, str) else json.dumps(value)
+            for key, value in rest.items()
+            if key not in uploaded
+        }
+        return self.client.request(method, path, data=form, files=files, headers=headers)
+
+    def ok(self, path, **fields):
+        response = self.send(path, **fields)
+        assert response.is_success, response.text
+        return response.json()
+
+    def get(self, path, **query):
+        response = self.client.get(path, params=query)
+        assert response.is_success, response.text
+        return response.json()
+
+    def refused(self, path, status=422, **fields):
+        return problem_of(self.send(path, **fields), status)
+
+    def fit(self, family, formula, data, **fields):
+        return self.ok(
+            "/v1/models", **{"name": new_name(), "family": family, "formula": formula, "data": data, **fields}
+        )
+
+    def fit_refused(self, family, formula, data, **fields):
+        return self.refused(
+            "/v1/models", **{"name": new_name(), "family": family, "formula": formula, "data": data, **fields}
+        )
+
+    def predict(self, model, data, **fields):
+        return self.ok(f"{path_of(model)}/predict", data=data, **fields)
+
+
+def path_of(model):
+    return f"/v1/models/{model['name']}@{model['version']}"
+
+
+def problem_of(response, status=422):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    return response.json()
+
+
+def figures(model, key="estimate"):
+    return np.array([row[key] for row in model["coefficients"]], dtype=float)
+
+
+def terms(model):
+    return [row["term"] for row in model["coefficients"]]
+
+
+def codes(answer):
+    return [warning["code"] for warning in answer["warnings"]]
+
+
+def mixed_data(rows=300, seed=0):
+    """Predictors on very different scales, and a target for each kind of family."""
+    random = np.random.default_rng(seed)
+    a, b = random.normal(5, 2, rows), random.normal(0, 1, rows)
+    group = random.choice(["low", "mid", "top"], rows)
+    signal = 0.4 * (a - 5) - 0.6 * b + 0.5 * (group == "mid")
+    years = random.uniform(0.5, 3, rows)
+    utilities = np.stack([np.zeros(rows), signal, 0.5 * b]) + random.gumbel(size=(3, rows))
+    return pd.DataFrame(
+        {
+            "a": a,
+            "b": b * 1e4 + 3e5,
+            "g": group,
+            "w": random.uniform(0.5, 2, rows),
+            "k": random.integers(1, 4, rows),
+            "years": years,
+            "shift": random.normal(0, 0.2, rows),
+            "amount": 10 + signal + random.normal(size=rows),
+            "event": (signal + random.logistic(size=rows) > 0).astype(int),
+            "count": random.poisson(years * np.exp(0.5 * signal)),
+            "kind": np.array(["ant", "bee", "cat"])[utilities.argmax(axis=0)],
+        }
+    )
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running_server(store, *arguments, **environment):
+    port = free_port()
+    command = [sys.executable, "-m", "betaline", "serve", "--port", str(port), "--store", str(store), *arguments]
+    process = subprocess.Popen(command, env=os.environ | environment)
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, headers={"connection": "close"}) as client:
+            _wait_until_ready(client, process)
+            yield Api(client)
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+def _wait_until_ready(client, process):
+    for _ in range(1200):
+        assert process.poll() is None, "the server exited"
+        try:
+            client.get("/readyz").raise_for_status()
+            return
+        except httpx.TransportError:
+            time.sleep(0.05)
+    raise TimeoutError("the server did not start")
