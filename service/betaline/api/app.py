@@ -15,7 +15,7 @@ from betaline import __version__
 from betaline.api.metrics import Metrics, MetricsMiddleware
 from betaline.api.openapi import build_openapi
 from betaline.api.problems import install_problem_handlers
-from betaline.api.routers import datasets, health, models, predictions, risk
+from betaline.api.routers import correlations, datasets, diagnostics, health, models, predictions, risk
 from betaline.api.runtime import Runtime
 from betaline.engine.parallel import use_threads
 from betaline.settings import Settings
@@ -43,12 +43,14 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         description=_DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
-        openapi_tags=[{"name": name} for name in ("Models", "Predictions", "Risk", "Datasets", "Health")],
+        openapi_tags=[
+            {"name": name} for name in ("Models", "Predictions", "Diagnostics", "Risk", "Datasets", "Health")
+        ],
         swagger_ui_parameters={"defaultModelsExpandDepth": 0, "validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (predictions, models, risk, datasets, health):
+    for module in (predictions, models, diagnostics, correlations, risk, datasets, health):
         app.include_router(module.router)
     app.state.metrics = Metrics()
     app.add_middleware(MetricsMiddleware, metrics=app.state.metrics)

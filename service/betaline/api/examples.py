@@ -58,6 +58,7 @@ PREDICT = {"With intervals": {"data": [{"area": 70, "district": "north"}], "inte
 IMPORT = {"Coefficients": {"name": "given", "family": "logistic", "coefficients": {"Intercept": 0.1, "x1": 2.5}}}
 ALIAS = {"Promote": {"version": 1}}
 TABLE = {"Columns": {"data": FLATS}}
+SERIES = {"Differences": {"data": _PRICES, "column": "ACME", "detrend": "difference", "lags": 3}}
 BETAS = {"Blocks of five days": {"prices": _PRICES, "market": "INDEX", "window": 5, "risk_free_rate": 0.04}}
 LOADINGS = {
     "Two factors": {

@@ -70,7 +70,7 @@ def _json(name: str, text: str) -> Any:
 
 def _scalar(text: str, types: frozenset[str]) -> Any:
     """Text that is not of the field's type is passed on, for pydantic to refuse by name."""
-    if types == {"boolean"}:
+    if "boolean" in types and "number" not in types:
         return {"true": True, "false": False, "1": True, "0": False}.get(text.lower(), text)
     if types & {"integer", "number"} and "boolean" not in types:  # a label may be any of them, and is matched as text
         try:

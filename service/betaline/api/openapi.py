@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
@@ -13,7 +13,7 @@ from betaline.api.replies import MEDIA_TYPES
 from betaline.schemas.common import Problem
 
 _REF = "#/components/schemas/{model}"
-_BODY_KEY = "x-body"
+_BODY_KEY, _QUERY_KEY = "x-body", "x-query"
 _BINARY = {"type": "string", "format": "binary"}
 _RAW_TYPES = (
     MEDIA_TYPES["csv"],
@@ -29,7 +29,7 @@ _ERRORS = {
     422: "Invalid input.",
     503: "The store is unavailable.",
 }
-_BODY_SCHEMAS: dict[str, type[BaseModel]] = {}
+_SCHEMAS: dict[str, type[BaseModel]] = {}
 
 
 def declared(
@@ -37,10 +37,15 @@ def declared(
     *errors: int,
     status: int = 200,
     formats: Sequence[str] = (),
+    only: str | None = None,
+    query: type[BaseModel] | None = None,
     body: Sequence[type[BaseModel]] = (),
     examples: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """A route decorator's arguments. Any route may answer 422 or 503, and one with a body 400 or 413."""
+    """A route decorator's arguments. Any route may answer 422 or 503, and one with a body 400 or 413.
+
+    `formats` are on offer beside JSON; `only` is the one format of a route that has no JSON.
+    """
     problem = {PROBLEM_JSON: {"schema": {"$ref": _REF.format(model="Problem")}}}
     codes = sorted({*errors, 422, 503, *((400, 413) if body else ())})
     responses: dict[int, Any] = {code: {"description": _ERRORS[code], "content": problem} for code in codes}
@@ -51,17 +56,24 @@ def declared(
         extra["parameters"] = [
             {"name": "format", "in": "query", "description": "In place of `Accept`.", "schema": schema}
         ]
+    if query is not None:
+        extra[_QUERY_KEY] = query.__name__
+        _SCHEMAS[query.__name__] = query
     if body:
-        _BODY_SCHEMAS.update({schema.__name__: schema for schema in body})
+        _SCHEMAS.update({schema.__name__: schema for schema in body})
         extra[_BODY_KEY] = {"schemas": [schema.__name__ for schema in body], "examples": examples or {}}
-    return {"response_model": reply, "status_code": status, "responses": responses, "openapi_extra": extra}
+    arguments = {"response_model": reply, "status_code": status, "responses": responses, "openapi_extra": extra}
+    if only is None:
+        return arguments
+    responses[status] = {"content": {MEDIA_TYPES[only]: {"schema": {"type": "string"}}}}
+    return arguments | {"response_class": Response}
 
 
 def build_openapi(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes, tags=app.openapi_tags
     )
-    models: list[type[BaseModel]] = [Problem, *_BODY_SCHEMAS.values()]
+    models: list[type[BaseModel]] = [Problem, *_SCHEMAS.values()]
     definitions = models_json_schema([(model, "validation") for model in models], ref_template=_REF)[1]["$defs"]
     schemas = definitions | document["components"]["schemas"]
     document["components"]["schemas"] = dict(sorted(schemas.items()))
@@ -69,14 +81,29 @@ def build_openapi(app: FastAPI) -> dict[str, Any]:
         for operation in operations.values():
             if body := operation.pop(_BODY_KEY, None):
                 operation["requestBody"] = _request_body(body["schemas"], body["examples"], schemas)
+            if query := operation.pop(_QUERY_KEY, None):
+                operation["parameters"] += [
+                    {
+                        "name": name,
+                        "in": "query",
+                        "description": field.get("description", ""),
+                        "schema": _without_default(field),
+                    }
+                    for name, field in schemas[query]["properties"].items()
+                ]
     return document
+
+
+def _without_default(field: dict[str, Any]) -> dict[str, Any]:
+    """Swagger UI sends a parameter's default, even to a model that the parameter does not apply to."""
+    return {key: value for key, value in field.items() if key != "default"}
 
 
 def _request_body(names: list[str], examples: dict[str, Any], schemas: dict[str, Any]) -> dict[str, Any]:
     refs = [{"$ref": _REF.format(model=name)} for name in names]
     named = {name: {"summary": name, "value": value} for name, value in examples.items()}
     content = {MEDIA_TYPES["json"]: {"schema": refs[0] if len(refs) == 1 else {"anyOf": refs}, "examples": named}}
-    if not hasattr(_BODY_SCHEMAS[names[0]], "body_fields"):
+    if not hasattr(_SCHEMAS[names[0]], "body_fields"):
         return {"required": True, "content": content}
     content["multipart/form-data"] = {"schema": _form_schema(schemas[names[0]])}
     content |= {media_type: {"schema": _BINARY} for media_type in _RAW_TYPES}

@@ -98,6 +98,9 @@ async def received(request: Request, limit: int, *, to_disk: bool = False) -> As
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     query = request.query_params.multi_items() if request.scope["query_string"] else []
     chunks = _Counted(request, limit, "BETALINE_MAX_DATASET_BYTES" if to_disk else "BETALINE_MAX_BODY_BYTES")
+    if request.method == "GET":
+        yield Payload(query, media_type, 0)
+        return
     if media_type != "multipart/form-data":
         with as_unavailable():
             body = TemporaryFile() if to_disk else io.BytesIO()  # noqa: SIM115

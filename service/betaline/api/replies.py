@@ -19,6 +19,8 @@ MEDIA_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "text": "text/plain",
     "html": "text/html",
+    "svg": "image/svg+xml",
+    "png": "image/png",
 }
 TABLES = ("json", "csv", "arrow", "parquet")
 # Pages hold callers' text, so they may run no script and fetch nothing.

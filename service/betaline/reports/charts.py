@@ -58,3 +58,18 @@ def intervals_size(count: int) -> tuple[float, float]:
 def line_through(axes: Axes, x: Array, intercept: float, slope: float) -> None:
     ends = np.array([x.min(), x.max()]) if len(x) else x
     axes.plot(ends, intercept + slope * ends, color=ORANGE, linewidth=1.5)
+
+
+def binned_means(axes: Axes, x: Array, y: Array) -> None:
+    """The mean of `y` in equal-sized groups along `x`, over all rows, not just those drawn."""
+    edges = np.quantile(x[:: len(x) // 50_000 + 1], np.linspace(0, 1, int(np.clip(len(x) // 15, 2, 20)) + 1)[1:-1])
+    groups = np.searchsorted(np.unique(edges), x)
+    counts = np.bincount(groups)
+    across, up = (np.bincount(groups, values)[counts > 0] / counts[counts > 0] for values in (x, y))
+    axes.plot(across, up, color=ORANGE, linewidth=1.5)
+
+
+def log_axis(axes: Axes) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")  # the default labels are maths, which is turned off
+    axes.minorticks_off()

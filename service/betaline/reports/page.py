@@ -21,9 +21,23 @@ class Section:
     rows: Sequence[Mapping[str, Any]] = ()
     charts: Sequence[Chart] = ()
 
+    @property
+    def has_content(self) -> bool:
+        """A table of names alone, with every figure undefined, is none."""
+        filled = [name for name in _filled_columns(self.rows) if name != "flagged"] if self.rows else []
+        return bool(self.notices or self.charts or len(filled) > 1 or any(map(_is_defined, self.facts.values())))
+
+
+def warnings_section(notices: Sequence[Notice]) -> list[Section]:
+    return [Section("Warnings", notices=notices)] if notices else []
+
+
+def _is_defined(value: object) -> bool:
+    return value is not None and value != {} and not (isinstance(value, float) and not math.isfinite(value))
+
 
 def _figure(value: object) -> str:
-    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+    if not _is_defined(value):
         return "–"
     if isinstance(value, bool):
         return "yes" if value else "no"
@@ -31,7 +45,7 @@ def _figure(value: object) -> str:
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, Mapping):
         return ", ".join(f"{key}: {_figure(item)}" for key, item in value.items())
-    return ", ".join(map(_figure, value)) if isinstance(value, list | tuple) else str(value)
+    return ", ".join(map(_figure, value)) if isinstance(value, list | tuple) else str(value)[:1500]
 
 
 def _filled_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, bool]:
@@ -43,6 +57,7 @@ def _filled_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, bool]:
 _environment = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
+_environment.tests["known"] = _is_defined
 _environment.filters |= {
     "figure": _figure,
     "filled_columns": _filled_columns,

@@ -3,15 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from threading import Lock
 from typing import IO, Any
 
+import orjson
 import pyarrow as pa
 
 from betaline.errors import TooLargeError
-from betaline.tables.batches import Batch, Batches
+from betaline.tables.batches import Batch, Batches, arrow_column
+from betaline.tables.columns import CategoryColumn, Column
 from betaline.tables.context import Context
+from betaline.tables.table import Table
 
 ROWS_PER_GROUP = 100_000
+CATEGORIES_KEY = b"betaline.categories"  # Parquet forgets that a column of numbers was a dictionary
 
 
 @contextmanager
@@ -74,3 +79,23 @@ def read_parquet(file: IO[bytes], context: Context) -> Batches:
                 yield batch
 
     return Batches(names, read, context)
+
+
+def read_own_parquet(file: IO[bytes], context: Context) -> tuple[Table, dict[bytes, bytes]]:
+    """A file that the service wrote, and its metadata. Columns are read from `file` as they are asked for."""
+    from pyarrow.parquet import ParquetFile
+
+    with as_damage(context):
+        parquet = ParquetFile(file)
+    metadata = parquet.schema_arrow.metadata or {}
+    positions = {name: position for position, name in enumerate(parquet.schema_arrow.names)}
+    lock = Lock()
+
+    def build(name: str) -> Column:
+        with lock, as_damage(context):
+            cells = parquet.reader.read_column(positions[name])
+        column = arrow_column(name, cells, context)
+        return CategoryColumn(name, context, column) if name in categories else column
+
+    categories = set(orjson.loads(metadata.get(CATEGORIES_KEY, b"[]")))
+    return Table(list(positions), parquet.metadata.num_rows, build, context), metadata

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from threading import Lock
 from typing import IO, Any
 
 import numpy as np
@@ -19,8 +18,8 @@ import pyarrow.compute as pc
 
 from betaline.errors import InvalidInputError, Notice, listing
 from betaline.tables.batches import Batch, Batches, Shelf, arrow_column, is_text
-from betaline.tables.binary import ROWS_PER_GROUP, as_damage
-from betaline.tables.columns import CategoryColumn, Column
+from betaline.tables.binary import CATEGORIES_KEY, ROWS_PER_GROUP, read_own_parquet
+from betaline.tables.columns import Column
 from betaline.tables.context import Context, Reading, ReadOptions
 from betaline.tables.files import open_file
 from betaline.tables.table import Table, check_shape
@@ -169,11 +168,9 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
         writer = None
         for batch, columns in _columns(batches):
             stored = [_stored(*parts) for parts in zip(batch.columns, columns, clean, strict=True)]
-            # Parquet forgets that a column of numbers was a dictionary.
-            how["categories"] = [
-                name for name, cells in zip(names, stored, strict=True) if pa.types.is_dictionary(cells.type)
-            ]
-            group = pa.table(stored, names=names, metadata={_METADATA_KEY: orjson.dumps(how)})
+            categories = [name for name, cells in zip(names, stored, strict=True) if pa.types.is_dictionary(cells.type)]
+            metadata = {_METADATA_KEY: orjson.dumps(how), CATEGORIES_KEY: orjson.dumps(categories)}
+            group = pa.table(stored, names=names, metadata=metadata)
             if writer is None:
                 repetitive = [name for name, cells in zip(names, stored, strict=True) if is_text(cells.type)]
                 writer = stack.enter_context(ParquetWriter(target, group.schema, use_dictionary=repetitive))
@@ -191,12 +188,9 @@ def _stored(cells: Any, column: Column, is_clean_number: bool) -> Any:
 
 def read_dataset(file: IO[bytes], name: str, options: ReadOptions) -> Table:
     """Columns are read from `file` as they are asked for. A request may still add missing markers or a date format."""
-    from pyarrow.parquet import ParquetFile
-
     context = Context(name, options, Reading("dataset"))
-    with as_damage(context):
-        parquet = ParquetFile(file)
-    how = orjson.loads(parquet.schema_arrow.metadata[_METADATA_KEY])
+    table, metadata = read_own_parquet(file, context)
+    how = orjson.loads(metadata[_METADATA_KEY])
     context.from_file, context.typed = how["from_file"], how["typed"]
     context.point_is_certain = context.point_is_usual = how["point"]
     fixed = [key for key in ("delimiter", "sheet", "encoding", "header_line", "totals") if getattr(options, key)]
@@ -210,13 +204,4 @@ def read_dataset(file: IO[bytes], name: str, options: ReadOptions) -> Table:
         date_format=options.date_format or how["date_format"],
         na_values=(*how["na_values"], *options.na_values),
     )
-    lock = Lock()
-
-    def build(column: str) -> Column:
-        with lock, as_damage(context):
-            cells = parquet.reader.read_column(positions[column])
-        found = arrow_column(column, cells, context)
-        return CategoryColumn(column, context, found) if column in how["categories"] else found
-
-    positions = {column: position for position, column in enumerate(parquet.schema_arrow.names)}
-    return Table(list(positions), parquet.metadata.num_rows, build, context)
+    return table

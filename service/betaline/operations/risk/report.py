@@ -12,7 +12,7 @@ from betaline.engine.risk.regressions import Status
 from betaline.operations.risk.study import Study
 from betaline.reports import charts
 from betaline.reports.canvas import GREY, PALETTE, Chart, label
-from betaline.reports.page import Section, render_page
+from betaline.reports.page import Section, render_page, warnings_section
 from betaline.tables.writing import ResultTable
 
 _TABLE_ASSETS = 500
@@ -26,7 +26,7 @@ def risk_report(study: Study, confidence: float, adjusted: Floats | None, *, of_
     count, conventions = len(study.panel.names), study.conventions
     cut = f" The first {_TABLE_ASSETS} of {count} assets are shown." if count > _TABLE_ASSETS else ""
     text = f"Each asset's latest window that could be fitted, with {confidence:.0%} intervals.{cut}"
-    sections = [Section("Warnings", notices=study.notices)] if study.notices else []
+    sections = warnings_section(study.notices)
     sections.append(Section("Across assets", text, rows=view.table(adjusted), charts=list(view.ranking())))
     fitted = np.flatnonzero(view.fitted).tolist()
     for asset in fitted[:_CHARTED_ASSETS]:

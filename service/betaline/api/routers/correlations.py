@@ -1,0 +1,47 @@
+"""Describe columns before any fit."""
+
+from fastapi import APIRouter, Request, Response
+
+from betaline.api import examples
+from betaline.api.openapi import declared
+from betaline.api.replies import TABLES, choose_format, reply
+from betaline.api.runtime import runtime_of
+from betaline.operations.diagnostics.correlate import autocorrelations, correlations
+from betaline.schemas.diagnostics import (
+    AutocorrelationsReply,
+    AutocorrelationsRequest,
+    CorrelationsReply,
+    CorrelationsRequest,
+)
+
+router = APIRouter(tags=["Diagnostics"])
+
+_FORMATS = (*TABLES, "html")
+
+
+@router.post(
+    "/v1/correlations",
+    **declared(CorrelationsReply, 404, 409, formats=_FORMATS, body=[CorrelationsRequest], examples=examples.TABLE),
+)
+async def correlate_columns(request: Request) -> Response:
+    """Pearson, Spearman, Kendall or partial correlations for each pair of columns."""
+    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
+    async with runtime.receive(request) as payload:
+        return await runtime.long(
+            lambda: reply(correlations(runtime.services, payload.parse(CorrelationsRequest)), chosen)
+        )
+
+
+@router.post(
+    "/v1/autocorrelations",
+    **declared(
+        AutocorrelationsReply, 404, 409, formats=_FORMATS, body=[AutocorrelationsRequest], examples=examples.SERIES
+    ),
+)
+async def autocorrelate_column(request: Request) -> Response:
+    """A series' autocorrelations and partial autocorrelations, with a suggested order of autoregression."""
+    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
+    async with runtime.receive(request) as payload:
+        return await runtime.long(
+            lambda: reply(autocorrelations(runtime.services, payload.parse(AutocorrelationsRequest)), chosen)
+        )

@@ -1,0 +1,125 @@
+"""Diagnose, evaluate and report on a model. GET uses the kept training rows, and POST takes `data`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
+
+from fastapi import APIRouter, Path, Request, Response
+
+from betaline.api import examples
+from betaline.api.examples import Ref
+from betaline.api.openapi import declared
+from betaline.api.replies import MEDIA_TYPES, PAGE_HEADERS, TABLES, choose_format, reply
+from betaline.api.runtime import runtime_of
+from betaline.operations.answers import Answer
+from betaline.operations.diagnostics.diagnose import diagnose, list_residuals
+from betaline.operations.diagnostics.evaluate import evaluate_model
+from betaline.operations.services import Services
+from betaline.schemas import diagnostics as schemas
+from betaline.schemas.common import Fields
+
+router = APIRouter(tags=["Diagnostics"])
+
+Schema = TypeVar("Schema", bound=Fields)
+Plot = Annotated[schemas.PlotName, Path(openapi_examples={"qq": {"value": "qq"}})]
+
+
+async def _answer(
+    request: Request,
+    ref: str,
+    schema: type[Schema],
+    operation: Callable[[Services, str, Schema], Answer],
+    chosen: str = "",
+) -> Response:
+    runtime, chosen = runtime_of(request), chosen or choose_format(request)
+    async with runtime.receive(request) as payload:
+        return await runtime.long(lambda: reply(operation(runtime.services, ref, payload.parse(schema)), chosen))
+
+
+def _kept(answer: Any, options: type[Fields]) -> dict[str, Any]:
+    return declared(answer, 404, 409, formats=TABLES, query=options)
+
+
+def _posted(answer: Any, body: type[Fields]) -> dict[str, Any]:
+    return declared(answer, 404, 409, formats=TABLES, body=[body], examples=examples.TABLE)
+
+
+@router.get("/v1/models/{ref}/diagnostics", **_kept(schemas.DiagnosticsReply, schemas.DiagnosticsOptions))
+async def diagnostics(request: Request, ref: Ref) -> Response:
+    """Findings in plain words, with the tests, drop-one tests, collinearity and unusual rows behind them."""
+    return await _answer(request, ref, schemas.DiagnosticsOptions, diagnose)
+
+
+@router.post("/v1/models/{ref}/diagnostics", **_posted(schemas.DiagnosticsReply, schemas.DiagnosticsRequest))
+async def diagnostics_of_rows(request: Request, ref: Ref) -> Response:
+    """The same, on the rows sent."""
+    return await _answer(request, ref, schemas.DiagnosticsRequest, diagnose)
+
+
+@router.get("/v1/models/{ref}/residuals", **_kept(schemas.ResidualsReply, schemas.ResidualsOptions))
+async def residuals(request: Request, ref: Ref) -> Response:
+    """Each row's fitted value, residuals, leverage and Cook's distance."""
+    return await _answer(request, ref, schemas.ResidualsOptions, list_residuals)
+
+
+@router.post("/v1/models/{ref}/residuals", **_posted(schemas.ResidualsReply, schemas.ResidualsRequest))
+async def residuals_of_rows(request: Request, ref: Ref) -> Response:
+    """The same, for the rows sent."""
+    return await _answer(request, ref, schemas.ResidualsRequest, list_residuals)
+
+
+@router.get("/v1/models/{ref}/evaluation", **_kept(schemas.EvaluationReply, schemas.EvaluationOptions))
+async def evaluation(request: Request, ref: Ref) -> Response:
+    """How good the predictions are on the training rows or, with `folds`, by cross-validation."""
+    return await _answer(request, ref, schemas.EvaluationOptions, evaluate_model)
+
+
+@router.post("/v1/models/{ref}/evaluation", **_posted(schemas.EvaluationReply, schemas.EvaluationRequest))
+async def evaluation_of_rows(request: Request, ref: Ref) -> Response:
+    """The same, on the rows sent."""
+    return await _answer(request, ref, schemas.EvaluationRequest, evaluate_model)
+
+
+def _report(services: Services, ref: str, request: schemas.ReportOptions) -> Answer:
+    from betaline.operations.diagnostics.report import model_report
+
+    return model_report(services, ref, request)
+
+
+@router.get("/v1/models/{ref}/report", **declared(None, 404, 409, only="html"))
+async def report(request: Request, ref: Ref) -> Response:
+    """One self-contained page: findings, coefficients, and the plots that suit the family."""
+    return await _answer(request, ref, schemas.ReportOptions, _report, "html")
+
+
+@router.post(
+    "/v1/models/{ref}/report",
+    **declared(None, 404, 409, only="html", body=[schemas.ReportRequest], examples=examples.TABLE),
+)
+async def report_on_rows(request: Request, ref: Ref) -> Response:
+    """The same, on the rows sent."""
+    return await _answer(request, ref, schemas.ReportRequest, _report, "html")
+
+
+async def _plot(request: Request, ref: str, plot: schemas.PlotName, image_format: Literal["svg", "png"]) -> Response:
+    runtime = runtime_of(request)
+
+    def draw(options: schemas.PlotOptions) -> bytes:
+        from betaline.operations.diagnostics.report import draw_plot
+
+        return draw_plot(runtime.services, ref, plot, options, image_format)
+
+    async with runtime.receive(request) as payload:
+        image = await runtime.long(lambda: draw(payload.parse(schemas.PlotOptions)))
+    return Response(image, headers=PAGE_HEADERS, media_type=MEDIA_TYPES[image_format])
+
+
+@router.get("/v1/models/{ref}/plots/{plot}.svg", **declared(None, 404, 409, only="svg", query=schemas.PlotOptions))
+async def plot_as_svg(request: Request, ref: Ref, plot: Plot) -> Response:
+    """One of the report's plots."""
+    return await _plot(request, ref, plot, "svg")
+
+
+@router.get("/v1/models/{ref}/plots/{plot}.png", **declared(None, 404, 409, only="png", query=schemas.PlotOptions))
+async def plot_as_png(request: Request, ref: Ref, plot: Plot) -> Response:
+    """One of the report's plots."""
+    return await _plot(request, ref, plot, "png")

@@ -1,0 +1,61 @@
+"""Correlations between pairs of columns, each on the rows that it has complete."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+from betaline.engine.inference import two_sided_p
+
+Method = Literal["pearson", "spearman", "kendall", "partial"]
+
+
+@dataclass(frozen=True)
+class Correlation:
+    n: int
+    estimate: float = np.nan
+    p_value: float = np.nan
+
+
+def _unit(values: Floats) -> Floats:
+    """Centred and of length 1; NaN for a constant."""
+    centered = values / (np.abs(values).max() or 1)
+    centered = centered - centered[0]
+    centered = centered - centered.mean()
+    return np.asarray(centered / np.linalg.norm(centered))
+
+
+def complete_pair(x: Floats, y: Floats, given: Floats) -> tuple[Floats, Floats, int]:
+    """The pair, net of the `given` columns (k, rows); and how many of those counted."""
+    complete = ~(np.isnan(x) | np.isnan(y) | np.isnan(given).any(axis=0))
+    x, y, given = (x, y, given) if complete.all() else (x[complete], y[complete], given[:, complete])
+    if not len(given) or len(x) < 2:
+        return x, y, 0
+    controls = np.nan_to_num([_unit(column) for column in given]).T
+    pair = np.nan_to_num([_unit(x), _unit(y)]).T
+    slopes, _, rank, _ = np.linalg.lstsq(controls, pair, rcond=1e-12)
+    net = (pair - controls @ slopes).T
+    net[np.linalg.norm(net, axis=1) < 1e-10] = 0  # nothing of the column is left
+    return net[0], net[1], int(rank)
+
+
+def correlate(x: Floats, y: Floats, given: Floats, method: Method) -> Correlation:
+    """p-values are two-sided: by the t approximation for Spearman, and exact for Kendall on few untied rows."""
+    x, y, controls = complete_pair(x, y, given)
+    count = len(x)
+    if count < 2 or np.ptp(x) == 0 or np.ptp(y) == 0:
+        return Correlation(count)
+    if method == "kendall":
+        from scipy.stats import kendalltau
+
+        exact = count < 50 and len(np.unique(x)) == len(np.unique(y)) == count
+        tau = kendalltau(x, y, method="exact" if exact else "asymptotic")
+        return Correlation(count, float(tau.statistic), float(tau.pvalue))
+    if method == "spearman":
+        from scipy.stats import rankdata
+
+        x, y = rankdata(x), rankdata(y)
+    estimate, freedom = np.clip(_unit(x) @ _unit(y), -1, 1), count - 2 - controls
+    statistic = estimate * np.sqrt(freedom / (1 - estimate**2))
+    return Correlation(count, float(estimate), float(two_sided_p(statistic, freedom)) if freedom > 0 else np.nan)

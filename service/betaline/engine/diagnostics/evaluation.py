@@ -1,0 +1,86 @@
+"""How good predictions are."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from betaline.engine.arrays import Floats, Ints, ratio
+from betaline.engine.diagnostics.classification import Calibration, Roc, calibration, class_rates, confusion
+from betaline.engine.diagnostics.outcomes import Outcomes
+from betaline.engine.links import expected
+from betaline.engine.model import Classes, Model
+
+_OF_PROBABILITIES = ("auc", "gini", "ks", "log_loss", "brier", "mean_deviance")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """With several classes the rates are macro averages, and calibration is of the likeliest class."""
+
+    metrics: dict[str, float]
+    counts: Floats | None = None
+    per_class: dict[str, Floats] = field(default_factory=dict)
+    curves: dict[int, Roc] = field(default_factory=dict)  # by class; of two, only the event's
+    calibration: Calibration | None = None
+
+
+def evaluate(model: Model, outcomes: Outcomes, threshold: float = 0.5) -> Evaluation:
+    if model.classes is not None:
+        return _of_classifier(model.classes, outcomes, threshold, has_probabilities=model.estimate.link != "vote")
+    y, weights = outcomes.y, outcomes.weights
+    errors = y - expected(model.estimate.link, outcomes.scores[0])
+    squared = float(np.average(errors**2, weights=weights))
+    spread = np.average(np.square(y - y[0] - np.average(y - y[0], weights=weights)), weights=weights)
+    return Evaluation(
+        {
+            "rmse": squared**0.5,
+            "mae": float(np.average(np.abs(errors), weights=weights)),
+            "r_squared": 1 - ratio(squared, spread),
+            "mean_deviance": float(np.average(model.loss.deviance(outcomes.scores, y), weights=weights)),
+        }
+    )
+
+
+def _as_labels(classes: Classes, outcomes: Outcomes) -> tuple[Ints, Floats, Floats]:
+    """A share of successes stands for two weighted rows, one of each class."""
+    y, scores, weights = outcomes.y, outcomes.scores, outcomes.weights
+    if not classes.shares:
+        return np.array(classes.order)[y.astype(np.intp)], scores, weights
+    return np.repeat([1, 0], len(y)), np.hstack([scores, scores]), np.concatenate([weights * y, weights * (1 - y)])
+
+
+def _of_classifier(classes: Classes, outcomes: Outcomes, threshold: float, *, has_probabilities: bool) -> Evaluation:
+    actual, logs, weights = _as_labels(classes, outcomes)
+    probabilities, event, count = np.exp(logs), classes.positive, len(classes.labels)
+    predicted = logs.argmax(axis=0)
+    if event is not None and has_probabilities:
+        predicted = np.where(probabilities[event] >= threshold, event, 1 - event)
+    counts = confusion(actual, predicted, weights, count)
+    per_class = class_rates(counts)
+    present = counts.sum(axis=1) > 0
+    # A class that occurs but is never predicted counts as a precision of 0 in the macro average.
+    metrics = {
+        name: float(np.nan_to_num(values[present]).mean() if event is None else values[event])
+        for name, values in per_class.items()
+    }
+    accuracy = float(np.trace(counts) / counts.sum())
+    metrics |= {"accuracy": accuracy, "error_rate": 1 - accuracy, **dict.fromkeys(_OF_PROBABILITIES, np.nan)}
+    per_class = {"support": counts.sum(axis=1)} | {
+        name: per_class[name] for name in ("precision", "recall", "specificity", "f1")
+    }
+    if not has_probabilities:
+        return Evaluation(metrics, counts, per_class)
+    wanted = range(count) if event is None else [event]
+    curves = {at: Roc.of(probabilities[at], (actual == at).astype(float), weights) for at in wanted}
+    areas = np.array([curve.auc for curve in curves.values()])
+    auc = ratio(np.nansum(areas), np.isfinite(areas).sum())
+    own = logs[actual, np.arange(len(actual))]
+    log_loss = -float(np.average(np.where(weights > 0, own, 0), weights=weights))
+    brier = float(np.average(np.square(probabilities).sum(axis=0) - 2 * np.exp(own) + 1, weights=weights))
+    metrics |= {"auc": auc, "gini": 2 * auc - 1, "log_loss": log_loss, "mean_deviance": 2 * log_loss, "brier": brier}
+    if event is None:
+        groups = calibration(probabilities.max(axis=0), (predicted == actual).astype(float), weights)
+    else:
+        metrics |= {"ks": curves[event].ks, "brier": brier / 2}
+        groups = calibration(probabilities[event], (actual == event).astype(float), weights)
+    return Evaluation(metrics, counts, per_class | {"auc": np.resize(areas, count)}, curves, groups)

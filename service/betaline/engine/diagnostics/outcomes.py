@@ -1,0 +1,79 @@
+"""Predictions beside what happened: from the model as it is, or from refits that never saw the rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_softmax
+
+from betaline.engine.arrays import Floats, Ints
+from betaline.engine.design.frame import level_name, level_positions
+from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.folds import make_folds
+from betaline.engine.links import class_scores
+from betaline.engine.model import Classes, Model
+from betaline.engine.observations import Selection
+from betaline.engine.scoring import score
+from betaline.engine.targets import encode_target
+from betaline.engine.training import train
+from betaline.errors import InvalidInputError, Notice, invalid
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """For a classifier, `scores` holds log-probabilities (or votes) by label and `y` the solvers' class positions.
+
+    For any other model it holds the one linear predictor.
+    """
+
+    y: Floats
+    scores: Floats
+    weights: Floats
+    notices: tuple[Notice, ...] = ()
+
+
+def _by_label(model: Model, eta: Floats, classes: Classes | None) -> Floats:
+    """A class that this model never saw gets no chance."""
+    if classes is None or model.classes is None:
+        return eta
+    own = class_scores(model.estimate.link, eta, model.class_count)[model.classes.order]
+    scores = np.full((len(classes.labels), eta.shape[1]), -np.inf)
+    positions = level_positions(classes.labels)
+    scores[[positions[level_name(label)] for label in model.classes.labels]] = log_softmax(own, axis=0)
+    return scores
+
+
+def own_outcomes(exam: Examination) -> Outcomes:
+    return Outcomes(exam.y, _by_label(exam.model, exam.eta, exam.model.classes), exam.weights)
+
+
+def held_out_outcomes(exam: Examination, count: int, seed: int) -> Outcomes:
+    """Each fold repeats the whole recipe: levels, centres, vocabularies, selection and tuning."""
+    model, frame, positions = exam.model, exam.frame, exam.observations.positions
+    strata = None if model.classes is None else exam.y
+    folds = make_folds(exam.count, count, seed, strata, in_time=model.encoding.history > 0)
+    parts: list[tuple[Floats, Floats, Ints]] = []
+    troubles: dict[str, None] = {}
+    for number, (groups, test) in enumerate(folds.splits, 1):
+        used = np.zeros(frame.rows, dtype=bool)
+        used[positions[folds.rows_of(groups)]] = True
+        try:
+            refit = train(replace(model.recipe, missing="drop"), frame, Selection(used, ()))
+        except InvalidInputError as error:
+            raise invalid(error.code, f"Fold {number} cannot be fitted: {error.detail}", field="folds") from error
+        troubles |= dict.fromkeys(
+            notice.code for notice in refit.notices if notice.code in ("separation", "not_converged")
+        )
+        scored = score(refit, frame, refuse_invalid=False)
+        held = folds.groups[test][scored.valid[positions[folds.groups[test]]]]
+        y = encode_target(model.recipe, frame, used, refit.encoding.scalings, model.classes)[positions[held]]
+        parts.append((y, _by_label(refit, scored.eta[:, positions[held]], model.classes), held))
+    held = np.concatenate([part[2] for part in parts])
+    if not len(held):
+        raise invalid("no_rows", "No held-out row could be scored, as each has a level of its own.", field="folds")
+    notices = [Notice(code, f"Some folds' fits had the warning {code}.") for code in troubles]
+    if lost := sum(len(folds.groups[test]) for _, test in folds.splits) - len(held):
+        notices.append(
+            Notice("rows_unscored", f"{lost} row(s) have a level that their fold's fit never saw, and are left out.")
+        )
+    y, scores = np.concatenate([part[0] for part in parts]), np.hstack([part[1] for part in parts])
+    return Outcomes(y, scores, exam.weights[held], tuple(notices))

@@ -1,0 +1,78 @@
+"""Dependence between neighbouring rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from betaline.engine.arrays import Floats
+
+_EXACT_BELOW_ROWS = 100
+
+
+def autocorrelations(values: Floats, lags: int) -> Floats:
+    """At lags 1 to `lags`, each sum divided by the whole length, as R's `acf` has it."""
+    centered = values - values[0]
+    centered = centered - centered.mean()
+    size = 1 << (len(values) + lags).bit_length()
+    sums = np.fft.irfft(np.square(np.abs(np.fft.rfft(centered, size))), size)[: lags + 1]
+    return np.asarray(sums[1:] / sums[0])
+
+
+def partial_autocorrelations(acf: Floats) -> Floats:
+    """The Durbin-Levinson recursion."""
+    partial = np.empty_like(acf)
+    coefficients: Floats = np.zeros(0)
+    for lag in range(len(acf)):
+        partial[lag] = (acf[lag] - coefficients @ acf[:lag][::-1]) / (1 - coefficients @ acf[:lag])
+        coefficients = np.append(coefficients - partial[lag] * coefficients[::-1], partial[lag])
+    return partial
+
+
+def suggested_order(pacf: Floats, count: int) -> int:
+    """The autoregression with the lowest BIC, by Yule-Walker."""
+    criteria = count * np.cumsum(np.log1p(-np.square(pacf))) + np.log(count) * np.arange(1, len(pacf) + 1)
+    return int(np.nanargmin(np.append(0, criteria)))
+
+
+def ljung_box(acf: Floats, count: int) -> tuple[float, float]:
+    statistic = float(count * (count + 2) * np.sum(np.square(acf) / (count - np.arange(1, len(acf) + 1))))
+    return statistic, float(chdtrc(len(acf), statistic))
+
+
+@dataclass(frozen=True)
+class DurbinWatson:
+    statistic: float
+    p_value: float
+
+
+def durbin_watson(residuals: Floats, orthonormal: Iterable[Floats], rank: int) -> DurbinWatson:
+    """Against positive autocorrelation, as R's `dwtest`. `orthonormal` gives the design's basis, block by block."""
+    count = len(residuals)
+    statistic = float(np.square(np.diff(residuals)).sum() / (residuals @ residuals))
+    if count < _EXACT_BELOW_ROWS:
+        basis = np.hstack(list(orthonormal))
+        differenced = np.diff(np.eye(count) - basis.T @ basis, axis=0)
+        values = np.linalg.eigvalsh(differenced.T @ differenced)[rank:]
+        return DurbinWatson(statistic, _below_zero(values - statistic))
+    first, second, carried = np.zeros((rank, rank)), 0.0, None
+    for block in orthonormal:
+        joined = np.hstack([np.tile(block[:, :1], 2) if carried is None else carried, block])
+        steps = np.diff(joined, axis=1)
+        first += steps[:, 1:] @ steps[:, 1:].T
+        second += float(np.square(np.diff(steps, axis=1)).sum())
+        carried = joined[:, -2:]
+    second += float(np.square(steps[:, -1]).sum())
+    freedom, trace = count - rank, 2 * (count - 1) - np.trace(first)
+    squared_trace = 2 * (3 * count - 4) - 2 * second + np.square(first).sum()
+    variance = 2 * (squared_trace - trace**2 / freedom) / (freedom * (freedom + 2))
+    return DurbinWatson(statistic, float(ndtr((statistic - trace / freedom) / np.sqrt(variance))))
+
+
+def _below_zero(weights: Floats) -> float:
+    """The chance that a weighted sum of χ²₁ variables is negative: Imhof's integral, over log u."""
+    step = 0.02
+    scaled = weights[:, None] * np.exp(np.arange(-35, 45, step))
+    integrand = np.sin(np.arctan(scaled).sum(axis=0) / 2) * np.exp(-np.log1p(scaled**2).sum(axis=0) / 4)
+    return float(np.clip(0.5 - step * integrand.sum() / np.pi, 0, 1))

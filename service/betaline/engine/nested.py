@@ -1,0 +1,70 @@
+"""Fits of the same rows on fewer columns, for drop-one tests and stepwise selection."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betaline.engine import exact
+from betaline.engine.arrays import Floats, Ints, RowIndex
+from betaline.engine.design.matrix import Matrix, SparsePart
+from betaline.engine.losses import Loss
+from betaline.engine.solvers.basis import find_basis
+from betaline.engine.solvers.least_squares import solve_least_squares
+from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_likelihood, null_deviance
+from betaline.engine.solvers.source import Source
+from betaline.engine.solvers.survey import take_survey, typical_target
+
+
+@dataclass(frozen=True)
+class NestedFit:
+    deviance: float
+    parameters: int
+
+
+class NestedFits:
+    def __init__(self, source: Source, loss: Loss) -> None:
+        self._source, self._loss = source, loss
+        self._target_shift = typical_target(source)
+        self._survey = take_survey(source, with_gram=True, target_shift=self._target_shift)
+
+    def fit(self, columns: Ints) -> NestedFit:
+        """`columns` ascend, and include the intercept if there is one."""
+        whole, full = self._source, self._survey
+        if len(columns) == whole.intercept:
+            return NestedFit(null_deviance(whole, self._loss), len(columns) * self._loss.outputs)
+        assert full.gram is not None
+        source = replace(
+            whole,
+            builder=_Chosen(whole, columns),
+            width=len(columns),
+            dense_at=np.flatnonzero(np.isin(columns, whole.dense_at)),
+            shift=None if whole.shift is None else whole.shift[columns],
+        )
+        gram = full.gram[np.ix_(columns, columns)]
+        survey = replace(full, x=full.x[columns], squares=full.squares[columns], gram=gram, xy=full.xy[columns])
+        basis = find_basis(source, survey)
+        if self._loss.quadratic:
+            deviance = solve_least_squares(source, survey, basis, self._target_shift).residual_squares
+        else:
+            fit = maximize_likelihood(source, self._loss, survey, basis)
+            deviance = deviance_and_pearson(source, self._loss, fit.coefficients)[0]
+        return NestedFit(deviance, basis.rank * self._loss.outputs)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    whole: Source
+    columns: Ints
+
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
+        matrix = self.whole.builder.matrix(rows, None if shift is None else self.whole.shift)
+        dense = matrix.dense[np.isin(self.whole.dense_at, self.columns)]
+        if matrix.sparse is None or len(dense) == len(self.columns):
+            return Matrix(dense)
+        is_sparse = np.isin(self.columns, matrix.sparse.at)
+        values = matrix.sparse.values[:, np.isin(matrix.sparse.at, self.columns)]
+        return Matrix(dense, SparsePart(values, np.flatnonzero(is_sparse), np.flatnonzero(~is_sparse)))
+
+    def exact_matrix(self, rows: RowIndex) -> exact.Pair:
+        high, low = self.whole.builder.exact_matrix(rows)
+        return high[self.columns], low[self.columns]

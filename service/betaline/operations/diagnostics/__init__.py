@@ -1,0 +1,1 @@
+"""Diagnose, evaluate and report on stored models; and correlate columns."""

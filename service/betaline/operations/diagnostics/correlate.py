@@ -1,0 +1,142 @@
+"""Correlations between columns, and of a column with its own past."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+from betaline.engine.diagnostics import serial
+from betaline.engine.diagnostics.correlations import correlate
+from betaline.engine.inference import critical_value
+from betaline.engine.parallel import each
+from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
+from betaline.operations.answers import Answer
+from betaline.operations.diagnostics.diagnose import table_of
+from betaline.operations.services import Services
+from betaline.operations.sources import Sources
+from betaline.schemas.diagnostics import AutocorrelationsRequest, CorrelationsRequest
+from betaline.tables.table import Table, is_unnamed
+from betaline.tables.writing import ResultTable
+
+MAX_COLUMNS = 300
+
+
+def _numeric_names(table: Table) -> list[str]:
+    def holds_numbers(name: str) -> bool:
+        try:
+            return table.column(name).holds_numbers()
+        except InvalidInputError:
+            return False
+
+    return [name for name in table.names if not is_unnamed(name) and holds_numbers(name)]
+
+
+@np.errstate(all="ignore")
+def correlations(services: Services, request: CorrelationsRequest) -> Answer:
+    if request.given and request.method != "partial":
+        raise invalid("option_not_applicable", "`given` needs method=partial.", field="given")
+    with Sources(services, request) as sources:
+        table, given = sources.table("data"), list(dict.fromkeys(request.given or ()))
+        table.require(request.columns or (), "columns")
+        table.require(given, "given")
+        held = {table.find(name) for name in given}
+        names = list(dict.fromkeys(request.columns or (name for name in _numeric_names(table) if name not in held)))
+        if not 2 <= len(names) <= MAX_COLUMNS - len(given) or held & set(map(table.find, names)):
+            detail = f"Correlations need from 2 to {MAX_COLUMNS} numeric columns, none of them also in `given`."
+            raise invalid("invalid_request", detail, field="columns")
+        values = {name: table.column(name).numbers() for name in [*names, *given]}
+    pairs = list(combinations(names, 2))
+
+    def controls(pair: tuple[str, str]) -> Floats:
+        others = (
+            [name for name in names if name not in pair]
+            if request.method == "partial" and request.given is None
+            else given
+        )
+        return np.array([values[name] for name in others]).reshape(len(others), table.rows)
+
+    found = list(each(lambda pair: correlate(values[pair[0]], values[pair[1]], controls(pair), request.method), pairs))
+    columns = {
+        "x": [x for x, _ in pairs],
+        "y": [y for _, y in pairs],
+        **table_of(found, "n", "estimate", "p_value").columns,
+    }
+    result, notices = ResultTable(columns), sources.notices
+    if holed := [name for name, cells in values.items() if np.isnan(cells).any()]:
+        notices.append(
+            Notice("rows_dropped", f"{listing(holed)} have missing values. Each pair uses its complete rows: see n.")
+        )
+    if any(np.isnan(pair.estimate) for pair in found):
+        notices.append(
+            Notice("constant_column", "Some pairs have no correlation, as a column does not vary on their rows.")
+        )
+
+    def html() -> str:
+        from betaline.operations.diagnostics.correlation_pages import correlations_page
+
+        return correlations_page(request.method, result, values, controls, notices)
+
+    document = {"method": request.method, "given": request.given, "correlations": result}
+    return Answer(
+        lambda: document | {"reading": sources.readings, "warnings": notices}, lambda: result, notices, html=html
+    )
+
+
+@np.errstate(all="ignore")
+def autocorrelations(services: Services, request: AutocorrelationsRequest) -> Answer:
+    with Sources(services, request) as sources:
+        table = sources.table("data")
+        table.require([request.column], "column")
+        values = table.column(request.column).numbers()
+    notices, present = sources.notices, np.flatnonzero(~np.isnan(values))
+    if len(present) and len(gaps := present[0] + np.flatnonzero(np.isnan(values[present[0] : present[-1]]))):
+        advice = "Leaving it out would shift every lag, so fill it or send one unbroken stretch."
+        raise table.context.cell_error("missing_value", request.column, gaps, lambda _: "the value is missing", advice)
+    if len(present) < len(values):
+        notices.append(
+            Notice("rows_dropped", f"{len(values) - len(present)} missing value(s) at the ends were left out.")
+        )
+    detrend = "linear" if request.detrend is True else request.detrend or "none"
+    series = _detrended(values[present], detrend, request.column)
+    count = len(series)
+    lags = request.lags or min(int(10 * np.log10(count)), count - 1)
+    if lags >= count:
+        raise invalid("too_few_rows", f"`lags` must be below the {count} values.", field="lags")
+    acf = serial.autocorrelations(series / np.abs(series).max(), lags)
+    pacf = serial.partial_autocorrelations(acf)
+    result = ResultTable({"lag": np.arange(1, lags + 1), "acf": acf, "pacf": pacf})
+    band = critical_value(request.confidence, np.inf) / count**0.5
+    document: dict[str, Any] = {
+        "column": request.column,
+        "n": count,
+        "detrend": detrend,
+        "confidence": request.confidence,
+        "bands": {"lower": -band, "upper": band},
+        "order": serial.suggested_order(pacf, count),
+    }
+
+    def html() -> str:
+        from betaline.operations.diagnostics.correlation_pages import autocorrelations_page
+
+        return autocorrelations_page(document, series, result, notices)
+
+    closing = {"autocorrelations": result, "reading": sources.readings, "warnings": notices}
+    return Answer(lambda: document | closing, lambda: result, notices, html=html)
+
+
+def _detrended(values: Floats, detrend: str, name: str) -> Floats:
+    if len(values) < 4:
+        raise invalid("too_few_rows", f"{quoted(name)} needs at least 4 values.", field="column", column=name)
+    series = np.diff(values) if detrend == "difference" else values
+    if detrend == "linear":
+        time = np.arange(len(values)) - (len(values) - 1) / 2
+        series = values - values.mean() - time * (time @ values / (time @ time))
+    if not 1e-14 * np.abs(values).max() < np.ptp(series) < np.inf:
+        raise invalid(
+            "constant_column",
+            f"{quoted(name)} does not vary, so it has no autocorrelation.",
+            field="column",
+            column=name,
+        )
+    return series

@@ -1,0 +1,81 @@
+"""Correlations and autocorrelations as pages."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from betaline.engine.arrays import Floats
+from betaline.engine.diagnostics.correlations import complete_pair
+from betaline.errors import Notice
+from betaline.reports import charts
+from betaline.reports.canvas import BLUE, GREY, Chart
+from betaline.reports.page import Section, render_page, warnings_section
+from betaline.tables.writing import ResultTable
+
+_PLOTTED_PAIRS = 10
+_LISTED_PAIRS = 300
+
+
+@np.errstate(all="ignore")
+def correlations_page(
+    method: str,
+    result: ResultTable,
+    values: Mapping[str, Floats],
+    controls: Callable[[tuple[str, str]], Floats],
+    notices: Sequence[Notice],
+) -> str:
+    rows = sorted(result.records(), key=lambda row: -abs(row["estimate"] or 0))
+
+    def chart(row: dict[str, Any]) -> Chart:
+        def draw(axes: Axes) -> None:
+            x, y, held = complete_pair(values[row["x"]], values[row["y"]], controls((row["x"], row["y"])))
+            charts.scatter(axes, x, y)
+            charts.name_axes(axes, *(f"{row[side]}, net and scaled" if held else row[side] for side in "xy"))
+
+        return Chart(f"{row['x']} and {row['y']}", f"{row['estimate']:.3f} on {row['n']} rows.", draw)
+
+    plots = [chart(row) for row in rows[:_PLOTTED_PAIRS] if row["estimate"] is not None]
+    sections = [
+        Section("Pairs", "The strongest first.", rows=rows[:_LISTED_PAIRS]),
+        Section("Scatter plots", charts=plots),
+    ]
+    return render_page("Correlations", f"{method}, {len(rows)} pair(s)", [*warnings_section(notices), *sections])
+
+
+def autocorrelations_page(facts: dict[str, Any], series: Floats, result: ResultTable, notices: Sequence[Notice]) -> str:
+    name, band = facts["column"], facts["bands"]["upper"]
+
+    def stems(key: str, title: str) -> Chart:
+        def draw(axes: Axes) -> None:
+            axes.axhspan(-band, band, color=GREY, alpha=0.2, linewidth=0)
+            axes.vlines(np.asarray(result.columns["lag"]), 0, np.asarray(result.columns[key]), color=BLUE, linewidth=2)
+            charts.name_axes(axes, "lag", key)
+
+        return Chart(title, "White noise stays within the band.", draw)
+
+    def lag_plot(lag: int) -> Chart:
+        def draw(axes: Axes) -> None:
+            charts.scatter(axes, series[:-lag], series[lag:])
+            charts.name_axes(axes, f"{name}, {lag} earlier", name)
+
+        return Chart(f"Lag {lag}", "Each value against an earlier one.", draw)
+
+    order = facts["order"]
+    advice = (
+        f"An autoregression of order {order} fits best by BIC."
+        if order
+        else "No autoregression improves on the mean, by BIC."
+    )
+    sections = [
+        Section(
+            "Summary",
+            advice,
+            facts=facts,
+            charts=[stems("acf", "Autocorrelations"), stems("pacf", "Partial autocorrelations")],
+        ),
+        Section("Lag plots", charts=[lag_plot(lag) for lag in range(1, min(result.rows, 4) + 1)]),
+        Section("By lag", rows=result.take(slice(100)).records()),
+    ]
+    return render_page("Autocorrelations", name, [*warnings_section(notices), *sections])

@@ -1,0 +1,99 @@
+"""Diagnostics and residuals."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.diagnostics.collinearity import HIGH_VIF
+from betaline.engine.diagnostics.findings import Diagnosis
+from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
+from betaline.engine.diagnostics.terms import drop_one_tests, pseudo_r_squared, sums_of_squares
+from betaline.operations.answers import Answer
+from betaline.operations.describe import coefficients
+from betaline.operations.diagnostics.subject import Subject, examine
+from betaline.operations.services import Services
+from betaline.schemas.diagnostics import DiagnosticsOptions, ResidualsOptions
+from betaline.tables.writing import ResultTable, Values
+
+_JSON_PAGE = 10_000
+
+
+def table_of(rows: Sequence[Any], *names: str) -> ResultTable:
+    """A column for each of these attributes."""
+
+    def column(name: str) -> Values:
+        values = [getattr(row, name) for row in rows]
+        return np.array(values) if values and all(isinstance(value, float) for value in values) else values
+
+    return ResultTable({name: column(name) for name in names})
+
+
+@np.errstate(all="ignore")
+def diagnose(services: Services, ref: str, request: DiagnosticsOptions) -> Answer:
+    subject = examine(services, ref, request)
+    figures = diagnostic_figures(subject, Diagnosis.of(subject.exam))
+    return Answer(
+        lambda: subject.document(figures), lambda: figures[request.table], subject.notices, subject.stored.version.ref
+    )
+
+
+def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]:
+    exam, found, unusual = subject.exam, diagnosis.collinearity, diagnosis.unusual
+    names, first = exam.model.encoding.names, int(exam.model.encoding.intercept)
+    squares: dict[str, Any] = sums_of_squares(exam) if exam.is_linear else {}
+    pseudo = None
+    if not exam.is_linear:
+        exam.unavailable["anova, r_squared"] = "Sums of squares belong to linear models. See pseudo_r_squared."
+        deviance = diagnosis.residuals.deviance
+        pseudo = None if deviance is None else pseudo_r_squared(exam, float(deviance @ deviance))
+    if np.isinf(found.condition_number):
+        exam.unavailable["condition_number"] = "It is infinite, as are some VIFs: columns depend on others."
+    rows = _residual_columns(subject, diagnosis.residuals)
+    return {
+        "findings": table_of(diagnosis.findings, "code", "message"),
+        "anova": {name: squares.get(name) for name in ("sst", "ssr", "sse")},
+        "r_squared": squares.get("r_squared"),
+        "pseudo_r_squared": pseudo,
+        "coefficients": coefficients(exam.model),
+        "condition_number": found.condition_number,
+        "vif": ResultTable(
+            {
+                "term": names[first:],
+                "vif": found.vif[first:],
+                "tolerance": 1 / found.vif[first:],
+                "flagged": found.vif[first:] > HIGH_VIF,
+            }
+        ),
+        "correlated_pairs": [
+            {"x": names[pair.first], "y": names[pair.second], "correlation": pair.correlation} for pair in found.pairs
+        ],
+        "tests": table_of(diagnosis.tests, "name", "statistic", "p_value", "df"),
+        "terms": table_of(drop_one_tests(exam), "term", "df", "statistic", "p_value", "partial_r_squared"),
+        "influential": ResultTable(
+            {name: values[unusual.positions] for name, values in rows.items()} | {"kind": unusual.kinds}
+        ),
+    }
+
+
+def _residual_columns(subject: Subject, residuals: Residuals) -> dict[str, Any]:
+    figures = {each.name: getattr(residuals, each.name) for each in fields(Residuals)}
+    return {"row": subject.exam.row_numbers} | {name: values for name, values in figures.items() if values is not None}
+
+
+@np.errstate(all="ignore")
+def list_residuals(services: Services, ref: str, request: ResidualsOptions) -> Answer:
+    """A cursor is the number of the last row seen."""
+    subject = examine(services, ref, request)
+    numbers = subject.exam.row_numbers
+    table = ResultTable(_residual_columns(subject, compute_residuals(subject.exam)))
+    start = int(np.searchsorted(numbers, int(request.cursor or 0), side="right"))
+
+    def document() -> dict[str, Any]:
+        stop = start + (request.limit or _JSON_PAGE)
+        cursor = str(numbers[stop - 1]) if stop < len(numbers) else None
+        return subject.document({"residuals": table.take(slice(start, stop)), "next_cursor": cursor})
+
+    whole = slice(start, request.limit and start + request.limit)
+    return Answer(document, lambda: table.take(whole), subject.notices, subject.stored.version.ref)

@@ -1,0 +1,117 @@
+"""Evaluate a model on its training rows, on new rows, or by cross-validation."""
+
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.diagnostics.evaluation import Evaluation, evaluate
+from betaline.engine.diagnostics.outcomes import held_out_outcomes, own_outcomes
+from betaline.engine.model import Classes
+from betaline.engine.training import scale_of
+from betaline.errors import invalid
+from betaline.operations.answers import Answer
+from betaline.operations.diagnostics.subject import Subject, examine
+from betaline.operations.services import Services
+from betaline.schemas.diagnostics import EvaluationOptions
+from betaline.tables.writing import ResultTable
+
+_ROC_POINTS = 500
+_THRESHOLDS = np.arange(1, 20) / 20
+
+
+@np.errstate(all="ignore")
+def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> Answer:
+    subject = examine(services, ref, request)
+    exam, model = subject.exam, subject.stored.model
+    if model.class_count != 2 or model.estimate.link == "vote":
+        for name in request.model_fields_set & {"threshold", "false_positive_cost", "false_negative_cost"}:
+            raise invalid(
+                "option_not_applicable", f"`{name}` needs a model that gives probabilities of two classes.", field=name
+            )
+    if request.folds is not None and model.rows is None:
+        raise invalid(
+            "option_not_applicable", "`folds` refits a model, and this one has given coefficients.", field="folds"
+        )
+    outcomes = own_outcomes(exam) if request.folds is None else held_out_outcomes(exam, request.folds, request.seed)
+    subject.notices.extend(outcomes.notices)
+    threshold = 0.5 if request.threshold is None else request.threshold
+    evaluation = evaluate(model, outcomes, threshold)
+    method = "cross_validation" if request.folds else "training" if subject.is_training else "new_data"
+    figures = {
+        "method": method,
+        "folds": request.folds,
+        "seed": request.folds and request.seed,
+        "prediction_scale": scale_of(model),
+        "metrics": evaluation.metrics,
+        **({} if model.classes is None else class_figures(model.classes, evaluation, request, threshold)),
+    }
+    explain_undefined(subject, evaluation)
+
+    def table() -> ResultTable:
+        if request.table == "metrics":
+            return ResultTable({"name": list(evaluation.metrics), "value": np.array(list(evaluation.metrics.values()))})
+        chosen = figures.get(request.table)
+        if not isinstance(chosen, ResultTable):
+            raise invalid("option_not_applicable", f"This model has no table {request.table}.", field="table")
+        return chosen
+
+    return Answer(lambda: subject.document(figures), table, subject.notices, subject.stored.version.ref)
+
+
+def explain_undefined(subject: Subject, evaluation: Evaluation) -> None:
+    model = subject.stored.model
+    undefined = [name for name, value in evaluation.metrics.items() if not np.isfinite(value)]
+    if model.class_count > 2 and model.estimate.link != "vote":
+        undefined.remove("ks")
+        subject.exam.unavailable["ks, thresholds, best_threshold"] = "They need exactly two classes."
+    if undefined:
+        reason = (
+            "A class is absent from these rows or from the predictions."
+            if model.classes
+            else "The target does not vary."
+        )
+        no_probabilities = model.estimate.link == "vote"
+        subject.exam.unavailable[", ".join(undefined)] = (
+            "The model gives no probabilities." if no_probabilities else reason
+        )
+
+
+def class_figures(
+    classes: Classes, evaluation: Evaluation, request: EvaluationOptions, threshold: float
+) -> dict[str, Any]:
+    counts, groups, event = evaluation.counts, evaluation.calibration, classes.positive
+    assert counts is not None
+    whole = bool((counts == counts.round()).all() and counts.max() < 2**53)
+    figures: dict[str, Any] = {
+        "positive_class": None if event is None else classes.labels[event],
+        "confusion_matrix": {"classes": classes.labels, "counts": (counts.astype(int) if whole else counts).tolist()},
+        "per_class": ResultTable({"class": classes.labels, **evaluation.per_class}),
+        "roc": _roc_table(classes, evaluation) if evaluation.curves else None,
+        "calibration": groups and ResultTable(vars(groups)),
+        **dict.fromkeys(("threshold", "thresholds", "best_threshold")),
+    }
+    if event in evaluation.curves:
+        curve, alarm, miss = evaluation.curves[event], request.false_positive_cost, request.false_negative_cost
+        best, cost = curve.cheapest(alarm, miss)
+        figures |= {
+            "threshold": threshold,
+            "thresholds": ResultTable({"threshold": _THRESHOLDS, **curve.at(_THRESHOLDS)}),
+            "best_threshold": {
+                "threshold": best,
+                "mean_cost": cost,
+                "if_calibrated": alarm / (alarm + miss),
+                "false_positive_cost": alarm,
+                "false_negative_cost": miss,
+            },
+        }
+    return figures
+
+
+def _roc_table(classes: Classes, evaluation: Evaluation) -> ResultTable:
+    labels, parts = [], []
+    for at, curve in evaluation.curves.items():
+        shown = curve.outline(max(_ROC_POINTS // len(evaluation.curves), 50))
+        parts.append(np.stack([curve.scores, *curve.rates])[:, shown])
+        labels += [classes.labels[at]] * len(shown)
+    columns = dict(zip(("threshold", "false_positive_rate", "true_positive_rate"), np.hstack(parts), strict=True))
+    return ResultTable(columns if classes.positive is not None else {"class": labels, **columns})

@@ -1,0 +1,203 @@
+"""Plots of what a model says: its coefficients, its curve or boundary, and how well it classifies."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from betaline.engine import reliability
+from betaline.engine.arrays import Floats
+from betaline.engine.design.encoding import Input
+from betaline.engine.design.frame import Frame
+from betaline.engine.design.syntax import source_of
+from betaline.engine.diagnostics.evaluation import Evaluation
+from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.inference import coefficient_table
+from betaline.engine.model import Model
+from betaline.engine.scoring import Scores, score
+from betaline.reports import charts
+from betaline.reports.canvas import BLUE, GREY, ORANGE, PALETTE, Chart, label
+
+_MOST_COEFFICIENTS = 30
+_GRID = 120
+
+
+def coefficients_plot(model: Model) -> Chart | None:
+    table, first = coefficient_table(model.estimate, model.recipe.options.confidence), int(model.encoding.intercept)
+    deviations = model.estimate.deviations
+    scales = np.ones(model.encoding.width) if deviations is None else deviations
+    middle, low, high = (
+        (values * scales)[:, first:].ravel() for values in (table.estimate, table.ci_low, table.ci_high)
+    )
+    classes = model.row_classes if model.outputs > 1 else None
+    names = [f"{row}: {name}" if classes else name for row in classes or [""] for name in model.encoding.names[first:]]
+    defined = np.flatnonzero(np.isfinite(middle))
+    shown = np.sort(defined[np.argsort(-np.abs(middle[defined]))[:_MOST_COEFFICIENTS]])
+    if model.recipe.family.scores is not None or not len(shown):
+        return None
+
+    def draw(axes: Axes) -> None:
+        charts.intervals(
+            axes, [names[at] for at in shown.tolist()], middle[shown], low[shown], high[shown], reference=0
+        )
+        axes.set_xlabel("estimate" if deviations is None else "effect of one standard deviation of the term")
+
+    caption = (
+        f"With {model.recipe.options.confidence:.0%} intervals."
+        if np.isfinite(low).any()
+        else "This fit has no intervals."
+    )
+    largest = f" The {len(shown)} largest are shown." if len(shown) < len(defined) else ""
+    return Chart("Coefficients", caption + largest, draw, charts.intervals_size(len(shown)))
+
+
+def penalty_plot(model: Model) -> Chart | None:
+    curve = model.estimate.curve
+    if curve is None or not (curve.penalties > 0).all():
+        return None
+
+    def draw(axes: Axes) -> None:
+        charts.band(
+            axes,
+            curve.penalties,
+            curve.deviances,
+            curve.deviances - curve.std_errors,
+            curve.deviances + curve.std_errors,
+        )
+        axes.axvline(model.estimate.penalty, color=ORANGE)
+        charts.log_axis(axes)
+        charts.name_axes(axes, "penalty", "held-out mean deviance")
+
+    return Chart("Choice of penalty", "By cross-validation, with one standard error. The line marks the choice.", draw)
+
+
+def _numeric_inputs(exam: Examination, count: int) -> list[Input]:
+    """The predictors, if they are exactly this many plain numbers."""
+    model = exam.model
+    inputs = [column for column in model.encoding.inputs if column.name not in model.recipe.roles.offsets]
+    plain = all(column.type == "number" and column.levels is None for column in inputs)
+    return inputs if plain and len(inputs) == count and not model.encoding.history else []
+
+
+def _score_grid(model: Model, columns: Mapping[str, Floats]) -> Scores:
+    """At an exposure of 1 and no offset."""
+    rows, roles = len(next(iter(columns.values()))), model.recipe.roles
+    neutral = {name: np.full(rows, float(name == roles.exposure)) for name in roles.offsets}
+    return score(model, Frame(rows, {**neutral, **columns}), refuse_invalid=False)
+
+
+def fit_plot(exam: Examination) -> Chart | None:
+    model, inputs = exam.model, _numeric_inputs(exam, 1)
+    if not inputs or not exam.has_one_mean or model.recipe.roles.offset:
+        return None
+    name, exposure = inputs[0].name, model.recipe.roles.exposure
+    x = exam.source.used(exam.frame.numbers[name])
+    y = exam.y / exam.source.used(exam.frame.numbers[exposure]) if exposure else exam.y
+    target = source_of(model.encoding.specification.target) + (f" per {exposure}" if exposure else "")
+
+    def draw(axes: Axes) -> None:
+        grid = np.linspace(x.min(), x.max(), 2 * _GRID)
+        scores = _score_grid(model, {name: grid})
+        shares, classes = scores.probabilities, model.classes
+        middle = scores.means if shares is None or classes is None else shares[classes.positive]
+        low = high = middle
+        if model.estimate.factor is not None:
+            variance = reliability.predictor_variance(scores, model.estimate.factor)
+            low, high = reliability.confidence_interval(scores, variance, model.recipe.options.confidence)
+        charts.scatter(axes, x, y)
+        charts.band(axes, grid, middle, low, high, ORANGE)
+        charts.name_axes(axes, name, f"P({classes.labels[classes.positive or 0]})" if classes else target)
+
+    return Chart(
+        "The fit",
+        "The fitted mean." if model.estimate.factor is None else "The fitted mean, with its confidence band.",
+        draw,
+    )
+
+
+def boundary_plot(exam: Examination) -> Chart | None:
+    model, inputs = exam.model, _numeric_inputs(exam, 2)
+    classes = model.classes
+    if classes is None or not inputs or model.recipe.roles.offsets or len(classes.labels) > len(PALETTE):
+        return None
+    x, y = (exam.source.used(exam.frame.numbers[column.name]) for column in inputs)
+    if np.ptp(x) == 0 or np.ptp(y) == 0:
+        return None
+
+    def draw(axes: Axes) -> None:
+        across, up = np.meshgrid(np.linspace(x.min(), x.max(), _GRID), np.linspace(y.min(), y.max(), _GRID))
+        scores = _score_grid(model, {inputs[0].name: across.ravel(), inputs[1].name: up.ravel()})
+        chosen, shares = scores.class_positions(), scores.probabilities
+        shares = np.eye(len(classes.labels))[chosen].T if shares is None else shares
+        shade = shares.max(axis=0) if classes.positive is None else shares[classes.positive]
+        filled = axes.contourf(across, up, shade.reshape(across.shape), np.linspace(0, 1, 11), cmap="Greys", alpha=0.4)
+        meaning = "P(likeliest class)" if classes.positive is None else f"P({label(classes.labels[classes.positive])})"
+        axes.figure.colorbar(filled, label=meaning)
+        actual = np.array(classes.order)[exam.y.round().astype(int)]
+        for at, name in enumerate(classes.labels):
+            lead = shares[at] - np.delete(shares, at, axis=0).max(axis=0)
+            axes.contour(across, up, lead.reshape(across.shape), [0], colors="black", linewidths=1.2)
+            charts.scatter(
+                axes, x[actual == at], y[actual == at], PALETTE[at], label(name, 16), 1200 // len(classes.labels)
+            )
+        axes.legend(markerscale=1.6)
+        axes.grid(visible=False)
+        charts.name_axes(axes, inputs[0].name, inputs[1].name)
+
+    return Chart("Decision boundary", "The line divides the predicted classes, over contours of probability.", draw)
+
+
+def roc_plot(model: Model, evaluation: Evaluation) -> Chart | None:
+    labels = model.classes.labels if model.classes else ()
+
+    def draw(axes: Axes) -> None:
+        axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
+        for (at, curve), color in zip(evaluation.curves.items(), PALETTE, strict=False):
+            alarms, hits = (rates[curve.outline(400)] for rates in curve.rates)
+            axes.plot(alarms, hits, color=color, label=f"{label(labels[at], 16)}: AUC {curve.auc:.3f}")
+        axes.legend(loc="lower right", fontsize=8)
+        charts.name_axes(axes, "false positive rate", "true positive rate")
+
+    return Chart("ROC", "Nearer the top left is better.", draw) if evaluation.curves else None
+
+
+def calibration_plot(evaluation: Evaluation) -> Chart | None:
+    groups = evaluation.calibration
+    if groups is None:
+        return None
+
+    def draw(axes: Axes) -> None:
+        margins = 2 * np.sqrt(np.maximum(groups.predicted * (1 - groups.predicted), 0) / groups.n)
+        axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
+        axes.errorbar(groups.predicted, groups.observed, margins, color=BLUE, marker="o", markersize=4, linewidth=1)
+        charts.name_axes(axes, "predicted probability", "observed rate")
+
+    return Chart("Calibration", "By tenths, with two standard errors. They should straddle the diagonal.", draw)
+
+
+def confusion_plot(model: Model, evaluation: Evaluation) -> Chart | None:
+    counts, classes = evaluation.counts, model.classes
+    if counts is None or classes is None or len(counts) > 30:
+        return None
+
+    def draw(axes: Axes) -> None:
+        shares = np.nan_to_num(counts / counts.sum(axis=1, keepdims=True))
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+        for (row, column), count in np.ndenumerate(counts if len(counts) <= 12 else counts[:0]):
+            color = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(
+                column,
+                row,
+                f"{count:,.0f}" if count > 99 else f"{count:.3g}",
+                ha="center",
+                va="center",
+                color=color,
+                fontsize=8,
+            )
+        names = [label(name, 12) for name in classes.labels]
+        axes.set_xticks(range(len(names)), names, rotation=60 * (sum(map(len, names)) > 40))
+        axes.set_yticks(range(len(names)), names)
+        axes.grid(visible=False)
+        charts.name_axes(axes, "predicted", "actual")
+
+    return Chart("Confusion matrix", "Shaded by each actual class's share.", draw)

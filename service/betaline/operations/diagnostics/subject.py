@@ -1,0 +1,61 @@
+"""A stored model with the rows to judge it by: those that were kept, or those that were posted."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from betaline.engine.design.frame import Frame
+from betaline.engine.diagnostics.examination import Examination
+from betaline.errors import ConflictError, InvalidInputError, Notice
+from betaline.operations.frames import frame_sha256, scoring_frame
+from betaline.operations.services import Services, StoredModel
+from betaline.operations.sources import Sources
+from betaline.schemas.common import Fields, TableRequest
+from betaline.tables.binary import read_own_parquet
+from betaline.tables.context import Context, Reading, ReadOptions
+
+
+@dataclass(frozen=True)
+class Subject:
+    stored: StoredModel
+    exam: Examination
+    is_training: bool
+    readings: dict[str, Reading]
+    notices: list[Notice]
+
+    def document(self, figures: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "model": self.stored.version.ref,
+            "data": "training" if self.is_training else "posted",
+            "rows": asdict(self.exam.observations.selection.counts),
+            **figures,
+            "unavailable": [{"figure": name, "reason": reason} for name, reason in self.exam.unavailable.items()],
+            "reading": self.readings,
+            "warnings": self.notices,
+        }
+
+
+def examine(services: Services, ref: str, request: Fields) -> Subject:
+    stored = services.load(ref)
+    if isinstance(request, TableRequest):
+        with Sources(services, request) as sources:
+            frame = scoring_frame(sources.table("data"), stored.model, with_target=True)
+        is_training = frame_sha256(frame) == stored.document.data_sha256
+        readings, notices = sources.readings, sources.notices
+    else:
+        frame, is_training, readings, notices = _kept_frame(services, stored), True, {}, []
+    exam = Examination.of(stored.model, frame)
+    return Subject(stored, exam, is_training, readings, [*notices, *exam.observations.selection.notices])
+
+
+def _kept_frame(services: Services, stored: StoredModel) -> Frame:
+    version, advice = stored.version, "POST the rows as `data` instead."
+    if version.data_key is None:
+        detail = f"{version.ref} has no kept data: it was imported, or fitted with keep_data=false. {advice}"
+        raise ConflictError("data_not_kept", detail)
+    try:
+        with services.store.files.open(version.data_key) as file:
+            table = read_own_parquet(file, Context("data", ReadOptions()))[0]
+            return scoring_frame(table, stored.model, with_target=True)
+    except (OSError, InvalidInputError) as error:
+        services.store.registry.resolve(version.ref)  # it may just have been deleted
+        raise ConflictError("data_damaged", f"The kept data of {version.ref} cannot be read. {advice}") from error
