@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from betaline.engine.arrays import Bools, Floats
+from betaline.engine.design.expressions import lagged
 from betaline.engine.inference import critical_value
 from betaline.engine.links import expected
 from betaline.engine.model import row_spans
@@ -48,15 +49,16 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
     frame, encoding = scores.design.frame, scores.model.encoding
     rows = np.zeros(frame.rows, dtype=bool)
     places = []
-    for column in encoding.inputs:
-        if column.low is None or column.high is None or column.name in scores.model.recipe.roles.offsets:
+    for name, lag in encoding.reads:
+        column = encoding.input_named[name]
+        if column.low is None or column.high is None:
             continue
-        values = frame.numbers[column.name]
-        outside = ((values < column.low) | (values > column.high)) & scores.valid
+        values = frame.numbers[name]
+        outside = lagged((values < column.low) | (values > column.high), lag, False) & scores.valid
         if outside.any():
             rows |= outside
             places.append(f"{quoted(column.name)} ({column.low:g} to {column.high:g})")
-    message = f"{rows.sum()} row(s) lie outside the training range of {', '.join(places[:10])}."
+    message = f"{rows.sum()} row(s) lie outside the training range of {', '.join(dict.fromkeys(places[:10]))}."
     return rows, [Notice("extrapolation", message)] if places else []
 
 

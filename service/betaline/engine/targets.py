@@ -38,6 +38,10 @@ def learn_classes(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings)
     name = columns_of(target)[0].name
     labelled = (isinstance(target, Call) and target.function == "C") or name not in frame.numbers
     if response in ("number", "count") or (response == "number_or_classes" and not (is_plain(target) and labelled)):
+        if recipe.positive_class is not None:
+            raise invalid(
+                "option_not_applicable", "`positive_class` needs classes. Write C(y).", field="positive_class"
+            )
         return None
     labels = _labelled(target, frame, scalings).categories[name].levels(used)
     numbers = [label for label in labels if not isinstance(label, str)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from betaline.engine.estimate import Problem
 from betaline.engine.model import Model, Recipe
 from betaline.engine.observations import Selection, observe, select_rows
 from betaline.engine.solvers.sandwich import default_lags
+from betaline.engine.stepwise import select_terms
 from betaline.engine.targets import is_plain, learn_classes
 from betaline.errors import Notice, invalid, listing, quoted
 
@@ -27,7 +29,16 @@ def train(recipe: Recipe, frame: Frame, selection: Selection | None = None) -> M
     selection = selection or select_rows(recipe, frame)
     if recipe.options.covariance == "hac" and recipe.options.hac_lags is None:
         recipe = replace(recipe, options=replace(recipe.options, hac_lags=default_lags(selection.counts.used)))
-    return _fit(recipe, recipe.specification, frame, selection)
+    model = _fit(recipe, recipe.specification, frame, selection)
+    if recipe.options.select is None:
+        return model
+    refit = partial(_fit, recipe, frame=frame, selection=selection)
+    specification, steps = select_terms(
+        model, observe(recipe, model.layout, model.classes, frame, selection).source, refit
+    )
+    model = refit(specification)
+    notice = Notice("after_selection", "The same rows chose the terms, so p-values and intervals are optimistic.")
+    return replace(model, steps=tuple(steps), notices=(*model.notices, notice))
 
 
 def _fit(recipe: Recipe, specification: Specification, frame: Frame, selection: Selection) -> Model:
@@ -39,7 +50,7 @@ def _fit(recipe: Recipe, specification: Specification, frame: Frame, selection: 
     if np.isinf(estimate.coefficients).any() or np.isnan(estimate.statistics.get("deviance", 0)):
         raise invalid("out_of_range", "The fit overflowed. Rescale the largest and smallest columns.")
     notices = [*selection.notices, *_level_notices(encoding, source.rows), *estimate.notices]
-    if not estimate.converged:
+    if not estimate.converged and estimate.link != "vote":  # which says so in its own words
         message = "The search stopped before it converged, so the estimates are rough. A (larger) `penalty` helps."
         notices.append(Notice("not_converged", message))
     return Model(recipe, encoding, replace(estimate, notices=()), classes, selection.counts, tuple(notices))

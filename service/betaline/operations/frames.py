@@ -65,6 +65,15 @@ def scoring_frame(table: Table, model: Model, *, with_target: bool = False, weig
             needs.add([(column.name, "category")])
             needs.known[column.name] = column.positions
     if with_target:
+        candidates = model.recipe.specification
+        if model.steps and all(map(table.find, candidates.columns)):
+            stored = set(needs.types)
+            needs.add(
+                need
+                for variable in candidates.variables
+                for need in demands(variable)
+                if need[1] or need[0] not in stored
+            )
         needs.add_target(model.recipe, labelled=model.classes is not None)
         name = columns_of(model.recipe.specification.target)[0].name
         needs.known[name] = level_positions(model.classes.labels if model.classes else ())

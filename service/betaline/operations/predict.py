@@ -9,6 +9,7 @@ import numpy as np
 
 from betaline.engine import reliability
 from betaline.engine.arrays import Floats
+from betaline.engine.forecasting import feed_back
 from betaline.engine.model import Model
 from betaline.engine.scoring import Scores, score
 from betaline.engine.screening import out_of_bounds, refuse
@@ -45,12 +46,13 @@ def predict(services: Services, stored: StoredModel, request: PredictRequest, *,
         weighted = request.interval == "prediction" and weights is not None and table.find(weights) is not None
         frame = scoring_frame(table, model, weighted=weighted)
         outputs: list[Output] = [] if request.id is None else [_identifiers(table, request.id)]
+    frame, forecast, fed_back = feed_back(model, frame)
     scores = score(model, frame, refuse_invalid=request.on_invalid == "error")
     outside, notices = reliability.extrapolated(scores)
-    notices = [*sources.notices, *scores.notices, *notices, *reliability.not_estimable(scores)]
+    notices = [*sources.notices, *scores.notices, *fed_back, *notices, *reliability.not_estimable(scores)]
     outputs += _predictions(scores, request)
     if request.interval:
-        lower, upper = _interval(scores, request, notices)
+        lower, upper = np.where(forecast, np.nan, _interval(scores, request, notices))
         outputs += [Vector("lower", "lower", lower), Vector("upper", "upper", upper)]
     if "extrapolation" in (request.include or ()):
         outputs.append(
@@ -145,7 +147,9 @@ def _contributions(scores: Scores) -> Contributions:
 def _interval(scores: Scores, request: PredictRequest, notices: list[Notice]) -> tuple[Floats, Floats]:
     model, frame = scores.model, scores.design.frame
     if model.estimate.factor is None:
-        message = "This model has no valid covariance (it is penalised, separated, exact or given), so no intervals."
+        message = (
+            "This model has no valid covariance (as with a penalty, separation or given weights), so no intervals."
+        )
         notices.append(Notice("interval_unavailable", message))
         return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
     variance = reliability.predictor_variance(scores, model.estimate.factor)

@@ -21,7 +21,22 @@ from betaline.schemas.common import (
 )
 
 # Each has a file of its name under engine/families.
-FamilyName = Literal["ols", "ridge", "logistic", "softmax", "poisson"]
+FamilyName = Literal[
+    "ols",
+    "ridge",
+    "logistic",
+    "softmax",
+    "poisson",
+    "lasso",
+    "elastic_net",
+    "huber",
+    "lad",
+    "tls",
+    "pcr",
+    "lda",
+    "perceptron",
+    "mlp",
+]
 
 ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,127}$"
 

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from betaline.engine.design.syntax import Column, Combination, Crossing, Dot, Formula, Intercept, Terms, Variable
+from betaline.engine.design.syntax import (
+    Column,
+    Combination,
+    Crossing,
+    Dot,
+    Formula,
+    Intercept,
+    Terms,
+    Variable,
+    columns_of,
+)
 from betaline.errors import InvalidInputError, invalid
 
 MAX_TERMS = 10_000
@@ -23,6 +33,10 @@ class Specification:
     @property
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column.name for variable in self.variables for column in columns_of(variable)))
 
 
 def expand(formula: Formula, others: Sequence[str]) -> Specification:

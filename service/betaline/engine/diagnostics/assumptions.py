@@ -82,7 +82,7 @@ def _addition(source: Source, basis: Basis, extras: Extras, response: Floats) ->
 
 
 def _working_residuals(exam: Examination) -> Floats:
-    return exam.spread((exam.y - exam.fitted) / np.maximum(exam.variances, 1e-100))
+    return exam.source.spread((exam.y - exam.fitted) / np.maximum(exam.variances, 1e-100))
 
 
 def _added_columns_test(name: str, exam: Examination, basis: Basis, addition: _Addition, columns: slice) -> Test:
@@ -104,7 +104,7 @@ def _reset(exam: Examination, basis: Basis) -> Test:
     centered = eta - eta.mean() if exam.source.intercept else eta
     if not np.ptp(eta) > 1e-12 * np.abs(eta).max():
         return Test("reset")
-    scaled = exam.spread(centered / np.abs(centered).max())
+    scaled = exam.source.spread(centered / np.abs(centered).max())
 
     def powers(block: Block) -> Floats:
         square = np.square(scaled[block.rows])
@@ -144,7 +144,7 @@ def _breusch_pagan(exam: Examination, basis: Basis) -> Test:
         basis = find_basis(source, take_survey(source, with_gram=True))
     squares = np.square(exam.pearson / np.abs(exam.pearson).max())
     centered = squares - squares.mean()
-    addition = _addition(source, basis, _ones, exam.spread(centered))
+    addition = _addition(source, basis, _ones, exam.source.spread(centered))
     gain, constant = addition.gain(slice(None))
     freedom = basis.rank + constant - 1
     if freedom == 0 or np.ptp(squares) < 1e-12:

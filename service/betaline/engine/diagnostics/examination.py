@@ -17,6 +17,10 @@ from betaline.engine.solvers.survey import Survey, take_survey
 WIDEST = 1500
 
 
+def can_refit(model: Model, frame: Frame) -> bool:
+    return all(name in frame.numbers or name in frame.categories for name in model.recipe.specification.columns)
+
+
 @dataclass(frozen=True)
 class Examination:
     """Arrays cover the rows in use. `unavailable` gathers why figures are undefined, by figure."""
@@ -27,7 +31,9 @@ class Examination:
 
     @classmethod
     def of(cls, model: Model, frame: Frame) -> "Examination":
-        selection = select_rows(replace(model.recipe, missing="drop"), frame)
+        """Terms that selection left out still decided which rows were fitted, so they count where they are present."""
+        specification = model.recipe.specification if can_refit(model, frame) else model.encoding.specification
+        selection = select_rows(replace(model.recipe, specification=specification, missing="drop"), frame)
         return cls(model, observe(model.recipe, model.layout, model.classes, frame, selection))
 
     @property
@@ -94,7 +100,9 @@ class Examination:
     def working(self) -> Source:
         """The rows under the weights of the fit's last step, in which it is a least-squares fit."""
         return (
-            self.source if self.is_linear else replace(self.source, weights=self.spread(self.weights * self.variances))
+            self.source
+            if self.is_linear
+            else replace(self.source, weights=self.source.spread(self.weights * self.variances))
         )
 
     @cached_property
@@ -113,11 +121,3 @@ class Examination:
         if self.source.width > WIDEST:
             return f"The design has more than {WIDEST} columns."
         return "It needs a model that is linear in its terms and has one expected value a row."
-
-    def spread(self, values: Floats) -> Floats:
-        """From the rows in use to the rows of the whole frame, which is how blocks index them."""
-        if self.source.index is None:
-            return values
-        result = np.zeros(self.frame.rows)
-        result[self.source.index] = values
-        return result

@@ -23,6 +23,11 @@ def sample_deviations(source: Source, survey: Survey) -> Floats:
     return survey.deviations(source.center) * float(np.sqrt(source.rows / max(source.rows - 1, 1)))
 
 
+def require_intercept(problem: Problem) -> None:
+    if not problem.source.intercept:
+        raise invalid("invalid_formula", "This family centres its columns, so it needs an intercept.", field="formula")
+
+
 @dataclass(frozen=True)
 class Columns:
     problem: Problem

@@ -44,9 +44,9 @@ def find_basis(source: Source, survey: Survey) -> Basis:
     basis = _from_gram(gram, norms)
     if not basis.ill_conditioned and _rank_is_certain(source, basis, raw_norms):
         return basis
-    triangle = source.sweep(_block_triangle, lambda a, b: _triangle(np.vstack([a, b])))
+    triangle = source.sweep(_block_triangle, join_triangles)
     kept = _independent_columns(triangle, raw_norms)
-    return _assemble(kept, _triangle(triangle[:, kept]), gram, norms)
+    return _assemble(kept, triangle_of(triangle[:, kept]), gram, norms)
 
 
 def _from_gram(gram: Floats, norms: Floats) -> Basis:
@@ -95,10 +95,14 @@ def _squared_remainders(dependencies: Floats, block: Block) -> Floats:
 
 def _block_triangle(block: Block) -> Floats:
     columns = block.x.to_dense()
-    return _triangle((columns if block.weights is None else columns * np.sqrt(block.weights)).T)
+    return triangle_of((columns if block.weights is None else columns * np.sqrt(block.weights)).T)
 
 
-def _triangle(matrix: Floats) -> Floats:
+def join_triangles(first: Floats, second: Floats) -> Floats:
+    return triangle_of(np.vstack([first, second]))
+
+
+def triangle_of(matrix: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 

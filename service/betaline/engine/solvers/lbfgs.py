@@ -6,10 +6,14 @@ from betaline.engine.arrays import Floats
 from betaline.engine.solvers.newton import Minimum
 from betaline.engine.solvers.objective import Objective, Sums
 
-GRADIENT_TOLERANCE = 1e-7
 
-
-def lbfgs(objective: Objective, start: Floats, thresholds: Floats | None = None, iterations: int = 3000) -> Minimum:
+def lbfgs(
+    objective: Objective,
+    start: Floats,
+    thresholds: Floats | None = None,
+    iterations: int = 3000,
+    tolerance: float = 1e-7,
+) -> Minimum:
     """With L1 `thresholds`, a point is split into its positive and negative parts, whose bounds give exact zeros."""
     from scipy.optimize import Bounds, minimize
 
@@ -34,6 +38,6 @@ def lbfgs(objective: Objective, start: Floats, thresholds: Floats | None = None,
         jac=True,
         method="L-BFGS-B",
         bounds=None if thresholds is None else Bounds(0, np.inf),
-        options={"maxiter": iterations, "maxfun": 2 * iterations, "gtol": GRADIENT_TOLERANCE, "ftol": 1e-14},
+        options={"maxiter": iterations, "maxfun": 2 * iterations, "gtol": tolerance, "ftol": 1e-14},
     )
     return Minimum(joined(result.x), Sums(result.fun * objective.rows, result.jac, None), converged=result.status != 1)

@@ -79,6 +79,14 @@ class Source:
     def used(self, values: Floats) -> Floats:
         return values if self.index is None else values[self.index]
 
+    def spread(self, values: Floats) -> Floats:
+        """The inverse of `used`: values for the rows in use, placed where blocks index them."""
+        if self.index is None:
+            return values
+        result = np.zeros(len(self.y))
+        result[self.index] = values
+        return result
+
     def subset(self, positions: Ints) -> "Source":
         return replace(self, index=positions if self.index is None else self.index[positions])
 

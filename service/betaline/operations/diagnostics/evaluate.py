@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate
+from betaline.engine.diagnostics.examination import can_refit
 from betaline.engine.diagnostics.outcomes import held_out_outcomes, own_outcomes
 from betaline.engine.model import Classes
 from betaline.engine.training import scale_of
@@ -31,6 +32,10 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
     if request.folds is not None and model.rows is None:
         raise invalid(
             "option_not_applicable", "`folds` refits a model, and this one has given coefficients.", field="folds"
+        )
+    if request.folds is not None and not can_refit(model, exam.frame):
+        raise invalid(
+            "unknown_column", "`folds` repeats the selection, so it needs the full formula's columns.", field="data"
         )
     outcomes = own_outcomes(exam) if request.folds is None else held_out_outcomes(exam, request.folds, request.seed)
     subject.notices.extend(outcomes.notices)

@@ -1,0 +1,37 @@
+"""Columns at mean 0 and deviation 1, for families that search from a small or random start."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+from betaline.engine.fitting.columns import sample_deviations
+from betaline.engine.solvers.source import Source
+from betaline.engine.solvers.survey import take_survey
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A standardised column is (shifted column − mean) × factor. A constant one has the factor 0."""
+
+    means: Floats
+    factors: Floats
+    deviations: Floats
+
+    @classmethod
+    def of(cls, source: Source) -> "Scaling":
+        survey = take_survey(source, with_gram=False)
+        scales = survey.deviations(source.center) if source.intercept else np.sqrt(survey.squares / survey.weight)
+        means, factors = survey.means * source.intercept, 1 / np.where(scales > 0, scales, np.inf)
+        if source.intercept:
+            means[0], factors[0] = 0, 1
+        return cls(means, factors, sample_deviations(source, survey))
+
+    def coefficients(self, weights: Floats) -> Floats:
+        """From rows of weights on standardised columns to coefficients of the shifted ones."""
+        coefficients = weights * self.factors
+        coefficients[:, 0] -= coefficients @ self.means
+        return coefficients
+
+    def gradient(self, by_coefficient: Floats) -> Floats:
+        return np.asarray((by_coefficient - by_coefficient[:, :1] * self.means) * self.factors)
