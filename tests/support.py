@@ -31,7 +31,7 @@ class Api:
     def __init__(self, client):
         self.client = client
 
-    def send(self, path, *, method="POST", headers=None, **fields):
+    def send(self, path, *, verb="POST", headers=None, **fields):
         """Data frames travel as JSON columns. Bytes, and (file name, bytes) pairs in a list, travel as files."""
         files = [(key, (f"{key}.csv", value)) for key, value in fields.items() if isinstance(value, bytes)]
         files += [
@@ -43,14 +43,14 @@ class Api:
         ]
         rest = {key: columns(value) if isinstance(value, pd.DataFrame) else value for key, value in fields.items()}
         if not files:
-            return self.client.request(method, path, json=rest, headers=headers)
+            return self.client.request(verb, path, json=rest, headers=headers)
         uploaded = {key for key, _ in files}
         form = {
             key: value if isinstance(value, str) else json.dumps(value)
             for key, value in rest.items()
             if key not in uploaded
         }
-        return self.client.request(method, path, data=form, files=files, headers=headers)
+        return self.client.request(verb, path, data=form, files=files, headers=headers)
 
     def ok(self, path, **fields):
         response = self.send(path, **fields)

@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from betaline.api.routers import predictions
 from tests.support import codes, path_of
 
 
@@ -55,8 +56,8 @@ def test_the_event_can_be_the_first_class(api, data):
 @pytest.mark.parametrize("labels", [[False, True], [3, 10], ["0", "1"], [0.5, 1.5]])
 def test_labels_keep_their_type(api, data, labels):
     model = api.fit("logistic", "y ~ a", {"a": data.a.tolist(), "y": [labels[event] for event in data.event]})
-    predictions = api.predict(model, {"a": [-9, 19]})["predictions"]
-    assert [(type(label), label) for label in predictions] == [(type(label), label) for label in labels]
+    found = api.predict(model, {"a": [-9, 19]})["predictions"]
+    assert [(type(label), label) for label in found] == [(type(label), label) for label in labels]
 
 
 @pytest.mark.parametrize(
@@ -106,3 +107,24 @@ def test_a_table_response_carries_the_model_and_warnings_in_headers(api, data):
     assert table.ref[0] == "007"
     assert response.headers["betaline-model"] == f"{model['name']}@1"
     assert response.headers["betaline-warnings"] == "extrapolation"
+
+
+@pytest.mark.parametrize(
+    ("family", "target", "options"),
+    [
+        ("ols", "amount", {}),
+        ("poisson", "count", {}),
+        ("logistic", "event", {"positive_class": 0}),
+        ("softmax", "kind", {}),
+        ("softmax", "event", {"penalty": 0.1}),
+    ],
+)
+def test_the_shortcut_for_plain_rows_gives_the_general_answer(api, data, monkeypatch, family, target, options):
+    data["city"] = np.arange(300) % 20
+    model = api.fit(family, f"{target} ~ C(city) + a + g + b", data, **options)
+    general = api.predict(model, data[:9], on_invalid="error")
+    monkeypatch.setattr(predictions, "predict", None)
+    assert api.predict(model, data[:9]) == api.predict(model, data[:9].to_dict("records")) == general
+    monkeypatch.undo()
+    for cell in ({"a": True}, {"a": None}, {"g": "boat"}, {"city": True}, {"g": ["low"]}):
+        api.refused(f"{path_of(model)}/predict", data=[data[:1].to_dict("records")[0] | cell])

@@ -34,7 +34,7 @@ def test_versions_aliases_and_deletion(api):
     assert [part.split(";")[0] for part in response.headers["server-timing"].split(", ")] == ["read", "fit", "store"]
     assert served_by(api, name) == f"{name}@1"
     fit(api, name)
-    api.ok(f"/v1/models/{name}/aliases/live", method="PUT", version=1)
+    api.ok(f"/v1/models/{name}/aliases/live", verb="PUT", version=1)
     assert [served_by(api, name + at) for at in ("", "@latest", "@live")] == [
         f"{name}@{number}" for number in (2, 2, 1)
     ]
@@ -51,7 +51,7 @@ def test_versions_aliases_and_deletion(api):
 @pytest.mark.parametrize(("alias", "version", "status"), [("latest", 1, 422), ("3", 1, 422), ("live", 9, 404)])
 def test_bad_aliases(api, alias, version, status):
     name = fit(api, new_name())["name"]
-    api.refused(f"/v1/models/{name}/aliases/{alias}", status, method="PUT", version=version)
+    api.refused(f"/v1/models/{name}/aliases/{alias}", status, verb="PUT", version=version)
     assert api.get(f"/v1/models/{name}")["aliases"] == []
 
 
@@ -86,7 +86,7 @@ def test_concurrent_fits_on_two_workers(server):
         assert sorted(versions) == list(range(1, 17))
         assert retries == {17}
         for version in (3, 9):
-            server.ok(f"/v1/models/{name}/aliases/live", method="PUT", version=version)
+            server.ok(f"/v1/models/{name}/aliases/live", verb="PUT", version=version)
             assert set(pool.map(lambda _: served_by(server, f"{name}@live"), range(24))) == {f"{name}@{version}"}
 
 

@@ -12,7 +12,7 @@ MESSY = (
 
 
 def put(api, name, table):
-    return api.ok(f"/v1/datasets/{name}", method="PUT", data=table)
+    return api.ok(f"/v1/datasets/{name}", verb="PUT", data=table)
 
 
 def test_a_dataset_is_described(api):
@@ -35,7 +35,7 @@ def test_replacing_or_deleting_one_leaves_its_models_whole(api, data, encode):
     name = put(api, new_name(), encode(data))["name"]
     model = api.fit("ols", "amount ~ a + g", name)
     before = api.predict(model, name)["predictions"]
-    assert api.send(f"/v1/datasets/{name}", method="PUT", data={"a": [1]}).status_code == 200
+    assert api.send(f"/v1/datasets/{name}", verb="PUT", data={"a": [1]}).status_code == 200
     assert api.get(f"/v1/datasets/{name}")["rows"] == 1
     assert name in [item["name"] for item in api.get("/v1/datasets")["items"]]
     assert api.client.delete(f"/v1/datasets/{name}").status_code == 204
@@ -60,6 +60,6 @@ def test_types_come_from_every_row_group(start, tmp_path):
 def test_a_refused_upload_changes_nothing(start, tmp_path):
     api = start()
     put(api, "d", b"x\n1\n")
-    assert api.refused("/v1/datasets/d", method="PUT", data=b"x;y\n1.100;2\n")["code"] == "ambiguous_number"
+    assert api.refused("/v1/datasets/d", verb="PUT", data=b"x;y\n1.100;2\n")["code"] == "ambiguous_number"
     assert api.get("/v1/datasets/d")["columns"][0]["max"] == 1
     assert len(list((tmp_path / "store/datasets").iterdir())) == 1

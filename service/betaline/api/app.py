@@ -17,6 +17,7 @@ from betaline.api.openapi import build_openapi
 from betaline.api.problems import install_problem_handlers
 from betaline.api.routers import correlations, datasets, diagnostics, health, models, predictions, risk
 from betaline.api.runtime import Runtime
+from betaline.api.shortcut import PredictionShortcut
 from betaline.engine.parallel import use_threads
 from betaline.settings import Settings
 
@@ -53,6 +54,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for module in (predictions, models, diagnostics, correlations, risk, datasets, health):
         app.include_router(module.router)
     app.state.metrics = Metrics()
+    app.add_middleware(PredictionShortcut)
     app.add_middleware(MetricsMiddleware, metrics=app.state.metrics)
     install_problem_handlers(app)
     app.openapi = cache(partial(build_openapi, app))  # type: ignore[method-assign]

@@ -57,5 +57,5 @@ class MetricsMiddleware:
         try:
             await self._app(scope, receive, watch)
         finally:
-            route = getattr(scope.get("route"), "path", "other")
+            route = scope.get("route_template") or getattr(scope.get("route"), "path", "other")
             self._metrics.observe(scope["method"], route, status, perf_counter() - started)

@@ -44,6 +44,7 @@ def serve(**options: str | int | None) -> None:
             port=settings.port,
             workers=settings.workers,
             ws="none",
+            proxy_headers=False,
             access_log=False,
             server_header=False,
             timeout_worker_healthcheck=60,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.estimate import Estimate
@@ -11,12 +11,21 @@ from betaline.engine.estimate import Estimate
 
 def critical_value(confidence: float, degrees_of_freedom: float) -> float:
     tail = (1 - confidence) / 2
-    return float(-ndtri(tail) if degrees_of_freedom == np.inf else -stdtrit(degrees_of_freedom, tail))
+    return float(
+        -scipy.special.ndtri(tail) if degrees_of_freedom == np.inf else -scipy.special.stdtrit(degrees_of_freedom, tail)
+    )
 
 
 def two_sided_p(statistic: Floats, degrees_of_freedom: float) -> Floats:
     below = -np.abs(statistic)
-    return np.asarray(2 * (ndtr(below) if degrees_of_freedom == np.inf else stdtr(degrees_of_freedom, below)))
+    return np.asarray(
+        2
+        * (
+            scipy.special.ndtr(below)
+            if degrees_of_freedom == np.inf
+            else scipy.special.stdtr(degrees_of_freedom, below)
+        )
+    )
 
 
 @dataclass(frozen=True)

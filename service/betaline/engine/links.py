@@ -1,7 +1,7 @@
 """From linear predictors to expected values and class probabilities."""
 
 import numpy as np
-from scipy.special import expit, log_expit, softmax
+import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.estimate import Link
@@ -19,19 +19,19 @@ def loss_of(link: Link, classes: int, outputs: int) -> Loss:
 def class_scores(link: Link, eta: Floats, classes: int) -> Floats:
     """One row a class, whose softmax gives the probabilities."""
     if link == "ovr":
-        return np.asarray(log_expit(eta))
+        return np.asarray(scipy.special.log_expit(eta))
     return eta if len(eta) == classes else np.vstack([np.zeros((1, eta.shape[1])), eta])
 
 
 def probabilities(link: Link, eta: Floats, classes: int) -> Floats:
     """Shape (classes, rows)."""
     if len(eta) == 1:
-        return np.asarray(expit(np.concatenate([-eta, eta])))
-    return np.asarray(softmax(class_scores(link, eta, classes), axis=0))
+        return np.asarray(scipy.special.expit(np.concatenate([-eta, eta])))
+    return np.asarray(scipy.special.softmax(class_scores(link, eta, classes), axis=0))
 
 
 def expected(link: Link, eta: Floats) -> Floats:
     """The mean of a single output: a value, a count, or the probability of the event."""
     if link == "identity":
         return eta
-    return np.exp(eta) if link == "log" else np.asarray(expit(eta))
+    return np.exp(eta) if link == "log" else np.asarray(scipy.special.expit(eta))

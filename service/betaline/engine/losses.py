@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.special import expit, gammaln, softmax, xlogy
+import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.design.matrix import Matrix
@@ -74,7 +74,7 @@ class LogisticLoss(Loss):
         return RowTerms(np.log1p(tail) + miss * score, gradient[None], smaller * larger)
 
     def mean(self, eta: Floats) -> Floats:
-        return np.asarray(expit(eta))
+        return np.asarray(scipy.special.expit(eta))
 
     def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
         share = np.clip(np.average(y, weights=weights), 1e-12, 1 - 1e-12)
@@ -88,7 +88,11 @@ class LogisticLoss(Loss):
         if weights is None or not _has_shares(y):
             return 0.0
         successes = np.round(weights * y)
-        orders = gammaln(weights + 1) - gammaln(successes + 1) - gammaln(weights - successes + 1)
+        orders = (
+            scipy.special.gammaln(weights + 1)
+            - scipy.special.gammaln(successes + 1)
+            - scipy.special.gammaln(weights - successes + 1)
+        )
         return float(orders.sum() + weights @ _negative_entropy(y))
 
 
@@ -97,7 +101,7 @@ def _has_shares(y: Floats) -> bool:
 
 
 def _negative_entropy(y: Floats) -> Floats:
-    return np.asarray(xlogy(y, y) + xlogy(1 - y, 1 - y))
+    return np.asarray(scipy.special.xlogy(y, y) + scipy.special.xlogy(1 - y, 1 - y))
 
 
 class PoissonLoss(Loss):
@@ -127,7 +131,7 @@ class PoissonLoss(Loss):
             weights = np.bincount(y.astype(np.intp), weights).astype(float)
         else:
             counts = y
-        per_count = xlogy(counts, counts) - counts - gammaln(counts + 1)
+        per_count = scipy.special.xlogy(counts, counts) - counts - scipy.special.gammaln(counts + 1)
         return float(per_count.sum() if weights is None else weights @ per_count)
 
 
@@ -155,7 +159,7 @@ class SoftmaxLoss(Loss):
         return RowTerms(np.log(totals) - scores[actual], gradient[self.skipped :], probabilities)
 
     def mean(self, eta: Floats) -> Floats:
-        return np.asarray(softmax(self._every_class(eta), axis=0))
+        return np.asarray(scipy.special.softmax(self._every_class(eta), axis=0))
 
     def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
         totals = np.bincount(y.astype(np.intp), weights, self.classes)

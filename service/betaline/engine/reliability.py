@@ -1,7 +1,7 @@
 """How far to trust a prediction: intervals, extrapolation, and rows that the fit says nothing about."""
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+import scipy
 
 from betaline.engine.arrays import Bools, Floats
 from betaline.engine.design.expressions import lagged
@@ -30,18 +30,20 @@ def prediction_interval(
     if estimate.link == "identity":
         noise = estimate.statistics.get("residual_std_error", np.nan) ** 2
         return confidence_interval(scores, variance + noise / weights, confidence)
-    from scipy.stats import nbinom
-
     # A Poisson count whose mean has a gamma distribution is negative binomial.
     shape = 1 / np.maximum(variance, 1e-10)
     means = np.where(scores.means < 1e12, scores.means, np.nan)
     tail = (1 - confidence) / 2
-    return nbinom.ppf(tail, shape, shape / (shape + means)), nbinom.isf(tail, shape, shape / (shape + means))
+    return scipy.stats.nbinom.ppf(tail, shape, shape / (shape + means)), scipy.stats.nbinom.isf(
+        tail, shape, shape / (shape + means)
+    )
 
 
 def count_probabilities(means: Floats, counts: Floats) -> Floats:
     """Shape (rows, counts)."""
-    return np.asarray(np.exp(xlogy(counts, means[:, None]) - means[:, None] - gammaln(counts + 1)))
+    return np.asarray(
+        np.exp(scipy.special.xlogy(counts, means[:, None]) - means[:, None] - scipy.special.gammaln(counts + 1))
+    )
 
 
 def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:

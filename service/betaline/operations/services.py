@@ -3,10 +3,12 @@
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import ValidationError
 
 from betaline.engine.model import Model
+from betaline.engine.plain_rows import PlainScorer
 from betaline.errors import ConflictError, InvalidInputError
 from betaline.operations.documents import model_from
 from betaline.schemas.documents import ModelDocument
@@ -24,6 +26,10 @@ class StoredModel:
     version: Version
     document: ModelDocument
     model: Model
+
+    @cached_property
+    def scorer(self) -> PlainScorer | None:
+        return PlainScorer.of(self.model)
 
 
 class Services:

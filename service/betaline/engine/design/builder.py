@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import scipy
 
 from betaline.engine import exact
 from betaline.engine.arrays import Floats, Ints, RowIndex
@@ -81,9 +82,7 @@ class Design:
             dense -= shift[layout.dense_at, None]
         if not layout.sparse_terms:
             return Matrix(dense)
-        from scipy.sparse import hstack
-
-        values = hstack([self._sparse(term, rows) for term in layout.sparse_terms], format="csr")
+        values = scipy.sparse.hstack([self._sparse(term, rows) for term in layout.sparse_terms], format="csr")
         return Matrix(dense, SparsePart(values, layout.sparse_at, layout.dense_at))
 
     def exact_matrix(self, rows: RowIndex) -> exact.Pair:
@@ -124,8 +123,6 @@ class Design:
         return columns
 
     def _sparse(self, term: CodedTerm, rows: RowIndex) -> Any:
-        from scipy.sparse import csr_array
-
         slots = self.layout.slots[term.start]
         if term.parts[0].kind == "words":
             return self._values[slots[0]][rows]
@@ -145,7 +142,7 @@ class Design:
         indices = np.stack([(cell + at)[present] for at, _ in entries], axis=1).ravel()
         data = np.stack([np.broadcast_to(value, cell.shape)[present] for _, value in entries], axis=1).ravel()
         ends = np.concatenate([[0], np.cumsum(present) * len(entries)]).astype(np.int32)
-        return csr_array((data, indices, ends), shape=(len(cell), term.width))
+        return scipy.sparse.csr_array((data, indices, ends), shape=(len(cell), term.width))
 
 
 def _coded_positions(part: Part) -> Ints:

@@ -7,6 +7,7 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
+import scipy
 
 from betaline.engine.arrays import Bools
 from betaline.engine.design.frame import Categorical
@@ -28,8 +29,6 @@ def learn_vocabulary(texts: Categorical, rows: Bools, size: int) -> tuple[str, .
 
 def count_words(texts: Categorical, vocabulary: Sequence[str]) -> Any:
     """A sparse matrix of counts, rows × vocabulary. Other words are ignored."""
-    from scipy.sparse import csr_array
-
     position = {word: index for index, word in enumerate(vocabulary)}
     other = len(vocabulary)
     found: list[int] = []
@@ -38,6 +37,6 @@ def count_words(texts: Categorical, vocabulary: Sequence[str]) -> Any:
         found += map(position.get, _words(text), repeat(other))
         ends.append(len(found))
     pointers = np.array(found, dtype=np.int32), np.array(ends, dtype=np.int32)
-    counts = csr_array((np.ones(len(found)), *pointers), shape=(len(ends) - 1, other + 1))
+    counts = scipy.sparse.csr_array((np.ones(len(found)), *pointers), shape=(len(ends) - 1, other + 1))
     counts.sum_duplicates()
     return counts[:, :other][texts.codes]

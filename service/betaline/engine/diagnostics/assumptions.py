@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+import scipy
 
 from betaline.engine.arrays import Floats, ratio
 from betaline.engine.diagnostics import serial
@@ -92,10 +92,14 @@ def _added_columns_test(name: str, exam: Examination, basis: Basis, addition: _A
     if freedom == 0 or residual_freedom < 1:
         return Test(name)
     if not exam.is_linear:
-        return Test(name, gain, float(chdtrc(freedom, gain)), freedom, gain / exam.count)
+        return Test(name, gain, float(scipy.special.chdtrc(freedom, gain)), freedom, gain / exam.count)
     statistic = ratio(gain / freedom, max(addition.unexplained - gain, 1e-15 * gain) / residual_freedom)
     return Test(
-        name, statistic, float(fdtrc(freedom, residual_freedom, statistic)), freedom, ratio(gain, addition.unexplained)
+        name,
+        statistic,
+        float(scipy.special.fdtrc(freedom, residual_freedom, statistic)),
+        freedom,
+        ratio(gain, addition.unexplained),
     )
 
 
@@ -150,7 +154,9 @@ def _breusch_pagan(exam: Examination, basis: Basis) -> Test:
     if freedom == 0 or np.ptp(squares) < 1e-12:
         return Test("breusch_pagan")
     share = ratio(addition.explained_by_design + gain, centered @ centered)
-    return Test("breusch_pagan", exam.count * share, float(chdtrc(freedom, exam.count * share)), freedom, share)
+    return Test(
+        "breusch_pagan", exam.count * share, float(scipy.special.chdtrc(freedom, exam.count * share)), freedom, share
+    )
 
 
 def _durbin_watson(exam: Examination, basis: Basis) -> Test:
@@ -175,7 +181,7 @@ def _jarque_bera(exam: Examination, _basis: Basis) -> Test:
     squares = scaled * scaled
     departure = float(np.mean(squares * scaled) ** 2 + (np.mean(squares * squares) - 3) ** 2 / 4)
     statistic = exam.count * departure / 6
-    return Test("jarque_bera", statistic, float(chdtrc(2, statistic)), 2, departure)
+    return Test("jarque_bera", statistic, float(scipy.special.chdtrc(2, statistic)), 2, departure)
 
 
 def _hosmer_lemeshow(exam: Examination, _basis: Basis) -> Test:
@@ -187,9 +193,16 @@ def _hosmer_lemeshow(exam: Examination, _basis: Basis) -> Test:
     statistic = float(np.sum(groups.n * misses**2 / np.maximum(variances, 1e-300), where=misses != 0))
     # Where a group expects next to no events the χ² is unreliable, so it then counts as no effect.
     reliable = (groups.n * variances > 0.5) | (np.abs(groups.n * misses) > 3)
-    trusted = chdtrc(freedom, np.sum(groups.n * misses**2 / np.maximum(variances, 1e-300), where=reliable)) < 0.01
+    trusted = (
+        scipy.special.chdtrc(freedom, np.sum(groups.n * misses**2 / np.maximum(variances, 1e-300), where=reliable))
+        < 0.01
+    )
     return Test(
-        "hosmer_lemeshow", statistic, float(chdtrc(freedom, statistic)), freedom, float(np.abs(misses).max() * trusted)
+        "hosmer_lemeshow",
+        statistic,
+        float(scipy.special.chdtrc(freedom, statistic)),
+        freedom,
+        float(np.abs(misses).max() * trusted),
     )
 
 
@@ -199,4 +212,4 @@ def _overdispersion(exam: Examination, basis: Basis) -> Test:
     counts, means = exam.weights * exam.y, exam.weights * exam.fitted
     score = np.sum((counts - means) ** 2 - counts) / np.sqrt(2 * means @ means)
     effect = statistic / freedom - 1 if score > 2.5 else 0
-    return Test("overdispersion", statistic, float(chdtrc(freedom, statistic)), freedom, effect)
+    return Test("overdispersion", statistic, float(scipy.special.chdtrc(freedom, statistic)), freedom, effect)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.inference import two_sided_p
@@ -47,15 +48,11 @@ def correlate(x: Floats, y: Floats, given: Floats, method: Method) -> Correlatio
     if count < 2 or np.ptp(x) == 0 or np.ptp(y) == 0:
         return Correlation(count)
     if method == "kendall":
-        from scipy.stats import kendalltau
-
         exact = count < 50 and len(np.unique(x)) == len(np.unique(y)) == count
-        tau = kendalltau(x, y, method="exact" if exact else "asymptotic")
+        tau = scipy.stats.kendalltau(x, y, method="exact" if exact else "asymptotic")
         return Correlation(count, float(tau.statistic), float(tau.pvalue))
     if method == "spearman":
-        from scipy.stats import rankdata
-
-        x, y = rankdata(x), rankdata(y)
+        x, y = scipy.stats.rankdata(x), scipy.stats.rankdata(y)
     estimate, freedom = np.clip(_unit(x) @ _unit(y), -1, 1), count - 2 - controls
     statistic = estimate * np.sqrt(freedom / (1 - estimate**2))
     return Correlation(count, float(estimate), float(two_sided_p(statistic, freedom)) if freedom > 0 else np.nan)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import log_softmax
+import scipy
 
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.design.frame import level_name, level_positions
@@ -38,7 +38,7 @@ def _by_label(model: Model, eta: Floats, classes: Classes | None) -> Floats:
     own = class_scores(model.estimate.link, eta, model.class_count)[model.classes.order]
     scores = np.full((len(classes.labels), eta.shape[1]), -np.inf)
     positions = level_positions(classes.labels)
-    scores[[positions[level_name(label)] for label in model.classes.labels]] = log_softmax(own, axis=0)
+    scores[[positions[level_name(label)] for label in model.classes.labels]] = scipy.special.log_softmax(own, axis=0)
     return scores
 
 

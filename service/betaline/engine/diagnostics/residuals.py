@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import log_softmax
+import scipy
 
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.diagnostics.examination import Examination
@@ -79,7 +79,7 @@ def _of_several_classes(exam: Examination, undefined: Floats) -> Residuals:
         exam.unavailable["residuals"] = "The model gives labels and no probabilities."
         return Residuals(*[undefined] * 8)
     exam.unavailable[_INFLUENCE] = exam.why_no_basis
-    logs = log_softmax(class_scores(link, exam.eta, exam.model.class_count), axis=0)
+    logs = scipy.special.log_softmax(class_scores(link, exam.eta, exam.model.class_count), axis=0)
     own = logs[exam.y.astype(np.intp), np.arange(exam.count)]
     pearson, deviance = np.sqrt(exam.weights * np.expm1(-own)), np.sqrt(-2 * exam.weights * own)
     return Residuals(np.exp(own), -np.expm1(own), undefined, undefined, undefined, undefined, pearson, deviance)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+import scipy
 
 from betaline.engine.arrays import Floats
 
@@ -38,7 +38,7 @@ def suggested_order(pacf: Floats, count: int) -> int:
 
 def ljung_box(acf: Floats, count: int) -> tuple[float, float]:
     statistic = float(count * (count + 2) * np.sum(np.square(acf) / (count - np.arange(1, len(acf) + 1))))
-    return statistic, float(chdtrc(len(acf), statistic))
+    return statistic, float(scipy.special.chdtrc(len(acf), statistic))
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def durbin_watson(residuals: Floats, orthonormal: Iterable[Floats], rank: int) -
     freedom, trace = count - rank, 2 * (count - 1) - np.trace(first)
     squared_trace = 2 * (3 * count - 4) - 2 * second + np.square(first).sum()
     variance = 2 * (squared_trace - trace**2 / freedom) / (freedom * (freedom + 2))
-    return DurbinWatson(statistic, float(ndtr((statistic - trace / freedom) / np.sqrt(variance))))
+    return DurbinWatson(statistic, float(scipy.special.ndtr((statistic - trace / freedom) / np.sqrt(variance))))
 
 
 def _below_zero(weights: Floats) -> float:

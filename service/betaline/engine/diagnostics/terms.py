@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+import scipy
 
 from betaline.engine.arrays import ratio
 from betaline.engine.diagnostics.examination import Examination
@@ -43,9 +43,9 @@ def drop_one_tests(exam: Examination) -> list[TermTest]:
         if loss.quadratic:
             residual_freedom = source.rows - full.parameters
             statistic = ratio(gain / freedom, ratio(full.deviance, residual_freedom))
-            p_value = fdtrc(freedom, residual_freedom, statistic)
+            p_value = scipy.special.fdtrc(freedom, residual_freedom, statistic)
         else:
-            statistic, p_value = gain, chdtrc(freedom, gain)
+            statistic, p_value = gain, scipy.special.chdtrc(freedom, gain)
         tests.append(TermTest(term.label, freedom, statistic, float(p_value), ratio(gain, reduced.deviance)))
     return tests
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.design.matrix import Matrix
@@ -28,12 +28,12 @@ def _shapes(options: Options, width: int, outputs: int) -> dict[str, tuple[int, 
 
 
 def _forward(hidden: Floats, output: Floats, x: Matrix) -> tuple[Floats, Floats]:
-    units = expit(x.times(hidden))
+    units = scipy.special.expit(x.times(hidden))
     return units, output[:, :1] + output[:, 1:] @ units
 
 
 def _scores(estimate: Estimate, x: Matrix) -> Floats:
-    units = expit(x.times_in_order(estimate.parameters["hidden"]))
+    units = scipy.special.expit(x.times_in_order(estimate.parameters["hidden"]))
     return Matrix(np.vstack([np.ones((1, x.rows)), units])).times_in_order(estimate.parameters["output"])
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import fdtrc
+import scipy
 
 from betaline.engine.arrays import Floats, ratio
 from betaline.engine.estimate import Estimate, Problem
@@ -76,7 +76,7 @@ def _classical_statistics(estimate: Estimate, source: Source, rank: int) -> dict
         "adj_r_squared": 1 - ratio(variance, ratio(total, rows - source.intercept)),
         "residual_std_error": np.sqrt(variance),
         "f_statistic": f_statistic,
-        "f_p_value": float(fdtrc(df_model, df_residual, f_statistic)),
+        "f_p_value": float(scipy.special.fdtrc(df_model, df_residual, f_statistic)),
     }
 
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.parallel import each
@@ -55,7 +55,7 @@ class WindowFits:
         occurs = np.zeros(len(freedom), dtype=bool)
         occurs[self.counts] = True
         table = np.full(len(freedom), np.nan)
-        table[occurs] = -stdtrit(freedom[occurs], (1 - confidence) / 2)
+        table[occurs] = -scipy.special.stdtrit(freedom[occurs], (1 - confidence) / 2)
         values: Floats = table[self.counts]
         return values
 

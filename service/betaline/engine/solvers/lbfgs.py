@@ -1,6 +1,7 @@
 """L-BFGS, for problems whose Hessian would be too large."""
 
 import numpy as np
+import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.solvers.newton import Minimum
@@ -15,8 +16,6 @@ def lbfgs(
     tolerance: float = 1e-7,
 ) -> Minimum:
     """With L1 `thresholds`, a point is split into its positive and negative parts, whose bounds give exact zeros."""
-    from scipy.optimize import Bounds, minimize
-
     size = len(start)
 
     def joined(values: Floats) -> Floats:
@@ -32,12 +31,12 @@ def lbfgs(
             return 1e30, np.zeros_like(gradient)
         return loss / objective.rows, gradient / objective.rows
 
-    result = minimize(
+    result = scipy.optimize.minimize(
         mean_loss,
         start if thresholds is None else np.maximum(np.concatenate([start, -start]), 0),
         jac=True,
         method="L-BFGS-B",
-        bounds=None if thresholds is None else Bounds(0, np.inf),
+        bounds=None if thresholds is None else scipy.optimize.Bounds(0, np.inf),
         options={"maxiter": iterations, "maxfun": 2 * iterations, "gtol": tolerance, "ftol": 1e-14},
     )
     return Minimum(joined(result.x), Sums(result.fun * objective.rows, result.jac, None), converged=result.status != 1)

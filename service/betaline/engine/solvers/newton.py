@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.solvers.objective import Objective, Sums
@@ -27,8 +28,6 @@ class Minimum:
 
 def solve_positive(hessian: Floats, right: Floats) -> Floats:
     """Solve with a matrix that is positive definite but for rounding, damping it as little as will do."""
-    from scipy.linalg import cho_solve
-
     scales = np.sqrt(np.maximum(hessian.diagonal(), 1e-300))
     scaled = hessian / np.outer(scales, scales)
     for damping in (0, 1e-14, 1e-12, 1e-9, 1e-6, 1):
@@ -36,7 +35,7 @@ def solve_positive(hessian: Floats, right: Floats) -> Floats:
             root = np.linalg.cholesky(scaled + damping * np.eye(len(scaled)) if damping else scaled)
         except np.linalg.LinAlgError:
             continue
-        return np.asarray(cho_solve((root.T, False), right / scales, check_finite=False) / scales)
+        return np.asarray(scipy.linalg.cho_solve((root.T, False), right / scales, check_finite=False) / scales)
     return np.zeros_like(right)
 
 

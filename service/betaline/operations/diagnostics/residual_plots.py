@@ -1,8 +1,8 @@
 """Plots of a model's residuals."""
 
 import numpy as np
+import scipy
 from matplotlib.axes import Axes
-from scipy.special import ndtri
 
 from betaline.engine.arrays import Floats
 from betaline.engine.design.encoding import Input
@@ -85,7 +85,7 @@ class ResidualPlots:
         def draw(axes: Axes) -> None:
             ordered = np.sort(self._scaled)
             shown = thin(len(ordered), 1000, ordered)
-            normal = ndtri((shown + 0.5) / len(ordered))
+            normal = scipy.special.ndtri((shown + 0.5) / len(ordered))
             charts.line_through(axes, normal, 0, 1)
             charts.scatter(axes, normal, ordered[shown])
             charts.name_axes(axes, "normal quantile", "residual, in deviations")

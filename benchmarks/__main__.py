@@ -1,0 +1,20 @@
+"""Run Betaline and its peers side by side: `python -m benchmarks [SUITE ...]`. All data is synthetic and seeded."""
+
+import os
+import platform
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+SUITES = ("starting", "reading", "risk", "diagnostics", "toolbox", "fitting", "serving")
+PACKAGES = ("betaline", "numpy", "scipy", "pyarrow", "scikit-learn", "glum", "statsmodels", "pandas", "polars")
+
+if unknown := set(sys.argv[1:]) - set(SUITES):
+    sys.exit(f"Unknown: {', '.join(unknown)}. The suites are {', '.join(SUITES)}.")
+print(
+    f"{os.cpu_count()} cores, Python {platform.python_version()},",
+    ", ".join(f"{name} {version(name)}" for name in PACKAGES),
+)
+print("\n| Work | Betaline | Against | Ratio |\n|---|---|---|---|")
+for suite in sys.argv[1:] or SUITES:
+    import_module(f"benchmarks.{suite}").run()

@@ -1,0 +1,64 @@
+"""Betas of a universe of assets, 5% of them with gaps."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from benchmarks.harness import arrow_bytes, best_time, compare, compare_memory, serving
+from betaline.engine.risk.regressions import Regressions, fit_windows
+from betaline.engine.risk.windows import make_windows
+
+DAYS, WINDOW = 2520, 252
+
+
+def universe(assets):
+    random = np.random.default_rng(0)
+    market = random.normal(0, 0.01, DAYS)
+    returns = random.uniform(0.3, 1.8, (assets, 1)) * market + random.normal(0, 0.015, (assets, DAYS))
+    returns[::20][random.random(returns[::20].shape) < 0.03] = np.nan
+    dates = np.busday_offset("2015-01-02", np.arange(DAYS))
+    return (
+        returns,
+        market,
+        arrow_bytes({"date": dates, "M": market} | {f"A{at}": row for at, row in enumerate(returns)}),
+    )
+
+
+def request(server, body, step):
+    fields = {"market": "M", "window": WINDOW, "step": step, "intercept": "true", "risk_free_rate": 0}
+    return server.request("POST", "/v1/capm/betas", body, body="returns", format="arrow", **fields)[0]
+
+
+def run():
+    returns, market, body = universe(3000)
+    frame, series = pd.DataFrame(returns.T), pd.Series(market)
+    peer_seconds, theirs = best_time(
+        lambda: frame.rolling(WINDOW).cov(series).div(series.rolling(WINDOW).var(), axis=0)
+    )
+    with serving() as server:
+        seconds, content = best_time(partial(request, server, body, 21), 5)
+    ours = pa.ipc.open_stream(content).read_all()["beta"].to_numpy().reshape(3000, -1)
+    np.testing.assert_allclose(ours[1::20], theirs.to_numpy()[WINDOW - 1 :: 21].T[1::20], rtol=1e-8)
+    compare("Betas, 3,000 × 2,520, window 252, step 21: the whole request", seconds, "pandas, in process", peer_seconds)
+
+    table = pl.DataFrame({"M": market} | {f"A{at}": row for at, row in enumerate(returns)}, nan_to_null=True)
+    covariances = pl.rolling_cov(pl.exclude("M", "V"), pl.col("M"), window_size=WINDOW)
+    query = table.lazy().with_columns(V=pl.col("M").rolling_var(WINDOW)).select(covariances / pl.col("V"))
+    peer_seconds, theirs = best_time(query.collect)
+    windows = make_windows(np.arange(DAYS), WINDOW, 1, expanding=False, anchor="start")
+    problem = Regressions(
+        returns, np.zeros(DAYS), market[None], market[None], windows, True, np.full(len(windows.firsts), 189)
+    )
+    seconds, fits = best_time(partial(fit_windows, problem))
+    np.testing.assert_allclose(fits.estimates[0, 1], theirs["A1"].to_numpy()[WINDOW - 1 :], rtol=1e-8)
+    compare("Daily rolling betas with errors, alphas and R²: the engine", seconds, "polars, betas alone", peer_seconds)
+
+    for assets, step in ((3000, 21), (30_000, 21), (3000, 1)):
+        body = universe(assets)[2]
+        with serving() as server:
+            seconds, content = best_time(partial(request, server, body, step), 1)
+            work = f"Betas, {assets:,} assets, step {step} ({seconds:.2f} s)"
+            compare_memory(work, server.added_memory, "input plus output", len(body) + len(content))

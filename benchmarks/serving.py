@@ -1,0 +1,162 @@
+"""Predictions of a logistic model of 20 features: one worker on one core, and wrk on another.
+
+MLServer pins old versions of our dependencies, so it gets a virtual environment of its own.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import joblib
+import numpy as np
+import orjson
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.harness import ARROW, arrow_bytes, correlated_columns, free_port, listening, named, report, serving
+
+JSON, PREDICT = "application/json", "/v1/models/m/predict"
+ON_ONE_CORE = ("taskset", "-c", "0")
+PEERS = Path(sys.prefix) / "peers"
+
+
+def rate(server, path, body, folder, content_type=JSON, accept=JSON, connections=16):
+    """Requests a second: the better of two runs."""
+    (folder / "body").write_bytes(body)
+    script = f'wrk.method = "POST"\nwrk.body = io.open("{folder}/body", "rb"):read("*a")\n'
+    (folder / "post.lua").write_text(
+        script + f'wrk.headers["Content-Type"] = "{content_type}"\nwrk.headers["Accept"] = "{accept}"\n'
+    )
+    command = [
+        "taskset",
+        "-c",
+        "1",
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        "-d3s",
+        "-s",
+        folder / "post.lua",
+        f"http://127.0.0.1:{server.port}{path}",
+    ]
+    outputs = [subprocess.run(command, capture_output=True, text=True, check=True).stdout for _ in range(2)]
+    assert not any("Non-2xx" in output for output in outputs), outputs
+    return max(float(re.search(r"Requests/sec:\s*([0-9.]+)", output)[1]) for output in outputs)
+
+
+def plain_app(folder):
+    port = free_port()
+    command = [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        "benchmarks.plain_app:app",
+        "--app-dir",
+        str(Path.cwd()),
+        "--no-access-log",
+    ]
+    return listening([*ON_ONE_CORE, *command, "--host", "127.0.0.1", "--port", str(port)], port, "/docs", cwd=folder)
+
+
+@contextmanager
+def mlserver(folder):
+    if not (PEERS / "bin/mlserver").exists():
+        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
+        packages = ["mlserver", "mlserver-sklearn", f"scikit-learn=={version('scikit-learn')}"]
+        subprocess.run([PEERS / "bin/pip", "install", "--quiet", *packages], check=True)
+    ports = {f"{kind}_port": free_port() for kind in ("http", "grpc", "metrics")}
+    (folder / "settings.json").write_text(
+        json.dumps({"host": "127.0.0.1", "parallel_workers": 0, "debug": False, **ports})
+    )
+    model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "./model.joblib"}}
+    (folder / "model-settings.json").write_text(json.dumps(model))
+    with listening(
+        [*ON_ONE_CORE, PEERS / "bin/mlserver", "start", "."], ports["http_port"], "/v2/models/m/ready", cwd=folder
+    ) as server:
+        yield server
+
+
+def tensor(x):
+    matrix = {"name": "x", "shape": x.shape, "datatype": "FP64", "data": x.ravel().tolist()}
+    return orjson.dumps({"inputs": [matrix], "outputs": [{"name": "predict_proba"}]})
+
+
+def json_columns(columns, **fields):
+    return orjson.dumps({"data": columns, **fields}, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def throughput(x, y, folder):
+    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(x, y)
+    joblib.dump(peer, folder / "model.joblib")
+    expected = peer.predict_proba(x[:1])
+
+    def checked(server, path, body, read):
+        np.testing.assert_allclose(
+            np.ravel(read(json.loads(server.request("POST", path, body, JSON)[0])))[:2], expected[0], rtol=1e-7
+        )
+        return rate(server, path, body, folder, connections=16 if len(body) < 10_000 else 2)
+
+    with serving(ON_ONE_CORE) as server:
+        server.fit(arrow_bytes(named(x) | {"y": y}), family="logistic")
+        row = json_columns([{name: values[0] for name, values in named(x[:1]).items()}])
+        one, many = (
+            checked(server, PREDICT, body, lambda answer: answer["probabilities"])
+            for body in (row, json_columns(named(x)))
+        )
+        arrow = rate(server, PREDICT, arrow_bytes(named(x)), folder, ARROW, ARROW, connections=2)
+    with plain_app(folder) as server:
+        plain = checked(server, "/predict", json_columns(x[:1]), lambda answer: answer["probabilities"])
+    with mlserver(folder) as server:
+        its_one, its_many = (
+            checked(server, "/v2/models/m/infer", tensor(rows), lambda answer: answer["outputs"][0]["data"])
+            for rows in (x[:1], x)
+        )
+    for work, ours, name, theirs in [
+        ("One row, 16 connections", one, "FastAPI and scikit-learn", plain),
+        ("One row, 16 connections", one, "MLServer", its_one),
+        ("10,000 rows, JSON columns", many, "MLServer", its_many),
+        ("10,000 rows, Arrow in and out", arrow, "MLServer, JSON", its_many),
+    ]:
+        report(work, f"{ours:,.0f} requests/s", f"{name}: {theirs:,.0f}", f"{ours / theirs:.1f}× as fast")
+    return row
+
+
+def latency_under_load(x, y, row):
+    large, signal, random = correlated_columns(500_000, 50)
+    columns = named(large) | {"y": (signal + random.logistic(size=len(large)) > 0).astype(int)}
+    upload = json_columns({name: values[:105_000] for name, values in columns.items()})
+    with serving(ON_ONE_CORE) as server, ThreadPoolExecutor(1) as pool:
+        server.fit(arrow_bytes(named(x) | {"y": y}), family="logistic")
+        for work, body, kind in (
+            ("a fit of 500,000 × 50", arrow_bytes(columns), ARROW),
+            (f"a JSON fit of {len(upload) / 1e6:.0f} MB", upload, JSON),
+        ):
+            times = []
+            for _ in range(3):
+                busy = pool.submit(
+                    server.fit, body, name="large", family="logistic", keep_data="true", content_type=kind
+                )
+                while not busy.done():
+                    started = time.perf_counter()
+                    server.request("POST", PREDICT, row, JSON)
+                    times.append(1000 * (time.perf_counter() - started))
+                    time.sleep(0.005)
+                busy.result()
+            report(f"One row during {work}", f"p99 {np.percentile(times, 99):.0f} ms, worst {max(times):.0f} ms")
+
+
+def run():
+    if shutil.which("wrk") is None:
+        sys.exit("The serving suite needs wrk on PATH.")
+    x, signal, random = correlated_columns(10_000, 20)
+    y = (signal + random.logistic(size=len(x)) > 0).astype(int)
+    with TemporaryDirectory() as folder:
+        row = throughput(x, y, Path(folder))
+    latency_under_load(x, y, row)

@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import stats
+from sklearn import metrics
+
+from betaline.engine.folds import make_folds
+from tests.support import codes, mixed_data, path_of
+
+
+def test_weighted_binary_metrics_under_ties(api, data):
+    model, new = api.fit("logistic", "event ~ g + k", data, weights="w"), mixed_data(seed=1)
+    found = api.ok(f"{path_of(model)}/evaluation", data=new, threshold=0.55, false_negative_cost=1.5)
+    chances = np.array(api.predict(model, new)["probabilities"])[:, 1]
+    labels, weighted = chances >= 0.55, {"sample_weight": new.w}
+    alarms, hits, _ = metrics.roc_curve(new.event, chances, drop_intermediate=False, **weighted)
+    expected = {
+        "accuracy": metrics.accuracy_score(new.event, labels, **weighted),
+        "precision": metrics.precision_score(new.event, labels, **weighted),
+        "recall": metrics.recall_score(new.event, labels, **weighted),
+        "specificity": metrics.recall_score(new.event, labels, pos_label=0, **weighted),
+        "f1": metrics.f1_score(new.event, labels, **weighted),
+        "auc": metrics.roc_auc_score(new.event, chances, **weighted),
+        "ks": np.abs(hits - alarms).max(),
+        "log_loss": metrics.log_loss(new.event, chances, **weighted),
+        "brier": metrics.brier_score_loss(new.event, chances, **weighted),
+    }
+    assert {name: found["metrics"][name] for name in expected} == pytest.approx(expected)
+    assert found["method"] == "new_data"
+    assert np.allclose(found["confusion_matrix"]["counts"], metrics.confusion_matrix(new.event, labels, **weighted))
+    assert [row["true_positive_rate"] for row in found["roc"]] == pytest.approx(hits)
+    assert next(row for row in found["thresholds"] if row["threshold"] == 0.55)["f1"] == pytest.approx(expected["f1"])
+
+    def cost(threshold):
+        return np.average(np.where(chances >= threshold, 1 - new.event, 1.5 * new.event), weights=new.w)
+
+    best = found["best_threshold"]
+    assert (best["mean_cost"], cost(best["threshold"])) == pytest.approx([min(map(cost, [*chances, 1]))] * 2)
+
+
+def test_the_event_may_be_the_first_class(api, data):
+    usual, flipped = (
+        api.get(f"{path_of(api.fit('logistic', 'event ~ a', data, positive_class=label))}/evaluation")
+        for label in (1, 0)
+    )
+    assert flipped["confusion_matrix"] == usual["confusion_matrix"]
+    assert flipped["metrics"]["recall"] == pytest.approx(usual["metrics"]["specificity"])
+    assert flipped["metrics"]["auc"] == pytest.approx(usual["metrics"]["auc"])
+
+
+def test_shares_count_as_their_trials(api, data):
+    grouped = data.groupby(["g", "k"], as_index=False).agg(share=("event", "mean"), n=("event", "size"))
+    by_row = api.get(f"{path_of(api.fit('logistic', 'event ~ g + k', data))}/evaluation")
+    by_group = api.get(f"{path_of(api.fit('logistic', 'share ~ g + k', grouped, weights='n'))}/evaluation")
+    assert by_group["metrics"] == pytest.approx(by_row["metrics"])
+
+
+def test_several_classes(api, data):
+    model = api.fit("softmax", "kind ~ a + b", data)
+    found, scored = api.get(f"{path_of(model)}/evaluation"), api.predict(model, data)
+    assert found["method"] == "training"
+    assert found["confusion_matrix"]["counts"] == metrics.confusion_matrix(data.kind, scored["predictions"]).tolist()
+    assert found["metrics"]["f1"] == pytest.approx(metrics.f1_score(data.kind, scored["predictions"], average="macro"))
+    assert found["metrics"]["auc"] == pytest.approx(
+        metrics.roc_auc_score(data.kind, scored["probabilities"], multi_class="ovr")
+    )
+    assert [row["recall"] for row in found["per_class"]] == pytest.approx(
+        metrics.recall_score(data.kind, scored["predictions"], average=None)
+    )
+
+
+def test_counts(api, data):
+    model = api.fit("poisson", "count ~ a", data, exposure="years", weights="w")
+    found, means = api.get(f"{path_of(model)}/evaluation")["metrics"], api.predict(model, data)["predictions"]
+    references = {
+        "rmse": metrics.root_mean_squared_error,
+        "mae": metrics.mean_absolute_error,
+        "r_squared": metrics.r2_score,
+        "mean_deviance": metrics.mean_poisson_deviance,
+    }
+    assert found == pytest.approx(
+        {name: metric(data["count"], means, sample_weight=data.w) for name, metric in references.items()}
+    )
+
+
+def test_leave_one_out_equals_the_press_statistic(api):
+    data = mixed_data(40)
+    found = api.get(f"{path_of(api.fit('ols', 'amount ~ scale(a) + g', data))}/evaluation", folds=40)
+    press = smf.ols("amount ~ a + g", data).fit().get_influence().resid_press
+    assert (found["method"], found["metrics"]["rmse"]) == (
+        "cross_validation",
+        pytest.approx(np.sqrt(np.mean(press**2))),
+    )
+
+
+def test_selection_is_repeated_inside_each_fold(api):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 21))).add_prefix("x").rename(columns={"x0": "y"})
+    selected = api.fit("ols", "y ~ .", noise, select="aic")
+    leaky = api.fit("ols", selected["formula"], noise)
+    honest, flattered = (
+        api.get(f"{path_of(model)}/evaluation", folds=5)["metrics"]["r_squared"] for model in (selected, leaky)
+    )
+    assert honest < flattered - 0.2
+
+
+def test_a_level_that_a_fold_never_saw_is_counted(api, data):
+    data.loc[0, "g"] = "once"
+    assert codes(api.get(f"{path_of(api.fit('ols', 'amount ~ g', data))}/evaluation", folds=3)) == ["rows_unscored"]
+
+
+def test_folds_are_stratified_or_keep_time_order():
+    strata = stats.bernoulli.rvs(0.1, size=200, random_state=0)
+    assert np.ptp([strata[group].sum() for group in make_folds(200, 5, 0, strata).groups]) <= 1
+    timed = make_folds(200, 4, 0, in_time=True)
+    assert all(timed.rows_of(train).max() < timed.groups[test].min() for train, test in timed.splits)
