@@ -1,5 +1,6 @@
 """A client that speaks in data frames, a real server, and seeded data."""
 
+import io
 import json
 import os
 import socket
@@ -13,6 +14,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -25,6 +27,13 @@ def new_name():
 
 def columns(frame):
     return {name: [None if pd.isna(value) else value for value in frame[name].tolist()] for name in frame}
+
+
+def arrow_stream(frame, rows=100):
+    table, sink = pa.Table.from_pandas(frame), io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table, max_chunksize=rows)
+    return sink.getvalue()
 
 
 class Api:

@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from tests.support import codes, figures, mixed_data, terms
+from tests.support import arrow_stream, codes, figures, mixed_data, terms
 
 
 def without_errors(model):
@@ -148,3 +148,24 @@ def test_huge_counts(api, data):
 
 def test_values_that_cannot_be_squared_are_refused(api):
     assert api.fit_refused("ols", "y ~ x", {"x": [1e200, 2e200, 4e200], "y": [1, 2, 3]})["code"] == "out_of_range"
+
+
+def test_a_level_without_counts_is_predicted_at_zero_beside_huge_ones(api):
+    model = api.fit("poisson", "y ~ g", {"g": list("aaabbb"), "y": [1e9, 1.1e9, 9e8, 0, 0, 0]})
+    assert api.predict(model, {"g": ["a", "b"]})["predictions"] == pytest.approx([1e9, 0], abs=1e-6, rel=1e-8)
+
+
+@pytest.mark.parametrize("far", [1e6, 1e11, 1e13])
+def test_one_extreme_row_is_no_separation(api, far):
+    x, y = [1, 2, 3, 4, 5, 6], [0, 0, 1, 0, 1, 1]
+    model = api.fit("logistic", "y ~ x", {"x": [*x, far], "y": [*y, 1]})
+    assert codes(model) == []
+    assert_allclose(figures(model), figures(api.fit("logistic", "y ~ x", {"x": x, "y": y})), rtol=1e-7)
+
+
+@pytest.mark.parametrize(("family", "target"), [("ols", "amount"), ("logistic", "event"), ("softmax", "kind")])
+def test_columns_read_in_place_give_the_same_fit(api, family, target):
+    data = mixed_data(40_000)[["a", "b", "w", "years", target]]
+    in_one_batch, copied = (api.fit(family, f"{target} ~ .", arrow_stream(data, rows)) for rows in (40_000, 15_000))
+    for key in ("estimate", "std_error"):
+        assert_allclose(figures(in_one_batch, key), figures(copied, key), rtol=1e-8)

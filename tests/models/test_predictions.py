@@ -80,6 +80,7 @@ def test_invalid_rows_are_named_or_nulled(api, data):
     for key in ("predictions", "probabilities", "extrapolation"):
         assert [value is None for value in answer[key]] == [False, True, True, True]
     assert codes(answer) == ["invalid_rows"]
+    assert api.predict(model, b"w,g\n1,low\nl.5,low\n", on_invalid="null")["predictions"][1] is None
 
 
 def test_extrapolation_is_flagged_by_row(api, data):

@@ -66,6 +66,11 @@ def test_logistic_on_shares_of_trials(api, data):
     assert_same_inference(model, sm.GLM(outcomes, design(data), sm.families.Binomial()).fit(tol=1e-13))
 
 
+def test_two_shares_are_not_two_classes(api):
+    model = api.fit("logistic", "y ~ g", {"g": ["a", "b"], "y": [0.2, 0.7], "n": [10, 10]}, weights="n")
+    assert_allclose(np.cumsum(figures(model)), np.log([2 / 8, 7 / 3]))
+
+
 @pytest.mark.parametrize("rows", [300, 30_000])
 def test_poisson_with_an_exposure(api, rows):
     data = mixed_data(rows)

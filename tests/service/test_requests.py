@@ -1,12 +1,10 @@
 """The ways of sending a request, and the ways of getting one wrong."""
 
-import io
 import json
 
-import pyarrow as pa
 import pytest
 
-from tests.support import columns, figures, mixed_data, new_name, path_of, problem_of, terms
+from tests.support import arrow_stream, columns, figures, mixed_data, new_name, path_of, problem_of, terms
 
 JSON = {"content-type": "application/json"}
 FIELDS = {
@@ -18,13 +16,6 @@ FIELDS = {
     "standardize": False,
 }
 AS_TEXT = {key: value if isinstance(value, str) else json.dumps(value) for key, value in FIELDS.items()}
-
-
-def arrow_stream(frame):
-    table, sink = pa.Table.from_pandas(frame), io.BytesIO()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table, max_chunksize=100)
-    return sink.getvalue()
 
 
 def test_every_way_of_sending_gives_the_same_model(api, data):

@@ -66,7 +66,7 @@ def create_worker() -> FastAPI:
     settings = Settings()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     use_threads(settings.threads or max(cores // settings.workers, 1))
-    threadpool_limits(1, "blas")  # sweeps spread blocks over threads themselves
+    threadpool_limits(1, "blas")  # whichever BLAS numpy has
     sys.setswitchinterval(0.001)  # a quick request waits this long, several times over, behind a busy thread
     app = create_app(settings)
     gc.freeze()  # later collections then skip everything that was imported

@@ -18,6 +18,7 @@ from betaline.errors import BetalineError
 def serve(**options: str | int | None) -> None:
     """Run the service. Every setting is also an environment variable BETALINE_*."""
     gc.disable()  # imports make no garbage, and collecting during them is a sixth of the start; a worker turns it on
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # sweeps spread blocks over threads themselves
     import uvicorn
     from pydantic import ValidationError
 

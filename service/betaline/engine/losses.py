@@ -36,11 +36,19 @@ class Loss(ABC):
     def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
         """The null model's intercepts, or a start near them."""
 
+    def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
+        """The gradient alone, with no care for the last digits of well-predicted rows."""
+        return self.terms(eta, y).gradient
+
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         return 2 * self.terms(eta, y).loss
 
     def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> float:
         return 0.0
+
+    def dispersion_variances(self, eta: Floats) -> Floats | None:
+        """Each row's variance, where the data could vary more than the model allows."""
+        return None
 
     def hessian(self, x: Matrix, curvature: Floats, weights: Floats | None) -> Floats:
         return x.gram(curvature if weights is None else curvature * weights)
@@ -69,19 +77,22 @@ class LogisticLoss(Loss):
         larger = 1 / (1 + tail)
         smaller = tail * larger
         # Written around the nearer of 0 and 1, so that nothing cancels for well-predicted rows.
-        miss = (score > 0) - y
-        gradient = miss - np.where(score > 0, smaller, -smaller)
+        miss = ~np.signbit(score) - y
+        gradient = miss - np.copysign(smaller, score)
         return RowTerms(np.log1p(tail) + miss * score, gradient[None], smaller * larger)
 
     def mean(self, eta: Floats) -> Floats:
         return np.asarray(scipy.special.expit(eta))
+
+    def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
+        return np.asarray(1 / (1 + np.exp(-eta)) - y)
 
     def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
         share = np.clip(np.average(y, weights=weights), 1e-12, 1 - 1e-12)
         return np.array([np.log(share / (1 - share)) - (0 if offset is None else np.median(offset))])
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
-        loss = self.terms(eta, y).loss
+        loss: Floats = np.log1p(np.exp(-np.abs(eta[0]))) + ((eta[0] > 0) - y) * eta[0]
         return np.maximum(2 * (loss + _negative_entropy(y) if _has_shares(y) else loss), 0)
 
     def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> float:
@@ -112,6 +123,12 @@ class PoissonLoss(Loss):
     def mean(self, eta: Floats) -> Floats:
         return np.exp(eta)
 
+    def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
+        return np.exp(eta) - y
+
+    def dispersion_variances(self, eta: Floats) -> Floats:
+        return self.mean(eta[0])
+
     def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
         rate = np.log(np.average(y, weights=weights) or 1e-3)
         if offset is not None:
@@ -119,8 +136,10 @@ class PoissonLoss(Loss):
         return np.array([rate])
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
-        excess = eta[0] - np.log(np.where(y > 0, y, 1))
-        half: Floats = np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(eta[0]))
+        absent = y == 0
+        size = y + absent
+        excess = eta[0] - np.log(size)
+        half: Floats = size * np.expm1(excess) - y * excess + absent
         return np.maximum(2 * half, 0)
 
     def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> float:

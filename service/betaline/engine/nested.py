@@ -37,6 +37,7 @@ class NestedFits:
             whole,
             builder=_Chosen(whole, columns),
             width=len(columns),
+            in_place=None,
             dense_at=np.flatnonzero(np.isin(columns, whole.dense_at)),
             shift=None if whole.shift is None else whole.shift[columns],
         )

@@ -98,5 +98,6 @@ def observe(
         None if recipe.roles.weights is None else frame.numbers[recipe.roles.weights],
         total_offset(frame, recipe.roles),
         None if used.all() else np.flatnonzero(used),
+        in_place=design.in_place,
     )
     return Observations(design, source.shifted(), selection)

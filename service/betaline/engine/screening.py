@@ -50,7 +50,7 @@ def missing_values(frame: Frame, reads: Sequence[tuple[str, int]]) -> list[Flaw]
         message = f"the value {lag} row(s) earlier is missing" if lag else "the value is missing"
         return Flaw("missing_value", column, lagged(frame.missing(column), lag, False), lambda _: message)
 
-    return [flaw(column, lag) for column, lag in reads if frame.missing(column).any()]
+    return [flaw(column, lag) for column, lag in reads if frame.has_missing(column)]
 
 
 def unknown_levels(frame: Frame, column: str, levels: Sequence[Label], what: str = "level") -> Flaw:

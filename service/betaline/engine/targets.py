@@ -22,6 +22,10 @@ def is_plain(target: Variable) -> bool:
     return isinstance(target, Column) or target.function == "C"
 
 
+def _is_declared(target: Variable) -> bool:
+    return isinstance(target, Call) and target.function == "C"
+
+
 def _labelled(target: Variable, frame: Frame, scalings: Scalings) -> Frame:
     """A frame that holds the target as labels, under the name of its column."""
     if is_plain(target):
@@ -36,7 +40,7 @@ def _labelled(target: Variable, frame: Frame, scalings: Scalings) -> Frame:
 def learn_classes(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings) -> Classes | None:
     target, response = recipe.specification.target, recipe.family.response
     name = columns_of(target)[0].name
-    labelled = (isinstance(target, Call) and target.function == "C") or name not in frame.numbers
+    labelled = _is_declared(target) or name not in frame.numbers
     if response in ("number", "count") or (response == "number_or_classes" and not (is_plain(target) and labelled)):
         if recipe.positive_class is not None:
             raise invalid(
@@ -46,9 +50,10 @@ def learn_classes(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings)
     labels = _labelled(target, frame, scalings).categories[name].levels(used)
     numbers = [label for label in labels if not isinstance(label, str)]
     proportions = len(numbers) == len(labels) and min(numbers, default=-1) >= 0 and max(numbers) <= 1
-    if response == "binary" and proportions and any(0 < number < 1 for number in numbers) and len(labels) > 2:
+    fractions = proportions and any(0 < number < 1 for number in numbers)
+    if response == "binary" and fractions and not _is_declared(target):
         if recipe.roles.weights is None or recipe.positive_class not in (None, 1):
-            detail = f"{quoted(name)} holds proportions. Name the column with each row's number of trials in `weights`."
+            detail = f"{quoted(name)} holds proportions. Give their trials in `weights`, or write C(y) for labels."
             raise invalid("invalid_target", detail, field="weights", column=name)
         return Classes((0, 1), positive=1, shares=True)
     if len(labels) < 2:

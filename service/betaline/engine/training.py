@@ -1,5 +1,6 @@
 """From a recipe and a frame to a fitted model."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -59,6 +60,10 @@ def _fit(recipe: Recipe, specification: Specification, frame: Frame, selection: 
 def _check_width(encoding: Encoding) -> None:
     if encoding.width == 0:
         raise invalid("invalid_formula", "The model has no terms and no intercept.", field="formula")
+    if encoding.width <= MAX_COLUMNS and len(set(encoding.names)) < encoding.width:
+        repeated = [name for name, count in Counter(encoding.names).items() if count > 1]
+        detail = f"More than one column of the design would be named {listing(repeated)}. Remove or rename one."
+        raise invalid("invalid_formula", detail, field="formula")
     if encoding.width > MAX_COLUMNS:
         widest = max(encoding.terms, key=lambda term: term.width)
         detail = f"The design has over {MAX_COLUMNS} columns, {widest.width} of them from {quoted(widest.label)}."

@@ -91,7 +91,7 @@ def _statistics(model: Model) -> dict[str, Any]:
     names = [
         *_OF_EVERY_MODEL,
         *(_OF_LINEAR_MODELS if linear else ()),
-        *(name for name in _WHERE_DEFINED if name in known),
+        *(name for name in _WHERE_DEFINED if np.isfinite(known.get(name, np.nan))),
     ]
     statistics: dict[str, Any] = {name: finite(known.get(name, np.nan)) for name in names}
     for name in ("df_residual", "df_model"):

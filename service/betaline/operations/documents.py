@@ -152,6 +152,11 @@ def _encoding_faults(model: Model) -> Iterator[str]:
 def _estimate_faults(model: Model) -> Iterator[str]:
     estimate, classes, width, family = model.estimate, model.classes, model.encoding.width, model.recipe.family
     count = model.class_count
+    links = {"number": ("identity",), "count": ("log",), "number_or_classes": ("identity", "softmax")}
+    if estimate.link not in links.get(family.response, CLASS_LINKS):
+        yield f"the family {model.recipe.family_name} has no link {estimate.link}"
+    if estimate.std_errors is not None and (estimate.std_errors < 0).any():
+        yield "a standard error is negative"
     if (estimate.link in CLASS_LINKS) != (classes is not None):
         yield "`classes` and the link disagree"
     if classes and (len(level_positions(classes.labels)) < count or (classes.positive is None) == (count == 2)):

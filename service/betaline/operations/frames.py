@@ -30,6 +30,7 @@ class _Needs:
     types: dict[str, set[InputType | None]] = field(default_factory=dict)
     known: dict[str, Mapping[str, int]] = field(default_factory=dict)
     targets: set[str] = field(default_factory=set)
+    lenient: bool = False  # a cell that is no number counts as missing
 
     def add(self, needs: Iterable[tuple[str, InputType | None]]) -> None:
         for name, kind in needs:
@@ -56,9 +57,11 @@ def training_frame(table: Table, recipe: Recipe) -> Frame:
     return _read(table, needs)
 
 
-def scoring_frame(table: Table, model: Model, *, with_target: bool = False, weighted: bool = False) -> Frame:
+def scoring_frame(
+    table: Table, model: Model, *, with_target: bool = False, weighted: bool = False, lenient: bool = False
+) -> Frame:
     """The model's stored types decide how each column is read."""
-    needs = _Needs()
+    needs = _Needs(lenient=lenient)
     for column in model.encoding.inputs:
         needs.add([(column.name, column.type)])
         if column.levels is not None:
@@ -99,7 +102,9 @@ def _read(table: Table, needs: _Needs) -> Frame:
             column.numbers()  # refuses the typo that would otherwise become a class
         if "text" in types and coded is None:
             coded = column.texts()
-        return column.numbers() if "number" in types else None, coded
+        if "number" not in types:
+            return None, coded
+        return column.numbers_despite_typos()[0] if needs.lenient else column.numbers(), coded
 
     names = list(needs.types)
     results = list(each(read, names) if table.rows >= _THREADS_FROM_ROWS else map(read, names))

@@ -9,7 +9,7 @@ from betaline.engine.design.encoding import INTERCEPT, Encoding, Input
 from betaline.engine.design.frame import Label, level_name, level_positions, sorted_levels
 from betaline.engine.design.grammar import parse_variable
 from betaline.engine.design.learning import calls_in, demands
-from betaline.engine.design.syntax import Call, Column, Variable, columns_of
+from betaline.engine.design.syntax import Call, Column, Variable, columns_of, source_of
 from betaline.engine.design.terms import MAX_TERMS, Specification, Term
 from betaline.engine.estimate import Estimate, Link, Options
 from betaline.engine.families import Family, family_named
@@ -24,7 +24,7 @@ from betaline.schemas.documents import GivenCoefficients, ModelDocument
 
 _INTERCEPT_SPELLINGS = ("intercept", "(intercept)", "const")
 _LEVEL = re.compile(r"(?P<column>[^\[\]]+)\[(?P<level>.*)\]")
-_POWER = re.compile(r".+\^[0-9]+")
+_POWER = re.compile(r"[^^]+\^[0-9]+")
 _JOINT = re.compile(r":(?![^\[]*\])")  # a colon outside a level's brackets
 
 
@@ -52,7 +52,9 @@ def _from_coefficients(given: GivenCoefficients) -> Model:
         raise _refusal(f"`coefficients` must hold from 1 to {MAX_TERMS} terms.")
     encoding, name_of = _encoding(keys, given, roles)
     positions = {name: position for position, name in enumerate(encoding.names)}
-    if len(set(name_of.values())) < len(keys) or set(name_of.values()) != positions.keys():
+    if len(set(name_of.values())) < len(keys) or any(not part.strip() for key in keys for part in _JOINT.split(key)):
+        raise _refusal("Each term needs a name, and may be given only once.")
+    if set(name_of.values()) != positions.keys():
         wanted = listing(encoding.names, limit=30)
         raise _refusal(f"With these `levels`, the terms must be exactly {wanted}; the first level is the reference.")
     coefficients = np.zeros((len(rows), encoding.width))
@@ -71,8 +73,8 @@ def _outputs(given: GivenCoefficients, family: Family) -> tuple[Link, Classes | 
         raise _refusal(f"A {given.family} model has no classes.")
     if by_class:
         labels = sorted_levels(by_class)
-        if len(labels) < max(len(by_class), 2):
-            raise _refusal("Give each of two or more classes once; a reference class has {}.")
+        if len(labels) < max(len(by_class), 2) or given.classes:
+            raise _refusal("Give each of two or more classes once, as a key and not in `classes`. A reference has {}.")
         classes = Classes(labels, 1 if len(labels) == 2 else None)
         return "softmax", classes, [by_class[str(label)] for label in labels]
     row = {key: value for key, value in given.coefficients.items() if not isinstance(value, dict)}
@@ -117,7 +119,8 @@ def _variable(text: str, levels: Mapping[str, list[Label]]) -> tuple[Variable, s
                 f"{quoted(text)} is a level, so `levels` must list all of {quoted(match['column'])}.", "levels"
             )
         return Column(match["column"]), text
-    source = f"I({text})" if _POWER.fullmatch(text) else text
+    base, _, power = text.rpartition("^")
+    source = f"I({source_of(_variable(base, levels)[0])}^{power})" if _POWER.fullmatch(text) else text
     try:
         variable = parse_variable(source)
     except InvalidInputError:

@@ -44,7 +44,9 @@ def predict(services: Services, stored: StoredModel, request: PredictRequest, *,
         check_result_size(table.rows * _cells_per_row(model, request), services.settings, as_json=as_json)
         weights = model.recipe.roles.weights
         weighted = request.interval == "prediction" and weights is not None and table.find(weights) is not None
-        frame = scoring_frame(table, model, weighted=weighted)
+        frame = scoring_frame(
+            table, model, weighted=weighted, lenient=request.on_invalid == "null" and not model.encoding.history
+        )
         outputs: list[Output] = [] if request.id is None else [_identifiers(table, request.id)]
     frame, forecast, fed_back = feed_back(model, frame)
     scores = score(model, frame, refuse_invalid=request.on_invalid == "error")
@@ -133,9 +135,7 @@ def _predictions(scores: Scores, request: PredictRequest) -> Iterator[Output]:
 def _contributions(scores: Scores) -> Contributions:
     model = scores.model
     values = model.weights[:, :, None] * scores.design.matrix(slice(None)).to_dense()
-    terms = list(dict.fromkeys(model.encoding.names))
-    if len(terms) < model.encoding.width:  # a term written twice has its estimate under the first
-        values = values[:, [model.encoding.names.index(term) for term in terms]]
+    terms = list(model.encoding.names)
     if scores.offset is not None:
         values = np.concatenate([values, np.broadcast_to(scores.offset, (len(values), 1, len(scores.offset)))], axis=1)
         terms.append("(offset)")

@@ -83,6 +83,10 @@ def _specify(formula: Formula, table: Table, roles: Roles, field: str) -> Specif
         raise InvalidInputError("unknown_column", faults[0].message, faults)
     # `.` takes the formula's own spelling of a column, so that `. - ID` removes `id`.
     spelling = {table.find(column.name): column.name for column in named}
+    for column in named:
+        if (other := spelling[table.find(column.name)]) != column.name:
+            detail = f"{quoted(column.name)} and {quoted(other)} are one column. Spell it one way."
+            raise invalid("invalid_formula", detail, field=field, column=column.name)
     target_names = {table.find(column.name) for column in targets}
     taken = target_names | {table.find(name) for name in roles.columns}
     others = [

@@ -62,7 +62,7 @@ def line_through(axes: Axes, x: Array, intercept: float, slope: float) -> None:
 
 def binned_means(axes: Axes, x: Array, y: Array) -> None:
     """The mean of `y` in equal-sized groups along `x`, over all rows, not just those drawn."""
-    edges = np.quantile(x[:: len(x) // 50_000 + 1], np.linspace(0, 1, int(np.clip(len(x) // 15, 2, 20)) + 1)[1:-1])
+    edges = np.quantile(x[:: len(x) // 50_000 + 1], np.linspace(0, 1, int(np.clip(len(x) // 30, 3, 15)) + 1)[1:-1])
     groups = np.searchsorted(np.unique(edges), x)
     counts = np.bincount(groups)
     across, up = (np.bincount(groups, values)[counts > 0] / counts[counts > 0] for values in (x, y))

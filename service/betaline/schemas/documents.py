@@ -60,7 +60,7 @@ class EstimateDocument(Fields):
     dependencies: Array | None = None
     remainders: Array | None = None
     parameters: dict[str, Array] = Field(default_factory=dict)
-    statistics: dict[str, Annotated[float, Field(ge=-1e308, le=1e308)] | None] = Field(default_factory=dict)
+    statistics: dict[str, float | None] = Field(default_factory=dict)
     converged: bool = True
     penalty: float = 0.0
     curve: CurveDocument | None = None

@@ -54,7 +54,7 @@ Tags = Annotated[dict[_Tag, _Tag], Field(max_length=100)] | Annotated[list[_Tag]
 
 
 class FitOptions(StrictFields):
-    penalty: Annotated[float, Field(ge=0, le=1e100)] | Literal["cv"] | None = Field(
+    penalty: Annotated[float, Field(ge=0, le=1e15)] | Literal["cv"] | None = Field(
         None, description="The weight of the penalty beside the mean loss, or `cv` to choose it by cross-validation."
     )
     l1_ratio: float | None = Field(None, ge=0, le=1, description="The L1 share of the penalty.")

@@ -37,7 +37,7 @@ def check_unpacked(size: int, context: Context) -> None:
 def _reader(file: IO[bytes]) -> Any:
     file.seek(0)
     # Columns then point into the body itself, with no copy.
-    return pa.BufferReader(file.read()) if isinstance(file, BytesIO) else pa.PythonFile(file, "r")
+    return pa.BufferReader(file.getvalue()) if isinstance(file, BytesIO) else pa.PythonFile(file, "r")
 
 
 def read_arrow(file: IO[bytes], context: Context, *, stream: bool) -> Batches:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from betaline.engine import exact
-from betaline.engine.arrays import Floats, Ints, RowIndex
+from betaline.engine.arrays import Floats, Ints, RowIndex, as_one_matrix
 from betaline.engine.design.encoding import CodedTerm, Encoding, Part
 from betaline.engine.design.expressions import evaluate
 from betaline.engine.design.frame import Frame
@@ -36,6 +36,11 @@ class Layout:
         # Variables are numbered, since hashing their trees for every block would be slow.
         self.slot_of = {part.variable: slot for slot, part in enumerate(self.parts)}
         self.slots = {term.start: [self.slot_of[part.variable] for part in term.parts] for term in terms}
+        # A term that is one number needs no building, only its slot.
+        self.dense_plan = [
+            (term, self.slots[term.start][0] if [part.kind for part in term.parts] == ["number"] else None)
+            for term in self.dense_terms
+        ]
 
 
 def _is_sparse(term: CodedTerm) -> bool:
@@ -48,6 +53,10 @@ class Design:
         self.layout = layout
         self.frame = frame
         self._values = [self._evaluate(part) for part in layout.parts]
+        slots = [slot for _, slot in layout.dense_plan if slot is not None]
+        is_plain = frame.rows > 10_000 and layout.encoding.intercept and len(slots) == layout.encoding.width - 1
+        # Every column after the intercept, where they are at hand as they stand.
+        self.in_place = as_one_matrix([self._values[slot] for slot in slots]) if is_plain else None
 
     def _evaluate(self, part: Part) -> Any:
         encoding, variable = self.layout.encoding, part.variable
@@ -71,13 +80,16 @@ class Design:
         """`shift` is subtracted from each dense column."""
         layout = self.layout
         count = len(range(*rows.indices(self.frame.rows))) if isinstance(rows, slice) else len(rows)
-        dense = np.empty((len(layout.dense_at), count))
-        filled = int(layout.encoding.intercept)
-        dense[:filled] = 1
-        for term in layout.dense_terms:
-            for column in self._columns(term, rows):
-                dense[filled] = column
-                filled += 1
+        if self.in_place is not None:
+            dense = np.empty((layout.encoding.width, count))
+            dense[0] = 1
+            np.subtract(self.in_place[:, rows], 0 if shift is None else shift[1:, None], out=dense[1:])
+            return Matrix(dense)
+        columns = [np.ones(count)] * layout.encoding.intercept
+        for term, slot in layout.dense_plan:
+            columns += self._columns(term, rows) if slot is None else [self._values[slot][rows]]
+        # One call, as threads contend for the interpreter between calls.
+        dense = np.concatenate(columns or [np.empty(0)], dtype=float).reshape(len(columns), count)
         if shift is not None:
             dense -= shift[layout.dense_at, None]
         if not layout.sparse_terms:

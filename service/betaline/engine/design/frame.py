@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from betaline.engine.arrays import Bools, Floats, Ints
+from betaline.engine.parallel import each
 
 Label: TypeAlias = bool | int | float | str
 
+_CACHED_ROWS = 60_000
 _INTEGER = re.compile(r"(-?(?:0|[1-9][0-9]{0,40}))(?:\.0+)?")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?")
 
@@ -71,6 +74,24 @@ class Frame:
     rows: int
     numbers: Mapping[str, Floats] = field(default_factory=dict)
     categories: Mapping[str, Categorical] = field(default_factory=dict)
+
+    @cached_property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """Each numeric column's least and greatest value; NaN if any is missing."""
+
+        def span(values: Floats) -> tuple[float, float]:
+            parts = [(part.min(), part.max()) for part in np.array_split(values, self.rows // _CACHED_ROWS + 1)]
+            return float(np.min(parts)), float(np.max(parts))
+
+        columns = list(self.numbers.values())
+        return dict(
+            zip(self.numbers, each(span, columns) if self.rows > _CACHED_ROWS else map(span, columns), strict=True)
+        )
+
+    def has_missing(self, column: str) -> bool:
+        if column in self.numbers and self.rows > _CACHED_ROWS:
+            return bool(np.isnan(self.bounds[column][0]))
+        return bool(self.missing(column).any())
 
     def missing(self, column: str) -> Bools:
         if column in self.numbers:

@@ -39,6 +39,8 @@ def parse_formula(text: str) -> Formula:
     target = parser.variable()
     if any(isinstance(node, Call) and node.function in ("poly", "words", "lag") for node in walk(target)):
         raise formula_error("the target must be one column, or a transform of it such as log(y).", first.start)
+    if isinstance(target, Call) and target.function == "C" and target.constants:
+        raise formula_error("the target takes no `ref`. For two classes, set `positive_class`.", first.start)
     parser.tokens.expect("~")
     terms = parser.sum()
     parser.finish()

@@ -11,7 +11,6 @@ from betaline.engine.design.frame import Frame, Label
 from betaline.engine.design.syntax import Call, Column, Expression, Variable, columns_of, walk
 from betaline.engine.design.terms import Specification
 from betaline.engine.design.words import learn_vocabulary
-from betaline.engine.parallel import each
 from betaline.errors import invalid, quoted
 
 
@@ -71,9 +70,9 @@ def _learn_inputs(variables: Sequence[Variable], frame: Frame, used: Bools, extr
             levels = frame.categories[name].levels(used)
         if not numeric:
             return Input(name, "text" if levels is None else "category", levels)
-        values = frame.numbers[name]
-        if not every_row:
-            values = values[np.any([lagged(used[::-1], lag, False)[::-1] for lag in lags[name]], axis=0)]
+        if every_row:
+            return Input(name, "number", levels, *frame.bounds[name])
+        values = frame.numbers[name][np.any([lagged(used[::-1], lag, False)[::-1] for lag in lags[name]], axis=0)]
         return Input(name, "number", levels, float(values.min()), float(values.max()))
 
-    return tuple(each(learn, list(uses)))
+    return tuple(map(learn, uses))

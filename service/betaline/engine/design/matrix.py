@@ -55,7 +55,8 @@ class Matrix:
     def project(self, values: Floats) -> Floats:
         """(k, rows) values give their (k, width) products with each column."""
         if self.sparse is None:
-            return values @ self.dense.T
+            # For so few rows, BLAS's matrix product spends longer on packing than on multiplying.
+            return np.stack([self.dense @ row for row in values]) if len(values) == 2 else values @ self.dense.T
         result = np.empty((len(values), self.width))
         result[:, self.sparse.dense_at] = values @ self.dense.T
         result[:, self.sparse.at] = (self.sparse.values.T @ values.T).T
@@ -63,6 +64,8 @@ class Matrix:
 
     def squares(self, weights: Floats | None) -> Floats:
         """The diagonal of `gram`."""
+        if weights is None and self.sparse is None:
+            return np.asarray(np.vecdot(self.dense, self.dense))
         weights = np.ones(self.rows) if weights is None else weights
         sparse = self.sparse and SparsePart(self.sparse.values.power(2), self.sparse.at, self.sparse.dense_at)
         return np.asarray(Matrix(np.square(self.dense), sparse).project(weights[None])[0])

@@ -7,7 +7,7 @@ import numpy as np
 from betaline.engine.arrays import Floats
 from betaline.engine.estimate import Estimate, Link, Problem
 from betaline.engine.losses import Loss
-from betaline.engine.solvers.basis import Basis, find_basis
+from betaline.engine.solvers.basis import Basis, find_basis, plain_basis
 from betaline.engine.solvers.sandwich import LEVERAGE_POWER, default_lags, robust_factor
 from betaline.engine.solvers.source import Source
 from betaline.engine.solvers.survey import Survey, take_survey, typical_target
@@ -23,6 +23,15 @@ def sample_deviations(source: Source, survey: Survey) -> Floats:
     return survey.deviations(source.center) * float(np.sqrt(source.rows / max(source.rows - 1, 1)))
 
 
+def check_size(coefficients: int) -> None:
+    if coefficients > MAX_UNPENALISED:
+        detail = (
+            f"The model has {coefficients} coefficients, and at most {MAX_UNPENALISED} can be fitted without a "
+            "penalty. Use fewer terms, or a `penalty`."
+        )
+        raise invalid("too_many_columns", detail, field="formula")
+
+
 def require_intercept(problem: Problem) -> None:
     if not problem.source.intercept:
         raise invalid("invalid_formula", "This family centres its columns, so it needs an intercept.", field="formula")
@@ -36,14 +45,16 @@ class Columns:
     target_shift: float
 
     @classmethod
-    def of(cls, problem: Problem, outputs: int = 1) -> "Columns":
+    def of_sample(cls, problem: Problem, sample: Source) -> "Columns | None":
+        """If a sample's columns are plainly independent, so are those of all the rows. None if that is not plain."""
+        survey = take_survey(sample, with_gram=True)
+        basis = plain_basis(sample, survey)
+        return None if basis is None else cls(problem, survey, basis, 0.0)
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Columns":
         source = problem.source
-        if source.width * outputs > MAX_UNPENALISED:
-            detail = (
-                f"The model has {source.width * outputs} coefficients, and at most {MAX_UNPENALISED} can be fitted "
-                "without a penalty. Use fewer terms, or a `penalty`."
-            )
-            raise invalid("too_many_columns", detail, field="formula")
+        check_size(source.width)
         target_shift = typical_target(source)
         survey = take_survey(source, with_gram=True, target_shift=target_shift)
         return cls(problem, survey, find_basis(source, survey), target_shift)

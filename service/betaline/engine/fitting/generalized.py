@@ -1,17 +1,20 @@
 """Generalised linear models: any loss that is a likelihood."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from betaline.engine.arrays import Bools, Floats, ratio
 from betaline.engine.estimate import Estimate, Link, Problem
-from betaline.engine.fitting.columns import Columns
+from betaline.engine.fitting.columns import Columns, check_size
 from betaline.engine.fitting.linear import information_criteria
 from betaline.engine.fitting.penalty import fit_penalized
 from betaline.engine.losses import Loss
-from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_likelihood, null_deviance
-from betaline.engine.solvers.source import Source
+from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_likelihood, measure_fit, null_deviance
+from betaline.engine.solvers.source import Block, Source
+from betaline.engine.solvers.survey import Survey, checked, measure_survey
+from betaline.engine.solvers.warm_start import sample_of
 from betaline.errors import Notice, listing
 
 
@@ -20,11 +23,18 @@ def fit_generalized(problem: Problem, link: Link, loss: Loss) -> Estimate:
     if problem.options.penalty != 0:
         estimate, shifted = fit_penalized(problem, link, loss)
         return replace(estimate, statistics=likelihood_statistics(source, loss, shifted))
-    columns = Columns.of(problem, loss.outputs)
-    fit = maximize_likelihood(source, loss, columns.survey, columns.basis)
+    check_size(source.width * loss.outputs)
+    sample = sample_of(source, source.width * loss.outputs)
+    sampled = None if sample is None else Columns.of_sample(problem, sample)
+    columns = sampled or Columns.of(problem)
+    fit = maximize_likelihood(source, loss, columns.survey, columns.basis, sample if sampled else None)
+    survey, measures = source.sweep(
+        partial(_closing_sums, loss, fit.coefficients), lambda a, b: (a[0] + b[0], a[1] + b[1])
+    )
+    columns = replace(columns, survey=checked(survey))
     estimate = replace(
         columns.estimate(link, source.unshift(fit.coefficients)),
-        statistics=likelihood_statistics(source, loss, fit.coefficients, columns.basis.rank),
+        statistics=_statistics(source, loss, float(measures[0]), float(measures[1]), rank=columns.basis.rank),
         converged=fit.converged,
     )
     if problem.options.covariance == "classical":
@@ -34,9 +44,16 @@ def fit_generalized(problem: Problem, link: Link, loss: Loss) -> Estimate:
     return _separated(estimate, fit.unbounded, problem) if fit.unbounded.any() else estimate
 
 
-def likelihood_statistics(source: Source, loss: Loss, shifted: Floats, rank: float = np.nan) -> dict[str, float]:
-    """Without a `rank`, the figures that count parameters are undefined."""
-    deviance, pearson = deviance_and_pearson(source, loss, shifted)
+def _closing_sums(loss: Loss, coefficients: Floats, block: Block) -> tuple[Survey, Floats]:
+    return measure_survey(0.0, False, block), measure_fit(loss, coefficients, block)
+
+
+def likelihood_statistics(source: Source, loss: Loss, shifted: Floats) -> dict[str, float]:
+    """For a fit that is no plain maximum, so that the figures that count parameters are undefined."""
+    return _statistics(source, loss, *deviance_and_pearson(source, loss, shifted), rank=np.nan)
+
+
+def _statistics(source: Source, loss: Loss, deviance: float, pearson: float, *, rank: float) -> dict[str, float]:
     null = null_deviance(source, loss)
     weights = None if source.weights is None else source.used(source.weights)
     log_likelihood = loss.saturated_log_likelihood(source.used(source.y), weights) - deviance / 2

@@ -20,7 +20,8 @@ def fit_linear(problem: Problem) -> Estimate:
     if problem.options.penalty == 0:
         return fit_least_squares(problem)
     estimate, shifted = fit_penalized(problem, "identity", SquaredLoss())
-    return with_fit_statistics(estimate, problem.source, residual_squares(problem.source, shifted))
+    residual = estimate.statistics.get("deviance") or residual_squares(problem.source, shifted)
+    return with_fit_statistics(estimate, problem.source, residual)
 
 
 def fit_least_squares(problem: Problem) -> Estimate:

@@ -49,6 +49,15 @@ def find_basis(source: Source, survey: Survey) -> Basis:
     return _assemble(kept, triangle_of(triangle[:, kept]), gram, norms)
 
 
+def plain_basis(source: Source, survey: Survey) -> Basis | None:
+    """Only if every column is kept, with room to spare."""
+    assert survey.gram is not None
+    norms = np.sqrt(survey.squares)
+    basis = _from_gram(survey.gram, norms)
+    plain = basis.rank == source.width and basis.inflation < _SAFE_INFLATION / 100
+    return basis if plain and _rank_is_certain(source, basis, 100 * survey.raw_norms(source.center)) else None
+
+
 def _from_gram(gram: Floats, norms: Floats) -> Basis:
     scales = np.where(norms > 0, norms, 1)
     scaled = gram / np.outer(scales, scales)

@@ -12,7 +12,7 @@ from betaline.engine.solvers.newton import Minimum, newton
 from betaline.engine.solvers.objective import Coordinates, SweptObjective
 from betaline.engine.solvers.source import Block, Source
 from betaline.engine.solvers.survey import Survey
-from betaline.engine.solvers.warm_start import warm_start
+from betaline.engine.solvers.warm_start import sample_of, warm_start
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,10 @@ class LikelihoodFit:
     converged: bool
 
 
-def maximize_likelihood(source: Source, loss: Loss, survey: Survey, basis: Basis) -> LikelihoodFit:
+def maximize_likelihood(
+    source: Source, loss: Loss, survey: Survey, basis: Basis, sample: Source | None = None
+) -> LikelihoodFit:
+    """`survey` and `basis` may be those of the `sample`, if that has full rank and is well conditioned."""
     scales = np.sqrt(survey.squares / survey.weight)
     objective = SweptObjective(source, loss, Coordinates(source.width, basis.kept, scales[basis.kept], loss.outputs))
     start = objective.start()
@@ -36,7 +39,8 @@ def maximize_likelihood(source: Source, loss: Loss, survey: Survey, basis: Basis
         start = np.linalg.solve(whitener[basis.kept], (start.reshape(loss.outputs, -1) / scales[basis.kept]).T).T
         coordinates = Coordinates(basis.rank, np.arange(basis.rank), np.ones(basis.rank), loss.outputs)
         objective, to_columns = SweptObjective(source.whitened(whitener), loss, coordinates), whitener
-    minimum = newton(objective, warm_start(objective, objective.on, start.ravel()))
+    sample = sample or sample_of(objective.source, start.size)
+    minimum = newton(objective, warm_start(objective, start.ravel(), sample))
     factor, escapes = _invert_curvature(objective, minimum)
 
     def in_columns(vectors: Floats) -> Floats:
@@ -74,16 +78,16 @@ def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floa
     return directions[:, ~flat] / np.sqrt(curvatures[~flat]), directions[:, flat]
 
 
-def _measure_fit(loss: Loss, coefficients: Floats, block: Block) -> Floats:
+def measure_fit(loss: Loss, coefficients: Floats, block: Block) -> Floats:
     eta = block.predictor(coefficients)
     pearson = np.nan
-    if loss.outputs == 1 and (terms := loss.terms(eta, block.y)).curvature.ndim == 1:
-        pearson = block.weigh(terms.gradient[0] ** 2 / np.maximum(terms.curvature, 1e-300)).sum()
+    if (variances := loss.dispersion_variances(eta)) is not None:
+        pearson = block.weigh((block.y - loss.mean(eta)[0]) ** 2 / np.maximum(variances, 1e-300)).sum()
     return np.array([block.weigh(loss.deviance(eta, block.y)).sum(), pearson])
 
 
 def deviance_and_pearson(source: Source, loss: Loss, coefficients: Floats) -> tuple[float, float]:
-    deviance, pearson = source.sweep(partial(_measure_fit, loss, coefficients))
+    deviance, pearson = source.sweep(partial(measure_fit, loss, coefficients))
     return float(deviance), float(pearson)
 
 

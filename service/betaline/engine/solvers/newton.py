@@ -12,7 +12,7 @@ MAX_ITERATIONS = 100
 
 # Thresholds on the Newton decrement, relative to the size of the loss and its curvature.
 _FLAT = 1e-10
-_CONVERGED = 1e-15
+CONVERGED = 1e-15
 _FAR_STEPS = 40
 
 
@@ -43,7 +43,10 @@ def magnitude(sums: Sums, hessian: Floats) -> float:
     return abs(sums.loss) + float(hessian.diagonal().mean()) + 1
 
 
-def newton(objective: Objective, start: Floats, iterations: int = MAX_ITERATIONS) -> Minimum:
+def newton(
+    objective: Objective, start: Floats, iterations: int = MAX_ITERATIONS, near_enough: float = -np.inf
+) -> Minimum:
+    """A rough answer may stop at a decrement that is `near_enough`, if its steps have become short."""
     point, sums = start, objective.evaluate(start, hessian=True)
     if not len(start):
         return Minimum(point, sums, converged=True)
@@ -55,19 +58,40 @@ def newton(objective: Objective, start: Floats, iterations: int = MAX_ITERATIONS
         step = -solve_positive(sums.hessian, sums.gradient)
         decrement = -float(sums.gradient @ step)
         size = magnitude(sums, sums.hessian)
+        if decrement < near_enough and np.abs(step).max() < 0.02:
+            return Minimum(point + step, sums, converged=True)
         if decrement <= _FLAT * size:
             # Near a true minimum the steps shrink with the decrement. Towards infinity they stay long.
             if objective.rows * float(step @ step) > 1e-2:
                 far_point = point + _FAR_STEPS * step
-                if objective.evaluate(far_point, hessian=False).gradient @ step <= 1e-6 * decrement:
-                    return Minimum(point, sums, converged=False, far_point=far_point)
-            if decrement <= _CONVERGED * size or decrement > 0.9 * previous:
+                far = objective.evaluate(far_point, hessian=False)
+                slope = float(far.gradient @ step)
+                if abs(slope) <= 1e-6 * decrement and not _resumes(objective, far_point, size):
+                    return Minimum(point + _further(decrement) * step, sums, converged=False, far_point=far_point)
+                if slope <= 1e-6 * decrement:  # one extreme row had hidden the way on
+                    point, sums, previous = far_point, objective.evaluate(far_point, hessian=True), np.inf
+                    continue
+            if decrement <= CONVERGED * size or decrement > 0.9 * previous:
                 return Minimum(point + step, sums, converged=True)
         moved = _search_line(objective, point, step, sums.loss + 1e-13 * size, decrement)
         if moved is None:
             break
         (point, sums), previous = moved, decrement
     return Minimum(point, sums, converged=False)
+
+
+def _further(decrement: float) -> float:
+    """Each step shrinks what the escaping rows still miss by a factor of e. This many leave next to nothing."""
+    return float(np.clip(np.log(max(decrement, 1e-300) / 1e-9), 0, _FAR_STEPS))
+
+
+def _resumes(objective: Objective, far_point: Floats, size: float) -> bool:
+    """Whether, once the escaping rows weigh nothing, the others turn out to pull along a coordinate after all."""
+    sums = objective.evaluate(far_point, hessian=True)
+    assert sums.hessian is not None
+    return bool(
+        (sums.gradient**2 > 1e-6 * sums.hessian.diagonal() + 1e-30 * size)[sums.hessian.diagonal() < 1e-14 * size].any()
+    )
 
 
 def _search_line(

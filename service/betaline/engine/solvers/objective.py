@@ -1,6 +1,6 @@
 """The total loss and its derivatives, as a function of coefficients on standardised columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -72,6 +72,12 @@ def measure_loss(loss: Loss, coefficients: Floats, with_hessian: bool, block: Bl
     return Sums(float(block.weigh(terms.loss).sum()), gradient, hessian)
 
 
+def _rough_gradient(loss: Loss, intercepts: Floats | float, coefficients: Floats, block: Block) -> Floats:
+    """By an intercept that is not among the columns, and then by each column."""
+    gradient = block.weigh(loss.rough_gradient(block.predictor(coefficients) + intercepts, block.y))
+    return np.hstack([gradient.sum(axis=1, keepdims=True), block.x.project(gradient)])
+
+
 @dataclass(frozen=True)
 class SweptObjective:
     source: Source
@@ -86,6 +92,18 @@ class SweptObjective:
         sums = self.source.sweep(partial(measure_loss, self.loss, self.coordinates.coefficients(point), hessian))
         return self.coordinates.restate(sums, self.source.rows / self.source.total_weight)
 
+    def rough_gradient(self, point: Floats) -> Floats:
+        """Sooner than `evaluate`, at the cost of some digits: where it can, it shifts the sums and not every cell."""
+        source, coefficients = self.source, self.coordinates.coefficients(point)
+        if source.slopes_only is None or source.index is not None:
+            by_column = source.sweep(partial(_rough_gradient, self.loss, 0, coefficients))[:, 1:]
+        else:
+            raw = source.unshift(coefficients)
+            by_column = source.slopes_only.sweep(partial(_rough_gradient, self.loss, raw[:, :1], raw[:, 1:]))
+            by_column -= by_column[:, :1] * source.center
+        gradient = by_column.ravel()
+        return self.coordinates.restate(Sums(0, gradient, None), source.rows / source.total_weight).gradient
+
     def start(self) -> Floats:
         """The null model."""
         source = self.source
@@ -95,9 +113,6 @@ class SweptObjective:
             offset = None if source.offset is None else source.used(source.offset)
             coefficients[:, 0] = self.loss.intercepts(source.used(source.y), weights, offset)
         return self.coordinates.point(coefficients)
-
-    def on(self, positions: Ints) -> "SweptObjective":
-        return replace(self, source=self.source.subset(positions))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from betaline.engine.solvers.objective import (
 from betaline.engine.solvers.source import Block, Source
 from betaline.engine.solvers.sparse_newton import proximal_newton
 from betaline.engine.solvers.survey import Survey
-from betaline.engine.solvers.warm_start import warm_start
+from betaline.engine.solvers.warm_start import sample_of, warm_start
 
 _LARGEST_HESSIAN = 1500
 
@@ -90,12 +90,15 @@ class PenalizedProblem:
         if thresholds is not None:
             return proximal_newton(ridged, thresholds, point)
         if start is None and not self.loss.quadratic:
-            point = warm_start(ridged, lambda rows: self._ridged(penalty, self.swept.on(rows)), point)
+            point = warm_start(self.swept, point, sample_of(self.source, len(point)), ridged)
         return newton(ridged, point)
 
     def polish(self, penalty: float, minimum: Minimum) -> Minimum:
-        """A tiny ridge does not tame the rounding in a Gram matrix, so let the rows correct it."""
-        if self.objective is self.swept or self.l1_ratio or penalty * self._weakest_factor**2 > 1e-6:
+        """Where a tiny ridge leaves the problem ill-conditioned, let the rows correct the Gram matrix's rounding."""
+        hessian = minimum.sums.hessian
+        if self.objective is self.swept or self.l1_ratio or hessian is None or not len(hessian):
+            return minimum
+        if np.linalg.eigvalsh(hessian)[0] > 1e-6 * self.source.rows:
             return minimum
         return newton(self._ridged(penalty, self.swept), minimum.point)
 

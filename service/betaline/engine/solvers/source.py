@@ -16,7 +16,7 @@ from betaline.engine.parallel import each
 Sum = TypeVar("Sum")
 
 _BLOCK_CELLS = 400_000
-_BLOCKS_PER_TASK = 4
+_TASKS = 32
 _KEEP_CELLS = 4_000_000
 
 
@@ -63,6 +63,7 @@ class Source:
     index: Ints | None = None
     shift: Floats | None = None
     keep_blocks: bool = False
+    in_place: Floats | None = None  # the unshifted columns after the intercept, where they need no building
 
     @property
     def rows(self) -> int:
@@ -99,6 +100,22 @@ class Source:
         shift[0] = 0
         return replace(self, shift=shift)
 
+    @cached_property
+    def slopes_only(self) -> "Source | None":
+        """The same rows without the intercept's column and unshifted, if those cost nothing to get."""
+        if self.in_place is None:
+            return None
+        return self._with(_InPlace(self.in_place), self.width - 1, intercept=False)
+
+    def _with(self, builder: RowBuilder, width: int, *, intercept: bool) -> "Source":
+        return Source(builder, width, np.arange(width), intercept, self.y, self.weights, self.offset, self.index)
+
+    def sample(self, count: int) -> Ints:
+        """One random position from each stretch of rows, so that neither sorted nor periodic rows bias it."""
+        stretch = max(self.rows // count, 1)
+        positions = np.arange(0, self.rows - stretch + 1, stretch)
+        return positions + np.random.default_rng(0).integers(stretch, size=len(positions))
+
     def unshift(self, coefficients: Floats) -> Floats:
         """From coefficients of the shifted columns to those of the caller's."""
         if self.shift is None:
@@ -114,13 +131,11 @@ class Source:
     def constant(self) -> "Source":
         """The same rows under the null model: the intercept alone, if there is one."""
         width = int(self.intercept)
-        return replace(self, builder=_Ones(width), width=width, dense_at=np.arange(width), shift=None)
+        return self._with(_Ones(width), width, intercept=self.intercept)
 
     def whitened(self, transform: Floats) -> "Source":
         """The same rows with columns X × transform."""
-        width = transform.shape[1]
-        builder = _Transformed(self, transform)
-        return replace(self, builder=builder, width=width, dense_at=np.arange(width), shift=None, intercept=False)
+        return self._with(_Transformed(self, transform), transform.shape[1], intercept=False)
 
     def blocks(self) -> Iterator[Block]:
         return map(self._block, range(len(self._spans)))
@@ -128,7 +143,8 @@ class Source:
     def sweep(self, measure: Callable[[Block], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add) -> Sum:
         """Measure every block and combine the results, in row order."""
         numbers = range(len(self._spans))
-        tasks = [numbers[start : start + _BLOCKS_PER_TASK] for start in numbers[::_BLOCKS_PER_TASK]]
+        size = len(numbers) // _TASKS + 1
+        tasks = [numbers[start : start + size] for start in numbers[::size]]
         return reduce(combine, each(lambda task: reduce(combine, map(measure, map(self._block, task))), tasks))
 
     @cached_property
@@ -172,6 +188,14 @@ class _Ones(_DenseRows):
 
     def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
         return Matrix(np.ones((self.width, rows.stop - rows.start if isinstance(rows, slice) else len(rows))))
+
+
+@dataclass(frozen=True)
+class _InPlace(_DenseRows):
+    columns: Floats
+
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
+        return Matrix(self.columns[:, rows])
 
 
 @dataclass(frozen=True)

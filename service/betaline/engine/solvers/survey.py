@@ -50,7 +50,7 @@ class Survey:
         return np.where(varies, np.sqrt(spread / self.weight), 0)
 
 
-def _measure(target_shift: float, with_gram: bool, block: Block) -> Survey:
+def measure_survey(target_shift: float, with_gram: bool, block: Block) -> Survey:
     y = block.net_y - target_shift
     weighted = block.weigh(np.stack([np.ones_like(y), y]))
     x, xy = block.x.project(weighted)
@@ -60,9 +60,16 @@ def _measure(target_shift: float, with_gram: bool, block: Block) -> Survey:
 
 
 def take_survey(source: Source, *, with_gram: bool, target_shift: float = 0.0) -> Survey:
-    survey = source.sweep(partial(_measure, target_shift, with_gram))
+    return checked(source.sweep(partial(measure_survey, target_shift, with_gram)))
+
+
+def checked(survey: Survey) -> Survey:
     underflows = (survey.squares < 1e-290) & (survey.x != 0)
-    if not np.isfinite([survey.squares.sum(), survey.yy, survey.weight]).all() or underflows.any():
+    if (
+        not np.isfinite([survey.squares.sum(), survey.yy, survey.weight]).all()
+        or underflows.any()
+        or (survey.yy < 1e-290 and survey.xy.any() and survey.weight > 1e-200)
+    ):
         raise invalid("out_of_range", "Some values are too large or too small to square. Rescale the data.")
     return survey
 

@@ -4,47 +4,48 @@ from collections.abc import Callable
 
 import numpy as np
 
-from betaline.engine.arrays import Floats, Ints
-from betaline.engine.solvers.newton import magnitude, newton, solve_positive
-from betaline.engine.solvers.objective import Objective
+from betaline.engine.arrays import Floats
+from betaline.engine.solvers.newton import CONVERGED, Minimum, magnitude, newton, solve_positive
+from betaline.engine.solvers.objective import RidgedObjective, SweptObjective
+from betaline.engine.solvers.source import Source
 
 _SAMPLE_SHARE = 20
-_ROWS_PER_COEFFICIENT = 15
 
 
-def warm_start(objective: Objective, on_rows: Callable[[Ints], Objective], start: Floats) -> Floats:
-    """Fit a sample of the rows, then reuse its Hessian in sweeps that need only gradients."""
-    count = max(objective.rows // _SAMPLE_SHARE, _ROWS_PER_COEFFICIENT * len(start), 4000)
-    if objective.rows < 4 * count or len(start) < 4:
+def sample_of(source: Source, coefficients: int) -> Source | None:
+    """None where there are too few rows for a sample to pay."""
+    count = max(source.rows // _SAMPLE_SHARE, 15 * coefficients, 4000)
+    return source.subset(source.sample(count)) if source.rows >= 4 * count and coefficients >= 4 else None
+
+
+def warm_start(
+    objective: SweptObjective, start: Floats, sample: Source | None, ridge: RidgedObjective | None = None
+) -> Floats:
+    """Fit the sample, then reuse its Hessian in sweeps that need only gradients."""
+    if sample is None:
         return start
-    # One random row from each stretch, so that neither sorted nor periodic rows bias the sample.
-    stretch = objective.rows // count
-    rows = np.arange(0, objective.rows - stretch + 1, stretch)
-    rows += np.random.default_rng(0).integers(stretch, size=len(rows))
-    rough = newton(on_rows(rows), start, iterations=10)
-    if not rough.converged or rough.sums.hessian is None:
+    share, small = sample.rows / objective.rows, SweptObjective(sample, objective.loss, objective.coordinates)
+    strengths, pinned = (np.zeros_like(start), None) if ridge is None else (ridge.strengths, ridge.pinned)
+    rough = newton(RidgedObjective(small, strengths * share, pinned), start, iterations=10, near_enough=1.0)
+    if not rough.converged:
         return start
-    return _quasi_newton(objective, rough.point, rough.sums.hessian * (objective.rows / len(rows)), start)
+    return _quasi_newton(lambda point: objective.rough_gradient(point) + strengths * point, rough, share, start)
 
 
-def _quasi_newton(objective: Objective, point: Floats, hessian: Floats, fallback: Floats) -> Floats:
-    sums = objective.evaluate(point, hessian=False)
-    previous = np.inf
-    for _ in range(25):
-        step = -solve_positive(hessian, sums.gradient)
-        decrement = -float(sums.gradient @ step)
-        size = magnitude(sums, hessian)
-        if not decrement < min(previous, size):
-            return point if decrement < size else fallback
-        # The rate so far says whether this step already lands within Newton's tolerance.
-        if previous < np.inf and decrement * decrement / previous < 3e-16 * size:
-            return point + step
-        moved = objective.evaluate(point + step, hessian=False)
-        if not moved.loss <= sums.loss + 1e-13 * size:
+def _quasi_newton(gradient_at: Callable[[Floats], Floats], rough: Minimum, share: float, fallback: Floats) -> Floats:
+    """A point counts only once its decrement has proved smaller than the one before."""
+    assert rough.sums.hessian is not None
+    hessian, size = rough.sums.hessian / share, magnitude(rough.sums, rough.sums.hessian) / share
+    point, gradient, previous = rough.point, gradient_at(rough.point), size
+    for iteration in range(25):
+        step = -solve_positive(hessian, gradient)
+        decrement = -float(gradient @ step)
+        if not decrement < previous:
             break
-        change = moved.gradient - sums.gradient
-        if change @ step > 0:  # BFGS's update
-            hessian = hessian + np.outer(change, change) / (change @ step)
-            hessian -= np.outer(sums.gradient, sums.gradient) / decrement
-        point, sums, previous = point + step, moved, decrement
-    return point
+        if iteration and decrement * decrement / previous < CONVERGED * size:  # at this rate, the step lands there
+            return point + step
+        moved = gradient_at(point + step)
+        if (change := moved - gradient) @ step > 0:  # BFGS's update
+            hessian = hessian + np.outer(change, change) / (change @ step) - np.outer(gradient, gradient) / decrement
+        fallback, point, gradient, previous = point, point + step, moved, decrement
+    return fallback

@@ -130,7 +130,14 @@ def boundary_plot(exam: Examination) -> Chart | None:
         chosen, shares = scores.class_positions(), scores.probabilities
         shares = np.eye(len(classes.labels))[chosen].T if shares is None else shares
         shade = shares.max(axis=0) if classes.positive is None else shares[classes.positive]
-        filled = axes.contourf(across, up, shade.reshape(across.shape), np.linspace(0, 1, 11), cmap="Greys", alpha=0.4)
+        filled = axes.contourf(
+            across,
+            up,
+            shade.reshape(across.shape),
+            np.linspace(0, 1, 11),
+            cmap="Greys_r" if classes.positive is None else "Greys",
+            alpha=0.4,
+        )
         meaning = "P(likeliest class)" if classes.positive is None else f"P({label(classes.labels[classes.positive])})"
         axes.figure.colorbar(filled, label=meaning)
         actual = np.array(classes.order)[exam.y.round().astype(int)]

@@ -111,7 +111,7 @@ def _page(subject: Subject) -> str:
     codes = {finding.code for finding in findings}
     cautions = [notice for notice in dict.fromkeys([*model.notices, *subject.notices]) if notice.code not in codes]
     rows = (
-        "the training rows, which flatters a model; `evaluation` with `folds` does not"
+        "the training rows, which flatters a model; an evaluation with folds does not"
         if subject.is_training
         else "the posted rows"
     )
