@@ -55,8 +55,9 @@ class Payload:
         if takes_tables and not self._is_json(body):
             return {self._table_field(schema): Upload(body)}
         body.seek(0)
+        content = body.getvalue() if isinstance(body, io.BytesIO) else body.read()  # the first makes no copy
         try:
-            value = parse_body(body.read().removeprefix(b"\xef\xbb\xbf"), table_fields(schema))
+            value = parse_body(content.removeprefix(b"\xef\xbb\xbf"), table_fields(schema))
         except ValueError as error:
             advice = " To send a file, use a form, or --data-binary with its Content-Type." if takes_tables else ""
             raise MalformedBodyError("malformed_json", f"The body is not JSON: {error}.{advice}") from error

@@ -30,8 +30,9 @@ class Coded:
         return Coded(np.append(merged.codes, -1)[self.codes], merged.labels)
 
     def values(self) -> list[Label | None]:
-        labels = [*self.labels, None]
-        return [labels[code] for code in self.codes.tolist()]
+        labels = np.empty(len(self.labels) + 1, dtype=object)
+        labels[:-1] = self.labels
+        return list(labels[self.codes].tolist())
 
 
 def code_values(values: Sequence[Any]) -> Coded:

@@ -1,5 +1,6 @@
 """Tables from parsed JSON: records, columns, or one of pandas' forms."""
 
+import struct
 from collections.abc import Callable, Container
 from itertools import chain
 from types import NoneType
@@ -93,6 +94,8 @@ def _from_split(value: dict[str, Any], context: Context) -> _Columns:
 
 
 def column_of_values(name: str, values: list[Any], context: Context) -> Column:
+    if (numbers := _surely_numbers(values)) is not None:
+        return _NumberList(name, context, values, numbers)
     kinds = set(map(type, values)) - {NoneType}
     if kinds <= {int, float}:
         return _NumberList(name, context, values)
@@ -110,17 +113,26 @@ def column_of_values(name: str, values: list[Any], context: Context) -> Column:
     return TextColumn(name, context, texts, deliberate=False)
 
 
+def _surely_numbers(values: list[Any]) -> Floats | None:
+    """The quickest way through a long list. It takes booleans for 0 and 1, so where those occur, types are checked."""
+    try:
+        numbers = np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    except (struct.error, OverflowError):
+        return None
+    return None if ((numbers == 0) | (numbers == 1)).any() and bool in set(map(type, values)) else numbers
+
+
 class _NumberList(Column):
-    def __init__(self, name: str, context: Context, values: list[float | None]) -> None:
+    def __init__(self, name: str, context: Context, values: list[float | None], numbers: Floats | None = None) -> None:
         super().__init__(name, context)
-        self._values = values
+        self._values, self._numbers = values, numbers
 
     def kind(self) -> Kind:
         return "number"
 
     def numbers(self) -> Floats:
         try:
-            numbers = np.array(self._values, dtype=float)
+            numbers = np.array(self._values, dtype=float) if self._numbers is None else self._numbers
         except OverflowError:
             raise self.not_finite([abs(value or 0) > 1e308 for value in self._values]) from None
         if not np.isfinite(numbers).all() and np.isnan(numbers).sum() > self._values.count(None):

@@ -45,13 +45,11 @@ class ResultTable:
         return pa.table({name: _as_arrow(values) for name, values in self.columns.items()})
 
     def encode(self, table_format: TableFormat) -> memoryview:
+        if table_format == "arrow":
+            return _as_stream(self.arrow())
         sink = pa.BufferOutputStream()
         if table_format == "parquet":
             self.write_parquet(sink)
-        elif table_format == "arrow":
-            table = self.arrow()
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
         else:
             table = self.arrow()
             names = _defused(pa.array(table.column_names)).to_pylist()
@@ -70,6 +68,19 @@ class ResultTable:
         starts = range(0, self.rows, _JSON_SLICE)
         parts = (orjson.dumps(self.take(slice(start, start + _JSON_SLICE)).records())[1:-1] for start in starts)
         return b"[" + b",".join(parts) + b"]"
+
+
+def _as_stream(table: Any) -> memoryview:
+    """Measured first, since a buffer that grows by doubling would hold the result up to three times."""
+
+    def write(sink: Any) -> Any:
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+        return sink
+
+    buffer = np.empty(write(pa.MockOutputStream()).size(), np.uint8)
+    write(pa.FixedSizeBufferWriter(pa.py_buffer(buffer)))
+    return buffer.data
 
 
 def as_list(values: Values) -> list[Any]:
