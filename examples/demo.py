@@ -28,7 +28,7 @@ for name, (file_name, fields) in DEMOS.items():
     except NotFoundError:
         with Path(__file__).with_name(file_name).open("rb") as file:
             fit(services, FitRequest(name=name, data=Upload(file), description="Fitted on synthetic data.", **fields))
-services.store.close()
+services.close()
 
 print(f"""
 Betaline is starting at {url} (Swagger UI), with the models {", ".join(DEMOS)}.

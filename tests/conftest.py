@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
-    with TestClient(create_app(Settings(store=str(tmp_path_factory.mktemp("store"))))) as client:
+    with TestClient(create_app(Settings(store=str(tmp_path_factory.mktemp("store")))), "http://localhost") as client:
         yield Api(client)
 
 
@@ -25,7 +25,7 @@ def start(tmp_path):
 
         def started(**overrides):
             app = create_app(Settings(store=str(tmp_path / "store"), **overrides))
-            return Api(stack.enter_context(TestClient(app)))
+            return Api(stack.enter_context(TestClient(app, "http://localhost")))
 
         yield started
 

@@ -84,8 +84,24 @@ class Api:
             "/v1/models", **{"name": new_name(), "family": family, "formula": formula, "data": data, **fields}
         )
 
+    def start_job(self, path, headers=(), **fields):
+        response = self.send(path, headers={"Prefer": "respond-async", **dict(headers)}, **fields)
+        assert response.status_code == 202, response.text
+        return response
+
+    def finished(self, accepted):
+        return eventually(lambda: (job := self.get(accepted.headers["location"]))["finished_at"] and job)
+
     def predict(self, model, data, **fields):
         return self.ok(f"{path_of(model)}/predict", data=data, **fields)
+
+
+def eventually(probe, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return result
 
 
 def path_of(model):

@@ -1,7 +1,7 @@
 """What can go wrong, and what is worth a warning. The API layer maps each kind of error to a status."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import islice
 
@@ -61,6 +61,20 @@ class UnavailableError(BetalineError):
     """The service cannot do this now; a retry may succeed."""
 
 
+class ForbiddenError(BetalineError):
+    """The caller may not do this."""
+
+
+def over_limit(code: str, what: str, limit: float, setting: str, advice: str = "") -> TooLargeError:
+    """A refusal that names the setting behind it."""
+    return TooLargeError(code, f"{what}; the limit is {limit} (BETALINE_{setting.upper()}). {advice}".strip())
+
+
+def missing_extra(extra: str, setting: str) -> UnavailableError:
+    detail = f"BETALINE_{setting.upper()} needs the extra `{extra}`. In the checkout, run: pip install '.[{extra}]'"
+    return UnavailableError("extra_missing", detail)
+
+
 def invalid(code: str, detail: str, *, field: str | None = None, column: str | None = None) -> InvalidInputError:
     """An invalid input with one place at fault."""
     return InvalidInputError(code, detail, [Fault(detail, field, column)])
@@ -73,6 +87,14 @@ def invalid_cells(code: str, faults: Iterable[Fault], count: int, advice: str = 
     more = f" ({count - 1} more like it)" if count > 1 else ""
     detail = f"Row {first.row}, column {quoted(first.column)}: {first.message}{more}. {advice}"
     return InvalidInputError(code, detail.strip(), listed)
+
+
+def renumbered(error: BetalineError, first_row: int) -> BetalineError:
+    """An error about a stretch of a table, with its rows numbered as in the whole."""
+    rows = [fault.row for fault in error.faults if fault.row is not None]
+    detail = error.detail.replace(f"Row {rows[0]},", f"Row {rows[0] + first_row - 1},", 1) if rows else error.detail
+    faults = [replace(fault, row=fault.row and fault.row + first_row - 1) for fault in error.faults]
+    return type(error)(error.code, detail, faults)
 
 
 def quoted(value: object, limit: int = 60) -> str:

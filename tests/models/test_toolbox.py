@@ -49,7 +49,7 @@ def test_a_cross_validated_lasso_returns_its_curve(api):
 @pytest.mark.parametrize("family", ["logistic", "softmax", "poisson", "elastic_net"])
 def test_penalised_fits_meet_their_optimality_conditions(api, monkeypatch, family, l1_ratio, solver):
     if solver == "lbfgs":
-        monkeypatch.setattr(penalized, "_LARGEST_HESSIAN", 0)
+        monkeypatch.setattr(penalized, "LARGEST_HESSIAN", 0)
     x, signal, table, random = correlated(200)
     noisy = signal + random.logistic(size=200)
     y = {

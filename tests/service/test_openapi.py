@@ -22,17 +22,17 @@ def test_every_reference_resolves(api):
 def operations_in_page_order(document):
     found = [(path, method, each) for path, methods in document["paths"].items() for method, each in methods.items()]
     order = [tag["name"] for tag in document["tags"]]
-    return sorted(found, key=lambda item: order.index(item[2]["tags"][0]))
+    return sorted(found, key=lambda item: (item[1] == "delete", order.index(item[2]["tags"][0])))
 
 
 def test_every_example_succeeds_from_the_top_down_and_matches_its_declared_type(start):
-    api = start()
+    api, job = start(), None
     replies = {
         context.name: getattr(context, "response_model", None) for context in iter_route_contexts(api.client.app.routes)
     }
     for path, method, operation in operations_in_page_order(api.get("/openapi.json")):
         values = {
-            each["name"]: next(iter(each["examples"]))
+            each["name"]: job if each["name"] == "id" else next(iter(each["examples"]))
             for each in operation.get("parameters", ())
             if each["in"] == "path"
         }
@@ -43,6 +43,8 @@ def test_every_example_succeeds_from_the_top_down_and_matches_its_declared_type(
             response = api.client.request(method, path.format(**values), json=body)
             assert response.is_success, (path, response.text)
             assert str(response.status_code) in operation["responses"]
+            if response.status_code == 202:
+                job = api.finished(response)["id"]
             if reply := replies[operation["operationId"]]:
                 reply.model_validate_json(response.content, extra="forbid")
         if path.startswith("/v1"):

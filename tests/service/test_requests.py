@@ -65,7 +65,7 @@ def test_a_large_json_body_is_read_like_a_small_one(api):
         (b"", 400, "malformed_json"),
         (b"{", 400, "malformed_json"),
         (b"\xff\xfe", 400, "malformed_json"),
-        (b"[" * 100_000, 400, "malformed_json"),
+        (b"[" * 100_000, 413, "json_too_deep"),
         (b'{"data": [{"a": "\\ud800"}]}', 400, "malformed_json"),
         (b"3", 422, "invalid_request"),
         (b"{}", 422, "invalid_request"),

@@ -1,19 +1,19 @@
 import threading
 
-from betaline.operations import fit as fit_operation
+from betaline.operations import training_rows
 
 
 def test_fits_in_progress_hold_up_neither_health_nor_predictions(start, data, monkeypatch):
     api = start(concurrent_fits=1)
     model = api.fit("ols", "amount ~ a", data)
-    entered, release, train = threading.Event(), threading.Event(), fit_operation.train
+    entered, release, train = threading.Event(), threading.Event(), training_rows.train
 
-    def held(*arguments):
+    def held(*arguments, **options):
         entered.set()
         release.wait(60)
-        return train(*arguments)
+        return train(*arguments, **options)
 
-    monkeypatch.setattr(fit_operation, "train", held)
+    monkeypatch.setattr(training_rows, "train", held)
     fitting = threading.Thread(target=api.fit, args=("ols", "amount ~ a", data))
     fitting.start()
     entered.wait(60)

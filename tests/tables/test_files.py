@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 from betaline.errors import BetalineError, InvalidInputError, TooLargeError
 from betaline.tables import delimited
-from betaline.tables.context import ReadOptions
+from betaline.tables.context import ReadLimits, ReadOptions
 from betaline.tables.files import read_file
 
 CLEAN = "name,x,y\nZoë,1234.5,3\nBob,-2.25,4\nCy,3.5,1200\n"
@@ -253,7 +253,7 @@ def test_arrow_types(container):
 def test_unpacking_is_bounded():
     for content in (gzip.compress(b"x\n" + b"1\n" * 10**6), zipped(t="x\n" + "1\n" * 10**6)):
         with pytest.raises(TooLargeError):
-            read(content, max_unpacked_bytes=10**5)
+            read(content, limits=ReadLimits(max_unpacked_bytes=10**5))
 
 
 def test_chunk_boundaries_lose_nothing(monkeypatch):

@@ -1,5 +1,6 @@
 """The application."""
 
+import asyncio
 import gc
 import os
 import sys
@@ -12,10 +13,12 @@ from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from betaline import __version__
-from betaline.api.metrics import Metrics, MetricsMiddleware
+from betaline.api.access import STATIC_PATH, Guard
+from betaline.api.metrics import Metrics
+from betaline.api.observation import Observation
 from betaline.api.openapi import build_openapi
 from betaline.api.problems import install_problem_handlers
-from betaline.api.routers import correlations, datasets, diagnostics, health, models, predictions, risk
+from betaline.api.routers import correlations, datasets, diagnostics, health, inference, jobs, models, predictions, risk
 from betaline.api.runtime import Runtime
 from betaline.api.shortcut import PredictionShortcut
 from betaline.engine.parallel import use_threads
@@ -25,8 +28,12 @@ _DESCRIPTION = """
 Fits, stores and serves regression models, and computes CAPM betas and factor loadings.
 
 The examples use synthetic data. Start with **POST /v1/models**: the examples after it use the model that it stores.
+If the server has API keys, enter yours under **Authorize**.
 To upload a file, choose `multipart/form-data` as the request body's type.
 """
+
+
+_TAGS = ("Models", "Predictions", "Diagnostics", "Risk", "Datasets", "Jobs", "Open Inference Protocol", "Operations")
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -34,9 +41,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.runtime = Runtime(settings)
+        app.state.runtime = Runtime(settings, app.state.metrics)
         yield
-        app.state.runtime.close()
+        await asyncio.to_thread(app.state.runtime.close)
 
     app = FastAPIOffline(
         title="Betaline",
@@ -44,18 +51,19 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         description=_DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
-        openapi_tags=[
-            {"name": name} for name in ("Models", "Predictions", "Diagnostics", "Risk", "Datasets", "Health")
-        ],
+        static_url=STATIC_PATH,
+        openapi_tags=[{"name": name} for name in _TAGS],
         swagger_ui_parameters={"defaultModelsExpandDepth": 0, "validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (predictions, models, diagnostics, correlations, risk, datasets, health):
+    for module in (predictions, models, diagnostics, correlations, risk, datasets, jobs, inference, health):
         app.include_router(module.router)
     app.state.metrics = Metrics()
-    app.add_middleware(PredictionShortcut)
-    app.add_middleware(MetricsMiddleware, metrics=app.state.metrics)
+    # Each middleware wraps those added before it.
+    app.add_middleware(PredictionShortcut, settings=settings)
+    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Observation, settings=settings, metrics=app.state.metrics)
     install_problem_handlers(app)
     app.openapi = cache(partial(build_openapi, app))  # type: ignore[method-assign]
     return app

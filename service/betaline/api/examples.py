@@ -1,4 +1,4 @@
-"""Requests for Swagger UI's "Try it out". The data is synthetic. Taken from the top of the page down, each succeeds."""
+"""Requests for Swagger UI's "Try it out". The data is synthetic. Each succeeds, top down with deletions last."""
 
 from typing import Annotated, Any
 
@@ -19,6 +19,10 @@ DoomedRef = Annotated[
 ModelName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("rent"))]
 AliasName = Annotated[str, Path(pattern=ALIAS_PATTERN, openapi_examples=_example("live"))]
 DatasetName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("flats"))]
+PartedName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("history"))]
+PartNumber = Annotated[int, Path(ge=0, le=1_000_000, openapi_examples={"1": {"value": 1}})]
+JobId = Annotated[str, Path(description="From the answer that started the job.")]
+VersionName = Annotated[str, Path(description="A version's number, or an alias.", openapi_examples=_example("1"))]
 
 FLATS = {
     "area": [32, 45, 51, 60, 68, 74, 83, 95, 40, 57, 79, 88],
@@ -58,6 +62,15 @@ PREDICT = {"With intervals": {"data": [{"area": 70, "district": "north"}], "inte
 IMPORT = {"Coefficients": {"name": "given", "family": "logistic", "coefficients": {"Intercept": 0.1, "x1": 2.5}}}
 ALIAS = {"Promote": {"version": 1}}
 TABLE = {"Columns": {"data": FLATS}}
+SCORE = {"A stored dataset": {"data": "flats", "output": "flats-scored", "id": "area"}}
+INFER = {
+    "A tensor for each column": {
+        "inputs": [
+            {"name": "area", "shape": [2], "datatype": "FP64", "data": [70, 45]},
+            {"name": "district", "shape": [2], "datatype": "BYTES", "data": ["north", "west"]},
+        ]
+    }
+}
 SERIES = {"Differences": {"data": _PRICES, "column": "ACME", "detrend": "difference", "lags": 3}}
 BETAS = {"Blocks of five days": {"prices": _PRICES, "market": "INDEX", "window": 5, "risk_free_rate": 0.04}}
 LOADINGS = {

@@ -42,12 +42,12 @@ def typed_fields(items: Iterable[tuple[str, str | Upload]], model: type[BaseMode
 
 def _typed(name: str, values: list[str | Upload], types: frozenset[str]) -> Any:
     if "table" in types:
-        tables = [_json(name, value) if isinstance(value, str) and _is_json(value) else value for value in values]
+        tables = [_json(name, value) if isinstance(value, str) and is_json(value) else value for value in values]
         return tables[0] if len(tables) == 1 else tables
     texts = [value for value in values if isinstance(value, str)]
     if len(texts) < len(values):
         raise invalid("invalid_request", f"`{name}` takes a value, not a file.", field=name)
-    if types & {"array", "object"} and len(texts) == 1 and _is_json(texts[0]):
+    if types & {"array", "object"} and len(texts) == 1 and is_json(texts[0]):
         return _json(name, texts[0])
     if "array" in types:
         items = [item.strip() for item in texts[0].split(",")] if len(texts) == 1 else texts
@@ -57,7 +57,7 @@ def _typed(name: str, values: list[str | Upload], types: frozenset[str]) -> Any:
     return _scalar(texts[0], types)
 
 
-def _is_json(text: str) -> bool:
+def is_json(text: str) -> bool:
     return text.lstrip().startswith(("[", "{"))
 
 

@@ -1,11 +1,9 @@
 """Prometheus metrics. Labels are route templates, never a caller's text, so their number is bounded."""
 
 import os
-from time import perf_counter
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Histogram, generate_latest, multiprocess
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -23,6 +21,7 @@ class Metrics:
             buckets=_BUCKETS,
             registry=self._registry,
         )
+        self.jobs = Counter("betaline_jobs", "Jobs that have ended.", ["kind", "state"], registry=self._registry)
         self._series: dict[tuple[str, str, int], Any] = {}
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
@@ -37,25 +36,3 @@ class Metrics:
         every_worker = CollectorRegistry()
         multiprocess.MultiProcessCollector(every_worker)  # type: ignore[no-untyped-call]
         return generate_latest(every_worker)
-
-
-class MetricsMiddleware:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app = app
-        self._metrics = metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        started, status = perf_counter(), 500
-
-        async def watch(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            await self._app(scope, receive, watch)
-        finally:
-            route = scope.get("route_template") or getattr(scope.get("route"), "path", "other")
-            self._metrics.observe(scope["method"], route, status, perf_counter() - started)

@@ -1,23 +1,20 @@
 """A request's fields and tables, in whichever of the three ways they were sent."""
 
 import io
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from tempfile import TemporaryFile
 from typing import IO, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import Request
 
-from betaline.api.forms import table_fields, typed_fields
+from betaline.api.forms import is_json, table_fields, typed_fields
 from betaline.api.problems import invalid_fields
-from betaline.errors import MalformedBodyError, TooLargeError, invalid
+from betaline.errors import MalformedBodyError, invalid
 from betaline.schemas.common import Upload
-from betaline.store.files import as_unavailable
+from betaline.tables.context import ReadLimits
 from betaline.tables.packing import parse_body
+from betaline.tables.sizes import check_json, check_json_size
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -33,13 +30,37 @@ class Payload:
     query: Sequence[tuple[str, str]]
     media_type: str
     size: int
+    limits: ReadLimits
     body: IO[bytes] | None = None
     items: Sequence[tuple[str, str | Upload]] = ()
+
+    def close(self) -> None:
+        for file in [self.body, *(value.file for _, value in self.items if isinstance(value, Upload))]:
+            if file is not None:
+                with suppress(OSError):  # flushing it may fail on a full disk
+                    file.close()
+
+    def content(self) -> bytes:
+        assert self.body is not None
+        self.body.seek(0)
+        return (
+            self.body.getvalue() if isinstance(self.body, io.BytesIO) else self.body.read()
+        )  # the first makes no copy
+
+    def json(self, content: bytes, tables: Collection[str] = (), advice: str = "") -> Any:
+        check_json(content, self.limits)
+        try:
+            return parse_body(content.removeprefix(b"\xef\xbb\xbf"), tables)
+        except ValueError as error:
+            raise MalformedBodyError("malformed_json", f"The body is not JSON: {error}.{advice}") from error
 
     def parse(self, schema: type[Schema]) -> Schema:
         return validated(schema, self.fields(schema))
 
     def fields(self, schema: type[BaseModel]) -> dict[str, Any]:
+        for _, value in (*self.items, *self.query):
+            if isinstance(value, str) and is_json(value):
+                check_json(value.encode(errors="replace"), self.limits)
         fields = typed_fields(self.items, schema) if self.body is None else self._body_fields(self.body, schema)
         if self.query:
             in_query = typed_fields([item for item in self.query if item[0] not in _NOT_FIELDS], schema)
@@ -54,13 +75,9 @@ class Payload:
             return {}
         if takes_tables and not self._is_json(body):
             return {self._table_field(schema): Upload(body)}
-        body.seek(0)
-        content = body.getvalue() if isinstance(body, io.BytesIO) else body.read()  # the first makes no copy
-        try:
-            value = parse_body(content.removeprefix(b"\xef\xbb\xbf"), table_fields(schema))
-        except ValueError as error:
-            advice = " To send a file, use a form, or --data-binary with its Content-Type." if takes_tables else ""
-            raise MalformedBodyError("malformed_json", f"The body is not JSON: {error}.{advice}") from error
+        check_json_size(self.size, self.limits)
+        advice = " To send a file, use a form, or --data-binary with its Content-Type." if takes_tables else ""
+        value = self.json(self.content(), table_fields(schema), advice)
         if takes_tables and not isinstance(value, str | int | float | None) and self._is_table(value):
             return {self._table_field(schema): value}
         if not isinstance(value, dict):
@@ -91,58 +108,3 @@ def validated(schema: type[Schema], fields: dict[str, Any]) -> Schema:
         return schema.model_validate(fields)
     except ValidationError as error:
         raise invalid_fields(error.errors(include_input=False, include_url=False)) from None
-
-
-@asynccontextmanager
-async def received(request: Request, limit: int, *, to_disk: bool = False) -> AsyncIterator[Payload]:
-    """With `to_disk`, a raw body takes no memory."""
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    query = request.query_params.multi_items() if request.scope["query_string"] else []
-    chunks = _Counted(request, limit, "BETALINE_MAX_DATASET_BYTES" if to_disk else "BETALINE_MAX_BODY_BYTES")
-    if request.method == "GET":
-        yield Payload(query, media_type, 0)
-        return
-    if media_type != "multipart/form-data":
-        with as_unavailable():
-            body = TemporaryFile() if to_disk else io.BytesIO()  # noqa: SIM115
-        with body:
-            async for chunk in chunks.stream():
-                with as_unavailable():
-                    body.write(chunk)
-            yield Payload(query, media_type, chunks.size, body)
-        return
-    parser = MultiPartParser(request.headers, chunks.stream(), max_files=10_000, max_fields=20_000, max_part_size=limit)
-    try:
-        with as_unavailable():
-            form = await parser.parse()
-    except (MultiPartException, ValueError) as error:
-        raise MalformedBodyError("malformed_body", f"The form cannot be read: {str(error)[:200]}") from error
-    try:
-        items = [
-            (name, Upload(value.file, value.filename) if isinstance(value, UploadFile) else value)
-            for name, value in form.multi_items()
-            if not isinstance(value, UploadFile) or value.filename or value.size  # a file input left empty
-        ]
-        yield Payload(query, media_type, chunks.size, items=items)
-    finally:
-        await form.close()
-
-
-class _Counted:
-    def __init__(self, request: Request, limit: int, setting: str) -> None:
-        self._request, self._limit, self._setting = request, limit, setting
-        self.size = 0
-
-    async def stream(self) -> Any:
-        declared = self._request.headers.get("content-length", "")
-        self._check(int(declared) if declared.isdecimal() and len(declared) < 30 else 0)
-        async for chunk in self._request.stream():
-            self.size += len(chunk)
-            self._check(self.size)
-            yield chunk
-
-    def _check(self, size: int) -> None:
-        if size > self._limit:
-            raise TooLargeError(
-                "body_too_large", f"The body is over the limit of {self._limit} bytes ({self._setting})."
-            )

@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from betaline import errors
 from betaline.errors import BetalineError, Fault, InvalidInputError
@@ -18,6 +19,7 @@ PROBLEM_JSON = "application/problem+json"
 
 _STATUS: dict[type[BetalineError], int] = {
     errors.MalformedBodyError: 400,
+    errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
@@ -27,9 +29,7 @@ _STATUS: dict[type[BetalineError], int] = {
 _TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}  # their names differ between Python versions
 
 
-def problem(
-    status: int, code: str, detail: str, faults: Iterable[Fault] = (), headers: Mapping[str, str] | None = None
-) -> Response:
+def problem(status: int, code: str, detail: str, faults: Iterable[Fault] = ()) -> dict[str, Any]:
     places = [
         {
             "field": fault.field,
@@ -40,13 +40,27 @@ def problem(
         for fault in faults
     ]
     title = _TITLES.get(status) or HTTPStatus(status).phrase
-    document = {"title": title, "status": status, "detail": detail, "code": code, "errors": places}
+    return {"title": title, "status": status, "detail": detail, "code": code, "errors": places}
+
+
+def problem_document(error: Exception) -> dict[str, Any]:
+    if isinstance(error, BetalineError):
+        return problem(_STATUS[type(error)], error.code, error.detail, error.faults)
+    if isinstance(error, MemoryError):
+        return problem(413, "out_of_memory", "The request needs more memory than the server has.")
+    if isinstance(error, ClientDisconnect):
+        return problem(400, "malformed_body", "The connection closed before the body was whole.")
+    return problem(500, "internal_error", "The server failed. Its log has the cause, under this X-Request-ID.")
+
+
+def problem_reply(scope: Scope, document: dict[str, Any], headers: Mapping[str, str] | None = None) -> Response:
+    """The Open Inference Protocol has its own form of error."""
+    status, scope["problem_code"] = document["status"], document["code"]
+    headers = {**(headers or {}), **({"Retry-After": "1"} if status == 503 else {})}
+    if f"{scope['own_path']}/".startswith("/v2/"):
+        content = orjson.dumps({"error": document["detail"]})
+        return Response(content, 400 if status == 422 else status, headers, "application/json")
     return Response(orjson.dumps(document), status, headers, PROBLEM_JSON)
-
-
-def problem_for(error: BetalineError) -> Response:
-    status = _STATUS[type(error)]
-    return problem(status, error.code, error.detail, error.faults, {"Retry-After": "1"} if status == 503 else None)
 
 
 def invalid_fields(found: Sequence[Any]) -> InvalidInputError:
@@ -71,27 +85,17 @@ _TYPE_NAMES = {"int", "float", "str", "bool", "date"}
 
 def install_problem_handlers(app: FastAPI) -> None:
     @app.exception_handler(BetalineError)
-    async def known(_request: Request, error: BetalineError) -> Response:
-        return problem_for(error)
+    @app.exception_handler(ClientDisconnect)
+    @app.exception_handler(MemoryError)
+    async def foreseen(request: Request, error: Exception) -> Response:
+        return problem_reply(request.scope, problem_document(error))
 
     @app.exception_handler(RequestValidationError)
-    async def parameters(_request: Request, error: RequestValidationError) -> Response:
-        return problem_for(invalid_fields([each | {"loc": each["loc"][1:]} for each in error.errors()]))
+    async def parameters(request: Request, error: RequestValidationError) -> Response:
+        return await foreseen(request, invalid_fields([each | {"loc": each["loc"][1:]} for each in error.errors()]))
 
     @app.exception_handler(HTTPException)
-    async def routing(_request: Request, error: HTTPException) -> Response:
+    async def routing(request: Request, error: HTTPException) -> Response:
         code = {400: "malformed_body", 404: "route_not_found", 405: "method_not_allowed"}.get(error.status_code)
         detail = "There is no such route. See /docs." if error.status_code == 404 else error.detail
-        return problem(error.status_code, code or "http_error", detail, headers=error.headers)
-
-    @app.exception_handler(ClientDisconnect)
-    async def disconnected(_request: Request, _error: ClientDisconnect) -> Response:
-        return problem(400, "malformed_body", "The connection closed before the body was whole.")
-
-    @app.exception_handler(MemoryError)
-    async def exhausted(_request: Request, _error: MemoryError) -> Response:
-        return problem(413, "out_of_memory", "The request needs more memory than the server has.")
-
-    @app.exception_handler(Exception)
-    async def unexpected(_request: Request, _error: Exception) -> Response:
-        return problem(500, "internal_error", "The server failed. Its log has the cause.")
+        return problem_reply(request.scope, problem(error.status_code, code or "http_error", detail), error.headers)

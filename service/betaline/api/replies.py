@@ -32,20 +32,28 @@ _TABLE_FORMATS: dict[str, TableFormat] = {"csv": "csv", "arrow": "arrow", "parqu
 _FORMAT_OF = {media_type: name for name, media_type in MEDIA_TYPES.items()}
 
 
-def choose_format(request: Request, offered: Collection[str] = TABLES) -> str:
-    """`?format=` wins over `Accept`. JSON serves where `Accept` names nothing on offer."""
+def choose_format(request: Request, offered: Collection[str] = TABLES, usual: str = "json") -> str:
+    """`?format=` wins over `Accept`. The `usual` format serves where `Accept` names nothing on offer."""
     if request.scope["query_string"] and (named := request.query_params.get("format")):
         if named not in offered:
             raise invalid("invalid_request", f"`format` must be one of {', '.join(offered)}.", field="format")
         return named
-    best, best_quality = "json", 0.0
+    best, best_quality = usual, 0.0
     for item in request.headers.get("accept", "").lower().split(","):
         media_type, _, parameters = item.partition(";")
-        name = "json" if media_type.strip() == "*/*" else _FORMAT_OF.get(media_type.strip())
+        name = usual if media_type.strip() == "*/*" else _FORMAT_OF.get(media_type.strip())
         quality = _quality(parameters) - (1e-6 if "*" in media_type else 0)
         if name is not None and name in offered and quality > best_quality:
             best, best_quality = name, quality
     return best
+
+
+def wants_job(request: Request) -> bool:
+    return "respond-async" in ",".join(request.headers.getlist("prefer")).lower()
+
+
+def located(request: Request, path: str) -> dict[str, str]:
+    return {"Location": request.scope.get("root_path", "") + path}
 
 
 def _quality(parameters: str) -> float:

@@ -1,44 +1,94 @@
 """Where work runs. Long work has its own few threads, so it never holds up the event loop or quick requests."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager
+from contextlib import ExitStack, asynccontextmanager, closing
+from contextvars import copy_context
+from dataclasses import replace
 from typing import TypeVar
 
 from starlette.requests import Request
+from starlette.responses import Response
 
-from betaline.api.payloads import Payload, received
+from betaline.api.changes import Changes
+from betaline.api.job_runner import JobRunner, JobWork
+from betaline.api.long_work import LongWork
+from betaline.api.metrics import Metrics
+from betaline.api.payloads import Payload
+from betaline.api.receiving import receive_payload
+from betaline.api.replies import json_reply, located
+from betaline.engine.supervision import Watch
+from betaline.errors import Notice, UnavailableError
+from betaline.operations.jobs import describe_job
 from betaline.operations.services import Services, StoredModel
 from betaline.settings import Settings
 
 Result = TypeVar("Result")
 
+_UNCONFIRMED = Notice("registry_unreachable", "The registry is down, so this is the version that was last in force.")
+
 
 class Runtime:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self.settings = settings
         self.services = Services(settings)
-        self._long = ThreadPoolExecutor(settings.concurrent_fits, "betaline-long")
+        self.changes = Changes(self.services.store)
+        self._long = LongWork(settings)
         self._short = ThreadPoolExecutor(16, "betaline-short")
-
-    async def long(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.wrap_future(self._long.submit(work))
+        self.jobs = JobRunner(self.services, self._long, metrics)
 
     async def short(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.wrap_future(self._short.submit(work))
+        return await asyncio.wrap_future(self._short.submit(copy_context().run, work))
+
+    async def long(self, request: Request, work: Callable[[Payload], Result], *, is_upload: bool = False) -> Result:
+        with ExitStack() as held:
+            payload = await self._admit(request, held, to_disk=is_upload)
+            watch = Watch(None if is_upload else self.settings.max_fit_seconds)
+            try:
+                return await asyncio.wrap_future(self._long.submit(lambda: work(payload), watch))
+            except asyncio.CancelledError:  # the server is stopping, and nobody would get the answer
+                watch.stop = UnavailableError("shutting_down", "The server is stopping.")
+                raise
+
+    async def as_job(self, request: Request, kind: str, chosen: str, prepare: Callable[[Payload], JobWork]) -> Response:
+        """What `prepare` refuses is answered at once, and makes no job."""
+        with ExitStack() as held:
+            payload = await self._admit(request, held)
+            work = await self.short(lambda: prepare(payload))
+            kept = held.pop_all()
+        try:
+            job = await self.short(lambda: self.jobs.start(kind, chosen, work, kept.close))
+        except Exception:
+            kept.close()
+            raise
+        headers = located(request, f"/v1/jobs/{job.id}") | {"Preference-Applied": "respond-async"}
+        return json_reply(describe_job(job), 202, headers)
+
+    async def _admit(self, request: Request, held: ExitStack, *, to_disk: bool = False) -> Payload:
+        self._long.admit()
+        held.callback(self._long.leave)
+        return held.enter_context(closing(await receive_payload(request, self.services, to_disk=to_disk)))
+
+    @asynccontextmanager
+    async def receive(self, request: Request, *, forms: bool = True) -> AsyncIterator[Payload]:
+        with closing(await receive_payload(request, self.services, forms=forms)) as payload:
+            yield payload
 
     async def model(self, ref: str) -> StoredModel:
-        stored, changes = self.services.known(ref)
-        return stored or await self.short(lambda: self.services.load(ref, changes))
-
-    def receive(self, request: Request) -> AbstractAsyncContextManager[Payload]:
-        return received(request, self.settings.max_body_bytes)
+        services, changes = self.services, await self.changes.count()
+        if stored := services.known(ref, changes):
+            return stored
+        if changes is None and (stored := services.known(ref, self.changes.last_seen)):
+            return replace(stored, notices=(_UNCONFIRMED,))
+        return await self.short(lambda: services.load(ref, changes))
 
     def close(self) -> None:
-        self._long.shutdown()
+        self._long.close()
+        self.jobs.close()
         self._short.shutdown()
-        self.services.store.close()
+        self.changes.close()
+        self.services.close()
 
 
 def runtime_of(request: Request) -> Runtime:

@@ -1,12 +1,14 @@
 """Answer small, plain predictions before routing. Any other request passes through untouched."""
 
 import re
+from contextlib import suppress
 
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from betaline.api.runtime import Runtime
 from betaline.operations.predict_plainly import predict_plainly
+from betaline.settings import Settings
 
 ROUTE = "/v1/models/{ref}/predict"
 
@@ -17,19 +19,21 @@ _ACCEPTS_JSON = (b"*/*", b"application/json")
 
 
 class PredictionShortcut:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
+        self._largest = min(_LARGEST_BODY, settings.max_body_bytes, settings.max_json_bytes)
+        self._deepest = settings.max_json_depth
+        if min(settings.max_rows, settings.max_json_cells, settings.max_result_cells) < _LARGEST_BODY:
+            self._largest = -1  # limits this low are left to the route
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        match = _PATH.fullmatch(scope["path"]) if scope["type"] == "http" and scope["method"] == "POST" else None
+        match = _PATH.fullmatch(scope["own_path"]) if scope["type"] == "http" and scope["method"] == "POST" else None
         if match is None or scope["query_string"]:
             return await self._app(scope, receive, send)
         runtime: Runtime = scope["app"].state.runtime
-        headers = dict(scope["headers"])
+        headers = scope["header_map"]
         length = headers.get(b"content-length", b"")
-        small = (
-            length.isdigit() and len(length) < 6 and int(length) <= min(_LARGEST_BODY, runtime.settings.max_body_bytes)
-        )
+        small = length.isdigit() and len(length) < 6 and int(length) <= self._largest
         plain = (
             headers.get(b"content-type", _JSON_TYPES[0]) in _JSON_TYPES
             and headers.get(b"accept", b"*/*") in _ACCEPTS_JSON
@@ -37,13 +41,11 @@ class PredictionShortcut:
         if not (small and plain):
             return await self._app(scope, receive, send)
         first = await receive()
-        stored = runtime.services.known(match[1])[0]
-        try:
-            answer = (
-                stored and not first.get("more_body") and predict_plainly(stored, orjson.loads(first.get("body", b"")))
-            )
-        except orjson.JSONDecodeError:
-            answer = None
+        content, answer = first.get("body", b""), None
+        if not first.get("more_body") and content.count(b"[") + content.count(b"{") <= self._deepest:
+            stored = runtime.services.known(match[1], await runtime.changes.count())
+            with suppress(orjson.JSONDecodeError):
+                answer = stored and predict_plainly(stored, orjson.loads(content))
         if not answer:
             pending = [first]
 

@@ -5,14 +5,17 @@ import click
 from betaline import __version__
 from betaline.cli.client import betas, fit, loadings, models, predict
 from betaline.cli.serve import serve
+from betaline.cli.upkeep import backup, restore, verify
 
 
 @click.group(
-    commands=[serve, fit, predict, betas, loadings, models], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[serve, fit, predict, betas, loadings, models, backup, restore, verify],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)
 def main() -> None:
     """Regression models, CAPM betas and factor loadings as a service.
 
-    `serve` runs the service. The other commands are clients of a running one.
+    `serve` runs the service, and `backup`, `restore` and `verify` look after its store. The other commands are
+    clients of a running server.
     """

@@ -32,7 +32,9 @@ def _client_options(command: Callable[..., None]) -> Callable[..., None]:
     return url(as_json(output(command)))
 
 
-def _ask(method: str, path: str, options: dict[str, Any], usual: str = "json", **query: Any) -> "httpx.Response | None":
+def _ask(
+    method: str, path: str, options: dict[str, Any], usual: str = "json", *, as_job: bool = False
+) -> "httpx.Response | None":
     """The response to display; None where it has been saved or printed as it came."""
     from betaline.cli.connection import send
 
@@ -44,9 +46,8 @@ def _ask(method: str, path: str, options: dict[str, Any], usual: str = "json", *
     chosen = _FORMAT_OF[output.suffix.lower()] if output else "json" if as_json else usual
     tables = {name: value for name, value in options.items() if isinstance(value, tuple) and value}
     fields = {name: value for name, value in options.items() if value is not None and not isinstance(value, tuple)}
-    response = send(
-        url, method, path, fields=fields, tables=tables, query=query | ({} if chosen == "json" else {"format": chosen})
-    )
+    query = {} if chosen == "json" else {"format": chosen}
+    response = send(url, method, path, fields=fields, tables=tables, query=query, as_job=as_job)
     if output is not None:
         try:
             output.write_bytes(response.content)
@@ -65,7 +66,7 @@ def _ask(method: str, path: str, options: dict[str, Any], usual: str = "json", *
 @_client_options
 def fit(data: str, **options: Any) -> None:
     """Fit a model to FILE (or - or dataset:NAME), and store it."""
-    if response := _ask("POST", "/v1/models", options | {"data": (data,)}, usual="text"):
+    if response := _ask("POST", "/v1/models", options | {"data": (data,)}, usual="text", as_job=True):
         click.echo(response.text, nl=False)
 
 
@@ -90,7 +91,7 @@ def predict(ref: str, data: str, **options: Any) -> None:
 
 def _risk(path: str, key: str, files: tuple[str, ...], options: dict[str, Any]) -> None:
     options["prices"] += files
-    if response := _ask("POST", path, options):
+    if response := _ask("POST", path, options, as_job=True):
         answer = response.json()
         conventions = {name: value for name, value in answer["conventions"].items() if value not in (None, {})}
         summary = "  ".join(f"{name}={printable(value)}" for name, value in conventions.items())

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -24,6 +25,7 @@ def send(
     fields: Mapping[str, Any] | None = None,
     tables: Mapping[str, Sequence[str]] | None = None,
     query: Mapping[str, Any] | None = None,
+    as_job: bool = False,
 ) -> httpx.Response:
     """A table is a file's path, `-` for standard input, or `dataset:NAME`."""
     key = os.environ.get("BETALINE_API_KEY")
@@ -32,14 +34,18 @@ def send(
     }
     try:
         with ExitStack() as stack:
-            client = stack.enter_context(httpx.Client(base_url=url, timeout=httpx.Timeout(None, connect=10)))
-            parts = [(name, _part(source, stack)) for name, sources in (tables or {}).items() for source in sources]
             headers = {"Authorization": f"Bearer {key}"} if key else {}
+            client = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(None, connect=10))
+            stack.enter_context(client)
+            parts = [(name, _part(source, stack)) for name, sources in (tables or {}).items() for source in sources]
+            headers = {"Prefer": "respond-async"} if as_job else {}
             request = client.build_request(
                 method, path, data=form or None, files=parts or None, params=query, headers=headers
             )
             with _progress(request):
                 response = client.send(request)
+            if response.status_code == 202:
+                response = _follow(client, f"/v1/jobs/{response.json()['id']}")
     except (httpx.TransportError, httpx.InvalidURL) as error:
         raise click.ClickException(f"Cannot reach {url}: {error}. Is `betaline serve` running there?") from error
     if response.is_success:
@@ -79,6 +85,23 @@ def _progress(request: httpx.Request) -> Iterator[None]:
 
         request.stream = Watched()
         yield
+
+
+def _follow(client: httpx.Client, job: str) -> httpx.Response:
+    """Wait for a job's result. Ctrl-C cancels it."""
+    console, pause = Console(stderr=True), 0.02
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Queued", total=1)
+        try:
+            while (response := client.get(job)).is_success and response.json()["state"] in ("queued", "running"):
+                progress.update(
+                    task, description=response.json()["state"].title(), completed=response.json()["progress"]
+                )
+                time.sleep(pause := min(1.5 * pause, 1))
+        except KeyboardInterrupt:
+            client.delete(job)
+            raise
+    return client.get(f"{job}/result")
 
 
 def _complaint(response: httpx.Response) -> str:

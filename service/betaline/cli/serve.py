@@ -7,34 +7,37 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from betaline.errors import BetalineError
+from betaline.cli.local import plain_errors, store_option
 
 
 @click.command()
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
 @click.option("--port", type=int, help="[default: 8000]")
 @click.option("--workers", type=int, help="Processes that share the store.  [default: 1]")
-@click.option("--store", metavar="FOLDER", help="Where models and datasets are kept.  [default: ./models]")
+@store_option
+@click.option("--root-path", metavar="/PREFIX", help="The path under which a proxy offers the service.")
+@click.option("--allow-no-auth", is_flag=True, default=None, help="Listen beyond loopback even without API keys.")
 def serve(**options: str | int | None) -> None:
     """Run the service. Every setting is also an environment variable BETALINE_*."""
     gc.disable()  # imports make no garbage, and collecting during them is a sixth of the start; a worker turns it on
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # sweeps spread blocks over threads themselves
     import uvicorn
-    from pydantic import ValidationError
 
+    from betaline.api.access import is_loopback
+    from betaline.api.logs import UVICORN_LOGGING
+    from betaline.operations.services import Services
     from betaline.settings import Settings
-    from betaline.store import Store
 
     # Workers are separate processes, and read their settings from the environment.
     os.environ.update({f"BETALINE_{name.upper()}": str(value) for name, value in options.items() if value is not None})
-    try:
+    with plain_errors():
         settings = Settings()
-        Store(settings.store_path).close()  # created or migrated once, before any worker starts
-    except ValidationError as error:
-        faults = [f"BETALINE_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors()]
-        raise click.ClickException("; ".join(faults)) from error
-    except BetalineError as error:
-        raise click.ClickException(error.detail) from error
+        if not (is_loopback(settings.host) or settings.api_keys or settings.allow_no_auth):
+            raise click.ClickException(
+                f"On {settings.host} anyone could read and delete models. Set BETALINE_API_KEYS=KEY:write or, on a "
+                "network that you trust, pass --allow-no-auth (BETALINE_ALLOW_NO_AUTH=true)."
+            )
+        Services(settings).close()  # the store is created or migrated once, before any worker starts
     with ExitStack() as stack:
         if settings.workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory(prefix="betaline-metrics-"))
@@ -47,6 +50,8 @@ def serve(**options: str | int | None) -> None:
             ws="none",
             proxy_headers=False,
             access_log=False,
+            log_config=UVICORN_LOGGING,
+            timeout_graceful_shutdown=settings.drain_seconds,
             server_header=False,
             timeout_worker_healthcheck=60,
         )

@@ -1,6 +1,7 @@
 """Array types, and arithmetic in which an undefined result is NaN."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,30 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike) -> float:
     """The quotient of two numbers, or NaN where the denominator is not positive."""
     bottom = np.asarray(denominator, dtype=float).item()
     return np.asarray(numerator, dtype=float).item() / bottom if bottom > 0 else np.nan
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A total weight, a mean, and the sum of squares about it. Adding them up loses no digits."""
+
+    weight: float = 0.0
+    mean: float = 0.0
+    squares: float = 0.0
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None = None) -> "Moments":
+        if not len(values):
+            return cls()
+        centered = values - values[0]  # exact for a constant
+        mean, weight = np.average(centered, weights=weights, returned=True)
+        return cls(weight, values[0] + mean, weight * np.average(np.square(centered - mean), weights=weights))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        between = gap * gap * self.weight * other.weight / weight
+        return Moments(weight, self.mean + gap * other.weight / weight, self.squares + other.squares + between)
 
 
 def as_one_matrix(columns: Sequence[Floats]) -> Floats | None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from betaline.engine.arrays import Floats
 from betaline.engine.design.encoding import Encoding
-from betaline.engine.folds import Folds, make_folds
+from betaline.engine.folds import Folds
+from betaline.engine.solvers.held import HeldSource
 from betaline.engine.solvers.sandwich import Covariance
 from betaline.engine.solvers.source import Source
 from betaline.engine.solvers.tuning import PenaltyCurve
@@ -36,17 +37,22 @@ class Options:
 
 @dataclass(frozen=True)
 class Problem:
-    """`classes` is 0 for a numeric target. Otherwise `source.y` holds class positions; of two, 1 is the event."""
+    """`classes` is 0 for a numeric target. Otherwise the target holds class positions; of two, 1 is the event."""
 
     source: Source
     encoding: Encoding
     classes: int
     options: Options
 
+    @property
+    def held(self) -> HeldSource:
+        """The source, for a family that does not stream."""
+        assert isinstance(self.source, HeldSource)
+        return self.source
+
+    @property
     def folds(self) -> Folds:
-        strata = self.source.used(self.source.y) if self.classes else None
-        in_time = self.encoding.history > 0
-        return make_folds(self.source.rows, self.options.folds, self.options.seed, strata, in_time=in_time)
+        return Folds(self.options.folds, self.options.seed, self.classes, in_time=self.encoding.history > 0)
 
 
 @dataclass(frozen=True)

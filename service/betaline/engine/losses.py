@@ -12,6 +12,7 @@ import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.design.matrix import Matrix
+from betaline.engine.solvers.source import Targets
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,16 @@ class Loss(ABC):
         """Expected values, of shape (outputs, rows); for several classes, one row each."""
 
     @abstractmethod
-    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
+    def intercepts(self, totals: Floats) -> Floats:
         """The null model's intercepts, or a start near them."""
+
+    def totals(self, targets: Targets) -> Floats:
+        """What `intercepts` needs: here the total weight, target and offset."""
+        offset = 0 if targets.offset is None else targets.weigh(targets.offset).sum()
+        return np.array([targets.weight, targets.weigh(targets.y).sum(), offset])
+
+    def add_totals(self, first: Floats, second: Floats) -> Floats:
+        return first + second
 
     def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
         """The gradient alone, with no care for the last digits of well-predicted rows."""
@@ -64,8 +73,8 @@ class SquaredLoss(Loss):
     def mean(self, eta: Floats) -> Floats:
         return eta
 
-    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
-        return np.array([np.average(y if offset is None else y - offset, weights=weights)])
+    def intercepts(self, totals: Floats) -> Floats:
+        return np.array([(totals[1] - totals[2]) / totals[0]])
 
 
 class LogisticLoss(Loss):
@@ -87,9 +96,9 @@ class LogisticLoss(Loss):
     def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
         return np.asarray(1 / (1 + np.exp(-eta)) - y)
 
-    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
-        share = np.clip(np.average(y, weights=weights), 1e-12, 1 - 1e-12)
-        return np.array([np.log(share / (1 - share)) - (0 if offset is None else np.median(offset))])
+    def intercepts(self, totals: Floats) -> Floats:
+        share = np.clip(totals[1] / totals[0], 1e-12, 1 - 1e-12)
+        return np.array([np.log(share / (1 - share)) - totals[2] / totals[0]])
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         loss: Floats = np.log1p(np.exp(-np.abs(eta[0]))) + ((eta[0] > 0) - y) * eta[0]
@@ -129,11 +138,17 @@ class PoissonLoss(Loss):
     def dispersion_variances(self, eta: Floats) -> Floats:
         return self.mean(eta[0])
 
-    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
-        rate = np.log(np.average(y, weights=weights) or 1e-3)
-        if offset is not None:
-            rate -= offset.max() + np.log(np.average(np.exp(offset - offset.max()), weights=weights))
-        return np.array([rate])
+    def intercepts(self, totals: Floats) -> Floats:
+        return np.array([np.log(totals[0] or 1e-3) - totals[1]])
+
+    def totals(self, targets: Targets) -> Floats:
+        """The total count, and the logarithm of the total exposure."""
+        offset = targets.offset
+        exposure = np.log(targets.weight) if offset is None else scipy.special.logsumexp(offset, b=targets.weights)
+        return np.array([targets.weigh(targets.y).sum(), exposure])
+
+    def add_totals(self, first: Floats, second: Floats) -> Floats:
+        return np.array([first[0] + second[0], np.logaddexp(first[1], second[1])])
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         absent = y == 0
@@ -180,8 +195,10 @@ class SoftmaxLoss(Loss):
     def mean(self, eta: Floats) -> Floats:
         return np.asarray(scipy.special.softmax(self._every_class(eta), axis=0))
 
-    def intercepts(self, y: Floats, weights: Floats | None, offset: Floats | None) -> Floats:
-        totals = np.bincount(y.astype(np.intp), weights, self.classes)
+    def totals(self, targets: Targets) -> Floats:
+        return np.bincount(targets.y.astype(np.intp), targets.weights, self.classes).astype(float)
+
+    def intercepts(self, totals: Floats) -> Floats:
         logs = np.log(np.maximum(totals, 1e-9 * totals.sum()))
         return np.asarray(logs[1:] - logs[0] if self.skipped else logs - logs.mean())
 

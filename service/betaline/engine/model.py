@@ -1,11 +1,11 @@
 """A fitted model, and the recipe that made it."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine import exact
 from betaline.engine.arrays import Floats, RowIndex
 from betaline.engine.design.builder import Design, Layout

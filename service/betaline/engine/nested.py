@@ -9,10 +9,10 @@ from betaline.engine.arrays import Floats, Ints, RowIndex
 from betaline.engine.design.matrix import Matrix, SparsePart
 from betaline.engine.losses import Loss
 from betaline.engine.solvers.basis import find_basis
+from betaline.engine.solvers.held import HeldSource
 from betaline.engine.solvers.least_squares import solve_least_squares
 from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_likelihood, null_deviance
-from betaline.engine.solvers.source import Source
-from betaline.engine.solvers.survey import take_survey, typical_target
+from betaline.engine.solvers.survey import take_survey
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class NestedFit:
 
 
 class NestedFits:
-    def __init__(self, source: Source, loss: Loss) -> None:
+    def __init__(self, source: HeldSource, loss: Loss) -> None:
         self._source, self._loss = source, loss
-        self._target_shift = typical_target(source)
+        self._target_shift = source.typical_target()
         self._survey = take_survey(source, with_gram=True, target_shift=self._target_shift)
 
     def fit(self, columns: Ints) -> NestedFit:
@@ -54,7 +54,7 @@ class NestedFits:
 
 @dataclass(frozen=True)
 class _Chosen:
-    whole: Source
+    whole: HeldSource
     columns: Ints
 
     def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:

@@ -22,9 +22,38 @@ from betaline.engine.screening import (
     undefined_terms,
     unknown_levels,
 )
-from betaline.engine.solvers.source import Source
+from betaline.engine.solvers.held import HeldSource
 from betaline.engine.targets import encode_target
 from betaline.errors import Notice, invalid, quoted
+
+
+@dataclass(frozen=True)
+class RowTally:
+    """`incomplete` rows lack a value; `missing` counts them by column."""
+
+    rows: int
+    used: int
+    incomplete: int
+    missing: Counter[str]
+
+    def __add__(self, other: "RowTally") -> "RowTally":
+        return RowTally(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    @property
+    def counts(self) -> RowCounts:
+        return RowCounts(self.used, self.rows - self.used)
+
+    def notices(self) -> tuple[Notice, ...]:
+        """Raises if no row is left."""
+        commonest = sorted((+self.missing).items(), key=lambda item: (-item[1], item[0]))[:20]
+        counted = ", ".join(f"{count} in {quoted(column)}" for column, count in commonest)
+        if not self.used:
+            reason = f"Values are missing: {counted}." if counted else "Each has a weight of 0 or lacks earlier rows."
+            raise invalid("no_rows", f"None of the {self.rows} rows can be used. {reason}", field="data")
+        message = f"{self.incomplete} of {self.rows} rows were left out for missing values: {counted}."
+        return (Notice("rows_dropped", message),) if self.incomplete else ()
 
 
 @dataclass(frozen=True)
@@ -41,7 +70,7 @@ class Selection:
 @dataclass(frozen=True)
 class Observations:
     design: Design
-    source: Source
+    source: HeldSource
     selection: Selection
 
     @property
@@ -51,6 +80,11 @@ class Observations:
 
 
 def select_rows(recipe: Recipe, frame: Frame) -> Selection:
+    used, tally = screen_rows(recipe, frame)
+    return Selection(used, tally.notices())
+
+
+def screen_rows(recipe: Recipe, frame: Frame) -> tuple[Bools, RowTally]:
     """Leave out rows with a missing value, rows of no weight, and those that only serve as history."""
     specification, roles = recipe.specification, recipe.roles
     variables = [specification.target, *specification.variables]
@@ -72,13 +106,8 @@ def select_rows(recipe: Recipe, frame: Frame) -> Selection:
     for column in {flaw.column: None for flaw in missing}:
         in_column = [flaw for flaw in missing if flaw.column == column]
         by_column[column] = int((flawed_rows(in_column, frame.rows) & candidates).sum())
-    counted = ", ".join(f"{count} in {quoted(column)}" for column, count in (+by_column).most_common(20))
-    if not used.any():
-        reason = f"Values are missing: {counted}." if counted else "Each has a weight of 0 or lacks earlier rows."
-        raise invalid("no_rows", f"None of the {frame.rows} rows can be used. {reason}", field="data")
-    dropped = int((flawed_rows(missing, frame.rows) & candidates).sum())
-    message = f"{dropped} of {frame.rows} rows were left out for missing values: {counted}."
-    return Selection(used, (Notice("rows_dropped", message),) if dropped else ())
+    incomplete = int((flawed_rows(missing, frame.rows) & candidates).sum())
+    return used, RowTally(frame.rows, int(used.sum()), incomplete, by_column)
 
 
 def observe(
@@ -89,7 +118,7 @@ def observe(
     refuse([unknown_levels(frame, column.name, column.levels or ()) for column in with_levels], used)
     design = Design(layout, frame)
     refuse(undefined_terms(design), used)
-    source = Source(
+    source = HeldSource(
         design,
         encoding.width,
         layout.dense_at,

@@ -78,8 +78,9 @@ def not_estimable(scores: Scores) -> list[Notice]:
     rows = np.flatnonzero(np.concatenate(broken) & scores.valid)
     if not len(rows):
         return []
+    first = rows[0] + 1 + scores.design.frame.rows_before
     message = (
-        f"{len(rows)} row(s), the first being row {rows[0] + 1}, break a dependency that held between terms in the "
+        f"{len(rows)} row(s), the first being row {first}, break a dependency that held between terms in the "
         "training data, so their predictions rest on which term was left out."
     )
     return [Notice("not_estimable", message)]

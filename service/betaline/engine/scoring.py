@@ -1,10 +1,10 @@
 """Score new rows with a fitted model."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine.arrays import Bools, Floats, Ints
 from betaline.engine.design.builder import Design
 from betaline.engine.design.frame import Frame
@@ -86,7 +86,7 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
         if refuse_invalid:
             refuse(flaws, scored, "With on_invalid=null, such rows get null instead.")
         first = min((fault for flaw in flaws for fault in flaw.faults(scored)), key=lambda fault: fault.row or 0)
-        cause = f"row {first.row}, column {quoted(first.column)}: {first.message}"
+        cause = f"row {(first.row or 0) + frame.rows_before}, column {quoted(first.column)}: {first.message}"
         notices.append(Notice("invalid_rows", f"{invalid.sum()} row(s) got null. The first is {cause}."))
     valid &= scored
     eta[:, ~valid] = np.nan

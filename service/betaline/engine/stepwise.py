@@ -9,14 +9,14 @@ from betaline.engine.design.syntax import label_of
 from betaline.engine.design.terms import Specification, Term
 from betaline.engine.model import Model, Step
 from betaline.engine.nested import NestedFit, NestedFits
-from betaline.engine.solvers.source import Source
+from betaline.engine.solvers.held import HeldSource
 from betaline.errors import invalid
 
 MAX_TERMS = 150
 
 
 def select_terms(
-    full: Model, source: Source, refit: Callable[[Specification], Model]
+    full: Model, source: HeldSource, refit: Callable[[Specification], Model]
 ) -> tuple[Specification, list[Step]]:
     whole, kind = full.encoding.specification, full.recipe.options.select
     if len(whole.terms) > MAX_TERMS:

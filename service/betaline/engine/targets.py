@@ -1,20 +1,15 @@
 """The target of a fit, as numbers that a loss understands."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from betaline.engine.arrays import Bools, Floats
-from betaline.engine.design.expressions import evaluate
-from betaline.engine.design.frame import Categorical, Frame, level_name, level_positions
+from betaline.engine.design.expressions import Scalings, evaluate
+from betaline.engine.design.frame import Categorical, Frame, Label, level_name, level_positions
 from betaline.engine.design.syntax import Call, Column, Variable, columns_of
+from betaline.engine.limits import Limits
 from betaline.engine.model import Classes, Recipe
 from betaline.engine.screening import Flaw, refuse, undefined_values, unknown_levels
 from betaline.errors import invalid, listing, quoted
-
-MAX_CLASSES = 200
-
-Scalings = Mapping[str, tuple[float, float]]
 
 
 def is_plain(target: Variable) -> bool:
@@ -37,7 +32,8 @@ def _labelled(target: Variable, frame: Frame, scalings: Scalings) -> Frame:
     return Frame(frame.rows, categories={columns_of(target)[0].name: column})
 
 
-def learn_classes(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings) -> Classes | None:
+def target_labels(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings) -> tuple[Label, ...] | None:
+    """None where the target is a quantity."""
     target, response = recipe.specification.target, recipe.family.response
     name = columns_of(target)[0].name
     labelled = _is_declared(target) or name not in frame.numbers
@@ -47,7 +43,12 @@ def learn_classes(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings)
                 "option_not_applicable", "`positive_class` needs classes. Write C(y).", field="positive_class"
             )
         return None
-    labels = _labelled(target, frame, scalings).categories[name].levels(used)
+    return _labelled(target, frame, scalings).categories[name].levels(used)
+
+
+def classes_of(recipe: Recipe, labels: tuple[Label, ...], limits: Limits) -> Classes:
+    target, response = recipe.specification.target, recipe.family.response
+    name = columns_of(target)[0].name
     numbers = [label for label in labels if not isinstance(label, str)]
     proportions = len(numbers) == len(labels) and min(numbers, default=-1) >= 0 and max(numbers) <= 1
     fractions = proportions and any(0 < number < 1 for number in numbers)
@@ -59,9 +60,7 @@ def learn_classes(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings)
     if len(labels) < 2:
         detail = f"The target {quoted(name)} needs two or more classes, but the rows used hold only {listing(labels)}."
         raise invalid("one_class", detail, column=name)
-    if len(labels) > MAX_CLASSES:
-        detail = f"The target {quoted(name)} has {len(labels)} classes; the limit is {MAX_CLASSES}. Is it a quantity?"
-        raise invalid("too_many_classes", detail, column=name)
+    limits.check_classes(name, len(labels))
     if recipe.positive_class is None:
         return Classes(labels, positive=1 if len(labels) == 2 else None)
     positive = level_positions(labels).get(level_name(recipe.positive_class))

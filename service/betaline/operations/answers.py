@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from betaline.errors import Notice, TooLargeError
+from betaline.errors import Notice, over_limit
 from betaline.settings import Settings
 from betaline.tables.writing import ResultTable
 
@@ -24,13 +24,15 @@ class Answer:
 
 
 def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:
+    what = f"The result would have {cells} cells"
     if cells > settings.max_result_cells:
-        detail = f"The result would have {cells} cells; the limit is {settings.max_result_cells}"
-        raise TooLargeError("result_too_large", f"{detail} (BETALINE_MAX_RESULT_CELLS). Split the request.")
+        raise over_limit("result_too_large", what, settings.max_result_cells, "max_result_cells", "Split the request.")
+    if 8 * cells > settings.max_memory_bytes:
+        what, limit = f"The result would take {8 * cells} bytes", settings.max_memory_bytes
+        raise over_limit("result_too_large", what, limit, "max_memory_bytes", "Split the request.")
     if as_json and cells > settings.max_json_cells:
-        detail = f"The result would have {cells} cells; the limit for JSON is {settings.max_json_cells}"
         advice = "Ask for Arrow or Parquet, with ?format=arrow or ?format=parquet."
-        raise TooLargeError("result_too_large", f"{detail} (BETALINE_MAX_JSON_CELLS). {advice}")
+        raise over_limit("result_too_large", f"{what} of JSON", settings.max_json_cells, "max_json_cells", advice)
 
 
 def page(items: Sequence[dict[str, Any]], limit: int, key: str) -> dict[str, Any]:

@@ -1,57 +1,121 @@
 """Upload, describe, list and delete datasets."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from math import inf
+from typing import IO, Any
 
 from betaline.errors import invalid
-from betaline.operations.answers import page
+from betaline.operations.answers import Answer, check_result_size, page
+from betaline.operations.row_groups import joined_layout, open_dataset
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.common import Paging, Upload
-from betaline.schemas.datasets import DatasetRequest
-from betaline.store.catalog import Dataset
+from betaline.schemas.datasets import DatasetRequest, RowRange
+from betaline.store.catalog import Part
+from betaline.store.files import Files
+from betaline.tables.context import ReadOptions
 from betaline.tables.datasets import write_dataset
+from betaline.tables.table import Table
+from betaline.tables.writing import ResultTable
+
+_JSON_ROWS = 1000
 
 
-def put_dataset(services: Services, name: str, request: DatasetRequest) -> tuple[dict[str, Any], bool]:
-    """The description, and whether the name is new."""
+def write_part(files: Files, key: str, upload: IO[bytes] | Table, options: ReadOptions) -> dict[str, Any]:
+    """Returns the summary that the registry keeps."""
+    with files.writing(key) as path:
+        return asdict(write_dataset(upload, options, path)) | {"bytes": path.stat().st_size}
+
+
+def put_dataset(
+    services: Services, name: str, request: DatasetRequest, number: int | None = None
+) -> tuple[dict[str, Any], bool]:
+    """The whole dataset or, with `number`, one part. Returns the description, and whether nothing was replaced."""
     if isinstance(request.data, str):
         raise invalid("invalid_request", "`data` must be a table here, not the name of one.", field="data")
-    files, options = services.store.files, request.read_options(services.settings.max_dataset_bytes)
-    key = files.new_key("datasets")
-    with Sources(services, request) as sources, files.writing(key) as path:
+    store, largest = services.store, services.settings.max_dataset_bytes
+    on_disk = replace(
+        services.read_limits, max_unpacked_bytes=largest, unpacked_setting="max_dataset_bytes", max_rows=inf
+    )
+    key = store.new_key("datasets")
+    with Sources(services, request) as sources:
         upload = request.data.file if isinstance(request.data, Upload) else sources.table("data")
-        written = write_dataset(upload, options, path)
-        size = path.stat().st_size
-    summary = {
-        "rows": written.rows,
-        "bytes": size,
-        "columns": [asdict(column) for column in written.columns],
-        "reading": {"data": asdict(written.reading)},
-        "warnings": [asdict(notice) for notice in written.notices],
-    }
-    try:
-        dataset, replaced = services.store.catalog.put(name, summary, key)
-    except Exception:
-        files.delete(key)
-        raise
-    files.delete(replaced)
-    return _describe(dataset), replaced is None
+        part = Part(
+            name,
+            1 if number is None else number,
+            write_part(store.files, key, upload, request.read_options(on_disk)),
+            key,
+        )
+    with store.staging(key):
+        if number is None:
+            parts, replaced = [part], store.catalog.put(name, [part])
+        else:
+            parts, replaced = store.catalog.put_part(part, joined_layout)
+    store.files.delete(*replaced)
+    return describe_dataset(parts), not replaced
 
 
 def get_dataset(services: Services, name: str) -> dict[str, Any]:
-    return _describe(services.store.catalog.get(name))
+    return describe_dataset(services.store.catalog.get(name))
+
+
+def read_rows(services: Services, name: str, wanted: RowRange, *, as_json: bool) -> Answer:
+    dataset = open_dataset(
+        services.store, services.store.catalog.get(name), "data", ReadOptions(limits=services.read_limits)
+    )
+    total = sum(group.rows for group in dataset.groups)
+    start = min(wanted.offset, total)
+    stop = min(start + (wanted.limit or (_JSON_ROWS if as_json else total)), total)
+    check_result_size((stop - start) * len(dataset.stored.layout.types), services.settings, as_json=as_json)
+    groups = [group for group in dataset.groups if start - group.rows < group.first_row - 1 < stop] or dataset.groups[
+        -1:
+    ]
+    stored, skipped = dataset.stored.whole(groups), start - (groups[0].first_row - 1)
+    table = ResultTable({name: stored.column(name).arrow()[skipped : skipped + stop - start] for name in stored.names})
+    return Answer(lambda: {"rows": table, "next_offset": stop if stop < total else None}, lambda: table)
 
 
 def list_datasets(services: Services, paging: Paging) -> dict[str, Any]:
-    described = map(_describe, services.store.catalog.page(paging.cursor or "", paging.limit + 1))
-    items = [{key: dataset[key] for key in ("name", "created_at", "rows", "bytes")} for dataset in described]
-    return page(items, paging.limit, "name")
+    found = services.store.catalog.page(paging.cursor or "", paging.limit + 1)
+    return page([_summarize(parts) for parts in found], paging.limit, "name")
 
 
-def delete_dataset(services: Services, name: str) -> None:
-    services.store.files.delete(services.store.catalog.remove(name))
+def delete_dataset(services: Services, name: str, number: int | None = None) -> None:
+    services.store.files.delete(*services.store.catalog.remove(name, number))
 
 
-def _describe(dataset: Dataset) -> dict[str, Any]:
-    return {"name": dataset.name, "created_at": dataset.created_at, **dataset.summary}
+def _summarize(parts: list[Part]) -> dict[str, Any]:
+    sizes = {key: sum(part.summary[key] for part in parts) for key in ("rows", "bytes")}
+    return {"name": parts[0].name, "created_at": max(part.created_at for part in parts), **sizes}
+
+
+def describe_dataset(parts: list[Part]) -> dict[str, Any]:
+    by_name: dict[str, list[tuple[int, dict[str, Any]]]] = {}
+    for part in parts:
+        for column in part.summary["columns"]:
+            by_name.setdefault(column["name"], []).append((part.summary["rows"], column))
+    warnings = {tuple(notice.values()): notice for part in parts for notice in part.summary["notices"]}
+    fields = ["data"] if len(parts) == 1 else [f"part {part.number}" for part in parts]
+    return _summarize(parts) | {
+        "parts": [{"number": part.number, "rows": part.summary["rows"]} for part in parts],
+        "columns": [_joined_column(columns) for columns in by_name.values()],
+        "reading": {field: part.summary["reading"] for field, part in zip(fields, parts, strict=True)},
+        "warnings": list(warnings.values())[:20],
+    }
+
+
+def _joined_column(parts: list[tuple[int, dict[str, Any]]]) -> dict[str, Any]:
+    """Levels are counted within a part, so they are unknown for several."""
+    first, *others = filled = [column for rows, column in parts if column["missing"] < rows] or [parts[0][1]]
+    joined = first | {"missing": sum(column["missing"] for _, column in parts)}
+    if not others:
+        return joined
+    alike = all(column["type"] == first["type"] for column in others)
+    ranged = alike and all(column["min"] is not None for column in filled)
+    return joined | {
+        "type": first["type"] if alike else "category",
+        "min": min(column["min"] for column in filled) if ranged else None,
+        "max": max(column["max"] for column in filled) if ranged else None,
+        "levels": None,
+        "problem": next(filter(None, (column["problem"] for column in filled)), None),
+    }

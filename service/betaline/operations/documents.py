@@ -16,10 +16,10 @@ from betaline.engine.estimate import Estimate
 from betaline.engine.links import CLASS_LINKS
 from betaline.engine.model import Classes, Model, Recipe, Roles, RowCounts, Step
 from betaline.engine.solvers.tuning import PenaltyCurve
-from betaline.engine.training import MAX_COLUMNS
 from betaline.errors import Notice, invalid, quoted
 from betaline.operations.recipes import family_options
 from betaline.schemas.documents import EstimateDocument, ModelDocument
+from betaline.settings import WIDEST_DESIGN
 
 
 def finite(value: float) -> float | None:
@@ -145,7 +145,7 @@ def _encoding_faults(model: Model) -> Iterator[str]:
     for call in calls_in(variables, "words"):
         if call.text not in encoding.vocabularies:
             yield f"`vocabularies` lacks the words of {quoted(columns_of(call)[0].name)}"
-    if not 0 < encoding.width <= MAX_COLUMNS:
+    if not 0 < encoding.width <= WIDEST_DESIGN:
         yield f"its design has {encoding.width} columns"
 
 

@@ -1,8 +1,10 @@
 """Between tables and the engine's frames."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import orjson
@@ -87,6 +89,7 @@ def scoring_frame(
 
 def _read(table: Table, needs: _Needs) -> Frame:
     table.require(needs.types)
+    table.context.check_memory(8 * table.rows * len(needs.types))
 
     def read(name: str) -> tuple[Floats | None, Coded | None]:
         column, types = table.column(name), needs.types[name]
@@ -124,15 +127,29 @@ def frame_table(frame: Frame) -> ResultTable:
     return ResultTable({**categories, **frame.numbers})
 
 
+class FrameDigest:
+    """Depends on the values and their row order: not on the order of columns, their format, or how rows are batched."""
+
+    def __init__(self) -> None:
+        self._columns: dict[str, Any] = defaultdict(hashlib.sha256)
+
+    def add(self, frame: Frame) -> None:
+        def add_column(name: str) -> None:
+            if name in frame.numbers:
+                self._columns[name].update(np.ascontiguousarray(frame.numbers[name], "<f8").data)
+                return
+            column = frame.categories[name]
+            marks = b"".join(hashlib.sha256(level_name(label).encode()).digest()[:8] for label in column.labels)
+            self._columns[name].update(np.frombuffer(marks + bytes(8), "<u8")[column.codes].data)
+
+        list(each(add_column, list({*frame.numbers, *frame.categories})))
+
+    def sha256(self) -> str:
+        columns = sorted((name, digest.hexdigest()) for name, digest in self._columns.items())
+        return hashlib.sha256(orjson.dumps(columns)).hexdigest()
+
+
 def frame_sha256(frame: Frame) -> str:
-    """Depends on the values and their row order, not on the order of columns or the format that they came in."""
-
-    def digest(name: str) -> list[str]:
-        if name in frame.numbers:
-            return [name, hashlib.sha256(np.ascontiguousarray(frame.numbers[name], "<f8").data).hexdigest()]
-        column = frame.categories[name]
-        levels = sorted({level_name(label) for label in column.labels})
-        codes = column.recode({level: position for position, level in enumerate(levels)})
-        return [name, hashlib.sha256(codes.astype("<i4").data).hexdigest(), *levels]
-
-    return hashlib.sha256(orjson.dumps(list(each(digest, sorted({*frame.numbers, *frame.categories}))))).hexdigest()
+    digest = FrameDigest()
+    digest.add(frame)
+    return digest.sha256()

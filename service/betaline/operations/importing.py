@@ -33,7 +33,7 @@ def import_model(services: Services, given: ModelDocument | GivenCoefficients) -
         model = _from_coefficients(given)
         particulars = given.model_dump(include={"name", "description", "tags"})
         given = document_of(model, formula=model.encoding.formula, **particulars)
-    return model_answer(save(services, given, model_from(given))[0])
+    return model_answer(save(services, given, model_from(given), "model.import")[0])
 
 
 def _refusal(detail: str, field: str = "coefficients") -> InvalidInputError:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from betaline.engine import reliability
-from betaline.engine.arrays import Floats
+from betaline.engine.arrays import Bools, Floats
 from betaline.engine.forecasting import feed_back
 from betaline.engine.model import Model
 from betaline.engine.scoring import Scores, score
@@ -35,23 +35,49 @@ def is_quick(stored: StoredModel, request: PredictRequest) -> bool:
     return plain and isinstance(first, dict) and stored.model.weights.size <= 2000
 
 
-@np.errstate(all="ignore")
 def predict(services: Services, stored: StoredModel, request: PredictRequest, *, as_json: bool = True) -> Answer:
     model = stored.model
-    _check_options(model, request)
+    check_options(model, request)
     with Sources(services, request) as sources:
         table = sources.table("data")
-        check_result_size(table.rows * _cells_per_row(model, request), services.settings, as_json=as_json)
-        weights = model.recipe.roles.weights
-        weighted = request.interval == "prediction" and weights is not None and table.find(weights) is not None
-        frame = scoring_frame(
-            table, model, weighted=weighted, lenient=request.on_invalid == "null" and not model.encoding.history
-        )
-        outputs: list[Output] = [] if request.id is None else [_identifiers(table, request.id)]
+        check_result_size(table.rows * cells_per_row(model, request), services.settings, as_json=as_json)
+        scored = score_table(model, table, request)
+    notices = [*stored.notices, *sources.notices, *scored.notices]
+
+    def document() -> dict[str, Any]:
+        figures = {output.key: output.json(scored.valid) for output in scored.outputs}
+        reading = {"reading": sources.readings} if sources.readings else {}
+        return {"model": stored.version.ref, **figures, **scored.conventions, **reading, "warnings": notices}
+
+    return Answer(document, scored.table, notices, stored.version.ref)
+
+
+@dataclass(frozen=True)
+class Scored:
+    outputs: list[Output]
+    valid: Bools
+    conventions: dict[str, Any]
+    notices: list[Notice]
+
+    def table(self) -> ResultTable:
+        first, *rest = self.outputs
+        columns: dict[str, Values] = {name: values for output in rest for name, values in output.columns().items()}
+        if isinstance(first, Vector) and first.column in columns:  # an identifier named like one of the figures
+            first = replace(first, column="id")
+        return ResultTable(first.columns() | columns)
+
+
+@np.errstate(all="ignore")
+def score_table(model: Model, table: Table, request: PredictRequest, rows_before: int = 0) -> Scored:
+    weights = model.recipe.roles.weights
+    weighted = request.interval == "prediction" and weights is not None and table.find(weights) is not None
+    lenient = request.on_invalid == "null" and not model.encoding.history
+    frame = replace(scoring_frame(table, model, weighted=weighted, lenient=lenient), rows_before=rows_before)
+    outputs: list[Output] = [] if request.id is None else [_identifiers(table, request.id)]
     frame, forecast, fed_back = feed_back(model, frame)
     scores = score(model, frame, refuse_invalid=request.on_invalid == "error")
     outside, notices = reliability.extrapolated(scores)
-    notices = [*sources.notices, *scores.notices, *fed_back, *notices, *reliability.not_estimable(scores)]
+    notices = [*scores.notices, *fed_back, *notices, *reliability.not_estimable(scores)]
     outputs += _predictions(scores, request)
     if request.interval:
         lower, upper = np.where(forecast, np.nan, _interval(scores, request, notices))
@@ -60,17 +86,10 @@ def predict(services: Services, stored: StoredModel, request: PredictRequest, *,
         outputs.append(
             Vector("extrapolation", "extrapolation", Coded(np.where(scores.valid, outside, -1), [False, True]))
         )
-    conventions = _conventions(model, request, notices)
-
-    def document() -> dict[str, Any]:
-        figures = {output.key: output.json(scores.valid) for output in outputs}
-        reading = {"reading": sources.readings} if sources.readings else {}
-        return {"model": stored.version.ref, **figures, **conventions, **reading, "warnings": notices}
-
-    return Answer(document, lambda: _table(outputs), notices, stored.version.ref)
+    return Scored(outputs, scores.valid, _conventions(model, request, notices), notices)
 
 
-def _check_options(model: Model, request: PredictRequest) -> None:
+def check_options(model: Model, request: PredictRequest) -> None:
     def refusal(field: str, needs: str) -> InvalidInputError:
         return invalid("option_not_applicable", f"`{field}` needs {needs}.", field=field)
 
@@ -90,7 +109,7 @@ def _check_options(model: Model, request: PredictRequest) -> None:
         raise refusal("include", "a model that is linear in its terms, for `contributions`")
 
 
-def _cells_per_row(model: Model, request: PredictRequest) -> int:
+def cells_per_row(model: Model, request: PredictRequest) -> int:
     contributions = model.outputs * model.encoding.width if "contributions" in (request.include or ()) else 0
     return 1 + model.class_count + len(request.counts or ()) + contributions
 
@@ -182,11 +201,3 @@ def _conventions(model: Model, request: PredictRequest, notices: list[Notice]) -
     if request.counts is not None:
         conventions["counts"] = request.counts
     return conventions
-
-
-def _table(outputs: list[Output]) -> ResultTable:
-    first, *rest = outputs
-    columns: dict[str, Values] = {name: values for output in rest for name, values in output.columns().items()}
-    if isinstance(first, Vector) and first.column in columns:  # an identifier named like one of the figures
-        first = replace(first, column="id")
-    return ResultTable(first.columns() | columns)

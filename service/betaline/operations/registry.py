@@ -6,6 +6,7 @@ from betaline.errors import invalid, quoted
 from betaline.operations.answers import page
 from betaline.operations.describe import summarize
 from betaline.operations.services import Services
+from betaline.schemas.audit import AuditQuery
 from betaline.schemas.common import Paging
 from betaline.store.registry import LATEST
 
@@ -16,10 +17,7 @@ def list_models(services: Services, paging: Paging) -> dict[str, Any]:
 
 
 def list_versions(services: Services, name: str, paging: Paging) -> dict[str, Any]:
-    cursor = paging.cursor or "0"
-    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
-        raise invalid("invalid_request", "`cursor` must be the `next_cursor` of the page before.", field="cursor")
-    found = services.store.registry.versions_of(name, int(cursor), paging.limit + 1)
+    found = services.store.registry.versions_of(name, _number_in(paging.cursor or "0"), paging.limit + 1)
     return page([summarize(version) for version in found], paging.limit, "version")
 
 
@@ -42,3 +40,14 @@ def set_alias(services: Services, name: str, alias: str, version: int) -> dict[s
 
 def export_model(services: Services, ref: str) -> dict[str, Any]:
     return services.load(ref).document.model_dump()
+
+
+def list_changes(services: Services, query: AuditQuery) -> dict[str, Any]:
+    before = _number_in(query.cursor) if query.cursor else None
+    return page(services.store.trail.page(query.name, before, query.limit + 1), query.limit, "id")
+
+
+def _number_in(cursor: str) -> int:
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+        raise invalid("invalid_request", "`cursor` must be the `next_cursor` of the page before.", field="cursor")
+    return int(cursor)

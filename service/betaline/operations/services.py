@@ -2,20 +2,24 @@
 
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
 
 from pydantic import ValidationError
 
+from betaline.caching import cached_property
+from betaline.engine.limits import Limits
 from betaline.engine.model import Model
+from betaline.engine.parallel import Runner, each
 from betaline.engine.plain_rows import PlainScorer
-from betaline.errors import ConflictError, InvalidInputError
+from betaline.errors import ConflictError, InvalidInputError, Notice
+from betaline.operations.cluster import Cluster
 from betaline.operations.documents import model_from
 from betaline.schemas.documents import ModelDocument
 from betaline.settings import Settings
 from betaline.store import Store
 from betaline.store.artifacts import DamagedArtifactError, load_artifact
 from betaline.store.registry import Version
+from betaline.tables.context import ReadLimits
 
 _OBJECTS_PER_BYTE = 4  # a model in memory is a few times its file
 _MOST_REFS = 10_000
@@ -26,6 +30,7 @@ class StoredModel:
     version: Version
     document: ModelDocument
     model: Model
+    notices: tuple[Notice, ...] = ()
 
     @cached_property
     def scorer(self) -> PlainScorer | None:
@@ -35,17 +40,29 @@ class StoredModel:
 class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.store = Store(settings.store_path)
+        self.cluster = Cluster(settings.dask_scheduler, settings.dask_wait_seconds) if settings.dask_scheduler else None
+        self.store = Store(settings)
+        self.fit_limits = Limits(**settings.model_dump(include={limit.name for limit in fields(Limits)}))
+        self.read_limits = ReadLimits(**settings.model_dump(include={limit.name for limit in fields(ReadLimits)}))
         self._lock = threading.Lock()
         self._loaded: OrderedDict[str, tuple[ModelDocument, Model, int]] = OrderedDict()
         self._loaded_bytes = 0
         self._refs: dict[str, tuple[int, StoredModel]] = {}
 
-    def known(self, ref: str) -> tuple[StoredModel | None, int | None]:
-        """The model, if nothing in the registry has changed since `ref` was last loaded; and the change count."""
-        changes = self.store.database.change_count()
+    @property
+    def run(self) -> Runner:
+        """For work on stored datasets."""
+        return self.cluster.run if self.cluster else each
+
+    def close(self) -> None:
+        if self.cluster:
+            self.cluster.close()
+        self.store.close()
+
+    def known(self, ref: str, changes: int | None) -> StoredModel | None:
+        """The model, if the registry's change count is what it was when `ref` was last loaded."""
         seen, stored = self._refs.get(ref, (None, None))
-        return stored if seen == changes else None, changes
+        return stored if seen == changes else None
 
     def load(self, ref: str, changes: int | None = None) -> StoredModel:
         """`changes` must have been read before this call, so that a change in between is noticed next time."""

@@ -1,18 +1,29 @@
 """Open the tables of a request, however they were sent."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from betaline.errors import ConflictError, Notice, invalid, quoted
+from betaline.errors import ConflictError, Notice, invalid
+from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest, Upload
 from betaline.tables.context import Context, Reading
-from betaline.tables.datasets import read_dataset
 from betaline.tables.files import read_file
 from betaline.tables.json_tables import json_table
 from betaline.tables.packing import PackedTable
 from betaline.tables.table import Table
+
+_MOST_HELD_OPEN = 16
+
+
+def names_a_dataset(source: Any) -> bool:
+    return isinstance(source, str) or (_is_several(source) and any(isinstance(item, str) for item in source))
+
+
+def _is_several(source: Any) -> bool:
+    return isinstance(source, list) and bool(source) and all(isinstance(item, Upload | str) for item in source)
 
 
 class Sources(ExitStack):
@@ -22,8 +33,9 @@ class Sources(ExitStack):
         super().__init__()
         self._services = services
         self._request = request
-        self._options = request.read_options(services.settings.max_unpacked_bytes)
+        self._options = request.read_options(services.read_limits)
         self._contexts: list[Context] = []
+        self.dataset: OpenDataset | None = None  # the last one read
 
     @property
     def notices(self) -> list[Notice]:
@@ -46,7 +58,7 @@ class Sources(ExitStack):
     def tables(self, field: str) -> list[Table]:
         """Several files, or the names of several datasets, may share a field."""
         source = getattr(self._request, field)
-        if not (isinstance(source, list) and source and all(isinstance(item, Upload | str) for item in source)):
+        if not _is_several(source):
             return [self._open(source, field)]
         names = [f"{field}[{number}]" for number in range(1, len(source) + 1)] if len(source) > 1 else [field]
         return [self._open(item, name) for item, name in zip(source, names, strict=True)]
@@ -66,13 +78,16 @@ class Sources(ExitStack):
         self._contexts.append(table.context)
         return table
 
-    def _dataset(self, dataset_name: str, field: str) -> Table:
+    def _dataset(self, name: str, field: str) -> Table:
         store = self._services.store
-        dataset = store.catalog.get(dataset_name)
+        parts = store.catalog.get(name)
+        self.dataset = dataset = open_dataset(store, parts, field, self._options)
+        if len(parts) > _MOST_HELD_OPEN:
+            return dataset.stored.whole(dataset.groups)
         try:
-            return read_dataset(self.enter_context(store.files.open(dataset.data_key)), field, self._options)
-        except OSError as error:
-            if store.catalog.get(dataset_name).data_key != dataset.data_key:  # replaced meanwhile
-                return self._dataset(dataset_name, field)
-            detail = f"The file of dataset {quoted(dataset_name)} is missing. Upload it again."
-            raise ConflictError("dataset_damaged", detail) from error
+            files = {part.data_key: self.enter_context(dataset.stored.open(part.data_key)) for part in parts}
+        except ConflictError:
+            if store.catalog.get(name) != parts:  # replaced meanwhile
+                return self._dataset(name, field)
+            raise
+        return replace(dataset.stored, open=lambda key: nullcontext(files[key])).whole(dataset.groups)

@@ -6,7 +6,7 @@ from typing import IO, Annotated, Any, ClassVar, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, field_validator, model_validator
 
 from betaline.errors import Fault, InvalidInputError, quoted, suggestion
-from betaline.tables.context import ReadOptions
+from betaline.tables.context import ReadLimits, ReadOptions
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 NAME_RULE = "starts with a letter or digit, and may hold . _ and - (at most 128 characters)"
@@ -91,7 +91,7 @@ class TableRequest(StrictFields):
 
         return value and iana_name(value.lower().removesuffix("-sig").removesuffix("_sig")[:40])
 
-    def read_options(self, max_unpacked_bytes: int) -> ReadOptions:
+    def read_options(self, limits: ReadLimits) -> ReadOptions:
         markers = (text if isinstance(text, str) else f"{text:.15g}" for text in self.na_values or ())
         return ReadOptions(
             self.delimiter,
@@ -102,7 +102,7 @@ class TableRequest(StrictFields):
             self.encoding,
             self.header_line,
             self.totals,
-            max_unpacked_bytes,
+            limits,
         )
 
 

@@ -1,6 +1,6 @@
 """Stored datasets."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -21,7 +21,7 @@ class DatasetColumn(Reply):
     missing: int
     min: float | str | None
     max: float | str | None
-    levels: int | None = Field(description="How many distinct values a category has.")
+    levels: int | None = Field(description="How many distinct values a category has, where it is all in one part.")
     problem: str | None = Field(description="What a request that uses this column would be told.")
 
 
@@ -32,7 +32,23 @@ class DatasetItem(Reply):
     bytes: int
 
 
+class DatasetPart(Reply):
+    number: int
+    rows: int
+
+
 class DatasetReply(DatasetItem):
+    parts: list[DatasetPart]
     columns: list[DatasetColumn]
     reading: dict[str, FileReading]
     warnings: list[Caution]
+
+
+class RowRange(StrictFields):
+    offset: int = Field(0, ge=0, lt=2**62, description="How many rows to skip.")
+    limit: int | None = Field(None, ge=1, lt=2**62, description="Default: 1000 as JSON, and every row as a table.")
+
+
+class DatasetRows(Reply):
+    rows: list[dict[str, Any]]
+    next_offset: int | None

@@ -10,6 +10,7 @@ from betaline.schemas.common import (
     Confidence,
     FileReading,
     Label,
+    Name,
     Reply,
     StrictFields,
     TableRequest,
@@ -35,6 +36,11 @@ class _PredictCore(StrictFields):
 
 class PredictRequest(TableRequest, _PredictCore):
     pass
+
+
+class ScoreRequest(PredictRequest):
+    data: Name = Field(description="The stored dataset to score.")
+    output: Name = Field(description="The dataset to write. One of that name is replaced.")
 
 
 _Numbers = list[float | None]

@@ -1,25 +1,107 @@
 """What outlives a process: a SQL registry, and the files that it names."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
 
+from sqlalchemy import Connection, select, union, update
+
+from betaline.errors import UnavailableError
+from betaline.settings import Settings
+from betaline.store.audit import Trail
 from betaline.store.catalog import Catalog
-from betaline.store.database import Database
-from betaline.store.files import Files
+from betaline.store.database import Database, Postgres, Sqlite
+from betaline.store.files import FOLDERS, as_unavailable, files_at
+from betaline.store.jobs import Jobs
 from betaline.store.registry import Registry
+from betaline.store.schema import FILE_COLUMNS, identity
+
+
+def named_files(connection: Connection) -> set[str]:
+    return set(filter(None, connection.execute(union(*map(select, FILE_COLUMNS))).scalars()))
+
+
+def _location(settings: Settings) -> str:
+    if settings.store.startswith("s3://") and settings.database_url:
+        return settings.store.rstrip("/")
+    if "://" in settings.store:
+        detail = "BETALINE_STORE must be a folder or, together with BETALINE_DATABASE_URL, s3://bucket/prefix."
+        raise UnavailableError("store_unavailable", detail)
+    folder = Path(settings.store).expanduser().resolve()
+    with as_unavailable():
+        folder.mkdir(parents=True, exist_ok=True)
+    return str(folder)
 
 
 class Store:
     """Opening a store creates it, or brings it up to date."""
 
-    def __init__(self, folder: Path) -> None:
-        self.files = Files(folder)
-        self.database = Database(folder / "registry.sqlite3")
+    def __init__(self, settings: Settings) -> None:
+        self.files = files_at(_location(settings))
+        self.embedded = settings.database_url is None
+        self.database: Database = (
+            Sqlite(Path(self.files.location)) if settings.database_url is None else Postgres(settings.database_url)
+        )
         self.registry = Registry(self.database)
         self.catalog = Catalog(self.database)
+        self.jobs = Jobs(self.database, settings.job_lease_seconds, settings.job_result_seconds)
+        self.trail = Trail(self.database)
+        try:
+            with self.database.reading() as connection:
+                self._id, marked = connection.execute(select(identity)).one()
+            if not (self.embedded or marked):
+                self._mark()
+            self.check()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def _marker(self) -> str:
+        return f"registry-{self._id}"
+
+    def _mark(self) -> None:
+        """Replicas that share a database but not their files then fail to start, rather than lose models."""
+        with self.database.writing() as connection:
+            if connection.execute(update(identity).where(~identity.c.marked).values(marked=True)).rowcount:
+                with self.files.writing(self._marker) as path:
+                    path.write_bytes(b"Betaline looks for this file to know that it has the right store.\n")
 
     def check(self) -> None:
         self.database.check()
-        self.files.check()
+        if not (self.embedded or self.files.exists(self._marker)):
+            detail = f"BETALINE_STORE lacks the file {self._marker}, so it is not the store of this database."
+            raise UnavailableError("store_unavailable", detail)
+
+    def new_key(self, folder: str, suffix: str = "parquet") -> str:
+        """It starts with the registry's id, so that no other registry ever takes the file for an orphan of its own."""
+        return f"{folder}/{self._id}-{uuid4().hex}.{suffix}"
+
+    @contextmanager
+    def staging(self, *keys: str | None) -> Iterator[None]:
+        """If the block fails, delete these new files, unless its commit went through and only the answer was lost."""
+        try:
+            yield
+        except BaseException:
+            with suppress(UnavailableError):
+                with self.database.writing() as connection:  # waits for that commit
+                    named = named_files(connection)
+                self.files.delete(*(key for key in keys if key not in named))
+            raise
+
+    def orphans(self, older_than: float) -> list[str]:
+        """Files that a crash left behind. A young one may belong to a request that has yet to commit."""
+        cutoff = time.time() - older_than
+        old = {
+            key
+            for folder in FOLDERS
+            for key, written in self.files.listing(folder)
+            if written < cutoff and key.startswith(f"{folder}/{self._id}-")
+        }
+        with self.database.reading() as connection:
+            return sorted(old - named_files(connection))
 
     def close(self) -> None:
         self.database.close()

@@ -1,58 +1,83 @@
-"""Stored datasets, by name."""
+"""Stored datasets, by name. Each is one or more parts."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from betaline.errors import NotFoundError, quoted
-from betaline.store.database import Database, now
-from betaline.store.schema import datasets
+from betaline.store.audit import record
+from betaline.store.database import Database, timestamp
+from betaline.store.schema import parts
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Part:
     name: str
-    created_at: str
+    number: int
     summary: dict[str, Any]
     data_key: str
+    created_at: str = field(default_factory=timestamp)
 
 
+@dataclass(frozen=True)
 class Catalog:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    """Methods that replace or remove parts return the keys of their files."""
 
-    def put(self, name: str, summary: dict[str, Any], data_key: str) -> tuple[Dataset, str | None]:
-        """The dataset, and the key of the file that it replaced."""
-        dataset = Dataset(name, now(), summary, data_key)
+    _database: Database
+
+    def put(self, name: str, new: Sequence[Part], also: Callable[[Connection], None] | None = None) -> list[str]:
+        """The whole dataset. `also` joins the transaction."""
         with self._database.writing() as connection:
-            replaced = _remove(connection, name)
-            connection.execute(insert(datasets).values(asdict(dataset)))
+            replaced = _remove(connection, parts.c.name == name)
+            connection.execute(insert(parts), [asdict(part) for part in new])
+            record(connection, "dataset.put", name, rows=sum(part.summary["rows"] for part in new))
+            if also is not None:
+                also(connection)
+        return replaced
+
+    def put_part(self, new: Part, check: Callable[[list[Part]], object]) -> tuple[list[Part], list[str]]:
+        """Also returns the dataset as it now stands, which `check` may refuse."""
+        with self._database.writing() as connection:
+            replaced = _remove(connection, (parts.c.name == new.name) & (parts.c.number == new.number))
+            connection.execute(insert(parts).values(asdict(new)))
+            check(dataset := _fetch(connection, parts.c.name == new.name))
+            record(connection, "dataset.put", new.name, part=new.number, rows=new.summary["rows"])
         return dataset, replaced
 
-    def get(self, name: str) -> Dataset:
+    def get(self, name: str) -> list[Part]:
         with self._database.reading() as connection:
-            row = connection.execute(select(datasets).where(datasets.c.name == name)).mappings().first()
-        if row is None:
+            found = _fetch(connection, parts.c.name == name)
+        if not found:
             raise _not_found(name)
-        return Dataset(**row)
+        return found
 
-    def page(self, after: str, limit: int) -> list[Dataset]:
-        query = select(datasets).where(datasets.c.name > after).order_by(datasets.c.name).limit(limit)
+    def page(self, after: str, limit: int) -> list[list[Part]]:
+        names = select(parts.c.name).where(parts.c.name > after).distinct().order_by(parts.c.name).limit(limit)
         with self._database.reading() as connection:
-            return [Dataset(**row) for row in connection.execute(query).mappings()]
+            found = _fetch(connection, parts.c.name.in_(names))
+        return [list(dataset) for _, dataset in groupby(found, lambda part: part.name)]
 
-    def remove(self, name: str) -> str:
-        """Returns the key of its file."""
+    def remove(self, name: str, number: int | None = None) -> list[str]:
+        """The whole dataset, or one part."""
+        named = parts.c.name == name
         with self._database.writing() as connection:
-            key = _remove(connection, name)
-        if key is None:
-            raise _not_found(name)
-        return key
+            if keys := _remove(connection, named if number is None else named & (parts.c.number == number)):
+                record(connection, "dataset.delete", name, **({} if number is None else {"part": number}))
+                return keys
+        self.get(name)
+        raise NotFoundError("part_not_found", f"Dataset {quoted(name)} has no part {number}.")
 
 
-def _remove(connection: Connection, name: str) -> str | None:
-    return connection.execute(delete(datasets).where(datasets.c.name == name).returning(datasets.c.data_key)).scalar()
+def _fetch(connection: Connection, condition: ColumnElement[bool]) -> list[Part]:
+    query = select(parts).where(condition).order_by(parts.c.name, parts.c.number)
+    return [Part(**row) for row in connection.execute(query).mappings()]
+
+
+def _remove(connection: Connection, condition: ColumnElement[bool]) -> list[str]:
+    return list(connection.execute(delete(parts).where(condition).returning(parts.c.data_key)).scalars())
 
 
 def _not_found(name: str) -> NotFoundError:

@@ -1,70 +1,75 @@
-"""The connection to the registry's database, its transactions and its migrations."""
+"""The registry's database, SQLite or PostgreSQL: connections, transactions and migrations."""
 
+import os
 import sqlite3
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, text
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from betaline.errors import UnavailableError
-from betaline.store.schema import REVISION
+from betaline.errors import UnavailableError, missing_extra
+from betaline.store.schema import REVISIONS
+
+SQLITE_FILE = "registry.sqlite3"
 
 _BUSY_SECONDS = 30
+_WRITE_LOCK = int.from_bytes(b"betaline")
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def timestamp(seconds: float | None = None) -> str:
+    moment = datetime.fromtimestamp(time.time() if seconds is None else seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        url = URL.create("sqlite", database=str(path))
-        self._engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, max_overflow=-1)
-        event.listen(self._engine, "connect", _configure)
+class Database(ABC):
+    _begin_reading: str
+    _begin_writing: str
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         try:
             self._migrate()
         except BaseException:
-            self._engine.dispose()
+            engine.dispose()
             raise
-        self._watcher = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
-        with self._transaction("BEGIN") as connection:
-            yield connection
+    def reading(self) -> AbstractContextManager[Connection]:
+        """One snapshot, however many queries are made."""
+        return self._transaction(self._begin_reading)
 
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """Writers take turns, across processes too."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            yield connection
+    def writing(self) -> AbstractContextManager[Connection]:
+        """Writers take turns, across processes and machines."""
+        return self._transaction(self._begin_writing)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
-        try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
-                yield connection
-        except DatabaseError as error:
-            raise UnavailableError("store_unavailable", f"The registry cannot be used: {error.orig}.") from error
+        with _as_unavailable(), self._engine.begin() as connection:
+            connection.exec_driver_sql(begin)
+            yield connection
 
+    @abstractmethod
+    def clock(self, connection: Connection) -> float:
+        """Seconds since 1970, the same for every server."""
+
+    @abstractmethod
     def change_count(self) -> int | None:
-        """Differs after any process commits; None if that cannot be told now. It takes microseconds."""
-        try:
-            return int(self._watcher.execute("PRAGMA data_version").fetchone()[0])
-        except sqlite3.Error:
-            return None
+        """Differs after any process changes a model or an alias; None if that cannot be told now."""
 
     def check(self) -> None:
-        if not self._path.is_file() or self._revision() != REVISION:
+        if self._revision() != REVISIONS[-1]:
             raise UnavailableError("store_unavailable", "The registry is missing, or another release has changed it.")
 
+    def check_integrity(self) -> None:
+        """As thorough as the database allows."""
+        self.check()
+
     def close(self) -> None:
-        self._watcher.close()
         self._engine.dispose()
 
     def _revision(self) -> str | None:
@@ -75,21 +80,113 @@ class Database:
 
     def _migrate(self) -> None:
         revision = self._revision()
-        if revision == REVISION:
-            return
-        if revision is not None and revision > REVISION:
+        if revision is not None and revision not in REVISIONS:
             raise UnavailableError("store_too_new", "The store was written by a newer release. Upgrade Betaline.")
+        if revision != REVISIONS[-1]:
+            self._upgrade()
+
+    def _upgrade(self) -> None:
         from alembic import command, config
 
-        with self._engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers then never wait for a writer
+        # Alembic reads the revision again under the lock, so of servers that start together only one migrates.
         with self.writing() as connection:
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", "betaline.store:migrations")
             command.upgrade(settings, "head")
 
 
+@contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, PoolTimeoutError) as error:
+        reason = str(getattr(error, "orig", "too many requests wait for it")).partition("\n")[0]
+        raise UnavailableError("store_unavailable", f"The registry cannot be used: {reason}.") from error
+
+
+class Sqlite(Database):
+    _begin_reading, _begin_writing = "BEGIN", "BEGIN IMMEDIATE"
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / SQLITE_FILE
+        # On a read-only disk SQLite cannot make its log, and needs none.
+        frozen = not os.access(folder, os.W_OK) and not (folder / f"{SQLITE_FILE}-wal").exists()
+        self._uri = self._path.as_uri() + ("?mode=ro&immutable=1" if frozen else "")
+        url = URL.create("sqlite", database=str(self._path))
+        engine = create_engine(url, creator=lambda: self._connect(_BUSY_SECONDS), max_overflow=-1)
+        event.listen(engine, "connect", _configure)
+        super().__init__(engine)
+        self._watcher = self._connect(0)
+
+    def _connect(self, timeout: float) -> sqlite3.Connection:
+        # With no isolation level, transactions are begun explicitly.
+        return sqlite3.connect(self._uri, timeout, isolation_level=None, check_same_thread=False, uri=True)
+
+    def clock(self, connection: Connection) -> float:
+        return time.time()
+
+    def change_count(self) -> int | None:
+        """Reads shared memory and never waits for a lock, so it takes microseconds."""
+        try:
+            return int(self._watcher.execute("PRAGMA data_version").fetchone()[0])
+        except sqlite3.Error:
+            return None
+
+    def check(self) -> None:
+        if not self._path.is_file():
+            raise UnavailableError("store_unavailable", "The registry's file is missing.")
+        super().check()
+
+    def check_integrity(self) -> None:
+        with self.reading() as connection:
+            if (verdict := connection.exec_driver_sql("PRAGMA integrity_check").scalar()) != "ok":
+                raise UnavailableError("store_unavailable", f"The registry is damaged: {verdict}")
+
+    def close(self) -> None:
+        self._watcher.close()
+        super().close()
+
+    def _upgrade(self) -> None:
+        with _as_unavailable(), self._engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers then never wait for a writer
+        super()._upgrade()
+
+
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None  # transactions are begun explicitly
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = FULL")
+
+
+class Postgres(Database):
+    _begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    # A server that hangs while it holds the lock must not stop the others for good.
+    _begin_writing = (
+        f"SET LOCAL lock_timeout = '{_BUSY_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = '20s'; "
+        f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+    )
+
+    def __init__(self, address: str) -> None:
+        try:
+            url = make_url(address).set(drivername="postgresql+psycopg")
+            patience = {"connect_timeout": "3", "tcp_user_timeout": "5000", "keepalives_idle": "5"}
+            engine = create_engine(
+                url.set(query={**patience, **url.query}),
+                connect_args={"prepare_threshold": None},  # poolers such as PgBouncer lose prepared statements
+                isolation_level="READ COMMITTED",
+                pool_pre_ping=True,
+                pool_timeout=10,
+            )
+        except ImportError as error:
+            raise missing_extra("postgres", "database_url") from error
+        except (ArgumentError, ValueError):
+            raise UnavailableError("store_unavailable", "BETALINE_DATABASE_URL is not a valid URL.") from None
+        super().__init__(engine)
+
+    def clock(self, connection: Connection) -> float:
+        return float(connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())
+
+    def change_count(self) -> int:
+        """Every change adds to the audit trail, in the order of its commit."""
+        with _as_unavailable(), self._engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            return int(connection.exec_driver_sql("SELECT coalesce(max(id), 0) FROM audit").scalar_one())

@@ -1,48 +1,79 @@
 """The store's files. Their keys are random, so no caller's name ever reaches a path."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import IO, Literal
-from uuid import uuid4
+from typing import IO
 
-from betaline.errors import UnavailableError
+from betaline.errors import UnavailableError, missing_extra
 
-Folder = Literal["artifacts", "training", "datasets"]
-
-_SUFFIXES: dict[Folder, str] = {"artifacts": ".joblib", "training": ".parquet", "datasets": ".parquet"}
+FOLDERS = ("artifacts", "training", "datasets", "results")
 
 
 @contextmanager
-def as_unavailable() -> Iterator[None]:
+def as_unavailable(what: str = "The store") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UnavailableError("store_unavailable", f"The store cannot be written: {error.strerror}.") from error
+        reason = os.strerror(error.errno) if error.errno else "an input or output error"
+        raise UnavailableError("store_unavailable", f"{what} cannot be written: {reason}.") from error
 
 
-class Files:
+class Files(ABC):
+    """A file never changes, and nothing refers to it until the registry does."""
+
+    location: str
+
+    @abstractmethod
+    def writing(self, key: str) -> AbstractContextManager[Path]:
+        """Give a path to write to. The file is durable once the block ends, and gone if the block fails."""
+
+    @abstractmethod
+    def open(self, key: str) -> IO[bytes]:
+        """Raises OSError if there is no such file."""
+
+    @abstractmethod
+    def delete(self, *keys: str | None) -> None:
+        """Never fails: the registry has let go of these, so what is left is only wasted space."""
+
+    @abstractmethod
+    def listing(self, folder: str) -> Iterator[tuple[str, float]]:
+        """Each key, with when its file was last written."""
+
+    @abstractmethod
+    def exists(self, key: str) -> bool: ...
+
+
+@cache
+def files_at(location: str) -> Files:
+    """A folder's absolute path, or s3://bucket/prefix."""
+    if not location.startswith("s3://"):
+        return Folder(Path(location))
+    try:
+        from betaline.store.bucket import Bucket
+    except ImportError as error:
+        raise missing_extra("s3", "store") from error
+    return Bucket(location)
+
+
+class Folder(Files):
     def __init__(self, root: Path) -> None:
-        self.root = root
-        with as_unavailable():
-            for folder in _SUFFIXES:
-                (root / folder).mkdir(parents=True, exist_ok=True)
-
-    @staticmethod
-    def new_key(folder: Folder) -> str:
-        return f"{folder}/{uuid4().hex}{_SUFFIXES[folder]}"
+        self.root, self.location = root, str(root)
 
     @contextmanager
     def writing(self, key: str) -> Iterator[Path]:
-        """Give a path to write to, then sync it. Nothing refers to the file until the registry does."""
         path = self.root / key
         try:
             with as_unavailable():
+                if not path.parent.is_dir():
+                    path.parent.mkdir(exist_ok=True)
+                    _sync(self.root)
                 yield path
                 _sync(path)
-                if os.name == "posix":
-                    _sync(path.parent)
+                _sync(path.parent)
         except BaseException:
             self.delete(key)
             raise
@@ -52,15 +83,21 @@ class Files:
 
     def delete(self, *keys: str | None) -> None:
         for key in filter(None, keys):
-            with suppress(OSError):  # the registry has let go of it, so what is left is only wasted space
+            with suppress(OSError):
                 (self.root / key).unlink()
 
-    def check(self) -> None:
-        if not all(os.access(self.root / folder, os.R_OK | os.X_OK) for folder in _SUFFIXES):
-            raise UnavailableError("store_unavailable", "The store's folders are missing or cannot be read.")
+    def listing(self, folder: str) -> Iterator[tuple[str, float]]:
+        for path in self.root.glob(f"{folder}/*"):
+            with suppress(FileNotFoundError):
+                yield f"{folder}/{path.name}", path.stat().st_mtime
+
+    def exists(self, key: str) -> bool:
+        return os.access(self.root / key, os.R_OK)
 
 
 def _sync(path: Path) -> None:
+    if os.name != "posix" and path.is_dir():
+        return
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         os.fsync(descriptor)

@@ -1,12 +1,14 @@
 """Versions and aliases. A version never changes, and its number is never used again."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from betaline.errors import ConflictError, NotFoundError, listing, quoted
-from betaline.store.database import Database, now
+from betaline.store.audit import record
+from betaline.store.database import Database, timestamp
 from betaline.store.schema import aliases, models, versions
 
 LATEST = "latest"
@@ -38,19 +40,19 @@ class Registry:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, new: NewVersion) -> Version:
-        """The next version of a name; or the earlier one that has the same idempotency key."""
+    def add(self, new: NewVersion, action: str, also: Callable[[Connection, Version], None] | None = None) -> Version:
+        """The next version of a name; or the earlier one that has the same idempotency key.
+
+        `action` goes in the audit trail, and `also` joins the transaction.
+        """
         with self._database.writing() as connection:
-            if earlier := _replayed(connection, new.name, new.idempotency_key, new.fingerprint):
-                return earlier
-            bump = update(models).where(models.c.name == new.name).values(last_version=models.c.last_version + 1)
-            number = connection.execute(bump.returning(models.c.last_version)).scalar()
-            if number is None:
-                number = 1
-                connection.execute(insert(models).values(name=new.name, last_version=number))
-            values: dict[str, Any] = asdict(new) | {"version": number, "created_at": now()}
-            connection.execute(insert(versions).values(values))
-            return Version(**values)
+            version = _replayed(connection, new.name, new.idempotency_key, new.fingerprint)
+            if version is None:
+                version = _insert(connection, new)
+                record(connection, action, new.name, version=version.version, family=new.summary["family"])
+            if also is not None:
+                also(connection, version)
+            return version
 
     def replayed(self, name: str, idempotency_key: str | None, fingerprint: str) -> Version | None:
         with self._database.reading() as connection:
@@ -73,6 +75,16 @@ class Registry:
             _resolve(connection, f"{name}@{LATEST}")
             return _fetch(connection, query.order_by(versions.c.version).limit(limit))
 
+    def every_version(self) -> list[Version]:
+        with self._database.reading() as connection:
+            rows = connection.execute(select(versions).order_by(versions.c.name, versions.c.version)).mappings()
+            return [Version(**row) for row in rows]
+
+    def numbers_of(self, name: str) -> list[int]:
+        query = select(versions.c.version).where(versions.c.name == name).order_by(versions.c.version)
+        with self._database.reading() as connection:
+            return list(connection.execute(query).scalars())
+
     def remove(self, ref: str, *, every_version: bool) -> list[Version]:
         with self._database.writing() as connection:
             doomed = [_resolve(connection, ref)]
@@ -85,6 +97,7 @@ class Registry:
                 detail = f"{quoted(ref)} is in use as {listing(holders)}. Move or delete the alias first."
                 raise ConflictError("alias_in_use", detail)
             connection.execute(delete(versions).where(condition))
+            record(connection, "model.delete", doomed[0].name, versions=sorted(each.version for each in doomed))
             return doomed
 
     def set_alias(self, name: str, alias: str, version: int) -> int | None:
@@ -94,13 +107,28 @@ class Registry:
             _resolve(connection, f"{name}@{version}")
             previous: int | None = connection.execute(delete(aliases).where(this).returning(aliases.c.version)).scalar()
             connection.execute(insert(aliases).values(name=name, alias=alias, version=version))
+            record(connection, "alias.set", name, alias=alias, version=version, previous_version=previous)
             return previous
 
     def remove_alias(self, name: str, alias: str) -> None:
+        this = (aliases.c.name == name) & (aliases.c.alias == alias)
         with self._database.writing() as connection:
-            if not connection.execute(delete(aliases).where(aliases.c.name == name, aliases.c.alias == alias)).rowcount:
+            previous = connection.execute(delete(aliases).where(this).returning(aliases.c.version)).scalar()
+            if previous is None:
                 _resolve(connection, f"{name}@{LATEST}")
                 raise NotFoundError("alias_not_found", f"Model {quoted(name)} has no alias {quoted(alias)}.")
+            record(connection, "alias.delete", name, alias=alias, previous_version=previous)
+
+
+def _insert(connection: Connection, new: NewVersion) -> Version:
+    bump = update(models).where(models.c.name == new.name).values(last_version=models.c.last_version + 1)
+    number = connection.execute(bump.returning(models.c.last_version)).scalar()
+    if number is None:
+        number = 1
+        connection.execute(insert(models).values(name=new.name, last_version=number))
+    values: dict[str, Any] = asdict(new) | {"version": number, "created_at": timestamp()}
+    connection.execute(insert(versions).values(values))
+    return Version(**values)
 
 
 def _fetch(connection: Connection, query: Select[Any]) -> list[Version]:

@@ -1,37 +1,32 @@
 """Arrow and Parquet files."""
 
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from threading import Lock
 from typing import IO, Any
 
-import orjson
 import pyarrow as pa
 
-from betaline.errors import TooLargeError
-from betaline.tables.batches import Batch, Batches, arrow_column
-from betaline.tables.columns import CategoryColumn, Column
-from betaline.tables.context import Context
+from betaline.tables.batches import Batch, Batches, arrow_column, is_text
+from betaline.tables.columns import Column
+from betaline.tables.context import Context, Reading, ReadOptions
+from betaline.tables.sizes import expanded_bytes, uncompressed_bytes
 from betaline.tables.table import Table
 
 ROWS_PER_GROUP = 100_000
-CATEGORIES_KEY = b"betaline.categories"  # Parquet forgets that a column of numbers was a dictionary
 
 
 @contextmanager
 def as_damage(context: Context) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError, struct.error) as error:
         reason = str(error).partition("\n")[0][:150]
         raise context.error("unreadable_file", f"the {context.reading.format} file is damaged: {reason}") from error
-
-
-def check_unpacked(size: int, context: Context) -> None:
-    if size > (limit := context.options.max_unpacked_bytes):
-        detail = f"`{context.name}` unpacks to more than {limit} bytes (BETALINE_MAX_UNPACKED_BYTES)."
-        raise TooLargeError("unpacked_too_large", detail)
 
 
 def _reader(file: IO[bytes]) -> Any:
@@ -52,12 +47,25 @@ def read_arrow(file: IO[bytes], context: Context, *, stream: bool) -> Batches:
             reader = opened()
             for batch in reader if stream else map(reader.get_batch, range(reader.num_record_batches)):
                 batch.validate(full=True)
-                size += max(batch.nbytes, batch.num_rows * max(batch.num_columns, 1))
-                check_unpacked(size, context)
+                context.check_unpacked(size := size + expanded_bytes(batch))
                 yield batch
 
     with as_damage(context):
+        start, reader = 0 if stream else _after_magic(file), _reader(file)
+        reader.seek(start)
+        context.check_unpacked(sum(map(uncompressed_bytes, _messages(reader, stream=stream))))
         return Batches(opened().schema.names, read, context)
+
+
+def _after_magic(file: IO[bytes]) -> int:
+    file.seek(0)
+    return max(file.read(128).find(b"\xff" * 4), 8)
+
+
+def _messages(reader: Any, *, stream: bool) -> Iterator[Any]:
+    """Some writers end a file's messages with its footer, and no marker."""
+    with suppress(*(() if stream else (pa.ArrowException, OSError))):
+        yield from pa.ipc.MessageReader.open_stream(reader)
 
 
 def read_parquet(file: IO[bytes], context: Context) -> Batches:
@@ -66,36 +74,54 @@ def read_parquet(file: IO[bytes], context: Context) -> Batches:
     context.reading.format = "parquet"
     with as_damage(context):
         parquet = ParquetFile(_reader(file))
-        names = parquet.schema_arrow.names
-    check_unpacked(parquet.metadata.num_rows * len(names) * 8, context)
+        schema, metadata = parquet.schema_arrow, parquet.metadata
+        declared = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+        context.check_rows(metadata.num_rows)
+        context.check_unpacked(max(declared, metadata.num_rows * len(schema) * 8))
+        # Text comes as dictionaries first, since a long value repeated in every row is tiny until it is spelt out.
+        texts = [column.name for column in schema if is_text(column.type) or column.type == pa.binary()]
+        parquet = ParquetFile(_reader(file), metadata=metadata, read_dictionary=texts)
 
     def read() -> Iterator[Batch]:
         size = 0
         with as_damage(context):
             for batch in parquet.iter_batches(ROWS_PER_GROUP):
                 batch.validate(full=True)
-                size += batch.nbytes
-                check_unpacked(size, context)
-                yield batch
+                context.check_unpacked(size := size + expanded_bytes(batch))
+                yield pa.table(
+                    [_spelt_out(*pair) for pair in zip(batch.columns, schema, strict=True)], names=schema.names
+                )
 
-    return Batches(names, read, context)
+    return Batches(schema.names, read, context)
 
 
-def read_own_parquet(file: IO[bytes], context: Context) -> tuple[Table, dict[bytes, bytes]]:
-    """A file that the service wrote, and its metadata. Columns are read from `file` as they are asked for."""
+def _spelt_out(cells: Any, column: Any) -> Any:
+    if not pa.types.is_dictionary(cells.type) or pa.types.is_dictionary(column.type):
+        return cells
+    return cells.dictionary.cast(pa.large_string() if is_text(column.type) else pa.large_binary()).take(cells.indices)
+
+
+def read_own_parquet(file: IO[bytes], context: Context) -> Table:
+    """A file that the service wrote. Columns are read from `file` as they are asked for."""
     from pyarrow.parquet import ParquetFile
 
     with as_damage(context):
-        parquet = ParquetFile(file)
-    metadata = parquet.schema_arrow.metadata or {}
+        parquet = ParquetFile(file, page_checksum_verification=True)
     positions = {name: position for position, name in enumerate(parquet.schema_arrow.names)}
     lock = Lock()
 
     def build(name: str) -> Column:
         with lock, as_damage(context):
-            cells = parquet.reader.read_column(positions[name])
-        column = arrow_column(name, cells, context)
-        return CategoryColumn(name, context, column) if name in categories else column
+            return arrow_column(name, parquet.reader.read_column(positions[name]), context)
 
-    categories = set(orjson.loads(metadata.get(CATEGORIES_KEY, b"[]")))
-    return Table(list(positions), parquet.metadata.num_rows, build, context), metadata
+    return Table(list(positions), parquet.metadata.num_rows, build, context)
+
+
+def check_own_parquet(file: IO[bytes]) -> None:
+    """Reads every page against its checksum."""
+    from pyarrow.parquet import ParquetFile
+
+    with as_damage(Context("data", ReadOptions(), Reading("parquet"))):
+        parquet = ParquetFile(file, page_checksum_verification=True)
+        for group in range(parquet.num_row_groups):
+            parquet.read_row_group(group)

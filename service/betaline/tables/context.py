@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells
+from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells, over_limit
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -15,6 +16,18 @@ Dates: TypeAlias = NDArray[np.datetime64]
 Label: TypeAlias = bool | int | float | str
 Mark: TypeAlias = Literal[".", ","]
 Cells: TypeAlias = Any  # a pyarrow array, chunked or not
+
+
+@dataclass(frozen=True)
+class ReadLimits:
+    """Each is named after its setting."""
+
+    max_unpacked_bytes: float = inf
+    max_memory_bytes: float = inf
+    max_json_bytes: float = inf
+    max_json_depth: int = 200
+    max_rows: float = inf
+    unpacked_setting: str = "max_unpacked_bytes"
 
 
 @dataclass(frozen=True)
@@ -27,7 +40,7 @@ class ReadOptions:
     encoding: str | None = None
     header_line: int | None = None
     totals: Literal["drop", "keep"] | None = None
-    max_unpacked_bytes: int = 2**32
+    limits: ReadLimits = field(default_factory=ReadLimits)
 
 
 @dataclass(frozen=True)
@@ -94,6 +107,23 @@ class Context:
 
     def error(self, code: str, detail: str, column: str | None = None) -> InvalidInputError:
         return invalid(code, f"`{self.name}`: {detail}", field=self.name, column=column)
+
+    def check_unpacked(self, size: int) -> None:
+        limits = self.options.limits
+        if size > limits.max_unpacked_bytes:
+            what = f"`{self.name}` unpacks to {size} bytes or more"
+            raise over_limit("unpacked_too_large", what, limits.max_unpacked_bytes, limits.unpacked_setting)
+
+    def check_rows(self, rows: int) -> None:
+        if rows > (limit := self.options.limits.max_rows):
+            advice = "Store it as a dataset, which may be longer."
+            raise over_limit("too_many_rows", f"`{self.name}` has {rows} rows", limit, "max_rows", advice)
+
+    def check_memory(self, size: int) -> None:
+        if size > (limit := self.options.limits.max_memory_bytes):
+            what = f"The columns used of `{self.name}` would take {size} bytes of memory or more"
+            advice = "Only fits of the core families, and scoring jobs, stream a stored dataset."
+            raise over_limit("table_too_large", what, limit, "max_memory_bytes", advice)
 
     def cell_error(
         self, code: str, column: str, rows: Ints, describe: Callable[[int], str], advice: str = ""

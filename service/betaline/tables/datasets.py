@@ -6,25 +6,24 @@ read it later, so that a fault in a column still matters only to a request that 
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from betaline.errors import InvalidInputError, Notice, listing
+from betaline.errors import InvalidInputError, Notice
 from betaline.tables.batches import Batch, Batches, Shelf, arrow_column, is_text
-from betaline.tables.binary import CATEGORIES_KEY, ROWS_PER_GROUP, read_own_parquet
+from betaline.tables.binary import ROWS_PER_GROUP
 from betaline.tables.columns import Column
 from betaline.tables.context import Context, Reading, ReadOptions
 from betaline.tables.files import open_file
+from betaline.tables.stored import Layout
 from betaline.tables.table import Table, check_shape
 
-_METADATA_KEY = b"betaline"
 _MOST_DISTINCT = 100_000
 
 
@@ -45,6 +44,8 @@ class DatasetSummary:
     columns: list[ColumnSummary]
     reading: Reading
     notices: list[Notice]
+    layout: Layout
+    groups: list[int]  # the rows of each row group
 
 
 @dataclass
@@ -161,21 +162,22 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
     context.reading.rows = rows
     context.reading.percent_columns = list(dict.fromkeys(context.reading.percent_columns))
     clean = [tally.is_clean_number(context) for tally in tallies]
-    options = replace(context.options, decimal=context.options.decimal or context.reading.decimal)  # type: ignore[arg-type]
-    how = {name: asdict(options)[name] for name in ("decimal", "date_format", "na_values")}
-    how |= {"format": 1, "typed": context.typed, "from_file": context.from_file, "point": context.point_is_usual}
+    groups = []
     with ExitStack() as stack:
         writer = None
         for batch, columns in _columns(batches):
-            stored = [_stored(*parts) for parts in zip(batch.columns, columns, clean, strict=True)]
-            categories = [name for name, cells in zip(names, stored, strict=True) if pa.types.is_dictionary(cells.type)]
-            metadata = {_METADATA_KEY: orjson.dumps(how), CATEGORIES_KEY: orjson.dumps(categories)}
-            group = pa.table(stored, names=names, metadata=metadata)
+            group = pa.table(
+                [_stored(*parts) for parts in zip(batch.columns, columns, clean, strict=True)], names=names
+            )
             if writer is None:
-                repetitive = [name for name, cells in zip(names, stored, strict=True) if is_text(cells.type)]
-                writer = stack.enter_context(ParquetWriter(target, group.schema, use_dictionary=repetitive))
+                repetitive = [column.name for column in group.schema if not pa.types.is_floating(column.type)]
+                writer = ParquetWriter(target, group.schema, use_dictionary=repetitive, write_page_checksum=True)
+                stack.enter_context(writer)
             writer.write_table(group)
-    return DatasetSummary(rows, [tally.finish(context) for tally in tallies], context.reading, context.notices)
+            groups.append(group.num_rows)
+    summaries = [tally.finish(context) for tally in tallies]
+    layout = Layout.of(group.schema, [column.name for column in summaries if column.missing == rows], context)
+    return DatasetSummary(rows, summaries, context.reading, context.notices, layout, groups)
 
 
 def _stored(cells: Any, column: Column, is_clean_number: bool) -> Any:
@@ -184,24 +186,3 @@ def _stored(cells: Any, column: Column, is_clean_number: bool) -> Any:
     if pa.types.is_dictionary(cells.type) and is_text(cells.type.value_type):
         return column.arrow()
     return cells
-
-
-def read_dataset(file: IO[bytes], name: str, options: ReadOptions) -> Table:
-    """Columns are read from `file` as they are asked for. A request may still add missing markers or a date format."""
-    context = Context(name, options, Reading("dataset"))
-    table, metadata = read_own_parquet(file, context)
-    how = orjson.loads(metadata[_METADATA_KEY])
-    context.from_file, context.typed = how["from_file"], how["typed"]
-    context.point_is_certain = context.point_is_usual = how["point"]
-    fixed = [key for key in ("delimiter", "sheet", "encoding", "header_line", "totals") if getattr(options, key)]
-    if fixed := fixed + ["decimal"] * (options.decimal not in (None, how["decimal"])):
-        context.warn(
-            "option_ignored", f"`{name}` is a dataset, read when it was uploaded: {listing(fixed)} came too late."
-        )
-    context.options = replace(
-        options,
-        decimal=how["decimal"],
-        date_format=options.date_format or how["date_format"],
-        na_values=(*how["na_values"], *options.na_values),
-    )
-    return table

@@ -13,10 +13,11 @@ from charset_normalizer import from_bytes
 
 from betaline.errors import listing, quoted
 from betaline.tables.batches import Batches, Shelf
-from betaline.tables.binary import check_unpacked, read_arrow, read_parquet
+from betaline.tables.binary import read_arrow, read_parquet
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.delimited import read_delimited
 from betaline.tables.json_tables import json_table, parse_json
+from betaline.tables.sizes import check_json, check_json_size, workbook_bytes
 from betaline.tables.table import Table
 from betaline.tables.workbook import read_workbook
 
@@ -64,8 +65,9 @@ def _unpack(file: IO[bytes], context: Context, scratch: Scratch, *, gzipped: boo
         if gzipped:
             return _copy_unpacked(gzip.GzipFile(fileobj=file, mode="rb").read, "gzip", context, scratch)
         with zipfile.ZipFile(file) as archive:
-            check_unpacked(sum(entry.file_size for entry in archive.infolist()), context)
+            context.check_unpacked(sum(entry.file_size for entry in archive.infolist()))
             if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+                context.check_memory(workbook_bytes(archive))
                 return None
             with archive.open(_only_table(archive, context)) as member:
                 return _copy_unpacked(member.read, "zip", context, scratch)
@@ -80,7 +82,7 @@ def _copy_unpacked(read: Callable[[int], bytes], compression: str, context: Cont
     target = scratch()
     while piece := read(_PIECE):
         target.write(piece)
-        check_unpacked(target.tell(), context)
+        context.check_unpacked(target.tell())
     return target
 
 
@@ -123,8 +125,9 @@ def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
 
 
 def _read_json(file: IO[bytes], context: Context) -> Table:
+    check_json_size(file.seek(0, io.SEEK_END), context.options.limits)
     file.seek(0)
-    content = file.read()
+    check_json(content := file.read(), context.options.limits)
     try:
         return json_table(parse_json(content), context)
     except ValueError as error:

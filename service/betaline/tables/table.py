@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 
+from betaline.caching import cached_property
 from betaline.errors import Fault, InvalidInputError, listing, quoted, suggestion
 from betaline.tables.columns import Column
 from betaline.tables.context import Context
@@ -37,6 +37,7 @@ def check_shape(names: Sequence[str], rows: int, context: Context) -> None:
 class Table:
     def __init__(self, names: Sequence[str], rows: int, build: Callable[[str], Column], context: Context) -> None:
         check_shape(names, rows, context)
+        context.check_rows(rows)
         context.reading.rows = rows
         self.names = names
         self.rows = rows
@@ -58,6 +59,10 @@ class Table:
             return name
         candidates = self._by_folded.get(folded(name), [])
         return candidates[0] if len(candidates) == 1 else None
+
+    def found(self, names: Iterable[str | None]) -> list[str]:
+        """Those that are present, once each, as the table spells them."""
+        return list(dict.fromkeys(filter(None, map(self.find, filter(None, names)))))
 
     def require(self, names: Iterable[str], field: str | None = None) -> None:
         absent = [name for name in dict.fromkeys(names) if self.find(name) is None]

@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Container, Sequence
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from betaline.caching import cached_property
 from betaline.errors import InvalidInputError, listing, quoted
 from betaline.tables.columns import Coded, Column, Kind, code_cells, code_values, number_label
 from betaline.tables.context import Cells, Context, Floats, Label, Mark

@@ -1,7 +1,7 @@
 """Result tables as CSV, Arrow, Parquet or JSON records."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 import orjson
@@ -25,6 +25,13 @@ class ResultTable:
 
     def __init__(self, columns: Mapping[str, Values]) -> None:
         self.columns = columns
+
+    @classmethod
+    def from_parquet(cls, file: IO[bytes]) -> "ResultTable":
+        from pyarrow.parquet import ParquetFile
+
+        table = ParquetFile(file, page_checksum_verification=True).read()
+        return cls(dict(zip(table.column_names, table.columns, strict=True)))
 
     @property
     def rows(self) -> int:
@@ -61,12 +68,12 @@ class ResultTable:
 
         table = self.arrow()
         repetitive = [column.name for column in table.schema if not pa.types.is_floating(column.type)]
-        write_table(table, target, use_dictionary=repetitive, write_statistics=False)
+        write_table(table, target, use_dictionary=repetitive, write_statistics=False, write_page_checksum=True)
 
     def json(self) -> bytes:
         """The records, encoded a slice at a time so that other threads get their turns."""
         starts = range(0, self.rows, _JSON_SLICE)
-        parts = (orjson.dumps(self.take(slice(start, start + _JSON_SLICE)).records())[1:-1] for start in starts)
+        parts = (orjson.dumps(self.take(slice(start, start + _JSON_SLICE)).records(), str)[1:-1] for start in starts)
         return b"[" + b",".join(parts) + b"]"
 
 
@@ -86,6 +93,8 @@ def _as_stream(table: Any) -> memoryview:
 def as_list(values: Values) -> list[Any]:
     if isinstance(values, Coded):
         return values.values()
+    if isinstance(values, pa.ChunkedArray | pa.Array):
+        return list(_decoded(values).to_pylist())
     if not isinstance(values, np.ndarray):
         return list(values)
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
@@ -107,7 +116,7 @@ def _as_arrow(values: Values) -> Cells:
         repeats = is_text(labels.type) and len(indices) > 100_000
         return pa.DictionaryArray.from_arrays(indices, labels) if repeats else labels.take(indices)
     if not isinstance(values, np.ndarray):
-        return _labels_array(values)
+        return values if isinstance(values, pa.ChunkedArray | pa.Array) else _labels_array(values)
     if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
         return pa.array(values)
     buffers = [pa.py_buffer(np.packbits(finite, bitorder="little")), pa.py_buffer(np.ascontiguousarray(values, float))]

@@ -26,10 +26,9 @@ _FORMATS = (*TABLES, "html")
 async def correlate_columns(request: Request) -> Response:
     """Pearson, Spearman, Kendall or partial correlations for each pair of columns."""
     runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
-    async with runtime.receive(request) as payload:
-        return await runtime.long(
-            lambda: reply(correlations(runtime.services, payload.parse(CorrelationsRequest)), chosen)
-        )
+    return await runtime.long(
+        request, lambda payload: reply(correlations(runtime.services, payload.parse(CorrelationsRequest)), chosen)
+    )
 
 
 @router.post(
@@ -41,7 +40,7 @@ async def correlate_columns(request: Request) -> Response:
 async def autocorrelate_column(request: Request) -> Response:
     """A series' autocorrelations and partial autocorrelations, with a suggested order of autoregression."""
     runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
-    async with runtime.receive(request) as payload:
-        return await runtime.long(
-            lambda: reply(autocorrelations(runtime.services, payload.parse(AutocorrelationsRequest)), chosen)
-        )
+    return await runtime.long(
+        request,
+        lambda payload: reply(autocorrelations(runtime.services, payload.parse(AutocorrelationsRequest)), chosen),
+    )

@@ -1,36 +1,89 @@
 """Tables that are uploaded once, and then named wherever a table goes."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from betaline.api import examples
-from betaline.api.examples import DatasetName
+from betaline.api.examples import DatasetName, PartedName, PartNumber, Ref
+from betaline.api.job_runner import JobWork
 from betaline.api.openapi import declared
-from betaline.api.payloads import received
+from betaline.api.payloads import Payload
 from betaline.api.queries import no_query
-from betaline.api.replies import json_reply
+from betaline.api.replies import TABLES, choose_format, json_reply, located, reply
 from betaline.api.runtime import runtime_of
 from betaline.operations import datasets
+from betaline.operations.score_dataset import check_scoring, score_dataset
 from betaline.schemas.common import Page, Paging
-from betaline.schemas.datasets import DatasetItem, DatasetReply, DatasetRequest
+from betaline.schemas.datasets import DatasetItem, DatasetReply, DatasetRequest, DatasetRows, RowRange
+from betaline.schemas.jobs import JobReply
+from betaline.schemas.predictions import ScoreRequest
 
 router = APIRouter(tags=["Datasets"])
 
-_PUT = declared(DatasetReply, status=201, body=[DatasetRequest], examples=examples.TABLE)
-_PUT["responses"][200] = {"model": DatasetReply, "description": "The name existed, and its table was replaced."}
+_PUT = declared(DatasetReply, 409, status=201, body=[DatasetRequest], examples=examples.TABLE)
+_PUT["responses"][200] = {"model": DatasetReply, "description": "It existed, and was replaced."}
+
+
+async def _put(request: Request, name: str, number: int | None) -> Response:
+    runtime = runtime_of(request)
+    described, created = await runtime.long(
+        request,
+        lambda payload: datasets.put_dataset(runtime.services, name, payload.parse(DatasetRequest), number),
+        is_upload=True,
+    )
+    return json_reply(described, 201 if created else 200, located(request, f"/v1/datasets/{name}"))
 
 
 @router.put("/v1/datasets/{name}", **_PUT)
 async def put_dataset(request: Request, name: DatasetName) -> Response:
     """Store a table. Replacing one never changes a model that was fitted from it."""
+    return await _put(request, name, None)
+
+
+@router.put("/v1/datasets/{name}/parts/{number}", **_PUT)
+async def put_dataset_part(request: Request, name: PartedName, number: PartNumber) -> Response:
+    """Add or replace one part, a whole file with the same columns. Rows follow the order of the parts' numbers."""
+    return await _put(request, name, number)
+
+
+@router.delete(
+    "/v1/datasets/{name}/parts/{number}", dependencies=[Depends(no_query)], **declared(None, 404, status=204)
+)
+async def delete_dataset_part(request: Request, name: PartedName, number: PartNumber) -> Response:
+    """Delete one part. A dataset goes with its last part."""
     runtime = runtime_of(request)
-    async with received(request, runtime.settings.max_dataset_bytes, to_disk=True) as payload:
-        described, created = await runtime.long(
-            lambda: datasets.put_dataset(runtime.services, name, payload.parse(DatasetRequest))
+    await runtime.short(lambda: datasets.delete_dataset(runtime.services, name, number))
+    return Response(status_code=204)
+
+
+@router.post(
+    "/v1/models/{ref}/score", **declared(JobReply, 404, 409, status=202, body=[ScoreRequest], examples=examples.SCORE)
+)
+async def score_a_dataset(request: Request, ref: Ref) -> Response:
+    """Score a stored dataset of any length into a new one. It takes a prediction's options, and is always a job."""
+    runtime = runtime_of(request)
+    services = runtime.services
+
+    def prepare(payload: Payload) -> JobWork:
+        fields, stored = payload.parse(ScoreRequest), services.load(ref)
+        return partial(score_dataset, services, stored, fields, check_scoring(services, stored, fields))
+
+    return await runtime.as_job(request, "score", "json", prepare)
+
+
+@router.get("/v1/datasets/{name}/rows", **declared(DatasetRows, 404, 409, formats=TABLES, query=RowRange))
+async def get_dataset_rows(request: Request, name: DatasetName) -> Response:
+    """The stored rows, or a stretch of them."""
+    runtime, chosen = runtime_of(request), choose_format(request)
+
+    def answer(payload: Payload) -> Response:
+        return reply(
+            datasets.read_rows(runtime.services, name, payload.parse(RowRange), as_json=chosen == "json"), chosen
         )
-    location = {"Location": f"{request.scope.get('root_path', '')}/v1/datasets/{name}"}
-    return json_reply(described, 201 if created else 200, location)
+
+    return await runtime.long(request, answer)
 
 
 @router.get("/v1/datasets", **declared(Page[DatasetItem]))

@@ -31,8 +31,9 @@ async def _answer(
     chosen: str = "",
 ) -> Response:
     runtime, chosen = runtime_of(request), chosen or choose_format(request)
-    async with runtime.receive(request) as payload:
-        return await runtime.long(lambda: reply(operation(runtime.services, ref, payload.parse(schema)), chosen))
+    return await runtime.long(
+        request, lambda payload: reply(operation(runtime.services, ref, payload.parse(schema)), chosen)
+    )
 
 
 def _kept(answer: Any, options: type[Fields]) -> dict[str, Any]:
@@ -108,8 +109,7 @@ async def _plot(request: Request, ref: str, plot: schemas.PlotName, image_format
 
         return draw_plot(runtime.services, ref, plot, options, image_format)
 
-    async with runtime.receive(request) as payload:
-        image = await runtime.long(lambda: draw(payload.parse(schemas.PlotOptions)))
+    image = await runtime.long(request, lambda payload: draw(payload.parse(schemas.PlotOptions)))
     return Response(image, headers=PAGE_HEADERS, media_type=MEDIA_TYPES[image_format])
 
 

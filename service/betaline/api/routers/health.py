@@ -1,15 +1,20 @@
-"""Liveness, readiness and metrics."""
+"""Liveness, readiness, metrics and the audit trail."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from betaline import __version__
 from betaline.api.openapi import declared
+from betaline.api.replies import json_reply
 from betaline.api.runtime import runtime_of
-from betaline.schemas.common import Health
+from betaline.operations.registry import list_changes
+from betaline.schemas.audit import AuditQuery, Change
+from betaline.schemas.common import Health, Page
 
-router = APIRouter(tags=["Health"])
+router = APIRouter(tags=["Operations"])
 
 
 @router.get("/", include_in_schema=False)
@@ -35,3 +40,10 @@ async def ready(request: Request) -> Health:
 async def metrics(request: Request) -> Response:
     """Request counts and durations, for Prometheus."""
     return Response(await runtime_of(request).short(request.app.state.metrics.render), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/audit", **declared(Page[Change]))
+async def audit_trail(request: Request, query: Annotated[AuditQuery, Query()]) -> Response:
+    """Every fit, import, alias move, upload and deletion, the newest first."""
+    runtime = runtime_of(request)
+    return json_reply(await runtime.short(lambda: list_changes(runtime.services, query)))

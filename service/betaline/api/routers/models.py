@@ -1,6 +1,7 @@
 """Fit, list, describe, promote, move and delete models."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
@@ -10,7 +11,7 @@ from betaline.api.examples import AliasName, DoomedRef, ModelName, Ref
 from betaline.api.openapi import declared
 from betaline.api.payloads import Payload, validated
 from betaline.api.queries import no_query, only_format
-from betaline.api.replies import TABLES, choose_format, json_reply, reply
+from betaline.api.replies import TABLES, choose_format, json_reply, located, reply, wants_job
 from betaline.api.runtime import runtime_of
 from betaline.operations import registry
 from betaline.operations.answers import Answer
@@ -28,21 +29,32 @@ IdempotencyKey = Annotated[str | None, Header(max_length=255, description="A ret
 
 
 def _created(request: Request, answer: Answer, chosen: str) -> Response:
-    headers = {"Location": f"{request.scope.get('root_path', '')}/v1/models/{answer.model}"}
+    headers = located(request, f"/v1/models/{answer.model}")
     return reply(answer, chosen, 201, headers | ({"Idempotent-Replayed": "true"} if answer.replayed else {}))
 
 
 @router.post(
     "/v1/models",
-    **declared(ModelReply, 404, 409, status=201, formats=_FORMATS, body=[FitRequest], examples=examples.FIT),
+    **declared(
+        ModelReply, 404, 409, status=201, formats=_FORMATS, body=[FitRequest], examples=examples.FIT, as_job=True
+    ),
 )
 async def fit_model(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
     """Fit a model, and store it as the next version of its name."""
     runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
-    async with runtime.receive(request) as payload:
-        return await runtime.long(
-            lambda: _created(request, fit(runtime.services, payload.parse(FitRequest), idempotency_key or None), chosen)
+    if wants_job(request):
+        return await runtime.as_job(
+            request,
+            "fit",
+            chosen,
+            lambda payload: partial(fit, runtime.services, payload.parse(FitRequest), idempotency_key or None),
         )
+    return await runtime.long(
+        request,
+        lambda payload: _created(
+            request, fit(runtime.services, payload.parse(FitRequest), idempotency_key or None), chosen
+        ),
+    )
 
 
 def _importable(payload: Payload) -> ModelDocument | GivenCoefficients:
@@ -59,10 +71,9 @@ async def import_a_model(
 ) -> Response:
     """Store an exported document, or bare coefficients, as the next version of its name. Joblib files are refused."""
     runtime = runtime_of(request)
-    async with runtime.receive(request) as payload:
-        return await runtime.long(
-            lambda: _created(request, import_model(runtime.services, _importable(payload)), "json")
-        )
+    return await runtime.long(
+        request, lambda payload: _created(request, import_model(runtime.services, _importable(payload)), "json")
+    )
 
 
 @router.get("/v1/models", **declared(Page[ModelSummary]))

@@ -3,11 +3,13 @@
 from fastapi import APIRouter, Request, Response
 
 from betaline.api import examples
+from betaline.api.access import require_scope
 from betaline.api.examples import Ref
 from betaline.api.openapi import declared
 from betaline.api.replies import TABLES, choose_format, reply
 from betaline.api.runtime import runtime_of
 from betaline.operations.predict import is_quick, predict
+from betaline.operations.sources import names_a_dataset
 from betaline.schemas.predictions import PredictReply, PredictRequest
 
 router = APIRouter(tags=["Predictions"])
@@ -26,6 +28,8 @@ async def predict_rows(request: Request, ref: Ref) -> Response:
         stored = await runtime.model(ref)
 
         def answer(fields: PredictRequest) -> Response:
+            if names_a_dataset(fields.data):
+                require_scope(request.scope, "read", "Naming a stored dataset")
             return reply(predict(runtime.services, stored, fields, as_json=chosen == "json"), chosen)
 
         if payload.size > _INLINE_BYTES:

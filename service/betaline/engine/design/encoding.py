@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Literal
 
+from betaline.caching import cached_property
 from betaline.engine.design.expressions import reads
 from betaline.engine.design.frame import Label, level_name, level_positions
 from betaline.engine.design.syntax import Call, Column, Variable, columns_of, label_of, source_of

@@ -9,6 +9,8 @@ from betaline.engine.arrays import Floats
 from betaline.engine.design.frame import Frame, level_positions
 from betaline.engine.design.syntax import Call, Column, Expression, Number
 
+Scalings = Mapping[str, tuple[float, float]]
+
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
@@ -24,7 +26,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 
 
-def evaluate(expression: Expression, frame: Frame, scalings: Mapping[str, tuple[float, float]]) -> Floats:
+def evaluate(expression: Expression, frame: Frame, scalings: Scalings) -> Floats:
     """NaN where an input is missing. `scalings` holds the centre and scale of each center() and scale() call."""
     if isinstance(expression, Number):
         return np.full(frame.rows, float(expression.value))

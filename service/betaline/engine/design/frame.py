@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine.arrays import Bools, Floats, Ints
 from betaline.engine.parallel import each
 
@@ -74,6 +74,7 @@ class Frame:
     rows: int
     numbers: Mapping[str, Floats] = field(default_factory=dict)
     categories: Mapping[str, Categorical] = field(default_factory=dict)
+    rows_before: int = 0  # in the table that this is a stretch of
 
     @cached_property
     def bounds(self) -> dict[str, tuple[float, float]]:

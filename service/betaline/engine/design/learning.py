@@ -1,12 +1,12 @@
 """Learn an encoding from training rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from betaline.engine.arrays import Bools
+from betaline.engine.arrays import Bools, Moments, ratio
 from betaline.engine.design.encoding import Encoding, Input, InputType
-from betaline.engine.design.expressions import evaluate, lagged, reads
+from betaline.engine.design.expressions import Scalings, evaluate, lagged, reads
 from betaline.engine.design.frame import Frame, Label
 from betaline.engine.design.syntax import Call, Column, Expression, Variable, columns_of, walk
 from betaline.engine.design.terms import Specification
@@ -25,7 +25,7 @@ def demands(expression: Expression, *, nested: bool = False) -> Iterator[tuple[s
             yield from demands(operand, nested=True)
 
 
-def calls_in(variables: Iterable[Variable], *functions: str) -> list[Call]:
+def calls_in(variables: Iterable[Expression], *functions: str) -> list[Call]:
     nodes = (node for variable in variables for node in walk(variable))
     return [node for node in nodes if isinstance(node, Call) and node.function in functions]
 
@@ -33,23 +33,37 @@ def calls_in(variables: Iterable[Variable], *functions: str) -> list[Call]:
 def learn_encoding(specification: Specification, frame: Frame, used: Bools, extra: Sequence[str]) -> Encoding:
     """`used` marks the rows that the fit will use. `extra` names further numeric inputs, such as an exposure."""
     variables = specification.variables
-    scalings: dict[str, tuple[float, float]] = {}
-    for call in calls_in([specification.target, *variables], "center", "scale"):
-        values = evaluate(call.operands[0], frame, scalings)[used]
-        values = values[np.isfinite(values)]
-        center = float(values.mean()) if len(values) else 0.0
-        scale = 1.0 if call.function == "center" else float(values.std(ddof=1)) if len(values) > 1 else 0.0
-        if not 0 < scale < np.inf:
-            raise invalid("constant_column", f"{quoted(call.text)} is undefined: its values do not vary.")
-        scalings[call.text] = center, scale
+    scalings = learn_scalings(specification, lambda calls, known: scaling_moments(calls, known, frame, used))
     vocabularies = {
         call.text: learn_vocabulary(frame.categories[columns_of(call)[0].name], used, int(call.constants[0]))
         for call in calls_in(variables, "words")
     }
-    return Encoding(specification, _learn_inputs(variables, frame, used, extra), scalings, vocabularies)
+    return Encoding(specification, learn_inputs(variables, frame, used, extra), scalings, vocabularies)
 
 
-def _learn_inputs(variables: Sequence[Variable], frame: Frame, used: Bools, extra: Sequence[str]) -> tuple[Input, ...]:
+def scaling_moments(calls: Sequence[Call], known: Scalings, frame: Frame, used: Bools) -> list[Moments]:
+    columns = (evaluate(call.operands[0], frame, known)[used] for call in calls)
+    return [Moments.of(values[np.isfinite(values)]) for values in columns]
+
+
+def learn_scalings(specification: Specification, measure: Callable[[list[Call], Scalings], list[Moments]]) -> Scalings:
+    """In rounds, as a call inside another has to be learnt first."""
+    scalings: dict[str, tuple[float, float]] = {}
+
+    def unknown(variables: Iterable[Expression]) -> list[Call]:
+        return [call for call in calls_in(variables, "center", "scale") if call.text not in scalings]
+
+    while waiting := unknown([specification.target, *specification.variables]):
+        calls = [call for call in waiting if not unknown(call.operands)]
+        for call, moments in zip(calls, measure(calls, dict(scalings)), strict=True):
+            scale = 1.0 if call.function == "center" else ratio(moments.squares, moments.weight - 1) ** 0.5
+            if not 0 < scale < np.inf:
+                raise invalid("constant_column", f"{quoted(call.text)} is undefined: its values do not vary.")
+            scalings[call.text] = float(moments.mean), scale
+    return scalings
+
+
+def learn_inputs(variables: Sequence[Variable], frame: Frame, used: Bools, extra: Sequence[str]) -> tuple[Input, ...]:
     uses: dict[str, set[InputType | None]] = {}
     lags: dict[str, set[int]] = {}
     for variable in [*variables, *map(Column, extra)]:

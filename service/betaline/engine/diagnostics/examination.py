@@ -1,17 +1,17 @@
 """A model beside rows with a known target: what every diagnostic starts from."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.design.frame import Frame
 from betaline.engine.links import expected
 from betaline.engine.model import Model
 from betaline.engine.observations import Observations, observe, select_rows
 from betaline.engine.solvers.basis import Basis, find_basis
-from betaline.engine.solvers.source import Source
+from betaline.engine.solvers.held import HeldSource
 from betaline.engine.solvers.survey import Survey, take_survey
 
 WIDEST = 1500
@@ -37,7 +37,7 @@ class Examination:
         return cls(model, observe(model.recipe, model.layout, model.classes, frame, selection))
 
     @property
-    def source(self) -> Source:
+    def source(self) -> HeldSource:
         return self.observations.source
 
     @property
@@ -97,7 +97,7 @@ class Examination:
         return (self.y - self.fitted) * np.sqrt(self.weights / np.maximum(self.variances, 1e-300))
 
     @cached_property
-    def working(self) -> Source:
+    def working(self) -> HeldSource:
         """The rows under the weights of the fit's last step, in which it is a least-squares fit."""
         return (
             self.source

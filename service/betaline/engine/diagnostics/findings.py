@@ -6,10 +6,10 @@ A finding needs both a small p-value and an effect worth acting on, so that a so
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine.design.syntax import Column, columns_of, source_of
 from betaline.engine.diagnostics.assumptions import Test, curvature_tests, run_tests
 from betaline.engine.diagnostics.collinearity import HIGH_VIF, Collinearity, measure_collinearity

@@ -8,7 +8,7 @@ import scipy
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.design.frame import level_name, level_positions
 from betaline.engine.diagnostics.examination import Examination
-from betaline.engine.folds import make_folds
+from betaline.engine.folds import Folds
 from betaline.engine.links import class_scores
 from betaline.engine.model import Classes, Model
 from betaline.engine.observations import Selection
@@ -49,13 +49,13 @@ def own_outcomes(exam: Examination) -> Outcomes:
 def held_out_outcomes(exam: Examination, count: int, seed: int) -> Outcomes:
     """Each fold repeats the whole recipe: levels, centres, vocabularies, selection and tuning."""
     model, frame, positions = exam.model, exam.frame, exam.observations.positions
-    strata = None if model.classes is None else exam.y
-    folds = make_folds(exam.count, count, seed, strata, in_time=model.encoding.history > 0)
+    folds = Folds(count, seed, model.class_count, in_time=model.encoding.history > 0)
+    dealt = folds.deal(exam.y)
     parts: list[tuple[Floats, Floats, Ints]] = []
     troubles: dict[str, None] = {}
     for number, (groups, test) in enumerate(folds.splits, 1):
         used = np.zeros(frame.rows, dtype=bool)
-        used[positions[folds.rows_of(groups)]] = True
+        used[positions[np.isin(dealt, groups)]] = True
         try:
             refit = train(replace(model.recipe, missing="drop"), frame, Selection(used, ()))
         except InvalidInputError as error:
@@ -64,14 +64,14 @@ def held_out_outcomes(exam: Examination, count: int, seed: int) -> Outcomes:
             notice.code for notice in refit.notices if notice.code in ("separation", "not_converged")
         )
         scored = score(refit, frame, refuse_invalid=False)
-        held = folds.groups[test][scored.valid[positions[folds.groups[test]]]]
+        held = np.flatnonzero((dealt == test) & scored.valid[positions])
         y = encode_target(model.recipe, frame, used, refit.encoding.scalings, model.classes)[positions[held]]
         parts.append((y, _by_label(refit, scored.eta[:, positions[held]], model.classes), held))
     held = np.concatenate([part[2] for part in parts])
     if not len(held):
         raise invalid("no_rows", "No held-out row could be scored, as each has a level of its own.", field="folds")
     notices = [Notice(code, f"Some folds' fits had the warning {code}.") for code in troubles]
-    if lost := sum(len(folds.groups[test]) for _, test in folds.splits) - len(held):
+    if lost := np.isin(dealt, [test for _, test in folds.splits]).sum() - len(held):
         notices.append(
             Notice("rows_unscored", f"{lost} row(s) have a level that their fold's fit never saw, and are left out.")
         )

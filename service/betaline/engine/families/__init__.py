@@ -21,6 +21,7 @@ class Family:
     """`accepts` names the options and column roles that apply, and `defaults` what differs from `Options`.
 
     `likelihood` says that an unpenalised fit maximises the likelihood of its link, so the classical tests hold.
+    `streams` says that a fit only sweeps its rows, and so can take more of them than fit in memory.
     A family that is not linear in its columns gives `scores`, and the shapes of the `parameters` that those use.
     """
 
@@ -29,6 +30,7 @@ class Family:
     accepts: frozenset[str]
     defaults: Mapping[str, object] = field(default_factory=dict)
     likelihood: bool = False
+    streams: bool = False
     scores: Callable[[Estimate, Matrix], Floats] | None = None
     parameter_shapes: Callable[[Options, int, int], Mapping[str, tuple[int, ...]]] | None = None
 

@@ -15,7 +15,7 @@ _MAX_ITERATIONS = 1000
 
 
 def fit(problem: Problem) -> Estimate:
-    columns, source, threshold = Columns.of(problem), problem.source, problem.options.huber_threshold
+    columns, source, threshold = Columns.of(problem), problem.held, problem.options.huber_threshold
     rows = Reweighting(columns)
     coefficients, roots = rows.least_squares(), np.sqrt(rows.weights)
     rounding = 1e-14 * float(

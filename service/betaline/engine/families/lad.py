@@ -66,7 +66,7 @@ def fit(problem: Problem) -> Estimate:
     residuals = rows.residuals(start)
     margin, half = np.abs(residuals).mean(), rows.weights / 2
     point = _Point(start, half, half, np.maximum(residuals, 0) + margin, np.maximum(-residuals, 0) + margin)
-    rounding = 1e-15 * float(rows.weights @ np.abs(problem.source.used(problem.source.y)))
+    rounding = 1e-15 * float(rows.weights @ np.abs(problem.held.used(problem.held.y)))
     for _ in range(200):
         if converged := point.gap <= 1e-13 * float(rows.weights @ (point.above + point.below)) + rounding:
             break

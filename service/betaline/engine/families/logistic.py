@@ -22,7 +22,7 @@ def fit(problem: Problem) -> Estimate:
 
 def _fit_one_against_rest(problem: Problem) -> Estimate:
     def against_rest(position: int) -> Estimate:
-        source = replace(problem.source, y=(problem.source.y == position).astype(float))
+        source = problem.source.with_target(lambda y: (y == position).astype(float))
         return fit(replace(problem, source=source, classes=2))
 
     fits = [against_rest(position) for position in range(problem.classes)]
@@ -48,4 +48,5 @@ FAMILY = Family(
     "binary",
     PENALTY_OPTIONS | INFERENCE_OPTIONS | {"weights", "offset", "positive_class", "multiclass"},
     likelihood=True,
+    streams=True,
 )

@@ -69,7 +69,7 @@ class _Network:
 
 def fit(problem: Problem) -> Estimate:
     require_intercept(problem)
-    source, options, outputs = problem.source, problem.options, max(problem.classes, 1)
+    source, options, outputs = problem.held, problem.options, max(problem.classes, 1)
     if options.penalty == "cv":
         raise invalid("option_not_applicable", "`penalty` must be a number for mlp, such as 0.0001.", field="penalty")
     if options.hidden_units * source.width > _MAX_WEIGHTS:

@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 128
 
 
 def fit(problem: Problem) -> Estimate:
-    source, classes = problem.source, problem.classes
+    source, classes = problem.held, problem.classes
     scaling, random = Scaling.of(source), np.random.default_rng(problem.options.seed)
     weights: Floats = np.zeros((classes, source.width))
     rows = np.arange(source.rows) if source.index is None else source.index

@@ -1,5 +1,6 @@
 """Poisson regression of counts, or of rates through an exposure."""
 
+import math
 from dataclasses import replace
 
 import scipy
@@ -14,8 +15,7 @@ from betaline.errors import Notice
 def fit(problem: Problem) -> Estimate:
     estimate = fit_generalized(problem, "log", PoissonLoss())
     notices = list(estimate.notices)
-    counts = problem.source.used(problem.source.y)
-    if (counts != counts.round()).any():
+    if math.isnan(estimate.statistics["log_likelihood"]):
         message = "The target is not all whole numbers, so it has no likelihood, AIC or BIC. For rates, fit the counts "
         notices.append(Notice("non_integer_counts", message + "with `exposure`."))
     dispersion, freedom = estimate.statistics["dispersion"], estimate.statistics["df_residual"]
@@ -32,4 +32,6 @@ def fit(problem: Problem) -> Estimate:
     return replace(estimate, notices=tuple(notices))
 
 
-FAMILY = Family(fit, "count", PENALTY_OPTIONS | INFERENCE_OPTIONS | {"weights", "offset", "exposure"}, likelihood=True)
+FAMILY = Family(
+    fit, "count", PENALTY_OPTIONS | INFERENCE_OPTIONS | {"weights", "offset", "exposure"}, likelihood=True, streams=True
+)

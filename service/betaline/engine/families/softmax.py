@@ -11,4 +11,4 @@ def fit(problem: Problem) -> Estimate:
     return fit_generalized(problem, "softmax", loss_of("softmax", problem.classes, outputs))
 
 
-FAMILY = Family(fit, "classes", PENALTY_OPTIONS | INFERENCE_OPTIONS | {"weights"}, likelihood=True)
+FAMILY = Family(fit, "classes", PENALTY_OPTIONS | INFERENCE_OPTIONS | {"weights"}, likelihood=True, streams=True)

@@ -10,7 +10,7 @@ from betaline.engine.losses import Loss
 from betaline.engine.solvers.basis import Basis, find_basis, plain_basis
 from betaline.engine.solvers.sandwich import LEVERAGE_POWER, default_lags, robust_factor
 from betaline.engine.solvers.source import Source
-from betaline.engine.solvers.survey import Survey, take_survey, typical_target
+from betaline.engine.solvers.survey import Survey, take_survey
 from betaline.errors import Notice, invalid, listing
 
 MAX_UNPENALISED = 5000
@@ -55,7 +55,7 @@ class Columns:
     def of(cls, problem: Problem) -> "Columns":
         source = problem.source
         check_size(source.width)
-        target_shift = typical_target(source)
+        target_shift = source.typical_target()
         survey = take_survey(source, with_gram=True, target_shift=target_shift)
         return cls(problem, survey, find_basis(source, survey), target_shift)
 

@@ -55,8 +55,7 @@ def likelihood_statistics(source: Source, loss: Loss, shifted: Floats) -> dict[s
 
 def _statistics(source: Source, loss: Loss, deviance: float, pearson: float, *, rank: float) -> dict[str, float]:
     null = null_deviance(source, loss)
-    weights = None if source.weights is None else source.used(source.weights)
-    log_likelihood = loss.saturated_log_likelihood(source.used(source.y), weights) - deviance / 2
+    log_likelihood = source.tally(lambda rows: loss.saturated_log_likelihood(rows.y, rows.weights)) - deviance / 2
     df_residual = (source.rows - rank) * loss.outputs
     return {
         **information_criteria(log_likelihood, rank * loss.outputs, source.rows),

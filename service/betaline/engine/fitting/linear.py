@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats, ratio
+from betaline.engine.arrays import Floats, Moments, ratio
 from betaline.engine.estimate import Estimate, Problem
 from betaline.engine.fitting.columns import Columns
 from betaline.engine.fitting.penalty import fit_penalized
@@ -45,18 +45,15 @@ def residual_squares(source: Source, shifted: Floats) -> float:
 
 def with_fit_statistics(estimate: Estimate, source: Source, residual: float) -> Estimate:
     """R² is uncentred where there is no intercept, and leaves out what an offset explains."""
-    y = source.used(source.y) if source.offset is None else source.used(source.y) - source.used(source.offset)
-    weights = None if source.weights is None else source.used(source.weights)
-    centered = y - y[0]  # exact for a constant target
-    variance = float(np.average(np.square(centered - np.average(centered, weights=weights)), weights=weights))
-    total = source.total_weight * (variance if source.intercept else float(np.average(y * y, weights=weights)))
+    y = source.tally(lambda targets: Moments.of(targets.net_y, targets.weights))
+    total = y.squares if source.intercept else y.squares + y.weight * y.mean**2
     statistics = {
         **estimate.statistics,
         "deviance": residual,
         "null_deviance": total,
         "r_squared": 1 - ratio(residual, total),
     }
-    deviation = float(np.sqrt(variance * ratio(source.rows, source.rows - 1)))
+    deviation = float(np.sqrt(y.squares / y.weight * ratio(source.rows, source.rows - 1)))
     return replace(estimate, statistics=statistics, target_deviation=deviation)
 
 
@@ -66,7 +63,7 @@ def _classical_statistics(estimate: Estimate, source: Source, rank: int) -> dict
     variance = ratio(residual, df_residual)
     log_likelihood = np.nan
     if variance > 0:
-        log_weights = 0 if source.weights is None else np.log(source.used(source.weights)).sum()
+        log_weights = source.tally(lambda targets: 0 if targets.weights is None else np.log(targets.weights).sum())
         log_likelihood = (log_weights - rows * (np.log(2 * np.pi * residual / rows) + 1)) / 2
     f_statistic = ratio(ratio(max(total - residual, 0), df_model), variance) if total > 0 else np.nan
     return {

@@ -1,7 +1,5 @@
 """A penalised fit, with the penalty given or chosen by cross-validation."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from betaline.engine.arrays import Floats
@@ -9,7 +7,7 @@ from betaline.engine.estimate import Estimate, Link, Problem
 from betaline.engine.fitting.columns import sample_deviations
 from betaline.engine.losses import Loss
 from betaline.engine.solvers.penalized import PenalizedProblem, hessian_fits
-from betaline.engine.solvers.survey import Survey, take_survey, typical_target
+from betaline.engine.solvers.survey import Survey, take_survey
 from betaline.engine.solvers.tuning import cross_validate
 from betaline.errors import Notice
 
@@ -17,14 +15,14 @@ from betaline.errors import Notice
 def fit_penalized(problem: Problem, link: Link, loss: Loss) -> tuple[Estimate, Floats]:
     """The estimate, with a deviance only if that came for free, and the coefficients of the shifted columns."""
     source, options = problem.source, problem.options
-    target_shift = typical_target(source) if loss.quadratic else 0.0
+    target_shift = source.typical_target() if loss.quadratic else 0.0
     if target_shift:
-        source = replace(source, y=source.y - target_shift)
+        source = source.with_target(lambda y: y - target_shift)
     survey = take_survey(source, with_gram=loss.quadratic and hessian_fits(source, loss))
     penalized = PenalizedProblem(source, loss, survey, options.l1_ratio, options.standardize)
     curve = None
     if options.penalty == "cv":
-        curve = cross_validate(penalized, problem.folds())
+        curve = cross_validate(penalized, problem.folds)
         penalty = curve.best
     else:
         penalty = options.penalty

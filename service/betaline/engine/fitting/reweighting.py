@@ -17,7 +17,7 @@ class Reweighting:
     """Vectors cover the rows in use. Coefficients belong to the shifted columns."""
 
     def __init__(self, columns: Columns) -> None:
-        self._columns, self._source, basis = columns, columns.problem.source, columns.basis
+        self._columns, self._source, basis = columns, columns.problem.held, columns.basis
         source = self._source
         self._to_columns = basis.whitener if basis.ill_conditioned else np.eye(source.width)[:, basis.kept]
         self._working = source.whitened(basis.whitener) if basis.ill_conditioned else source

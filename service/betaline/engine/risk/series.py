@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.risk.calendars import Frequency, first_day, frequency_of, period_of, trading_days_between
 

@@ -1,12 +1,12 @@
 """Windows over a calendar of returns, and sums over all of them at once."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import gcd
 from typing import Literal
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.risk.calendars import Frequency, period_of
 from betaline.errors import invalid

@@ -52,7 +52,7 @@ def _refine(source: Source, basis: Basis, start: Floats) -> Solution:
     solution = exact.pair(start)
     previous = np.inf
     for _ in range(_MAX_REFINEMENTS):
-        sums = source.sweep(partial(_exact_residual_sums, source, solution), exact.add)[0]
+        sums = source.sweep(partial(_exact_residual_sums, source.center, solution), exact.add)[0]
         effects = sums[:-1] @ basis.whitener
         correction = basis.whitener @ effects
         solution = exact.add(solution, exact.pair(correction))
@@ -67,12 +67,12 @@ def _refine(source: Source, basis: Basis, start: Floats) -> Solution:
     return Solution(high, max(float(sums[-1]) - gain, 0.0), low if basis.ill_conditioned else None)
 
 
-def _exact_residual_sums(source: Source, coefficients: exact.Pair, block: Block) -> exact.Pair:
+def _exact_residual_sums(center: Floats, coefficients: exact.Pair, block: Block) -> exact.Pair:
     """Xᵀ W r, followed by rᵀ W r."""
-    columns = source.builder.exact_matrix(block.rows)
-    columns = exact.add(columns, exact.pair(-source.center[:, None]))
+    columns = block.builder.exact_matrix(block.rows)
+    columns = exact.add(columns, exact.pair(-center[:, None]))
     residuals = exact.pair(block.y)
-    if source.width:
+    if len(center):
         residuals = exact.add(residuals, exact.combine_rows(columns, (-coefficients[0], -coefficients[1])))
     if block.offset is not None:
         residuals = exact.add(residuals, exact.pair(-block.offset))

@@ -1,5 +1,6 @@
 """Maximum likelihood without a penalty."""
 
+import operator
 from dataclasses import dataclass
 from functools import partial
 
@@ -96,6 +97,6 @@ def null_deviance(source: Source, loss: Loss) -> float:
     coordinates = Coordinates(constant.width, np.arange(constant.width), np.ones(constant.width), loss.outputs)
     objective = SweptObjective(constant, loss, coordinates)
     point = objective.start()
-    if source.offset is not None or not source.used(source.y).any():
+    if source.has_offset or not source.tally(lambda targets: targets.y.any(), operator.or_):
         point = newton(objective, point).point
     return deviance_and_pearson(constant, loss, coordinates.coefficients(point))[0]

@@ -12,7 +12,7 @@ MAX_ITERATIONS = 100
 
 # Thresholds on the Newton decrement, relative to the size of the loss and its curvature.
 _FLAT = 1e-10
-CONVERGED = 1e-15
+CONVERGED = 1e-19  # the last Hessian gives the standard errors, and is then right to about nine digits
 _FAR_STEPS = 40
 
 

@@ -95,7 +95,7 @@ class SweptObjective:
     def rough_gradient(self, point: Floats) -> Floats:
         """Sooner than `evaluate`, at the cost of some digits: where it can, it shifts the sums and not every cell."""
         source, coefficients = self.source, self.coordinates.coefficients(point)
-        if source.slopes_only is None or source.index is not None:
+        if source.slopes_only is None:
             by_column = source.sweep(partial(_rough_gradient, self.loss, 0, coefficients))[:, 1:]
         else:
             raw = source.unshift(coefficients)
@@ -109,9 +109,7 @@ class SweptObjective:
         source = self.source
         coefficients = np.zeros((self.loss.outputs, source.width))
         if source.intercept:
-            weights = None if source.weights is None else source.used(source.weights)
-            offset = None if source.offset is None else source.used(source.offset)
-            coefficients[:, 0] = self.loss.intercepts(source.used(source.y), weights, offset)
+            coefficients[:, 0] = self.loss.intercepts(source.tally(self.loss.totals, self.loss.add_totals))
         return self.coordinates.point(coefficients)
 
 

@@ -1,10 +1,11 @@
 """Minimise mean loss + penalty × (l1_ratio × ‖b‖₁ + (1 − l1_ratio) / 2 × ‖b‖²), sparing the intercept."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine.arrays import Floats
 from betaline.engine.losses import Loss, SoftmaxLoss
 from betaline.engine.solvers.lbfgs import lbfgs
@@ -22,11 +23,11 @@ from betaline.engine.solvers.sparse_newton import proximal_newton
 from betaline.engine.solvers.survey import Survey
 from betaline.engine.solvers.warm_start import sample_of, warm_start
 
-_LARGEST_HESSIAN = 1500
+LARGEST_HESSIAN = 1500
 
 
 def hessian_fits(source: Source, loss: Loss) -> bool:
-    return source.width * loss.outputs <= _LARGEST_HESSIAN
+    return source.width * loss.outputs <= LARGEST_HESSIAN
 
 
 def quadratic_sums(survey: Survey) -> Sums:
@@ -63,7 +64,7 @@ class PenalizedProblem:
 
     @cached_property
     def swept(self) -> SweptObjective:
-        source = self.source if hessian_fits(self.source, self.loss) else replace(self.source, keep_blocks=True)
+        source = self.source if hessian_fits(self.source, self.loss) else self.source.keeping_blocks()
         return SweptObjective(source, self.loss, self.coordinates)
 
     @cached_property
@@ -134,15 +135,15 @@ class PenalizedProblem:
             largest = pulls.max() / (self.source.rows * max(self.l1_ratio, 1e-3)) or 1.0
             depth = 1e-4 if self.source.rows > self.source.width else 1e-2
             return np.geomspace(largest, largest * depth, 100 if self.loss.quadratic else 30)
-        curvature = self.swept.source.constant().sweep(partial(_mean_curvature, self)) / self.source.rows
+        null_model = self.coordinates.coefficients(self.null_point)
+        curvature = self.source.constant().sweep(partial(_mean_curvature, self.loss, null_model)) / self.source.rows
         high, low = 1e3 / self._weakest_factor**2, 1e-6 / self.factors.max() ** 2
         decades = np.log10(high / low)
         return curvature * np.geomspace(high, low, min(int(decades * (8 if self.loss.quadratic else 3)) + 1, 150))
 
 
-def _mean_curvature(problem: PenalizedProblem, block: Block) -> float:
-    intercepts = problem.coordinates.coefficients(problem.null_point)[:, : block.x.width]
-    curvature = problem.loss.terms(block.predictor(intercepts), block.y).curvature
+def _mean_curvature(loss: Loss, null_model: Floats, block: Block) -> float:
+    curvature = loss.terms(block.predictor(null_model[:, : block.x.width]), block.y).curvature
     return float(curvature.sum() if curvature.ndim == 1 else (curvature * (1 - curvature)).mean(axis=0).sum())
 
 

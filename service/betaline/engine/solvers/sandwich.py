@@ -8,6 +8,7 @@ import numpy as np
 
 from betaline.engine.arrays import Floats
 from betaline.engine.losses import Loss
+from betaline.engine.solvers.held import HeldSource
 from betaline.engine.solvers.source import Block, Source
 
 Covariance = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
@@ -26,6 +27,7 @@ def robust_factor(
     """From a factor of the inverse Hessian to a factor of the sandwich. NaN where a leverage of 1 undefines it."""
     scores_of = partial(_scores, loss, coefficients, bread, LEVERAGE_POWER.get(kind))
     if kind == "hac":
+        assert isinstance(source, HeldSource)
         meat = _bartlett_meat(map(scores_of, source.blocks()), bread.shape[1], lags)
     else:
         meat = source.sweep(lambda block: (scores := scores_of(block)) @ scores.T)

@@ -5,6 +5,7 @@ import numpy as np
 from betaline.engine.arrays import Floats
 from betaline.engine.solvers.newton import MAX_ITERATIONS, Minimum, magnitude, solve_positive
 from betaline.engine.solvers.objective import Objective
+from betaline.engine.supervision import checkpoint
 
 
 def proximal_newton(objective: Objective, thresholds: Floats, start: Floats) -> Minimum:
@@ -34,6 +35,7 @@ def _solve_quadratic(hessian: Floats, linear: Floats, thresholds: Floats, start:
     unpenalised = thresholds == 0
     one_at_a_time = False
     for _ in range(20 * len(point) + 50):
+        checkpoint()
         active = np.flatnonzero((signs != 0) | unpenalised)
         pull = (linear + hessian @ point + thresholds * signs)[active]
         step = -solve_positive(hessian[np.ix_(active, active)], pull) if len(active) else pull

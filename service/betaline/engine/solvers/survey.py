@@ -72,12 +72,3 @@ def checked(survey: Survey) -> Survey:
     ):
         raise invalid("out_of_range", "Some values are too large or too small to square. Rescale the data.")
     return survey
-
-
-def typical_target(source: Source) -> float:
-    """A shift for the target, which the intercept absorbs."""
-    if not source.intercept:
-        return 0.0
-    stride = source.rows // 255 + 1
-    offset = 0 if source.offset is None else source.used(source.offset)[::stride]
-    return float(np.median(source.used(source.y)[::stride] - offset))

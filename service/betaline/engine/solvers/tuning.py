@@ -8,6 +8,7 @@ import numpy as np
 
 from betaline.engine.arrays import Floats
 from betaline.engine.folds import Folds
+from betaline.engine.losses import Loss
 from betaline.engine.solvers.objective import QuadraticObjective
 from betaline.engine.solvers.penalized import PenalizedProblem, quadratic_sums
 from betaline.engine.solvers.source import Block, Source
@@ -30,12 +31,13 @@ class PenaltyCurve:
 
 
 def cross_validate(problem: PenalizedProblem, folds: Folds) -> PenaltyCurve:
-    sources = [problem.source.subset(group) for group in folds.groups]
+    rows_of = problem.source.dealt(folds)
+    sources = [rows_of([group]) for group in range(folds.groups)]
     surveys = [take_survey(source, with_gram=problem.survey.gram is not None) for source in sources]
     trainings = [
         replace(
             problem,
-            source=problem.source.subset(folds.rows_of(train)),
+            source=rows_of(train),
             survey=reduce(operator.add, (surveys[group] for group in train)),
         )
         for train, _ in folds.splits
@@ -68,8 +70,8 @@ def _held_out(training: PenalizedProblem, point: Floats, source: Source, survey:
     if survey.gram is not None:
         quadratic = QuadraticObjective(source.rows, quadratic_sums(survey))
         return max(2 * quadratic.evaluate(coefficients[0], hessian=False).loss / survey.weight, 0)
-    return source.sweep(partial(_deviance, training, coefficients)) / survey.weight
+    return source.sweep(partial(_deviance, training.loss, coefficients)) / survey.weight
 
 
-def _deviance(training: PenalizedProblem, coefficients: Floats, block: Block) -> float:
-    return float(block.weigh(training.loss.deviance(block.predictor(coefficients), block.y)).sum())
+def _deviance(loss: Loss, coefficients: Floats, block: Block) -> float:
+    return float(block.weigh(loss.deviance(block.predictor(coefficients), block.y)).sum())

@@ -15,7 +15,7 @@ _SAMPLE_SHARE = 20
 def sample_of(source: Source, coefficients: int) -> Source | None:
     """None where there are too few rows for a sample to pay."""
     count = max(source.rows // _SAMPLE_SHARE, 15 * coefficients, 4000)
-    return source.subset(source.sample(count)) if source.rows >= 4 * count and coefficients >= 4 else None
+    return source.sample(count) if source.rows >= 4 * count and coefficients >= 4 else None
 
 
 def warm_start(

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from betaline.caching import cached_property
 from betaline.engine.design.encoding import Input
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate
 from betaline.engine.diagnostics.findings import Diagnosis

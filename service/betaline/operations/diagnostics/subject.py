@@ -11,7 +11,7 @@ from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import Sources
 from betaline.schemas.common import Fields, TableRequest
 from betaline.tables.binary import read_own_parquet
-from betaline.tables.context import Context, Reading, ReadOptions
+from betaline.tables.context import Context, Reading, ReadLimits, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,14 @@ def examine(services: Services, ref: str, request: Fields) -> Subject:
 def _kept_frame(services: Services, stored: StoredModel) -> Frame:
     version, advice = stored.version, "POST the rows as `data` instead."
     if version.data_key is None:
-        detail = f"{version.ref} has no kept data: it was imported, or fitted with keep_data=false. {advice}"
+        detail = f"{version.ref} has no kept data: it was imported, too large, or had keep_data=false. {advice}"
         raise ConflictError("data_not_kept", detail)
     try:
         with services.store.files.open(version.data_key) as file:
-            table = read_own_parquet(file, Context("data", ReadOptions()))[0]
+            table = read_own_parquet(
+                file,
+                Context("data", ReadOptions(limits=ReadLimits(max_memory_bytes=services.settings.max_memory_bytes))),
+            )
             return scoring_frame(table, stored.model, with_target=True)
     except (OSError, InvalidInputError) as error:
         services.store.registry.resolve(version.ref)  # it may just have been deleted

@@ -3,6 +3,7 @@
 import datetime
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from betaline.engine.risk.adjustments import with_lags
 from betaline.engine.risk.alignment import Panel, align
 from betaline.engine.risk.calendars import PERIODS_PER_YEAR, iso
 from betaline.engine.risk.rates import dated_rates
-from betaline.engine.risk.regressions import Regressions, WindowFits, fit_windows
-from betaline.engine.risk.robust import refit_windows
+from betaline.engine.risk.regressions import Regressions, WindowFits
 from betaline.engine.risk.series import ReturnType
+from betaline.engine.risk.spreading import fit_assets, split_by_assets
 from betaline.engine.risk.windows import Windows, make_windows
 from betaline.engine.solvers.sandwich import default_lags
+from betaline.engine.supervision import stage
 from betaline.errors import Notice, invalid
 from betaline.operations.answers import check_result_size
 from betaline.operations.risk.inputs import Inputs, read_inputs
@@ -74,10 +76,11 @@ def run_study(services: Services, request: RiskRequest, *, as_json: bool) -> Stu
     problem = Regressions(
         panel.assets, rate[recent], excess[:, recent], panel.market, windows, request.intercept, fewest
     )
-    fits = fit_windows(problem)
     lags = default_lags(int(windows.nominal_sizes.max())) if request.hac_lags is None else request.hac_lags
-    if request.estimator != "ols" or request.covariance != "classical":
-        refit_windows(problem, fits, request.estimator, request.covariance, lags)
+    fit = partial(fit_assets, request.estimator, request.covariance, lags)
+    spread = services.cluster is not None and panel.assets.size >= services.settings.dask_from_returns
+    stage(0.9, pace=0.5)
+    fits = split_by_assets(services.run, fit, problem) if spread else fit(problem)
 
     given = [name for name, series in (("returns", assets[0]), ("market", market)) if not series.are_prices]
     unit_fields = "`returns_unit` and `factors_unit`" if of_factors else "`returns_unit`" if given else ""

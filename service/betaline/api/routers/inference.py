@@ -1,0 +1,119 @@
+"""The Open Inference Protocol (REST), with Triton's binary tensors."""
+
+import zlib
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from betaline import __version__
+from betaline.api import examples
+from betaline.api.examples import Ref, VersionName
+from betaline.api.openapi import declared
+from betaline.api.payloads import Payload, validated
+from betaline.api.replies import json_reply
+from betaline.api.runtime import runtime_of
+from betaline.errors import MalformedBodyError
+from betaline.operations.inference import infer, model_metadata
+from betaline.schemas import inference as schemas
+from betaline.tables.context import Context, ReadOptions
+
+router = APIRouter(tags=["Open Inference Protocol"])
+
+_JSON_LENGTH = "Inference-Header-Content-Length"
+
+
+@router.get("/v2", **declared(schemas.ServerMetadata))
+async def server_metadata() -> Response:
+    """The server's name and extensions."""
+    return json_reply({"name": "betaline", "version": __version__, "extensions": ["binary_tensor_data"]})
+
+
+@router.get("/v2/health/live", **declared(schemas.Live))
+async def server_live() -> Response:
+    """As `/healthz`."""
+    return json_reply({"live": True})
+
+
+@router.get("/v2/health/ready", **declared(schemas.Ready))
+async def server_ready(request: Request) -> Response:
+    """As `/readyz`."""
+    runtime = runtime_of(request)
+    await runtime.short(runtime.services.store.check)
+    return json_reply({"live": True, "ready": True})
+
+
+@router.get("/v2/models/{ref}", **declared(schemas.ModelMetadata, 404, 409))
+async def metadata_of_model(request: Request, ref: Ref) -> Response:
+    """Its versions, inputs and outputs."""
+    runtime = runtime_of(request)
+    return json_reply(await runtime.short(lambda: model_metadata(runtime.services, runtime.services.load(ref))))
+
+
+@router.get("/v2/models/{ref}/versions/{version}", **declared(schemas.ModelMetadata, 404, 409))
+async def metadata_of_version(request: Request, ref: Ref, version: VersionName) -> Response:
+    """The same, for one version."""
+    return await metadata_of_model(request, f"{ref}@{version}")
+
+
+@router.get("/v2/models/{ref}/ready", **declared(schemas.ModelReady, 404, 409))
+async def model_ready(request: Request, ref: Ref) -> Response:
+    """It exists, and loads."""
+    return json_reply({"name": (await runtime_of(request).model(ref)).version.name, "ready": True})
+
+
+@router.get("/v2/models/{ref}/versions/{version}/ready", **declared(schemas.ModelReady, 404, 409))
+async def version_ready(request: Request, ref: Ref, version: VersionName) -> Response:
+    """The same, for one version."""
+    return await model_ready(request, f"{ref}@{version}")
+
+
+def _inferring() -> dict[str, Any]:
+    return declared(schemas.InferenceReply, 404, 409, body=[schemas.InferenceRequest], examples=examples.INFER)
+
+
+@router.post("/v2/models/{ref}/infer", **_inferring())
+async def infer_with_model(request: Request, ref: Ref) -> Response:
+    """The outputs are `predictions` and, for a classifier, `probabilities`."""
+    runtime = runtime_of(request)
+    async with runtime.receive(request, forms=False) as payload:
+        stored = await runtime.model(ref)
+        return await runtime.short(lambda: _reply(*infer(runtime.services, stored, *_parse(request, payload))))
+
+
+@router.post("/v2/models/{ref}/versions/{version}/infer", **_inferring())
+async def infer_with_version(request: Request, ref: Ref, version: VersionName) -> Response:
+    """The same, with one version."""
+    return await infer_with_model(request, f"{ref}@{version}")
+
+
+def _parse(request: Request, payload: Payload) -> tuple[schemas.InferenceRequest, memoryview]:
+    content = (
+        _inflated(payload) if request.headers.get("content-encoding") in ("gzip", "deflate") else payload.content()
+    )
+    length = request.headers.get(_JSON_LENGTH, str(len(content)))
+    if not (length.isdecimal() and len(length) < 20 and int(length) <= len(content)):
+        raise MalformedBodyError("malformed_body", f"{_JSON_LENGTH} must be the length of the body's JSON.")
+    fields = payload.json(content[: int(length)])
+    if not isinstance(fields, dict):
+        raise MalformedBodyError("malformed_body", "The body must be a JSON object with `inputs`.")
+    return validated(schemas.InferenceRequest, fields), memoryview(content)[int(length) :]
+
+
+def _inflated(payload: Payload) -> bytes:
+    context, inflater = Context("inputs", ReadOptions(limits=payload.limits)), zlib.decompressobj(32 + zlib.MAX_WBITS)
+    packed, content = payload.content(), bytearray()
+    try:
+        for start in range(0, len(packed), 2**14):  # so that a piece cannot grow far past the limit
+            content += inflater.decompress(packed[start : start + 2**14])
+            context.check_unpacked(len(content))
+    except zlib.error as error:
+        raise MalformedBodyError("malformed_body", f"The body is not as its Content-Encoding says: {error}.") from error
+    return bytes(content)
+
+
+def _reply(document: dict[str, Any], attachments: list[bytes]) -> Response:
+    response = json_reply(document)
+    if not attachments:
+        return response
+    headers = {_JSON_LENGTH: str(len(response.body))}
+    return Response(b"".join([response.body, *attachments]), 200, headers, "application/octet-stream")

@@ -1,0 +1,64 @@
+"""Follow, fetch and cancel jobs. Any worker or replica answers for any job."""
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from betaline.api.access import require_scope
+from betaline.api.examples import JobId
+from betaline.api.openapi import declared
+from betaline.api.problems import problem_reply
+from betaline.api.queries import no_query, only_format
+from betaline.api.replies import TABLES, choose_format, json_reply, reply
+from betaline.api.runtime import runtime_of
+from betaline.errors import ConflictError
+from betaline.operations.jobs import describe_job, job_result, result_formats
+from betaline.schemas.jobs import JobReply, JobResult
+from betaline.store.jobs import UNFINISHED, cancelled
+
+router = APIRouter(tags=["Jobs"])
+
+_STORING = ("fit", "score")
+
+
+@router.get("/v1/jobs/{id}", dependencies=[Depends(no_query)], **declared(JobReply, 404))
+async def get_job(request: Request, id: JobId) -> Response:
+    """Its state and progress. Start one by sending `Prefer: respond-async` with a fit or a risk request."""
+    runtime = runtime_of(request)
+    return json_reply(describe_job(await runtime.short(lambda: runtime.services.store.jobs.get(id))))
+
+
+@router.get(
+    "/v1/jobs/{id}/result",
+    dependencies=[Depends(only_format)],
+    **declared(JobResult, 404, 409, 413, formats=(*TABLES, "text", "html")),
+)
+async def get_job_result(request: Request, id: JobId) -> Response:
+    """What the request would have answered, its error too. By default it comes in the format that it asked for."""
+    runtime = runtime_of(request)
+
+    def answer() -> Response:
+        job = runtime.services.store.jobs.get(id)
+        if job.state in UNFINISHED:
+            raise ConflictError("job_unfinished", f"The job is still {job.state}.")
+        if job.state == "cancelled":
+            raise cancelled()
+        if job.state == "failed":
+            return problem_reply(request.scope, job.outcome)
+        chosen = choose_format(request, result_formats(job), job.outcome["format"])
+        return reply(job_result(runtime.services, job, chosen), chosen)
+
+    return await runtime.short(answer)
+
+
+@router.delete("/v1/jobs/{id}", dependencies=[Depends(no_query)], **declared(JobReply, 404))
+async def cancel_job(request: Request, id: JobId) -> Response:
+    """Cancel it. A job that has already ended stays as it is, which the answer's `state` shows."""
+    runtime = runtime_of(request)
+    jobs = runtime.services.store.jobs
+
+    def cancel() -> Response:
+        if jobs.get(id).kind in _STORING:
+            require_scope(request.scope, "write", "Cancelling this job")
+        runtime.jobs.cancel(id)
+        return json_reply(describe_job(jobs.get(id)))
+
+    return await runtime.short(cancel)

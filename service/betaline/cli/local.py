@@ -1,0 +1,28 @@
+"""For the commands that open the store themselves, rather than calling a server."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from betaline.errors import BetalineError
+
+store_option = click.option(
+    "--store", metavar="FOLDER", help="Where models and datasets are kept.  [default: ./models]"
+)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except ValidationError as error:
+        faults = [
+            f"BETALINE_{str(each['loc'][0]).upper()}: {each['msg'].removeprefix('Value error, ')}"
+            for each in error.errors()
+        ]
+        raise click.ClickException("; ".join(faults)) from None
+    except BetalineError as error:
+        raise click.ClickException(error.detail) from error

@@ -1,0 +1,100 @@
+"""Run work on a Dask cluster. Its workers need this release of Betaline, and the same view of the store."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from importlib.util import find_spec
+from time import monotonic
+from typing import Any
+from uuid import uuid4
+
+from betaline import __version__
+from betaline.engine.parallel import Item, Result, run_alone
+from betaline.engine.supervision import checkpoint, tracked
+from betaline.errors import UnavailableError, missing_extra
+
+_MOST_TASKS = 64
+
+
+class _Task:
+    """Opaque to Dask, which would otherwise search its arguments for keys and take dataclasses apart."""
+
+    def __init__(self, work: Callable[[Any], Any], items: Sequence[Any]) -> None:
+        self.work, self.items, self.release = work, items, __version__
+
+    def __call__(self) -> list[Any]:
+        if self.release != __version__:
+            detail = f"A Dask worker has Betaline {__version__}, but the server has {self.release}."
+            raise UnavailableError("cluster_unavailable", detail)
+        return [run_alone(self.work, item) for item in self.items]
+
+
+class Cluster:
+    """Connects on first use, and again after the scheduler was lost. Dask itself reruns a lost worker's tasks."""
+
+    def __init__(self, address: str, wait_seconds: float) -> None:
+        if find_spec("distributed") is None:
+            raise missing_extra("dask", "dask_scheduler")
+        self._address, self._wait_seconds = address, wait_seconds
+        self._client: Any = None
+        self._lock = threading.Lock()
+
+    def run(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        return tracked(self._results(work, items), len(items))
+
+    def _results(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError
+
+        size, futures = -(-len(items) // _MOST_TASKS) or 1, []
+        try:
+            client = self._connected()
+            for start in range(0, len(items), size):
+                task = _Task(work, items[start : start + size])
+                futures.append(client.submit(task, key=f"betaline-{uuid4().hex}"))
+            while futures:
+                yield from self._result(client, futures.pop(0))
+        except (OSError, CancelledError, ClosedClientError) as error:
+            raise self._unavailable("cannot be reached, or the connection to it was lost") from error
+        except KilledWorker as error:
+            raise self._unavailable("lost several workers on one task, perhaps for want of memory") from error
+        except ImportError as error:
+            raise self._unavailable("has a worker that lacks Betaline or one of its extras") from error
+        finally:
+            futures.clear()  # Dask drops tasks that nobody waits for
+
+    def _result(self, client: Any, future: Any) -> Any:
+        staffed = asked = monotonic()
+        while True:
+            with suppress(TimeoutError):
+                return future.result(timeout=0.25)
+            checkpoint()
+            if client.status != "running":
+                raise ConnectionError
+            if monotonic() > asked + 1:
+                asked = monotonic()
+                staffed = (
+                    asked if client.sync(client.scheduler.ncores, callback_timeout=self._wait_seconds) else staffed
+                )
+            if asked > staffed + self._wait_seconds:
+                raise self._unavailable(f"has had no worker for {self._wait_seconds:g} seconds")
+
+    def _connected(self) -> Any:
+        from distributed import Client
+
+        with self._lock:
+            if self._client is None or self._client.status != "running":
+                self.close()
+                patience = min(self._wait_seconds, 5)
+                self._client = Client(self._address, timeout=patience, set_as_default=False)  # type: ignore[no-untyped-call]
+            return self._client
+
+    def _unavailable(self, fault: str) -> UnavailableError:
+        return UnavailableError("cluster_unavailable", f"The Dask scheduler (BETALINE_DASK_SCHEDULER) {fault}.")
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            with suppress(OSError):
+                client.close(timeout=2)

@@ -1,0 +1,43 @@
+"""A stored dataset as row groups, which any machine that sees the store can read."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+
+from betaline.errors import ConflictError, quoted
+from betaline.store import Store
+from betaline.store.catalog import Part
+from betaline.store.files import files_at
+from betaline.tables.context import ReadOptions
+from betaline.tables.stored import Layout, RowGroup, StoredTable
+
+
+@dataclass(frozen=True)
+class OpenDataset:
+    stored: StoredTable
+    groups: list[RowGroup]
+
+
+def joined_layout(parts: list[Part]) -> Layout:
+    return Layout.joined([Layout(**part.summary["layout"]) for part in parts])
+
+
+def open_dataset(store: Store, parts: list[Part], field: str, options: ReadOptions) -> OpenDataset:
+    groups, first_row = [], 1
+    for part in parts:
+        for number, rows in enumerate(part.summary["groups"]):
+            groups.append(RowGroup(part.data_key, number, first_row, rows))
+            first_row += rows
+    opener = partial(_open_file, store.files.location, parts[0].name)
+    return OpenDataset(StoredTable(field, options, joined_layout(parts), opener), groups)
+
+
+def _open_file(location: str, name: str, key: str) -> IO[bytes]:
+    try:
+        return files_at(location).open(key)
+    except OSError as error:
+        detail = (
+            f"A file of dataset {quoted(name)} is missing. Either the dataset has just been replaced or deleted, or "
+            "the store is damaged or out of a Dask worker's sight."
+        )
+        raise ConflictError("dataset_damaged", detail) from error

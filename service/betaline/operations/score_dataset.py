@@ -1,0 +1,101 @@
+"""Score a stored dataset into a new one. Each row group becomes a part, written by whoever scores it."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from betaline.engine.model import Model
+from betaline.engine.streaming import in_partition
+from betaline.engine.supervision import stage
+from betaline.errors import Notice, invalid
+from betaline.operations.answers import check_result_size
+from betaline.operations.datasets import describe_dataset, write_part
+from betaline.operations.jobs import Ticket
+from betaline.operations.predict import cells_per_row, check_options, score_table
+from betaline.operations.row_groups import OpenDataset, open_dataset
+from betaline.operations.services import Services, StoredModel
+from betaline.schemas.predictions import ScoreRequest
+from betaline.store.catalog import Part
+from betaline.store.files import files_at
+from betaline.tables.batches import arrow_table
+from betaline.tables.context import Context, ReadOptions
+from betaline.tables.stored import RowGroup, StoredTable
+from betaline.tables.table import Table
+
+_Written = tuple[dict[str, Any], list[Notice]]
+
+
+def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest) -> OpenDataset:
+    """Whatever can be refused before a job is made."""
+    check_options(stored.model, request)
+    if request.output == request.data:
+        raise invalid("invalid_request", "`output` would replace the dataset that is scored.", field="output")
+    parts = services.store.catalog.get(request.data)
+    dataset = open_dataset(services.store, parts, "data", request.read_options(services.read_limits))
+    table = dataset.stored.whole(dataset.groups)
+    table.require(column.name for column in stored.model.encoding.inputs)
+    table.require([] if request.id is None else [request.id], "id")
+    at_once = table.rows if stored.model.encoding.history else max(group.rows for group in dataset.groups)
+    check_result_size(at_once * cells_per_row(stored.model, request), services.settings, as_json=False)
+    return dataset
+
+
+def score_dataset(
+    services: Services, stored: StoredModel, request: ScoreRequest, dataset: OpenDataset, ticket: Ticket
+) -> None:
+    store, model, location = services.store, stored.model, services.store.files.location
+    whole = dataset.stored.whole(dataset.groups)
+    keys = [store.new_key("datasets") for _ in dataset.groups[: 1 if model.encoding.history else None]]
+    stage(0.99, pace=1)
+    with store.staging(*keys):
+        if model.encoding.history:  # each row needs those before it
+            written = [_write_scores(location, model, request, keys[0], whole, 0)]
+        else:
+            asked = [*(column.name for column in model.encoding.inputs), model.recipe.roles.weights, request.id]
+            work = partial(_score_group, location, model, request, dataset.stored, whole.found(asked))
+            written = list(services.run(work, list(zip(dataset.groups, keys, strict=True))))
+        parts = [Part(request.output, at + 1, summary, keys[at]) for at, (summary, _) in enumerate(written)]
+        document = describe_dataset(parts) | {"reading": {}, "warnings": _first_of_each(each for _, each in written)}
+        outcome = {"document": document | {"model": stored.version.ref}}
+        replaced = store.catalog.put(request.output, parts, lambda connection: ticket.succeed(connection, outcome))
+    store.files.delete(*replaced)
+
+
+def _score_group(
+    location: str,
+    model: Model,
+    request: ScoreRequest,
+    stored: StoredTable,
+    names: list[str],
+    task: tuple[RowGroup, str],
+) -> _Written:
+    def score(group: RowGroup) -> _Written:
+        return _write_scores(location, model, request, task[1], stored.stretch(group, names), group.first_row - 1)
+
+    return in_partition(score, task[0])
+
+
+def _write_scores(
+    location: str, model: Model, request: ScoreRequest, key: str, table: Table, rows_before: int
+) -> _Written:
+    scored = score_table(model, table, request, rows_before)
+    data = scored.table().arrow()
+    result = arrow_table(data, data.column_names, Context("output", ReadOptions()))
+    return write_part(files_at(location), key, result, ReadOptions()), [*table.context.notices, *scored.notices]
+
+
+def _first_of_each(by_group: Iterable[list[Notice]]) -> list[Notice]:
+    """Counts in a message are of one row group."""
+    messages: dict[str, list[str]] = {}
+    for notices in by_group:
+        for notice in notices:
+            messages.setdefault(notice.code, []).append(notice.message)
+    return [
+        Notice(
+            code,
+            f"{first} That is in one row group; {len(rest)} more have this warning."
+            if rest and "row(s)" in first
+            else first,
+        )
+        for code, (first, *rest) in messages.items()
+    ]

@@ -1,0 +1,180 @@
+"""A fit's rows: held in memory, or streamed from a stored dataset."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from betaline.engine.design.frame import Frame, level_name
+from betaline.engine.design.syntax import columns_of
+from betaline.engine.model import Model, Recipe
+from betaline.engine.parallel import each
+from betaline.engine.streaming import in_partition, obstacle, train_streamed
+from betaline.engine.training import train
+from betaline.errors import InvalidInputError, Notice, invalid, over_limit
+from betaline.operations.frames import FrameDigest, frame_sha256, frame_table, training_frame
+from betaline.operations.row_groups import OpenDataset
+from betaline.operations.services import Services
+from betaline.tables.columns import Coded, Column
+from betaline.tables.settling import SettledColumn, Verdict, count_texts, padded, stand_in
+from betaline.tables.stored import RowGroup, StoredTable
+from betaline.tables.table import Table
+
+# A fit in memory, or diagnostics, take up to this many times the size of the columns.
+_WORKING_COPIES = 3
+
+
+def training_rows(
+    services: Services, recipe: Recipe, table: Table, dataset: OpenDataset | None
+) -> "HeldRows | StreamedRows":
+    settings = services.settings
+    targets = [column.name for column in columns_of(recipe.specification.target)]
+    names = table.found([*targets, *recipe.specification.columns, *recipe.roles.columns])
+    size = 8 * table.rows * len(names)
+    fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes
+    is_large = size >= settings.stream_from_bytes or not fits_in_memory
+    if dataset is not None and (reason := obstacle(recipe)) and not fits_in_memory:
+        what = f"With {reason} a dataset cannot be streamed, and this one would need {size * _WORKING_COPIES} bytes"
+        advice = "The linear, logistic, softmax and Poisson families stream, without lags, words, hac or selection."
+        raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
+    if dataset is None or obstacle(recipe) or not (is_large or services.cluster):
+        return HeldRows(services, recipe, training_frame(table, recipe))
+    reader = _Reader(dataset.stored, recipe, names, _settle(services, recipe, dataset, names, table))
+    return StreamedRows(
+        services, reader, dataset.groups, fits_in_memory, always_hashed=not (is_large and services.cluster)
+    )
+
+
+class HeldRows:
+    """`identity` tells these rows from others, before they are fitted."""
+
+    def __init__(self, services: Services, recipe: Recipe, frame: Frame) -> None:
+        self._services, self._recipe, self._frame = services, recipe, frame
+        self.identity = frame_sha256(frame)
+
+    def keeping(self, asked: bool | None) -> bool:
+        return self._services.settings.keep_data if asked is None else asked
+
+    def train(self) -> Model:
+        return train(self._recipe, self._frame, limits=self._services.fit_limits)
+
+    def finish(self, keep_at: Path | None) -> str | None:
+        """Write the rows if they are to be kept, and give their SHA-256."""
+        if keep_at is not None:
+            frame_table(self._frame).write_parquet(keep_at)
+        return self.identity
+
+
+@dataclass(frozen=True)
+class _Reader:
+    stored: StoredTable
+    recipe: Recipe
+    names: list[str]
+    verdicts: Mapping[str, Verdict]
+
+    def __call__(self, group: RowGroup) -> tuple[Frame, list[Notice]]:
+        raw = self.stored.stretch(group, self.names)
+
+        def build(name: str) -> Column:
+            return SettledColumn(raw.column(name), self.verdicts[name]) if name in self.verdicts else raw.column(name)
+
+        return training_frame(Table(raw.names, raw.rows, build, raw.context), self.recipe), raw.context.notices
+
+
+@dataclass(frozen=True)
+class StreamedRows:
+    """As `HeldRows`. A hash needs the rows in order on one machine, so a large fit on a cluster may go without."""
+
+    services: Services
+    read: _Reader
+    groups: Sequence[RowGroup]
+    fits_in_memory: bool
+    always_hashed: bool
+
+    @property
+    def identity(self) -> str:
+        return " ".join(dict.fromkeys(group.key for group in self.groups))
+
+    def keeping(self, asked: bool | None) -> bool:
+        if asked and not self.fits_in_memory:
+            detail = "These rows are too many to diagnose (BETALINE_MAX_MEMORY_BYTES), so `keep_data` cannot be true."
+            raise invalid("option_not_applicable", detail, field="keep_data")
+        return self.fits_in_memory and (self.services.settings.keep_data if asked is None else asked)
+
+    def train(self) -> Model:
+        return train_streamed(self.read.recipe, self.groups, self.read, self.services.run, self.services.fit_limits)
+
+    def finish(self, keep_at: Path | None) -> str | None:
+        from pyarrow.parquet import ParquetWriter
+
+        if keep_at is None and not self.always_hashed:
+            return None
+        digest, writer = FrameDigest(), None
+        with ExitStack() as stack:
+            for frame, _ in each(self.read, self.groups):
+                digest.add(frame)
+                if keep_at is not None:
+                    table = _evenly_typed(frame)
+                    options = {"use_dictionary": list(frame.categories), "write_page_checksum": True}
+                    writer = writer or stack.enter_context(ParquetWriter(keep_at, table.schema, **options))
+                    writer.write_table(table)
+        return digest.sha256()
+
+
+def _evenly_typed(frame: Frame) -> Any:
+    """Levels go by their names, since the type of labels can differ from one row group to the next."""
+    levels = {
+        name: pa.array(map(level_name, column.labels), pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
+        for name, column in frame.categories.items()
+    }
+    return pa.table(levels | {name: pa.array(values, from_pandas=True) for name, values in frame.numbers.items()})
+
+
+def _settle(
+    services: Services, recipe: Recipe, dataset: OpenDataset, names: list[str], whole: Table
+) -> dict[str, Verdict]:
+    """Judge each text column by all of its cells. Warnings about them go to `whole`."""
+    stored, most = dataset.stored, 4 * services.settings.max_levels + 1  # a level may be spelt in several ways
+    counts: dict[str, Counter[str]] = {name: Counter() for name in names if stored.layout.holds_text(name)}
+    if not counts:
+        return {}
+    for found in services.run(partial(_count_texts, stored, list(counts), most), dataset.groups):
+        for total, more in zip(counts.values(), found, strict=True):
+            total.update(more if len(total) < most else {})
+    texts = {name: stand_in(total) for name, total in counts.items()}
+    rows = max(1, *map(len, texts.values()))
+
+    def build(name: str) -> Column:
+        if name in texts:
+            return stored.column(name, [padded(texts[name], rows)], context)
+        return stored.column(name, [pa.chunked_array([pa.nulls(rows, pa.float64())])], context)
+
+    context = replace(stored.context(), notices=whole.context.notices)
+    try:
+        frame = training_frame(Table(whole.names, rows, build, context), recipe)
+    except InvalidInputError as error:
+        if (name := error.faults[0].column) in texts and error.faults[0].row:  # find it in the real rows
+            list(services.run(partial(in_partition, partial(_read_numbers, stored, name)), dataset.groups))
+        raise
+    numeric = set(map(whole.find, frame.numbers))
+    verdicts = {name: Verdict("number", {}) for name in counts}
+    for spelling, column in frame.categories.items():
+        if (name := whole.find(spelling)) in counts:
+            services.fit_limits.check_levels(spelling, most if len(counts[name]) >= most else 0)
+            labels = dict(zip(counts[name], Coded(column.codes, column.labels).values(), strict=False))
+            verdicts[name] = Verdict("number" if name in numeric else "category", labels)
+    return verdicts
+
+
+def _count_texts(stored: StoredTable, names: list[str], most: int, group: RowGroup) -> list[dict[str, int]]:
+    table = stored.stretch(group, names)
+    return [count_texts(table.column(name).arrow(), most) for name in names]
+
+
+def _read_numbers(stored: StoredTable, name: str, group: RowGroup) -> None:
+    stored.stretch(group, [name]).column(name).numbers()

@@ -1,0 +1,40 @@
+"""Check that everything the registry names can be read. It is safe on a store in use."""
+
+from collections.abc import Iterator
+
+from betaline.errors import ConflictError, InvalidInputError, NotFoundError
+from betaline.operations.services import Services
+from betaline.store import named_files
+from betaline.tables.binary import check_own_parquet
+
+
+def inspect_store(services: Services) -> Iterator[tuple[str, str | None]]:
+    """Each version and dataset, with what is wrong with it."""
+    store = services.store
+    store.database.check_integrity()
+    for version in store.registry.every_version():
+        try:
+            services.open(version)
+            yield version.ref, _fault(services, version.data_key)
+        except ConflictError as error:
+            yield version.ref, error.detail
+        except NotFoundError:  # deleted meanwhile
+            continue
+    after = ""
+    while datasets := store.catalog.page(after, 100):
+        for parts in datasets:
+            after = parts[0].name
+            yield f"dataset {after}", next(filter(None, (_fault(services, part.data_key) for part in parts)), None)
+
+
+def _fault(services: Services, key: str | None) -> str | None:
+    if key is None:
+        return None
+    try:
+        with services.store.files.open(key) as file:
+            check_own_parquet(file)
+    except (OSError, InvalidInputError) as error:
+        with services.store.database.reading() as connection:
+            still_named = key in named_files(connection)
+        return f"The file {key} is {'missing' if isinstance(error, OSError) else 'damaged'}." if still_named else None
+    return None

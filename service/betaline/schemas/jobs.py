@@ -1,0 +1,30 @@
+"""Work that goes on after its request has been answered."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field, RootModel
+
+from betaline.schemas.common import Problem, Reply
+from betaline.schemas.datasets import DatasetReply
+from betaline.schemas.models import ModelReply
+from betaline.schemas.risk import BetasReply, LoadingsReply
+
+
+class JobReply(Reply):
+    id: str
+    kind: Literal["fit", "betas", "loadings", "score"]
+    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float = Field(description="From 0 to 1. It never falls; for a fit it is an estimate.")
+    created_at: str
+    finished_at: str | None
+    expires_at: str | None = Field(description="When the job and its result are forgotten. What it stored stays.")
+    model: str | None = Field(description="The version that a fit stored.")
+    error: Problem | None
+
+
+class ScoredDataset(DatasetReply):
+    model: str
+
+
+class JobResult(RootModel[ModelReply | BetasReply | LoadingsReply | ScoredDataset]):
+    model_config = ConfigDict(defer_build=True)

@@ -1,0 +1,64 @@
+"""Copy a store that may be in use into an empty one: a backup, a restore, or a move to PostgreSQL and S3."""
+
+import shutil
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, insert, select
+
+from betaline.errors import ConflictError, UnavailableError
+from betaline.store import Store, named_files
+from betaline.store.schema import identity, metadata, parts, versions
+
+_TABLES = [table for table in metadata.sorted_tables if table is not identity]
+
+
+@dataclass(frozen=True)
+class Copied:
+    versions: int
+    datasets: int
+    missing: list[str]  # files that the source names but lacks
+
+
+def copy_store(source: Store, target: Store) -> Copied:
+    """The target gets one moment of the source, in one transaction after all of its files."""
+    with target.database.reading() as connection:
+        _require_empty(connection)
+    copied: set[str] = set()
+    missing: set[str] = set()
+    while True:
+        with source.database.reading() as connection:
+            rows: dict[Any, list[dict[str, Any]]] = {
+                table: [dict(row) for row in connection.execute(select(table)).mappings()] for table in _TABLES
+            }
+            named = named_files(connection)
+        wanted = named - copied - missing
+        lost = {key for key in sorted(wanted) if not _copy_file(source, target, key)}
+        copied |= wanted - lost
+        missing |= lost
+        if not lost:  # else they may have been deleted meanwhile, which the next snapshot shows
+            break
+    with target.database.writing() as connection:
+        _require_empty(connection)
+        for table in filter(rows.get, _TABLES):
+            connection.execute(insert(table), rows[table])
+    target.files.delete(*(copied - named))
+    return Copied(len(rows[versions]), len({row["name"] for row in rows[parts]}), sorted(missing & named))
+
+
+def _require_empty(connection: Connection) -> None:
+    if any(connection.execute(select(table).limit(1)).first() for table in _TABLES):
+        raise ConflictError(
+            "store_not_empty", "The store has been used, and was left as it is. Restore into a new one."
+        )
+
+
+def _copy_file(source: Store, target: Store, key: str) -> bool:
+    try:
+        with source.files.open(key) as original, target.files.writing(key) as path, path.open("wb") as copy:
+            shutil.copyfileobj(original, copy, 2**23)
+    except (FileNotFoundError, UnavailableError):
+        if source.files.exists(key):
+            raise
+        return False
+    return True

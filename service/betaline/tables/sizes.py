@@ -1,0 +1,119 @@
+"""What a small file would grow into, worked out before it is unpacked or parsed."""
+
+import re
+import struct
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from betaline.errors import over_limit
+from betaline.tables.context import ReadLimits
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_PIECE = 2**20
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)([0-9]{1,12})"[^>]*(?<!/)>')
+_BYTES_PER_SHEET_CELL = 120
+_DICTIONARY_BATCH = 2
+
+
+def check_json_size(size: int, limits: ReadLimits) -> None:
+    if size > limits.max_json_bytes:
+        advice = "Send CSV, Arrow or Parquet, which take far less memory to read."
+        raise over_limit(
+            "body_too_large", f"The JSON has {size} bytes or more", limits.max_json_bytes, "max_json_bytes", advice
+        )
+
+
+def check_json(content: bytes, limits: ReadLimits) -> None:
+    check_json_size(len(content), limits)
+    limit = limits.max_json_depth
+    if _count_to(content, b"[", limit) + _count_to(content, b"{", limit) < limit:
+        return
+    if b"\\" in content:
+        content = content.replace(b"\\\\", b"").replace(b'\\"', b"")
+    depth = quotes = 0
+    for start in range(0, len(content), _PIECE):
+        marks = np.frombuffer(b" " + content[start : start + _PIECE].translate(None, _NOT_STRUCTURE), np.uint8)
+        quotes_so_far = quotes + np.cumsum(marks == ord('"'))
+        steps = np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))
+        depths = depth + np.cumsum(steps * (quotes_so_far % 2 == 0))
+        if depths.max() > limit:
+            raise over_limit("json_too_deep", "The JSON is nested too deeply", limit, "max_json_depth")
+        depth, quotes = depths[-1], quotes_so_far[-1]
+
+
+def _count_to(content: bytes, mark: bytes, most: int) -> int:
+    count, at = 0, -1
+    while count < most and (at := content.find(mark, at + 1)) >= 0:
+        count += 1
+    return count
+
+
+def workbook_bytes(archive: zipfile.ZipFile) -> int:
+    """A sheet is read as one rectangle, so a stray cell in a far corner costs as much as a full sheet."""
+    cells = 0
+    for name in archive.namelist():
+        rows = columns = 0
+        for column, row in _corners(archive, name) if name.lower().endswith(".xml") else ():
+            rows, columns = max(rows, row), max(columns, column)
+        cells += rows * columns
+    return cells * _BYTES_PER_SHEET_CELL
+
+
+def _corners(archive: zipfile.ZipFile, name: str) -> Iterator[tuple[int, int]]:
+    with archive.open(name) as member:
+        piece = b""
+        while more := member.read(_PIECE):
+            piece = piece[-200:] + more
+            if found := _FILLED_CELL.findall(piece):
+                letters, rows = map(set, zip(*found, strict=True))
+                widest = max(letters, key=lambda text: (len(text), text))[:8]
+                yield sum((letter - 64) * 26**at for at, letter in enumerate(widest[::-1])), max(map(int, rows))
+
+
+def expanded_bytes(batch: Any) -> int:
+    """Its size once each dictionary is spelt out, and each empty column filled."""
+    size = max(batch.nbytes, batch.num_rows * max(batch.num_columns, 1))
+    for cells in batch.columns:
+        if pa.types.is_dictionary(cells.type) and cells.type.value_type in (
+            pa.string(),
+            pa.large_string(),
+            pa.binary(),
+        ):
+            size += pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
+    return int(size)
+
+
+def uncompressed_bytes(message: Any) -> int:
+    """What a compressed Arrow message unpacks to, or 0. Each of its buffers starts with that length.
+
+    pyarrow does not expose the buffers' places, so they are read from the message's FlatBuffers header.
+    """
+    header = message.metadata
+
+    def number(kind: str, at: int) -> int:
+        return int(struct.unpack_from(f"<{kind}", header, at)[0])
+
+    def field(table: int, index: int) -> int:
+        fields = table - number("i", table)
+        place = number("H", fields + 4 + 2 * index) if 4 + 2 * index < number("H", fields) else 0
+        return place and table + place
+
+    def follow(at: int) -> int:
+        return at + number("I", at)
+
+    if message.type not in ("record batch", "dictionary"):
+        return 0
+    root = follow(0)
+    batch = follow(field(root, 2))
+    if number("B", field(root, 1)) == _DICTIONARY_BATCH:
+        batch = follow(field(batch, 1))
+    if not field(batch, 3):
+        return 0
+    buffers = follow(field(batch, 2))
+    places = np.frombuffer(header, "<i8", 2 * number("I", buffers), buffers + 4).reshape(-1, 2).tolist()
+    return sum(max(struct.unpack_from("<q", message.body, start)[0], 0) for start, length in places if length)
