@@ -1,0 +1,78 @@
+"""The manual's `sh` blocks run against a real server, and its links lead somewhere."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+
+from tests.support import EXAMPLES, ROOT, running_server
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCUMENTED_URL = "http://127.0.0.1:8000"
+FENCED = re.compile(r"^ *```(\S*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+# Under pipefail, a `head` that leaves early would fail the command that feeds it.
+PRELUDE = """\
+curl() { command curl --disable --fail-with-body --silent --show-error "$@"; }
+head() { command head "$@" && cat > /dev/null; }
+"""
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ +(.+)$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_the_examples_run(page, tmp_path):
+    """A page's blocks share one shell, so later ones may use what earlier ones made."""
+    script = "".join(code for tag, code in FENCED.findall(page.read_text(encoding="utf-8")) if tag == "sh")
+    if not script:
+        return
+    for program in ("bash", "curl", "jq"):
+        if program in ("bash", *re.findall(r"\w+", script)) and not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("BETALINE_")}
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    def run(*command):
+        done = subprocess.run(
+            command,
+            cwd=tmp_path,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=600,
+        )
+        print(done.stdout)
+        assert done.returncode == 0, done.stdout[-2000:]
+
+    run(sys.executable, "examples/demo.py")
+    with running_server(tmp_path / "models", BETALINE_HOST="127.0.0.1", BETALINE_ACCESS_LOG="false") as served:
+        url = environment["BETALINE_URL"] = str(served.client.base_url).rstrip("/")
+        (tmp_path / "page.sh").write_text(PRELUDE + script.replace(DOCUMENTED_URL, url), encoding="utf-8")
+        run("bash", "-e", "-v", "-o", "pipefail", "page.sh")
+
+
+@each_page
+def test_relative_links_resolve(page):
+    broken = []
+    for link in re.findall(r"\]\((?![a-z]+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        path, _, anchor = unquote(link).partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken
