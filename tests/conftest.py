@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 
 import pytest
 from fastapi.testclient import TestClient
@@ -6,10 +7,44 @@ from hypothesis import settings
 
 from betaline.api.app import create_app
 from betaline.settings import Settings
+from tests import servers
 from tests.support import Api, mixed_data, running_server
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--servers", action="store_true", help="also run the tests that need other programs; skip none")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("servers"):
+        report.outcome = "failed"
+    return report
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("servers"):
+        for item in items:
+            if item.get_closest_marker("servers"):
+                item.add_marker(pytest.mark.skip(reason="needs other programs: `make test SERVERS=1`, see .ci/run"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with TemporaryDirectory() as folder, servers.Postgres(folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with TemporaryDirectory() as folder, servers.S3(folder) as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -19,12 +54,18 @@ def api(tmp_path_factory):
 
 
 @pytest.fixture
-def start(tmp_path):
-    """Starts an application on this test's own store; a second call is a restart."""
+def place(tmp_path):
+    """The settings that locate this test's own store."""
+    return {"store": str(tmp_path / "store")}
+
+
+@pytest.fixture
+def start(place):
+    """Starts an application on this test's own store; a second call is a restart, or a replica."""
     with ExitStack() as stack:
 
         def started(**overrides):
-            app = create_app(Settings(store=str(tmp_path / "store"), **overrides))
+            app = create_app(Settings(**place | overrides))
             return Api(stack.enter_context(TestClient(app, "http://localhost")))
 
         yield started

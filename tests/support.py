@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import httpx
 import numpy as np
@@ -18,6 +19,9 @@ import pyarrow as pa
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
+BETALINE = (sys.executable, "-m", "betaline")
+LINE = {"x": [1, 2, 3, 4], "y": [2, 4, 6, 9]}
+_FRESH_CONNECTIONS = {"connection": "close"}  # so that requests reach every worker
 _numbers = count(1)
 
 
@@ -37,8 +41,18 @@ def arrow_stream(frame, rows=100):
 
 
 class Api:
-    def __init__(self, client):
-        self.client = client
+    """A real server's has its `process` and the file of its `log` too."""
+
+    def __init__(self, client, process=None, log=None):
+        self.client, self.process, self.log = client, process, log
+
+    @property
+    def store(self):
+        return self.client.app.state.runtime.services.store
+
+    def memory(self, kind="VmRSS"):
+        """In bytes."""
+        return 1024 * int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{kind}:")[1].split()[0])
 
     def send(self, path, *, verb="POST", headers=None, **fields):
         """Data frames travel as JSON columns. Bytes, and (file name, bytes) pairs in a list, travel as files."""
@@ -92,6 +106,23 @@ class Api:
     def finished(self, accepted):
         return eventually(lambda: (job := self.get(accepted.headers["location"]))["finished_at"] and job)
 
+    def fit_line(self, name, formula="y ~ x", **fields):
+        return self.fit("ols", formula, LINE, name=name, **fields)
+
+    def served_by(self, ref):
+        return self.ok(f"/v1/models/{ref}/predict", data={"x": [2]})["model"]
+
+    def upload(self, data, part=None, name=None, **fields):
+        """Returns the dataset's name."""
+        path = f"/v1/datasets/{name or new_name()}" + ("" if part is None else f"/parts/{part}")
+        return self.ok(path, verb="PUT", data=data, **fields)["name"]
+
+    def upload_in_parts(self, frame, rows, save=pd.DataFrame.to_parquet):
+        name = new_name()
+        for start in range(0, len(frame), rows):
+            self.upload(save(frame[start : start + rows], index=False), 1 + start // rows, name)
+        return name
+
     def predict(self, model, data, **fields):
         return self.ok(f"{path_of(model)}/predict", data=data, **fields)
 
@@ -116,6 +147,15 @@ def problem_of(response, status=422):
 
 def figures(model, key="estimate"):
     return np.array([row[key] for row in model["coefficients"]], dtype=float)
+
+
+def assert_same_fit(found, expected):
+    assert (terms(found), found["rows"], codes(found)) == (terms(expected), expected["rows"], codes(expected))
+    for key in ("estimate", "std_error", "standardized"):
+        np.testing.assert_allclose(figures(found, key), figures(expected, key), rtol=1e-9, atol=1e-13)
+    statistics = [pd.Series(each["statistics"], dtype=float) for each in (found, expected)]
+    pd.testing.assert_series_equal(*statistics, rtol=1e-9, atol=1e-13)
+    assert found["inputs"] == expected["inputs"]
 
 
 def terms(model):
@@ -160,15 +200,25 @@ def free_port():
 @contextmanager
 def running_server(store, *arguments, **environment):
     port = free_port()
-    command = [sys.executable, "-m", "betaline", "serve", "--port", str(port), "--store", str(store), *arguments]
-    process = subprocess.Popen(command, env=os.environ | environment)
-    try:
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, headers={"connection": "close"}) as client:
-            _wait_until_ready(client, process)
-            yield Api(client)
-    finally:
-        process.terminate()
-        process.wait(60)
+    command = [*BETALINE, "serve", "--port", str(port), "--store", str(store), *arguments]
+    with NamedTemporaryFile("ab") as log:
+        process = subprocess.Popen(command, env=os.environ | environment, stdout=log)
+        try:
+            with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, headers=_FRESH_CONNECTIONS) as client:
+                _wait_until_ready(client, process)
+                yield Api(client, process, Path(log.name))
+        finally:
+            process.terminate()
+            process.wait(60)
+
+
+def environment_of(settings):
+    return {f"BETALINE_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def betaline(*arguments, **environment):
+    command = [*BETALINE, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)
 
 
 def _wait_until_ready(client, process):

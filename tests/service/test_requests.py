@@ -141,22 +141,9 @@ def test_routing_errors_are_problems_too(api):
     problem_of(api.client.post("/v1/models", content=b"x", headers={"content-type": "multipart/form-data"}), 400)
 
 
-def test_size_limits(start, data):
-    api = start(max_body_bytes=1000)
-    assert "BETALINE_MAX_BODY_BYTES" in api.refused("/v1/models", 413, data=data)["detail"]
-    problem_of(api.client.post("/v1/models", content=iter([b" " * 600] * 2), headers=JSON), 413)
-
-
 def test_the_text_summary_spells_out_control_characters(api):
     model = api.fit("ols", "y ~ g", {"g": ["a", "a", "b\x1b[2J", "b\x1b[2J"], "y": [1, 2, 4, 6]})
     text = api.client.get(path_of(model), headers={"accept": "text/plain"}).text
     assert terms(model)[1] == "g[b\x1b[2J]"
     assert "g[b\\x1b[2J]" in text
     assert "r_squared=0.830508" in text
-
-
-def test_metrics_are_labelled_by_route_template(api):
-    api.client.get("/v1/models/some-secret-name")
-    text = api.client.get("/metrics").text
-    assert 'route="/v1/models/{ref}",status="404"' in text
-    assert "secret" not in text

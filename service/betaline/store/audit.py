@@ -31,4 +31,4 @@ class Trail:
         if before is not None:
             query = query.where(audit.c.id < before)
         with self._database.reading() as connection:
-            return [dict(row) for row in connection.execute(query).mappings()]
+            return [{str(key): row[key] for key in row} for row in connection.execute(query).mappings()]

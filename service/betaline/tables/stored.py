@@ -12,7 +12,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from betaline.errors import ConflictError, listing, quoted
+from betaline.errors import ConflictError, InvalidInputError, listing, quoted
 from betaline.tables.batches import arrow_column, is_text
 from betaline.tables.binary import as_damage
 from betaline.tables.columns import CategoryColumn, Column, UnusableColumn
@@ -173,11 +173,15 @@ class StoredTable:
     def _read(self, key: str, numbers: list[int], names: list[str], context: Context) -> Any:
         from pyarrow.parquet import ParquetFile
 
-        with self.open(key) as file, as_damage(context):
-            known = _metadata_of(key)
-            parquet = ParquetFile(file, metadata=known[0], page_checksum_verification=True, pre_buffer=False)
-            known[0] = parquet.metadata
-            return parquet.read_row_groups(numbers, names, use_threads=False)
+        try:
+            with self.open(key) as file, as_damage(context):
+                known = _metadata_of(key)
+                parquet = ParquetFile(file, metadata=known[0], page_checksum_verification=True, pre_buffer=False)
+                known[0] = parquet.metadata
+                return parquet.read_row_groups(numbers, names, use_threads=False)
+        except InvalidInputError as error:
+            detail = f"{error.detail}. Upload it again, or restore {key} from a backup."
+            raise ConflictError("dataset_damaged", detail) from error
 
 
 @lru_cache(16)

@@ -1,0 +1,113 @@
+"""Kill a busy server at random moments, and check its store after each: `python -m tests.crashes 100`."""
+
+import random
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import pytest
+
+from tests.support import betaline, eventually, running_server
+
+
+class Ledger:
+    """What the server has acknowledged. Each fit has a slope of its own, by which its version is recognised."""
+
+    def __init__(self):
+        self.slopes, self.next_slope = {}, count(1)
+        self.maybe_deleted, self.deleted = set(), set()
+        self.possible_aliases, self.jobs, self.done = {None}, {}, Counter()
+
+    def request(self):
+        slope = next(self.next_slope)
+        data = {"x": [0, 1, 2, 3], "y": [1, slope - 1, 2 * slope - 1, 3 * slope + 1]}
+        return slope, {"name": "m", "family": "ols", "target": "y", "data": data, "description": str(slope)}
+
+    def fit(self, api, _):
+        slope, fields = self.request()
+        version = api.ok("/v1/models", **fields)["version"]
+        assert self.slopes.setdefault(version, slope) == slope, "a number was reused"
+
+    def start_job(self, api, _):
+        slope, fields = self.request()
+        self.jobs[api.start_job("/v1/models", **fields).headers["location"]] = slope
+        time.sleep(0.05)
+
+    def move_alias(self, api, chance):
+        version = chance.choice([0, *self.slopes.keys() - self.deleted])
+        self.possible_aliases.add(version)
+        if api.send("/v1/models/m/aliases/live", verb="PUT", version=version).is_success:
+            self.possible_aliases = {version}
+
+    def delete(self, api, chance):
+        version = chance.choice([0, *self.slopes.keys() - self.deleted])
+        self.maybe_deleted.add(version)
+        if api.client.delete(f"/v1/models/m@{version}").is_success:
+            self.deleted.add(version)
+        self.maybe_deleted.discard(version)
+
+    def keep_doing(self, action, api, chance):
+        with suppress(httpx.TransportError):
+            while True:
+                action(api, chance)
+                self.done[action.__name__] += 1
+
+    def check(self, api):
+        ended = {
+            slope: eventually(lambda at=at: (job := api.get(at))["finished_at"] and job)
+            for at, slope in self.jobs.items()
+        }
+        listed = all_versions(api)
+        slopes = {item["version"]: int(item["description"]) for item in listed}
+        assert len(set(slopes.values())) == len(slopes), "a request stored two versions"
+        assert all(slopes[version] == slope for version, slope in self.slopes.items() if version in slopes)
+        assert self.slopes.keys() - self.deleted - self.maybe_deleted <= slopes.keys(), "a version was lost"
+        assert not self.deleted & slopes.keys(), "a deleted version came back"
+        assert next((item["version"] for item in listed if item["aliases"]), None) in self.possible_aliases
+        for slope, job in ended.items():
+            assert (slope in slopes.values()) == (job["state"] == "succeeded")
+            self.done[f"job {job['state']}"] += 1
+        for version, slope in slopes.items():
+            assert api.ok(f"/v1/models/m@{version}/predict", data={"x": [1]})["predictions"] == pytest.approx([slope])
+        self.slopes, self.jobs = self.slopes | slopes, {}
+        self.deleted, self.maybe_deleted = self.slopes.keys() - slopes.keys(), set()
+
+
+def all_versions(api):
+    items, cursor = [], "0"
+    while cursor and (response := api.client.get("/v1/models/m/versions", params={"cursor": cursor})).is_success:
+        items, cursor = items + response.json()["items"], response.json()["next_cursor"]
+    return items
+
+
+def crash_repeatedly(store, rounds):
+    """Returns how often each thing was done."""
+    ledger, chance, settings = Ledger(), random.Random(0), {"BETALINE_JOB_LEASE_SECONDS": "1.5"}
+    actions = [ledger.fit, ledger.fit, ledger.start_job, ledger.move_alias, ledger.delete]
+    for _ in range(rounds):
+        with running_server(store, **settings) as api, ThreadPoolExecutor(len(actions)) as pool:
+            ledger.check(api)
+            ledger.fit(api, chance)
+            busy = [pool.submit(ledger.keep_doing, each, api, random.Random(chance.random())) for each in actions]
+            time.sleep(chance.uniform(0.05, 0.6))
+            api.process.kill()
+            for each in busy:
+                each.result()
+    files = len(list(store.glob("*/*")))
+    with running_server(store, BETALINE_ORPHAN_SECONDS="0") as api:
+        ledger.check(api)
+        named = 2 * len(all_versions(api))  # an artifact and its rows
+        eventually(lambda: len(list(store.glob("*/*"))) == named)
+    assert betaline("verify", "--store", store).returncode == 0
+    return ledger.done + Counter(orphans=files - named)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        print(f"Nothing was lost in {sys.argv[1]} kills:", dict(crash_repeatedly(Path(folder), int(sys.argv[1]))))

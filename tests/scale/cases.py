@@ -1,0 +1,28 @@
+"""Fits that must come out the same in memory, streamed, and on a cluster."""
+
+from tests.support import mixed_data
+
+FITS = {
+    "ols": ("ols", "amount ~ poly(center(a), 2) + scale(b) * g", {"weights": "w", "offset": "shift"}),
+    "no intercept": ("ols", "log(amount) ~ g + a - 1", {}),
+    "hc3": ("ols", "amount ~ a + b + g", {"covariance": "hc3"}),
+    "collinear": ("ols", "amount ~ a + I(2 * a) + C(k)", {}),
+    "ill-conditioned": ("ols", "amount ~ poly(b, 4)", {}),
+    "ridge": ("ridge", "amount ~ a + b + g", {"penalty": 0.1}),
+    "ridge cv": ("ridge", "amount ~ a + b + g", {}),
+    "logistic": ("logistic", "event ~ a * g + b", {"weights": "k", "covariance": "hc1"}),
+    "logistic cv": ("logistic", "event ~ a + b", {"penalty": "cv", "folds": 2}),
+    "separated": ("logistic", "event ~ a + sure", {}),
+    "ovr": ("logistic", "kind ~ a + b", {"multiclass": "ovr"}),
+    "softmax": ("softmax", "kind ~ a + b + g", {}),
+    "softmax l1": ("softmax", "kind ~ a + b + g", {"penalty": 0.01, "l1_ratio": 0.5}),
+    "poisson": ("poisson", "count ~ a + b + g", {"exposure": "years"}),
+}
+
+
+def awkward_data():
+    """Sorted, so that each stretch lacks levels and classes, with scattered gaps and one stretch all missing."""
+    data = mixed_data(1200).sort_values(["g", "kind"], ignore_index=True)
+    data.loc[::37, "a"] = None
+    data.loc[400:599, "amount"] = None
+    return data.assign(sure=(data.event == 1) & (data.k == 3), row=[f"r{number}" for number in range(len(data))])

@@ -1,0 +1,92 @@
+"""A real scheduler and two worker processes, which read from an S3 server."""
+
+from contextlib import ExitStack
+
+import pandas as pd
+import pytest
+
+from tests import servers
+from tests.scale.cases import FITS, awkward_data
+from tests.support import EXAMPLES, assert_same_fit, eventually, mixed_data, path_of, problem_of
+
+pytestmark = pytest.mark.servers
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, s3):
+    with ExitStack() as stack:
+        scheduler = stack.enter_context(servers.Scheduler(tmp_path_factory.mktemp("dask")))
+        yield scheduler, [stack.enter_context(servers.Worker(scheduler)) for _ in range(2)]
+
+
+@pytest.fixture
+def spread(start, cluster, postgres, s3):
+    shared = {"database_url": postgres.new_database(), "store": s3.new_location()}
+    return start(dask_scheduler=cluster[0].address, dask_from_returns=0, **shared)
+
+
+def tasks_done(scheduler):
+    with scheduler.client() as client:
+        return client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+@pytest.fixture
+def on_both_workers(cluster):
+    before = tasks_done(cluster[0])
+    yield
+    assert [count > before[worker] for worker, count in tasks_done(cluster[0]).items()] == [True, True]
+
+
+@pytest.mark.parametrize("case", FITS)
+def test_a_fit_on_the_cluster_equals_a_local_one(api, spread, on_both_workers, case):
+    family, formula, fields = FITS[case]
+    model = spread.fit(family, formula, spread.upload_in_parts(awkward_data(), 400), **fields)
+    assert_same_fit(model, api.fit(family, formula, awkward_data(), **fields))
+
+
+@pytest.mark.parametrize("fields", [{"window": 60, "step": 1, "adjust": "vasicek"}, {"estimator": "huber"}])
+def test_betas_split_by_assets_equal_local_ones(api, spread, on_both_workers, fields):
+    request = {"prices": (EXAMPLES / "prices.csv").read_bytes(), "market": "INDEX", **fields}
+    found, expected = (pd.DataFrame(each.ok("/v1/capm/betas", **request)["betas"]) for each in (spread, api))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
+
+
+def test_scoring_on_the_cluster(spread, on_both_workers, data):
+    model = spread.fit("ols", "amount ~ a + g", data)
+    spread.finished(spread.start_job(f"{path_of(model)}/score", data=spread.upload_in_parts(data, 50), output="out"))
+    scored = [row["prediction"] for row in spread.get("/v1/datasets/out/rows")["rows"]]
+    assert scored == pytest.approx(spread.predict(model, data)["predictions"], rel=1e-12)
+
+
+def test_a_workers_refusal_reaches_the_caller(spread, data):
+    data.loc[249, "w"] = -1
+    problem = spread.fit_refused("ols", "amount ~ a", spread.upload_in_parts(data, 100), weights="w")
+    assert problem["errors"][0]["row"] == 250
+
+
+def test_killing_a_worker_during_a_fit_changes_nothing(spread, cluster):
+    (scheduler, workers), dataset = cluster, spread.upload_in_parts(mixed_data(60_000), 2000)
+    expected = spread.fit("softmax", "kind ~ a + b + g", dataset)
+    accepted = spread.start_job("/v1/models", name="m", family="softmax", formula="kind ~ a + b + g", data=dataset)
+    before = sum(tasks_done(scheduler).values())
+    eventually(lambda: sum(tasks_done(scheduler).values()) > before + 20)
+    workers[0].stop()
+    assert spread.get(accepted.headers["location"])["state"] == "running"
+    job = spread.finished(accepted)
+    workers[0].start()
+    assert job["error"] is None
+    assert spread.get("/v1/models/m")["coefficients"] == expected["coefficients"]
+
+
+def test_a_scheduler_that_is_away_or_has_no_workers_is_a_clear_error(start, tmp_path, data):
+    scheduler = servers.Scheduler(tmp_path)
+    api = start(dask_scheduler=scheduler.address, dask_wait_seconds=2)
+    fit = {"name": "m", "family": "ols", "formula": "amount ~ a", "data": api.upload(data)}
+    for _ in range(2):
+        problem = problem_of(api.send("/v1/models", **fit), 503)
+        assert (problem["code"], "cannot be reached" in problem["detail"]) == ("cluster_unavailable", True)
+        assert api.fit_line("inline")["converged"]
+        with scheduler:
+            assert "no worker" in problem_of(api.send("/v1/models", **fit), 503)["detail"]
+            with servers.Worker(scheduler):
+                assert api.ok("/v1/models", **fit)["converged"]

@@ -1,0 +1,116 @@
+"""Datasets in parts, fits that stream them, and scoring them."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.scale.cases import FITS, awkward_data
+from tests.support import LINE, assert_same_fit, codes, figures, mixed_data, path_of, problem_of
+
+
+def as_csv(frame, index):
+    return frame.to_csv(index=index).encode()
+
+
+def rows_of(api, name):
+    return pd.read_parquet(io.BytesIO(api.client.get(f"/v1/datasets/{name}/rows?format=parquet").content))
+
+
+@pytest.fixture
+def streaming(start, monkeypatch):
+    monkeypatch.delattr("betaline.operations.training_rows.HeldRows.train")
+    return start(stream_from_bytes=0)
+
+
+@pytest.fixture(scope="module")
+def in_memory(api):
+    return {case: api.fit(*fit[:2], awkward_data(), **fit[2]) for case, fit in FITS.items()}
+
+
+@pytest.mark.parametrize("save", [pd.DataFrame.to_parquet, as_csv])
+@pytest.mark.parametrize("case", FITS)
+def test_a_streamed_fit_equals_one_in_memory(in_memory, streaming, case, save):
+    family, formula, fields = FITS[case]
+    model = streaming.fit(family, formula, streaming.upload_in_parts(awkward_data(), 200, save), **fields)
+    assert_same_fit(model, in_memory[case])
+    assert model["data_sha256"] == in_memory[case]["data_sha256"]
+
+
+def test_a_streamed_fit_keeps_its_rows_for_diagnostics(api, in_memory, streaming):
+    family, formula, fields = FITS["poisson"]
+    model = streaming.fit(family, formula, streaming.upload_in_parts(awkward_data(), 500), **fields)
+    found, expected = (
+        streaming.get(f"{path_of(model)}/residuals"),
+        api.get(f"{path_of(in_memory['poisson'])}/residuals"),
+    )
+    pd.testing.assert_frame_equal(pd.DataFrame(found["residuals"]), pd.DataFrame(expected["residuals"]), rtol=1e-8)
+
+
+@pytest.mark.parametrize(("column", "value"), [("a", "1.2.3"), ("w", -1)])
+def test_a_bad_cell_is_named_by_its_row_in_the_whole_dataset(streaming, data, column, value):
+    data = data.astype({column: object})
+    data.loc[249, column] = value
+    problem = streaming.fit_refused("ols", "amount ~ a", streaming.upload_in_parts(data, 100, as_csv), weights="w")
+    assert (problem["errors"][0]["row"], problem["errors"][0]["column"]) == (250, column)
+    assert "Row 250" in problem["detail"]
+
+
+def test_a_columns_type_comes_from_every_part(streaming, data):
+    data["code"] = np.repeat(["1", "2", "x1", "x2", "y1", "y2"], 50)
+    model = streaming.fit("ols", "amount ~ code", streaming.upload_in_parts(data, 100, as_csv))
+    np.testing.assert_allclose(figures(model)[0], data.amount[:50].mean())
+    assert len(model["coefficients"]) == 6
+
+
+def test_what_cannot_stream_says_so_only_when_the_data_is_too_large(start):
+    api = start(max_memory_bytes=2_000_000)
+    small, large = api.upload(mixed_data(300)), api.upload_in_parts(mixed_data(60_000), 5000)
+    assert api.fit("huber", "amount ~ a", small)["converged"]
+    for family, formula, said in [("huber", "amount ~ a", "huber"), ("ols", "amount ~ lag(a, 1)", "lag()")]:
+        problem = api.refused("/v1/models", 413, name="m", family=family, formula=formula, data=large)
+        assert (problem["code"], said in problem["detail"]) == ("cannot_stream", True)
+    model = api.fit("ols", "amount ~ a", large)
+    assert (model["rows"]["used"], model["data_kept"]) == (60_000, False)
+
+
+def test_parts_come_in_any_order_and_can_be_replaced(api):
+    name = api.upload({"x": [5], "y": [0]}, 7)
+    api.upload(b"y,x\n1,1\n2,2\n", 2, name)
+    api.upload({"x": [3.5], "y": [3]}, 7, name)
+    assert api.refused(f"/v1/datasets/{name}/parts/3", 409, verb="PUT", data={"x": [1]})["code"] == "part_mismatch"
+    assert rows_of(api, name).to_dict("list") == {"x": [1, 2, 3.5], "y": [1, 2, 3]}
+    page = api.get(f"/v1/datasets/{name}/rows", offset=1, limit=1)
+    assert page == {"rows": [{"x": 2, "y": 2}], "next_offset": 2}
+    assert api.client.delete(f"/v1/datasets/{name}/parts/2").status_code == 204
+    assert api.get(f"/v1/datasets/{name}")["parts"] == [{"number": 7, "rows": 1}]
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "fields"),
+    [
+        ("ols", "amount ~ a + g", {"interval": "prediction"}),
+        ("softmax", "kind ~ a + g", {}),
+        ("ols", "count ~ lag(count, 1) + b", {}),
+    ],
+)
+def test_scoring_a_dataset_equals_predicting_it(api, family, formula, fields):
+    data, fields = awkward_data(), fields | {"id": "row", "on_invalid": "null"}
+    path, source = path_of(api.fit(family, formula, data)), api.upload_in_parts(data, 500)
+    accepted = api.start_job(f"{path}/score", data=source, output=f"{source}-scored", **fields)
+    assert api.finished(accepted)["state"] == "succeeded"
+    direct = api.send(f"{path}/predict?format=parquet", data=data, **fields)
+    pd.testing.assert_frame_equal(rows_of(api, f"{source}-scored"), pd.read_parquet(io.BytesIO(direct.content)))
+    assert ",".join(codes(api.get(f"{accepted.headers['location']}/result"))) == direct.headers["betaline-warnings"]
+
+
+def test_a_failed_scoring_job_names_the_row_and_leaves_the_output_as_it_was(start, data):
+    api = start()
+    path, output = path_of(api.fit("ols", "amount ~ g", data)), api.upload(LINE)
+    data.loc[249, "g"] = "new"
+    job = api.finished(api.start_job(f"{path}/score", data=api.upload_in_parts(data, 100), output=output))
+    assert job["error"]["errors"][0]["row"] == 250
+    assert rows_of(api, output).to_dict("list") == LINE
+    assert api.store.orphans(0) == []
+    problem_of(api.send(f"{path}/score", data=output, output="other"))

@@ -1,0 +1,156 @@
+"""PostgreSQL, an S3 server and a Dask cluster, on loopback and with dummy credentials. Tests may stop them."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+import httpx
+import psycopg
+from distributed import Client
+
+from tests.support import eventually, free_port
+
+
+def program(name, *folders):
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
+    assert found, f"{name} is not on PATH. See how .ci/run installs it."
+    return found
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Server:
+    """A subclass gives its `command`, and says when it `answers`."""
+
+    stop_signal, user = signal.SIGKILL, None
+
+    def __init__(self, folder):
+        self.folder, self.port, self.process = Path(folder), free_port(), None
+
+    def start(self):
+        with (self.folder / f"{self.port}.log").open("ab") as log:
+            self.process = subprocess.Popen(self.command(), cwd=self.folder, user=self.user, stdout=log, stderr=log)
+        eventually(lambda: self.process.poll() is not None or self.answers())
+        assert self.process.poll() is None, Path(log.name).read_text()[-2000:]
+        return self
+
+    def answers(self):
+        return is_listening(self.port)
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(60)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGINT
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.binaries = Path(program("initdb", *Path("/usr/lib/postgresql").glob("*/bin"))).parent
+        if os.geteuid() == 0:  # which PostgreSQL refuses
+            self.user = "postgres"
+            shutil.chown(folder, self.user)
+        command = [
+            self.binaries / "initdb",
+            "--no-sync",
+            "--auth=trust",
+            "--username=tester",
+            "--encoding=UTF8",
+            "data",
+        ]
+        subprocess.run(command, cwd=folder, user=self.user, check=True, capture_output=True)
+
+    def command(self):
+        return [self.binaries / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
+
+    def url(self, database):
+        return f"postgresql://tester@127.0.0.1:{self.port}/{database}"
+
+    def answers(self):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
+            return True
+        return False
+
+    def new_database(self):
+        name = f"d{uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+class S3(Server):
+    """SeaweedFS."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        parts = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+        self.ports = {name: free_port() for name in [*parts, "s3.port.grpc"]} | {"s3.port": self.port}
+        self.environment = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            "AWS_REGION": "us-east-1",
+        }
+        identity = {"name": "tester", "credentials": [{"accessKey": "dummy", "secretKey": "dummy"}]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity | {"actions": ["Admin"]}]}))
+
+    def command(self):
+        options = "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=127.0.0.1 -s3.config=s3.json"
+        quiet = "-s3.port.iceberg=0 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=30"
+        ports = [f"-{name}={port}" for name, port in self.ports.items()]
+        return [program("weed"), "server", *options.split(), *quiet.split(), *ports]
+
+    def answers(self):
+        """Writing through the filer makes the bucket, and shows that volumes are ready."""
+        with suppress(httpx.TransportError):
+            path = f"http://127.0.0.1:{self.ports['filer.port']}/buckets/betaline/probe"
+            return httpx.put(path, content=b"x" * 4096).is_success and is_listening(self.port)
+        return False
+
+    def new_location(self):
+        return f"s3://betaline/{uuid4().hex}"
+
+
+class Scheduler(Server):
+    @property
+    def address(self):
+        return f"tcp://127.0.0.1:{self.port}"
+
+    def command(self):
+        place = f"--host 127.0.0.1 --port {self.port} --no-dashboard --dashboard-address 127.0.0.1:0"
+        return [sys.executable, "-m", "dask", "scheduler", *place.split()]
+
+    def client(self):
+        return Client(self.address, set_as_default=False)
+
+
+class Worker(Server):
+    def __init__(self, scheduler):
+        super().__init__(scheduler.folder)
+        self.scheduler = scheduler
+
+    def command(self):
+        place = f"--host 127.0.0.1 --worker-port {self.port} --no-dashboard --dashboard-address 127.0.0.1:0"
+        alone = "--no-nanny --nthreads 1 --local-directory ."
+        return [sys.executable, "-m", "dask", "worker", self.scheduler.address, *place.split(), *alone.split()]
+
+    def answers(self):
+        with self.scheduler.client() as client:
+            return f"tcp://127.0.0.1:{self.port}" in client.nthreads()
