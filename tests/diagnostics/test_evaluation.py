@@ -6,7 +6,8 @@ from scipy import stats
 from sklearn import metrics
 
 from betaline.engine.folds import Folds
-from tests.support import codes, mixed_data, path_of
+from tests.diagnostics.support import ask
+from tests.support import codes, mixed_data, new_name, path_of
 
 
 def test_weighted_binary_metrics_under_ties(api, data):
@@ -22,7 +23,7 @@ def test_weighted_binary_metrics_under_ties(api, data):
         "specificity": metrics.recall_score(new.event, labels, pos_label=0, **weighted),
         "f1": metrics.f1_score(new.event, labels, **weighted),
         "auc": metrics.roc_auc_score(new.event, chances, **weighted),
-        "ks": np.abs(hits - alarms).max(),
+        "ks": (hits - alarms).max(),
         "log_loss": metrics.log_loss(new.event, chances, **weighted),
         "brier": metrics.brier_score_loss(new.event, chances, **weighted),
     }
@@ -123,3 +124,37 @@ def test_folds_are_shuffled_by_their_seed():
     first, second = (Folds(5, seed).deal(np.zeros(5000)) for seed in (0, 1))
     for a, b in [(first, second), (first[1:], first[:-1]), (first[5:], first[:-5]), (first, np.arange(5000) // 1000)]:
         assert stats.chi2_contingency(np.histogram2d(a, b, 5)[0]).pvalue > 0.001
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_rows_are_ranked_where_probabilities_round_to_0_or_1(api, data, classes):
+    table = data.assign(y=np.where(data.event, "yes", "no"), x=(data.a - 5) * 1000)
+    given = {"no": {}, "yes": {"x": 1}} | ({"never": {"Intercept": -1e6}} if classes == 3 else {})
+    model = api.ok("/v1/models/import", name=new_name(), family="softmax", target="y", coefficients=given)
+    found = ask(api, model, "evaluation", table)
+    assert found["metrics"]["auc"] == pytest.approx(metrics.roc_auc_score(table.event, table.x))
+    if classes == 2:
+        assert found["metrics"]["ks"] == pytest.approx(stats.ks_2samp(*(x for _, x in table.x.groupby(table.y)))[0])
+        best = found["best_threshold"]
+        at_best = ask(api, model, "evaluation", table, threshold=best["threshold"])
+        assert at_best["metrics"]["error_rate"] == pytest.approx(best["mean_cost"])
+
+
+def test_the_rows_that_only_train_are_counted(api, data):
+    found = ask(api, api.fit("ols", "amount ~ lag(amount, 4)", data), "evaluation", folds=3)
+    assert (found["rows"]["used"], found["rows_scored"], codes(found)) == (296, 222, ["rows_unscored"])
+    assert "the first 74" in found["warnings"][0]["message"]
+
+
+def test_folds_that_lack_a_class_are_flagged_and_earn_no_ks(api):
+    model = api.fit("logistic", "event ~ 1", mixed_data(20))
+    found = ask(api, model, "evaluation", folds=20)
+    assert (found["metrics"]["auc"], found["metrics"]["ks"], codes(found)) == (0, 0, ["fold_lacks_class"])
+    assert codes(ask(api, model, "evaluation", folds=2)) == []
+
+
+def test_a_class_that_a_fold_never_saw_is_flagged(api, data):
+    data.loc[0, "kind"] = "dog"
+    found = ask(api, api.fit("softmax", "kind ~ a", data, penalty=0.01), "evaluation", folds=3)
+    assert found["metrics"]["log_loss"] is None
+    assert "1 fold(s) were fitted without some class" in found["warnings"][-1]["message"]

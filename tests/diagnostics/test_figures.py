@@ -12,11 +12,8 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 from statsmodels.tsa.stattools import acf, pacf
 
 from betaline.engine.diagnostics.serial import durbin_watson
+from tests.diagnostics.support import by
 from tests.support import codes, figures, mixed_data, path_of, problem_of
-
-
-def by(rows, key):
-    return pd.DataFrame(rows).set_index(key)
 
 
 @pytest.mark.parametrize("rows", [60, 20_000])

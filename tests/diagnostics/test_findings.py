@@ -1,5 +1,7 @@
 """Each planted defect is found, and a sound model rarely gets a finding."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,13 +53,13 @@ def noise(rows=500):
 DEFECTS = {
     "heteroscedasticity": ("ols", lambda t: t.assign(y=t.a + noise() * np.exp(t.b / 2)), "covariance=hc3"),
     "autocorrelation": ("ols", lambda t: t.assign(y=t.y + np.convolve(noise(), np.ones(5), "same")), "covariance=hac"),
-    "non_normality": ("ols", lambda t: t.assign(y=t.a + np.exp(noise())), "log(y)"),
+    "non_normality": ("ols", lambda t: t.assign(y=9 + t.a + np.exp(noise())), "log(y)"),
     "outliers": ("ols", lambda t: t.assign(y=t.y + 9 * (t.index == 41)), "Row(s) 42"),
     "influential_rows": ("ols", lambda t: t.assign(a=t.a + 25 * (t.index == 41)), "Row(s) 42"),
     "collinearity": ("ols", lambda t: t.assign(b=t.a + noise() / 10), "family=ridge"),
     "correlated_predictors": ("ols", lambda t: t.assign(b=noise() / 1.5 - t.a), "'a' and 'b'"),
     "overdispersion": ("poisson", lambda t: t.assign(y=np.round(t.y * np.exp(noise() / 1.5))), "covariance=hc0"),
-    "miscalibration": ("logistic", lambda t: t.assign(y=np.sin(3 * t.a) + noise() / 3 > 0), "poly(x, 2)"),
+    "miscalibration": ("logistic", lambda t: t.assign(y=np.sin(3 * t.a) + noise() / 3 > 0), "poly(a, 2)"),
 }
 
 
@@ -77,3 +79,29 @@ def test_outliers_are_told_from_leverage_points(api):
     table.loc[:2] = [[0, 0, 9], [7, 0, 5.2], [0, 6, 7]]
     kinds = {row["row"]: row["kind"] for row in findings(api, "ols", table)[1]["influential"]}
     assert [kinds[row] for row in (1, 2, 3)] == ["vertical_outlier", "leverage_point", "bad_leverage_point"]
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        *((family, {}) for family in ("ols", "huber", "lad", "tls", "logistic", "lda", "poisson")),
+        ("ridge", {"penalty": 0}),
+        ("logistic", {"penalty": 0.01}),
+    ],
+)
+def test_every_remedy_is_a_request_that_the_service_takes(api, family, options):
+    kind = {"logistic": "logistic", "lda": "logistic", "poisson": "poisson"}.get(family, "ols")
+    names, formula, tried = {"y": "net sales", "a": "x 1"}, "`net sales` ~ `x 1` + b", 0
+    plants = [plant for of, plant, _ in DEFECTS.values() if of == kind]
+    for plant in [*plants, lambda t: t.assign(b=t.a + noise() / 10), lambda t: t.sort_values("y")]:
+        table = plant(simulate(kind, 500, 0)).rename(columns=names)
+        advice = " ".join(findings(api, family, table, formula, **options)[0].values())
+        for clause in re.findall(r"efit with (\w+=\w+(?: and \w+=\w+)?)", advice):
+            changes = dict(re.findall(r"(\w+)=(\w+)", clause))
+            request = {"family": family, **({} if "family" in changes else options), **changes}
+            tried += bool(api.fit(formula=formula, data=table.to_parquet(), **request))
+        for term in re.findall(r"(?:poly|lag|log)\(.*?\)", advice):
+            changed = f"{term} ~ b" if term.startswith("log") else f"`net sales` ~ {term}"
+            tried += bool(api.fit(family, changed, table.to_parquet(), **options))
+        assert "`penalty`" not in advice or options.get("penalty")
+    assert tried

@@ -121,6 +121,7 @@ class _Judged(Reply):
     model: str
     data: Literal["training", "posted"] = Field(description="Posted rows that equal the training rows count as those.")
     rows: Rows
+    conventions: dict[str, str] = Field(description="How figures are defined, where tools differ.")
     unavailable: list[Unavailable] = Field(description="Why figures are null.")
     reading: dict[str, FileReading]
     warnings: list[Caution]
@@ -148,6 +149,7 @@ class AssumptionTest(Reply):
 
 class TermTest(Reply):
     term: str
+    test: Literal["f", "likelihood_ratio", "robust_f", "robust_wald"] | None
     df: int | None
     statistic: float | None
     p_value: float | None
@@ -198,6 +200,7 @@ class EvaluationReply(_Judged):
     method: Literal["training", "new_data", "cross_validation"]
     folds: int | None
     seed: int | None
+    rows_scored: int = Field(description="Fewer than the rows used where cross-validation cannot score some.")
     prediction_scale: str | None
     metrics: dict[str, float | None]
     threshold: float | None = None

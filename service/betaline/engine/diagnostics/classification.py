@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
 from betaline.engine.arrays import Floats, Ints, ratio
 
@@ -28,18 +29,22 @@ def calibration(probabilities: Floats, events: Floats, weights: Floats) -> Calib
 
 @dataclass(frozen=True)
 class Roc:
-    """True and false positives at each distinct score, from the highest down, after a first point that has none."""
+    """True and false positives at each distinct score, from the highest down, after a first point that has none.
+
+    Rows are ranked by log odds, which still differ where probabilities round to 0 or 1. `scores` are probabilities.
+    """
 
     scores: Floats
     hits: Floats
     alarms: Floats
 
     @classmethod
-    def of(cls, scores: Floats, events: Floats, weights: Floats) -> "Roc":
-        order = np.argsort(-scores)
-        ends = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
+    def of(cls, log_odds: Floats, events: Floats, weights: Floats) -> "Roc":
+        order = np.argsort(-log_odds)
+        ranked = log_odds[order]
+        ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(ranked) - 1)
         hits, alarms = (np.cumsum((weights * share)[order])[ends] for share in (events, 1 - events))
-        return cls(np.append(np.inf, scores[order][ends]), np.append(0, hits), np.append(0, alarms))
+        return cls(np.append(np.inf, scipy.special.expit(ranked[ends])), np.append(0, hits), np.append(0, alarms))
 
     @property
     def rates(self) -> tuple[Floats, Floats]:
@@ -53,7 +58,9 @@ class Roc:
 
     @property
     def ks(self) -> float:
-        return float(np.abs(np.subtract(*self.rates)).max())
+        """One-sided, so that a ranking that is the wrong way round earns nothing."""
+        alarms, hits = self.rates
+        return float((hits - alarms).max())
 
     def outline(self, points: int) -> Ints:
         """Positions of at most so many points, evenly spaced along the curve."""
@@ -71,9 +78,21 @@ class Roc:
     def cheapest(self, alarm_cost: float, miss_cost: float) -> tuple[float, float]:
         """The threshold with the lowest mean cost on these rows, midway between two scores; and that cost."""
         costs = alarm_cost * self.alarms + miss_cost * (self.hits[-1] - self.hits)
+        above, below = np.append(1, self.scores[1:]), np.append(self.scores[1:], 0)
+        costs[:-1][(above == below)[:-1]] = np.inf  # no threshold parts equal probabilities
         best = int(costs.argmin())
-        bounds = np.concatenate([[1], self.scores[1:], [0]])
-        return float((bounds[best] + bounds[best + 1]) / 2), float(costs[best] / (self.hits[-1] + self.alarms[-1]))
+        middle = (above[best] + below[best]) / 2
+        threshold = middle if middle > below[best] else above[best]
+        return float(threshold), float(costs[best] / (self.hits[-1] + self.alarms[-1]))
+
+
+def log_odds_of(logs: Floats) -> Floats:
+    """Of each class against the rest, from log-probabilities of shape (classes, rows)."""
+    if len(logs) == 2:
+        return logs - logs[::-1]
+    likeliest = logs.argmax(axis=0) == np.arange(len(logs))[:, None]
+    others = scipy.special.logsumexp(np.where(likeliest, -np.inf, logs), axis=0)
+    return logs - np.where(likeliest, others, np.log1p(-np.exp(logs)))
 
 
 def rates(hits: Any, alarms: Any, misses: Any, passes: Any) -> dict[str, Any]:

@@ -3,9 +3,17 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import scipy
 
 from betaline.engine.arrays import Floats, Ints, ratio
-from betaline.engine.diagnostics.classification import Calibration, Roc, calibration, class_rates, confusion
+from betaline.engine.diagnostics.classification import (
+    Calibration,
+    Roc,
+    calibration,
+    class_rates,
+    confusion,
+    log_odds_of,
+)
 from betaline.engine.diagnostics.outcomes import Outcomes
 from betaline.engine.links import expected
 from betaline.engine.model import Classes, Model
@@ -51,7 +59,8 @@ def _as_labels(classes: Classes, outcomes: Outcomes) -> tuple[Ints, Floats, Floa
 
 def _of_classifier(classes: Classes, outcomes: Outcomes, threshold: float, *, has_probabilities: bool) -> Evaluation:
     actual, logs, weights = _as_labels(classes, outcomes)
-    probabilities, event, count = np.exp(logs), classes.positive, len(classes.labels)
+    log_odds = log_odds_of(logs)
+    probabilities, event, count = scipy.special.expit(log_odds), classes.positive, len(classes.labels)
     predicted = logs.argmax(axis=0)
     if event is not None and has_probabilities:
         predicted = np.where(probabilities[event] >= threshold, event, 1 - event)
@@ -71,7 +80,7 @@ def _of_classifier(classes: Classes, outcomes: Outcomes, threshold: float, *, ha
     if not has_probabilities:
         return Evaluation(metrics, counts, per_class)
     wanted = range(count) if event is None else [event]
-    curves = {at: Roc.of(probabilities[at], (actual == at).astype(float), weights) for at in wanted}
+    curves = {at: Roc.of(log_odds[at], (actual == at).astype(float), weights) for at in wanted}
     areas = np.array([curve.auc for curve in curves.values()])
     auc = ratio(np.nansum(areas), np.isfinite(areas).sum())
     own = logs[actual, np.arange(len(actual))]

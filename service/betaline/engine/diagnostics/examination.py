@@ -7,7 +7,9 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.design.frame import Frame
-from betaline.engine.links import expected
+from betaline.engine.fitting.linear import rounding_error
+from betaline.engine.links import class_scores, expected, loss_of
+from betaline.engine.losses import Loss
 from betaline.engine.model import Model
 from betaline.engine.observations import Observations, observe, select_rows
 from betaline.engine.solvers.basis import Basis, find_basis
@@ -23,10 +25,14 @@ def can_refit(model: Model, frame: Frame) -> bool:
 
 @dataclass(frozen=True)
 class Examination:
-    """Arrays cover the rows in use. `unavailable` gathers why figures are undefined, by figure."""
+    """Arrays cover the rows in use. `unavailable` gathers why figures are undefined, by figure.
+
+    Unless `is_training`, the rows had no say in the fit: they used no degrees of freedom and moved no estimate.
+    """
 
     model: Model
     observations: Observations
+    is_training: bool = True
     unavailable: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -66,6 +72,29 @@ class Examination:
         model = self.model
         return model.recipe.family.likelihood and model.estimate.penalty == 0 and model.estimate.link != "ovr"
 
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the residuals are what projecting these very rows on the design leaves."""
+        return self.is_training and self.is_linear and self.is_likelihood_fit
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether the fit leaves part of what its terms explain in the residuals, on purpose."""
+        return self.model.estimate.penalty != 0 or self.model.recipe.options.components is not None
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether the residuals are only rounding error."""
+        if not self.is_linear:
+            return bool(np.abs(self.y - self.fitted).max() <= 1e-14 * np.abs(self.y).max())
+        size, miss = (np.average(v * v, weights=self.weights) ** 0.5 for v in (self.y, self.y - self.fitted))
+        return (self.is_least_squares and self.was_exact) or bool(miss <= rounding_error(self.model.estimate, size))
+
+    @property
+    def was_exact(self) -> bool:
+        """As `is_exact`, of the training rows."""
+        return any(notice.code in ("perfect_fit", "no_residual_df", "zero_scale") for notice in self.model.notices)
+
     @cached_property
     def y(self) -> Floats:
         return self.source.used(self.source.y)
@@ -95,6 +124,19 @@ class Examination:
     @cached_property
     def pearson(self) -> Floats:
         return (self.y - self.fitted) * np.sqrt(self.weights / np.maximum(self.variances, 1e-300))
+
+    @property
+    def loss(self) -> Loss:
+        """The loss that goes with `eta`."""
+        return loss_of(self.model.estimate.link, self.model.class_count, len(self.eta))
+
+    @cached_property
+    def deviances(self) -> Floats:
+        """Each row's weighted share of the deviance."""
+        link = self.model.estimate.link
+        if link != "ovr":
+            return self.weights * self.loss.deviance(self.eta, self.y)
+        return self.weights * self.loss.deviance(class_scores(link, self.eta, self.model.class_count), self.y)
 
     @cached_property
     def working(self) -> HeldSource:

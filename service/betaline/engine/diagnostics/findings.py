@@ -5,20 +5,35 @@ A finding needs both a small p-value and an effect worth acting on, so that a so
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 from betaline.caching import cached_property
 from betaline.engine.design.syntax import Column, columns_of, source_of
-from betaline.engine.diagnostics.assumptions import Test, curvature_tests, run_tests
+from betaline.engine.diagnostics.additions import curvature_tests, leftover_trend
+from betaline.engine.diagnostics.assumptions import run_tests
 from betaline.engine.diagnostics.collinearity import HIGH_VIF, Collinearity, measure_collinearity
 from betaline.engine.diagnostics.examination import Examination
-from betaline.engine.diagnostics.residuals import Residuals, Unusual, compute_residuals, unusual_rows
+from betaline.engine.diagnostics.remedies import Remedies, either
+from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
+from betaline.engine.diagnostics.significance import Test
+from betaline.engine.diagnostics.unusual import Unusual, unusual_rows
+from betaline.engine.solvers.likelihood import null_deviance
 from betaline.errors import Notice, listing, quoted
 
 _LEVEL = 0.003
-_FROM_THE_FIT = ("separation", "collinear", "not_converged", "ill_conditioned", "identifier_column", "not_separable")
+_FROM_THE_FIT = (
+    "separation",
+    "collinear",
+    "not_converged",
+    "ill_conditioned",
+    "identifier_column",
+    "not_separable",
+    "perfect_fit",
+    "no_residual_df",
+)
 
 
 @dataclass(frozen=True)
@@ -37,14 +52,59 @@ class Diagnosis:
     @cached_property
     def findings(self) -> list[Notice]:
         own = [notice for notice in self.exam.model.notices if notice.code in _FROM_THE_FIT]
-        return [*own, *self._shape(), *self._errors(), *self._rows(), *self._overlap()]
+        return [*own, *self._new_rows(), *self._shape(), *self._errors(), *self._rows(), *self._overlap()]
+
+    @property
+    def _remedies(self) -> Remedies:
+        return Remedies(self.exam)
 
     def _failed(self, name: str, least_effect: float, level: float = _LEVEL) -> Test | None:
         test = next((test for test in self.tests if test.name == name), None)
+        if test and name in ("reset", "hosmer_lemeshow"):
+            test = self._net_of_dispersion(test)
         return test if test and test.p_value < level and test.effect > least_effect else None
 
+    def _net_of_dispersion(self, test: Test) -> Test:
+        """Overdispersion inflates every χ² that trusts the model's variance, so it would be found several times."""
+        excess = self._failed("overdispersion", 0.1)
+        if excess is None or test.df is None:
+            return test
+        return replace(test, p_value=float(scipy.special.chdtrc(test.df, test.statistic / (1 + excess.effect))))
+
+    def _new_rows(self) -> Iterator[Notice]:
+        exam, remedy = (
+            self.exam,
+            "Check that they have the training rows' units and source, or refit on rows like them.",
+        )
+        if exam.is_training:
+            return
+        if test := self._failed("bias", 0.1):
+            miss = np.average(exam.y - exam.fitted, weights=exam.weights)
+            message = f"On these rows the predictions are too {'low' if miss > 0 else 'high'}, by {abs(miss):.3g} on "
+            yield Notice("bias", f"{message}average ({_p(test)}). {remedy}")
+        if shortfall := self._shortfall():
+            yield Notice("poor_fit", f"{shortfall}. {remedy}")
+
+    def _shortfall(self) -> str | None:
+        exam = self.exam
+        if test := self._failed("prediction_error", 0.5 if exam.is_linear else 0.15):
+            measure = "squared error" if exam.is_linear else "deviance"
+            return (
+                f"These rows' mean {measure} is {1 + test.effect:.3g} times what training leads to expect ({_p(test)})"
+            )
+        if exam.model.estimate.link == "vote" or (exam.is_linear and exam.is_exact):
+            return None
+        if exam.is_linear and exam.was_exact and exam.is_likelihood_fit:
+            return "The model fitted its training rows exactly, but does not fit these"
+        if exam.count >= 30 and np.ptp(exam.y) > 0:
+            null = null_deviance(exam.source, exam.loss)
+            if exam.deviances.sum() > null * (1.2 + 15 / exam.count):
+                return "The model predicts these rows worse than a constant would"
+        return None
+
     def _shape(self) -> Iterator[Notice]:
-        curved = [test for test in curvature_tests(self.exam) if np.isfinite(test.p_value)]
+        remedies = self._remedies
+        curved = [self._net_of_dispersion(test) for test in curvature_tests(self.exam) if np.isfinite(test.p_value)]
         worst = max(curved, key=lambda test: test.statistic, default=None)
         if worst and worst.p_value * len(curved) < _LEVEL and worst.effect > 0.002:
             name = source_of(Column(worst.name))
@@ -53,48 +113,48 @@ class Diagnosis:
                 f"The effect of {quoted(worst.name)} is curved ({_p(worst)}). Use poly({name}, 2), or a transform.",
             )
         elif test := self._failed("reset", 0.002):
-            advice = "Add powers with poly(x, 2), interactions with a * b, or transform the target."
+            advice = either(remedies.more_terms, remedies.logarithm)
             yield Notice("nonlinearity", f"The residuals bend with the fitted values (RESET, {_p(test)}). {advice}")
         if test := self._failed("hosmer_lemeshow", 0.02):
             message = f"Predicted probabilities miss the observed rates by up to {test.effect:.0%} ({_p(test)}). "
             yield Notice(
-                "miscalibration", message + "Add terms such as poly(x, 2), lower `penalty`, or refit on newer rows."
+                "miscalibration", message + either(remedies.newer_rows, remedies.less_penalty, remedies.more_terms)
             )
 
     def _errors(self) -> Iterator[Notice]:
-        covariance, family = self.exam.model.recipe.options.covariance, self.exam.model.recipe.family
-        has_errors = self.exam.is_likelihood_fit and "covariance" in family.accepts
+        recipe, remedies = self.exam.model.recipe, self._remedies
+        covariance = recipe.options.covariance
         if covariance == "classical" and (test := self._failed("breusch_pagan", 0.003)):
-            advice = "Refit with covariance=hc3" if has_errors else "Refit with `weights`"
             message = f"The residuals' spread changes with the predictors (Breusch-Pagan, {_p(test)}), so errors and "
-            yield Notice("heteroscedasticity", f"{message}intervals mislead. {advice}, or model the log of the target.")
-        if covariance != "hac" and (
-            test := self._failed("ljung_box", 0.05) or self._failed("durbin_watson", 0.05, _LEVEL / 3)
-        ):
+            advice = either(remedies.covariance("hc3"), remedies.logarithm)
+            yield Notice("heteroscedasticity", f"{message}intervals mislead. {advice}")
+        test = self._failed("ljung_box", 0.05) or self._failed("durbin_watson", 0.05, _LEVEL / 3)
+        # In rows sorted by a term, a trend that the fit left looks like dependence.
+        if covariance != "hac" and test and not leftover_trend(self.exam) > 0.05:
             message = (
-                f"Neighbouring rows have related residuals ({_p(test)}). If the rows are in time order, refit with "
+                f"Neighbouring rows have related residuals ({_p(test)}), which matters if they are in time order. "
             )
-            yield Notice(
-                "autocorrelation",
-                message + "covariance=hac, or add lag(y, 1). If they are sorted otherwise, ignore this.",
-            )
+            advice = either(remedies.covariance("hac"), remedies.lag) or "Add a term for what changes over time."
+            yield Notice("autocorrelation", message + advice)
         if covariance == "classical" and (test := self._failed("overdispersion", 0.1)):
-            message = f"The counts vary {1 + test.effect:.3g} times as much as a Poisson's ({_p(test)}), so the "
-            yield Notice("overdispersion", message + "standard errors are too small. Refit with covariance=hc0.")
-        if family.likelihood and (test := self._failed("jarque_bera", 0.1, 1e-5)):
+            what, usual = ("proportions", "a binomial's") if self.exam.model.classes else ("counts", "a Poisson's")
+            message = f"The {what} vary {1 + test.effect:.3g} times as much as {usual} ({_p(test)}), so classical "
+            yield Notice(
+                "overdispersion", f"{message}standard errors are too small. {either(remedies.covariance('hc0'))}"
+            )
+        if recipe.family.likelihood and (test := self._failed("jarque_bera", 0.1, 1e-5)):
             message = f"The residuals are skewed or heavy-tailed (Jarque-Bera, {_p(test)}), so prediction intervals "
-            yield Notice("non_normality", message + "mislead. Transform the target, as in log(y), or use family=huber.")
+            yield Notice("non_normality", f"{message}mislead. {either(remedies.logarithm, remedies.robust_fit)}")
 
     def _rows(self) -> Iterator[Notice]:
         exam, unusual = self.exam, self.unusual
         if not exam.model.recipe.family.likelihood:
             return
         numbers = exam.row_numbers[unusual.positions]
-        remedy = (
-            "Check them; if they are right, use family=huber." if exam.is_linear else "Check them, and refit without."
-        )
         if len(outliers := numbers[unusual.p_values < _LEVEL]):
-            yield Notice("outliers", f"Row(s) {listing(outliers.tolist())} lie far from the fit. {remedy}")
+            remedy = f"; if they are right, {self._remedies.robust_fit or 'look for a term that explains them'}"
+            message = f"Row(s) {listing(outliers.tolist())} lie far from the fit. "
+            yield Notice("outliers", f"{message}Check them{remedy * exam.is_training}.")
         # In a small table, some row always has a say of this size.
         cooks = self.residuals.cooks_distance[unusual.positions]
         if exam.basis and exam.count >= 15 * exam.basis.rank and len(movers := numbers[cooks > 1]):
@@ -104,7 +164,7 @@ class Diagnosis:
     def _overlap(self) -> Iterator[Notice]:
         """Columns made from one input, such as x and x^2, overlap by construction, which is no defect."""
         model, found = self.exam.model, self.collinearity
-        if model.estimate.penalty or not model.recipe.family.likelihood:
+        if not (self.exam.is_training and model.recipe.family.likelihood) or model.estimate.penalty:
             return
         names, inputs = model.encoding.names, [set[str]()] * model.encoding.intercept
         for term in model.encoding.terms:
@@ -117,7 +177,7 @@ class Diagnosis:
             for column in np.flatnonzero(np.isfinite(found.vif) & (found.vif > HIGH_VIF)).tolist()
             if column in paired or all(uses[name] == 1 for name in inputs[column])
         ]
-        remedy = "Remove one of them, or add a penalty, as family=ridge does."
+        remedy = either("remove one of them", self._remedies.penalty)
         if inflated:
             message = f"{listing([names[column] for column in inflated])} nearly repeat other terms (VIF up to "
             yield Notice(

@@ -53,6 +53,7 @@ def held_out_outcomes(exam: Examination, count: int, seed: int) -> Outcomes:
     dealt = folds.deal(exam.y)
     parts: list[tuple[Floats, Floats, Ints]] = []
     troubles: dict[str, None] = {}
+    unlearnt, present = 0, len(np.unique(exam.y))
     for number, (groups, test) in enumerate(folds.splits, 1):
         used = np.zeros(frame.rows, dtype=bool)
         used[positions[np.isin(dealt, groups)]] = True
@@ -63,6 +64,7 @@ def held_out_outcomes(exam: Examination, count: int, seed: int) -> Outcomes:
         troubles |= dict.fromkeys(
             notice.code for notice in refit.notices if notice.code in ("separation", "not_converged")
         )
+        unlearnt += refit.class_count < present
         scored = score(refit, frame, refuse_invalid=False)
         held = np.flatnonzero((dealt == test) & scored.valid[positions])
         y = encode_target(model.recipe, frame, used, refit.encoding.scalings, model.classes)[positions[held]]
@@ -71,9 +73,30 @@ def held_out_outcomes(exam: Examination, count: int, seed: int) -> Outcomes:
     if not len(held):
         raise invalid("no_rows", "No held-out row could be scored, as each has a level of its own.", field="folds")
     notices = [Notice(code, f"Some folds' fits had the warning {code}.") for code in troubles]
-    if lost := np.isin(dealt, [test for _, test in folds.splits]).sum() - len(held):
-        notices.append(
-            Notice("rows_unscored", f"{lost} row(s) have a level that their fold's fit never saw, and are left out.")
-        )
+    tested = np.isin(dealt, [test for _, test in folds.splits])
+    if unscored := _unscored(int((~tested).sum()), int(tested.sum()) - len(held)):
+        notices.append(unscored)
     y, scores = np.concatenate([part[0] for part in parts]), np.hstack([part[1] for part in parts])
+    if model.classes is not None and not model.classes.shares:
+        notices += _absent_classes([part[0] for part in parts], present, unlearnt)
     return Outcomes(y, scores, exam.weights[held], tuple(notices))
+
+
+def _unscored(leading: int, unseen: int) -> Notice | None:
+    causes = {
+        f"the first {leading} only train, as with lag() each stretch is predicted from those before it": leading,
+        f"{unseen} have a level that their fold's fit never saw": unseen,
+    }
+    reasons = "; ".join(cause for cause, count in causes.items() if count)
+    return Notice("rows_unscored", f"{leading + unseen} row(s) are not scored: {reasons}.") if reasons else None
+
+
+def _absent_classes(held_targets: list[Floats], classes: int, unlearnt: int) -> list[Notice]:
+    lacking = sum(len(np.unique(y)) < classes for y in held_targets)
+    effects = {
+        f"{lacking} of {len(held_targets)} folds hold no row of some class. Their fits lean towards the classes that "
+        "they lack, so the pooled AUC and KS can be too low.": lacking,
+        f"{unlearnt} fold(s) were fitted without some class, and give it a probability of 0.": unlearnt,
+    }
+    message = " ".join(effect for effect, count in effects.items() if count)
+    return [Notice("fold_lacks_class", f"{message} Use fewer `folds`, or merge rare classes.")] if message else []

@@ -1,15 +1,16 @@
 """Residuals and influence, as R defines them. No rows × rows matrix is ever formed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats, Ints
+from betaline.engine.arrays import Floats
+from betaline.engine.diagnostics import new_rows
 from betaline.engine.diagnostics.examination import Examination
-from betaline.engine.inference import two_sided_p
-from betaline.engine.links import class_scores, loss_of
+from betaline.engine.links import class_scores
+from betaline.engine.solvers.basis import Basis
 from betaline.engine.solvers.source import Block
 
 _INFLUENCE = "standardized, studentized, leverage, cooks_distance"
@@ -17,7 +18,10 @@ _INFLUENCE = "standardized, studentized, leverage, cooks_distance"
 
 @dataclass(frozen=True)
 class Residuals:
-    """NaN where a figure is undefined. `pearson` and `deviance` are None for linear models."""
+    """NaN where a figure is undefined. `pearson` and `deviance` are None for linear models.
+
+    `studentized` is infinite for a row without which the fit would be exact.
+    """
 
     fitted: Floats
     residual: Floats
@@ -29,47 +33,84 @@ class Residuals:
     deviance: Floats | None = None
 
 
-def _leverages(whitener: Floats, block: Block) -> list[Floats]:
-    return [block.weigh(np.square(block.x.times(whitener.T)).sum(axis=0))]
-
-
 def compute_residuals(exam: Examination) -> Residuals:
     undefined = np.full(exam.count, np.nan)
     if not exam.has_one_mean:
         return _of_several_classes(exam, undefined)
-    residual, pearson = exam.y - exam.fitted, exam.pearson
-    deviance = None
+    residual = exam.y - exam.fitted
+    plain = Residuals(exam.fitted, residual, undefined, undefined, undefined, undefined)
     if not exam.is_linear:
-        loss = loss_of(exam.model.estimate.link, exam.model.class_count, 1)
-        deviance = np.sign(residual) * np.sqrt(exam.weights * loss.deviance(exam.eta, exam.y))
-    glm = (None, None) if deviance is None else (pearson, deviance)
+        plain = replace(plain, pearson=exam.pearson, deviance=np.sign(residual) * np.sqrt(exam.deviances))
+    if not exam.is_training:
+        return _of_new_rows(exam, plain)
     if exam.basis is None:
         exam.unavailable[_INFLUENCE] = exam.why_no_basis
-        return Residuals(exam.fitted, residual, undefined, undefined, undefined, undefined, *glm)
-    leverage = np.minimum(np.concatenate(exam.working.sweep(partial(_leverages, exam.basis.whitener))), 1)
+    elif exam.is_shrunk:
+        exam.unavailable[_INFLUENCE] = "They belong to a fit with no penalty and no dropped components."
+    else:
+        return _of_training_rows(exam, exam.basis, plain)
+    return plain
+
+
+def _leverages(whitener: Floats, block: Block) -> list[Floats]:
+    return [block.weigh(np.square(block.x.times(whitener.T)).sum(axis=0))]
+
+
+def _of_training_rows(exam: Examination, basis: Basis, plain: Residuals) -> Residuals:
+    leverage = np.minimum(np.concatenate(exam.working.sweep(partial(_leverages, basis.whitener))), 1)
     slack = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
-    rank, freedom = exam.basis.rank, exam.count - exam.basis.rank
-    if deviance is not None:
-        standardized = deviance / np.sqrt(slack)
-        studentized = np.sign(deviance) * np.sqrt(deviance**2 + leverage * pearson**2 / slack)
-        cooks = np.square(pearson / slack) * leverage / rank
+    pearson, freedom = exam.pearson, exam.count - basis.rank
+    if plain.deviance is not None:
+        standardized = plain.deviance / np.sqrt(slack)
+        studentized = np.sign(plain.deviance) * np.sqrt(plain.deviance**2 + leverage * pearson**2 / slack)
+        cooks = np.square(pearson / slack) * leverage / basis.rank
     else:
         scale = exam.model.estimate.statistics.get("scale", np.sqrt(np.divide(pearson @ pearson, freedom)))
-        standardized = pearson / np.sqrt(slack) / (np.nan if is_exact(exam) or not scale > 0 else scale)
-        studentized = standardized * np.sqrt((freedom - 1) / np.maximum(freedom - standardized**2, 1e-14))
-        cooks = standardized**2 * leverage / (slack * rank)
-    if not exam.is_likelihood_fit:
-        exam.unavailable["studentized, cooks_distance"] = (
-            "Leaving a row out has a closed form only for unpenalised likelihoods."
+        if exam.is_exact or not scale > 0:
+            reason = "The fit is essentially perfect, so there is no error to scale by."
+            exam.unavailable["standardized, studentized, cooks_distance"] = reason
+            return replace(plain, leverage=leverage)
+        standardized = pearson / np.sqrt(slack) / scale
+        studentized = _studentized(exam, standardized, slack, freedom)
+        cooks = standardized**2 * leverage / (slack * basis.rank)
+    if np.isnan(slack).any():
+        exam.unavailable["standardized, studentized, cooks_distance (some rows)"] = (
+            "A row with a leverage of 1 decides its own fit."
         )
-    if not exam.is_likelihood_fit or freedom < 2:
-        studentized = cooks = undefined
-    return Residuals(exam.fitted, residual, standardized, studentized, leverage, cooks, *glm)
+    if not exam.is_likelihood_fit:
+        reason = "Leaving a row out has a closed form only for unpenalised likelihoods."
+        exam.unavailable["studentized, cooks_distance"] = reason
+        return replace(plain, standardized=standardized, leverage=leverage)
+    if (np.isfinite(standardized) & ~np.isfinite(studentized)).any():
+        exam.unavailable["studentized (some rows)"] = "Without the row the fit is exact, and has no error to scale by."
+    return replace(plain, standardized=standardized, studentized=studentized, leverage=leverage, cooks_distance=cooks)
 
 
-def is_exact(exam: Examination) -> bool:
-    """Whether the residuals are only rounding error."""
-    return bool(np.abs(exam.y - exam.fitted).max() <= 1e-14 * np.abs(exam.y).max())
+def _studentized(exam: Examination, standardized: Floats, slack: Floats, freedom: int) -> Floats:
+    if freedom < 2:
+        return np.full(exam.count, np.nan)
+    left = 1 - standardized**2 / freedom  # the share of the squared error that outlasts the row
+    rounding = (1e-13 + 4e-15 * np.sqrt(exam.weights @ exam.y**2 / (exam.pearson @ exam.pearson))) / slack
+    return np.asarray(standardized * np.sqrt((1 - 1 / freedom) / np.where(left <= np.minimum(rounding, 1e-4), 0, left)))
+
+
+def _of_new_rows(exam: Examination, plain: Residuals) -> Residuals:
+    """A new row's error adds to that of the estimates, so its variance goes as 1 + leverage, not 1 − leverage."""
+    exam.unavailable["studentized, cooks_distance"] = "They measure leaving a row out, and these rows were never in."
+    factor, noise = exam.model.estimate.factor, new_rows.noise_variance(exam)
+    if factor is None or not noise > 0:
+        exam.unavailable["standardized, leverage"] = "New rows need the fit's covariance, and this model stores none."
+        return plain
+    of_fit = new_rows.fit_variances(exam, factor)
+    if exam.is_likelihood_fit and exam.model.recipe.options.covariance == "classical":
+        plain = replace(plain, leverage=of_fit / noise)
+    else:
+        exam.unavailable["leverage"] = "New rows need the classical covariance, and this model stores a robust one."
+    if exam.was_exact:
+        exam.unavailable["standardized"] = "The training fit was essentially perfect, so there is no error to scale by."
+        return plain
+    raw = exam.pearson if plain.deviance is None else plain.deviance
+    return replace(plain, standardized=raw / np.sqrt(noise + of_fit))
 
 
 def _of_several_classes(exam: Examination, undefined: Floats) -> Residuals:
@@ -83,29 +124,3 @@ def _of_several_classes(exam: Examination, undefined: Floats) -> Residuals:
     own = logs[exam.y.astype(np.intp), np.arange(exam.count)]
     pearson, deviance = np.sqrt(exam.weights * np.expm1(-own)), np.sqrt(-2 * exam.weights * own)
     return Residuals(np.exp(own), -np.expm1(own), undefined, undefined, undefined, undefined, pearson, deviance)
-
-
-@dataclass(frozen=True)
-class Unusual:
-    """Positions among the rows in use, most influential first. `p_values` allow for having searched every row."""
-
-    positions: Ints
-    kinds: list[str]
-    p_values: Floats
-
-
-def unusual_rows(exam: Examination, residuals: Residuals, limit: int = 25) -> Unusual:
-    """A vertical outlier is far from the fit; a leverage point is far from the other rows; a bad one is both."""
-    rank = exam.basis.rank if exam.basis else 0
-    distance = np.abs(np.where(np.isnan(residuals.studentized), residuals.standardized, residuals.studentized))
-    outlying, levered = distance > 3, residuals.leverage > min(3 * rank / exam.count, 0.99)
-    flagged = np.flatnonzero(outlying | levered | (residuals.cooks_distance > 4 / exam.count))
-    influence = np.nan_to_num(distance**2 * residuals.leverage / (1 - residuals.leverage), nan=np.inf)
-    cooks = np.where(np.isnan(residuals.cooks_distance), influence, residuals.cooks_distance)
-    farthest = flagged[np.argsort(-np.nan_to_num(distance[flagged]))[:5]]
-    chosen = np.union1d(flagged[np.argsort(-cooks[flagged])[: limit - 5]], farthest)
-    chosen = chosen[np.argsort(-cooks[chosen], kind="stable")]
-    names = np.array(["influential", "leverage_point", "vertical_outlier", "bad_leverage_point"])
-    freedom = exam.count - rank - 1 if exam.is_linear else np.inf
-    p_values = np.minimum(exam.count * two_sided_p(distance[chosen], freedom), 1)
-    return Unusual(chosen, names[2 * outlying[chosen] + levered[chosen]].tolist(), p_values)

@@ -47,10 +47,14 @@ class DurbinWatson:
     p_value: float
 
 
+def durbin_watson_statistic(residuals: Floats) -> float:
+    return float(np.square(np.diff(residuals)).sum() / (residuals @ residuals))
+
+
 def durbin_watson(residuals: Floats, orthonormal: Iterable[Floats], rank: int) -> DurbinWatson:
     """Against positive autocorrelation, as R's `dwtest`. `orthonormal` gives the design's basis, block by block."""
     count = len(residuals)
-    statistic = float(np.square(np.diff(residuals)).sum() / (residuals @ residuals))
+    statistic = durbin_watson_statistic(residuals)
     if count < _EXACT_BELOW_ROWS:
         basis = np.hstack(list(orthonormal))
         differenced = np.diff(np.eye(count) - basis.T @ basis, axis=0)

@@ -1,21 +1,25 @@
 """What each term adds: the fit without it, against the fit with it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import ratio
+from betaline.engine.arrays import Ints, ratio
 from betaline.engine.diagnostics.examination import Examination
 from betaline.engine.nested import NestedFits
 from betaline.engine.solvers.likelihood import null_deviance
 
 _MOST_WORK = 3e11  # multiply-adds, about a minute
 
+TestKind = Literal["f", "likelihood_ratio", "robust_f", "robust_wald"]
+
 
 @dataclass(frozen=True)
 class TermTest:
     term: str
+    test: TestKind | None = None
     df: int | None = None
     statistic: float = np.nan
     p_value: float = np.nan
@@ -23,31 +27,63 @@ class TermTest:
 
 
 def drop_one_tests(exam: Examination) -> list[TermTest]:
-    """F tests for linear models and likelihood-ratio tests for the others, with the other columns unchanged."""
+    """F tests for linear models and likelihood-ratio tests for the others, with the other columns unchanged.
+
+    Under a robust covariance they are Wald tests, which agree with the coefficients' own.
+    """
     terms, source, loss = exam.model.encoding.terms, exam.source, exam.model.loss
-    size = source.width * loss.outputs
-    work = len(terms) * size**2 * (size if loss.quadratic else 3 * (size + source.rows))
-    if not exam.is_likelihood_fit or work > _MOST_WORK:
-        reason = "Refitting without each term would take too long." if exam.is_likelihood_fit else None
-        exam.unavailable["terms"] = reason or "Drop-one tests hold only for unpenalised likelihoods."
+    if reason := _obstacle(exam):
+        exam.unavailable["terms"] = reason
         return [TermTest(term.label) for term in terms]
     fits, every = NestedFits(source, loss), np.arange(source.width)
     full = fits.fit(every)
+    residual_freedom = source.rows - full.parameters
     tests = []
     for term in terms:
         reduced = fits.fit(np.delete(every, term.columns))
         freedom, gain = full.parameters - reduced.parameters, max(reduced.deviance - full.deviance, 0)
         if freedom == 0:
-            tests.append(TermTest(term.label, 0))
+            exam.unavailable["terms (with df 0)"] = "The other terms span the same columns, so nothing is lost."
+            tests.append(TermTest(term.label, df=0))
             continue
+        wald = _robust_wald(exam, every[term.columns], freedom)
+        kind: TestKind
         if loss.quadratic:
-            residual_freedom = source.rows - full.parameters
-            statistic = ratio(gain / freedom, ratio(full.deviance, residual_freedom))
+            classical = ratio(gain, ratio(full.deviance, residual_freedom))
+            kind, statistic = ("f", classical / freedom) if wald is None else ("robust_f", wald / freedom)
             p_value = scipy.special.fdtrc(freedom, residual_freedom, statistic)
         else:
-            statistic, p_value = gain, scipy.special.chdtrc(freedom, gain)
-        tests.append(TermTest(term.label, freedom, statistic, float(p_value), ratio(gain, reduced.deviance)))
+            kind, statistic = ("likelihood_ratio", gain) if wald is None else ("robust_wald", wald)
+            p_value = scipy.special.chdtrc(freedom, statistic)
+        tests.append(TermTest(term.label, kind, freedom, statistic, float(p_value), ratio(gain, reduced.deviance)))
     return tests
+
+
+def _obstacle(exam: Examination) -> str | None:
+    source, loss = exam.source, exam.model.loss
+    size = source.width * loss.outputs
+    work = len(exam.model.encoding.terms) * size**2 * (size if loss.quadratic else 3 * (size + source.rows))
+    if not exam.is_likelihood_fit:
+        return "Drop-one tests hold only for unpenalised likelihoods."
+    if not exam.is_training:
+        return "Drop-one tests refit the model, so they need its training rows. To test these rows, fit them."
+    if exam.is_linear and exam.is_exact:
+        return "The fit is essentially perfect, so there is no error to test against."
+    return "Refitting without each term would take too long." if work > _MOST_WORK else None
+
+
+def _robust_wald(exam: Examination, columns: Ints, freedom: int) -> float | None:
+    """χ² of these coefficients under the stored covariance; None where that is classical or cannot test them."""
+    estimate = exam.model.estimate
+    if exam.model.recipe.options.covariance == "classical" or estimate.factor is None:
+        return None
+    columns = columns[~np.isnan(estimate.coefficients[0, columns])]
+    errors = np.linalg.norm(estimate.factor[columns], axis=1)
+    if len(columns) != freedom or not (errors > 0).all():
+        return None
+    unit_factor, scaled = estimate.factor[columns] / errors[:, None], estimate.coefficients[0, columns] / errors
+    whitened, _, rank, _ = np.linalg.lstsq(unit_factor, scaled, rcond=1e-7)
+    return float(whitened @ whitened) if rank == freedom else None
 
 
 def sums_of_squares(exam: Examination) -> dict[str, float]:
@@ -55,7 +91,12 @@ def sums_of_squares(exam: Examination) -> dict[str, float]:
     y = exam.y if exam.source.offset is None else exam.y - exam.source.used(exam.source.offset)
     centered = y - y[0] - np.average(y - y[0], weights=exam.weights) if exam.source.intercept else y
     total, error = float(exam.weights @ centered**2), float(exam.pearson @ exam.pearson)
-    return {"sst": total, "ssr": total - error, "sse": error, "r_squared": 1 - ratio(error, total)}
+    regression = max(total - error, 0.0)
+    explained = exam.weights @ np.square(centered - (exam.y - exam.fitted))
+    if not exam.is_least_squares and not abs(explained + error - total) <= 1e-9 * total:
+        exam.unavailable["ssr"] = "The total splits into two sums of squares only for least squares on its own rows."
+        regression = np.nan
+    return {"sst": total, "ssr": regression, "sse": error, "r_squared": 1 - ratio(error, total)}
 
 
 def pseudo_r_squared(exam: Examination, deviance: float) -> dict[str, float]:

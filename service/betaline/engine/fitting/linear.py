@@ -34,9 +34,25 @@ def fit_least_squares(problem: Problem) -> Estimate:
     if source.rows == basis.rank:
         message = "There are as many coefficients as rows, so the fit is exact and nothing can be said of its error."
         return replace(estimate, notices=(*estimate.notices, Notice("no_residual_df", message)))
+    weight, mean = columns.survey.weight, columns.target_shift + columns.survey.y / columns.survey.weight
+    target_size = np.hypot(mean, estimate.target_deviation)
+    if np.sqrt(solution.residual_squares / weight) <= rounding_error(estimate, target_size):
+        message = (
+            "The fit is essentially perfect: its residuals are rounding error, so standard errors and tests mean "
+            "nothing. Check that no term is computed from the target."
+        )
+        estimate = replace(estimate, notices=(*estimate.notices, Notice("perfect_fit", message)))
     if problem.options.covariance == "classical":
         return columns.with_errors(estimate, basis.whitener * estimate.statistics["residual_std_error"])
     return columns.with_robust_errors(estimate, SquaredLoss(), source.reshift(estimate.effective), basis.whitener)
+
+
+def rounding_error(estimate: Estimate, target_size: float) -> float:
+    """The root mean square residual that comes of a target kept to 15 digits, and of terms that cancel."""
+    if estimate.center is None or estimate.deviations is None:
+        return 4e-15 * target_size
+    sizes = np.hypot(estimate.center, estimate.deviations)
+    return 4e-15 * target_size + 5e-16 * float(np.abs(estimate.effective[0]) @ sizes)
 
 
 def residual_squares(source: Source, shifted: Floats) -> float:

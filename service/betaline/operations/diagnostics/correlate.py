@@ -1,5 +1,6 @@
 """Correlations between columns, and of a column with its own past."""
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from betaline.engine.arrays import Floats
 from betaline.engine.diagnostics import serial
-from betaline.engine.diagnostics.correlations import correlate
+from betaline.engine.diagnostics.correlations import Correlation, correlate
 from betaline.engine.inference import critical_value
 from betaline.engine.parallel import each
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
@@ -67,10 +68,7 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
         notices.append(
             Notice("rows_dropped", f"{listing(holed)} have missing values. Each pair uses its complete rows: see n.")
         )
-    if any(np.isnan(pair.estimate) for pair in found):
-        notices.append(
-            Notice("constant_column", "Some pairs have no correlation, as a column does not vary on their rows.")
-        )
+    notices += _lacks(pairs, found, is_partial=request.method == "partial")
 
     def html() -> str:
         from betaline.operations.diagnostics.correlation_pages import correlations_page
@@ -81,6 +79,17 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
     return Answer(
         lambda: document | {"reading": sources.readings, "warnings": notices}, lambda: result, notices, html=html
     )
+
+
+def _lacks(pairs: list[tuple[str, str]], found: list[Correlation], *, is_partial: bool) -> Iterator[Notice]:
+    reasons = {
+        "too_few_rows": "they have too few complete rows" + " for the columns held fixed" * is_partial,
+        "constant_column": "a column does not vary on their rows" + " once the others are held fixed" * is_partial,
+    }
+    for code, reason in reasons.items():
+        if lacking := [pair for pair, each in zip(pairs, found, strict=True) if each.lack == code]:
+            first = " and ".join(map(quoted, lacking[0]))
+            yield Notice(code, f"{len(lacking)} pair(s) have no correlation, as {reason}. The first is {first}.")
 
 
 @np.errstate(all="ignore")
@@ -133,9 +142,10 @@ def _detrended(values: Floats, detrend: str, name: str) -> Floats:
         time = np.arange(len(values)) - (len(values) - 1) / 2
         series = values - values.mean() - time * (time @ values / (time @ time))
     if not 1e-14 * np.abs(values).max() < np.ptp(series) < np.inf:
+        when = " after detrending" if detrend != "none" and np.ptp(values) > 0 else ""
         raise invalid(
             "constant_column",
-            f"{quoted(name)} does not vary, so it has no autocorrelation.",
+            f"{quoted(name)} does not vary{when}, so it has no autocorrelation.",
             field="column",
             column=name,
         )

@@ -10,8 +10,10 @@ from betaline.engine.diagnostics.collinearity import HIGH_VIF
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
 from betaline.engine.diagnostics.terms import drop_one_tests, pseudo_r_squared, sums_of_squares
+from betaline.errors import Notice, listing
 from betaline.operations.answers import Answer
 from betaline.operations.describe import coefficients
+from betaline.operations.diagnostics import conventions
 from betaline.operations.diagnostics.subject import Subject, examine
 from betaline.operations.services import Services
 from betaline.schemas.diagnostics import DiagnosticsOptions, ResidualsOptions
@@ -33,9 +35,14 @@ def table_of(rows: Sequence[Any], *names: str) -> ResultTable:
 @np.errstate(all="ignore")
 def diagnose(services: Services, ref: str, request: DiagnosticsOptions) -> Answer:
     subject = examine(services, ref, request)
-    figures = diagnostic_figures(subject, Diagnosis.of(subject.exam))
+    diagnosis = Diagnosis.of(subject.exam)
+    figures = diagnostic_figures(subject, diagnosis)
+    stated = conventions.of_diagnostics(subject.exam, [test.name for test in diagnosis.tests])
     return Answer(
-        lambda: subject.document(figures), lambda: figures[request.table], subject.notices, subject.stored.version.ref
+        lambda: subject.document(figures, stated),
+        lambda: figures[request.table],
+        subject.notices,
+        subject.stored.version.ref,
     )
 
 
@@ -50,7 +57,11 @@ def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]
         pseudo = None if deviance is None else pseudo_r_squared(exam, float(deviance @ deviance))
     if np.isinf(found.condition_number):
         exam.unavailable["condition_number"] = "It is infinite, as are some VIFs: columns depend on others."
-    rows = _residual_columns(subject, diagnosis.residuals)
+    rows, terms = _residual_columns(subject, diagnosis.residuals), drop_one_tests(exam)
+    covariance = exam.model.recipe.options.covariance
+    if covariance != "classical" and (plain := [each.term for each in terms if each.test in ("f", "likelihood_ratio")]):
+        message = f"The drop-one tests of {listing(plain)} cannot use covariance={covariance}, so they are classical."
+        subject.notices.append(Notice("classical_tests", message))
     return {
         "findings": table_of(diagnosis.findings, "code", "message"),
         "anova": {name: squares.get(name) for name in ("sst", "ssr", "sse")},
@@ -70,7 +81,7 @@ def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]
             {"x": names[pair.first], "y": names[pair.second], "correlation": pair.correlation} for pair in found.pairs
         ],
         "tests": table_of(diagnosis.tests, "name", "statistic", "p_value", "df"),
-        "terms": table_of(drop_one_tests(exam), "term", "df", "statistic", "p_value", "partial_r_squared"),
+        "terms": table_of(terms, "term", "test", "df", "statistic", "p_value", "partial_r_squared"),
         "influential": ResultTable(
             {name: values[unusual.positions] for name, values in rows.items()} | {"kind": unusual.kinds}
         ),
@@ -93,7 +104,8 @@ def list_residuals(services: Services, ref: str, request: ResidualsOptions) -> A
     def document() -> dict[str, Any]:
         stop = start + (request.limit or _JSON_PAGE)
         cursor = str(numbers[stop - 1]) if stop < len(numbers) else None
-        return subject.document({"residuals": table.take(slice(start, stop)), "next_cursor": cursor})
+        page = {"residuals": table.take(slice(start, stop)), "next_cursor": cursor}
+        return subject.document(page, conventions.of_residuals(subject.exam))
 
     whole = slice(start, request.limit and start + request.limit)
     return Answer(document, lambda: table.take(whole), subject.notices, subject.stored.version.ref)

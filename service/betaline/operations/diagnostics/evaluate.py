@@ -11,6 +11,7 @@ from betaline.engine.model import Classes
 from betaline.engine.training import scale_of
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
+from betaline.operations.diagnostics import conventions
 from betaline.operations.diagnostics.subject import Subject, examine
 from betaline.operations.services import Services
 from betaline.schemas.diagnostics import EvaluationOptions
@@ -46,6 +47,7 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
         "method": method,
         "folds": request.folds,
         "seed": request.folds and request.seed,
+        "rows_scored": len(outcomes.y),
         "prediction_scale": scale_of(model),
         "metrics": evaluation.metrics,
         **({} if model.classes is None else class_figures(model.classes, evaluation, request, threshold)),
@@ -60,7 +62,8 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
             raise invalid("option_not_applicable", f"This model has no table {request.table}.", field="table")
         return chosen
 
-    return Answer(lambda: subject.document(figures), table, subject.notices, subject.stored.version.ref)
+    stated = conventions.of_evaluation(exam, cross_validated=request.folds is not None)
+    return Answer(lambda: subject.document(figures, stated), table, subject.notices, subject.stored.version.ref)
 
 
 def explain_undefined(subject: Subject, evaluation: Evaluation) -> None:
@@ -71,7 +74,7 @@ def explain_undefined(subject: Subject, evaluation: Evaluation) -> None:
         subject.exam.unavailable["ks, thresholds, best_threshold"] = "They need exactly two classes."
     if undefined:
         reason = (
-            "A class is absent from these rows or from the predictions."
+            "A class is absent from these rows, from the predictions or from the fit of a fold."
             if model.classes
             else "The target does not vary."
         )

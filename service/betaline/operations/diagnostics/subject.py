@@ -1,10 +1,11 @@
 """A stored model with the rows to judge it by: those that were kept, or those that were posted."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from betaline.engine.design.frame import Frame
 from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.recognition import are_training_rows
 from betaline.errors import ConflictError, InvalidInputError, Notice
 from betaline.operations.frames import frame_sha256, scoring_frame
 from betaline.operations.services import Services, StoredModel
@@ -18,16 +19,20 @@ from betaline.tables.context import Context, Reading, ReadLimits, ReadOptions
 class Subject:
     stored: StoredModel
     exam: Examination
-    is_training: bool
     readings: dict[str, Reading]
     notices: list[Notice]
 
-    def document(self, figures: dict[str, Any]) -> dict[str, Any]:
+    @property
+    def is_training(self) -> bool:
+        return self.exam.is_training
+
+    def document(self, figures: dict[str, Any], conventions: dict[str, str]) -> dict[str, Any]:
         return {
             "model": self.stored.version.ref,
             "data": "training" if self.is_training else "posted",
             "rows": asdict(self.exam.observations.selection.counts),
             **figures,
+            "conventions": conventions,
             "unavailable": [{"figure": name, "reason": reason} for name, reason in self.exam.unavailable.items()],
             "reading": self.readings,
             "warnings": self.notices,
@@ -44,7 +49,9 @@ def examine(services: Services, ref: str, request: Fields) -> Subject:
     else:
         frame, is_training, readings, notices = _kept_frame(services, stored), True, {}, []
     exam = Examination.of(stored.model, frame)
-    return Subject(stored, exam, is_training, readings, [*notices, *exam.observations.selection.notices])
+    if not (is_training or are_training_rows(exam)):
+        exam = replace(exam, is_training=False)
+    return Subject(stored, exam, readings, [*notices, *exam.observations.selection.notices])
 
 
 def _kept_frame(services: Services, stored: StoredModel) -> Frame:

@@ -1,0 +1,57 @@
+"""The rows that stand out: far from the fit, far from the other rows, or both."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betaline.engine.arrays import Floats, Ints
+from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.residuals import Residuals
+from betaline.engine.inference import two_sided_p
+
+_KINDS = np.array(["influential", "leverage_point", "vertical_outlier", "bad_leverage_point"])
+
+
+@dataclass(frozen=True)
+class Unusual:
+    """Positions among the rows in use, most influential first. `p_values` allow for having searched every row."""
+
+    positions: Ints
+    kinds: list[str]
+    p_values: Floats
+
+
+def unusual_rows(exam: Examination, residuals: Residuals, limit: int = 25) -> Unusual:
+    """A vertical outlier is far from the fit; a leverage point is far from the training rows; a bad one is both."""
+    rows, rank = _size_of_fit(exam)
+    distance, leverage, cooks = _distances(exam, residuals), residuals.leverage, residuals.cooks_distance
+    outlying, levered = distance > 3, leverage > min(3 * rank / rows, 0.99)
+    flagged = np.flatnonzero(outlying | levered | (cooks > 4 / rows))
+    pull = leverage / (1 - leverage) if exam.is_training else leverage
+    influence = np.nan_to_num(distance**2 * np.where(np.isnan(leverage), 1, pull), nan=np.inf)
+    influence = np.where(np.isnan(cooks), influence, cooks)
+    farthest = flagged[np.argsort(-np.nan_to_num(distance[flagged]))[:5]]
+    chosen = np.union1d(flagged[np.argsort(-influence[flagged])[: limit - 5]], farthest)
+    chosen = chosen[np.argsort(-influence[chosen], kind="stable")]
+    freedom = rows - rank - exam.is_training if exam.is_linear else np.inf
+    p_values = np.minimum(exam.count * two_sided_p(distance[chosen], freedom), 1)
+    return Unusual(chosen, _KINDS[2 * outlying[chosen] + levered[chosen]].tolist(), p_values)
+
+
+def _size_of_fit(exam: Examination) -> tuple[int, int]:
+    """The rows and the coefficients that the leverages refer to."""
+    model = exam.model
+    if exam.is_training:
+        return exam.count, exam.basis.rank if exam.basis and not exam.is_shrunk else 0
+    if model.rows is None or model.estimate.factor is None:
+        return exam.count, 0
+    return max(model.rows.used, 1), model.estimate.factor.shape[1]
+
+
+def _distances(exam: Examination, residuals: Residuals) -> Floats:
+    """From the fit, in deviations of the noise, by the best residual that the model has."""
+    if np.isfinite(residuals.standardized).any() or not exam.has_one_mean or exam.is_exact:
+        return np.abs(np.where(np.isnan(residuals.studentized), residuals.standardized, residuals.studentized))
+    if residuals.deviance is not None:
+        return np.abs(residuals.deviance)
+    return np.asarray(np.abs(exam.pearson) / np.sqrt(np.mean(exam.pearson**2)))

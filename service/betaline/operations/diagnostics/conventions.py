@@ -1,0 +1,62 @@
+"""The choices behind the figures, where textbooks and tools differ. Each response states those that apply to it."""
+
+from betaline.engine.diagnostics.examination import Examination
+
+_OF_TESTS = {
+    "breusch_pagan": "Koenker's form: squared Pearson residuals on the unweighted design, with a constant added even "
+    "where the model has none.",
+    "durbin_watson": "The p-value is one-sided, against positive autocorrelation, in row order.",
+    "jarque_bera": "Of the Pearson residuals, with no small-sample correction.",
+    "ljung_box": "Pearson residuals in row order, at min(10, rows / 5) lags, with no deduction for lagged terms.",
+    "reset": "Adds the square and cube of the linear predictor: F for a linear model, else a score test.",
+    "hosmer_lemeshow": "Tenths of the predicted probability, ties together. df is the groups, less 2 on training rows.",
+    "overdispersion": "Pearson's χ², one-sided. df is the rows, less the coefficients on training rows.",
+    "bias": "The mean residual over its standard error, which allows for the error of the estimates. Two-sided.",
+    "prediction_error": "Error against that of the training rows, one-sided: Chow's predictive F for a linear model, "
+    "else t of the mean deviance.",
+}
+
+
+def of_residuals(exam: Examination) -> dict[str, str]:
+    if not exam.has_one_mean:
+        return {"fitted": "The probability given to the class that was observed."}
+    kind = "weighted" if exam.is_linear else "deviance"
+    if exam.is_training:
+        return {"standardized": f"The {kind} residual over its deviation, with 1 − leverage, as R's rstandard."}
+    return {
+        "standardized": f"The {kind} residual over its deviation under the stored fit, with 1 + leverage.",
+        "leverage": "Against the training rows, from the stored covariance. It can exceed 1.",
+    }
+
+
+def of_diagnostics(exam: Examination, tests: list[str]) -> dict[str, str]:
+    weighting = "They use `weights`" + ("." if exam.is_linear else ", but not the working weights of the likelihood.")
+    if exam.source.weights is None:
+        weighting = "Unweighted" + ("." if exam.is_linear else ": the working weights of the likelihood play no part.")
+    stated = {"vif, condition_number": f"Of these rows' centred, standardised design columns. {weighting}"}
+    if exam.is_linear:
+        about = "Centred on these rows' mean" if exam.source.intercept else "Uncentred, as there is no intercept"
+        stated["anova, r_squared"] = f"{about}, and net of any offset. ssr is the regression's, and sse the error's."
+    else:
+        stated["pseudo_r_squared"] = "Against a model with no terms, fitted to these rows with the same offset."
+    stated["terms"] = "Each is dropped with all other columns unchanged, interactions too. `test` names the test."
+    return stated | {name: _OF_TESTS[name] for name in tests} | of_residuals(exam)
+
+
+def of_evaluation(exam: Examination, *, cross_validated: bool) -> dict[str, str]:
+    model, stated = exam.model, {}
+    if model.classes is None:
+        stated["r_squared"] = "Centred on the scored rows' mean, with or without an intercept, and not net of offsets."
+    elif model.classes.positive is None:
+        stated["metrics"] = "Rates and auc are macro averages: each class against the rest, all counting alike."
+        stated["calibration"] = "Of the likeliest class."
+    else:
+        stated["ks"] = "The largest true less false positive rate, so 0 for a ranking that is the wrong way round."
+    if model.classes is not None:
+        stated["auc"] = "Rows are ranked by log odds, and a tie counts half."
+    if cross_validated:
+        dealing = "Shuffled by `seed`" + (", and stratified by class" if model.classes else "")
+        if model.encoding.history:
+            dealing = "Consecutive stretches, each predicted from those before it"
+        stated["folds"] = f"{dealing}. The held-out predictions are pooled, then scored once."
+    return stated
