@@ -118,3 +118,12 @@ def test_new_rows_lose_no_degrees_of_freedom(api, data):
         assert other.p_value == pytest.approx(stats.chi2.sf(other.statistic, freedom[1]))
     means = np.array(api.predict(model, new)["predictions"])
     assert other.statistic == pytest.approx(((new["count"] - means) ** 2 / means).sum())
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_an_unlikely_event_or_two_is_no_drift(api, data, rows):
+    model, new = api.fit("logistic", "event ~ a", data), data[:rows].assign(a=[-2, -2.001][:rows], event=1)
+    answer = ask(api, model, "diagnostics", new)
+    assert "poor_fit" not in findings_of(answer)
+    assert "rows" in reasons(answer)["prediction_error"]
+    assert ("bias" in reasons(answer)) == (rows == 1)

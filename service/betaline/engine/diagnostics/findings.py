@@ -40,14 +40,16 @@ _FROM_THE_FIT = (
 class Diagnosis:
     exam: Examination
     residuals: Residuals
-    unusual: Unusual
     collinearity: Collinearity
     tests: list[Test]
 
     @classmethod
     def of(cls, exam: Examination) -> "Diagnosis":
-        residuals = compute_residuals(exam)
-        return cls(exam, residuals, unusual_rows(exam, residuals), measure_collinearity(exam), run_tests(exam))
+        return cls(exam, compute_residuals(exam), measure_collinearity(exam), run_tests(exam))
+
+    @cached_property
+    def unusual(self) -> Unusual:
+        return unusual_rows(self.exam, self.residuals, overdispersed=self._overdispersion is not None)
 
     @cached_property
     def findings(self) -> list[Notice]:
@@ -58,6 +60,10 @@ class Diagnosis:
     def _remedies(self) -> Remedies:
         return Remedies(self.exam)
 
+    @property
+    def _overdispersion(self) -> Test | None:
+        return self._failed("overdispersion", 0.1)
+
     def _failed(self, name: str, least_effect: float, level: float = _LEVEL) -> Test | None:
         test = next((test for test in self.tests if test.name == name), None)
         if test and name in ("reset", "hosmer_lemeshow"):
@@ -66,7 +72,7 @@ class Diagnosis:
 
     def _net_of_dispersion(self, test: Test) -> Test:
         """Overdispersion inflates every χ² that trusts the model's variance, so it would be found several times."""
-        excess = self._failed("overdispersion", 0.1)
+        excess = self._overdispersion
         if excess is None or test.df is None:
             return test
         return replace(test, p_value=float(scipy.special.chdtrc(test.df, test.statistic / (1 + excess.effect))))
@@ -136,7 +142,7 @@ class Diagnosis:
             )
             advice = either(remedies.covariance("hac"), remedies.lag) or "Add a term for what changes over time."
             yield Notice("autocorrelation", message + advice)
-        if covariance == "classical" and (test := self._failed("overdispersion", 0.1)):
+        if covariance == "classical" and (test := self._overdispersion):
             what, usual = ("proportions", "a binomial's") if self.exam.model.classes else ("counts", "a Poisson's")
             message = f"The {what} vary {1 + test.effect:.3g} times as much as {usual} ({_p(test)}), so classical "
             yield Notice(

@@ -11,6 +11,7 @@ from betaline.engine.diagnostics.significance import Test
 from betaline.engine.inference import two_sided_p
 from betaline.engine.solvers.held import HeldSource
 
+_FEWEST_DEVIANCES = 20
 _NO_ERROR = "The predictions are exact but for rounding."
 
 
@@ -44,8 +45,8 @@ def bias(exam: Examination) -> Test | str:
     """Whether the residuals' mean is 0, allowing for the error of the estimates. The effect is in noise deviations."""
     if not exam.has_one_mean:
         return "It needs one expected value a row."
-    if exam.is_exact:
-        return _NO_ERROR
+    if exam.is_exact or exam.count < 2:
+        return _NO_ERROR if exam.is_exact else "One row cannot tell bias from noise."
     weights, factor, rows = exam.weights, exam.model.estimate.factor, exam.model.rows
     residuals, information = exam.y - exam.fitted, float(weights @ exam.variances)
     total = float(weights @ residuals)
@@ -83,6 +84,8 @@ def prediction_error(exam: Examination) -> Test | str:
         statistic = ratio(_net_squares(exam) / exam.count, ratio(trained, freedom))
         p_value = float(scipy.special.fdtrc(exam.count, freedom, statistic))
         return Test("prediction_error", statistic, p_value, exam.count, statistic - 1)
+    if exam.count < _FEWEST_DEVIANCES:
+        return f"Deviances are too skewed to compare on fewer than {_FEWEST_DEVIANCES} rows."
     # By Akaike's argument, each coefficient makes new rows' deviance about 2 larger than the training rows'.
     usual, deviances = (trained + 2 * model.weights.size * exam.is_likelihood_fit) / model.rows.used, exam.deviances
     variance = ratio(np.square(deviances - deviances.mean()).sum(), exam.count - 1)

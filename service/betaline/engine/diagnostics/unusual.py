@@ -7,6 +7,7 @@ import numpy as np
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.diagnostics.examination import Examination
 from betaline.engine.diagnostics.residuals import Residuals
+from betaline.engine.huber import NORMAL_QUARTILE
 from betaline.engine.inference import two_sided_p
 
 _KINDS = np.array(["influential", "leverage_point", "vertical_outlier", "bad_leverage_point"])
@@ -21,10 +22,12 @@ class Unusual:
     p_values: Floats
 
 
-def unusual_rows(exam: Examination, residuals: Residuals, limit: int = 25) -> Unusual:
+def unusual_rows(exam: Examination, residuals: Residuals, *, overdispersed: bool, limit: int = 25) -> Unusual:
     """A vertical outlier is far from the fit; a leverage point is far from the training rows; a bad one is both."""
     rows, rank = _size_of_fit(exam)
     distance, leverage, cooks = _distances(exam, residuals), residuals.leverage, residuals.cooks_distance
+    if overdispersed:  # then the model's own variance is no yardstick
+        distance = distance / np.fmax(np.median(np.nan_to_num(distance)) / NORMAL_QUARTILE, 1)
     outlying, levered = distance > 3, leverage > min(3 * rank / rows, 0.99)
     flagged = np.flatnonzero(outlying | levered | (cooks > 4 / rows))
     pull = leverage / (1 - leverage) if exam.is_training else leverage
