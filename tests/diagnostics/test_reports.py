@@ -1,11 +1,16 @@
+import html
 import re
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
-from tests.support import path_of, problem_of
+from betaline.reports import canvas, charts
+from tests.support import figures, mixed_data, path_of, problem_of
 
 
 def plots_in(page):
@@ -54,15 +59,85 @@ def test_a_large_model_has_a_small_report_that_keeps_its_extremes(api):
 
 
 def test_correlation_pages(api, data):
-    html = {"accept": "text/html"}
+    as_page = {"accept": "text/html"}
     assert (
         len(
             plots_in(
                 api.send(
-                    "/v1/correlations", data=data, columns=["a", "b", "amount"], method="partial", headers=html
+                    "/v1/correlations", data=data, columns=["a", "b", "amount"], method="partial", headers=as_page
                 ).text
             )
         )
         == 3
     )
-    assert "Lag 1" in plots_in(api.send("/v1/autocorrelations", data=data, column="a", headers=html).text)
+    assert "Lag 1" in plots_in(api.send("/v1/autocorrelations", data=data, column="a", headers=as_page).text)
+
+
+@pytest.fixture
+def drawn(api, monkeypatch):
+    """The axes behind one of a model's plots."""
+
+    def draw(model, plot, **query):
+        made = []
+        monkeypatch.setattr(canvas, "Figure", lambda **options: made.append(Figure(**options)) or made[-1])
+        assert api.client.get(f"{path_of(model)}/plots/{plot}.png", params=query).is_success
+        made[0].draw_without_rendering()
+        return made[0].axes[0]
+
+    return draw
+
+
+def points_of(axes):
+    return np.vstack([line.get_xydata() for line in axes.lines if line.get_marker() == "o"])
+
+
+def test_the_coefficient_plot_shows_the_standardized_column(api, data, drawn):
+    model = api.fit("ols", "amount ~ a + b", data)
+    assert points_of(drawn(model, "coefficients"))[:, 0] == pytest.approx(figures(model, "standardized")[1:])
+
+
+def test_residuals_of_events_are_binned(api, drawn):
+    data = mixed_data(400)
+    model = api.fit("logistic", "event ~ a + g", data)
+    data["chance"] = np.array(api.predict(model, data)["probabilities"])[:, 1]
+    bins, levels = (data.groupby(key)[["event", "chance"]].mean() for key in (pd.qcut(data.chance, 20), "g"))
+    assert np.allclose(points_of(drawn(model, "residuals_fitted")).T, [bins.chance, bins.event - bins.chance])
+    assert np.allclose(points_of(drawn(model, "residuals_predictor", column="g"))[:, 1], levels.event - levels.chance)
+
+
+def test_box_plots_show_outliers(api, data, drawn):
+    data.loc[7, "amount"] = 500
+    shown = points_of(drawn(api.fit("ols", "amount ~ g", data), "residuals_predictor"))
+    assert shown[:, 1].max() == pytest.approx(500 - data.amount[data.g == data.g[7]].mean())
+
+
+@pytest.mark.parametrize("plot", ["roc", "decision_boundary"])
+def test_legends_cover_no_points(api, data, drawn, plot):
+    axes = drawn(api.fit("softmax", "kind ~ a + b", data), plot)
+    assert not axes.figure.legends[0].get_window_extent().overlaps(axes.get_window_extent())
+
+
+@pytest.mark.parametrize("height", [0.0, 1.0])
+def test_labels_of_neighbouring_points_do_not_overprint(height):
+    axes = Figure(figsize=(4.6, 3.2), layout="constrained").subplots()
+    axes.plot([0, 1], [0, 1])
+    charts.number_points(axes, np.array([1, 1, 0.99, 0.9]), np.full(4, height), [7, 123_456, 89, 654_321])
+    axes.figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(text) for text in axes.texts]
+    assert len(boxes) == 4
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize(
+    ("family", "target", "options", "said", "unsaid"),
+    [
+        ("logistic", "event", {"positive_class": 0}, ["positive class is 0", "0.5 or more", "0 against 1"], "folds<"),
+        ("softmax", "kind", {}, ["reference class is 'ant'", "macro averages"], "standardize<"),
+        ("softmax", "kind", {"penalty": 0.1}, ["none is a reference", "standardize<"], "folds<"),
+        ("poisson", "count", {"exposure": "years"}, ["per unit of 'years'", "The fitted rate"], "fitted mean"),
+    ],
+)
+def test_a_report_says_how_to_read_it(api, data, family, target, options, said, unsaid):
+    page = html.unescape(api.client.get(f"{path_of(api.fit(family, f'{target} ~ a', data, **options))}/report").text)
+    assert [words for words in said if words not in page] == []
+    assert unsaid not in page

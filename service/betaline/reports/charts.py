@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import boxplot_stats
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from betaline.reports.canvas import BLUE, GREY, ORANGE, label, thin
@@ -60,13 +61,52 @@ def line_through(axes: Axes, x: Array, intercept: float, slope: float) -> None:
     axes.plot(ends, intercept + slope * ends, color=ORANGE, linewidth=1.5)
 
 
+def bins_along(x: Array, count: int) -> Array:
+    """Each row's group, of about `count` equal-sized ones numbered from 0. Tied rows stay together."""
+    edges = np.quantile(x[:: len(x) // 50_000 + 1], np.linspace(0, 1, count + 1)[1:-1])
+    groups = np.searchsorted(np.unique(edges), x)
+    return np.asarray(np.cumsum(np.bincount(groups) > 0)[groups] - 1)
+
+
 def binned_means(axes: Axes, x: Array, y: Array) -> None:
     """The mean of `y` in equal-sized groups along `x`, over all rows, not just those drawn."""
-    edges = np.quantile(x[:: len(x) // 50_000 + 1], np.linspace(0, 1, int(np.clip(len(x) // 30, 3, 15)) + 1)[1:-1])
-    groups = np.searchsorted(np.unique(edges), x)
-    counts = np.bincount(groups)
-    across, up = (np.bincount(groups, values)[counts > 0] / counts[counts > 0] for values in (x, y))
+    groups = bins_along(x, int(np.clip(len(x) // 30, 3, 15)))
+    across, up = (np.bincount(groups, values) / np.bincount(groups) for values in (x, y))
     axes.plot(across, up, color=ORANGE, linewidth=1.5)
+
+
+def boxes(axes: Axes, groups: Sequence[Array]) -> None:
+    """At 0, 1, 2 and so on. Many outliers are sampled, keeping the extremes."""
+    summaries = boxplot_stats(list(groups))
+    for summary in summaries:
+        outliers = summary["fliers"]
+        summary["fliers"] = outliers[thin(len(outliers), 40, outliers)]
+    points = {"markersize": 3.5, "markerfacecolor": BLUE, "markeredgewidth": 0, "alpha": 0.75}
+    axes.bxp(summaries, range(len(groups)), medianprops={"color": ORANGE}, flierprops=points)
+
+
+def number_points(axes: Axes, x: Array, y: Array, names: Sequence[object]) -> None:
+    """Ring and label these points of a finished scatter. A label in another's way moves towards the middle."""
+    axes.margins(0.08, 0.1)
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    axes.plot(x, y, "o", markersize=6, markerfacecolor="none", markeredgecolor=ORANGE)
+    width, height = 0.022 * max((len(str(name)) for name in names), default=0) + 0.01, 0.055  # shares of the axes
+    taken: list[tuple[float, float]] = []
+    for point, name in zip(zip(x.tolist(), y.tolist(), strict=True), names, strict=True):
+        across, up = (point[0] - left) / (right - left), (point[1] - bottom) / (top - bottom) + height
+        step = height if up < 0.5 else -height
+        while any(abs(across - other) < width and abs(up - level) < 0.99 * height for other, level in taken):
+            up += step
+        taken.append((across, up))
+        line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0}
+        style: dict[str, Any] = {"fontsize": 8, "ha": "center", "va": "center", "arrowprops": line}
+        axes.annotate(str(name), point, (across, up), textcoords="axes fraction", **style)
+
+
+def legend_below(axes: Axes, columns: int) -> None:
+    """Outside the axes, where it can cover nothing."""
+    style = {"fontsize": 8, "markerscale": 1.6, "handlelength": 1.2, "columnspacing": 1.2}
+    axes.figure.legend(loc="outside lower center", ncols=columns, **style)
 
 
 def log_axis(axes: Axes) -> None:

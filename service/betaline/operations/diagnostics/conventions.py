@@ -20,6 +20,8 @@ _OF_TESTS = {
 def of_residuals(exam: Examination) -> dict[str, str]:
     if not exam.has_one_mean:
         return {"fitted": "The probability given to the class that was observed."}
+    if exam.is_shrunk:
+        return {}
     kind = "weighted" if exam.is_linear else "deviance"
     if exam.is_training:
         return {"standardized": f"The {kind} residual over its deviation, with 1 − leverage, as R's rstandard."}

@@ -20,12 +20,13 @@ from betaline.reports.canvas import BLUE, GREY, ORANGE, PALETTE, Chart, label
 
 _MOST_COEFFICIENTS = 30
 _GRID = 120
+_STANDARDIZED_UNITS = {"identity": "deviations of the target", "log": "log rate", "vote": "score"}
 
 
 def coefficients_plot(model: Model) -> Chart | None:
     table, first = coefficient_table(model.estimate, model.recipe.options.confidence), int(model.encoding.intercept)
     deviations = model.estimate.deviations
-    scales = np.ones(model.encoding.width) if deviations is None else deviations
+    scales = np.ones(model.encoding.width) if deviations is None else deviations / model.estimate.target_deviation
     middle, low, high = (
         (values * scales)[:, first:].ravel() for values in (table.estimate, table.ci_low, table.ci_high)
     )
@@ -40,7 +41,8 @@ def coefficients_plot(model: Model) -> Chart | None:
         charts.intervals(
             axes, [names[at] for at in shown.tolist()], middle[shown], low[shown], high[shown], reference=0
         )
-        axes.set_xlabel("estimate" if deviations is None else "effect of one standard deviation of the term")
+        unit = _STANDARDIZED_UNITS.get(model.estimate.link, "log odds")
+        axes.set_xlabel("estimate" if deviations is None else f"standardized: {unit} per deviation of the term")
 
     caption = (
         f"With {model.recipe.options.confidence:.0%} intervals."
@@ -108,11 +110,9 @@ def fit_plot(exam: Examination) -> Chart | None:
         charts.band(axes, grid, middle, low, high, ORANGE)
         charts.name_axes(axes, name, f"P({classes.labels[classes.positive or 0]})" if classes else target)
 
-    return Chart(
-        "The fit",
-        "The fitted mean." if model.estimate.factor is None else "The fitted mean, with its confidence band.",
-        draw,
-    )
+    caption = f"The fitted {'rate' if exposure else 'probability' if model.classes else 'mean'}"
+    caption += "." if model.estimate.factor is None else ", with its confidence band."
+    return Chart("The fit", caption + (f" Each point is a count over its {exposure}." if exposure else ""), draw)
 
 
 def boundary_plot(exam: Examination) -> Chart | None:
@@ -147,7 +147,7 @@ def boundary_plot(exam: Examination) -> Chart | None:
             charts.scatter(
                 axes, x[actual == at], y[actual == at], PALETTE[at], label(name, 16), 1200 // len(classes.labels)
             )
-        axes.legend(markerscale=1.6)
+        charts.legend_below(axes, 3)
         axes.grid(visible=False)
         charts.name_axes(axes, inputs[0].name, inputs[1].name)
 
@@ -162,7 +162,7 @@ def roc_plot(model: Model, evaluation: Evaluation) -> Chart | None:
         for (at, curve), color in zip(evaluation.curves.items(), PALETTE, strict=False):
             alarms, hits = (rates[curve.outline(400)] for rates in curve.rates)
             axes.plot(alarms, hits, color=color, label=f"{label(labels[at], 16)}: AUC {curve.auc:.3f}")
-        axes.legend(loc="lower right", fontsize=8)
+        charts.legend_below(axes, 2 if max(len(str(name)) for name in labels) > 6 else 3)
         charts.name_axes(axes, "false positive rate", "true positive rate")
 
     return Chart("ROC", "Nearer the top left is better.", draw) if evaluation.curves else None
@@ -179,7 +179,8 @@ def calibration_plot(evaluation: Evaluation) -> Chart | None:
         axes.errorbar(groups.predicted, groups.observed, margins, color=BLUE, marker="o", markersize=4, linewidth=1)
         charts.name_axes(axes, "predicted probability", "observed rate")
 
-    return Chart("Calibration", "By tenths, with two standard errors. They should straddle the diagonal.", draw)
+    of = "By tenths" if len(evaluation.curves) == 1 else "Of the likeliest class, by tenths"
+    return Chart("Calibration", f"{of}, with two standard errors. They should straddle the diagonal.", draw)
 
 
 def confusion_plot(model: Model, evaluation: Evaluation) -> Chart | None:

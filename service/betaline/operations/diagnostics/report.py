@@ -14,7 +14,7 @@ from betaline.engine.diagnostics.outcomes import own_outcomes
 from betaline.errors import NotFoundError, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.describe import describe
-from betaline.operations.diagnostics import model_plots
+from betaline.operations.diagnostics import conventions, model_plots, report_notes
 from betaline.operations.diagnostics.diagnose import diagnostic_figures
 from betaline.operations.diagnostics.evaluate import explain_undefined
 from betaline.operations.diagnostics.residual_plots import ResidualPlots
@@ -102,6 +102,15 @@ def _table(title: str, text: str, table: ResultTable, charts: list[Chart] | None
     return Section(title, text + cut, rows=table.take(slice(_TABLE_ROWS)).records(), charts=charts or [])
 
 
+def _brief(unusual: ResultTable) -> ResultTable:
+    """The first rows, with one scaled residual, so that the table fits a printed page."""
+    columns = dict(unusual.take(slice(8)).columns)
+    scaled = [name for name in ("studentized", "standardized", "deviance") if name in columns]
+    best = [name for name in scaled if np.isfinite(np.asarray(columns[name])).all()][:1]
+    names = ["row", "kind", "fitted", "residual", *best, "leverage", "cooks_distance"]
+    return ResultTable({name: columns[name] for name in names})
+
+
 @np.errstate(all="ignore")
 def _page(subject: Subject) -> str:
     plots, model, described = _Plots(subject), subject.stored.model, describe(subject.stored)
@@ -110,31 +119,36 @@ def _page(subject: Subject) -> str:
     findings = plots.diagnosis.findings
     codes = {finding.code for finding in findings}
     cautions = [notice for notice in dict.fromkeys([*model.notices, *subject.notices]) if notice.code not in codes]
-    rows = (
-        "the training rows, which flatters a model; an evaluation with folds does not"
-        if subject.is_training
-        else "the posted rows"
-    )
     per_class = ResultTable({"class": model.classes.labels, **evaluation.per_class}).records() if model.classes else []
     by_input = [
         chart for column in plots.inputs[:_PLOTTED_INPUTS] if (chart := plots.chart("residuals_predictor", column))
     ]
-    facts = {
-        key: described[key] for key in ("family", "created_at", "description", "positive_class", "prediction_scale")
-    }
+    exam, tests = subject.exam, plots.diagnosis.tests
+    counts = exam.observations.selection.counts
+    untested = any(np.isnan(test.statistic) for test in tests)
+    verdict = "" if findings else "No check that applies to this model found a problem."
+    stated = conventions.of_diagnostics(exam, [test.name for test in tests if np.isfinite(test.statistic)])
     sections = [
         Section(
             "Findings",
-            "" if findings else "No check that applies to this model found a problem.",
+            verdict + " Some tests do not apply: see Not available." * untested,
             [*findings, *cautions],
         ),
-        _table("Coefficients", "", figures["coefficients"], plots.charts("coefficients", "cross_validation")),
+        _table(
+            "Coefficients",
+            report_notes.of_coefficients(model),
+            figures["coefficients"],
+            plots.charts("coefficients", "cross_validation"),
+        ),
         Section(
-            "Fit", facts=described["statistics"] | figures["anova"], charts=plots.charts("fit", "decision_boundary")
+            "Fit",
+            "" if subject.is_training else "These figures are of the training rows, and any plot of the posted rows.",
+            facts=described["statistics"] | (figures["anova"] if subject.is_training else {}),
+            charts=plots.charts("fit", "decision_boundary"),
         ),
         Section(
             "Predictions",
-            f"On {rows}.",
+            report_notes.of_predictions(model, is_training=subject.is_training),
             facts=evaluation.metrics,
             rows=per_class,
             charts=plots.charts("roc", "calibration", "confusion_matrix"),
@@ -150,16 +164,15 @@ def _page(subject: Subject) -> str:
         _table("Tests of assumptions", "A small p-value speaks against the assumption.", figures["tests"]),
         _table("Terms", "What is lost by dropping each one.", figures["terms"]),
         _table("Collinearity", "A VIF above 10 is flagged.", figures["vif"]),
-        _table(
-            "Unusual rows", "The most influential first. Any table has some.", figures["influential"].take(slice(8))
-        ),
+        _table("Unusual rows", "The most influential first. Any table has some.", _brief(figures["influential"])),
         Section("Selection", rows=[asdict(step) for step in model.steps]),
         Section(
             "Not available", rows=[{"figure": name, "why": reason} for name, reason in subject.exam.unavailable.items()]
         ),
+        Section("Conventions", rows=[{"figure": name, "how": how} for name, how in stated.items()]),
         Section(
             "Settings",
-            facts=facts | described["options"] | {"rows": asdict(subject.exam.observations.selection.counts)},
+            facts=report_notes.settings(model, described) | {"rows used": counts.used, "rows dropped": counts.dropped},
         ),
     ]
     shown = [section for section in sections if section.title == "Findings" or section.has_content]

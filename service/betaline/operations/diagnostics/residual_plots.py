@@ -4,35 +4,59 @@ import numpy as np
 import scipy
 from matplotlib.axes import Axes
 
-from betaline.engine.arrays import Floats
+from betaline.engine.arrays import Floats, Ints
 from betaline.engine.design.encoding import Input
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, ORANGE, Chart, label, thin
 
 _MOST_LEVELS = 20
+_BINNED = "observed − predicted rate"
 
 
 class ResidualPlots:
-    """Linear models show residuals times the root of their weight, and others their Pearson residuals."""
+    """Linear models show residuals times the root of their weight, and others their Pearson residuals.
+
+    The residuals of yes-or-no rows only form two stripes, so those are averaged in bins.
+    """
 
     def __init__(self, diagnosis: Diagnosis) -> None:
         self._exam, self._residuals, self._unusual = diagnosis.exam, diagnosis.residuals, diagnosis.unusual
         self._values = self._exam.pearson
         self._name = "residual" if self._exam.is_linear else "Pearson residual"
+        classes = self._exam.model.classes
+        self._binned = classes is not None and not classes.shares
 
     def _against(self, title: str, x: Floats, x_name: str, caption: str) -> Chart:
         def draw(axes: Axes) -> None:
             axes.axhline(0, color=GREY, linewidth=1)
-            charts.scatter(axes, x, self._values)
-            charts.binned_means(axes, x, self._values)
-            charts.name_axes(axes, x_name, self._name)
+            if self._binned:
+                groups = charts.bins_along(x, int(np.clip(len(x) ** 0.5, 2, 40)))
+                middles, (means, margins) = np.bincount(groups, x) / np.bincount(groups), self._group_means(groups)
+                axes.fill_between(middles, -margins, margins, color=GREY, alpha=0.2, linewidth=0)
+                charts.scatter(axes, middles, means)
+            else:
+                charts.scatter(axes, x, self._values)
+                charts.binned_means(axes, x, self._values)
+            charts.name_axes(axes, x_name, _BINNED if self._binned else self._name)
 
+        if self._binned:
+            return Chart(title, "Binned: about 19 in 20 means should lie in the band of two standard errors.", draw)
         return Chart(title, caption, draw)
 
+    def _group_means(self, groups: Ints) -> tuple[Floats, Floats]:
+        """Each group's observed less predicted rate, and two standard errors of it under the model."""
+        exam = self._exam
+        totals = np.bincount(groups, exam.weights)
+        margins = 2 * np.sqrt(np.bincount(groups, exam.weights * exam.variances))
+        return np.bincount(groups, exam.weights * self._residuals.residual) / totals, margins / totals
+
     def fitted(self) -> Chart:
+        exposure = self._exam.model.recipe.roles.exposure
+        name = "fitted probability" if self._exam.model.classes else "fitted"
+        name = f"fitted count, at the row's {exposure}" if exposure else name
         return self._against(
-            "Residuals and fitted values", self._exam.fitted, "fitted", "The line of means should be flat."
+            "Residuals and fitted values", self._exam.fitted, name, "The line of means should be flat."
         )
 
     def order(self) -> Chart:
@@ -43,25 +67,29 @@ class ResidualPlots:
     def predictor(self, column: Input) -> Chart:
         exam, title = self._exam, f"Residuals and {column.name}"
         if column.type == "number":
-            return self._against(
-                title, exam.source.used(exam.frame.numbers[column.name]), column.name, "A bend asks for poly()."
-            )
+            is_term = column.name not in exam.model.recipe.roles.offsets
+            caption = "A bend asks for poly()." if is_term else "A trend speaks against it as an offset."
+            return self._against(title, exam.source.used(exam.frame.numbers[column.name]), column.name, caption)
         codes = exam.frame.categories[column.name].recode(column.positions)[exam.observations.positions]
         counts = np.bincount(codes)
         common = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]).tolist()
-        names = list(column.positions)
+        names, places = list(column.positions), np.arange(len(common))
 
         def draw(axes: Axes) -> None:
             axes.axhline(0, color=GREY, linewidth=1)
-            axes.boxplot(
-                [self._values[codes == code] for code in common], showfliers=False, medianprops={"color": ORANGE}
-            )
-            axes.set_xticks(
-                range(1, len(common) + 1), [label(names[code], 14) for code in common], rotation=60 * (len(common) > 5)
-            )
-            charts.name_axes(axes, column.name, self._name)
+            if self._binned:
+                means, margins = (values[common] for values in self._group_means(codes))
+                axes.bar(places, 2 * margins, 0.5, -margins, color=GREY, alpha=0.2)
+                charts.scatter(axes, places, means)
+                axes.use_sticky_edges = False
+            else:
+                charts.boxes(axes, [self._values[codes == code] for code in common])
+            axes.set_xticks(places, [label(names[code], 14) for code in common], rotation=60 * (len(common) > 5))
+            charts.name_axes(axes, column.name, _BINNED if self._binned else self._name)
 
-        return Chart(title, "Quartiles for each of the commonest levels.", draw)
+        shown = "The mean, within two standard errors," if self._binned else "Quartiles and outliers"
+        which = "level" if len(common) == np.count_nonzero(counts) else "of the commonest levels"
+        return Chart(title, f"{shown} for each {which}.", draw)
 
     @property
     def _scaled(self) -> Floats:
@@ -90,22 +118,20 @@ class ResidualPlots:
             charts.scatter(axes, normal, ordered[shown])
             charts.name_axes(axes, "normal quantile", "residual, in deviations")
 
-        return Chart("Normal Q-Q", "Normal residuals follow the line.", draw)
+        caveat = "" if self._exam.is_linear else " Those of small counts need not."
+        return Chart("Normal Q-Q", f"Normal residuals follow the line.{caveat}", draw)
 
     def leverage(self) -> Chart | None:
         leverage, standardized = self._residuals.leverage, self._residuals.standardized
-        if not np.isfinite(standardized).any():
+        defined = np.isfinite(standardized) & np.isfinite(leverage)
+        if not defined.any():
             return None
 
         def draw(axes: Axes) -> None:
             axes.axhline(0, color=GREY, linewidth=1)
             charts.scatter(axes, leverage, standardized)
-            for at in self._unusual.positions[:4].tolist():
-                if np.isfinite(standardized[at]):
-                    place = leverage[at], standardized[at]
-                    axes.annotate(
-                        str(self._exam.row_numbers[at]), place, xytext=(3, 3), textcoords="offset points", fontsize=8
-                    )
+            chief = self._unusual.positions[defined[self._unusual.positions]][:4]
+            charts.number_points(axes, leverage[chief], standardized[chief], self._exam.row_numbers[chief].tolist())
             charts.name_axes(axes, "leverage", "standardised residual")
 
         return Chart("Leverage", "Rows far right and far from 0 steer the fit; the chief ones are numbered.", draw)

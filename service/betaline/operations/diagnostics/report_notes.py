@@ -1,0 +1,50 @@
+"""What a reader needs to know to read a report's figures, in sentences."""
+
+from typing import Any
+
+from betaline.engine.model import Model
+from betaline.errors import quoted
+
+
+def of_coefficients(model: Model) -> str:
+    link, classes, roles = model.estimate.link, model.classes, model.recipe.roles
+    if link == "log":
+        per = f" per unit of {quoted(roles.exposure)}, the exposure" if roles.exposure else ""
+        return f"Estimates are effects on the log of the expected count{per}; ratio is the rate ratio."
+    if classes is None or link == "vote":
+        return ""
+    if link == "ovr":
+        return "Each class has its own model: estimates are effects on its log odds against all the others."
+    if model.outputs == len(classes.labels):
+        return "Every class has its own estimates and none is a reference, so only differences between classes matter."
+    reference, *others = (quoted(classes.labels[at]) for at in classes.order)
+    if len(others) == 1:
+        return f"Estimates are effects on the log odds of {others[0]} against {reference}; ratio is the odds ratio."
+    return f"The reference class is {reference}: estimates are effects on the log odds of each class against it."
+
+
+def of_predictions(model: Model, *, is_training: bool) -> str:
+    rows = "On the training rows, which flatters a model; an evaluation with folds does not."
+    rows, classes = rows if is_training else "On the posted rows.", model.classes
+    if classes is None:
+        return f"{rows} r_squared is centred here."
+    if classes.positive is None:
+        averaged = "Precision, recall, the other rates and auc are macro averages: every class counts alike."
+        return f"{rows} Each row is given its likeliest class. {averaged}"
+    rule = "" if model.estimate.link == "vote" else ", predicted at a probability of 0.5 or more"
+    return f"{rows} The positive class is {quoted(classes.labels[classes.positive])}{rule}."
+
+
+def settings(model: Model, described: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that had no effect on this fit."""
+    options, idle = model.recipe.options, set[str]()
+    if options.penalty != "cv":
+        idle.add("folds")
+    if options.penalty == 0:
+        idle |= {"penalty", "l1_ratio", "standardize"}
+    if model.estimate.std_errors is None:
+        idle |= {"covariance", "confidence"}
+    facts = {key: described[key] for key in ("family", "description", "positive_class", "prediction_scale")}
+    created = str(described["created_at"])[:16].replace("T", " ")
+    chosen = {name: value for name, value in described["options"].items() if name not in idle}
+    return facts | {"created_at (UTC)": created} | chosen
