@@ -1,14 +1,18 @@
-FROM python:3.11-slim
-
+FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY service service
-RUN pip install --no-cache-dir --constraint constraints.txt . \
-    && useradd --create-home betaline \
-    && install -d -o betaline /store
+# The cluster profile builds with [postgres,s3,dask].
+ARG EXTRAS=""
+RUN python -m venv /opt/betaline && /opt/betaline/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS}"
 
-USER betaline
-ENV BETALINE_HOST=0.0.0.0 BETALINE_STORE=/store
+FROM python:3.11-slim
+COPY --from=build /opt/betaline /opt/betaline
+RUN useradd --uid 1000 betaline && install -d -o betaline /app/models
+USER 1000
+WORKDIR /app
+# Beyond loopback the server starts only with BETALINE_API_KEYS or BETALINE_ALLOW_NO_AUTH.
+ENV PATH=/opt/betaline/bin:$PATH BETALINE_HOST=0.0.0.0 HOME=/tmp
 EXPOSE 8000
-HEALTHCHECK CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
+HEALTHCHECK --start-period=30s CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
 CMD ["betaline", "serve"]

@@ -9,8 +9,9 @@ run: .venv/installed
 	@$(BIN)/python examples/demo.py --port $(PORT)
 	$(BIN)/betaline serve --port $(PORT)
 
+# SERVERS=1 adds the tests that need other programs, which .ci/run installs.
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest $(if $(SERVERS),--servers)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -126,11 +126,11 @@ def listening(command, port, ready_path, **options):
 
 
 @contextmanager
-def serving(prefix=(), store=None):
+def serving(prefix=(), store=None, **options):
     with TemporaryDirectory() as scratch:
         port = free_port()
         command = [*prefix, sys.executable, "-m", "betaline", "serve", "--port", str(port), "--store", store or scratch]
-        with listening(command, port, "/readyz") as server:
+        with listening(command, port, "/readyz", **options) as server:
             yield server
 
 

@@ -1,6 +1,5 @@
 """PostgreSQL, an S3 server and a Dask cluster, on loopback and with dummy credentials. Tests may stop them."""
 
-import json
 import os
 import shutil
 import signal
@@ -35,11 +34,18 @@ class Server:
     stop_signal, user = signal.SIGKILL, None
 
     def __init__(self, folder):
-        self.folder, self.port, self.process = Path(folder), free_port(), None
+        self.folder, self.port, self.process, self.environment = Path(folder), free_port(), None, {}
 
     def start(self):
         with (self.folder / f"{self.port}.log").open("ab") as log:
-            self.process = subprocess.Popen(self.command(), cwd=self.folder, user=self.user, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                self.command(),
+                cwd=self.folder,
+                env=os.environ | self.environment,
+                user=self.user,
+                stdout=log,
+                stderr=log,
+            )
         eventually(lambda: self.process.poll() is not None or self.answers())
         assert self.process.poll() is None, Path(log.name).read_text()[-2000:]
         return self
@@ -104,16 +110,15 @@ class S3(Server):
         self.ports = {name: free_port() for name in [*parts, "s3.port.grpc"]} | {"s3.port": self.port}
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
-            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_ACCESS_KEY_ID": "betaline",
             "AWS_SECRET_ACCESS_KEY": "dummy",
             "AWS_REGION": "us-east-1",
         }
-        identity = {"name": "tester", "credentials": [{"accessKey": "dummy", "secretKey": "dummy"}]}
-        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity | {"actions": ["Admin"]}]}))
 
     def command(self):
-        options = "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=127.0.0.1 -s3.config=s3.json"
+        options = "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=127.0.0.1"
         quiet = "-s3.port.iceberg=0 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=30"
+        quiet += " -master.electionTimeout=1s"
         ports = [f"-{name}={port}" for name, port in self.ports.items()]
         return [program("weed"), "server", *options.split(), *quiet.split(), *ports]
 
@@ -154,3 +159,17 @@ class Worker(Server):
     def answers(self):
         with self.scheduler.client() as client:
             return f"tcp://127.0.0.1:{self.port}" in client.nthreads()
+
+
+class Nginx(Server):
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, folder, site):
+        super().__init__(folder)
+        scratch = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        http = f"access_log off; {scratch} {site.replace('listen 8080', f'listen 127.0.0.1:{self.port}')}"
+        user = "user root;" * (os.geteuid() == 0)  # its usual user could not write here
+        (self.folder / "nginx.conf").write_text(f"{user} daemon off; pid nginx.pid; events {{}} http {{ {http} }}")
+
+    def command(self):
+        return [program("nginx", "/usr/sbin"), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]

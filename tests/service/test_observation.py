@@ -10,6 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests import servers
 from tests.support import LINE, Api, eventually, problem_of, running_server
 
+SITE = "server { listen 8080; location /risk/ { proxy_pass http://127.0.0.1:%d%s; } }"
+
 
 def request_counts(api):
     (family,) = [
@@ -62,26 +64,12 @@ def test_a_failure_is_a_problem_and_its_log_line_holds_no_data(start, monkeypatc
     assert ("ValueError" in line, response.headers["x-request-id"] in line, "cell" in line) == (True, True, False)
 
 
-class Nginx(servers.Server):
-    stop_signal = 15
-
-    def __init__(self, folder, upstream):
-        super().__init__(folder)
-        scratch = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        site = f"listen 127.0.0.1:{self.port}; location /risk/ {{ proxy_pass {upstream}; }}"
-        http = f"access_log off; {scratch} server {{ {site} }}"
-        (folder / "nginx.conf").write_text(f"daemon off; pid nginx.pid; events {{}} http {{ {http} }}")
-
-    def command(self):
-        return [servers.program("nginx", "/usr/sbin"), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
-
-
 @pytest.mark.servers
 @pytest.mark.parametrize("stripping", ["/", ""])
 def test_behind_a_proxys_prefix(tmp_path, stripping):
     with (
         running_server(tmp_path / "store", "--root-path", "/risk", BETALINE_API_KEYS="k:write") as server,
-        Nginx(tmp_path, f"http://127.0.0.1:{server.client.base_url.port}{stripping}") as proxy,
+        servers.Nginx(tmp_path, SITE % (server.client.base_url.port, stripping)) as proxy,
         httpx.Client(base_url=f"http://127.0.0.1:{proxy.port}", follow_redirects=True) as client,
     ):
         api, page = Api(client), client.get("/risk/")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import httpx
 
 _FORMAT_OF = {".csv": "csv", ".arrow": "arrow", ".parquet": "parquet", ".json": "json", ".html": "html", ".txt": "text"}
+_PAGES = ("html", "text")
 _PREDICTION_COLUMNS = ("id", "predictions", "lower", "upper", "link", "odds", "mode", "extrapolation")
 
 
@@ -33,17 +34,21 @@ def _client_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _ask(
-    method: str, path: str, options: dict[str, Any], usual: str = "json", *, as_job: bool = False
+    method: str, path: str, options: dict[str, Any], page: str | None = None, *, as_job: bool = False
 ) -> "httpx.Response | None":
-    """The response to display; None where it has been saved or printed as it came."""
+    """The response to display; None where it has been saved or printed as it came.
+
+    `page` is the route's format for people. Text is what a terminal gets by default.
+    """
     from betaline.cli.connection import send
 
     url, as_json, output = options.pop("url"), options.pop("as_json"), options.pop("output")
-    if output is not None and output.suffix.lower() not in _FORMAT_OF:
-        raise click.BadParameter(f"the extension must be one of {', '.join(_FORMAT_OF)}.", param_hint="--output")
+    extensions = [extension for extension, name in _FORMAT_OF.items() if name not in _PAGES or name == page]
+    if output is not None and output.suffix.lower() not in extensions:
+        raise click.BadParameter(f"the extension must be one of {', '.join(extensions)}.", param_hint="--output")
     if output is not None and not output.absolute().parent.is_dir():
         raise click.BadParameter("its folder does not exist.", param_hint="--output")
-    chosen = _FORMAT_OF[output.suffix.lower()] if output else "json" if as_json else usual
+    chosen = _FORMAT_OF[output.suffix.lower()] if output else "text" if page == "text" and not as_json else "json"
     tables = {name: value for name, value in options.items() if isinstance(value, tuple) and value}
     fields = {name: value for name, value in options.items() if value is not None and not isinstance(value, tuple)}
     query = {} if chosen == "json" else {"format": chosen}
@@ -53,7 +58,9 @@ def _ask(
             output.write_bytes(response.content)
         except OSError as error:
             raise click.ClickException(f"Cannot write {output}: {error.strerror}.") from error
-        if codes := response.headers.get("betaline-warnings"):
+        if chosen == "json":
+            show_warnings(response.json()["warnings"])
+        elif codes := response.headers.get("betaline-warnings"):
             click.echo(f"Warnings: {printable(codes)}. Run without --output to read them.", err=True)
         click.echo(f"Saved {output}", err=True)
     elif as_json:
@@ -66,7 +73,7 @@ def _ask(
 @_client_options
 def fit(data: str, **options: Any) -> None:
     """Fit a model to FILE (or - or dataset:NAME), and store it."""
-    if response := _ask("POST", "/v1/models", options | {"data": (data,)}, usual="text", as_job=True):
+    if response := _ask("POST", "/v1/models", options | {"data": (data,)}, page="text", as_job=True):
         click.echo(response.text, nl=False)
 
 
@@ -91,7 +98,7 @@ def predict(ref: str, data: str, **options: Any) -> None:
 
 def _risk(path: str, key: str, files: tuple[str, ...], options: dict[str, Any]) -> None:
     options["prices"] += files
-    if response := _ask("POST", path, options, as_job=True):
+    if response := _ask("POST", path, options, page="html", as_job=True):
         answer = response.json()
         conventions = {name: value for name, value in answer["conventions"].items() if value not in (None, {})}
         summary = "  ".join(f"{name}={printable(value)}" for name, value in conventions.items())
@@ -124,7 +131,7 @@ def models(ref: str | None, versions: bool, **options: Any) -> None:
     """List the stored models, or show one MODEL."""
     path = "/v1/models" if ref is None else f"/v1/models/{quote(ref, safe='@')}"
     if ref is not None and not versions:
-        if response := _ask("GET", path, options, usual="text"):
+        if response := _ask("GET", path, options, page="text"):
             click.echo(response.text, nl=False)
         return
     if ref is None and versions:

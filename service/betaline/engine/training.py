@@ -80,8 +80,10 @@ def fit_source(
         raise invalid("out_of_range", "The fit overflowed. Rescale the largest and smallest columns.")
     notices = [*of_rows, *_level_notices(encoding, source.rows), *estimate.notices]
     if not estimate.converged and estimate.link != "vote":  # which says so in its own words
-        message = "The search stopped before it converged, so the estimates are rough. A (larger) `penalty` helps."
-        notices.append(Notice("not_converged", message))
+        advice = " A (larger) `penalty` helps." if "penalty" in recipe.family.accepts else ""
+        notices.append(
+            Notice("not_converged", f"The search stopped before it converged, so the estimates are rough.{advice}")
+        )
     return Model(recipe, encoding, replace(estimate, notices=()), classes, rows, tuple(notices))
 
 

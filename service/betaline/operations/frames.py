@@ -96,7 +96,9 @@ def _read(table: Table, needs: _Needs) -> Frame:
         if None in types and "number" not in types:
             kind = column.kind()
             if kind == "date":
-                detail = f"{quoted(name)} holds dates. Remove it with `- name`, or write C(name) for a level a date."
+                detail = (
+                    f"{quoted(name)} holds dates. Remove it with `- name`, or write C(name) to make each date a level."
+                )
                 raise table.context.error("date_as_term", detail, name)
             types = types | {kind}
         coded = column.labels(needs.known.get(name)) if "category" in types else None

@@ -167,7 +167,8 @@ def _interval(scores: Scores, request: PredictRequest, notices: list[Notice]) ->
     model, frame = scores.model, scores.design.frame
     if model.estimate.factor is None:
         message = (
-            "This model has no valid covariance (as with a penalty, separation or given weights), so no intervals."
+            "There are no intervals, as this model has no valid covariance. A penalty, separation, bare imported "
+            "coefficients and the families without standard errors leave none."
         )
         notices.append(Notice("interval_unavailable", message))
         return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)

@@ -23,7 +23,7 @@ Threshold = Annotated[float, Field(ge=0, le=1, description="Two classes: the pos
 
 class _PredictCore(StrictFields):
     data: TableSource = Field(description="The rows to score.")
-    threshold: Threshold | None = None
+    threshold: Threshold | None = Field(None, description="Two classes: the event at or above it. Default: 0.5.")
     interval: Literal["confidence", "prediction"] | None = Field(None, description="Adds `lower` and `upper`.")
     confidence: Confidence = 0.95
     include: list[Extra] | None = Field(None, description="Further figures for each row.")

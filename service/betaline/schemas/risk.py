@@ -3,7 +3,7 @@
 import datetime
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from betaline.schemas.common import (
     Caution,
@@ -29,6 +29,12 @@ class _Assets(StrictFields):
     returns: TableSource = Field(None, description="In place of `prices`.")
 
 
+def _as_a_decimal(rate: float) -> float:
+    if abs(rate) >= 1:
+        raise ValueError(f"It must be a decimal between -1 and 1: {rate:g}% is {rate / 100:g}")
+    return rate
+
+
 class _Recipe(StrictFields):
     assets: list[ColumnName] | None = Field(None, min_length=1, description="Default: every other numeric column.")
     date_column: ColumnName | None = Field(None, description="Default: found by its name or its content.")
@@ -38,7 +44,9 @@ class _Recipe(StrictFields):
     end: str | _Count | None = Field(None, description="The last return to use.")
     return_type: Literal["log", "simple"] | None = Field(None, description="Default: log for betas, else simple.")
     returns_unit: Unit = Field("decimal", description="Of given returns, the market's too.")
-    risk_free_rate: float | None = Field(None, gt=-1, lt=1, description="A year, as a decimal. Default: 0.03.")
+    risk_free_rate: Annotated[float, AfterValidator(_as_a_decimal)] | None = Field(
+        None, description="A year, as a decimal. Default: 0.03."
+    )
     risk_free_column: ColumnName | None = Field(None, description="A column of rates, beside the assets or the market.")
     risk_free: TableSource = Field(None, description="A dated table of rates.")
     risk_free_unit: RateUnit | None = Field(None, description="Required with `risk_free_column` or `risk_free`.")

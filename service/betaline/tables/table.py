@@ -75,6 +75,12 @@ class Table:
         if rivals := self._by_folded.get(folded(name)):
             return f"{quoted(name)} could be any of {listing(rivals)}. Spell it exactly."
         hint = suggestion(name, self.names[:5000]) or f" The columns are {listing(self.names)}."
+        if (
+            len(self.names) == 1
+            and self.context.from_file
+            and folded(name) in re.split(r"[ |:]+", folded(self.names[0]))
+        ):
+            hint = f" The file was read as the one column {quoted(self.names[0])}. Set `delimiter`."
         return f"`{self.context.name}` has no column {quoted(name)}.{hint}"
 
     def column(self, name: str) -> Column:

@@ -175,7 +175,7 @@ class TextColumn(Column):
         return mark
 
     def _not_numbers(self, wrong: NDArray[np.bool_], mark: Mark) -> InvalidInputError:
-        advice = "Correct it or list it in `na_values`. To fit the column as a category, write C(name)."
+        advice = "Correct it or list it in `na_values`. In a formula, C(name) makes it a category."
         if self._readings.under("," if mark == "." else ".")[wrong].all():
             advice = f"The table's decimal mark is taken to be {quoted(mark)}. If that is wrong, set `decimal`."
         return self._refuse("not_a_number", wrong, "is not a number", advice)

@@ -20,6 +20,7 @@ from betaline.tables.context import Context, ReadOptions
 router = APIRouter(tags=["Open Inference Protocol"])
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
+_BINARY = "application/octet-stream"
 
 
 @router.get("/v2", **declared(schemas.ServerMetadata))
@@ -68,7 +69,9 @@ async def version_ready(request: Request, ref: Ref, version: VersionName) -> Res
 
 
 def _inferring() -> dict[str, Any]:
-    return declared(schemas.InferenceReply, 404, 409, body=[schemas.InferenceRequest], examples=examples.INFER)
+    arguments = declared(schemas.InferenceReply, 404, 409, body=[schemas.InferenceRequest], examples=examples.INFER)
+    arguments["responses"][200] = {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}
+    return arguments
 
 
 @router.post("/v2/models/{ref}/infer", **_inferring())
@@ -116,4 +119,4 @@ def _reply(document: dict[str, Any], attachments: list[bytes]) -> Response:
     if not attachments:
         return response
     headers = {_JSON_LENGTH: str(len(response.body))}
-    return Response(b"".join([response.body, *attachments]), 200, headers, "application/octet-stream")
+    return Response(b"".join([response.body, *attachments]), 200, headers, _BINARY)

@@ -188,10 +188,14 @@ def _without_skips(series: Series, frequency: Frequency) -> Series:
 
 
 def _unmatched_notices(unmatched: Sequence[tuple[str, int, int]]) -> list[Notice]:
-    parts = [
-        f"`{source}` lacks {lacking} of the market's dates, and has {extra} that the market lacks"
-        for source, extra, lacking in unmatched[:5]
-    ]
+    def described(source: str, extra: int, lacking: int) -> str:
+        faults = {
+            f"lacks {lacking} of the market's dates": lacking,
+            f"has {extra} date(s) that the market lacks": extra,
+        }
+        return f"`{source}` {', and '.join(filter(faults.get, faults))}"
+
+    parts = [described(*each) for each in unmatched[:5]]
     more = f"; and so on for {len(unmatched) - 5} more" if len(unmatched) > 5 else ""
     message = f"{'; '.join(parts)}{more}. The market's dates are the calendar, and nothing was filled."
     return [Notice("dates_unmatched", message)] if unmatched else []

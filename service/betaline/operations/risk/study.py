@@ -91,7 +91,7 @@ def run_study(services: Services, request: RiskRequest, *, as_json: bool) -> Stu
     conventions = {
         **inputs.conventions,
         "return_type": return_type if len(given) < 2 or of_factors else request.return_type,
-        "returns_unit": request.returns_unit if given else None,
+        "returns_unit": request.returns_unit if "returns" in given or (given and not of_factors) else None,
         "frequency": panel.frequency if panel.dated else None,
         "periods_per_year": periods,
         **rate_conventions,

@@ -1,0 +1,63 @@
+"""Record a small store of the current format, with its answers: `python -m tests.store.record_format`.
+
+Run it once for each new format. The stores of released formats never change. All their data is synthetic.
+"""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+from fastapi.testclient import TestClient
+
+from betaline.api.app import create_app
+from betaline.engine.families import family_named
+from betaline.schemas.models import FamilyName
+from betaline.settings import Settings
+from betaline.store.schema import REVISIONS
+from tests.support import LINE, Api, columns, mixed_data
+
+FORMATS = Path(__file__).with_name("formats")
+TARGETS = {"number": "amount", "count": "count", "binary": "event", "classes": "kind", "number_or_classes": "kind"}
+OPTIONS = {"pcr": {"components": 2}, "mlp": {"hidden_units": 2, "penalty": 0.01}, "poisson": {"exposure": "years"}}
+
+
+def fill(api):
+    """Returns requests that between them read all that was stored."""
+    data = mixed_data(40).round(3).assign(note=["good cheap", "bad slow", "good fast", "slow"] * 10)
+    for family in get_args(FamilyName):
+        formula = f"{TARGETS[family_named(family).response]} ~ scale(a) + g"
+        api.fit(family, formula, data, name=family, keep_data=family == "logistic", **OPTIONS.get(family, {}))
+    formula = "log(amount) ~ poly(center(a), 2) + lag(b, 1) + words(note, 3) + C(k)"
+    api.fit("ols", formula, data, name="terms", weights="w", tags={"team": "risk"}, keep_data=False)
+    api.ok("/v1/models/import", name="given", family="logistic", coefficients={"Intercept": -2, "a": 0.5})
+    names = [item["name"] for item in api.get("/v1/models")["items"]]
+    api.fit_line("line", headers={"Idempotency-Key": "first"})
+    api.fit_line("line")
+    api.client.delete("/v1/models/line@2")
+    api.ok("/v1/models/line/aliases/live", verb="PUT", version=1)
+    api.upload("day;price;zone\n31.01.2024;1.234,5;Süd\n29.02.2024;;Nord\n".encode(), name="text")
+    for part in (1, 2):
+        api.upload(LINE, part, "parts")
+    accepted = api.start_job("/v1/capm/betas", returns=LINE, market="x", window="all", returns_unit="percent")
+    job = f"jobs/{api.finished(accepted)['id']}"
+    paths = ["audit", "models/line@live", "models/logistic/residuals", "models/terms/export", job, f"{job}/result"]
+    paths += [f"datasets/{name}{rest}" for name in ("text", "parts") for rest in ("", "/rows")]
+    rows = {"data": columns(data[:2])}
+    return [
+        *(("GET", path, None) for path in [*paths, *(f"models/{name}" for name in names)]),
+        *(("POST", f"models/{name}/predict", rows) for name in names),
+        ("POST", "models/terms/predict", rows | {"interval": "confidence"}),
+    ]
+
+
+if __name__ == "__main__":
+    folder = FORMATS / REVISIONS[-1]
+    folder.mkdir(parents=True)
+    settings = Settings(store=str(folder), job_result_seconds=1e10, access_log=False)
+    with TestClient(create_app(settings), "http://localhost") as client:
+        requests = fill(Api(client))
+        answers = [
+            client.request(method, f"/v1/{path}", json=body).raise_for_status() for method, path, body in requests
+        ]
+    lines = [json.dumps([*request, answer.json()]) for request, answer in zip(requests, answers, strict=True)]
+    (folder / "answers.jsonl").write_text("\n".join([*lines, ""]), encoding="utf-8")

@@ -1,0 +1,43 @@
+"""A store of each released format opens whole, and answers as it did when it was written."""
+
+import json
+import shutil
+
+import pytest
+
+from betaline.store.schema import REVISIONS
+from tests.store.record_format import FORMATS
+from tests.support import betaline, environment_of
+
+
+def assert_still_holds(found, recorded, at):
+    """Later releases may add fields and reword messages."""
+    if isinstance(recorded, dict):
+        for key in recorded.keys() - {"message"}:
+            assert_still_holds(found[key], recorded[key], f"{at}.{key}")
+    elif isinstance(recorded, list):
+        for each, expected in zip(found, recorded, strict=True):
+            assert_still_holds(each, expected, at)
+    else:
+        assert found == (pytest.approx(recorded, rel=1e-9) if isinstance(recorded, float) else recorded), at
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_a_released_store_opens_whole(start, place, tmp_path, revision):
+    if "database_url" in place:
+        assert (
+            betaline(
+                "restore", shutil.copytree(FORMATS / revision, tmp_path / "old"), **environment_of(place)
+            ).returncode
+            == 0
+        )
+    else:
+        shutil.copytree(FORMATS / revision, place["store"])
+    api, lines = start(), (FORMATS / revision / "answers.jsonl").read_text(encoding="utf-8").splitlines()
+    for method, path, body, recorded in map(json.loads, lines):
+        assert_still_holds(api.client.request(method, f"/v1/{path}", json=body).json(), recorded, path)
+    exported = next(recorded for _, path, _, recorded in map(json.loads, lines) if path.endswith("/export"))
+    assert api.client.post("/v1/models/import", json=exported).status_code == 201
+    assert api.fit_line("line", headers={"Idempotency-Key": "first"})["version"] == 1
+    assert api.fit_line("line")["version"] == 3
+    assert betaline("verify", **environment_of(place)).returncode == 0
