@@ -38,10 +38,10 @@ def flattened(peer):
 def race(server, work, x, y, peers, statsmodels=None, **fields):
     """Returns our time for the whole request, and the fastest peer."""
     body, layouts = arrow_bytes(named(x) | {"y": y}), (x, np.asfortranarray(x))
-    runs = [best_time(partial(server.fit, body, **fields), 1) for _ in range(5)]
+    runs = [best_time(partial(server.fit, body, **fields), 1) for _ in range(9)]
     ours, times = estimates(runs[0][1][0]), {}
     for name, peer in peers.items():
-        times[name] = min(best_time(partial(peer.fit, layout, y), 2)[0] for layout in layouts)
+        times[name] = min(best_time(partial(peer.fit, layout, y), 4)[0] for layout in layouts)
         np.testing.assert_allclose(ours, flattened(peer), rtol=1e-5, atol=1e-7)
     fastest = min(times, key=times.get)
     beside = (

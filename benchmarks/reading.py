@@ -22,9 +22,10 @@ def run():
     columns = named(np.random.default_rng(0).normal(size=(1_000_000, 20)).round(6))
     pyarrow.csv.write_csv(pa.table(columns), sink)
     content = sink.getvalue()
-    seconds, ours = best_time(lambda: read_numbers(content))
-    peer_seconds, theirs = best_time(lambda: pyarrow.csv.read_csv(pa.BufferReader(content)))
-    assert all(np.array_equal(a, b) for a, b in zip(ours, theirs.columns, strict=True))
+    readers = (lambda: read_numbers(content), lambda: pyarrow.csv.read_csv(pa.BufferReader(content)).columns)
+    assert all(map(np.array_equal, *(read() for read in readers)))
+    # In turns, since the cost of fresh memory swings and is much of either time.
+    seconds, peer_seconds = np.min([[best_time(read, 1)[0] for read in readers] for _ in range(9)], axis=0)
     compare("Read a CSV of 1,000,000 × 20", seconds, "pyarrow", peer_seconds)
     header, _, rows = content.partition(b"\n")
     for copies in (1, 10):

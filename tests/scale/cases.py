@@ -16,6 +16,10 @@ FITS = {
     "ovr": ("logistic", "kind ~ a + b", {"multiclass": "ovr"}),
     "softmax": ("softmax", "kind ~ a + b + g", {}),
     "softmax l1": ("softmax", "kind ~ a + b + g", {"penalty": 0.01, "l1_ratio": 0.5}),
+    "lasso": ("lasso", "count ~ b + g", {"weights": "w"}),
+    "no row left out": ("softmax", "kind ~ b + g", {"weights": "k"}),
+    "rates": ("poisson", "count ~ scale(b) + g - 1", {"exposure": "years", "offset": "shift"}),
+    "scaled target": ("ols", "scale(w) ~ poly(b, 4)", {}),
     "poisson": ("poisson", "count ~ a + b + g", {"exposure": "years"}),
 }
 

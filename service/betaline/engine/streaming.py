@@ -37,7 +37,7 @@ class Partition(Protocol):
     def rows(self) -> int: ...
 
 
-Reader = Callable[[Any], tuple[Frame, list[Notice]]]  # of a partition
+Reader = Callable[[Recipe, Any], tuple[Frame, list[Notice]]]  # of what a recipe needs from a partition
 
 
 def obstacle(recipe: Recipe) -> str | None:
@@ -92,9 +92,14 @@ def train_streamed(recipe: Recipe, partitions: Sequence[Partition], read: Reader
     notices = [*census.notices, *census.tally.notices()]
     encoding = Encoding(recipe.specification, census.inputs, scalings)
     layout, classes = plan_fit(recipe, encoding, census.labels, max(each.rows for each in filled), limits)
+    load = load_targets = partial(in_partition, partial(_load, recipe, read, layout, classes))
+    if census.tally.used == census.tally.rows:  # else it takes every column to tell which rows count
+        bare = replace(recipe, specification=replace(recipe.specification, terms=()))
+        load_targets = partial(_load, bare, read, Layout(Encoding(bare.specification, (), scalings)), classes)
     source = StreamedSource(
         run,
-        partial(in_partition, partial(_load, recipe, read, layout, classes)),
+        load,
+        load_targets,
         [(partition, None) for partition in filled],
         census.tally.used,
         census.weight,
@@ -106,12 +111,12 @@ def train_streamed(recipe: Recipe, partitions: Sequence[Partition], read: Reader
 
 
 def _moments(recipe: Recipe, read: Reader, calls: list[Call], known: Scalings, partition: Partition) -> list[Moments]:
-    frame = read(partition)[0]
+    frame = read(recipe, partition)[0]
     return scaling_moments(calls, known, frame, screen_rows(recipe, frame)[0])
 
 
 def _census(recipe: Recipe, read: Reader, scalings: Scalings, partition: Partition) -> _Census:
-    frame, notices = read(partition)
+    frame, notices = read(recipe, partition)
     used, tally = screen_rows(recipe, frame)
     weight = tally.used if recipe.roles.weights is None else frame.numbers[recipe.roles.weights][used].sum()
     inputs = learn_inputs(recipe.specification.variables, frame, used, recipe.roles.offsets) if tally.used else ()
@@ -139,6 +144,6 @@ def _merge_input(first: Input, second: Input) -> Input:
 
 
 def _load(recipe: Recipe, read: Reader, layout: Layout, classes: Classes | None, partition: Partition) -> HeldSource:
-    frame = read(partition)[0]
+    frame = read(recipe, partition)[0]
     source = observe(recipe, layout, classes, frame, Selection(screen_rows(recipe, frame)[0], ())).source
     return replace(source, shift=None, keep_blocks=False)

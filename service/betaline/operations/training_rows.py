@@ -32,9 +32,7 @@ _WORKING_COPIES = 3
 def training_rows(
     services: Services, recipe: Recipe, table: Table, dataset: OpenDataset | None
 ) -> "HeldRows | StreamedRows":
-    settings = services.settings
-    targets = [column.name for column in columns_of(recipe.specification.target)]
-    names = table.found([*targets, *recipe.specification.columns, *recipe.roles.columns])
+    settings, names = services.settings, _columns_used(recipe, table)
     size = 8 * table.rows * len(names)
     fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes
     is_large = size >= settings.stream_from_bytes or not fits_in_memory
@@ -44,10 +42,15 @@ def training_rows(
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
     if dataset is None or obstacle(recipe) or not (is_large or services.cluster):
         return HeldRows(services, recipe, training_frame(table, recipe))
-    reader = _Reader(dataset.stored, recipe, names, _settle(services, recipe, dataset, names, table))
+    reader = _Reader(dataset.stored, _settle(services, recipe, dataset, names, table))
     return StreamedRows(
-        services, reader, dataset.groups, fits_in_memory, always_hashed=not (is_large and services.cluster)
+        services, recipe, reader, dataset.groups, fits_in_memory, always_hashed=not (is_large and services.cluster)
     )
+
+
+def _columns_used(recipe: Recipe, table: Table) -> list[str]:
+    targets = [column.name for column in columns_of(recipe.specification.target)]
+    return table.found([*targets, *recipe.specification.columns, *recipe.roles.columns])
 
 
 class HeldRows:
@@ -73,17 +76,15 @@ class HeldRows:
 @dataclass(frozen=True)
 class _Reader:
     stored: StoredTable
-    recipe: Recipe
-    names: list[str]
     verdicts: Mapping[str, Verdict]
 
-    def __call__(self, group: RowGroup) -> tuple[Frame, list[Notice]]:
-        raw = self.stored.stretch(group, self.names)
+    def __call__(self, recipe: Recipe, group: RowGroup) -> tuple[Frame, list[Notice]]:
+        raw = self.stored.stretch(group, _columns_used(recipe, self.stored.whole([group])))
 
         def build(name: str) -> Column:
             return SettledColumn(raw.column(name), self.verdicts[name]) if name in self.verdicts else raw.column(name)
 
-        return training_frame(Table(raw.names, raw.rows, build, raw.context), self.recipe), raw.context.notices
+        return training_frame(Table(raw.names, raw.rows, build, raw.context), recipe), raw.context.notices
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class StreamedRows:
     """As `HeldRows`. A hash needs the rows in order on one machine, so a large fit on a cluster may go without."""
 
     services: Services
+    recipe: Recipe
     read: _Reader
     groups: Sequence[RowGroup]
     fits_in_memory: bool
@@ -107,7 +109,7 @@ class StreamedRows:
         return self.fits_in_memory and (self.services.settings.keep_data if asked is None else asked)
 
     def train(self) -> Model:
-        return train_streamed(self.read.recipe, self.groups, self.read, self.services.run, self.services.fit_limits)
+        return train_streamed(self.recipe, self.groups, self.read, self.services.run, self.services.fit_limits)
 
     def finish(self, keep_at: Path | None) -> str | None:
         from pyarrow.parquet import ParquetWriter
@@ -116,7 +118,7 @@ class StreamedRows:
             return None
         digest, writer = FrameDigest(), None
         with ExitStack() as stack:
-            for frame, _ in each(self.read, self.groups):
+            for frame, _ in each(partial(self.read, self.recipe), self.groups):
                 digest.add(frame)
                 if keep_at is not None:
                     table = _evenly_typed(frame)

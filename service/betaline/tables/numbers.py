@@ -60,10 +60,14 @@ def matches(cells: Cells, pattern: str, *, ignore_case: bool = False) -> NDArray
 
 def plain_numbers(cells: Cells) -> Floats | None:
     """The quick way, for a column that holds nothing but bare numbers with a decimal point."""
+    values, start = np.empty(len(cells)), 0
     try:
-        return to_floats(pc.cast(cells, pa.float64()))
+        for chunk in getattr(cells, "chunks", [cells]):  # so that the numbers are never held twice
+            values[start : start + len(chunk)] = to_floats(pc.cast(chunk, pa.float64()))
+            start += len(chunk)
     except pa.ArrowInvalid:
         return None
+    return values
 
 
 @dataclass(frozen=True)

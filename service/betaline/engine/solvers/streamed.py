@@ -38,10 +38,14 @@ Piece = tuple[Any, _Pick | None]
 
 @dataclass(frozen=True)
 class StreamedSource(Source):
-    """`load` reads one of the `pieces`, and the `changes` are then made to it in turn. `weight` is None if unknown."""
+    """`load` reads one of the `pieces`, and the `changes` are then made to it in turn.
+
+    `load_targets` may leave out the columns. `weight` is None if unknown.
+    """
 
     run: Runner
     load: Callable[[Any], HeldSource]
+    load_targets: Callable[[Any], HeldSource]
     pieces: Sequence[Piece]
     count: int
     weight: float | None
@@ -67,7 +71,7 @@ class StreamedSource(Source):
         return reduce(combine, self._each(lambda held: held.sweep(measure, combine), self.pieces))
 
     def tally(self, measure: Callable[[Targets], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add) -> Sum:
-        return reduce(combine, self._each(lambda held: held.tally(measure), self.pieces))
+        return reduce(combine, self.constant()._each(lambda held: held.tally(measure), self.pieces))
 
     def typical_target(self) -> float:
         return float(self._typical(HeldSource.typical_target))
@@ -79,7 +83,7 @@ class StreamedSource(Source):
         return self._changed(lambda held: replace(held, shift=shift), shift=shift)
 
     def constant(self) -> "StreamedSource":
-        return self._changed(HeldSource.constant, width=int(self.intercept), shift=None)
+        return self._changed(HeldSource.constant, load=self.load_targets, width=int(self.intercept), shift=None)
 
     def whitened(self, transform: Floats) -> "StreamedSource":
         shape = {"width": transform.shape[1], "intercept": False, "shift": None}
