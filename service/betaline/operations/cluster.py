@@ -13,6 +13,7 @@ from betaline import __version__
 from betaline.engine.parallel import Item, Result, run_alone
 from betaline.engine.supervision import checkpoint, tracked
 from betaline.errors import UnavailableError, missing_extra
+from betaline.operations.allocator import keep_freed_memory
 
 _MOST_TASKS = 64
 
@@ -27,6 +28,7 @@ class _Task:
         if self.release != __version__:
             detail = f"A Dask worker has Betaline {__version__}, but the server has {self.release}."
             raise UnavailableError("cluster_unavailable", detail)
+        keep_freed_memory()
         return [run_alone(self.work, item) for item in self.items]
 
 
