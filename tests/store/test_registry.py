@@ -128,6 +128,14 @@ def test_the_cache_stays_within_its_bound(start):
     assert len(api.client.app.state.runtime.services._loaded) == 2
 
 
+def test_deleted_models_leave_the_cache_of_every_replica(api, start):
+    services = api.client.app.state.runtime.services
+    assert [api.served_by(api.fit_line(name)["name"]) for name in "ab"] == ["a@1", "b@1"]
+    start().client.delete("/v1/models/a@1")
+    services.forget_deleted()
+    assert [document.name for document, _, _ in services._loaded.values()] == ["b"]
+
+
 def test_migrations_build_the_declared_schema(api):
     with api.store.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []

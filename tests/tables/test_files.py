@@ -86,6 +86,7 @@ TWINS = {
     "padded title": "Sales,,\n,,\n" + CLEAN,
     "export details": "Account,12345\nExported,2024-01-31\n\n" + CLEAN,
     "group names": "Who,Figures,\n" + CLEAN,
+    "no units": CLEAN.replace("y\n", "y\n,-,-\n", 1),
     "units": CLEAN.replace("y\n", "y\n,kg,EUR\n", 1),
     "blank rows and bare separators": CLEAN.replace("Bob", "\n  \n,,\nBob") + ",,\n,,\n\n",
     "comment among the rows": CLEAN.replace("Bob", "# checked, twice\nBob"),

@@ -1,4 +1,4 @@
-"""Run this process's jobs, keep their leases alive, and clear away what has expired or been orphaned."""
+"""Run this process's jobs, keep their leases alive, and clear away what has expired, been deleted or been orphaned."""
 
 import threading
 from collections.abc import Callable
@@ -29,6 +29,7 @@ class JobRunner:
         chores = {
             self._renew: min(settings.job_lease_seconds / 4, 0.5),
             self._forget: min(settings.job_result_seconds, 60),
+            services.forget_deleted: 15,
             self._remove_orphans: 3600,
         }
         self._threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores.items()]

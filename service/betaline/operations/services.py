@@ -90,6 +90,17 @@ class Services:
                 self._refs.clear()
         return StoredModel(version, document, model)
 
+    def forget_deleted(self) -> None:
+        """Whichever worker deleted them."""
+        with self._lock:
+            held = set(self._loaded)
+        if deleted := held and held - self.store.registry.artifact_keys():
+            with self._lock:
+                self._loaded_bytes -= sum(self._loaded.pop(key)[2] for key in deleted & self._loaded.keys())
+                self._refs = {
+                    ref: seen for ref, seen in self._refs.items() if seen[1].version.artifact_key not in deleted
+                }
+
     def _read(self, version: Version) -> tuple[ModelDocument, Model, int]:
         try:
             with self.store.files.open(version.artifact_key) as file:

@@ -80,6 +80,10 @@ class Registry:
             rows = connection.execute(select(versions).order_by(versions.c.name, versions.c.version)).mappings()
             return [Version(**row) for row in rows]
 
+    def artifact_keys(self) -> set[str]:
+        with self._database.reading() as connection:
+            return set(connection.execute(select(versions.c.artifact_key)).scalars())
+
     def numbers_of(self, name: str) -> list[int]:
         query = select(versions.c.version).where(versions.c.name == name).order_by(versions.c.version)
         with self._database.reading() as connection:

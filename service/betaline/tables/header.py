@@ -183,7 +183,9 @@ def _unit_cells(line: Line) -> list[str]:
 
 
 def _has_units(line: Line, valued: Sequence[int]) -> bool:
-    """Most cells are known units, and the rest are not what a row would hold."""
+    """Most cells are known units, and the rest are not what a row would hold. A dash stands for no unit."""
+    if set(line.filled) == {"-"}:
+        return True
     others = {
         at: text for at in range(line.reach) if (text := line.cell(at)) and text != "-" and not _UNIT.fullmatch(text)
     }

@@ -229,10 +229,12 @@ class TextColumn(Column):
         spellings: dict[str, list[str]] = {}
         for raw, text in zip(self._distinct.labels, texts, strict=True):
             if text is not None:
-                spellings.setdefault(text.casefold(), []).append(unicodedata.normalize("NFC", str(raw)))
+                spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), []).append(
+                    unicodedata.normalize("NFC", str(raw))
+                )
         if similar := [text for group in spellings.values() if len(set(group)) > 1 for text in sorted(set(group))]:
-            message = f"Levels of {name} differ only by case or outer spaces: {listing(similar)}. "
-            self.context.warn("similar_levels", message + "Outer spaces are ignored; case keeps levels apart.")
+            message = f"Levels of {name} differ only by case, outer spaces, width or a full stop: {listing(similar)}. "
+            self.context.warn("similar_levels", message + "Outer spaces are ignored; the rest keep levels apart.")
 
 
 def _long_integer(digits: str) -> Label:
