@@ -1,28 +1,35 @@
 """The report and Swagger UI in headless Chromium."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import EXAMPLES, path_of
+from tests.support import EXAMPLES, path_of, running_server
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 
 
-@pytest.fixture
-def page(server):
+@contextmanager
+def browsing(server, **options):
     base = str(server.client.base_url)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page, requests, errors = browser.new_page(base_url=base), [], []
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
+        page, requests, errors = browser.new_page(base_url=base, **options), [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", errors.append)
         yield page
         browser.close()
     assert errors == []
     assert all(url.startswith((base, "data:", "blob:")) for url in requests)
+
+
+@pytest.fixture
+def page(server):
+    with browsing(server) as page:
+        yield page
 
 
 def test_the_report_shows_every_plot(server, page, data):
@@ -62,3 +69,22 @@ def test_swagger_ui_uploads_a_file(page):
     operation.locator("[data-property-name=target] input[type=text]").fill("default")
     operation.locator("input[type=file]").set_input_files(EXAMPLES / "loans.csv")
     expect(execute(operation, "201")).to_contain_text("debt_ratio")
+
+
+def test_a_key_works_under_authorize_and_as_a_reports_password(tmp_path):
+    login = {"username": "anyone", "password": "reader"}
+    with (
+        running_server(tmp_path, BETALINE_API_KEYS="writer:write,reader:read") as server,
+        browsing(server, http_credentials=login) as page,
+    ):
+        page.goto("/docs")
+        operation = try_out(page, "fit_model")
+        execute(operation, "401")
+        page.locator("button.authorize").click()
+        dialog = page.locator(".modal-ux")
+        dialog.locator("input").fill("writer")
+        dialog.locator("button.authorize").click()
+        dialog.locator("button.btn-done").click()
+        execute(operation, "201")
+        page.goto("/v1/models/rent/report")
+        expect(page.locator("h2").first).to_have_text("Findings")
