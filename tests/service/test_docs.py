@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from betaline.settings import Settings
 from tests.support import EXAMPLES, ROOT, running_server
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -76,3 +77,9 @@ def test_relative_links_resolve(page):
         if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
             broken.append(link)
     assert not broken
+
+
+def test_every_setting_is_documented():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    missing = [name for name in Settings.model_fields if f"`{name}`" not in manual and f"_{name.upper()}" not in manual]
+    assert not missing

@@ -48,8 +48,8 @@ def test_logs_are_json_with_request_ids_and_no_secrets(tmp_path):
         text = eventually(lambda: "mine-1" in (text := server.log.read_text()) and text)
     lines = [json.loads(line) for line in text.splitlines()]
     assert "secret" not in text
-    assert {line["event"] for line in lines} == {"uvicorn.error", "request", "job"}
-    assert all(line["request_id"] for line in lines if line["event"] != "uvicorn.error")
+    assert {line["event"] for line in lines} == {"server", "request", "job"}
+    assert all(line["request_id"] for line in lines if line["event"] != "server")
     assert {"route": "/v1/models", "status": 422, "actor": "key-1"}.items() <= lines[-1].items()
 
 

@@ -37,4 +37,10 @@ class JsonHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info and record.exc_info[1]
         message = record.getMessage().strip().encode(errors="replace").decode()
-        log(record.name, record.levelname.lower(), message=message, **(failure_of(error) if error else {}))
+        log(
+            "server",
+            record.levelname.lower(),
+            source=record.name.partition(".")[0],
+            message=message,
+            **(failure_of(error) if error else {}),
+        )
