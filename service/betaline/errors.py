@@ -93,6 +93,7 @@ def renumbered(error: BetalineError, first_row: int) -> BetalineError:
     """An error about a stretch of a table, with its rows numbered as in the whole."""
     rows = [fault.row for fault in error.faults if fault.row is not None]
     detail = error.detail.replace(f"Row {rows[0]},", f"Row {rows[0] + first_row - 1},", 1) if rows else error.detail
+    detail = detail.replace(" more like it)", " more like it in its row group)", 1)
     faults = [replace(fault, row=fault.row and fault.row + first_row - 1) for fault in error.faults]
     return type(error)(error.code, detail, faults)
 

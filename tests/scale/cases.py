@@ -13,6 +13,7 @@ FITS = {
     "logistic": ("logistic", "event ~ a * g + b", {"weights": "k", "covariance": "hc1"}),
     "logistic cv": ("logistic", "event ~ a + b", {"penalty": "cv", "folds": 2}),
     "separated": ("logistic", "event ~ a + sure", {}),
+    "shares": ("logistic", "share ~ a + g", {"weights": "k"}),
     "ovr": ("logistic", "kind ~ a + b", {"multiclass": "ovr"}),
     "softmax": ("softmax", "kind ~ a + b + g", {}),
     "softmax l1": ("softmax", "kind ~ a + b + g", {"penalty": 0.01, "l1_ratio": 0.5}),
@@ -29,4 +30,8 @@ def awkward_data():
     data = mixed_data(1200).sort_values(["g", "kind"], ignore_index=True)
     data.loc[::37, "a"] = None
     data.loc[400:599, "amount"] = None
-    return data.assign(sure=(data.event == 1) & (data.k == 3), row=[f"r{number}" for number in range(len(data))])
+    return data.assign(
+        share=data.event / data.k,
+        sure=(data.event == 1) & (data.k == 3),
+        row=[f"r{number}" for number in range(len(data))],
+    )

@@ -38,12 +38,13 @@ def test_a_streamed_fit_equals_one_in_memory(in_memory, streaming, case, save):
     assert model["data_sha256"] == in_memory[case]["data_sha256"]
 
 
-def test_a_streamed_fit_keeps_its_rows_for_diagnostics(api, in_memory, streaming):
-    family, formula, fields = FITS["poisson"]
+@pytest.mark.parametrize("case", ["poisson", "logistic", "shares"])
+def test_a_streamed_fit_keeps_its_rows_for_diagnostics(api, in_memory, streaming, case):
+    family, formula, fields = FITS[case]
     model = streaming.fit(family, formula, streaming.upload_in_parts(awkward_data(), 500), **fields)
     found, expected = (
         streaming.get(f"{path_of(model)}/residuals"),
-        api.get(f"{path_of(in_memory['poisson'])}/residuals"),
+        api.get(f"{path_of(in_memory[case])}/residuals"),
     )
     pd.testing.assert_frame_equal(pd.DataFrame(found["residuals"]), pd.DataFrame(expected["residuals"]), rtol=1e-8)
 
@@ -75,16 +76,21 @@ def test_what_cannot_stream_says_so_only_when_the_data_is_too_large(start):
     assert (model["rows"]["used"], model["data_kept"]) == (60_000, False)
 
 
-def test_parts_come_in_any_order_and_can_be_replaced(api):
-    name = api.upload({"x": [5], "y": [0]}, 7)
-    api.upload(b"y,x\n1,1\n2,2\n", 2, name)
-    api.upload({"x": [3.5], "y": [3]}, 7, name)
-    assert api.refused(f"/v1/datasets/{name}/parts/3", 409, verb="PUT", data={"x": [1]})["code"] == "part_mismatch"
-    assert rows_of(api, name).to_dict("list") == {"x": [1, 2, 3.5], "y": [1, 2, 3]}
-    page = api.get(f"/v1/datasets/{name}/rows", offset=1, limit=1)
-    assert page == {"rows": [{"x": 2, "y": 2}], "next_offset": 2}
-    assert api.client.delete(f"/v1/datasets/{name}/parts/2").status_code == 204
-    assert api.get(f"/v1/datasets/{name}")["parts"] == [{"number": 7, "rows": 1}]
+def test_a_retry_is_recognised_by_the_datasets_content(streaming, data):
+    def fit(**fields):
+        rows = streaming.upload(data, name="rows")
+        return streaming.send(
+            "/v1/models",
+            name="m",
+            family="ols",
+            formula="amount ~ g",
+            data=rows,
+            headers={"Idempotency-Key": "k"},
+            **fields,
+        )
+
+    assert fit().json()["version"] == fit().json()["version"] == 1
+    problem_of(fit(na_values=["low"]), 409)
 
 
 @pytest.mark.parametrize(

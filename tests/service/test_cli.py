@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from betaline.cli import main
-from tests.support import EXAMPLES, free_port, new_name
+from tests.support import EXAMPLES, betaline, free_port, new_name
 
 
 @pytest.fixture
@@ -72,3 +72,9 @@ def test_failures_exit_with_the_cause_and_keep_the_output_file(run, tmp_path):
         result = run(*arguments)
         assert (result.exit_code, said in result.stderr) == (1, True)
     assert kept.read_text() == "earlier"
+
+
+@pytest.mark.parametrize("key", ["secret\r", "secreté", "sec\nret"])
+def test_a_key_is_never_printed(server, key):
+    run = betaline("models", "--url", server.client.base_url, BETALINE_API_KEY=key)
+    assert (run.returncode, "sec" in run.stderr) == (int(key != "secret\r"), False)

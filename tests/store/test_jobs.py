@@ -59,7 +59,8 @@ def test_a_failed_job_carries_the_error_of_its_request(start):
     job, expected = api.finished(accepted), api.refused("/v1/models", **fields)
     assert (job["state"], job["error"]) == ("failed", expected)
     assert problem_of(api.client.get(f"{accepted.headers['location']}/result")) == expected
-    api.refused("/v1/models", headers={"Prefer": "respond-async"}, **FIT | {"family": "probit"})
+    for fault in ({"family": "probit"}, {"formula": "y ~ ("}, {"components": 2}):
+        api.refused("/v1/models", headers={"Prefer": "respond-async"}, **FIT | fault)
 
 
 def test_cancelled_jobs_store_nothing(start, gate):

@@ -3,6 +3,8 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support import LINE, betaline, environment_of, path_of
 
 
@@ -48,20 +50,30 @@ def test_backup_and_verify_while_the_store_changes(start, place, tmp_path):
     assert start(store=str(tmp_path / "copy"), database_url=None).served_by("m")
 
 
-def test_verify_names_what_is_damaged(start, place, data):
+@pytest.mark.parametrize(
+    "damage", [lambda old: old[:500] + b"?" + old[501:], lambda old: old.replace(b"years", b"yearz")]
+)
+def test_verify_and_backup_name_what_is_damaged(start, place, tmp_path, data, damage):
     api = start()
     api.fit_line("m")
     api.upload(data, name="rows")
     ((key, _),) = api.store.files.listing("datasets")
     with api.store.files.open(key) as file:
-        content = bytearray(file.read())
-    content[500] ^= 1
+        content = damage(file.read())
     with api.store.files.writing(key) as path:
         path.write_bytes(content)
     run = betaline("verify", **environment_of(place))
-    assert run.returncode == 1
+    assert run.returncode == betaline("backup", tmp_path / "copy", **environment_of(place)).returncode == 1
     assert run.stdout.splitlines() == [
         f"dataset rows: The file {key} is damaged.",
-        "1 of 2 versions and datasets are whole.",
+        "1 of 2 versions, datasets and results are whole.",
     ]
     assert api.refused("/v1/models", 409, name="m", family="ols", target="a", data="rows")["code"] == "dataset_damaged"
+
+
+def test_an_empty_registry_is_no_store_to_verify_or_back_up(place, tmp_path):
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store/registry.sqlite3").touch()
+    for command in (["verify"], ["backup", tmp_path / "copy"], ["verify"]):
+        run = betaline(*command, **environment_of(place))
+        assert (run.returncode, "holds no Betaline registry" in run.stderr) == (1, True)

@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 from betaline.api.changes import Changes
 from betaline.api.job_runner import JobRunner, JobWork
+from betaline.api.logs import log
 from betaline.api.long_work import LongWork
 from betaline.api.metrics import Metrics
 from betaline.api.payloads import Payload
@@ -74,6 +75,14 @@ class Runtime:
     async def receive(self, request: Request, *, forms: bool = True) -> AsyncIterator[Payload]:
         with closing(await receive_payload(request, self.services, forms=forms)) as payload:
             yield payload
+
+    async def check_ready(self) -> None:
+        """Anyone may ask, so the cause, which can name private addresses, goes to the log alone."""
+        try:
+            await self.short(self.services.store.check)
+        except UnavailableError as error:
+            log("unready", "error", message=error.detail)
+            raise UnavailableError(error.code, "The store cannot be used. The server's log has the cause.") from error
 
     async def model(self, ref: str) -> StoredModel:
         services, changes = self.services, await self.changes.count()

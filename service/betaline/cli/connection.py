@@ -28,7 +28,9 @@ def send(
     as_job: bool = False,
 ) -> httpx.Response:
     """A table is a file's path, `-` for standard input, or `dataset:NAME`."""
-    key = os.environ.get("BETALINE_API_KEY")
+    key = os.environ.get("BETALINE_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise click.ClickException("BETALINE_API_KEY holds a character that no key has.")
     form: dict[str, Any] = {
         name: value if isinstance(value, str) else json.dumps(value) for name, value in (fields or {}).items()
     }
@@ -108,6 +110,8 @@ def _complaint(response: httpx.Response) -> str:
     if response.headers.get("content-type") != "application/problem+json":
         return f"The server answered {response.status_code} {response.reason_phrase}."
     problem = response.json()
+    if problem["code"] == "unauthorized":
+        return "The server needs a valid API key. Put it in BETALINE_API_KEY. [unauthorized]"
     lines = [f"{problem['detail']} [{problem['code']}]"]
     for place in problem["errors"] if len(problem["errors"]) > 1 or problem["code"] == "strict_warnings" else ():
         where = (

@@ -34,26 +34,37 @@ def _existing(settings: "Settings") -> "Settings":
     return settings
 
 
-def _copy(source: "Settings", target: "Settings") -> tuple[str, list[str]]:
+def _copy(source: "Settings", target: "Settings") -> str:
     from betaline.store import Store
     from betaline.store.copying import copy_store
 
-    with closing(Store(_existing(source))) as original, closing(Store(target)) as copy:
+    with closing(Store(_existing(source), create=False)) as original, closing(Store(target)) as copy:
         copied = copy_store(original, copy)
-    return f"{copied.versions} version(s) and {copied.datasets} dataset(s)", copied.missing
+    return f"{copied.versions} version(s) and {copied.datasets} dataset(s)"
 
 
-def _conclude(done: str, missing: list[str]) -> None:
-    click.echo(done)
-    if missing:
-        raise click.ClickException(f"{len(missing)} file(s) were missing, such as {missing[0]}. Run `betaline verify`.")
+def _verify(settings: "Settings") -> None:
+    from betaline.operations.services import Services
+    from betaline.operations.verify import inspect_store
+
+    with closing(Services(_existing(settings), create=False)) as services:
+        results = list(inspect_store(services))
+        orphans = services.store.orphans(0)
+    faults = [f"{name}: {fault}" for name, fault in results if fault]
+    for line in faults:
+        click.echo(line)
+    click.echo(f"{len(results) - len(faults)} of {len(results)} versions, datasets and results are whole.")
+    if orphans:
+        click.echo(f"{len(orphans)} file(s) belong to nothing. A server removes them after BETALINE_ORPHAN_SECONDS.")
+    if faults:
+        raise click.ClickException(f"{len(faults)} are damaged.")
 
 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 @store_option
 def backup(folder: Path, store: str | None) -> None:
-    """Copy the store into the new FOLDER, which is then a store of its own."""
+    """Copy the store into the new FOLDER, which is then a store of its own, and verify that."""
     from betaline.store.files import as_unavailable
 
     with plain_errors(), as_unavailable(str(folder)):
@@ -62,11 +73,12 @@ def backup(folder: Path, store: str | None) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         unfinished = Path(mkdtemp(prefix=f"{folder.name}.unfinished-", dir=folder.parent))
         try:
-            what, missing = _copy(_settings(store), _embedded_at(unfinished))
+            what = _copy(_settings(store), _embedded_at(unfinished))
             unfinished.replace(folder)
         finally:
             shutil.rmtree(unfinished, ignore_errors=True)
-    _conclude(f"Backed up {what} to {folder}.", missing)
+        click.echo(f"Backed up {what} to {folder}.")
+        _verify(_embedded_at(folder))
 
 
 @click.command()
@@ -75,25 +87,13 @@ def backup(folder: Path, store: str | None) -> None:
 def restore(folder: Path, store: str | None) -> None:
     """Copy the backup in FOLDER into the store, which must be new. It may be on PostgreSQL and S3."""
     with plain_errors():
-        what, missing = _copy(_embedded_at(folder), _settings(store))
-    _conclude(f"Restored {what}.", missing)
+        click.echo(f"Restored {_copy(_embedded_at(folder), _settings(store))}.")
+        _verify(_settings(store))
 
 
 @click.command()
 @store_option
 def verify(store: str | None) -> None:
-    """Read every model and dataset against its checksums. It changes nothing."""
-    from betaline.operations.services import Services
-    from betaline.operations.verify import inspect_store
-
-    with plain_errors(), closing(Services(_existing(_settings(store)))) as services:
-        results = list(inspect_store(services))
-        orphans = services.store.orphans(0)
-    faults = [f"{name}: {fault}" for name, fault in results if fault]
-    for line in faults:
-        click.echo(line)
-    click.echo(f"{len(results) - len(faults)} of {len(results)} versions and datasets are whole.")
-    if orphans:
-        click.echo(f"{len(orphans)} file(s) belong to nothing. A server removes them after BETALINE_ORPHAN_SECONDS.")
-    if faults:
-        raise click.ClickException(f"{len(faults)} are damaged.")
+    """Read what is stored against its checksums."""
+    with plain_errors():
+        _verify(_settings(store))

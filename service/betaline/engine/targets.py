@@ -70,6 +70,13 @@ def classes_of(recipe: Recipe, labels: tuple[Label, ...], limits: Limits) -> Cla
     return Classes(labels, positive)
 
 
+def _share(label: Label) -> float:
+    try:
+        return float(label)
+    except ValueError:
+        return np.nan
+
+
 def encode_target(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings, classes: Classes | None) -> Floats:
     target = recipe.specification.target
     name = columns_of(target)[0].name
@@ -83,7 +90,7 @@ def encode_target(recipe: Recipe, frame: Frame, used: Bools, scalings: Scalings,
     labelled = _labelled(target, frame, scalings)
     column = labelled.categories[name]
     if classes.shares:
-        y = np.array([*(np.nan if isinstance(label, str) else label for label in column.labels), np.nan])[column.codes]
+        y = np.array([*map(_share, column.labels), np.nan])[column.codes]
         refuse([Flaw("invalid_value", name, ~((y >= 0) & (y <= 1)), lambda _: "a share lies from 0 to 1")], used)
         return y
     undefined = undefined_values(target, np.where(column.codes < 0, np.nan, 0), frame)

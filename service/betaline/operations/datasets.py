@@ -1,5 +1,6 @@
 """Upload, describe, list and delete datasets."""
 
+import hashlib
 from dataclasses import asdict, replace
 from math import inf
 from typing import IO, Any
@@ -24,7 +25,9 @@ _JSON_ROWS = 1000
 def write_part(files: Files, key: str, upload: IO[bytes] | Table, options: ReadOptions) -> dict[str, Any]:
     """Returns the summary that the registry keeps."""
     with files.writing(key) as path:
-        return asdict(write_dataset(upload, options, path)) | {"bytes": path.stat().st_size}
+        summary = asdict(write_dataset(upload, options, path))
+        with path.open("rb") as file:
+            return summary | {"bytes": path.stat().st_size, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
 def put_dataset(

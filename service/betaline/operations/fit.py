@@ -22,6 +22,15 @@ from betaline.schemas.common import TableRequest
 from betaline.schemas.models import FitRequest
 
 
+def check_fit(services: Services, request: FitRequest) -> FitRequest:
+    """Whatever can be refused before a job is made."""
+    requested_formula(request)
+    requested_options(request)
+    if isinstance(request.data, str):
+        services.store.catalog.get(request.data)
+    return request
+
+
 def fit(
     services: Services, request: FitRequest, idempotency_key: str | None = None, ticket: Ticket | None = None
 ) -> Answer:

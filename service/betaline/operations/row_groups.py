@@ -9,13 +9,17 @@ from betaline.store import Store
 from betaline.store.catalog import Part
 from betaline.store.files import files_at
 from betaline.tables.context import ReadOptions
-from betaline.tables.stored import Layout, RowGroup, StoredTable
+from betaline.tables.layout import Layout
+from betaline.tables.stored import RowGroup, StoredTable
 
 
 @dataclass(frozen=True)
 class OpenDataset:
+    """`identity` differs if the content does, or how it is read."""
+
     stored: StoredTable
     groups: list[RowGroup]
+    identity: str
 
 
 def joined_layout(parts: list[Part]) -> Layout:
@@ -29,7 +33,9 @@ def open_dataset(store: Store, parts: list[Part], field: str, options: ReadOptio
             groups.append(RowGroup(part.data_key, number, first_row, rows))
             first_row += rows
     opener = partial(_open_file, store.files.location, parts[0].name)
-    return OpenDataset(StoredTable(field, options, joined_layout(parts), opener), groups)
+    layout = joined_layout(parts)
+    identity = [part.summary["sha256"] for part in parts] + sorted({*layout.na_values, *options.na_values})
+    return OpenDataset(StoredTable(field, options, layout, opener), groups, repr(identity))
 
 
 def _open_file(location: str, name: str, key: str) -> IO[bytes]:

@@ -38,10 +38,10 @@ class StoredModel:
 
 
 class Services:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, create: bool = True) -> None:
         self.settings = settings
         self.cluster = Cluster(settings.dask_scheduler, settings.dask_wait_seconds) if settings.dask_scheduler else None
-        self.store = Store(settings)
+        self.store = Store(settings, create=create)
         self.fit_limits = Limits(**settings.model_dump(include={limit.name for limit in fields(Limits)}))
         self.read_limits = ReadLimits(**settings.model_dump(include={limit.name for limit in fields(ReadLimits)}))
         self._lock = threading.Lock()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,13 @@ def training_rows(
         return HeldRows(services, recipe, training_frame(table, recipe))
     reader = _Reader(dataset.stored, _settle(services, recipe, dataset, names, table))
     return StreamedRows(
-        services, recipe, reader, dataset.groups, fits_in_memory, always_hashed=not (is_large and services.cluster)
+        services,
+        recipe,
+        reader,
+        dataset.groups,
+        dataset.identity,
+        fits_in_memory,
+        always_hashed=not (is_large and services.cluster),
     )
 
 
@@ -95,12 +102,9 @@ class StreamedRows:
     recipe: Recipe
     read: _Reader
     groups: Sequence[RowGroup]
+    identity: str
     fits_in_memory: bool
     always_hashed: bool
-
-    @property
-    def identity(self) -> str:
-        return " ".join(dict.fromkeys(group.key for group in self.groups))
 
     def keeping(self, asked: bool | None) -> bool:
         if asked and not self.fits_in_memory:
@@ -147,14 +151,15 @@ def _settle(
         return {}
     for found in services.run(partial(_count_texts, stored, list(counts), most), dataset.groups):
         for total, more in zip(counts.values(), found, strict=True):
-            total.update(more if len(total) < most else {})
+            # Once it is full, a few of each group still show a change of units.
+            total.update(more if len(total) < most else dict(islice(more.items(), 20)))
     texts = {name: stand_in(total) for name, total in counts.items()}
     rows = max(1, *map(len, texts.values()))
 
     def build(name: str) -> Column:
         if name in texts:
-            return stored.column(name, [padded(texts[name], rows)], context)
-        return stored.column(name, [pa.chunked_array([pa.nulls(rows, pa.float64())])], context)
+            return stored.layout.column(name, [padded(texts[name], rows)], context)
+        return stored.layout.column(name, [pa.chunked_array([pa.nulls(rows, pa.float64())])], context)
 
     context = replace(stored.context(), notices=whole.context.notices)
     try:

@@ -1,5 +1,6 @@
 """Check that everything the registry names can be read. It is safe on a store in use."""
 
+import hashlib
 from collections.abc import Iterator
 
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError
@@ -9,7 +10,7 @@ from betaline.tables.binary import check_own_parquet
 
 
 def inspect_store(services: Services) -> Iterator[tuple[str, str | None]]:
-    """Each version and dataset, with what is wrong with it."""
+    """Each version, dataset and job's result, with what is wrong with it."""
     store = services.store
     store.database.check_integrity()
     for version in store.registry.every_version():
@@ -24,17 +25,26 @@ def inspect_store(services: Services) -> Iterator[tuple[str, str | None]]:
     while datasets := store.catalog.page(after, 100):
         for parts in datasets:
             after = parts[0].name
-            yield f"dataset {after}", next(filter(None, (_fault(services, part.data_key) for part in parts)), None)
+            faults = (_fault(services, part.data_key, part.summary["sha256"]) for part in parts)
+            yield f"dataset {after}", next(filter(None, faults), None)
+    for job in store.jobs.with_tables():
+        yield f"job {job.id}", _fault(services, job.table_key)
 
 
-def _fault(services: Services, key: str | None) -> str | None:
+def _fault(services: Services, key: str | None, sha256: str | None = None) -> str | None:
+    """Without a SHA-256, the file's own checksums serve."""
     if key is None:
         return None
     try:
         with services.store.files.open(key) as file:
-            check_own_parquet(file)
+            if sha256 is None:
+                check_own_parquet(file)
+                return None
+            digest = hashlib.sha256()
+            while piece := file.read(2**23):
+                digest.update(piece)
+            return None if digest.hexdigest() == sha256 else f"The file {key} is damaged."
     except (OSError, InvalidInputError) as error:
         with services.store.database.reading() as connection:
             still_named = key in named_files(connection)
         return f"The file {key} is {'missing' if isinstance(error, OSError) else 'damaged'}." if still_named else None
-    return None

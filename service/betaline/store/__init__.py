@@ -36,13 +36,15 @@ def _location(settings: Settings) -> str:
 
 
 class Store:
-    """Opening a store creates it, or brings it up to date."""
+    """Opening a store brings it up to date or, unless that is ruled out, creates it."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, create: bool = True) -> None:
         self.files = files_at(_location(settings))
         self.embedded = settings.database_url is None
         self.database: Database = (
-            Sqlite(Path(self.files.location)) if settings.database_url is None else Postgres(settings.database_url)
+            Sqlite(Path(self.files.location), create=create)
+            if settings.database_url is None
+            else Postgres(settings.database_url, create=create)
         )
         self.registry = Registry(self.database)
         self.catalog = Catalog(self.database)
@@ -72,7 +74,10 @@ class Store:
     def check(self) -> None:
         self.database.check()
         if not (self.embedded or self.files.exists(self._marker)):
-            detail = f"BETALINE_STORE lacks the file {self._marker}, so it is not the store of this database."
+            detail = (
+                f"BETALINE_STORE lacks the file {self._marker}, so it is not the store of this database. To open a "
+                "backup or another embedded store, unset BETALINE_DATABASE_URL."
+            )
             raise UnavailableError("store_unavailable", detail)
 
     def new_key(self, folder: str, suffix: str = "parquet") -> str:

@@ -17,11 +17,10 @@ _TABLES = [table for table in metadata.sorted_tables if table is not identity]
 class Copied:
     versions: int
     datasets: int
-    missing: list[str]  # files that the source names but lacks
 
 
 def copy_store(source: Store, target: Store) -> Copied:
-    """The target gets one moment of the source, in one transaction after all of its files."""
+    """The target gets one moment of the source, in one transaction after all of the files that exist."""
     with target.database.reading() as connection:
         _require_empty(connection)
     copied: set[str] = set()
@@ -43,7 +42,7 @@ def copy_store(source: Store, target: Store) -> Copied:
         for table in filter(rows.get, _TABLES):
             connection.execute(insert(table), rows[table])
     target.files.delete(*(copied - named))
-    return Copied(len(rows[versions]), len({row["name"] for row in rows[parts]}), sorted(missing & named))
+    return Copied(len(rows[versions]), len({row["name"] for row in rows[parts]}))
 
 
 def _require_empty(connection: Connection) -> None:

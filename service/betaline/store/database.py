@@ -31,10 +31,10 @@ class Database(ABC):
     _begin_reading: str
     _begin_writing: str
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, *, create: bool) -> None:
         self._engine = engine
         try:
-            self._migrate()
+            self._migrate(create=create)
         except BaseException:
             engine.dispose()
             raise
@@ -78,8 +78,10 @@ class Database(ABC):
                 return None
             return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
 
-    def _migrate(self) -> None:
+    def _migrate(self, *, create: bool) -> None:
         revision = self._revision()
+        if revision is None and not create:
+            raise UnavailableError("store_unavailable", "The database is empty: it holds no Betaline registry.")
         if revision is not None and revision not in REVISIONS:
             raise UnavailableError("store_too_new", "The store was written by a newer release. Upgrade Betaline.")
         if revision != REVISIONS[-1]:
@@ -107,7 +109,7 @@ def _as_unavailable() -> Iterator[None]:
 class Sqlite(Database):
     _begin_reading, _begin_writing = "BEGIN", "BEGIN IMMEDIATE"
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, create: bool) -> None:
         self._path = folder / SQLITE_FILE
         # On a read-only disk SQLite cannot make its log, and needs none.
         frozen = not os.access(folder, os.W_OK) and not (folder / f"{SQLITE_FILE}-wal").exists()
@@ -115,7 +117,7 @@ class Sqlite(Database):
         url = URL.create("sqlite", database=str(self._path))
         engine = create_engine(url, creator=lambda: self._connect(_BUSY_SECONDS), max_overflow=-1)
         event.listen(engine, "connect", _configure)
-        super().__init__(engine)
+        super().__init__(engine, create=create)
         self._watcher = self._connect(0)
 
     def _connect(self, timeout: float) -> sqlite3.Connection:
@@ -165,7 +167,7 @@ class Postgres(Database):
         f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
     )
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, *, create: bool) -> None:
         try:
             url = make_url(address).set(drivername="postgresql+psycopg")
             patience = {"connect_timeout": "3", "tcp_user_timeout": "5000", "keepalives_idle": "5"}
@@ -180,7 +182,7 @@ class Postgres(Database):
             raise missing_extra("postgres", "database_url") from error
         except (ArgumentError, ValueError):
             raise UnavailableError("store_unavailable", "BETALINE_DATABASE_URL is not a valid URL.") from None
-        super().__init__(engine)
+        super().__init__(engine, create=create)
 
     def clock(self, connection: Connection) -> float:
         return float(connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())

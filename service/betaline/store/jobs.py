@@ -66,6 +66,12 @@ class Jobs:
         self._fail_lost()
         return self.get(job_id)
 
+    def with_tables(self) -> list[Job]:
+        with self._database.reading() as connection:
+            return [
+                Job(**row) for row in connection.execute(select(jobs).where(jobs.c.table_key.is_not(None))).mappings()
+            ]
+
     def start(self, job_id: str) -> bool:
         """False if it has been cancelled, or given up for lost."""
         with self._database.writing() as connection:

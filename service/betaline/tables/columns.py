@@ -157,8 +157,8 @@ class NumberColumn(Column):
 
     def labels(self, known: Container[str] | None = None) -> Coded:
         cells, numbers = self.arrow(), self.numbers()
-        if pa.types.is_integer(cells.type) and not self.context.options.na_values:
-            return code_cells(cells)
+        if pa.types.is_integer(cells.type):
+            return code_cells(pc.if_else(np.isnan(numbers), None, cells) if self.context.options.na_values else cells)
         if pa.types.is_floating(cells.type) and cells.type != pa.float64():
             # A single-precision 0.1 is the level 0.1, not 0.10000000149.
             numbers = to_floats(pc.cast(pc.cast(pa.array(numbers.astype(np.float32)), pa.string()), pa.float64()))

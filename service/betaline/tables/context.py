@@ -98,6 +98,7 @@ class Context:
     point_is_usual: bool = True
     all_text: Callable[[], Iterable[Cells]] | None = None
     mark_counts: tuple[int, int] | None = None
+    currencies: dict[str, set[str]] = field(default_factory=dict)  # by column, over all batches
     first_row: int = 1
     notices: list[Notice] = field(default_factory=list)
 

@@ -1,7 +1,7 @@
 """A table as a stored dataset: Parquet, written in bounded memory, that reads back as the upload would have.
 
-A column that holds clean numbers is stored as numbers. Any other text is stored as it came, beside what is needed to
-read it later, so that a fault in a column still matters only to a request that uses the column.
+A delimited file's column of clean numbers is stored as numbers. Any other text is stored as it came, beside what is
+needed to read it later, so that a fault in a column still matters only to a request that uses the column.
 """
 
 from collections.abc import Iterator
@@ -19,12 +19,15 @@ from betaline.errors import InvalidInputError, Notice
 from betaline.tables.batches import Batch, Batches, Shelf, arrow_column, is_text
 from betaline.tables.binary import ROWS_PER_GROUP
 from betaline.tables.columns import Column
-from betaline.tables.context import Context, Reading, ReadOptions
+from betaline.tables.context import Context, Mark, Reading, ReadOptions
 from betaline.tables.files import open_file
-from betaline.tables.stored import Layout
+from betaline.tables.layout import Layout
+from betaline.tables.numbers import matches
 from betaline.tables.table import Table, check_shape
+from betaline.tables.text import TextColumn
 
 _MOST_DISTINCT = 100_000
+_INTEGER = "^(0|-?[1-9][0-9]{0,17})?$"
 
 
 @dataclass
@@ -59,11 +62,16 @@ class _Tally:
     high: float = -np.inf
     missing_numbers: int = 0
     missing_labels: int = 0
+    mark: Mark | None = None
+    integers: bool = True  # every cell is written as one, or empty
+    signed: bool = False  # as telephone numbers are
 
     def add(self, column: Column) -> None:
         try:
             kind = column.kind()
             if kind == "number":
+                if isinstance(column, TextColumn):
+                    self._add_spelling(column)
                 values = column.numbers()
                 missing = int(np.isnan(values).sum())
                 self.missing_numbers += missing
@@ -84,9 +92,20 @@ class _Tally:
             if error.code == "unsupported_type":
                 self.summary.type = "other"
 
-    def is_clean_number(self, context: Context) -> bool:
-        exact = max(-self.low, self.high) < 2**53 and self.summary.name not in context.reading.percent_columns
-        return self.kinds == {"number"} and self.summary.problem is None and exact
+    def _add_spelling(self, column: TextColumn) -> None:
+        self.mark = self.mark or column.decimal_mark()
+        self.integers = self.integers and not self.mark and bool(matches(column.arrow(), _INTEGER).all())
+        self.signed = self.signed or (not self.mark and bool(pc.any(pc.starts_with(column.arrow(), "+")).as_py()))
+
+    def text_becomes(self, context: Context) -> Any:
+        """The type to store text cells as."""
+        name = self.summary.name
+        has_unit = name in context.reading.percent_columns or context.currencies.get(name)
+        if context.typed or self.kinds != {"number"} or self.summary.problem or has_unit or self.signed:
+            return pa.large_string()
+        if self.integers and not context.options.na_values:
+            return pa.int64()
+        return pa.float64() if self.mark or max(-self.low, self.high) < 2**53 else pa.large_string()
 
     def finish(self, context: Context) -> ColumnSummary:
         summary = replace(self.summary, missing=self.missing_numbers + self.missing_labels)
@@ -161,13 +180,13 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
     check_shape(names, rows if names else 0, context)
     context.reading.rows = rows
     context.reading.percent_columns = list(dict.fromkeys(context.reading.percent_columns))
-    clean = [tally.is_clean_number(context) for tally in tallies]
+    kinds = [tally.text_becomes(context) for tally in tallies]
     groups = []
     with ExitStack() as stack:
         writer = None
         for batch, columns in _columns(batches):
             group = pa.table(
-                [_stored(*parts) for parts in zip(batch.columns, columns, clean, strict=True)], names=names
+                [_stored(*parts) for parts in zip(batch.columns, columns, kinds, strict=True)], names=names
             )
             if writer is None:
                 repetitive = [column.name for column in group.schema if not pa.types.is_floating(column.type)]
@@ -176,13 +195,17 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
             writer.write_table(group)
             groups.append(group.num_rows)
     summaries = [tally.finish(context) for tally in tallies]
-    layout = Layout.of(group.schema, [column.name for column in summaries if column.missing == rows], context)
+    marks = {tally.summary.name: tally.mark for tally in tallies if tally.mark}
+    layout = Layout.of(group.schema, [column.name for column in summaries if column.missing == rows], marks, context)
     return DatasetSummary(rows, summaries, context.reading, context.notices, layout, groups)
 
 
-def _stored(cells: Any, column: Column, is_clean_number: bool) -> Any:
+def _stored(cells: Any, column: Column, text_becomes: Any) -> Any:
+    if is_text(cells.type) and text_becomes == pa.float64():
+        return pa.array(column.numbers(), from_pandas=True)
     if is_text(cells.type):
-        return pa.array(column.numbers(), from_pandas=True) if is_clean_number else pc.cast(cells, pa.large_string())
+        text = pc.cast(cells, pa.large_string())
+        return pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.int64()) if text_becomes == pa.int64() else text
     if pa.types.is_dictionary(cells.type) and is_text(cells.type.value_type):
         return column.arrow()
     return cells

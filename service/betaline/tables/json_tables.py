@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Container
+from contextlib import suppress
 from itertools import chain
 from types import NoneType
 from typing import Any, TypeAlias
@@ -144,7 +145,8 @@ class _NumberList(Column):
         return code_values([None if missing or value is None else number_label(value) for value, missing in pairs])
 
     def arrow(self) -> Cells:
-        try:
-            return pa.array(self._values)
-        except (OverflowError, pa.ArrowInvalid):
-            return pa.array(self.numbers())
+        whole = float not in set(map(type, self._values))
+        for kind in (None, pa.uint64())[: 1 + whole]:
+            with suppress(OverflowError, pa.ArrowInvalid):
+                return pa.array(self._values, kind)
+        return pa.array(self.numbers(), from_pandas=True)

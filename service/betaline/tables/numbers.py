@@ -87,6 +87,10 @@ class Readings:
         """How many cells can only have a decimal point, and how many only a comma."""
         return int((self.point & ~self.comma).sum()), int((self.comma & ~self.point).sum())
 
+    @property
+    def marked_numbers(self) -> NDArray[np.bool_]:
+        return self.marked & (self.point | self.comma)
+
     def under(self, mark: Mark) -> NDArray[np.bool_]:
         return self.point if mark == "." else self.comma
 

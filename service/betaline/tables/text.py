@@ -146,15 +146,23 @@ class TextColumn(Column):
             if (bare := valid & ~percent & (values != 0)).any():
                 raise self._refuse("mixed_units", bare, "has no % sign, though other cells have one")
             self.context.reading.percent_columns.append(self.name)
-        if len(currencies := units_of(cells)) > 1:
+        currencies = self.context.currencies.setdefault(self.name, set())
+        currencies |= units_of(cells)
+        if len(currencies) > 1:
             raise self.context.error(
                 "mixed_units", f"{quoted(self.name)} mixes {listing(sorted(currencies))}.", self.name
             )
         return self.checked(values), self._present & ~valid
 
+    def decimal_mark(self) -> Mark | None:
+        """None where no number has a mark."""
+        if self._plain is not None:
+            return None if self._is_whole else "."
+        return self._mark() if self._readings.marked_numbers.any() else None
+
     def _mark(self) -> Mark:
         context, readings = self.context, self._readings
-        marked = readings.marked & (readings.point | readings.comma)
+        marked = readings.marked_numbers
         if not marked.any():
             return "."
         mark = context.options.decimal or _decimal_mark(context, readings)

@@ -31,8 +31,7 @@ async def alive() -> Health:
 @router.get("/readyz", **declared(Health))
 async def ready(request: Request) -> Health:
     """The store can be read."""
-    runtime = runtime_of(request)
-    await runtime.short(runtime.services.store.check)
+    await runtime_of(request).check_ready()
     return await alive()
 
 

@@ -38,8 +38,7 @@ async def server_live() -> Response:
 @router.get("/v2/health/ready", **declared(schemas.Ready))
 async def server_ready(request: Request) -> Response:
     """As `/readyz`."""
-    runtime = runtime_of(request)
-    await runtime.short(runtime.services.store.check)
+    await runtime_of(request).check_ready()
     return json_reply({"live": True, "ready": True})
 
 

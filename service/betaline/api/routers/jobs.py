@@ -9,7 +9,7 @@ from betaline.api.problems import problem_reply
 from betaline.api.queries import no_query, only_format
 from betaline.api.replies import TABLES, choose_format, json_reply, reply
 from betaline.api.runtime import runtime_of
-from betaline.errors import ConflictError
+from betaline.errors import ConflictError, invalid
 from betaline.operations.jobs import describe_job, job_result, result_formats
 from betaline.schemas.jobs import JobReply, JobResult
 from betaline.store.jobs import UNFINISHED, cancelled
@@ -43,6 +43,8 @@ async def get_job_result(request: Request, id: JobId) -> Response:
             raise cancelled()
         if job.state == "failed":
             return problem_reply(request.scope, job.outcome)
+        if request.query_params.get("format") == "html" and job.page_key is None:
+            raise invalid("invalid_request", "A job has a page only if its request asked for HTML.", field="format")
         chosen = choose_format(request, result_formats(job), job.outcome["format"])
         return reply(job_result(runtime.services, job, chosen), chosen)
 

@@ -16,7 +16,7 @@ from betaline.api.runtime import runtime_of
 from betaline.operations import registry
 from betaline.operations.answers import Answer
 from betaline.operations.describe import model_answer
-from betaline.operations.fit import fit
+from betaline.operations.fit import check_fit, fit
 from betaline.operations.importing import import_model
 from betaline.schemas.common import Page, Paging
 from betaline.schemas.documents import GivenCoefficients, ModelDocument
@@ -47,7 +47,9 @@ async def fit_model(request: Request, idempotency_key: IdempotencyKey = None) ->
             request,
             "fit",
             chosen,
-            lambda payload: partial(fit, runtime.services, payload.parse(FitRequest), idempotency_key or None),
+            lambda payload: partial(
+                fit, runtime.services, check_fit(runtime.services, payload.parse(FitRequest)), idempotency_key or None
+            ),
         )
     return await runtime.long(
         request,

@@ -1,0 +1,123 @@
+"""How a dataset's stored cells become columns. Its parts may have come in different formats."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from betaline.errors import ConflictError, listing, quoted
+from betaline.tables.batches import arrow_column, is_text
+from betaline.tables.columns import CategoryColumn, Column, UnusableColumn
+from betaline.tables.context import Cells, Context, Mark
+from betaline.tables.numbers import number_text
+from betaline.tables.text import TextColumn
+
+_TEXT, _NUMBER, _INTEGER, _MIXED = "large_string", "double", "int64", "mixed "
+_INTEGER_TYPES = ("int", "uint")
+_NUMERIC_TYPES = (*_INTEGER_TYPES, "double", "float", "halffloat", "decimal")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What it takes to read stored cells as their upload would have been. It is kept in the registry."""
+
+    types: dict[str, str]  # Arrow's, by column
+    empty: list[str]
+    marks: dict[str, Mark]  # of the columns whose numbers are still text
+    deliberate: list[str]  # the columns that were typed as text on purpose
+    typed: bool
+    from_file: bool
+    point_is_usual: bool
+    decimal: Mark | None
+    date_format: str | None
+    na_values: list[str]
+
+    @classmethod
+    def of(cls, schema: Any, empty: list[str], marks: Mapping[str, Mark], context: Context) -> "Layout":
+        options, types = context.options, {column.name: str(column.type) for column in schema}
+        decimal: Any = options.decimal or (None if context.typed else context.reading.decimal)
+        texts = [name for name, kind in types.items() if kind == _TEXT]
+        by_column = types, empty, {name: marks[name] for name in texts if name in marks}, texts * context.typed
+        facts = context.typed, context.from_file, context.point_is_usual
+        return cls(*by_column, *facts, decimal, options.date_format, sorted(options.na_values))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Layout"]) -> "Layout":
+        """A column whose type differs between parts is read as numbers if each part has those, and else as text."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        if odd := sorted({name for part in parts for name in part.types.keys() ^ first.types.keys()}):
+            raise ConflictError("part_mismatch", f"The parts must have the same columns, but differ in {listing(odd)}.")
+
+        def joined_type(name: str) -> str:
+            if all(part.types[name] == first.types[name] for part in parts):
+                return first.types[name]
+            filled = [part.types[name] for part in parts if name not in part.empty]
+            for kinds, joined in ((_INTEGER_TYPES, _INTEGER), (_NUMERIC_TYPES, _NUMBER), ("dictionary", "dictionary")):
+                if all(kind.startswith(kinds) for kind in filled):
+                    return _MIXED + joined
+            return _MIXED + _TEXT
+
+        marks = {
+            name: _agreed(
+                f"the decimal mark of {quoted(name)}", [each.marks[name] for each in parts if name in each.marks]
+            )
+            for name in {name for part in parts for name in part.marks}
+        }
+        untyped = {name for part in parts if not part.typed for name in part.types if part.holds_text(name)}
+        decimals = {part.decimal for part in parts} - {None}
+        return cls(
+            {name: joined_type(name) for name in first.types},
+            [],
+            marks,
+            sorted({name for part in parts for name in part.deliberate} - untyped),
+            all(part.typed for part in parts),
+            any(part.from_file for part in parts),
+            all(part.point_is_usual for part in parts),
+            decimals.pop() if len(decimals) == 1 else None,
+            _agreed("`date_format`", [part.date_format for part in parts]),
+            _agreed("`na_values`", [part.na_values for part in parts]),
+        )
+
+    def holds_text(self, name: str) -> bool:
+        return self.types[name].removeprefix(_MIXED) == _TEXT
+
+    def column(self, name: str, parts: list[Cells], context: Context) -> Column:
+        kind = self.types[name]
+        if name in self.marks:
+            context = replace(context, options=replace(context.options, decimal=self.marks[name]))
+        try:
+            parts = [_conformed(name, cells, kind, context) for cells in parts] if kind.startswith(_MIXED) else parts
+        except pa.ArrowException:
+            return UnusableColumn(name, context, "of types that differ between the dataset's parts")
+        cells = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+        if name in self.deliberate and is_text(cells.type):
+            return TextColumn(name, context, cells, deliberate=True)
+        column = arrow_column(name, cells, context)
+        # Parquet forgets that a column of numbers was a dictionary.
+        forgotten = kind.removeprefix(_MIXED).startswith("dictionary") and not isinstance(column, CategoryColumn)
+        return CategoryColumn(name, context, column) if forgotten else column
+
+
+def _agreed(what: str, values: list[Any]) -> Any:
+    if others := [value for value in values if value != values[0]]:
+        detail = f"The parts must agree on {what}, but have both {quoted(values[0])} and {quoted(others[0])}."
+        raise ConflictError("part_mismatch", detail)
+    return values[0]
+
+
+def _conformed(name: str, cells: Cells, kind: str, context: Context) -> Cells:
+    """Raises rather than round an integer, which may be an identifier."""
+    if (numeric := kind.removeprefix(_MIXED)) in (_INTEGER, _NUMBER):
+        if not str(cells.type).startswith(_INTEGER_TYPES if numeric == _INTEGER else _NUMERIC_TYPES):  # so empty
+            return pa.chunked_array([pa.nulls(len(cells), numeric)])
+        as_written = pa.types.is_decimal(cells.type) or pa.types.is_float32(cells.type)
+        return pc.cast(pc.cast(cells, pa.string()) if as_written else cells, numeric)
+    if is_text(cells.type):
+        return cells
+    coded, mark = arrow_column(name, cells, context).labels(), context.options.decimal
+    texts = [number_text(label, mark) if type(label) is float else str(label) for label in coded.labels]
+    return pa.chunked_array([pa.array(texts, pa.large_string()).take(pa.array(coded.codes, mask=coded.codes < 0))])
