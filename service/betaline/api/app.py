@@ -22,7 +22,6 @@ from betaline.api.routers import correlations, datasets, diagnostics, health, in
 from betaline.api.runtime import Runtime
 from betaline.api.shortcut import PredictionShortcut
 from betaline.engine.parallel import use_threads
-from betaline.operations.allocator import keep_freed_memory
 from betaline.settings import Settings
 
 _DESCRIPTION = """
@@ -76,7 +75,6 @@ def create_worker() -> FastAPI:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     use_threads(settings.threads or max(cores // settings.workers, 1))
     threadpool_limits(1, "blas")  # whichever BLAS numpy has
-    keep_freed_memory()
     sys.setswitchinterval(0.001)  # a quick request waits this long, several times over, behind a busy thread
     app = create_app(settings)
     gc.freeze()  # later collections then skip everything that was imported

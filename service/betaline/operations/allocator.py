@@ -1,4 +1,4 @@
-"""Sweeps free and allocate the same few megabytes again and again. Let the C library keep them at hand."""
+"""Streamed sweeps free and allocate the same few megabytes again and again. Let the C library keep them at hand."""
 
 import ctypes
 import platform

@@ -18,6 +18,7 @@ from betaline.engine.parallel import each
 from betaline.engine.streaming import in_partition, obstacle, train_streamed
 from betaline.engine.training import train
 from betaline.errors import InvalidInputError, Notice, invalid, over_limit
+from betaline.operations.allocator import keep_freed_memory
 from betaline.operations.frames import FrameDigest, frame_sha256, frame_table, training_frame
 from betaline.operations.row_groups import OpenDataset
 from betaline.operations.services import Services
@@ -113,6 +114,7 @@ class StreamedRows:
         return self.fits_in_memory and (self.services.settings.keep_data if asked is None else asked)
 
     def train(self) -> Model:
+        keep_freed_memory()
         return train_streamed(self.recipe, self.groups, self.read, self.services.run, self.services.fit_limits)
 
     def finish(self, keep_at: Path | None) -> str | None:
