@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     root_path: str = Field("", pattern=r"^(/[A-Za-z0-9._~-]+)*$")
     access_log: bool = True
     upload_idle_seconds: float = Field(60, gt=0)
+    keep_alive_seconds: int = Field(75, ge=1)  # above the 60 for which load balancers usually keep a connection
     drain_seconds: int = Field(120, ge=0)
 
     api_keys: Annotated[dict[str, Scope], NoDecode] = Field({}, repr=False)

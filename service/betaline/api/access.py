@@ -20,6 +20,7 @@ from betaline.store.audit import actor
 
 STATIC_PATH = "/static-offline-docs"
 
+_READING = ("GET", "HEAD")
 _PUBLIC = re.compile(rf"/(docs|openapi\.json|healthz|readyz|metrics|v2|v2/health/(live|ready))?|{STATIC_PATH}/[^/]+")
 _PREDICTING = re.compile(r"/v1/models/[^/]+/predict|/v2/models/.+")
 _STORING_NOTHING = re.compile(
@@ -30,11 +31,11 @@ _STORING_NOTHING = re.compile(
 
 
 def needed_scope(method: str, path: str) -> KeyScope | None:
-    if _PREDICTING.fullmatch(path) and method in ("GET", "POST"):
+    if _PREDICTING.fullmatch(path) and method in (*_READING, "POST"):
         return "predict"
     if _PUBLIC.fullmatch(path):
         return None
-    return "read" if method in ("GET", "HEAD") or _STORING_NOTHING.fullmatch(f"{method} {path}") else "write"
+    return "read" if method in _READING or _STORING_NOTHING.fullmatch(f"{method} {path}") else "write"
 
 
 def require_scope(scope: Any, needed: KeyScope, what: str = "This request") -> None:
@@ -112,9 +113,9 @@ def _host_name(authority: bytes) -> str:
 
 
 def _offered_key(scope: Scope) -> bytes:
-    """A browser resends a Basic password by itself, even for another site's form, so that serves for GET alone."""
+    """A browser resends a Basic password by itself, even for another site's form, so that serves only to read."""
     scheme, _, credentials = scope["header_map"].get(b"authorization", b"").partition(b" ")
-    if scheme.lower() == b"basic" and scope["method"] == "GET":
+    if scheme.lower() == b"basic" and scope["method"] in _READING:
         with suppress(ValueError):
             user, _, password = base64.b64decode(credentials).partition(b":")
             return password or user
@@ -123,9 +124,12 @@ def _offered_key(scope: Scope) -> bytes:
 
 def _challenge(scope: Scope) -> ASGIApp:
     headers = scope["header_map"]
-    browsing = scope["method"] == "GET" and headers.get(b"sec-fetch-mode", b"navigate") == b"navigate"
+    browsing = scope["method"] in _READING and headers.get(b"sec-fetch-mode", b"navigate") == b"navigate"
     scheme = "Basic" if browsing and b"text/html" in headers.get(b"accept", b"") else "Bearer"
-    detail = "Send a valid API key as `Authorization: Bearer KEY`. In a browser, enter it as the password."
+    detail = (
+        "Send a valid API key as `Authorization: Bearer KEY`. In Swagger UI, press Authorize at the top of the page "
+        "and enter it there. If a browser asks you to sign in, enter it as the password, with any user name."
+    )
     return problem_reply(
         scope, problem(401, "unauthorized", detail), {"WWW-Authenticate": f'{scheme} realm="Betaline"'}
     )

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from betaline import __version__
 from betaline.api.access import STATIC_PATH, Guard
+from betaline.api.conventions import HttpConventions
 from betaline.api.metrics import Metrics
 from betaline.api.observation import Observation
 from betaline.api.openapi import build_openapi
@@ -61,6 +62,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(module.router)
     app.state.metrics = Metrics()
     # Each middleware wraps those added before it.
+    app.add_middleware(HttpConventions)
     app.add_middleware(PredictionShortcut, settings=settings)
     app.add_middleware(Guard, settings=settings)
     app.add_middleware(Observation, settings=settings, metrics=app.state.metrics)

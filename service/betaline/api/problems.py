@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 from starlette.types import Scope
 
 from betaline import errors
@@ -98,4 +99,18 @@ def install_problem_handlers(app: FastAPI) -> None:
     async def routing(request: Request, error: HTTPException) -> Response:
         code = {400: "malformed_body", 404: "route_not_found", 405: "method_not_allowed"}.get(error.status_code)
         detail = "There is no such route. See /docs." if error.status_code == 404 else error.detail
-        return problem_reply(request.scope, problem(error.status_code, code or "http_error", detail), error.headers)
+        headers = {"Allow": _allowed_methods(request)} if error.status_code == 405 else error.headers
+        return problem_reply(request.scope, problem(error.status_code, code or "http_error", detail), headers)
+
+
+def _allowed_methods(request: Request) -> str:
+    """Each method has a route of its own, and the router names only the first whose path matches."""
+
+    def is_routed(method: str) -> bool:
+        scope = {**request.scope, "method": method}
+        return any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)
+
+    if "app_root_path" in request.scope:  # within the mounted folder of Swagger UI's files
+        return "GET, HEAD"
+    methods = filter(is_routed, ("GET", "POST", "PUT", "PATCH", "DELETE"))
+    return ", ".join("GET, HEAD" if method == "GET" else method for method in methods)

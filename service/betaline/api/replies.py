@@ -29,11 +29,12 @@ PAGE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _TABLE_FORMATS: dict[str, TableFormat] = {"csv": "csv", "arrow": "arrow", "parquet": "parquet"}
-_FORMAT_OF = {media_type: name for name, media_type in MEDIA_TYPES.items()}
+FORMAT_OF = {media_type: name for name, media_type in MEDIA_TYPES.items()}
 
 
 def choose_format(request: Request, offered: Collection[str] = TABLES, usual: str = "json") -> str:
     """`?format=` wins over `Accept`. The `usual` format serves where `Accept` names nothing on offer."""
+    request.scope["negotiated"] = True  # so the answer gets `Vary: Accept`
     if request.scope["query_string"] and (named := request.query_params.get("format")):
         if named not in offered:
             raise invalid("invalid_request", f"`format` must be one of {', '.join(offered)}.", field="format")
@@ -41,7 +42,7 @@ def choose_format(request: Request, offered: Collection[str] = TABLES, usual: st
     best, best_quality = usual, 0.0
     for item in request.headers.get("accept", "").lower().split(","):
         media_type, _, parameters = item.partition(";")
-        name = usual if media_type.strip() == "*/*" else _FORMAT_OF.get(media_type.strip())
+        name = usual if media_type.strip() == "*/*" else FORMAT_OF.get(media_type.strip())
         quality = _quality(parameters) - (1e-6 if "*" in media_type else 0)
         if name is not None and name in offered and quality > best_quality:
             best, best_quality = name, quality

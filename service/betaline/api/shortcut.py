@@ -16,6 +16,7 @@ _PATH = re.compile(ROUTE.format(ref="([^/]+)"))
 _LARGEST_BODY = 8192
 _JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded")
 _ACCEPTS_JSON = (b"*/*", b"application/json")
+_REPLY_HEADERS = ((b"content-type", b"application/json"), (b"vary", b"Accept"))
 
 
 class PredictionShortcut:
@@ -55,6 +56,6 @@ class PredictionShortcut:
             return await self._app(scope, replay, send)
         scope["route_template"] = ROUTE
         body = orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
-        reply_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+        reply_headers = [(b"content-length", b"%d" % len(body)), *_REPLY_HEADERS]
         await send({"type": "http.response.start", "status": 200, "headers": reply_headers})
         return await send({"type": "http.response.body", "body": body})

@@ -25,6 +25,7 @@ def serve(**options: str | int | None) -> None:
 
     from betaline.api.access import is_loopback
     from betaline.api.logs import UVICORN_LOGGING
+    from betaline.api.protocol import NoUpgradeProtocol
     from betaline.operations.services import Services
     from betaline.settings import Settings
 
@@ -47,7 +48,9 @@ def serve(**options: str | int | None) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
+            http=NoUpgradeProtocol,
             ws="none",
+            timeout_keep_alive=settings.keep_alive_seconds,
             proxy_headers=False,
             access_log=False,
             log_config=UVICORN_LOGGING,
