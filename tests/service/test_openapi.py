@@ -22,7 +22,7 @@ def test_every_reference_resolves(api):
 def operations_in_page_order(document):
     found = [(path, method, each) for path, methods in document["paths"].items() for method, each in methods.items()]
     order = [tag["name"] for tag in document["tags"]]
-    return sorted(found, key=lambda item: (item[1] == "delete", order.index(item[2]["tags"][0])))
+    return sorted(found, key=lambda item: order.index(item[2]["tags"][0]))
 
 
 def test_every_example_succeeds_from_the_top_down_and_matches_its_declared_type(start):

@@ -13,6 +13,7 @@ from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from betaline import __version__
+from betaline.api import swagger
 from betaline.api.access import STATIC_PATH, Guard
 from betaline.api.conventions import HttpConventions
 from betaline.api.metrics import Metrics
@@ -24,17 +25,6 @@ from betaline.api.runtime import Runtime
 from betaline.api.shortcut import PredictionShortcut
 from betaline.engine.parallel import use_threads
 from betaline.settings import Settings
-
-_DESCRIPTION = """
-Fits, stores and serves regression models, and computes CAPM betas and factor loadings.
-
-The examples use synthetic data. Start with **POST /v1/models**: the examples after it use the model that it stores.
-If the server has API keys, enter yours under **Authorize**.
-To upload a file, choose `multipart/form-data` as the request body's type.
-"""
-
-
-_TAGS = ("Models", "Predictions", "Diagnostics", "Risk", "Datasets", "Jobs", "Open Inference Protocol", "Operations")
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -49,16 +39,14 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app = FastAPIOffline(
         title="Betaline",
         version=__version__,
-        description=_DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         static_url=STATIC_PATH,
-        openapi_tags=[{"name": name} for name in _TAGS],
-        swagger_ui_parameters={"defaultModelsExpandDepth": 0, "validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (predictions, models, diagnostics, correlations, risk, datasets, jobs, inference, health):
+    for module in (predictions, models, diagnostics, correlations, risk, datasets, jobs, inference, health, swagger):
         app.include_router(module.router)
     app.state.metrics = Metrics()
     # Each middleware wraps those added before it.

@@ -1,4 +1,7 @@
-"""Requests for Swagger UI's "Try it out". The data is synthetic. Each succeeds, top down with deletions last."""
+"""Requests for Swagger UI's "Try it out". The data is synthetic. Each succeeds, run from the top down.
+
+An example holds what a first request needs, since its fields also lead the route's form.
+"""
 
 from typing import Annotated, Any
 
@@ -21,7 +24,9 @@ AliasName = Annotated[str, Path(pattern=ALIAS_PATTERN, openapi_examples=_example
 DatasetName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("flats"))]
 PartedName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("history"))]
 PartNumber = Annotated[int, Path(ge=0, le=1_000_000, openapi_examples={"1": {"value": 1}})]
-JobId = Annotated[str, Path(description="From the answer that started the job.")]
+JobId = Annotated[
+    str, Path(description="The `id` in the answer that started the job, such as that of **Score a stored dataset**.")
+]
 VersionName = Annotated[str, Path(description="A version's number, or an alias.", openapi_examples=_example("1"))]
 
 FLATS = {
@@ -50,7 +55,7 @@ _PRICES = {
 }
 
 FIT = {
-    "Least squares": {"name": "rent", "family": "ols", "formula": "rent ~ area + district", "data": FLATS},
+    "Least squares": {"data": FLATS, "name": "rent", "family": "ols", "formula": "rent ~ area + district"},
     "Logistic": {
         "name": "pass",
         "family": "logistic",

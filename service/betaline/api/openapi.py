@@ -9,25 +9,38 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from betaline.api.access import needed_scope
+from betaline.api.form_schemas import FILE, bare_file_parameters, first_fields, form_schema
 from betaline.api.forms import table_fields
+from betaline.api.json_schemas import JsonSchema, portable
 from betaline.api.problems import PROBLEM_JSON
 from betaline.api.replies import MEDIA_TYPES
-from betaline.schemas.common import Problem
+from betaline.api.swagger import INTRODUCTION, LAST_SECTION, SECTIONS
+from betaline.schemas.common import Problem, TableRequest
 from betaline.schemas.inference import InferenceError
 from betaline.schemas.jobs import JobReply
 
 _REF = "#/components/schemas/{model}"
 _BODY_KEY, _QUERY_KEY = "x-body", "x-query"
-_BINARY = {"type": "string", "format": "binary"}
+_BINARY_FORMATS = ("arrow", "parquet", "png")
 _RAW_TYPES = (
     MEDIA_TYPES["csv"],
     MEDIA_TYPES["arrow"],
     MEDIA_TYPES["parquet"],
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/octet-stream",
 )
+_THREE_WAYS = (
+    "JSON; a form with files (`multipart/form-data`); or a bare file, with the other fields in the query string. "
+    "The query takes any field of the form, although only the first few are listed there."
+)
+_API_KEY = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "One of the server's `BETALINE_API_KEYS`, without its scope. A server that has none needs none.",
+}
 _ERRORS = {
     400: "The body is not JSON at all.",
-    401: "The server has API keys, and none of them was sent.",
+    401: "The server has API keys, and none of them was sent. In Swagger UI, enter yours under **Authorize**.",
     403: "The key's scope is too narrow or, without keys, the Host or Origin is foreign.",
     404: "No such model, version, alias, dataset or job.",
     409: "A conflict with what is stored.",
@@ -58,15 +71,21 @@ def declared(
     """A route decorator's arguments. Any route may answer 422 or 503, and one with a body 400 or 413.
 
     `formats` are on offer beside JSON; `only` is the one format of a route that has no JSON.
+    The fields that the `examples` use come first in the route's form, in their order.
     """
     codes = sorted({*errors, 422, 503, *((400, 413) if body else ())})
     responses: dict[int, Any] = {code: {"description": _ERRORS[code]} for code in codes}
     extra: dict[str, Any] = {}
     if others := [name for name in formats if name != "json"]:
-        responses[status] = {"content": {MEDIA_TYPES[name]: {"schema": {"type": "string"}} for name in others}}
+        responses[status] = {"content": _content(*others)}
         schema = {"type": "string", "enum": list(formats)}
         extra["parameters"] = [
-            {"name": "format", "in": "query", "description": "In place of `Accept`.", "schema": schema}
+            {
+                "name": "format",
+                "in": "query",
+                "description": "The answer's format, in place of `Accept`.",
+                "schema": schema,
+            }
         ]
     if as_job:
         responses[202] = {"model": JobReply, "description": "With `Prefer: respond-async`: the job, at `Location`."}
@@ -80,34 +99,29 @@ def declared(
     arguments = {"response_model": reply, "status_code": status, "responses": responses, "openapi_extra": extra}
     if only is None:
         return arguments
-    responses[status] = {"content": {MEDIA_TYPES[only]: {"schema": {"type": "string"}}}}
+    responses[status] = {"content": _content(only)}
     return arguments | {"response_class": Response}
 
 
 def build_openapi(app: FastAPI) -> dict[str, Any]:
+    sections = [{"name": name, "description": text} for name, text in SECTIONS.items()]
     document = get_openapi(
-        title=app.title, version=app.version, description=app.description, routes=app.routes, tags=app.openapi_tags
+        title=app.title, version=app.version, description=INTRODUCTION, routes=app.routes, tags=sections
     )
     models: list[type[BaseModel]] = [Problem, InferenceError, *_SCHEMAS.values()]
     definitions = models_json_schema([(model, "validation") for model in models], ref_template=_REF)[1]["$defs"]
-    schemas = definitions | document["components"]["schemas"]
-    document["components"]["schemas"] = dict(sorted(schemas.items()))
-    document["components"]["securitySchemes"] = {"ApiKey": {"type": "http", "scheme": "bearer"}}
+    definitions |= document["components"]["schemas"]
+    schemas = {name: portable(definitions[name]) for name in sorted(definitions)}
+    document["components"]["schemas"] = schemas
+    document["components"]["securitySchemes"] = {"ApiKey": _API_KEY}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
+            if method == "delete":
+                operation["tags"] = [LAST_SECTION]
             _describe_refusals(operation, method.upper(), path)
+            _describe_parameters(operation, schemas)
             if body := operation.pop(_BODY_KEY, None):
-                operation["requestBody"] = _request_body(body["schemas"], body["examples"], schemas)
-            if query := operation.pop(_QUERY_KEY, None):
-                operation["parameters"] += [
-                    {
-                        "name": name,
-                        "in": "query",
-                        "description": field.get("description", ""),
-                        "schema": _without_default(field),
-                    }
-                    for name, field in schemas[query]["properties"].items()
-                ]
+                _describe_body(operation, body["schemas"], body["examples"], schemas)
     return document
 
 
@@ -127,35 +141,35 @@ def _describe_refusals(operation: dict[str, Any], method: str, path: str) -> Non
     operation["responses"] = dict(sorted(successes.items())) | refusals
 
 
-def _without_default(field: dict[str, Any]) -> dict[str, Any]:
-    """Swagger UI sends a parameter's default, even to a model that the parameter does not apply to."""
-    return {key: value for key, value in field.items() if key != "default"}
+def _describe_parameters(operation: dict[str, Any], schemas: dict[str, JsonSchema]) -> None:
+    for parameter in operation.get("parameters", ()):
+        parameter["schema"] = portable(parameter["schema"])
+        if description := parameter["schema"].pop("description", None):
+            parameter["description"] = description
+    if query := operation.pop(_QUERY_KEY, None):
+        operation["parameters"] += [
+            {"name": name, "in": "query", "description": field.get("description", ""), "schema": field}
+            for name, field in schemas[query]["properties"].items()
+        ]
 
 
-def _request_body(names: list[str], examples: dict[str, Any], schemas: dict[str, Any]) -> dict[str, Any]:
+def _describe_body(
+    operation: dict[str, Any], names: list[str], examples: dict[str, Any], schemas: dict[str, JsonSchema]
+) -> None:
     refs = [{"$ref": _REF.format(model=name)} for name in names]
     named = {name: {"summary": name, "value": value} for name, value in examples.items()}
     content = {MEDIA_TYPES["json"]: {"schema": refs[0] if len(refs) == 1 else {"anyOf": refs}, "examples": named}}
-    if not table_fields(_SCHEMAS[names[0]]):
-        return {"required": True, "content": content}
-    content["multipart/form-data"] = {"schema": _form_schema(schemas[names[0]])}
-    content |= {media_type: {"schema": _BINARY} for media_type in _RAW_TYPES}
-    description = "JSON, a form with files, or a bare file whose other fields are in the query string."
-    return {"required": True, "description": description, "content": content}
+    operation["requestBody"] = {"required": True, "content": content}
+    model = _SCHEMAS[names[0]]
+    if not (issubclass(model, TableRequest) and table_fields(model)):
+        return
+    request = schemas[names[0]]
+    first = first_fields(request, examples.values())
+    content["multipart/form-data"] = {"schema": form_schema(request, first)}
+    content |= {media_type: {"schema": FILE} for media_type in _RAW_TYPES}
+    operation["requestBody"]["description"] = _THREE_WAYS
+    operation.setdefault("parameters", []).extend(bare_file_parameters(request, first, model.body_fields))
 
 
-def _form_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """Every field as text that starts empty: Swagger UI would otherwise send a made-up value for each."""
-
-    def as_form_field(field: dict[str, Any]) -> dict[str, Any]:
-        description = field.get("description", "")
-        if field.get("x-table"):
-            return _BINARY | {"description": description}
-        if field.get("default") is not None:
-            description = f"{description} Default: `{str(field['default']).lower()}`.".strip()
-        options = [option for option in field.get("anyOf", [field]) if option.get("type") != "null"]
-        choices = {"enum": options[0]["enum"]} if len(options) == 1 and "enum" in options[0] else {"example": ""}
-        return {"type": "string", "description": description, **choices}
-
-    properties = {name: as_form_field(field) for name, field in schema["properties"].items()}
-    return {"type": "object", "properties": properties, "required": schema.get("required", [])}
+def _content(*formats: str) -> dict[str, JsonSchema]:
+    return {MEDIA_TYPES[name]: {"schema": FILE if name in _BINARY_FORMATS else {"type": "string"}} for name in formats}

@@ -20,7 +20,9 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 # curl's -d and many browsers' defaults, which say nothing about the content.
 _VAGUE_TYPES = ("", "application/x-www-form-urlencoded", "text/plain")
-_NOT_FIELDS = ("format", "body")
+# Both say which table a bare body holds. The OpenAPI document has the second: generated clients use `body` themselves.
+_BODY_NAMES = ("body", "body_field")
+_NOT_FIELDS = ("format", *_BODY_NAMES)
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Payload:
         return {name: item for name, item in value.items() if item is not None or name not in schema.model_fields}
 
     def _is_table(self, value: Any) -> bool:
-        return not isinstance(value, dict) or any(name == "body" for name, _ in self.query)
+        return not isinstance(value, dict) or any(name in _BODY_NAMES for name, _ in self.query)
 
     def _is_json(self, body: IO[bytes]) -> bool:
         if self.media_type not in _VAGUE_TYPES:
@@ -96,7 +98,8 @@ class Payload:
 
     def _table_field(self, schema: type[BaseModel]) -> str:
         choices: tuple[str, ...] = getattr(schema, "body_fields", ())
-        named = dict(self.query).get("body", choices[0] if len(choices) == 1 else None)
+        given = {value for name, value in self.query if name in _BODY_NAMES} or set(choices)
+        named = given.pop() if len(given) == 1 else None
         if named not in choices:
             detail = f"Say what the body holds, with {' or '.join(f'?body={name}' for name in choices)}."
             raise invalid("invalid_request", detail, field="body")

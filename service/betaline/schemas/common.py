@@ -25,16 +25,21 @@ class Upload:
     name: str | None = None
 
 
-TABLE_SCHEMA = {
+TABLE_SCHEMA: dict[str, Any] = {
     "x-table": True,
     "anyOf": [
-        {"type": "array", "items": {"type": "object"}, "title": "Records"},
-        {"type": "object", "title": "Columns, or pandas' split form"},
-        {"type": "string", "title": "A stored dataset's name"},
+        {"type": "array", "items": {"type": "object"}, "description": "Records."},
+        {"type": "object", "description": "Columns, or pandas' split form."},
+        {"type": "string", "description": "A stored dataset's name."},
     ],
 }
 # pydantic checks the request and numpy the cells, so a table passes through untouched.
 TableSource = Annotated[Any, PlainValidator(lambda value: value), WithJsonSchema(TABLE_SCHEMA)]
+_DATASET_NAMES = {"type": "array", "items": {"type": "string"}, "description": "The names of stored datasets."}
+# For a field that takes several files, or several stored datasets.
+TableSources = Annotated[
+    TableSource, WithJsonSchema({"x-table": True, "x-several": True, "anyOf": [*TABLE_SCHEMA["anyOf"], _DATASET_NAMES]})
+]
 
 
 class Fields(BaseModel):

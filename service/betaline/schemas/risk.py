@@ -15,6 +15,7 @@ from betaline.schemas.common import (
     StrictFields,
     TableRequest,
     TableSource,
+    TableSources,
 )
 
 Period = Literal["month", "quarter", "year"]
@@ -25,8 +26,8 @@ Window = Annotated[int, Field(ge=2, le=10**7)] | Period | Literal["all"]
 
 
 class _Assets(StrictFields):
-    prices: TableSource = Field(None, description="A date column and a column an asset; long form; or vendor files.")
-    returns: TableSource = Field(None, description="In place of `prices`.")
+    prices: TableSources = Field(None, description="A date column and a column an asset; long form; or vendor files.")
+    returns: TableSources = Field(None, description="In place of `prices`.")
 
 
 def _as_a_decimal(rate: float) -> float:

@@ -21,6 +21,7 @@ _FORMATS = (*TABLES, "html")
 
 @router.post(
     "/v1/correlations",
+    summary="Correlate the columns of a table",
     **declared(CorrelationsReply, 404, 409, formats=_FORMATS, body=[CorrelationsRequest], examples=examples.TABLE),
 )
 async def correlate_columns(request: Request) -> Response:
@@ -33,6 +34,7 @@ async def correlate_columns(request: Request) -> Response:
 
 @router.post(
     "/v1/autocorrelations",
+    summary="Correlate a series with its own past",
     **declared(
         AutocorrelationsReply, 404, 409, formats=_FORMATS, body=[AutocorrelationsRequest], examples=examples.SERIES
     ),

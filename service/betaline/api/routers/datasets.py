@@ -36,20 +36,23 @@ async def _put(request: Request, name: str, number: int | None) -> Response:
     return json_reply(described, 201 if created else 200, located(request, f"/v1/datasets/{name}"))
 
 
-@router.put("/v1/datasets/{name}", **_PUT)
+@router.put("/v1/datasets/{name}", summary="Upload a dataset", **_PUT)
 async def put_dataset(request: Request, name: DatasetName) -> Response:
     """Store a table. Replacing one never changes a model that was fitted from it."""
     return await _put(request, name, None)
 
 
-@router.put("/v1/datasets/{name}/parts/{number}", **_PUT)
+@router.put("/v1/datasets/{name}/parts/{number}", summary="Upload one part of a large dataset", **_PUT)
 async def put_dataset_part(request: Request, name: PartedName, number: PartNumber) -> Response:
     """Add or replace one part, a whole file with the same columns. Rows follow the order of the parts' numbers."""
     return await _put(request, name, number)
 
 
 @router.delete(
-    "/v1/datasets/{name}/parts/{number}", dependencies=[Depends(no_query)], **declared(None, 404, status=204)
+    "/v1/datasets/{name}/parts/{number}",
+    summary="Delete one part of a dataset",
+    dependencies=[Depends(no_query)],
+    **declared(None, 404, status=204),
 )
 async def delete_dataset_part(request: Request, name: PartedName, number: PartNumber) -> Response:
     """Delete one part. A dataset goes with its last part."""
@@ -59,7 +62,9 @@ async def delete_dataset_part(request: Request, name: PartedName, number: PartNu
 
 
 @router.post(
-    "/v1/models/{ref}/score", **declared(JobReply, 404, 409, status=202, body=[ScoreRequest], examples=examples.SCORE)
+    "/v1/models/{ref}/score",
+    summary="Score a stored dataset",
+    **declared(JobReply, 404, 409, status=202, body=[ScoreRequest], examples=examples.SCORE),
 )
 async def score_a_dataset(request: Request, ref: Ref) -> Response:
     """Score a stored dataset of any length into a new one. It takes a prediction's options, and is always a job."""
@@ -73,7 +78,11 @@ async def score_a_dataset(request: Request, ref: Ref) -> Response:
     return await runtime.as_job(request, "score", "json", prepare)
 
 
-@router.get("/v1/datasets/{name}/rows", **declared(DatasetRows, 404, 409, formats=TABLES, query=RowRange))
+@router.get(
+    "/v1/datasets/{name}/rows",
+    summary="Download a dataset's rows",
+    **declared(DatasetRows, 404, 409, formats=TABLES, query=RowRange),
+)
 async def get_dataset_rows(request: Request, name: DatasetName) -> Response:
     """The stored rows, or a stretch of them."""
     runtime, chosen = runtime_of(request), choose_format(request)
@@ -86,21 +95,28 @@ async def get_dataset_rows(request: Request, name: DatasetName) -> Response:
     return await runtime.long(request, answer)
 
 
-@router.get("/v1/datasets", **declared(Page[DatasetItem]))
+@router.get("/v1/datasets", summary="List the datasets", **declared(Page[DatasetItem]))
 async def list_datasets(request: Request, paging: Annotated[Paging, Query()]) -> Response:
     """Stored datasets, by name."""
     runtime = runtime_of(request)
     return json_reply(await runtime.short(lambda: datasets.list_datasets(runtime.services, paging)))
 
 
-@router.get("/v1/datasets/{name}", dependencies=[Depends(no_query)], **declared(DatasetReply, 404))
+@router.get(
+    "/v1/datasets/{name}", summary="Describe a dataset", dependencies=[Depends(no_query)], **declared(DatasetReply, 404)
+)
 async def get_dataset(request: Request, name: DatasetName) -> Response:
     """Each column's type, missing count and range, and how the upload was read."""
     runtime = runtime_of(request)
     return json_reply(await runtime.short(lambda: datasets.get_dataset(runtime.services, name)))
 
 
-@router.delete("/v1/datasets/{name}", dependencies=[Depends(no_query)], **declared(None, 404, status=204))
+@router.delete(
+    "/v1/datasets/{name}",
+    summary="Delete a dataset",
+    dependencies=[Depends(no_query)],
+    **declared(None, 404, status=204),
+)
 async def delete_dataset(request: Request, name: DatasetName) -> Response:
     """Delete a dataset. Models fitted from it stay whole."""
     runtime = runtime_of(request)

@@ -44,39 +44,63 @@ def _posted(answer: Any, body: type[Fields]) -> dict[str, Any]:
     return declared(answer, 404, 409, formats=TABLES, body=[body], examples=examples.TABLE)
 
 
-@router.get("/v1/models/{ref}/diagnostics", **_kept(schemas.DiagnosticsReply, schemas.DiagnosticsOptions))
+@router.get(
+    "/v1/models/{ref}/diagnostics",
+    summary="Diagnose a model",
+    **_kept(schemas.DiagnosticsReply, schemas.DiagnosticsOptions),
+)
 async def diagnostics(request: Request, ref: Ref) -> Response:
     """Findings in plain words, with the tests, drop-one tests, collinearity and unusual rows behind them."""
     return await _answer(request, ref, schemas.DiagnosticsOptions, diagnose)
 
 
-@router.post("/v1/models/{ref}/diagnostics", **_posted(schemas.DiagnosticsReply, schemas.DiagnosticsRequest))
+@router.post(
+    "/v1/models/{ref}/diagnostics",
+    summary="Diagnose a model on rows that you send",
+    **_posted(schemas.DiagnosticsReply, schemas.DiagnosticsRequest),
+)
 async def diagnostics_of_rows(request: Request, ref: Ref) -> Response:
-    """The same, on the rows sent."""
+    """Findings in plain words, with the tests behind them, for the rows in `data`."""
     return await _answer(request, ref, schemas.DiagnosticsRequest, diagnose)
 
 
-@router.get("/v1/models/{ref}/residuals", **_kept(schemas.ResidualsReply, schemas.ResidualsOptions))
+@router.get(
+    "/v1/models/{ref}/residuals",
+    summary="List a model's residuals",
+    **_kept(schemas.ResidualsReply, schemas.ResidualsOptions),
+)
 async def residuals(request: Request, ref: Ref) -> Response:
     """Each row's fitted value, residuals, leverage and Cook's distance."""
     return await _answer(request, ref, schemas.ResidualsOptions, list_residuals)
 
 
-@router.post("/v1/models/{ref}/residuals", **_posted(schemas.ResidualsReply, schemas.ResidualsRequest))
+@router.post(
+    "/v1/models/{ref}/residuals",
+    summary="List the residuals of rows that you send",
+    **_posted(schemas.ResidualsReply, schemas.ResidualsRequest),
+)
 async def residuals_of_rows(request: Request, ref: Ref) -> Response:
-    """The same, for the rows sent."""
+    """The fitted value and the residuals of each row in `data`."""
     return await _answer(request, ref, schemas.ResidualsRequest, list_residuals)
 
 
-@router.get("/v1/models/{ref}/evaluation", **_kept(schemas.EvaluationReply, schemas.EvaluationOptions))
+@router.get(
+    "/v1/models/{ref}/evaluation",
+    summary="Measure how well a model predicts",
+    **_kept(schemas.EvaluationReply, schemas.EvaluationOptions),
+)
 async def evaluation(request: Request, ref: Ref) -> Response:
     """How good the predictions are on the training rows or, with `folds`, by cross-validation."""
     return await _answer(request, ref, schemas.EvaluationOptions, evaluate_model)
 
 
-@router.post("/v1/models/{ref}/evaluation", **_posted(schemas.EvaluationReply, schemas.EvaluationRequest))
+@router.post(
+    "/v1/models/{ref}/evaluation",
+    summary="Measure how well it predicts rows that you send",
+    **_posted(schemas.EvaluationReply, schemas.EvaluationRequest),
+)
 async def evaluation_of_rows(request: Request, ref: Ref) -> Response:
-    """The same, on the rows sent."""
+    """How good the predictions are for the rows in `data`, such as a test set."""
     return await _answer(request, ref, schemas.EvaluationRequest, evaluate_model)
 
 
@@ -86,7 +110,7 @@ def _report(services: Services, ref: str, request: schemas.ReportOptions) -> Ans
     return model_report(services, ref, request)
 
 
-@router.get("/v1/models/{ref}/report", **declared(None, 404, 409, only="html"))
+@router.get("/v1/models/{ref}/report", summary="Get a model's report", **declared(None, 404, 409, only="html"))
 async def report(request: Request, ref: Ref) -> Response:
     """One self-contained page: findings, coefficients, and the plots that suit the family."""
     return await _answer(request, ref, schemas.ReportOptions, _report, "html")
@@ -94,10 +118,11 @@ async def report(request: Request, ref: Ref) -> Response:
 
 @router.post(
     "/v1/models/{ref}/report",
+    summary="Get a report on rows that you send",
     **declared(None, 404, 409, only="html", body=[schemas.ReportRequest], examples=examples.TABLE),
 )
 async def report_on_rows(request: Request, ref: Ref) -> Response:
-    """The same, on the rows sent."""
+    """One self-contained page of findings and plots, for the rows in `data`."""
     return await _answer(request, ref, schemas.ReportRequest, _report, "html")
 
 
@@ -113,13 +138,21 @@ async def _plot(request: Request, ref: str, plot: schemas.PlotName, image_format
     return Response(image, headers=PAGE_HEADERS, media_type=MEDIA_TYPES[image_format])
 
 
-@router.get("/v1/models/{ref}/plots/{plot}.svg", **declared(None, 404, 409, only="svg", query=schemas.PlotOptions))
+@router.get(
+    "/v1/models/{ref}/plots/{plot}.svg",
+    summary="Draw a plot as SVG",
+    **declared(None, 404, 409, only="svg", query=schemas.PlotOptions),
+)
 async def plot_as_svg(request: Request, ref: Ref, plot: Plot) -> Response:
     """One of the report's plots."""
     return await _plot(request, ref, plot, "svg")
 
 
-@router.get("/v1/models/{ref}/plots/{plot}.png", **declared(None, 404, 409, only="png", query=schemas.PlotOptions))
+@router.get(
+    "/v1/models/{ref}/plots/{plot}.png",
+    summary="Draw a plot as PNG",
+    **declared(None, 404, 409, only="png", query=schemas.PlotOptions),
+)
 async def plot_as_png(request: Request, ref: Ref, plot: Plot) -> Response:
     """One of the report's plots."""
     return await _plot(request, ref, plot, "png")

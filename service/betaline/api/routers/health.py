@@ -22,26 +22,26 @@ async def home(request: Request) -> Response:
     return RedirectResponse(f"{request.scope.get('root_path', '')}/docs")
 
 
-@router.get("/healthz")
+@router.get("/healthz", summary="Check that the server is alive")
 async def alive() -> Health:
     """The process answers."""
     return Health(status="ok", version=__version__)
 
 
-@router.get("/readyz", **declared(Health))
+@router.get("/readyz", summary="Check that the server is ready for work", **declared(Health))
 async def ready(request: Request) -> Health:
     """The store can be read."""
     await runtime_of(request).check_ready()
     return await alive()
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", summary="Read the metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """Request counts and durations, for Prometheus."""
     return Response(await runtime_of(request).short(request.app.state.metrics.render), media_type=CONTENT_TYPE_LATEST)
 
 
-@router.get("/v1/audit", **declared(Page[Change]))
+@router.get("/v1/audit", summary="List the changes to the store", **declared(Page[Change]))
 async def audit_trail(request: Request, query: Annotated[AuditQuery, Query()]) -> Response:
     """Every fit, import, alias move, upload and deletion, the newest first."""
     runtime = runtime_of(request)

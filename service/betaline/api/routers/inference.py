@@ -23,47 +23,55 @@ _JSON_LENGTH = "Inference-Header-Content-Length"
 _BINARY = "application/octet-stream"
 
 
-@router.get("/v2", **declared(schemas.ServerMetadata))
+@router.get("/v2", summary="Describe the server", **declared(schemas.ServerMetadata))
 async def server_metadata() -> Response:
     """The server's name and extensions."""
     return json_reply({"name": "betaline", "version": __version__, "extensions": ["binary_tensor_data"]})
 
 
-@router.get("/v2/health/live", **declared(schemas.Live))
+@router.get("/v2/health/live", summary="Check that the server is alive", **declared(schemas.Live))
 async def server_live() -> Response:
     """As `/healthz`."""
     return json_reply({"live": True})
 
 
-@router.get("/v2/health/ready", **declared(schemas.Ready))
+@router.get("/v2/health/ready", summary="Check that the server is ready for work", **declared(schemas.Ready))
 async def server_ready(request: Request) -> Response:
     """As `/readyz`."""
     await runtime_of(request).check_ready()
     return json_reply({"live": True, "ready": True})
 
 
-@router.get("/v2/models/{ref}", **declared(schemas.ModelMetadata, 404, 409))
+@router.get("/v2/models/{ref}", summary="Describe a model's tensors", **declared(schemas.ModelMetadata, 404, 409))
 async def metadata_of_model(request: Request, ref: Ref) -> Response:
     """Its versions, inputs and outputs."""
     runtime = runtime_of(request)
     return json_reply(await runtime.short(lambda: model_metadata(runtime.services, runtime.services.load(ref))))
 
 
-@router.get("/v2/models/{ref}/versions/{version}", **declared(schemas.ModelMetadata, 404, 409))
+@router.get(
+    "/v2/models/{ref}/versions/{version}",
+    summary="Describe the tensors of one version",
+    **declared(schemas.ModelMetadata, 404, 409),
+)
 async def metadata_of_version(request: Request, ref: Ref, version: VersionName) -> Response:
-    """The same, for one version."""
+    """That version's inputs and outputs."""
     return await metadata_of_model(request, f"{ref}@{version}")
 
 
-@router.get("/v2/models/{ref}/ready", **declared(schemas.ModelReady, 404, 409))
+@router.get("/v2/models/{ref}/ready", summary="Check that a model is ready", **declared(schemas.ModelReady, 404, 409))
 async def model_ready(request: Request, ref: Ref) -> Response:
     """It exists, and loads."""
     return json_reply({"name": (await runtime_of(request).model(ref)).version.name, "ready": True})
 
 
-@router.get("/v2/models/{ref}/versions/{version}/ready", **declared(schemas.ModelReady, 404, 409))
+@router.get(
+    "/v2/models/{ref}/versions/{version}/ready",
+    summary="Check that one version is ready",
+    **declared(schemas.ModelReady, 404, 409),
+)
 async def version_ready(request: Request, ref: Ref, version: VersionName) -> Response:
-    """The same, for one version."""
+    """That version exists, and loads."""
     return await model_ready(request, f"{ref}@{version}")
 
 
@@ -73,7 +81,7 @@ def _inferring() -> dict[str, Any]:
     return arguments
 
 
-@router.post("/v2/models/{ref}/infer", **_inferring())
+@router.post("/v2/models/{ref}/infer", summary="Predict from tensors", **_inferring())
 async def infer_with_model(request: Request, ref: Ref) -> Response:
     """The outputs are `predictions` and, for a classifier, `probabilities`."""
     runtime = runtime_of(request)
@@ -82,9 +90,11 @@ async def infer_with_model(request: Request, ref: Ref) -> Response:
         return await runtime.short(lambda: _reply(*infer(runtime.services, stored, *_parse(request, payload))))
 
 
-@router.post("/v2/models/{ref}/versions/{version}/infer", **_inferring())
+@router.post(
+    "/v2/models/{ref}/versions/{version}/infer", summary="Predict from tensors with one version", **_inferring()
+)
 async def infer_with_version(request: Request, ref: Ref, version: VersionName) -> Response:
-    """The same, with one version."""
+    """The outputs are `predictions` and, for a classifier, `probabilities`."""
     return await infer_with_model(request, f"{ref}@{version}")
 
 

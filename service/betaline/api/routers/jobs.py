@@ -19,7 +19,9 @@ router = APIRouter(tags=["Jobs"])
 _STORING = ("fit", "score")
 
 
-@router.get("/v1/jobs/{id}", dependencies=[Depends(no_query)], **declared(JobReply, 404))
+@router.get(
+    "/v1/jobs/{id}", summary="See how a job is going", dependencies=[Depends(no_query)], **declared(JobReply, 404)
+)
 async def get_job(request: Request, id: JobId) -> Response:
     """Its state and progress. Start one by sending `Prefer: respond-async` with a fit or a risk request."""
     runtime = runtime_of(request)
@@ -28,6 +30,7 @@ async def get_job(request: Request, id: JobId) -> Response:
 
 @router.get(
     "/v1/jobs/{id}/result",
+    summary="Fetch a job's result",
     dependencies=[Depends(only_format)],
     **declared(JobResult, 404, 409, 413, formats=(*TABLES, "text", "html")),
 )
@@ -51,7 +54,7 @@ async def get_job_result(request: Request, id: JobId) -> Response:
     return await runtime.short(answer)
 
 
-@router.delete("/v1/jobs/{id}", dependencies=[Depends(no_query)], **declared(JobReply, 404))
+@router.delete("/v1/jobs/{id}", summary="Cancel a job", dependencies=[Depends(no_query)], **declared(JobReply, 404))
 async def cancel_job(request: Request, id: JobId) -> Response:
     """Cancel it. A job that has already ended stays as it is, which the answer's `state` shows."""
     runtime = runtime_of(request)

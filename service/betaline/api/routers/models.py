@@ -35,6 +35,7 @@ def _created(request: Request, answer: Answer, chosen: str) -> Response:
 
 @router.post(
     "/v1/models",
+    summary="Fit a model",
     **declared(
         ModelReply, 404, 409, status=201, formats=_FORMATS, body=[FitRequest], examples=examples.FIT, as_job=True
     ),
@@ -66,6 +67,7 @@ def _importable(payload: Payload) -> ModelDocument | GivenCoefficients:
 
 @router.post(
     "/v1/models/import",
+    summary="Import a model that was fitted elsewhere",
     **declared(ModelReply, status=201, body=[GivenCoefficients, ModelDocument], examples=examples.IMPORT),
 )
 async def import_a_model(
@@ -78,28 +80,37 @@ async def import_a_model(
     )
 
 
-@router.get("/v1/models", **declared(Page[ModelSummary]))
+@router.get("/v1/models", summary="List the models", **declared(Page[ModelSummary]))
 async def list_models(request: Request, paging: Annotated[Paging, Query()]) -> Response:
     """The latest version of each model, by name."""
     runtime = runtime_of(request)
     return json_reply(await runtime.short(lambda: registry.list_models(runtime.services, paging)))
 
 
-@router.get("/v1/models/{ref}", dependencies=[Depends(only_format)], **declared(ModelReply, 404, 409, formats=_FORMATS))
+@router.get(
+    "/v1/models/{ref}",
+    summary="Show a model and its coefficients",
+    dependencies=[Depends(only_format)],
+    **declared(ModelReply, 404, 409, formats=_FORMATS),
+)
 async def get_model(request: Request, ref: Ref) -> Response:
     """One version. As text it is a summary for terminals, and as a table its coefficients."""
     runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
     return await runtime.short(lambda: reply(model_answer(runtime.services.load(ref)), chosen))
 
 
-@router.get("/v1/models/{name}/versions", **declared(Page[ModelSummary], 404))
+@router.get("/v1/models/{name}/versions", summary="List a model's versions", **declared(Page[ModelSummary], 404))
 async def list_versions(request: Request, name: ModelName, paging: Annotated[Paging, Query()]) -> Response:
     """Every version of a model, oldest first."""
     runtime = runtime_of(request)
     return json_reply(await runtime.short(lambda: registry.list_versions(runtime.services, name, paging)))
 
 
-@router.put("/v1/models/{name}/aliases/{alias}", **declared(Alias, 404, body=[AliasRequest], examples=examples.ALIAS))
+@router.put(
+    "/v1/models/{name}/aliases/{alias}",
+    summary="Point an alias at a version",
+    **declared(Alias, 404, body=[AliasRequest], examples=examples.ALIAS),
+)
 async def set_alias(request: Request, name: ModelName, alias: AliasName) -> Response:
     """Point an alias at a version, to promote it or roll back. It is in force on every worker once answered."""
     runtime = runtime_of(request)
@@ -109,7 +120,12 @@ async def set_alias(request: Request, name: ModelName, alias: AliasName) -> Resp
         )
 
 
-@router.delete("/v1/models/{name}/aliases/{alias}", dependencies=[Depends(no_query)], **declared(None, 404, status=204))
+@router.delete(
+    "/v1/models/{name}/aliases/{alias}",
+    summary="Remove an alias",
+    dependencies=[Depends(no_query)],
+    **declared(None, 404, status=204),
+)
 async def delete_alias(request: Request, name: ModelName, alias: AliasName) -> Response:
     """Remove an alias. Its version stays."""
     runtime = runtime_of(request)
@@ -117,14 +133,21 @@ async def delete_alias(request: Request, name: ModelName, alias: AliasName) -> R
     return Response(status_code=204)
 
 
-@router.get("/v1/models/{ref}/export", dependencies=[Depends(no_query)], **declared(ModelDocument, 404, 409))
+@router.get(
+    "/v1/models/{ref}/export",
+    summary="Export a model",
+    dependencies=[Depends(no_query)],
+    **declared(ModelDocument, 404, 409),
+)
 async def export_model(request: Request, ref: Ref) -> Response:
     """A portable JSON document that any Betaline can import. It holds no training rows."""
     runtime = runtime_of(request)
     return await runtime.short(lambda: json_reply(registry.export_model(runtime.services, ref)))
 
 
-@router.delete("/v1/models/{ref}", **declared(None, 404, 409, status=204))
+@router.delete(
+    "/v1/models/{ref}", summary="Delete a model or one of its versions", **declared(None, 404, 409, status=204)
+)
 async def delete_model(request: Request, ref: DoomedRef, deletion: Annotated[Deletion, Query()]) -> Response:
     """Delete a version and its kept data, or every version. It is refused while an alias points at one."""
     runtime = runtime_of(request)

@@ -19,6 +19,7 @@ _INLINE_BYTES = 16_384
 
 @router.post(
     "/v1/models/{ref}/predict",
+    summary="Predict for new rows",
     **declared(PredictReply, 404, 409, formats=TABLES, body=[PredictRequest], examples=examples.PREDICT),
 )
 async def predict_rows(request: Request, ref: Ref) -> Response:

@@ -36,6 +36,7 @@ async def _answer(request: Request, kind: str, schema: type[RiskRequest], estima
 
 @router.post(
     "/v1/capm/betas",
+    summary="Estimate CAPM betas",
     **declared(BetasReply, 404, 409, formats=_FORMATS, body=[BetasRequest], examples=examples.BETAS, as_job=True),
 )
 async def capm_betas(request: Request) -> Response:
@@ -45,6 +46,7 @@ async def capm_betas(request: Request) -> Response:
 
 @router.post(
     "/v1/factors/loadings",
+    summary="Estimate factor loadings",
     **declared(
         LoadingsReply, 404, 409, formats=_FORMATS, body=[LoadingsRequest], examples=examples.LOADINGS, as_job=True
     ),
