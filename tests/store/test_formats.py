@@ -9,6 +9,9 @@ from betaline.store.schema import REVISIONS
 from tests.store.record_format import FORMATS
 from tests.support import betaline, environment_of
 
+# Warnings that were due when an answer was recorded, and that it lacked.
+GAINED_WARNINGS = {("0001", "models/softmax/predict"): [{"code": "separation"}]}
+
 
 def assert_still_holds(found, recorded, at):
     """Later releases may add fields and reword messages."""
@@ -35,6 +38,8 @@ def test_a_released_store_opens_whole(start, place, tmp_path, revision):
         shutil.copytree(FORMATS / revision, place["store"])
     api, lines = start(), (FORMATS / revision / "answers.jsonl").read_text(encoding="utf-8").splitlines()
     for method, path, body, recorded in map(json.loads, lines):
+        if gained := GAINED_WARNINGS.get((revision, path)):
+            recorded["warnings"] += gained
         assert_still_holds(api.client.request(method, f"/v1/{path}", json=body).json(), recorded, path)
     exported = next(recorded for _, path, _, recorded in map(json.loads, lines) if path.endswith("/export"))
     assert api.client.post("/v1/models/import", json=exported).status_code == 201

@@ -12,6 +12,8 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 RowIndex: TypeAlias = slice | Ints
 
+RANK_TOLERANCE = 1e-12  # what is this small beside a column's size is rounding error
+
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> float:
     """The quotient of two numbers, or NaN where the denominator is not positive."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
+from betaline.engine.arrays import Bools, Floats
 from betaline.engine.design.encoding import Encoding
 from betaline.engine.folds import Folds
 from betaline.engine.solvers.held import HeldSource
@@ -61,6 +61,7 @@ class Estimate:
 
     The linear predictor of a row x has variance ‖(x − center) × factor‖². The row is estimable where
     (x − center) × dependenciesᵀ vanishes. `remainders` extend the coefficients' precision in ill-conditioned fits.
+    Under separation, a row's score has no finite estimate unless (x − center) × escapesᵀ vanishes.
     """
 
     link: Link
@@ -71,6 +72,7 @@ class Estimate:
     center: Floats | None = None
     factor: Floats | None = None
     dependencies: Floats | None = None
+    escapes: Floats | None = None
     remainders: Floats | None = None
     parameters: Mapping[str, Floats] = field(default_factory=dict)
     statistics: Mapping[str, float] = field(default_factory=dict)
@@ -83,6 +85,13 @@ class Estimate:
     def effective(self) -> Floats:
         """The coefficients that predict: a dependent column contributes nothing."""
         return np.where(np.isnan(self.coefficients), 0, self.coefficients)
+
+    @property
+    def unbounded(self) -> Bools:
+        """In a fit with separation, the design columns that have no finite estimate."""
+        if self.std_errors is None:
+            return np.zeros(self.coefficients.shape[1], dtype=bool)
+        return np.asarray((np.isnan(self.std_errors) & ~np.isnan(self.coefficients)).any(axis=0))
 
     @property
     def degrees_of_freedom(self) -> float:

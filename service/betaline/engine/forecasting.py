@@ -61,7 +61,7 @@ def _invert(target: Expression, values: Floats, model: Model) -> Floats:
     if isinstance(target, Call) and target.function in _INVERSES:
         return _invert(target.operands[0], _INVERSES[target.function](values), model)
     if isinstance(target, Call) and target.function in ("center", "scale"):
-        center, scale = model.encoding.scalings[target.text]
+        center, scale, _ = model.encoding.scalings[target.text]
         return _invert(target.operands[0], center + scale * values, model)
     detail = "Predictions cannot be fed back, as the target's transform has no inverse. Give the target in every row."
     raise invalid("missing_value", detail, field="data")

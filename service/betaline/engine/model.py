@@ -47,6 +47,7 @@ class Recipe:
     options: Options = field(default_factory=Options)
     positive_class: Label | None = None
     missing: Literal["drop", "error"] = "drop"
+    na_values: tuple[str, ...] = ()  # cells that meant missing to the fit, and so do in any rows that the model reads
 
     @property
     def family(self) -> Family:
@@ -117,7 +118,16 @@ class Model:
         """The class that each row of coefficients belongs to; None where there is only the one row."""
         if self.classes is None or (self.outputs == 1 and self.estimate.link != "softmax"):
             return None
-        return self.classes.labels[-self.outputs :]
+        return tuple(self.classes.labels[position] for position in self.classes.order[-self.outputs :])
+
+    @property
+    def positive_class(self) -> Label | None:
+        classes = self.classes
+        return None if classes is None or classes.positive is None else classes.labels[classes.positive]
+
+    @property
+    def is_separated(self) -> bool:
+        return any(notice.code == "separation" for notice in self.notices)
 
     def linear_predictor(self, design: Design, offset: Floats | None) -> Floats:
         """Shape (outputs, rows), for every row of the design's frame."""

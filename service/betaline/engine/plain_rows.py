@@ -5,6 +5,7 @@ that `Matrix.times_in_order` does, so both give the same bits. Anything else is 
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,7 @@ class _Effect:
     high: float = 0.0
     slope: float = 0.0
     levels: Mapping[str, float] | None = None
+    missing_codes: frozenset[float] = frozenset()
 
 
 class PlainScorer:
@@ -55,6 +57,7 @@ class PlainScorer:
             or model.recipe.family.scores
             or estimate.remainders is not None
             or estimate.dependencies is not None
+            or model.is_separated
         )
         usual = estimate.link != "vote" and is_plain(encoding.specification.target)
         return cls(model) if main_effects and one_use and usual and not special and model.weights.size <= 2000 else None
@@ -78,7 +81,17 @@ def _effect(model: Model, term: CodedTerm, weights: np.ndarray) -> _Effect:
         tidy = {name: at for name, at in column.positions.items() if name and name.isascii() and name == name.strip()}
         return _Effect(column.name, levels={name: by_level.get(at, 0.0) for name, at in tidy.items()})
     low, high = (-_LARGEST, _LARGEST) if column.low is None or column.high is None else (column.low, column.high)
-    return _Effect(column.name, low, high, float(weights[term.start]))
+    return _Effect(
+        column.name, low, high, float(weights[term.start]), missing_codes=_as_numbers(model.recipe.na_values)
+    )
+
+
+def _as_numbers(texts: Sequence[str]) -> frozenset[float]:
+    numbers = set()
+    for text in texts:
+        with suppress(ValueError):
+            numbers.add(float(text))
+    return frozenset(numbers)
 
 
 def _add_up(total: float, effects: Sequence[_Effect], row: Mapping[str, Any]) -> float:
@@ -87,7 +100,9 @@ def _add_up(total: float, effects: Sequence[_Effect], row: Mapping[str, Any]) ->
         kind = type(value)
         if effect.levels is not None:
             total += effect.levels[str(value) if kind is int else value]
-        elif (kind is float or kind is int) and effect.low <= value <= effect.high:
+        elif (
+            (kind is float or kind is int) and effect.low <= value <= effect.high and value not in effect.missing_codes
+        ):
             total += effect.slope * value
         else:
             raise TypeError

@@ -4,12 +4,19 @@ import numpy as np
 import scipy
 
 from betaline.engine.arrays import Bools, Floats
+from betaline.engine.design.builder import Design
 from betaline.engine.design.expressions import lagged
+from betaline.engine.dispersion import excess_dispersion
 from betaline.engine.inference import critical_value
 from betaline.engine.links import expected
-from betaline.engine.model import row_spans
+from betaline.engine.model import Model, row_spans
 from betaline.engine.scoring import Scores
 from betaline.errors import Notice, quoted
+
+# Escapes have unit length among columns of unit size, so a row that they truly move is moved far more than this.
+_LEAST_MOVEMENT = 1e-5
+# The search leaves separated rows with a linear predictor of about 20 or more in size.
+_RUNAWAY_SCORE = 10
 
 
 def predictor_variance(scores: Scores, factor: Floats) -> Floats:
@@ -84,3 +91,48 @@ def not_estimable(scores: Scores) -> list[Notice]:
         "training data, so their predictions rest on which term was left out."
     )
     return [Notice("not_estimable", message)]
+
+
+def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
+    """Rows whose scores would go on moving if the search for a separated fit went on."""
+    if not model.is_separated:
+        return []
+    moving = np.concatenate([_moving_rows(model, design, span) for span in row_spans(design.frame.rows)])
+    rows = np.flatnonzero(moving & among)
+    if not len(rows):
+        return []
+    message = (
+        f"{len(rows)} row(s), the first being row {rows[0] + 1 + design.frame.rows_before}, rest on terms that have "
+        "no finite estimate, so their scores are only where the search stopped. Refit with a small `penalty`, or "
+        "merge rare levels."
+    )
+    return [Notice("separation", message)]
+
+
+def _moving_rows(model: Model, design: Design, span: slice) -> Bools:
+    estimate = model.estimate
+    if estimate.escapes is not None:
+        movements = design.matrix(span, estimate.center).times(estimate.escapes)
+        return np.asarray((np.abs(movements) > _LEAST_MOVEMENT).any(axis=0))
+    # A model stored without its escapes still tells which columns are unbounded.
+    x, unbounded = design.matrix(span), estimate.unbounded
+    touched = np.asarray(x.to_dense()[unbounded].any(axis=0))
+    numeric = (term for term in model.encoding.terms if any(part.kind != "category" for part in term.parts))
+    if not (model.encoding.intercept and unbounded[0]) or any(unbounded[term.columns].any() for term in numeric):
+        return touched
+    # A separated reference level takes the intercept with it, and the other levels' coefficients cancel that.
+    return np.asarray((np.abs(x.times(model.weights)) > _RUNAWAY_SCORE).any(axis=0))
+
+
+def overdispersed(model: Model, figures: str) -> list[Notice]:
+    """`figures` names those of an answer that take the counts' variance to be a Poisson's."""
+    if model.estimate.link != "log" or model.rows is None:
+        return []
+    dispersion = excess_dispersion(model.estimate.statistics, model.rows.used)
+    if dispersion is None:
+        return []
+    message = (
+        f"The training counts varied {dispersion:.3g} times as much as a Poisson's would, so the {figures} "
+        "understate the uncertainty. The expected counts still hold."
+    )
+    return [Notice("overdispersion", message)]

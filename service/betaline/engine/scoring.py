@@ -1,6 +1,6 @@
 """Score new rows with a fitted model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from betaline.engine.arrays import Bools, Floats, Ints
 from betaline.engine.design.builder import Design
 from betaline.engine.design.frame import Frame
 from betaline.engine.design.matrix import Matrix
+from betaline.engine.invalid_rows import InvalidRows
 from betaline.engine.links import class_scores, expected, probabilities
 from betaline.engine.model import Model
 from betaline.engine.screening import (
@@ -20,8 +21,8 @@ from betaline.engine.screening import (
     total_offset,
     undefined_terms,
     unknown_levels,
+    unreadable_cells,
 )
-from betaline.errors import Notice, quoted
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Scores:
     offset: Floats | None
     eta: Floats
     valid: Bools
-    notices: list[Notice]
+    invalid: InvalidRows
 
     @cached_property
     def means(self) -> Floats:
@@ -65,7 +66,7 @@ class Scores:
 def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     """Rows that only serve as history are never an error."""
     encoding, roles = model.encoding, model.recipe.roles
-    flaws = missing_values(frame, [*encoding.reads, *((name, 0) for name in roles.offsets)])
+    flaws = _absent_values(frame, list(dict.fromkeys([*encoding.reads, *((name, 0) for name in roles.offsets)])))
     flaws += invalid_exposures(frame, roles)
     flaws += [unknown_levels(frame, column.name, column.levels) for column in encoding.inputs if column.levels]
     design = Design(model.layout, frame)
@@ -81,13 +82,21 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
             flaws.append(Flaw(flaw.code, flaw.column, rows, flaw.describe))
             valid &= ~rows
     scored = np.arange(frame.rows) >= encoding.history
-    notices = []
-    if (invalid := scored & ~valid).any():
+    invalid = InvalidRows()
+    if (scored & ~valid).any():
         if refuse_invalid:
             refuse(flaws, scored, "With on_invalid=null, such rows get null instead.")
-        first = min((fault for flaw in flaws for fault in flaw.faults(scored)), key=lambda fault: fault.row or 0)
-        cause = f"row {(first.row or 0) + frame.rows_before}, column {quoted(first.column)}: {first.message}"
-        notices.append(Notice("invalid_rows", f"{invalid.sum()} row(s) got null. The first is {cause}."))
+        invalid = InvalidRows.of(flaws, scored, frame.rows_before)
     valid &= scored
     eta[:, ~valid] = np.nan
-    return Scores(model, design, offset, eta, valid, notices)
+    return Scores(model, design, offset, eta, valid, invalid)
+
+
+def _absent_values(frame: Frame, reads: list[tuple[str, int]]) -> list[Flaw]:
+    """A cell that is no number has no value either, but is not called missing."""
+    unreadable = {column: unreadable_cells(frame, column) for column in frame.unreadable}
+    missing = [
+        replace(flaw, rows=flaw.rows & ~unreadable[flaw.column].rows) if flaw.column in unreadable else flaw
+        for flaw in missing_values(frame, reads)
+    ]
+    return [*missing, *(unreadable[column] for column, _ in reads if column in unreadable)]

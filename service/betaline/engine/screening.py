@@ -53,6 +53,16 @@ def missing_values(frame: Frame, reads: Sequence[tuple[str, int]]) -> list[Flaw]
     return [flaw(column, lag) for column, lag in reads if frame.has_missing(column)]
 
 
+def unreadable_cells(frame: Frame, column: str) -> Flaw:
+    cells = frame.unreadable[column]
+    return Flaw(
+        "not_a_number",
+        column,
+        cells.codes >= 0,
+        lambda row: f"{quoted(cells.labels[cells.codes[row]])} is not a number",
+    )
+
+
 def unknown_levels(frame: Frame, column: str, levels: Sequence[Label], what: str = "level") -> Flaw:
     values = frame.categories[column]
     rows = (values.recode(level_positions(levels)) < 0) & (values.codes >= 0)

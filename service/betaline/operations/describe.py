@@ -51,7 +51,7 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "inputs": [column.model_dump(exclude_none=True) for column in document.inputs],
         "rows": model.rows and asdict(model.rows),
         "classes": classes and classes.labels,
-        "positive_class": classes.labels[classes.positive] if classes and classes.positive is not None else None,
+        "positive_class": model.positive_class,
         "prediction_scale": scale_of(model),
         "converged": model.estimate.converged,
         "coefficients": coefficients(model).records(),
@@ -60,6 +60,7 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         and ResultTable({"penalty": curve.penalties, "mean_deviance": curve.deviances, "std_error": curve.std_errors}),
         "steps": [step.model_dump() for step in document.steps] or None,
         "reading": {name: reading.model_dump() for name, reading in document.reading.items()},
+        "na_values": document.na_values,
         "warnings": model.notices,
     }
 

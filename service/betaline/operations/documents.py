@@ -5,8 +5,10 @@ from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from betaline.engine.design.encoding import Encoding, Input
+from betaline.engine.design.expressions import Scaling
 from betaline.engine.design.frame import level_positions
 from betaline.engine.design.grammar import parse_formula, parse_variable
 from betaline.engine.design.learning import calls_in, demands
@@ -44,7 +46,7 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
         "target_deviation": finite(estimate.target_deviation),
         "curve": estimate.curve and asdict(estimate.curve),
     }
-    return ModelDocument.model_validate(
+    return _validated(
         {
             "format": "betaline-model",
             "format_version": 1,
@@ -55,9 +57,11 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             "intercept": specification.intercept,
             **asdict(recipe.roles),
             "missing": recipe.missing,
+            "na_values": recipe.na_values,
             "options": asdict(recipe.options),
             "inputs": inputs,
-            "scalings": encoding.scalings,
+            "scalings": {text: (each.center, each.scale) for text, each in encoding.scalings.items()},
+            "roundings": {text: each.rounding for text, each in encoding.scalings.items() if each.rounding},
             "vocabularies": encoding.vocabularies,
             "classes": model.classes and asdict(model.classes),
             "estimate": numbers,
@@ -67,6 +71,16 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             **particulars,
         }
     )
+
+
+def _validated(content: dict[str, Any]) -> ModelDocument:
+    try:
+        return ModelDocument.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        detail = f"The model cannot be stored, because of {quoted(fault['input'])} in its `{place}`: {fault['msg']}."
+        raise invalid("invalid_model", detail) from None
 
 
 def _sources(terms: Sequence[Term]) -> list[list[str]]:
@@ -84,7 +98,8 @@ def model_from(document: ModelDocument) -> Model:
         for each in document.inputs
     )
     vocabularies = {text: tuple(words) for text, words in document.vocabularies.items()}
-    encoding = Encoding(specify(document.terms), inputs, document.scalings, vocabularies)
+    scalings = {text: Scaling(*pair, document.roundings.get(text, 0.0)) for text, pair in document.scalings.items()}
+    encoding = Encoding(specify(document.terms), inputs, scalings, vocabularies)
     given = document.classes
     classes = None if given is None else Classes(tuple(given.labels), given.positive, given.shares)
     recipe = Recipe(
@@ -94,6 +109,7 @@ def model_from(document: ModelDocument) -> Model:
         family_options(document.family, document.options),
         classes.labels[classes.positive] if classes and classes.positive is not None else None,
         document.missing,
+        tuple(document.na_values),
     )
     model = Model(
         recipe,
@@ -140,7 +156,7 @@ def _encoding_faults(model: Model) -> Iterator[str]:
     }:
         yield "`inputs` holds a column twice, or one that no term uses"
     for call in calls_in([encoding.specification.target, *variables], "center", "scale"):
-        if not encoding.scalings.get(call.text, (0, 0))[1] > 0:
+        if call.text not in encoding.scalings or not encoding.scalings[call.text].scale > 0:
             yield f"`scalings` lacks {quoted(call.text)}"
     for call in calls_in(variables, "words"):
         if call.text not in encoding.vocabularies:
@@ -172,6 +188,7 @@ def _estimate_faults(model: Model) -> Iterator[str]:
         "center": (width,),
         "factor": (width, None),
         "dependencies": (None, width),
+        "escapes": (None, width),
         "remainders": (width,),
     }
     arrays = {name: getattr(estimate, name) for name in shapes}

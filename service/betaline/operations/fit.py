@@ -62,17 +62,18 @@ def fit(
 
     stage(0.99, pace=0.5)
     data_key = store.new_key("training") if keep else None
-    with nullcontext() if data_key is None else store.files.writing(data_key) as path:
-        data_sha256 = rows.finish(path)
-    document = document_of(
-        model,
-        name=request.name,
-        formula=model.encoding.formula if options.select else formula_text,
-        description=request.description,
-        tags=request.tags,
-        data_sha256=data_sha256,
-        reading={name: asdict(reading) for name, reading in sources.readings.items()},
-    )
+    with store.staging(data_key):
+        with nullcontext() if data_key is None else store.files.writing(data_key) as path:
+            data_sha256 = rows.finish(path)
+        document = document_of(
+            model,
+            name=request.name,
+            formula=model.encoding.formula if options.select else formula_text,
+            description=request.description,
+            tags=request.tags,
+            data_sha256=data_sha256,
+            reading={name: asdict(reading) for name, reading in sources.readings.items()},
+        )
     stored, replayed = save(services, document, model, "model.fit", data_key, (idempotency_key, fingerprint), ticket)
     timings = {"read": read - started, "fit": fitted - read, "store": perf_counter() - fitted}
     return model_answer(stored, timings=timings, replayed=replayed)

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from betaline.engine.design.syntax import Column, columns_of
 from betaline.engine.model import Model, Recipe
 from betaline.engine.parallel import each
 from betaline.engine.targets import is_plain
-from betaline.errors import quoted
+from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, listing, quoted, suggestion
 from betaline.tables.columns import Coded
-from betaline.tables.table import Table
+from betaline.tables.table import Table, folded
 from betaline.tables.writing import ResultTable
 
 _THREADS_FROM_ROWS = 20_000
@@ -84,12 +85,51 @@ def scoring_frame(
         needs.known[name] = level_positions(model.classes.labels if model.classes else ())
     if weighted and model.recipe.roles.weights is not None:
         needs.add([(model.recipe.roles.weights, "number")])
-    return _read(table, needs)
+    weights = model.recipe.roles.weights
+    if not with_target or weights is None or not _lacks_only_as_weights(table, model, weights):
+        require_inputs(table, needs.types)
+        return _read(table, needs)
+    del needs.types[weights]
+    require_inputs(table, needs.types)
+    frame = _read(table, needs)
+    message = f"The fit was weighted, and these rows have no column {quoted(weights)}, so each counts once."
+    table.context.warn("weights_assumed", message)
+    return replace(frame, numbers={**frame.numbers, weights: np.ones(frame.rows)})
+
+
+def _lacks_only_as_weights(table: Table, model: Model, name: str) -> bool:
+    """Whether the table has no such column, and the model has no other use for it."""
+    targets = [column.name for column in columns_of(model.recipe.specification.target)]
+    return folded(name) not in map(folded, table.names) and name not in [*model.encoding.input_named, *targets]
+
+
+def require_inputs(table: Table, names: Collection[str]) -> None:
+    """A model's names are right by definition, so a near miss is the table's to correct."""
+    absent = [name for name in names if table.find(name) is None]
+    if not absent:
+        return
+    taken = set(table.found(names))
+    spare = {name[:100].casefold(): name for name in table.names[:5000] if name not in taken}
+
+    def absence(name: str) -> str:
+        message = table.absence(name)
+        backward_hint = suggestion(name, table.names[:5000])
+        if not (backward_hint and message.endswith(backward_hint)):
+            return message
+        nearest = get_close_matches(name[:100].casefold(), spare, n=1, cutoff=0.5)
+        hint = f"If its {quoted(spare[nearest[0]])} is that column, rename it to {quoted(name)}." if nearest else ""
+        return f"{message.removesuffix(backward_hint)} The model needs it. {hint}".strip()
+
+    faults = [Fault(absence(name), table.context.name, name) for name in absent[:MAX_FAULTS]]
+    others = f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
+    raise InvalidInputError("unknown_column", faults[0].message + others, faults)
 
 
 def _read(table: Table, needs: _Needs) -> Frame:
     table.require(needs.types)
     table.context.check_memory(8 * table.rows * len(needs.types))
+
+    unreadable: dict[str, Categorical] = {}
 
     def read(name: str) -> tuple[Floats | None, Coded | None]:
         column, types = table.column(name), needs.types[name]
@@ -109,7 +149,13 @@ def _read(table: Table, needs: _Needs) -> Frame:
             coded = column.texts()
         if "number" not in types:
             return None, coded
-        return column.numbers_despite_typos()[0] if needs.lenient else column.numbers(), coded
+        if not needs.lenient:
+            return column.numbers(), coded
+        numbers, typos = column.numbers_despite_typos()
+        if typos.any():
+            cells = column.texts()
+            unreadable[name] = Categorical(np.where(typos, cells.codes, -1), cells.labels)
+        return numbers, coded
 
     names = list(needs.types)
     results = list(each(read, names) if table.rows >= _THREADS_FROM_ROWS else map(read, names))
@@ -121,6 +167,7 @@ def _read(table: Table, needs: _Needs) -> Frame:
             for name, (_, coded) in zip(names, results, strict=True)
             if coded
         },
+        unreadable=unreadable,
     )
 
 

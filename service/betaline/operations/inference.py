@@ -73,6 +73,8 @@ def infer(
             outputs.append(tensor | {"data": cells})
     document = {"model_name": stored.version.name, "model_version": str(stored.version.version)}
     parameters = {key: orjson.dumps(answer[key]).decode() for key in ("classes", "warnings") if answer.get(key)}
+    if "positive_class" in answer:
+        parameters["positive_class"] = orjson.dumps(answer["positive_class"]).decode()
     identified = {} if request.id is None else {"id": request.id}
     return {**document, **identified, "parameters": parameters, "outputs": outputs}, attachments
 

@@ -1,6 +1,7 @@
 """Score rows with a stored model."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from betaline.engine import reliability
 from betaline.engine.arrays import Bools, Floats
 from betaline.engine.forecasting import feed_back
+from betaline.engine.invalid_rows import InvalidRows
 from betaline.engine.model import Model
 from betaline.engine.scoring import Scores, score
 from betaline.engine.screening import out_of_bounds, refuse
@@ -38,11 +40,11 @@ def is_quick(stored: StoredModel, request: PredictRequest) -> bool:
 def predict(services: Services, stored: StoredModel, request: PredictRequest, *, as_json: bool = True) -> Answer:
     model = stored.model
     check_options(model, request)
-    with Sources(services, request) as sources:
+    with Sources(services, request, model.recipe.na_values) as sources:
         table = sources.table("data")
         check_result_size(table.rows * cells_per_row(model, request), services.settings, as_json=as_json)
         scored = score_table(model, table, request)
-    notices = [*stored.notices, *sources.notices, *scored.notices]
+    notices = [*stored.notices, *sources.notices, *scored.invalid.notices(), *scored.notices]
 
     def document() -> dict[str, Any]:
         figures = {output.key: output.json(scored.valid) for output in scored.outputs}
@@ -57,6 +59,7 @@ class Scored:
     outputs: list[Output]
     valid: Bools
     conventions: dict[str, Any]
+    invalid: InvalidRows
     notices: list[Notice]
 
     def table(self) -> ResultTable:
@@ -73,11 +76,13 @@ def score_table(model: Model, table: Table, request: PredictRequest, rows_before
     weighted = request.interval == "prediction" and weights is not None and table.find(weights) is not None
     lenient = request.on_invalid == "null" and not model.encoding.history
     frame = replace(scoring_frame(table, model, weighted=weighted, lenient=lenient), rows_before=rows_before)
-    outputs: list[Output] = [] if request.id is None else [_identifiers(table, request.id)]
+    outputs: list[Output] = [] if request.id is None else [_identifiers(table, request.id, model)]
     frame, forecast, fed_back = feed_back(model, frame)
     scores = score(model, frame, refuse_invalid=request.on_invalid == "error")
     outside, notices = reliability.extrapolated(scores)
-    notices = [*scores.notices, *fed_back, *notices, *reliability.not_estimable(scores)]
+    notices = [*fed_back, *notices, *reliability.not_estimable(scores)]
+    notices += reliability.separated(model, scores.design, scores.valid)
+    notices += _overdispersion(model, request)
     outputs += _predictions(scores, request)
     if request.interval:
         lower, upper = np.where(forecast, np.nan, _interval(scores, request, notices))
@@ -86,7 +91,7 @@ def score_table(model: Model, table: Table, request: PredictRequest, rows_before
         outputs.append(
             Vector("extrapolation", "extrapolation", Coded(np.where(scores.valid, outside, -1), [False, True]))
         )
-    return Scored(outputs, scores.valid, _conventions(model, request, notices), notices)
+    return Scored(outputs, scores.valid, _conventions(model, request, notices), scores.invalid, notices)
 
 
 def check_options(model: Model, request: PredictRequest) -> None:
@@ -114,9 +119,14 @@ def cells_per_row(model: Model, request: PredictRequest) -> int:
     return 1 + model.class_count + len(request.counts or ()) + contributions
 
 
-def _identifiers(table: Table, name: str) -> Vector:
+def _identifiers(table: Table, name: str, model: Model) -> Vector:
     table.require([name], "id")
+    # The model's codes for missing are about its inputs: an identifier that equals one comes back as it was sent.
+    options = table.context.options
+    others = Counter(options.na_values) - Counter(model.recipe.na_values)
+    table.context.options = replace(options, na_values=tuple(others))
     coded = table.column(name).texts()
+    table.context.options = options
     if not table.context.typed and all(_PLAIN_INTEGER.fullmatch(str(label)) for label in coded.labels):
         coded = Coded(coded.codes, [int(label) for label in coded.labels])
     return Vector("id", name, coded)
@@ -188,10 +198,23 @@ def _interval(scores: Scores, request: PredictRequest, notices: list[Notice]) ->
     return reliability.prediction_interval(scores, variance, request.confidence, weights)
 
 
+def _overdispersion(model: Model, request: PredictRequest) -> list[Notice]:
+    """A robust covariance mends the interval of a mean, but not that of a count."""
+    figures = []
+    is_robust = request.interval == "confidence" and model.recipe.options.covariance != "classical"
+    if request.interval and model.estimate.factor is not None and not is_robust:
+        figures.append("intervals")
+    if request.counts:
+        figures.append("count probabilities")
+    return reliability.overdispersed(model, " and ".join(figures)) if figures else []
+
+
 def _conventions(model: Model, request: PredictRequest, notices: list[Notice]) -> dict[str, Any]:
     conventions: dict[str, Any] = {}
     if model.classes is not None:
         conventions["classes"] = model.classes.labels
+        if model.class_count == 2:
+            conventions["positive_class"] = model.positive_class
         if model.class_count == 2 and model.estimate.link != "vote":
             conventions["threshold"] = 0.5 if request.threshold is None else request.threshold
     elif (scale := scale_of(model)) is not None:

@@ -26,15 +26,17 @@ def predict_plainly(stored: StoredModel, fields: Any) -> dict[str, Any] | None:
     shares = probabilities(link, eta, len(labels)).T.tolist()
     shares = [row[::-1] for row in shares] if event == 0 else shares
     if event is None:
-        chosen, threshold = [labels[at] for at in class_scores(link, eta, len(labels)).argmax(axis=0).tolist()], {}
+        chosen = [labels[at] for at in class_scores(link, eta, len(labels)).argmax(axis=0).tolist()]
+        conventions = {}
     else:
-        chosen, threshold = [labels[event if row[event] >= 0.5 else 1 - event] for row in shares], {"threshold": 0.5}
+        chosen = [labels[event if row[event] >= 0.5 else 1 - event] for row in shares]
+        conventions = {"positive_class": labels[event], "threshold": 0.5}
     return {
         "model": stored.version.ref,
         "predictions": chosen,
         "probabilities": shares,
         "classes": labels,
-        **threshold,
+        **conventions,
         "warnings": [],
     }
 

@@ -71,7 +71,8 @@ def make_recipe(request: FitRequest, formula: Formula, options: Options, table: 
         if (column := getattr(request, name)) is not None:
             table.require([column], name)
     specification = _specify(formula, table, roles, "features" if request.formula is None else "formula")
-    return Recipe(request.family, specification, roles, options, request.positive_class, request.missing)
+    na_values = tuple(dict.fromkeys(table.context.options.na_values))  # a dataset's own are among them
+    return Recipe(request.family, specification, roles, options, request.positive_class, request.missing, na_values)
 
 
 def _specify(formula: Formula, table: Table, roles: Roles, field: str) -> Specification:

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+from betaline.engine.invalid_rows import InvalidRows
 from betaline.engine.model import Model
 from betaline.engine.streaming import in_partition
 from betaline.engine.supervision import stage
 from betaline.errors import Notice, invalid
 from betaline.operations.answers import check_result_size
 from betaline.operations.datasets import describe_dataset, write_part
+from betaline.operations.frames import require_inputs
 from betaline.operations.jobs import Ticket
 from betaline.operations.predict import cells_per_row, check_options, score_table
 from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.operations.services import Services, StoredModel
+from betaline.operations.sources import read_options
 from betaline.schemas.predictions import ScoreRequest
 from betaline.store.catalog import Part
 from betaline.store.files import files_at
@@ -22,7 +25,11 @@ from betaline.tables.context import Context, ReadOptions
 from betaline.tables.stored import RowGroup, StoredTable
 from betaline.tables.table import Table
 
-_Written = tuple[dict[str, Any], list[Notice]]
+
+class _Written(NamedTuple):
+    summary: dict[str, Any]
+    invalid: InvalidRows
+    notices: list[Notice]
 
 
 def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest) -> OpenDataset:
@@ -31,9 +38,11 @@ def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest
     if request.output == request.data:
         raise invalid("invalid_request", "`output` would replace the dataset that is scored.", field="output")
     parts = services.store.catalog.get(request.data)
-    dataset = open_dataset(services.store, parts, "data", request.read_options(services.read_limits))
+    dataset = open_dataset(
+        services.store, parts, "data", read_options(services, request, stored.model.recipe.na_values)
+    )
     table = dataset.stored.whole(dataset.groups)
-    table.require(column.name for column in stored.model.encoding.inputs)
+    require_inputs(table, stored.model.encoding.input_named)
     table.require([] if request.id is None else [request.id], "id")
     at_once = table.rows if stored.model.encoding.history else max(group.rows for group in dataset.groups)
     check_result_size(at_once * cells_per_row(stored.model, request), services.settings, as_json=False)
@@ -54,8 +63,12 @@ def score_dataset(
             asked = [*(column.name for column in model.encoding.inputs), model.recipe.roles.weights, request.id]
             work = partial(_score_group, location, model, request, dataset.stored, whole.found(asked))
             written = list(services.run(work, list(zip(dataset.groups, keys, strict=True))))
-        parts = [Part(request.output, at + 1, summary, keys[at]) for at, (summary, _) in enumerate(written)]
-        document = describe_dataset(parts) | {"reading": {}, "warnings": _first_of_each(each for _, each in written)}
+        parts = [Part(request.output, at + 1, each.summary, keys[at]) for at, each in enumerate(written)]
+        notices = sum((each.invalid for each in written), InvalidRows()).notices()
+        notices += _first_of_each(each.notices for each in written)
+        document = describe_dataset(parts) | {"reading": {}, "warnings": notices}
+        if model.class_count == 2:
+            document["positive_class"] = model.positive_class
         outcome = {"document": document | {"model": stored.version.ref}}
         replaced = store.catalog.put(request.output, parts, lambda connection: ticket.succeed(connection, outcome))
     store.files.delete(*replaced)
@@ -81,7 +94,8 @@ def _write_scores(
     scored = score_table(model, table, request, rows_before)
     data = scored.table().arrow()
     result = arrow_table(data, data.column_names, Context("output", ReadOptions()))
-    return write_part(files_at(location), key, result, ReadOptions()), [*table.context.notices, *scored.notices]
+    summary = write_part(files_at(location), key, result, ReadOptions())
+    return _Written(summary, scored.invalid, [*table.context.notices, *scored.notices])
 
 
 def _first_of_each(by_group: Iterable[list[Notice]]) -> list[Notice]:

@@ -9,7 +9,7 @@ from betaline.errors import ConflictError, Notice, invalid
 from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest, Upload
-from betaline.tables.context import Context, Reading
+from betaline.tables.context import Context, Reading, ReadOptions
 from betaline.tables.files import read_file
 from betaline.tables.json_tables import json_table
 from betaline.tables.packing import PackedTable
@@ -26,14 +26,20 @@ def _is_several(source: Any) -> bool:
     return isinstance(source, list) and bool(source) and all(isinstance(item, Upload | str) for item in source)
 
 
+def read_options(services: Services, request: TableRequest, na_values: tuple[str, ...]) -> ReadOptions:
+    options = request.read_options(services.read_limits)
+    return replace(options, na_values=(*options.na_values, *na_values)) if na_values else options
+
+
 class Sources(ExitStack):
     """Remembers how each table was read. A stored dataset stays open, even if it is replaced, until this closes."""
 
-    def __init__(self, services: Services, request: TableRequest) -> None:
+    def __init__(self, services: Services, request: TableRequest, na_values: tuple[str, ...] = ()) -> None:
+        """`na_values` are a model's, and join those of the request."""
         super().__init__()
         self._services = services
         self._request = request
-        self._options = request.read_options(services.read_limits)
+        self._options = read_options(services, request, na_values)
         self._contexts: list[Context] = []
         self.dataset: OpenDataset | None = None  # the last one read
 

@@ -58,6 +58,7 @@ class EstimateDocument(Fields):
     center: Array | None = None
     factor: Array | None = None
     dependencies: Array | None = None
+    escapes: Array | None = Field(None, description="Under separation: directions in which coefficients have no bound.")
     remainders: Array | None = None
     parameters: dict[str, Array] = Field(default_factory=dict)
     statistics: dict[str, float | None] = Field(default_factory=dict)
@@ -103,21 +104,25 @@ class ModelDocument(Fields):
     exposure: ColumnName | None = None
     offset: ColumnName | None = None
     missing: Literal["drop", "error"] = "drop"
+    na_values: list[str] = Field(default_factory=list, description="Cells that mean missing in any rows it reads.")
     options: FitOptions
     inputs: list[InputDocument]
     scalings: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    roundings: dict[str, Annotated[float, Field(ge=0)]] = Field(
+        default_factory=dict, description="For `center` of a constant: how near to the centre counts as the centre."
+    )
     vocabularies: dict[str, list[str]] = Field(default_factory=dict)
     classes: ClassesDocument | None = None
     estimate: EstimateDocument
     rows: RowsDocument | None = None
     steps: list[StepDocument] = Field(default_factory=list)
-    warnings: list[NoticeDocument] = Field(default_factory=list, max_length=100)
+    warnings: list[NoticeDocument] = Field(default_factory=list)
     data_sha256: str | None = None
     reading: dict[str, FileReading] = Field(default_factory=dict)
 
 
 class GivenCoefficients(StrictFields):
-    """A model fitted elsewhere. Each term is read as formula notation, such as `x`, `log(x)`, `x^2` or `a:g[b]`."""
+    """A model fitted elsewhere. Terms are named as here (`log(x)`, `x^2`, `a:g[b]`), in R or in statsmodels."""
 
     name: ModelName
     family: FamilyName
@@ -128,7 +133,9 @@ class GivenCoefficients(StrictFields):
     classes: list[Label] | None = Field(
         None, description="Two classes: the other label, then the event. Default: 0, 1."
     )
-    target: ColumnName = "y"
+    positive_class: Label | None = Field(None, description="The event, if it is not the last of `classes`.")
+    multiclass: Literal["ovr"] | None = Field(None, description="`logistic`: each class was fitted against the rest.")
+    target: ColumnName = Field("y", description="A column, or a transform of one such as `log(price)`.")
     exposure: ColumnName | None = None
     offset: ColumnName | None = None
     description: Description | None = None

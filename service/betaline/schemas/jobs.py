@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, RootModel
 
-from betaline.schemas.common import Problem, Reply
+from betaline.schemas.common import Label, Problem, Reply
 from betaline.schemas.datasets import DatasetReply
 from betaline.schemas.models import ModelReply
 from betaline.schemas.risk import BetasReply, LoadingsReply
@@ -24,6 +24,7 @@ class JobReply(Reply):
 
 class ScoredDataset(DatasetReply):
     model: str
+    positive_class: Label | None = Field(None, description="Two classes: the event.")
 
 
 class JobResult(RootModel[ModelReply | BetasReply | LoadingsReply | ScoredDataset]):

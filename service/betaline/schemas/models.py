@@ -186,4 +186,7 @@ class ModelReply(ModelSummary):
     cross_validation: list[CurvePoint] | None
     steps: list[SelectionStep] | None
     reading: dict[str, FileReading]
+    na_values: list[str] = Field(
+        description="The fit's codes for missing, which hold in any rows that the model reads."
+    )
     warnings: list[Caution]

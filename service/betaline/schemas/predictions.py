@@ -53,6 +53,7 @@ class PredictReply(Reply):
     predictions: list[Label | None]
     prediction_scale: str | None = Field(None, description="The transform of the target that predictions stay under.")
     classes: list[Label] | None = None
+    positive_class: Label | None = Field(None, description="Two classes: the event.")
     probabilities: list[_Numbers | None] | None = None
     threshold: float | None = None
     interval: str | None = None

@@ -7,7 +7,7 @@ from math import prod
 from typing import Literal
 
 from betaline.caching import cached_property
-from betaline.engine.design.expressions import reads
+from betaline.engine.design.expressions import Scalings, reads
 from betaline.engine.design.frame import Label, level_name, level_positions
 from betaline.engine.design.syntax import Call, Column, Variable, columns_of, label_of, source_of
 from betaline.engine.design.terms import Specification
@@ -69,7 +69,7 @@ class CodedTerm:
 class Encoding:
     specification: Specification
     inputs: tuple[Input, ...]
-    scalings: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    scalings: Scalings = field(default_factory=dict)
     vocabularies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property

@@ -1,7 +1,7 @@
 """The numeric value of an expression on every row of a frame."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,16 @@ from betaline.engine.arrays import Floats
 from betaline.engine.design.frame import Frame, level_positions
 from betaline.engine.design.syntax import Call, Column, Expression, Number
 
-Scalings = Mapping[str, tuple[float, float]]
+
+class Scaling(NamedTuple):
+    """`rounding` is above 0 for a column that was constant: values this near to the centre are the centre."""
+
+    center: float
+    scale: float
+    rounding: float = 0.0
+
+
+Scalings = Mapping[str, Scaling]
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -44,8 +53,11 @@ def evaluate(expression: Expression, frame: Frame, scalings: Scalings) -> Floats
             return np.asarray(np.maximum(operands[0] - float(expression.constants[0]), 0))
         if expression.function == "lag":
             return lagged(operands[0], int(expression.constants[0]), np.nan)
-        center, scale = scalings[expression.text]
-        return (operands[0] - center) / scale
+        center, scale, rounding = scalings[expression.text]
+        centered = operands[0] - center
+        if rounding:
+            centered[np.abs(centered) <= rounding] = 0
+        return centered / scale
 
 
 def lagged(values: np.ndarray[Any, Any], lag: int, fill: object) -> np.ndarray[Any, Any]:

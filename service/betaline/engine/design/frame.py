@@ -75,6 +75,7 @@ class Frame:
     numbers: Mapping[str, Floats] = field(default_factory=dict)
     categories: Mapping[str, Categorical] = field(default_factory=dict)
     rows_before: int = 0  # in the table that this is a stretch of
+    unreadable: Mapping[str, Categorical] = field(default_factory=dict)  # cells that are NaN for being no number
 
     @cached_property
     def bounds(self) -> dict[str, tuple[float, float]]:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Moments, ratio
+from betaline.engine.arrays import RANK_TOLERANCE, Bools, Moments, ratio
 from betaline.engine.design.encoding import Encoding, Input, InputType
-from betaline.engine.design.expressions import Scalings, evaluate, lagged, reads
+from betaline.engine.design.expressions import Scaling, Scalings, evaluate, lagged, reads
 from betaline.engine.design.frame import Frame, Label
 from betaline.engine.design.syntax import Call, Column, Expression, Variable, columns_of, walk
 from betaline.engine.design.terms import Specification
@@ -48,7 +48,7 @@ def scaling_moments(calls: Sequence[Call], known: Scalings, frame: Frame, used: 
 
 def learn_scalings(specification: Specification, measure: Callable[[list[Call], Scalings], list[Moments]]) -> Scalings:
     """In rounds, as a call inside another has to be learnt first."""
-    scalings: dict[str, tuple[float, float]] = {}
+    scalings: dict[str, Scaling] = {}
 
     def unknown(variables: Iterable[Expression]) -> list[Call]:
         return [call for call in calls_in(variables, "center", "scale") if call.text not in scalings]
@@ -56,11 +56,22 @@ def learn_scalings(specification: Specification, measure: Callable[[list[Call], 
     while waiting := unknown([specification.target, *specification.variables]):
         calls = [call for call in waiting if not unknown(call.operands)]
         for call, moments in zip(calls, measure(calls, dict(scalings)), strict=True):
-            scale = 1.0 if call.function == "center" else ratio(moments.squares, moments.weight - 1) ** 0.5
-            if not 0 < scale < np.inf:
-                raise invalid("constant_column", f"{quoted(call.text)} is undefined: its values do not vary.")
-            scalings[call.text] = float(moments.mean), scale
+            scalings[call.text] = _scaling(call, moments)
     return scalings
+
+
+def _scaling(call: Call, moments: Moments) -> Scaling:
+    """Centring hides a column's size, so this is the last chance to see that its spread is only rounding."""
+    mean = float(moments.mean)
+    rounding = RANK_TOLERANCE * abs(mean)
+    is_constant = ratio(moments.squares, moments.weight) ** 0.5 <= rounding
+    if call.function == "center":
+        farthest = float(moments.squares) ** 0.5  # no value is further from the mean
+        return Scaling(mean, 1.0, rounding + farthest if is_constant else 0.0)
+    scale = ratio(moments.squares, moments.weight - 1) ** 0.5
+    if is_constant or not 0 < scale < np.inf:
+        raise invalid("constant_column", f"{quoted(call.text)} is undefined: its values do not vary.")
+    return Scaling(mean, scale)
 
 
 def learn_inputs(variables: Sequence[Variable], frame: Frame, used: Bools, extra: Sequence[str]) -> tuple[Input, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 from betaline.engine.estimate import Estimate, Problem
 from betaline.engine.families import INFERENCE_OPTIONS, PENALTY_OPTIONS, Family
 from betaline.engine.fitting.generalized import fit_generalized
+from betaline.engine.fitting.separation import condensed, separation_notice
 from betaline.engine.losses import LogisticLoss
 from betaline.errors import invalid
 
@@ -28,7 +29,7 @@ def _fit_one_against_rest(problem: Problem) -> Estimate:
     fits = [against_rest(position) for position in range(problem.classes)]
     errors = [each.std_errors for each in fits if each.std_errors is not None]
     penalties = np.array([each.penalty for each in fits])
-    return replace(
+    estimate = replace(
         fits[0],
         link="ovr",
         coefficients=np.vstack([each.coefficients for each in fits]),
@@ -41,6 +42,13 @@ def _fit_one_against_rest(problem: Problem) -> Estimate:
         curve=None,
         notices=tuple(dict.fromkeys(notice for each in fits for notice in each.notices)),
     )
+    escapes = [each.escapes for each in fits if each.escapes is not None]
+    if not escapes:
+        return estimate
+    # One warning serves all the classes, of which there may be hundreds.
+    notices = [notice for notice in estimate.notices if notice.code != "separation"]
+    notices.append(separation_notice(problem.encoding.names, estimate.unbounded))
+    return replace(estimate, escapes=condensed(np.vstack(escapes)), notices=tuple(notices))
 
 
 FAMILY = Family(

@@ -3,8 +3,7 @@
 import math
 from dataclasses import replace
 
-import scipy
-
+from betaline.engine.dispersion import is_excessive
 from betaline.engine.estimate import Estimate, Problem
 from betaline.engine.families import INFERENCE_OPTIONS, PENALTY_OPTIONS, Family
 from betaline.engine.fitting.generalized import fit_generalized
@@ -19,11 +18,7 @@ def fit(problem: Problem) -> Estimate:
         message = "The target is not all whole numbers, so it has no likelihood, AIC or BIC. For rates, fit the counts "
         notices.append(Notice("non_integer_counts", message + "with `exposure`."))
     dispersion, freedom = estimate.statistics["dispersion"], estimate.statistics["df_residual"]
-    if (
-        problem.options.covariance == "classical"
-        and dispersion > 1.5
-        and scipy.special.chdtrc(freedom, dispersion * freedom) < 0.01
-    ):
+    if problem.options.covariance == "classical" and is_excessive(dispersion, freedom):
         message = (
             f"The counts vary {dispersion:.3g} times as much as a Poisson's would, so the standard errors are about "
             f"{dispersion**0.5:.2g} times too small. Refit with covariance=hc0."

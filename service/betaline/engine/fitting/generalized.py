@@ -5,17 +5,23 @@ from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Floats, ratio
+from betaline.engine.arrays import Floats, ratio
 from betaline.engine.estimate import Estimate, Link, Problem
 from betaline.engine.fitting.columns import Columns, check_size
 from betaline.engine.fitting.linear import information_criteria
 from betaline.engine.fitting.penalty import fit_penalized
+from betaline.engine.fitting.separation import condensed, separation_notice
 from betaline.engine.losses import Loss
-from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_likelihood, measure_fit, null_deviance
+from betaline.engine.solvers.likelihood import (
+    LikelihoodFit,
+    deviance_and_pearson,
+    maximize_likelihood,
+    measure_fit,
+    null_deviance,
+)
 from betaline.engine.solvers.source import Block, Source
 from betaline.engine.solvers.survey import Survey, checked, measure_survey
 from betaline.engine.solvers.warm_start import sample_of
-from betaline.errors import Notice, listing
 
 
 def fit_generalized(problem: Problem, link: Link, loss: Loss) -> Estimate:
@@ -41,7 +47,7 @@ def fit_generalized(problem: Problem, link: Link, loss: Loss) -> Estimate:
         estimate = columns.with_errors(estimate, fit.factor)
     else:
         estimate = columns.with_robust_errors(estimate, loss, fit.coefficients, fit.factor)
-    return _separated(estimate, fit.unbounded, problem) if fit.unbounded.any() else estimate
+    return _separated(estimate, fit, problem) if fit.unbounded.any() else estimate
 
 
 def _closing_sums(loss: Loss, coefficients: Floats, block: Block) -> tuple[Survey, Floats]:
@@ -63,21 +69,18 @@ def _statistics(source: Source, loss: Loss, deviance: float, pearson: float, *, 
         "null_deviance": null,
         "df_residual": df_residual,
         "df_model": (rank - source.intercept) * loss.outputs,
+        "pearson": pearson,
         "dispersion": ratio(pearson, df_residual),
         "pseudo_r_squared": 1 - ratio(deviance, null if null > 1e-9 else 0),
     }
 
 
-def _separated(estimate: Estimate, unbounded: Bools, problem: Problem) -> Estimate:
-    terms = listing([problem.encoding.names[column] for column in np.flatnonzero(unbounded.any(axis=0))], limit=20)
-    message = (
-        f"Some rows are predicted perfectly, so these terms have no finite estimate: {terms}. Their values are only "
-        "where the search stopped. Add a small `penalty`, merge rare levels, or remove the terms."
-    )
+def _separated(estimate: Estimate, fit: LikelihoodFit, problem: Problem) -> Estimate:
     assert estimate.std_errors is not None
     return replace(
         estimate,
-        std_errors=np.where(unbounded, np.nan, estimate.std_errors),
+        std_errors=np.where(fit.unbounded, np.nan, estimate.std_errors),
         factor=None,
-        notices=(*estimate.notices, Notice("separation", message)),
+        escapes=condensed(fit.escapes),
+        notices=(*estimate.notices, separation_notice(problem.encoding.names, np.asarray(fit.unbounded.any(axis=0)))),
     )

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import Floats, Ints
+from betaline.engine.arrays import RANK_TOLERANCE, Floats, Ints
 from betaline.engine.solvers.source import Block, Source
-from betaline.engine.solvers.survey import RANK_TOLERANCE, Survey, take_survey
+from betaline.engine.solvers.survey import Survey, take_survey
 
 # Sums of products lose about as many digits as the largest variance inflation has.
 _SAFE_INFLATION = 1e5

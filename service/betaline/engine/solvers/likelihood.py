@@ -23,6 +23,7 @@ class LikelihoodFit:
     coefficients: Floats
     factor: Floats
     unbounded: Bools  # the caller's coefficients that have no finite estimate
+    escapes: Floats  # (directions, width): they span the ways in which an output's coefficients can run off
     converged: bool
 
 
@@ -48,7 +49,8 @@ def maximize_likelihood(
         return np.asarray(to_columns @ vectors.reshape(loss.outputs, basis.rank, vectors.shape[1]))
 
     unbounded = np.zeros((loss.outputs, source.width), dtype=bool)
-    for escape in in_columns(escapes).transpose(2, 0, 1):
+    directions = in_columns(escapes).transpose(2, 0, 1)
+    for escape in directions:
         movement = np.abs(source.unshift(escape)) * np.where(scales > 0, scales, 1)
         unbounded |= movement > 1e-6 * np.abs(escape * scales).max()
     return LikelihoodFit(
@@ -56,6 +58,7 @@ def maximize_likelihood(
         in_columns(factor).reshape(loss.outputs * source.width, factor.shape[1])
         * np.sqrt(source.rows / source.total_weight),
         unbounded,
+        directions.reshape(len(directions) * loss.outputs, source.width),
         minimum.converged or minimum.far_point is not None,
     )
 

@@ -5,11 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
+from betaline.engine.arrays import RANK_TOLERANCE, Floats
 from betaline.engine.solvers.source import Block, Source
 from betaline.errors import invalid
-
-RANK_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)

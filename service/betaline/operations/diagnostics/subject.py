@@ -6,6 +6,7 @@ from typing import Any
 from betaline.engine.design.frame import Frame
 from betaline.engine.diagnostics.examination import Examination
 from betaline.engine.diagnostics.recognition import are_training_rows
+from betaline.engine.reliability import separated
 from betaline.errors import ConflictError, InvalidInputError, Notice
 from betaline.operations.frames import frame_sha256, scoring_frame
 from betaline.operations.services import Services, StoredModel
@@ -42,7 +43,7 @@ class Subject:
 def examine(services: Services, ref: str, request: Fields) -> Subject:
     stored = services.load(ref)
     if isinstance(request, TableRequest):
-        with Sources(services, request) as sources:
+        with Sources(services, request, stored.model.recipe.na_values) as sources:
             frame = scoring_frame(sources.table("data"), stored.model, with_target=True)
         is_training = frame_sha256(frame) == stored.document.data_sha256
         readings, notices = sources.readings, sources.notices
@@ -51,6 +52,7 @@ def examine(services: Services, ref: str, request: Fields) -> Subject:
     exam = Examination.of(stored.model, frame)
     if not (is_training or are_training_rows(exam)):
         exam = replace(exam, is_training=False)
+        notices = [*notices, *separated(stored.model, exam.observations.design, exam.observations.selection.used)]
     return Subject(stored, exam, readings, [*notices, *exam.observations.selection.notices])
 
 
