@@ -39,8 +39,9 @@ def test_every_window_equals_a_fresh_fit(api, seed, window, step, gaps, intercep
     table = table.mask(holes)
     options = {"window": window, "step": step, "intercept": intercept, "expanding": expanding, "anchor": anchor}
     found, _ = betas(api, returns=dated(table), risk_free_rate=0.05, **options)
-    first = (60 - window) % step if anchor == "end" else 0
-    spans = [(first if expanding else stop - window, stop) for stop in range(first + window, 61, step)]
+    table = table[table.M.notna()]
+    first = (len(table) - window) % step if anchor == "end" else 0
+    spans = [(first if expanding else stop - window, stop) for stop in range(first + window, len(table) + 1, step)]
     assert len(found) == 3 * len(spans)
     for row, (name, (start, stop)) in zip(
         found.itertuples(), [(name, span) for name in "ABC" for span in spans], strict=True

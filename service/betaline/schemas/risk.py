@@ -71,6 +71,9 @@ class _Market(_Assets):
     market: ColumnName | None = Field(None, description="The market's column.")
     market_prices: TableSource = Field(None, description="The market as a table of its own.")
     market_returns: TableSource = None
+    market_excess: bool | None = Field(
+        None, description="The market is already net of the risk-free rate. Default: only if it is named Mkt-RF."
+    )
     window: Window = Field(22, description="A count of returns, or month, quarter, year or all.")
     intercept: bool = Field(False, description="Fit an alpha.")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from betaline.tables.context import Context
 from betaline.tables.dates import is_date
 from betaline.tables.numbers import MISSING_WORDS, is_number
-from betaline.tables.table import unnamed
+from betaline.tables.table import numbered_dates, unnamed
 
 SAMPLE_LINES = 300
 
@@ -107,7 +107,7 @@ def find_header(lines: Sequence[Line], context: Context) -> Header | None:
     below = [row.reach for row in filled if row.number > line.number and len(row.cells) == len(line.cells)]
     names += [unnamed(position) for position in range(len(names), max(below, default=0))]
     doubtful = bool(units) and len(_unit_cells(units[0])) < 2 and not units[0].filled[0].startswith(("(", "["))
-    return Header(line, names, valued, (units or [line])[-1].number, width, doubtful)
+    return Header(line, numbered_dates(names), valued, (units or [line])[-1].number, width, doubtful)
 
 
 def _labels_above_data(filled: Sequence[Line], width: int, valued: Sequence[int], context: Context) -> list[Line]:

@@ -16,7 +16,7 @@ from betaline.errors import Fault, InvalidInputError, quoted
 from betaline.tables.columns import CategoryColumn, Coded, Column, Kind, UnusableColumn, code_values, number_label
 from betaline.tables.context import Cells, Context, Floats
 from betaline.tables.numbers import number_text
-from betaline.tables.table import Table, check_shape, unnamed
+from betaline.tables.table import Table, check_shape, numbered_dates, unnamed
 from betaline.tables.text import TextColumn
 
 _Columns: TypeAlias = tuple[list[str], int, Callable[[str], list[Any]]]  # names, rows, and the values under a name
@@ -79,7 +79,7 @@ def _from_split(value: dict[str, Any], context: Context) -> _Columns:
     rows, index = value["data"], value.get("index")
     if any(type(name) not in (str, int) for name in value["columns"]):
         raise context.error("not_a_table", "`columns` must list the names of the columns.")
-    names = [str(name) for name in value["columns"]]
+    names = numbered_dates([str(name) for name in value["columns"]])
     check_shape(names, len(rows), context)
     for number, row in enumerate(rows, 1):
         if type(row) is not list or len(row) != len(names):

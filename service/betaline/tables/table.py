@@ -11,6 +11,7 @@ from betaline.tables.columns import Column
 from betaline.tables.context import Context
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+_NAME_OF_DATES = re.compile(r"(.*[ _])?(date|datum|fecha)s?|date ?time|timestamp|month|week|day|caldt")
 
 
 def unnamed(position: int) -> str:
@@ -24,6 +25,17 @@ def is_unnamed(name: str) -> bool:
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def numbered_dates(names: Sequence[str]) -> list[str]:
+    """Series pasted side by side repeat the name of their dates: `Date, A, Date, M` becomes `Date, A, Date.1, M`."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        is_repeat = name in seen and _NAME_OF_DATES.fullmatch(folded(name))
+        numbered.append(f"{name}.{seen[name]}" if is_repeat else name)
+        seen[name] += 1
+    return numbered
 
 
 def check_shape(names: Sequence[str], rows: int, context: Context) -> None:

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from betaline.engine.arrays import Bools, Floats, Ints
-from betaline.engine.risk.alignment import Panel
-from betaline.engine.risk.calendars import iso
+from betaline.engine.risk.calendars import day_name
+from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.series import ReturnType, Series
 from betaline.errors import Notice, listing, quoted
 
 _NAMED = 10
+_JUMPS_NAMED = 20
+_CRSP_CODES = (-66, -77, -88, -99)
 _STALE_RUN = 5
 _SCALE_RATIO = 20
 _WILD_RETURN = 5
@@ -22,36 +24,40 @@ def _places(names: Sequence[str], flagged: Bools, days: Ints, *, dated: bool) ->
     rows = np.flatnonzero(flagged.any(axis=1))
     firsts = days[flagged[rows[:_NAMED]].argmax(axis=1)]
     places = [
-        f"{quoted(names[row])} ({iso(day) if dated else f'row {day}'})"
-        for row, day in zip(rows.tolist(), firsts, strict=False)
+        f"{quoted(names[row])} ({day_name(day, dated=dated)})" for row, day in zip(rows.tolist(), firsts, strict=False)
     ]
     return ", ".join(places) + (f" and {len(rows) - _NAMED} more" if len(rows) > _NAMED else "")
 
 
-def without_bad_prices(many: Sequence[Series]) -> tuple[list[Series], list[Notice]]:
-    cleaned, places = [], []
-    count = 0
+def without_impossible(many: Sequence[Series], return_type: ReturnType | None) -> tuple[list[Series], list[Notice]]:
+    """Blank the prices of 0 or less, the simple returns below −100%, and CRSP's codes for a missing return."""
+    cleaned = []
+    found: dict[bool, list[tuple[int, str]]] = {True: [], False: []}
     for series in many:
-        if series.are_prices and (bad := series.values <= 0).any():
-            count += int(bad.sum())
-            places.append(_places(series.names, bad, series.days, dated=series.dated))
-            series = replace(series, values=np.where(bad, np.nan, series.values))
+        impossible = series.values <= 0 if series.are_prices else series.values < -1
+        if not series.are_prices and return_type != "simple" and impossible.any():
+            impossible = np.isin(series.values, _CRSP_CODES)
+        if impossible.any():
+            places = _places(series.names, impossible, series.days, dated=series.dated)
+            found[series.are_prices].append((int(impossible.sum()), places))
+            series = replace(series, values=np.where(impossible, np.nan, series.values))
         cleaned.append(series)
-    named = ", ".join(places[:_NAMED]) + (f" and more in {len(places) - _NAMED} files" if places[_NAMED:] else "")
-    return cleaned, [
-        Notice("invalid_price", f"{count} price(s) of 0 or less count as missing: {named}.")
-    ] if count else []
+    notices = []
+    for are_prices, code, what in (
+        (True, "invalid_price", "price(s) of 0 or less"),
+        (False, "invalid_return", "return(s) below -100%, such as CRSP's codes -66 to -99,"),
+    ):
+        if tables := found[are_prices]:
+            count = sum(cells for cells, _ in tables)
+            named = ", ".join(places for _, places in tables[:_NAMED])
+            more = f" and more in {len(tables) - _NAMED} files" if tables[_NAMED:] else ""
+            notices.append(Notice(code, f"{count} {what} count as missing: {named}{more}."))
+    return cleaned, notices
 
 
-def suspect_prices(
-    panel: Panel, market_names: Sequence[str], return_type: ReturnType, *, of_prices: bool
-) -> Iterator[Notice]:
-    # A three-for-two split moves the logarithm by 0.405. Over a month, prices can do that by themselves.
-    jump = 0.38 if panel.frequency in ("daily", "weekly") else 0.6
-    low, high = (-jump, jump) if return_type == "log" else (np.expm1(-jump), np.expm1(jump))
-    names = [*panel.names, *market_names]
-    sides = [panel.assets, panel.market[: len(market_names)]]
-    still = np.vstack([returns == 0 for returns in sides])
+def stale_prices(panel: Panel, names: Sequence[str], returns: Sequence[Floats]) -> Iterator[Notice]:
+    """`returns` are blocks of rows on the panel's dates, with a name for each row."""
+    still = np.vstack([block == 0 for block in returns])
     runs = still[:, : max(still.shape[1] - _STALE_RUN + 1, 0)].copy()
     for later in range(1, _STALE_RUN):
         runs &= still[:, later : later + runs.shape[1]]
@@ -59,10 +65,31 @@ def suspect_prices(
         places = _places(names, runs, panel.days, dated=panel.dated)
         message = f"{_STALE_RUN} or more returns in a row are exactly 0, which pulls a beta towards 0: {places}."
         yield Notice("stale_prices", message)
-    jumps = np.vstack([(returns < low) | (returns > high) for returns in sides])
-    if of_prices and jumps.any():
-        places = _places(names, jumps, panel.days, dated=panel.dated)
-        yield Notice("price_jump", f"A price jumps as it would at a split: {places}. Check that it is adjusted.")
+
+
+def price_jumps(
+    panel: Panel, names: Sequence[str], returns: Sequence[Floats], return_type: ReturnType
+) -> Iterator[Notice]:
+    """Moves as large as a split's. Where there are too many to name, each series' first comes before any second."""
+    # A three-for-two split moves the logarithm by 0.405. Over a month, prices can do that by themselves.
+    limit = 0.38 if panel.frequency in ("daily", "weekly") else 0.6
+    low, high = (-limit, limit) if return_type == "log" else np.expm1([-limit, limit])
+    jumps = np.vstack([(block < low) | (block > high) for block in returns])
+    if not jumps.any():
+        return
+    series = [row for block in returns for row in block]
+    candidates = [
+        (rank, row, column)
+        for row in np.flatnonzero(jumps.any(axis=1))[:_JUMPS_NAMED]
+        for rank, column in enumerate(np.flatnonzero(jumps[row])[:_JUMPS_NAMED])
+    ]
+    places = []
+    for row, column in sorted(place[1:] for place in sorted(candidates)[:_JUMPS_NAMED]):
+        move = np.expm1(series[row][column]) if return_type == "log" else series[row][column]
+        places.append(f"{quoted(names[row])} ({day_name(panel.days[column], dated=panel.dated)}) by {move:+.0%}")
+    unnamed = int(jumps.sum()) - len(places)
+    named = ", ".join(places) + (f" and {unnamed} more" if unnamed else "")
+    yield Notice("price_jump", f"A price jumps as it would at a split: {named}. Check that it is adjusted.")
 
 
 def _typical_size(returns: Floats) -> Floats:

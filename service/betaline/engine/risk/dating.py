@@ -4,19 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, first_day, iso, period_of
+from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, first_day, iso, long_gaps, period_of
 from betaline.engine.risk.series import Series
 from betaline.errors import Notice, invalid
-
-_LONGEST_CLOSURE_DAYS = 14
 
 
 def calendar_gaps(market: Series) -> Iterator[Notice]:
     frequency = market.frequency
-    if not market.are_prices or frequency == "irregular":
-        return
-    steps = np.diff(period_of(market.days, frequency))
-    if len(gaps := np.flatnonzero(steps > (_LONGEST_CLOSURE_DAYS if frequency == "daily" else 1))):
+    gaps = np.flatnonzero(long_gaps(market.periods, frequency) & market.has_value[:-1] & market.has_value[1:])
+    if market.are_prices and len(gaps):
         first, last = map(iso, market.days[gaps[0] : gaps[0] + 2])
         message = f"The dates have {len(gaps)} long gap(s), the first from {first} to {last}. Each counts as one "
         yield Notice("calendar_gap", message + f"{frequency} return; to leave it out, add a row of blanks inside it.")

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from betaline.engine.arrays import Floats, Ints
-from betaline.engine.risk.alignment import Panel, check_one_per_period
 from betaline.engine.risk.calendars import LONGEST_DAYS, period_of
-from betaline.engine.risk.series import ReturnType, Series, place, resample
+from betaline.engine.risk.panel import Panel
+from betaline.engine.risk.series import ReturnType, Series, check_one_per_period, place, resample
 from betaline.errors import invalid
 
 _LONGEST_GAP_DAYS = 7
@@ -35,8 +35,11 @@ def dated_rates(rate: Series, panel: Panel, return_type: ReturnType, undated_row
     if own != "daily" or frequency not in LONGEST_DAYS:
         detail = f"The rates of `{rate.source}` are {own}, but the returns are {frequency}. Give annual rates instead."
         raise invalid("frequency_mismatch", detail, field="risk_free_unit")
-    filled = replace(rate, values=_last_known(rate.days, rate.values[0], rate.days, _LONGEST_GAP_DAYS)[None])
-    summed = resample(filled, frequency, return_type, rate.days)[0]
+    # Rows that other series keep in the market's own table earn no interest.
+    shares_rows = rate.source == panel.trading.source and panel.trading.frequency == "daily"
+    earning = panel.trading.days if shares_rows else rate.days
+    daily = _last_known(rate.days, rate.values[0], earning, _LONGEST_GAP_DAYS)
+    summed = resample(replace(rate, days=earning, values=daily[None]), frequency, return_type, earning, panel.end)[0]
     return np.asarray(place(summed.values, period_of(summed.days, frequency), period_of(days, frequency))[0])
 
 

@@ -7,10 +7,21 @@ from typing import Literal
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.arrays import Floats, Ints
-from betaline.engine.risk.calendars import Frequency, first_day, frequency_of, period_of, trading_days_between
+from betaline.engine.arrays import Bools, Floats, Ints
+from betaline.engine.risk.calendars import (
+    Frequency,
+    first_day,
+    frequency_of,
+    iso,
+    never_closes,
+    period_of,
+    trading_days_between,
+)
+from betaline.errors import invalid, listing
 
 ReturnType = Literal["log", "simple"]
+
+_CLOSING_DAYS = 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,15 @@ class Series:
     @cached_property
     def frequency(self) -> Frequency:
         return frequency_of(self.days)
+
+    @cached_property
+    def periods(self) -> Ints:
+        return period_of(self.days, self.frequency)
+
+    @cached_property
+    def has_value(self) -> Bools:
+        """For each date, whether any row has a value."""
+        return np.asarray(~np.isnan(self.values).all(axis=0))
 
     def select(self, rows: Sequence[int]) -> "Series":
         in_a_run = bool(rows) and list(rows) == list(range(rows[0], rows[-1] + 1))
@@ -61,33 +81,66 @@ def place(values: Floats, keys: Ints, wanted: Ints) -> Floats:
     return np.where(found, values[:, positions], np.nan)
 
 
-def resample(series: Series, frequency: Frequency, return_type: ReturnType, calendar: Ints) -> tuple[Series, set[int]]:
+def check_one_per_period(series: Series) -> None:
+    repeats = np.flatnonzero(np.diff(series.periods) == 0)
+    if len(repeats):
+        first, second = map(iso, series.days[repeats[0] : repeats[0] + 2])
+        detail = f"`{series.source}` is {series.frequency}, but {first} and {second} fall in one period. Remove one."
+        raise invalid("duplicate_dates", detail, field=series.source)
+
+
+def joined(many: Sequence[Series]) -> Series:
+    """Series of one frequency as the rows of one, on every period that any of them has."""
+    first = many[0]
+    if len(many) == 1:
+        return first
+    for series in many:
+        if series.frequency != first.frequency:
+            detail = f"{listing(first.names)} is {first.frequency}, but {listing(series.names)} is {series.frequency}."
+            raise invalid("frequency_mismatch", detail, field=series.source)
+        check_one_per_period(series)
+    days = np.unique(np.concatenate([series.days for series in many]))
+    periods = period_of(days, first.frequency)
+    ends = np.append(np.diff(periods) > 0, True)
+    values = np.vstack([place(series.values, series.periods, periods[ends]) for series in many])
+    return replace(first, names=[name for series in many for name in series.names], days=days[ends], values=values)
+
+
+def compound(returns: Floats, starts: Ints, return_type: ReturnType) -> Floats:
+    """The return over each run of columns from one of `starts` to the next: Σr if log, and Π(1 + r) − 1 if simple."""
+    if return_type == "log":
+        return np.add.reduceat(returns, starts, axis=1)
+    return np.multiply.reduceat(1 + returns, starts, axis=1) - 1
+
+
+def resample(
+    series: Series, frequency: Frequency, return_type: ReturnType, trading_days: Ints, end: int | None
+) -> tuple[Series, set[int]]:
     """Daily series to one value a period, dated by its last day; and the incomplete periods, which are left out.
 
-    `calendar` holds the trading days as far as they are known.
+    Past the known `trading_days`, weekdays are taken to be such. But an `end` at or after a period's last day closes
+    the period, if the series reaches to within four days of that day.
     """
     if not len(series.days):
         return series, set()
     periods = period_of(series.days, frequency)
     starts = np.flatnonzero(np.diff(periods, prepend=periods[0] - 1))
     ends = np.append(starts[1:], len(periods)) - 1
-    if series.are_prices:
-        values = series.values[:, ends]
-    elif return_type == "log":
-        values = np.add.reduceat(series.values, starts, axis=1)
-    else:
-        values = np.multiply.reduceat(1 + series.values, starts, axis=1) - 1
-    opening, after = first_day(np.array([periods[0], periods[-1] + 1]), frequency).tolist()
-    late = _is_open(opening, int(series.days[0]) - 1, calendar)
-    early = _is_open(int(series.days[-1]) + 1, after - 1, calendar)
+    values = series.values[:, ends] if series.are_prices else compound(series.values, starts, return_type)
+    opening = int(first_day(periods[:1], frequency)[0])
+    closing = int(first_day(periods[-1:] + 1, frequency)[0]) - 1
+    reached = int(series.days[-1])
+    is_closed = end is not None and end >= closing and closing - reached <= _CLOSING_DAYS
+    starts_late = _is_open(opening, int(series.days[0]) - 1, trading_days)
+    ends_early = _is_open(reached + 1, min(closing, int(trading_days[-1])) if is_closed else closing, trading_days)
     # The first price only serves as a base, so its period has no whole return even if it starts on time.
-    lacks_first = (ends[0] > 0) if series.are_prices else late
-    incomplete = {int(period) for period, lacking in ((periods[0], lacks_first), (periods[-1], early)) if lacking}
-    keep = slice(int(late and not series.are_prices), len(ends) - early)
+    lacks_first = (ends[0] > 0) if series.are_prices else starts_late
+    incomplete = {int(period) for period, lacking in ((periods[0], lacks_first), (periods[-1], ends_early)) if lacking}
+    keep = slice(int(starts_late and not series.are_prices), len(ends) - ends_early)
     return replace(series, days=series.days[ends], values=values).during(keep), incomplete
 
 
-def _is_open(first: int, last: int, calendar: Ints) -> bool:
-    if calendar[0] <= first and last <= calendar[-1]:
-        return bool(((calendar >= first) & (calendar <= last)).any())
-    return trading_days_between(first, last)
+def _is_open(first: int, last: int, trading_days: Ints) -> bool:
+    if trading_days[0] <= first and last <= trading_days[-1]:
+        return bool(((trading_days >= first) & (trading_days <= last)).any())
+    return first <= last if never_closes(trading_days) else trading_days_between(first, last)

@@ -1,13 +1,14 @@
 """The assets, the market or factors, and the risk-free rate of a request, as series."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from betaline.engine.risk.series import Series
+from betaline.engine.risk.series import Series, joined
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted, suggestion
-from betaline.operations.risk.layouts import DatedTable
+from betaline.operations.risk.layouts import DatedTable, dated_tables
+from betaline.operations.risk.unreadable import report_unreadable
 from betaline.operations.sources import Sources
 from betaline.schemas.risk import BetasRequest, LoadingsRequest, RateUnit, RiskRequest
 from betaline.tables.table import folded
@@ -52,45 +53,59 @@ class _Reader:
         self._ignored: list[str] = []
         self._notices: list[Notice] = []
 
-    def _dated(self, field_name: str) -> DatedTable:
-        return DatedTable.of(self._sources.table(field_name), self._request.date_column)
+    def _side_table(self, field_name: str, needed: dict[str, Sequence[str | None]]) -> list[DatedTable]:
+        """A table of the market, factors or rates, with the columns that each field in `needed` names."""
+        table = self._sources.table(field_name)
+        for naming_field, names in needed.items():
+            table.require(filter(None, names), naming_field)
+        return dated_tables(table, self._request.date_column)
 
     def read(self) -> Inputs:
         request = self._request
         tables = self._sources.tables(self._field)
         if request.date_column is not None:
             tables[0].require([request.date_column], "date_column")
-        dated = [DatedTable.of(table, request.date_column) for table in tables]
+        is_long = request.asset_column is not None
+        dated = [block for table in tables for block in dated_tables(table, request.date_column, is_long=is_long)]
+        side: list[DatedTable] = []
         if isinstance(request, LoadingsRequest):
-            side_field: str | None = "factors"
+            side = self._side_table("factors", {"factor_columns": request.factor_columns or ()})
+        elif side_field := _one_of(request, "market_prices", "market_returns", required=False):
+            side = self._side_table(side_field, {})
         else:
-            side_field = _one_of(request, "market_prices", "market_returns", required=False)
-            if side_field is None:
-                _one_of(request, "market", "market_prices", "market_returns")
-        side = None if side_field is None else self._dated(side_field)
-        market_name = request.market if isinstance(request, BetasRequest) and side is None else None
+            _one_of(request, "market", "market_prices", "market_returns")
+        market_name = request.market if isinstance(request, BetasRequest) and not side else None
         assets = [self._assets(table, market_name) for table in dated]
         rate, unit = self._rate(dated, side, assets)
-        if market_name and request.asset_column and (name := dated[0].table.find(market_name)):
-            market = dated[0].per_date(name, **self._kind)
-        elif side is None:
-            market = _extract(assets, market_name or "", "market", self._ignored)
+        if isinstance(request, LoadingsRequest):
+            market = self._factors(side, request)
+        elif side:
+            market = self._market(side, request)
         else:
-            market = (
-                self._factors(side, request) if isinstance(request, LoadingsRequest) else self._market(side, request)
-            )
-        assets = self._chosen(assets, market if side is None else None)
-        self._report_unreadable(dated, assets, market)
-        if side is not None and not side.dated:
+            market = self._market_among(assets, dated, market_name or "")
+        assets = self._chosen(assets, None if side else market)
+        self._notices += report_unreadable([each for table in dated for each in table.unreadable], assets, market)
+        if side and not side[0].dated:
             self._notices.append(
                 Notice("matched_by_position", "The tables have no dates, so their rows were paired in order.")
             )
-        conventions = {
+        conventions: dict[str, Any] = {
             "input": self._field,
             "date_column": dated[0].date_column if dated[0].dated else None,
             "price_columns": dict(list(self._price_columns.items())[:_ECHOED]),
         }
+        if len(dated) > len(tables):
+            dates_of = [(name, table.date_column) for table in dated for name in table.others()]
+            conventions["date_columns"] = dict(dates_of[:_ECHOED])
         return Inputs(assets, market, rate, unit, conventions, self._notices)
+
+    def _market_among(self, assets: list[Series], tables: Sequence[DatedTable], name: str) -> Series:
+        asset_column = self._request.asset_column
+        if asset_column and (column := tables[0].table.find(name)):
+            return tables[0].per_date(column, **self._kind)
+        market = _extract(assets, name, "market", self._ignored)
+        holder = next(each for each in tables if each.table.context.name == market.source)
+        return holder.on_own_rows(market, asset_column) if asset_column else market
 
     def _assets(self, dated: DatedTable, market_name: str | None) -> Series:
         request, table = self._request, dated.table
@@ -130,7 +145,8 @@ class _Reader:
             self._notices.append(Notice("column_ignored", f"{quoted(name)} does not hold numbers, so it was left out."))
         return False
 
-    def _market(self, dated: DatedTable, request: BetasRequest) -> Series:
+    def _market(self, side: Sequence[DatedTable], request: BetasRequest) -> Series:
+        dated = _holder(side, request.market, "market", request.risk_free_column)
         are_prices = request.market_prices is not None
         taken = [dated.table.find(request.risk_free_column or "")]
         vendor = (dated.vendor_columns(None, taken) if are_prices else None) or {}
@@ -142,26 +158,29 @@ class _Reader:
             name = by_name[folded(request.market)] if request.market else next(iter(vendor))
             column = self._price_columns[name] = vendor[name]
         else:
-            name = column = dated.only_column("market", taken)
+            name = column = _only_column([dated], "market", taken)
         percent = not are_prices and request.returns_unit == "percent"
         return dated.wide([column], [name], are_prices=are_prices, percent=percent)
 
-    def _factors(self, dated: DatedTable, request: LoadingsRequest) -> Series:
-        table = dated.table
-        table.require(request.factor_columns or (), "factor_columns")
-        rates = [table.find(name) for name in ("RF", request.risk_free_column or "RF")]
-        names = [table.find(name) or "" for name in request.factor_columns or ()]
-        names = names or [name for name in dated.others(rates) if self._is_numeric(dated, name)]
+    def _factors(self, side: Sequence[DatedTable], request: LoadingsRequest) -> Series:
+        holders = {name: dated for dated in side for name in dated.table.names}
+        if request.factor_columns:
+            names = [name for each in request.factor_columns for dated in side for name in dated.table.found([each])]
+        else:
+            rates = ("RF", request.risk_free_column)
+            names = [name for dated in side for name in dated.others(dated.table.found(rates))]
+            names = [name for name in names if self._is_numeric(holders[name], name)]
         names = list(dict.fromkeys(names))
         if not 0 < len(names) <= MAX_FACTORS or "alpha" in names:
             detail = (
                 f"there must be from 1 to {MAX_FACTORS} factors, none named alpha. Choose them in `factor_columns`."
             )
-            raise table.context.error("invalid_request", detail)
-        return dated.wide(names, names, are_prices=False, percent=request.factors_unit == "percent")
+            raise side[0].table.context.error("invalid_request", detail)
+        percent = request.factors_unit == "percent"
+        return joined([holders[name].wide([name], [name], are_prices=False, percent=percent) for name in names])
 
     def _rate(
-        self, tables: Sequence[DatedTable], side: DatedTable | None, assets: list[Series]
+        self, tables: Sequence[DatedTable], side: Sequence[DatedTable], assets: list[Series]
     ) -> tuple[Series | None, RateUnit | None]:
         request = self._request
         name, unit = request.risk_free_column, request.risk_free_unit
@@ -176,20 +195,23 @@ class _Reader:
             )
             raise invalid("invalid_request", detail, field="risk_free_unit")
         if request.risk_free is not None:
-            source = self._dated("risk_free")
-            source.table.require([name] if name else [], "risk_free_column")
-            name = name or source.only_column("risk_free_column")
+            source = _holder(self._side_table("risk_free", {"risk_free_column": [name]}), name, "risk_free_column")
+            name = name or _only_column([source], "risk_free_column")
         elif name is not None:
-            holders = [dated for dated in [*tables, *([side] if side else [])] if dated.table.find(name)]
+            holders = [dated for dated in [*tables, *side] if dated.table.find(name)]
             if not holders:
                 return self._long_rate(assets, name, unit), unit
             source = holders[0]
-            if source is not side and request.asset_column is not None:
+            among_assets = any(source is dated for dated in tables)
+            if among_assets and request.asset_column is not None:
                 return source.per_date(name, are_prices=False, percent=unit in _IN_PERCENT), unit
-            if source is not side:
+            if among_assets:
                 _extract(assets, name, "risk_free_column")
-        elif isinstance(request, LoadingsRequest) and side and side.table.find("RF") and request.risk_free_rate is None:
-            source, name, unit = side, "RF", "period_percent" if request.factors_unit == "percent" else "period"
+        elif isinstance(request, LoadingsRequest) and request.risk_free_rate is None:
+            holders = [dated for dated in side if dated.table.find("RF")]
+            if not holders:
+                return None, None
+            source, name, unit = holders[0], "RF", "period_percent" if request.factors_unit == "percent" else "period"
         else:
             return None, None
         return source.wide([name], [name], are_prices=False, percent=unit in _IN_PERCENT), unit
@@ -216,19 +238,21 @@ class _Reader:
             raise invalid("duplicate_columns", detail, field=self._field)
         return assets
 
-    def _report_unreadable(self, tables: Sequence[DatedTable], assets: Sequence[Series], market: Series) -> None:
-        """One bad asset does not fail the batch, but a bad market does, and so does having nothing else."""
-        errors = [error for dated in tables for error in dated.unreadable]
-        vital = {*market.names, *(self._price_columns.get(name) for name in market.names)}
-        for error in errors:
-            place = error.faults[0]
-            if (place.field == market.source and place.column in vital) or len(errors) >= sum(
-                len(each.names) for each in assets
-            ):
-                raise error
-        if errors:
-            causes = " ".join(f"`{error.faults[0].field}`: {error.detail}" for error in errors[:5])
-            self._notices.append(Notice("unreadable_asset", f"{len(errors)} asset(s) have no figures. {causes}"))
+
+def _only_column(tables: Sequence[DatedTable], field_name: str, taken: Collection[str | None] = ()) -> str:
+    columns = [name for dated in tables for name in dated.others(taken)]
+    if len(columns) != 1:
+        detail = f"it is not clear which column to use: {listing(columns) or 'none'}. Name it in `{field_name}`."
+        raise tables[0].table.context.error("ambiguous_column", detail)
+    return columns[0]
+
+
+def _holder(tables: Sequence[DatedTable], name: str | None, field_name: str, taken: str | None = None) -> DatedTable:
+    """Of tables that lie side by side, the one with this column, or with the only one that is not `taken`."""
+    if len(tables) == 1:
+        return tables[0]
+    name = name or _only_column(tables, field_name, [dated.table.find(taken or "") for dated in tables])
+    return next((dated for dated in tables if dated.table.find(name)), tables[0])
 
 
 def _locate(

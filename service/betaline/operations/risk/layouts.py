@@ -3,21 +3,21 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import Floats, Ints
+from betaline.engine.arrays import Bools, Floats, Ints
 from betaline.engine.design.frame import level_name
 from betaline.engine.parallel import each
 from betaline.engine.risk.calendars import LONGEST_DAYS, frequency_of_gaps, iso, period_of
 from betaline.engine.risk.series import Series
 from betaline.errors import InvalidInputError, listing, quoted
+from betaline.operations.risk.date_columns import all_date_columns, copies_of, counts_rows, find_dates, side_by_side
+from betaline.operations.risk.unreadable import Unreadable
+from betaline.tables.columns import Column
+from betaline.tables.context import Label
 from betaline.tables.table import Table, folded, is_unnamed
 
-_DATE_NAME = re.compile(
-    r"(.*[ _])?(date|datum|fecha)s?|date ?time|time(stamp)?|as[ _]?of|day|week|month|year|period|caldt|yyyymm(dd)?|t"
-)
 _ADJUSTED = (
     "adj close",
     "adjusted close",
@@ -34,10 +34,26 @@ _FIELD_AND_TICKER = re.compile(r"(?P<field>.+?) \((?P<ticker>.+)\)|\('(?P<first>
 _DOTTED = re.compile(r"(?P<ticker>.+)\.(?P<field>Open|High|Low|Close|Volume|Adjusted)")
 _FILE_SUFFIXES = re.compile(r"(\.(csv|tsv|txt|json|jsonl|xlsx?|parquet|arrow|feather|gz|zip))+$", re.IGNORECASE)
 _FRENCH_MISSING = (-99.99, -999.0)
+_NO_DAY = np.datetime64("NaT").astype(np.int64)
 
 
 def _plain(name: str) -> str:
     return " ".join(re.split(r"[ _.*]+", folded(name))).strip()
+
+
+def dated_tables(table: Table, date_column: str | None, *, is_long: bool = False) -> list["DatedTable"]:
+    """The table with its dates; or, where series lie side by side, a table for each column of dates."""
+    chosen = table.find(date_column) if date_column else None
+    name = chosen or find_dates(table)
+    if name is None or (name != date_column and counts_rows(table, name)):
+        return [DatedTable(table, name, np.arange(1, table.rows + 1), dated=False)]
+    candidates = copies_of(table, chosen) if chosen else all_date_columns(table, name)
+    if len(candidates) > 1 and not is_long and (blocks := side_by_side(table, candidates)):
+        return [DatedTable.of(block, block.names[0], may_be_short=True) for block in blocks]
+    if len(candidates) > 1 and not chosen:
+        message = f"`{table.context.name}` has dates in {listing(candidates)}, and {quoted(name)} was used. "
+        table.context.warn("date_column_assumed", message + "Name the right one in `date_column`.")
+    return [DatedTable.of(table, name)]
 
 
 @dataclass
@@ -48,18 +64,19 @@ class DatedTable:
     date_column: str | None
     days: Ints
     dated: bool
-    unreadable: list[InvalidInputError] = field(default_factory=list)
+    unreadable: list[Unreadable] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: Table, date_column: str | None) -> "DatedTable":
-        name = (date_column and table.find(date_column)) or _find_dates(table)
-        if name is None or (name != date_column and _counts_rows(table, name)):
-            return cls(table, name, np.arange(1, table.rows + 1), dated=False)
-        dates = table.column(name).dates()
-        if np.isnat(dates).any():
-            rows = np.flatnonzero(np.isnat(dates))
-            raise table.context.cell_error("missing_value", name, rows, lambda _: "the date is missing")
-        return cls(table, name, dates.astype(np.int64), dated=True)
+    def of(cls, table: Table, date_column: str, *, may_be_short: bool = False) -> "DatedTable":
+        """With `may_be_short`, a row may be wholly blank, as where a longer series lies beside this one."""
+        dates = table.column(date_column).dates()
+        undated = np.isnat(dates)
+        if may_be_short and undated.any():
+            undated &= np.any([_is_filled(table.column(name)) for name in table.names if not is_unnamed(name)], axis=0)
+        if undated.any():
+            rows = np.flatnonzero(undated)
+            raise table.context.cell_error("missing_value", date_column, rows, lambda _: "the date is missing")
+        return cls(table, date_column, dates.astype(np.int64), dated=True)
 
     def others(self, taken: Collection[str | None] = ()) -> list[str]:
         return [
@@ -91,14 +108,15 @@ class DatedTable:
     ) -> Series:
         """With `lenient`, a column that cannot be read is all missing, and its error is kept in `unreadable`."""
         order = np.argsort(self.days, kind="stable")
+        order = order[self.days[order] != _NO_DAY]
         days = self.days[order]
         if len(repeats := np.flatnonzero(np.diff(days) == 0)):
             advice = "For a table in long form, name `asset_column` and `value_column`."
             raise self._duplicates(order[repeats + 1], advice)
         values = np.empty((len(columns), len(days)))
-        in_order = bool((days == self.days).all())
+        in_order = np.array_equal(days, self.days)
 
-        def fill(rows: range) -> list[InvalidInputError]:
+        def fill(rows: range) -> list[Unreadable]:
             errors = []
             for row in rows:
                 try:
@@ -108,7 +126,7 @@ class DatedTable:
                     if not lenient or error.code == "ambiguous_number":
                         raise
                     values[row] = np.nan
-                    errors.append(error)
+                    errors.append(Unreadable.in_column(names[row], self.table.column(columns[row]), error))
             return errors
 
         size = len(columns) if self.table.context.typed else 50  # only parsing text gains from threads
@@ -138,19 +156,26 @@ class DatedTable:
         days = np.full(len(periods), self.days.min())
         np.maximum.at(days, positions, self.days)
         values = np.full((len(assets.labels), len(days)), np.nan)
-        names = [label if isinstance(label, str) else level_name(label) for label in assets.labels]
+        names = list(map(_asset_name, assets.labels))
         cells, wrong = table.column(value_column).numbers_despite_typos()
         values[assets.codes, positions] = self.numbers(
             value_column, are_prices=are_prices, percent=percent, given=cells
         )
-        rows = np.flatnonzero(wrong)
-        for code, first in zip(*np.unique(assets.codes[rows], return_index=True), strict=True):
-            values[code] = np.nan
-            fault = f"the cell of {quoted(names[code])} is not a number"
-            self.unreadable.append(
-                table.context.cell_error("not_a_number", value_column, rows[[first]], partial(_said, fault))
-            )
+        if wrong.any():
+            column = table.column(value_column)
+            texts = column.texts()
+            rows = np.flatnonzero(wrong)
+            owners = assets.codes[rows]
+            for code in np.unique(owners):
+                values[code] = np.nan
+                self.unreadable.append(Unreadable.in_rows(names[code], column, texts, rows[owners == code]))
         return Series(table.context.name, names, days, values, are_prices)
+
+    def on_own_rows(self, series: Series, asset_column: str) -> Series:
+        """One series of a long table, without the dates on which only other series have a row."""
+        assets = self.table.column(asset_column).texts()
+        is_own = np.array([_asset_name(label) in series.names for label in assets.labels])[assets.codes]
+        return series.on(series.days[series.has_value | np.isin(series.days, self.days[is_own])])
 
     def _duplicates(self, rows: Ints, advice: str) -> InvalidInputError:
         def describe(row: int) -> str:
@@ -179,16 +204,16 @@ class DatedTable:
             table.require([value_column], "value_column")
         return chosen or None
 
-    def only_column(self, field_name: str, taken: Collection[str | None] = ()) -> str:
-        columns = self.others(taken)
-        if len(columns) != 1:
-            detail = f"it is not clear which column to use: {listing(columns) or 'none'}. Name it in `{field_name}`."
-            raise self.table.context.error("ambiguous_column", detail)
-        return columns[0]
+
+def _asset_name(label: Label) -> str:
+    return label if isinstance(label, str) else level_name(label)
 
 
-def _said(message: str, _row: int) -> str:
-    return message
+def _is_filled(column: Column) -> Bools:
+    try:
+        return ~np.isnan(column.numbers())
+    except InvalidInputError:
+        return column.texts().codes >= 0
 
 
 def _field_and_ticker(name: str) -> tuple[str, str]:
@@ -201,56 +226,3 @@ def _field_and_ticker(name: str) -> tuple[str, str]:
             if _plain(field_name) in _VENDOR_NAMES:
                 return _plain(field_name), ticker
     return _plain(name), ""
-
-
-def _holds_dates(table: Table, name: str) -> bool:
-    try:
-        return not table.column(name).holds_numbers() and table.column(name).kind() == "date"
-    except InvalidInputError:
-        return False
-
-
-def _find_dates(table: Table) -> str | None:
-    """By name, else by content. Tickers such as T and TIME are names of dates only where they do not hold prices."""
-    names = table.names
-    named = [name for name in names if _DATE_NAME.fullmatch(folded(name)) or is_unnamed(name)]
-    surely = [name for name in named if "dat" in folded(name)]
-    by_content = (name for name in [*named, *names[:3], *names[-3:]] if _holds_dates(table, name))
-    if found := next(iter(surely), None) or next(by_content, None):
-        return found
-    for name in named:
-        if _counts_rows(table, name) or not _is_quantity(table, name):
-            return name
-    return names[0] if _is_packed_dates(table, names[0]) else None
-
-
-def _is_quantity(table: Table, name: str) -> bool:
-    """Fractions make a price of a column named like dates, and small whole numbers a row index of an unnamed one."""
-    column = table.column(name)
-    if not column.holds_numbers():
-        return False
-    values = column.numbers_despite_typos()[0]
-    return bool((values > np.floor(values)).any() and np.nanmax(values) < 10_000) or (
-        is_unnamed(name) and not (values > 1800).all()
-    )
-
-
-def _is_packed_dates(table: Table, name: str) -> bool:
-    """A first column of whole numbers such as 20240131 or 45322, in order, under any name."""
-    try:
-        values = table.column(name).numbers()
-        steps = np.diff(values)
-        if not ((values == np.floor(values)).all() and ((steps >= 0).all() or (steps <= 0).all())):
-            return False
-        table.column(name).dates()
-    except InvalidInputError:
-        return False
-    return True
-
-
-def _counts_rows(table: Table, name: str) -> bool:
-    try:
-        values = table.column(name).numbers()
-    except InvalidInputError:
-        return False
-    return bool(values[0] < 1000 and (np.diff(values) == 1).all())

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,21 +11,22 @@ import numpy as np
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.risk import checks
 from betaline.engine.risk.adjustments import with_lags
-from betaline.engine.risk.alignment import Panel, align
-from betaline.engine.risk.calendars import PERIODS_PER_YEAR, iso
+from betaline.engine.risk.alignment import align
+from betaline.engine.risk.calendars import iso
+from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.rates import dated_rates
 from betaline.engine.risk.regressions import Regressions, WindowFits
-from betaline.engine.risk.series import ReturnType
+from betaline.engine.risk.series import ReturnType, Series
 from betaline.engine.risk.spreading import fit_assets, split_by_assets
 from betaline.engine.risk.windows import Windows, make_windows
 from betaline.engine.solvers.sandwich import default_lags
 from betaline.engine.supervision import stage
-from betaline.errors import Notice, invalid
+from betaline.errors import Notice, invalid, quoted
 from betaline.operations.answers import check_result_size
 from betaline.operations.risk.inputs import Inputs, read_inputs
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
-from betaline.schemas.risk import LoadingsRequest, RiskRequest
+from betaline.schemas.risk import BetasRequest, LoadingsRequest, RiskRequest
 from betaline.tables.context import Reading
 
 DEFAULT_RATE = 0.03
@@ -53,25 +54,37 @@ def run_study(services: Services, request: RiskRequest, *, as_json: bool) -> Stu
     of_factors = isinstance(request, LoadingsRequest)
     with Sources(services, request) as sources:
         inputs = read_inputs(request, sources)
-    (market, *assets), notices = checks.without_bad_prices([inputs.market, *inputs.assets])
+    market, assets = inputs.market, inputs.assets
+    notices: list[Notice] = []
     return_type = _return_type(request, inputs)
     if not of_factors and request.return_type is None and assets[0].are_prices != market.are_prices:
         message = "Prices became log returns, to go with the given ones. If those are simple, set return_type=simple."
         notices.append(Notice("return_type_assumed", message))
-    panel = align(assets, market, request.frequency, return_type)
-    panel = panel.between(_bound(request.start, "start", panel), _bound(request.end, "end", panel))
+    start, end = _bound(request.start, "start", market), _bound(request.end, "end", market)
+    panel = align(assets, market, request.frequency, return_type if of_factors else request.return_type, start, end)
+    if panel.returns_compounded and request.return_type is None:
+        message = (
+            f"{panel.returns_compounded} return(s) fall on dates that the factors lack. They were compounded into the "
+            "next date as simple returns; if they are log returns, set `return_type`."
+        )
+        notices.append(Notice("dates_unmatched", message))
     if not panel.dated and any(value in ("month", "quarter", "year") for value in (request.window, request.step)):
         raise invalid("dates_missing", "Calendar windows need dated series.", field="window")
     windows = make_windows(panel.days, request.window, request.step, expanding=request.expanding, anchor=request.anchor)
     rows = len(panel.names) * len(windows.firsts) * (len(market.names) + request.intercept if of_factors else 1)
     check_result_size(rows * _CELLS_PER_ROW, services.settings, as_json=as_json)
 
-    periods = request.periods_per_year or PERIODS_PER_YEAR.get(panel.frequency)
+    periods = request.periods_per_year or panel.periods_per_year
     rate, rate_conventions = _rates(request, inputs, panel, return_type, periods, notices)
-    excess = with_lags(panel.history - (0 if of_factors else rate), request.dimson_lags)
+    is_excess = isinstance(request, LoadingsRequest) or _market_is_excess(request, market.names[0], notices)
+    excess = with_lags(panel.history - (0 if is_excess else rate), request.dimson_lags)
     if len(excess) > 100:
         raise invalid("too_many_columns", "The factors and their lags may number at most 100.", field="dimson_lags")
     recent = slice(len(rate) - len(panel.days), None)
+    if is_excess and not of_factors and market.names[0] in panel.names:
+        # Listed among the assets too, the market must not lose the rate a second time.
+        is_market = np.array(panel.names) == market.names[0]
+        panel = replace(panel, assets=panel.assets + np.outer(is_market, rate[recent]))
     fewest = _fewest(request, windows, len(excess) + request.intercept)
     problem = Regressions(
         panel.assets, rate[recent], excess[:, recent], panel.market, windows, request.intercept, fewest
@@ -84,9 +97,12 @@ def run_study(services: Services, request: RiskRequest, *, as_json: bool) -> Stu
 
     given = [name for name, series in (("returns", assets[0]), ("market", market)) if not series.are_prices]
     unit_fields = "`returns_unit` and `factors_unit`" if of_factors else "`returns_unit`" if given else ""
-    notices += checks.suspect_prices(
-        panel, [] if of_factors else market.names, return_type, of_prices=len(given) < 2 and assets[0].are_prices
-    )
+    sides = [(panel.names, panel.assets, assets[0].are_prices)]
+    sides += [] if of_factors else [(list(market.names), panel.market, market.are_prices)]
+    notices += checks.stale_prices(panel, [name for side in sides for name in side[0]], [side[1] for side in sides])
+    if priced := [side for side in sides if side[2]]:
+        names = [name for side in priced for name in side[0]]
+        notices += checks.price_jumps(panel, names, [side[1] for side in priced], return_type)
     notices += checks.scale_mismatch(panel, rate[recent], unit_fields)
     conventions = {
         **inputs.conventions,
@@ -95,6 +111,7 @@ def run_study(services: Services, request: RiskRequest, *, as_json: bool) -> Stu
         "frequency": panel.frequency if panel.dated else None,
         "periods_per_year": periods,
         **rate_conventions,
+        **({} if of_factors else {"market_excess": is_excess}),
         **request.model_dump(include={"window", "expanding", "anchor", "intercept", "estimator", "dimson_lags"}),
         "step": None if request.window == "all" else request.step or request.window,
         "min_observations": int(fewest[0]) if (fewest == fewest[0]).all() else "three quarters of each window",
@@ -108,6 +125,7 @@ def run_study(services: Services, request: RiskRequest, *, as_json: bool) -> Stu
         "returns": len(panel.days),
         "returns_dropped": windows.unused(len(panel.days)),
         "returns_missing": int(np.count_nonzero(np.isnan(panel.assets))),
+        "returns_compounded": panel.returns_compounded,
         "incomplete_periods_dropped": panel.incomplete_periods,
     }
     notices = [*sources.notices, *inputs.notices, *panel.notices, *notices]
@@ -140,7 +158,18 @@ def _return_type(request: RiskRequest, inputs: Inputs) -> ReturnType:
     return request.return_type or "log"
 
 
-def _bound(value: str | int | None, name: str, panel: Panel) -> int | None:
+def _market_is_excess(request: BetasRequest, name: str, notices: list[Notice]) -> bool:
+    if request.market_excess is not None:
+        return request.market_excess
+    if name.strip().casefold() == "mkt-rf":
+        return True
+    if re.fullmatch(r"mkt[\W_]*rf", name.strip().casefold()):
+        message = f"The risk-free rate was subtracted from {quoted(name)}. If it is net of it already, set "
+        notices.append(Notice("market_excess_assumed", message + "market_excess=true."))
+    return False
+
+
+def _bound(value: str | int | None, name: str, panel: Series) -> int | None:
     if value is None:
         return None
     if not panel.dated and re.fullmatch(r"[0-9]{1,9}", str(value)):

@@ -1,0 +1,61 @@
+"""The returns of assets and of the market on one calendar."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betaline.engine.arrays import Floats, Ints
+from betaline.engine.risk.calendars import PERIODS_PER_YEAR, Frequency, iso, never_closes
+from betaline.engine.risk.series import Series
+from betaline.errors import Notice, invalid
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`assets` is (assets, dates). `history` is the factors' returns, from their first date up to the panel's last."""
+
+    names: list[str]
+    days: Ints
+    assets: Floats
+    history: Floats
+    history_days: Ints
+    frequency: Frequency
+    trading: Series  # the market as it was given, on its trading days
+    end: int | None  # the last day that was asked for
+    incomplete_periods: int = 0
+    returns_compounded: int = 0
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def dated(self) -> bool:
+        return self.trading.dated
+
+    @property
+    def market(self) -> Floats:
+        """The factors' returns on the panel's dates: (factors, dates)."""
+        return self.history[:, self.history.shape[1] - len(self.days) :]
+
+    @property
+    def periods_per_year(self) -> int | None:
+        if self.frequency == "daily" and self.dated and never_closes(self.trading.days):
+            return 365
+        return PERIODS_PER_YEAR.get(self.frequency)
+
+    def date(self, position: int) -> str | int:
+        """As a response writes it: YYYY-MM-DD, or a row's number."""
+        return iso(self.days[position]) if self.dated else int(self.days[position])
+
+    def between(self, first: int | None, last: int | None) -> "Panel":
+        start = 0 if first is None else int(np.searchsorted(self.days, first))
+        stop = len(self.days) if last is None else int(np.searchsorted(self.days, last, side="right"))
+        if start >= stop:
+            detail = f"No return lies from `start` to `end`; they run from {self.date(0)} to {self.date(-1)}."
+            raise invalid("no_overlap", detail, field="start")
+        known = len(self.history_days) - (len(self.days) - stop)
+        return replace(
+            self,
+            days=self.days[start:stop],
+            assets=self.assets[:, start:stop],
+            history=self.history[:, :known],
+            history_days=self.history_days[:known],
+        )

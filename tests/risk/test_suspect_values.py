@@ -1,0 +1,106 @@
+"""Values that are not what they seem: excess returns, missing-value codes, typos and splits."""
+
+import numpy as np
+import pytest
+
+from tests.risk.markets import BETAS, LOADINGS, betas, dated, prices, returns, slope
+from tests.support import codes
+
+LONG = {"asset_column": "ticker", "value_column": "value"}
+
+
+def said(answer, code):
+    return answer["warnings"][codes(answer).index(code)]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "declared", "is_excess"),
+    [("Mkt-RF", None, True), ("MKT-RF", None, True), ("Mkt-RF", False, False), ("M", True, True), ("M", None, False)],
+)
+def test_an_excess_market_is_not_reduced_again(api, name, declared, is_excess):
+    table = returns()[["A", "M"]].rename(columns={"M": name}).assign(RF=0.002)
+    expected = slope(table.A - 0.002, table[name] - (0 if is_excess else 0.002))
+    options = {"market": name, "market_excess": declared, "risk_free_column": "RF", "risk_free_unit": "period"}
+    for fields in (
+        {"returns": dated(table)},
+        {"returns": dated(table).melt("date", var_name="ticker"), **LONG},
+        {"returns": dated(table.A), "market_returns": dated(table[[name, "RF"]])},
+    ):
+        found, answer = betas(api, window="all", **fields, **options)
+        assert (found.beta[0], answer["conventions"]["market_excess"]) == (pytest.approx(expected), is_excess)
+    assert betas(api, returns=dated(table), window="all", assets=[name], **options)[0].beta[0] == pytest.approx(1)
+
+
+def test_another_spelling_of_the_excess_market_is_flagged(api):
+    table = dated(returns().rename(columns={"M": "mktrf"}))
+    assert codes(betas(api, returns=table, market="mktrf", risk_free_rate=0.04)[1]) == ["market_excess_assumed"]
+
+
+@pytest.mark.parametrize("column", ["A", "M"])
+@pytest.mark.parametrize(
+    ("value", "options", "is_missing"),
+    [
+        (-1.5, {"return_type": "simple"}, True),
+        (-1, {"return_type": "simple"}, False),
+        (-1.5, {"return_type": "log"}, False),
+        (-1.5, {}, False),
+        (-66, {}, True),
+        (-77, {"return_type": "log"}, True),
+        (-88, {"return_type": "simple"}, True),
+        (-99, {"return_type": "log"}, True),
+        (-0.99, {"return_type": "simple", "returns_unit": "percent"}, False),
+        (-1.5, {"return_type": "simple", "returns_unit": "percent"}, True),
+    ],
+)
+def test_impossible_returns_are_missing(api, column, value, options, is_missing):
+    table = returns()
+    table.loc["2023-01-10", column] = value
+    found, answer = betas(
+        api, returns=dated(table * (100 if "returns_unit" in options else 1)), window="all", **options
+    )
+    kept = table.drop("2023-01-10") if is_missing else table
+    assert (found.beta[0], found.n[0]) == pytest.approx((slope(kept.A, kept.M), len(kept)))
+    assert ("invalid_return" in codes(answer)) == is_missing
+    assert not is_missing or f"'{column}' (2023-01-10)" in said(answer, "invalid_return")
+
+
+def test_impossible_returns_are_missing_in_loadings_and_before_resampling(api):
+    table = returns()
+    table.loc["2023-03-10", "A"] = -1.2
+    table.loc["2023-06-09", "B"] = -99
+    fields = {"returns": dated(table.A), "factors": dated(table[["M", "B"]]), "factors_unit": "decimal"}
+    for frequency in (None, "monthly"):
+        answer = api.ok(LOADINGS, frequency=frequency, **fields)
+        assert answer["loadings"][0]["n"] == answer["conventions"]["returns"] - 2
+        assert said(answer, "invalid_return").startswith("2 return(s)")
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_an_unreadable_cell_of_each_kind_is_quoted(api, is_long):
+    table = returns().astype(object)
+    table = table.assign(**{f"copy{number}": table.A for number in range(8)}, D=table.B)
+    table.iloc[:30, 4:12] = "halted"
+    table.iloc[40:70, 0] = [f"{number} est" for number in range(30)]
+    table.iloc[[80, 90], [0, -1]] = [["oops", "halted"], ["oops", "#VALUE!"]]
+    source = dated(table).melt("date", var_name="ticker") if is_long else dated(table)
+    fields = {"returns": source.to_csv(index=False).encode(), **(LONG if is_long else {})}
+    found, answer = betas(api, window="all", **fields)
+    message = said(answer, "unreadable_asset")
+    assert found.asset[found.status == "ok"].tolist() == ["B", "C"]
+    assert [message.count(text) for text in ("'halted'", " est'", "'oops'", "'#VALUE!'")] == [1, 1, 1, 1]
+    assert codes(betas(api, assets=["B"], **fields)[1]) == []
+    assert "'0 est'" in api.refused(BETAS, market="A", **fields)["detail"]
+
+
+def test_each_jump_is_named_up_to_a_bound(api):
+    table = prices()
+    table.loc["2023-03-01":, "A"] /= 2
+    table.loc["2023-06-01":, "A"] /= 3
+    table.loc["2023-09-01":, "M"] *= 10
+    message = said(betas(api, prices=dated(table))[1], "price_jump")
+    assert all(place in message for place in ("'A' (2023-03-01) by -5", "'A' (2023-06-01) by -6", "'M' (2023-09-01)"))
+    message = said(betas(api, returns=dated(returns().A), market_prices=dated(table.M))[1], "price_jump")
+    assert "'M' (2023-09-01)" in message
+    table["B"] *= np.resize([1, 2], len(table))
+    message = said(betas(api, prices=dated(table))[1], "price_jump")
+    assert (message.count(" by "), "'M' (2023-09-01)" in message, "and 282 more" in message) == (20, True, True)
