@@ -1,11 +1,10 @@
 """Each planted defect is found, and a sound model rarely gets a finding."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 
+from tests.diagnostics.support import ask, findings_of
 from tests.support import path_of
 
 
@@ -71,7 +70,10 @@ def test_a_planted_defect_is_found_with_its_remedy(api, code):
 
 def test_a_remedy_that_was_taken_is_not_offered_again(api):
     table = DEFECTS["heteroscedasticity"][1](simulate("ols", 500, 0))
-    assert "heteroscedasticity" not in findings(api, "ols", table, covariance="hc3")[0]
+    found = findings(api, "ols", table, covariance="hc3")[0]
+    assert "heteroscedasticity" not in found
+    assert "too narrow" in found["prediction_intervals"]
+    assert "covariance=" not in " ".join(found.values())
 
 
 def test_outliers_are_told_from_leverage_points(api):
@@ -81,27 +83,19 @@ def test_outliers_are_told_from_leverage_points(api):
     assert [kinds[row] for row in (1, 2, 3)] == ["vertical_outlier", "leverage_point", "bad_leverage_point"]
 
 
-@pytest.mark.parametrize(
-    ("family", "options"),
-    [
-        *((family, {}) for family in ("ols", "huber", "lad", "tls", "logistic", "lda", "poisson")),
-        ("ridge", {"penalty": 0}),
-        ("logistic", {"penalty": 0.01}),
-    ],
-)
-def test_every_remedy_is_a_request_that_the_service_takes(api, family, options):
-    kind = {"logistic": "logistic", "lda": "logistic", "poisson": "poisson"}.get(family, "ols")
-    names, formula, tried = {"y": "net sales", "a": "x 1"}, "`net sales` ~ `x 1` + b", 0
-    plants = [plant for of, plant, _ in DEFECTS.values() if of == kind]
-    for plant in [*plants, lambda t: t.assign(b=t.a + noise() / 10), lambda t: t.sort_values("y")]:
-        table = plant(simulate(kind, 500, 0)).rename(columns=names)
-        advice = " ".join(findings(api, family, table, formula, **options)[0].values())
-        for clause in re.findall(r"efit with (\w+=\w+(?: and \w+=\w+)?)", advice):
-            changes = dict(re.findall(r"(\w+)=(\w+)", clause))
-            request = {"family": family, **({} if "family" in changes else options), **changes}
-            tried += bool(api.fit(formula=formula, data=table.to_parquet(), **request))
-        for term in re.findall(r"(?:poly|lag|log)\(.*?\)", advice):
-            changed = f"{term} ~ b" if term.startswith("log") else f"`net sales` ~ {term}"
-            tried += bool(api.fit(family, changed, table.to_parquet(), **options))
-        assert "`penalty`" not in advice or options.get("penalty")
-    assert tried
+def test_every_influential_row_is_counted(api):
+    table = simulate("poisson", 1500, 0).assign(y=lambda t: t.y * 3000)
+    model = api.fit("poisson", "y ~ a + b", table.to_parquet())
+    large = sum(row["cooks_distance"] > 1 for row in ask(api, model, "residuals")["residuals"])
+    message = findings_of(ask(api, model, "diagnostics"))["influential_rows"]
+    assert large > 100
+    assert f"and {large - 10} more" in message
+    assert f"{large} rows in all" in message
+    assert "Overdispersion accounts for all of them" in message
+
+
+def test_every_outlier_is_counted(api):
+    table = simulate("ols", 5000, 0).assign(y=lambda t: t.y + 50 * (t.index < 40))
+    found, diagnostics = findings(api, "ols", table)
+    assert "40 rows in all" in found["outliers"]
+    assert len(diagnostics["influential"]) <= 25

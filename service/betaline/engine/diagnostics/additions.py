@@ -19,16 +19,20 @@ Extras = Callable[[Block], Floats]
 
 @dataclass(frozen=True)
 class _Addition:
-    """Extra columns and a response, each net of the design: their sums of products, the response last."""
+    """Extra columns and a response, each net of the design: their sums of products, the response last.
+
+    `score_variances` is the covariance of the extra columns' products with the response, up to the dispersion.
+    """
 
     products: Floats
     sizes: Floats
     explained_by_design: float
+    score_variances: Floats
 
     def gain(self, columns: slice) -> tuple[float, int]:
         """The sum of squares that these extra columns explain, and how many of them are new."""
         scales = np.sqrt(np.maximum(self.sizes[:-1][columns], 1e-300))
-        values, vectors = np.linalg.eigh(self.products[:-1, :-1][columns, columns] / np.outer(scales, scales))
+        values, vectors = np.linalg.eigh(self.score_variances[columns, columns] / np.outer(scales, scales))
         new = values > 1e-11
         along = (self.products[:-1, -1][columns] / scales) @ vectors[:, new]
         return float(np.sum(along**2 / values[new])), int(new.sum())
@@ -46,11 +50,36 @@ def _addition(source: Source, basis: Basis, extras: Extras, response: Floats) ->
 
     sums = np.nan_to_num(source.sweep(measure))
     products, along = sums[:, : len(sums)], sums[:, len(sums) :] @ basis.whitener
-    return _Addition(products - along @ along.T, products.diagonal(), float(along[-1] @ along[-1]))
+    net = np.nan_to_num(products - along @ along.T)
+    return _Addition(net, products.diagonal(), float(along[-1] @ along[-1]), net[:-1, :-1])
+
+
+def _added_to_fit(exam: Examination, basis: Basis, extras: Extras) -> _Addition:
+    """Under case weights the scores' covariance is a sandwich, on the scale of the mean design effect."""
+    source = exam.working
+    addition = _addition(source, basis, extras, _working_residuals(exam))
+    if not exam.has_case_weights:
+        return addition
+    slopes = source.sweep(lambda block: block.x.project(block.weigh(extras(block)))) @ basis.whitener @ basis.whitener.T
+    effects = source.spread(exam.design_effects / exam.mean_design_effect)
+
+    def meat(block: Block) -> Floats:
+        net = extras(block) - block.x.times(slopes)
+        return block.weigh(net * effects[block.rows]) @ net.T
+
+    return replace(addition, score_variances=np.nan_to_num(source.sweep(meat)))
+
+
+def extends_design(exam: Examination, column: Floats) -> bool:
+    """Whether a column, with a value for each row of the frame, is no combination of the design's."""
+    if exam.basis is None:
+        return bool(np.ptp(exam.source.used(column)) > 0)
+    addition = _addition(exam.working, exam.basis, lambda block: column[block.rows][None], column)
+    return addition.gain(slice(None))[1] > 0
 
 
 def _working_residuals(exam: Examination) -> Floats:
-    return exam.source.spread((exam.y - exam.fitted) / np.maximum(exam.variances, 1e-100))
+    return exam.source.spread((exam.y - exam.fitted) / exam.bounded_variances)
 
 
 def _added_columns_test(name: str, exam: Examination, basis: Basis, addition: _Addition, columns: slice) -> Test:
@@ -60,7 +89,8 @@ def _added_columns_test(name: str, exam: Examination, basis: Basis, addition: _A
     if freedom == 0 or residual_freedom < 1 or addition.unexplained <= 1e-10 * addition.sizes[-1]:
         return Test(name)
     if not exam.is_linear:
-        return Test.chi_squared(name, gain, freedom, gain / exam.count)
+        score = gain / exam.mean_design_effect
+        return Test.chi_squared(name, score, freedom, score / exam.count)
     statistic = ratio(gain / freedom, max(addition.unexplained - gain, 1e-15 * gain) / residual_freedom)
     return Test(
         name,
@@ -82,7 +112,7 @@ def reset(exam: Examination, basis: Basis) -> Test:
         square = np.square(scaled[block.rows])
         return np.stack([square, square * scaled[block.rows]])
 
-    addition = _addition(exam.working, basis, powers, _working_residuals(exam))
+    addition = _added_to_fit(exam, basis, powers)
     return _added_columns_test("reset", exam, basis, addition, slice(None))
 
 
@@ -92,13 +122,23 @@ def plain_inputs(encoding: Encoding) -> list[Input]:
     return [encoding.input_named[name] for name in plain if name in encoding.input_named]
 
 
+def curvable_inputs(exam: Examination) -> list[Input]:
+    """Of the first 100 plain numbers, those with three values or more. Through two, a curve is a line."""
+
+    def has_inner_value(column: Input) -> bool:
+        values = exam.source.used(exam.frame.numbers[column.name])
+        return bool(((values > values.min()) & (values < values.max())).any())
+
+    return list(filter(has_inner_value, plain_inputs(exam.model.encoding)[:100]))
+
+
 def curvature_tests(exam: Examination) -> Iterator[Test]:
     """For each numeric input that enters as it stands, a test of adding its square. Each is named after its input.
 
     Taking the residuals net of the design undoes any shrinkage exactly, but only in a linear model.
     """
     encoding, basis = exam.model.encoding, exam.basis
-    inputs = plain_inputs(encoding)[:100]
+    inputs = curvable_inputs(exam)
     if basis is None or not inputs or exam.is_exact or (exam.is_shrunk and not exam.is_linear):
         return
     columns = [exam.frame.numbers[column.name] for column in inputs]
@@ -107,7 +147,7 @@ def curvature_tests(exam: Examination) -> Iterator[Test]:
     def squares(block: Block) -> Floats:
         return np.square([values[block.rows] - middle for values, middle in zip(columns, middles, strict=True)])
 
-    addition = _addition(exam.working, basis, squares, _working_residuals(exam))
+    addition = _added_to_fit(exam, basis, squares)
     for at, column in enumerate(inputs):
         yield _added_columns_test(column.name, exam, basis, addition, slice(at, at + 1))
 
@@ -138,6 +178,6 @@ def leftover_trend(exam: Examination) -> float:
     if exam.basis is None or (exam.is_training and exam.is_likelihood_fit):
         return 0.0
     residuals = _working_residuals(exam)
-    residuals = residuals - np.average(exam.source.used(residuals), weights=exam.weights * exam.variances)
+    residuals = residuals - np.average(exam.source.used(residuals), weights=exam.weights * exam.bounded_variances)
     addition = _addition(exam.working, exam.basis, _ones, residuals)
     return ratio(addition.explained_by_design, addition.sizes[-1]) - exam.basis.rank / exam.count

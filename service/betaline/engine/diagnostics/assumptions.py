@@ -10,7 +10,9 @@ from betaline.engine.arrays import Floats
 from betaline.engine.diagnostics import additions, new_rows, serial
 from betaline.engine.diagnostics.classification import calibration
 from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.overdispersion import overdispersion
 from betaline.engine.diagnostics.significance import Test
+from betaline.engine.diagnostics.weighting import class_weights
 from betaline.engine.solvers.basis import Basis
 from betaline.engine.solvers.source import Block
 
@@ -32,9 +34,9 @@ def run_tests(exam: Examination) -> list[Test]:
     basis = _testable_basis(exam)
     results |= {name: basis if isinstance(basis, str) else test(exam, basis) for name, test in of_residuals.items()}
     if exam.model.classes is not None:
-        results["hosmer_lemeshow"] = _hosmer_lemeshow(exam)
+        results["hosmer_lemeshow"] = hosmer_lemeshow(exam)
     if exam.model.classes.shares if exam.model.classes else not exam.is_linear:
-        results["overdispersion"] = _overdispersion(exam)
+        results["overdispersion"] = overdispersion(exam)
     undefined: dict[str, list[str]] = defaultdict(list)
     for name, result in results.items():
         if isinstance(result, str) or not np.isfinite(result.statistic):
@@ -70,7 +72,11 @@ def _durbin_watson(exam: Examination, basis: Basis) -> Test:
 
 
 def _ljung_box(exam: Examination, _basis: Basis) -> Test:
-    acf = serial.autocorrelations(exam.pearson, max(min(10, exam.count // 5), 1))
+    residuals = exam.pearson
+    if exam.has_case_weights and exam.model.classes is not None:
+        # A residual's mean is 0 under the whole of its class's weight, and Pearson's carries only the root.
+        residuals = residuals * np.sqrt(class_weights(exam.y, exam.weights))[exam.y.astype(np.intp)]
+    acf = serial.autocorrelations(residuals, max(min(10, exam.count // 5), 1))
     return Test("ljung_box", *serial.ljung_box(acf, exam.count), len(acf), float(np.abs(acf).max()))
 
 
@@ -81,35 +87,16 @@ def _jarque_bera(exam: Examination, _basis: Basis) -> Test:
     return Test.chi_squared("jarque_bera", exam.count * departure / 6, 2, departure)
 
 
-def _hosmer_lemeshow(exam: Examination) -> _Result:
+def hosmer_lemeshow(exam: Examination) -> _Result:
     if not exam.has_one_mean:
         return "It needs the probability of one event."
-    groups = calibration(exam.fitted, exam.y, exam.weights)
+    groups = calibration(exam.fitted, exam.y, exam.weights, are_trials=not exam.has_case_weights)
     freedom = len(groups.n) - 2 * exam.is_training
     if freedom < 1:
         return "The fitted probabilities take fewer than three values."
     misses, variances = groups.observed - groups.predicted, groups.predicted * (1 - groups.predicted)
-    parts = groups.n * misses**2 / np.maximum(variances, 1e-300)
+    parts = groups.effective_n * misses**2 / np.maximum(variances, 1e-300)
     # Where a group expects next to no events the χ² is unreliable, so it then counts as no effect.
-    reliable = (groups.n * variances > 0.5) | (np.abs(groups.n * misses) > 3)
+    reliable = (groups.effective_n * variances > 0.5) | (np.abs(groups.effective_n * misses) > 3)
     trusted = scipy.special.chdtrc(freedom, parts[reliable].sum()) < 0.01
     return Test.chi_squared("hosmer_lemeshow", parts.sum(), freedom, np.abs(misses).max() * trusted)
-
-
-def _overdispersion(exam: Examination) -> _Result:
-    """Pearson's χ². Small means make it noisy, so the effect is the excess that a score test also sees."""
-    freedom = exam.count
-    if exam.is_training:
-        if exam.basis is None or exam.is_shrunk:
-            return exam.why_no_basis if exam.basis is None else "A penalised fit has no residual degrees of freedom."
-        freedom -= exam.basis.rank
-    if freedom < 1:
-        return "There are too few rows for the number of terms."
-    statistic, weights = float(exam.pearson @ exam.pearson), exam.weights
-    misses = weights * (exam.y - exam.fitted)
-    if exam.model.classes is None:  # Dean's score test, then Tarone's
-        score = np.sum(misses**2 - weights * exam.y) / np.sqrt(2 * np.square(weights * exam.fitted).sum())
-    else:
-        excess = (misses**2 - (1 - 2 * exam.fitted) * misses) / np.maximum(exam.variances, 1e-300) - weights
-        score = excess.sum() / np.sqrt(2 * weights @ (weights - 1))
-    return Test.chi_squared("overdispersion", statistic, freedom, statistic / freedom - 1 if score > 2.5 else 0)

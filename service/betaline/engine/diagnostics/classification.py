@@ -7,24 +7,30 @@ import numpy as np
 import scipy
 
 from betaline.engine.arrays import Floats, Ints, ratio
+from betaline.engine.diagnostics.weighting import design_effects
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """`n` is each group's total weight, and `effective_n` the number of trials that would tell as much."""
+
     n: Floats
     predicted: Floats
     observed: Floats
+    effective_n: Floats
 
 
-def calibration(probabilities: Floats, events: Floats, weights: Floats) -> Calibration:
+def calibration(probabilities: Floats, events: Floats, weights: Floats, *, are_trials: bool) -> Calibration:
     """In tenths of the predicted probability. Tied rows stay together."""
     if (weights == weights[0]).all():
         edges = np.quantile(probabilities, np.arange(1, 10) / 10)
     else:
         edges = np.quantile(probabilities, np.arange(1, 10) / 10, weights=weights, method="inverted_cdf")
     groups = np.searchsorted(np.unique(edges), probabilities)
-    n, predicted, observed = (np.bincount(groups, weights * values) for values in (1, probabilities, events))
-    return Calibration(n[n > 0].astype(float), predicted[n > 0] / n[n > 0], observed[n > 0] / n[n > 0])
+    effects = 1 if are_trials else design_effects(probabilities, events, weights)
+    sums = np.array([np.bincount(groups, weights * values) for values in (1.0, probabilities, events, effects)])
+    n, predicted, observed, inflated = sums[:, sums[0] > 0]
+    return Calibration(n, predicted / n, observed / n, n * (n / inflated))
 
 
 @dataclass(frozen=True)

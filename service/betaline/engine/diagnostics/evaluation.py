@@ -88,8 +88,8 @@ def _of_classifier(classes: Classes, outcomes: Outcomes, threshold: float, *, ha
     brier = float(np.average(np.square(probabilities).sum(axis=0) - 2 * np.exp(own) + 1, weights=weights))
     metrics |= {"auc": auc, "gini": 2 * auc - 1, "log_loss": log_loss, "mean_deviance": 2 * log_loss, "brier": brier}
     if event is None:
-        groups = calibration(probabilities.max(axis=0), (predicted == actual).astype(float), weights)
+        groups = calibration(probabilities.max(axis=0), (predicted == actual).astype(float), weights, are_trials=False)
     else:
         metrics |= {"ks": curves[event].ks, "brier": brier / 2}
-        groups = calibration(probabilities[event], (actual == event).astype(float), weights)
+        groups = calibration(probabilities[event], (actual == event).astype(float), weights, are_trials=classes.shares)
     return Evaluation(metrics, counts, per_class | {"auc": np.resize(areas, count)}, curves, groups)

@@ -7,6 +7,8 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.design.frame import Frame
+from betaline.engine.diagnostics.weighting import design_effects
+from betaline.engine.estimate import Problem
 from betaline.engine.fitting.linear import rounding_error
 from betaline.engine.links import class_scores, expected, loss_of
 from betaline.engine.losses import Loss
@@ -15,8 +17,11 @@ from betaline.engine.observations import Observations, observe, select_rows
 from betaline.engine.solvers.basis import Basis, find_basis
 from betaline.engine.solvers.held import HeldSource
 from betaline.engine.solvers.survey import Survey, take_survey
+from betaline.errors import invalid
 
 WIDEST = 1500
+# Variances are held within this factor of 1, so that sums of their products stay within floating point.
+VARIANCE_RANGE = 1e100
 
 
 def can_refit(model: Model, frame: Frame) -> bool:
@@ -85,6 +90,8 @@ class Examination:
     @cached_property
     def is_exact(self) -> bool:
         """Whether the residuals are only rounding error."""
+        if self.is_out_of_range:
+            return False
         if not self.is_linear:
             return bool(np.abs(self.y - self.fitted).max() <= 1e-14 * np.abs(self.y).max())
         size, miss = (np.average(v * v, weights=self.weights) ** 0.5 for v in (self.y, self.y - self.fitted))
@@ -104,10 +111,38 @@ class Examination:
         return np.ones(self.count) if self.source.weights is None else self.source.used(self.source.weights)
 
     @cached_property
+    def has_case_weights(self) -> bool:
+        """Whether the weights only say how much each label or whole count matters.
+
+        Otherwise they are the trials behind a share, the exposure behind a rate, or a number's precision.
+        """
+        if self.is_linear or (self.weights == 1).all():
+            return False
+        classes = self.model.classes
+        return bool((self.y == np.floor(self.y)).all()) if classes is None else not classes.shares
+
+    @cached_property
+    def design_effects(self) -> Floats:
+        """How many times each weighted residual's variance exceeds what the likelihood takes it to be."""
+        if not (self.has_case_weights and self.has_one_mean):
+            return np.ones(self.count)
+        return self.weights if self.model.classes is None else design_effects(self.fitted, self.y, self.weights)
+
+    @cached_property
+    def mean_design_effect(self) -> float:
+        """About how many times the estimates' variance exceeds the classical one, on account of case weights."""
+        if not (self.has_case_weights and self.has_one_mean):
+            return 1.0
+        return float(np.average(self.design_effects, weights=self.weights * self.bounded_variances))
+
+    @cached_property
     def eta(self) -> Floats:
         """Shape (outputs, rows). Two classes always have one output, the log odds."""
         eta = self.model.linear_predictor(self.observations.design, self.source.offset)
         eta = eta if self.source.index is None else eta[:, self.source.index]
+        if not (finite := np.isfinite(eta).all(axis=0)).all():
+            detail = f"The prediction overflows in row {self.row_numbers[~finite][0]}. Check its values' units."
+            raise invalid("out_of_range", detail, field="data")
         return np.diff(eta, axis=0) if len(eta) == self.model.class_count == 2 else eta
 
     @cached_property
@@ -122,8 +157,28 @@ class Examination:
         return self.fitted if self.model.classes is None else self.fitted * expected("logit", -self.eta[0])
 
     @cached_property
+    def bounded_variances(self) -> Floats:
+        return np.clip(self.variances, 1 / VARIANCE_RANGE, VARIANCE_RANGE)
+
+    @cached_property
     def pearson(self) -> Floats:
-        return (self.y - self.fitted) * np.sqrt(self.weights / np.maximum(self.variances, 1e-300))
+        """(y − μ) √(w / V), from the linear predictor, so that it holds where μ rounds to 0 or 1 or overflows."""
+        if self.is_linear:
+            return (self.y - self.fitted) * np.sqrt(self.weights)
+        half = self.eta[0] / 2
+        failures = np.ones(self.count) if self.model.classes is None else 1 - self.y
+        above = np.where(self.y > 0, self.y * np.exp(-half), 0)
+        below = np.where(failures > 0, failures * np.exp(half), 0)
+        return np.asarray((above - below) * np.sqrt(self.weights))
+
+    @cached_property
+    def is_out_of_range(self) -> bool:
+        """Whether some row is so far from its prediction that sums of squared residuals mean nothing."""
+        if not self.has_one_mean:
+            return False
+        if self.is_linear:
+            return not np.abs(self.pearson).max() < 1e150
+        return not max(np.max(self.pearson**2 / self.weights), self.variances.max()) < VARIANCE_RANGE
 
     @property
     def loss(self) -> Loss:
@@ -144,7 +199,7 @@ class Examination:
         return (
             self.source
             if self.is_linear
-            else replace(self.source, weights=self.source.spread(self.weights * self.variances))
+            else replace(self.source, weights=self.source.spread(self.weights * self.bounded_variances))
         )
 
     @cached_property
@@ -156,10 +211,30 @@ class Examination:
         """Of the working rows; None where the model has no such geometry, or it would take too long."""
         if not self.has_one_mean or self.model.recipe.family.scores is not None or self.source.width > WIDEST:
             return None
+        if self.is_out_of_range:
+            return None
         return find_basis(self.working, self.survey if self.is_linear else take_survey(self.working, with_gram=True))
+
+    def leverage(self, basis: Basis) -> Floats:
+        """The diagonal of the hat matrix: hᵢ = wᵢ xᵢᵀ (XᵀWX)⁻¹ xᵢ, under the working weights. Shape (rows,)."""
+        parts = self.working.sweep(lambda block: [block.weigh(np.square(block.x.times(basis.whitener.T)).sum(axis=0))])
+        return np.asarray(np.minimum(np.concatenate(parts), 1))
+
+    @cached_property
+    def unpenalized(self) -> "Examination | None":
+        """The same terms refitted without their penalty; None where there is none, or too few rows to do without."""
+        model = self.model
+        if not (self.is_training and model.estimate.penalty and self.basis and self.count > self.basis.rank + 1):
+            return None
+        options = replace(model.recipe.options, penalty=0.0)
+        estimate = model.recipe.family.fit(Problem(self.source, model.encoding, model.class_count, options))
+        refitted = replace(model, recipe=replace(model.recipe, options=options), estimate=estimate)
+        return Examination(refitted, self.observations)
 
     @property
     def why_no_basis(self) -> str:
+        if self.is_out_of_range:
+            return "Some predictions overflow, or give what happened a chance that rounds to 0."
         if self.source.width > WIDEST:
             return f"The design has more than {WIDEST} columns."
         return "It needs a model that is linear in its terms and has one expected value a row."

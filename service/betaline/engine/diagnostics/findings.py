@@ -11,19 +11,18 @@ import numpy as np
 import scipy
 
 from betaline.caching import cached_property
-from betaline.engine.design.syntax import Column, columns_of, source_of
+from betaline.engine.design.syntax import columns_of
 from betaline.engine.diagnostics.additions import curvature_tests, leftover_trend
-from betaline.engine.diagnostics.assumptions import run_tests
+from betaline.engine.diagnostics.assumptions import hosmer_lemeshow, run_tests
 from betaline.engine.diagnostics.collinearity import HIGH_VIF, Collinearity, measure_collinearity
 from betaline.engine.diagnostics.examination import Examination
-from betaline.engine.diagnostics.remedies import Remedies, either
+from betaline.engine.diagnostics.remedies import MISSING_TERM, Remedies, either, square_of
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
-from betaline.engine.diagnostics.significance import Test
+from betaline.engine.diagnostics.significance import LEVEL, Test
 from betaline.engine.diagnostics.unusual import Unusual, unusual_rows
 from betaline.engine.solvers.likelihood import null_deviance
 from betaline.errors import Notice, listing, quoted
 
-_LEVEL = 0.003
 _FROM_THE_FIT = (
     "separation",
     "collinear",
@@ -64,7 +63,7 @@ class Diagnosis:
     def _overdispersion(self) -> Test | None:
         return self._failed("overdispersion", 0.1)
 
-    def _failed(self, name: str, least_effect: float, level: float = _LEVEL) -> Test | None:
+    def _failed(self, name: str, least_effect: float, level: float = LEVEL) -> Test | None:
         test = next((test for test in self.tests if test.name == name), None)
         if test and name in ("reset", "hosmer_lemeshow"):
             test = self._net_of_dispersion(test)
@@ -93,6 +92,8 @@ class Diagnosis:
 
     def _shortfall(self) -> str | None:
         exam = self.exam
+        if exam.is_out_of_range:
+            return "Some predictions overflow, or give what happened a chance that rounds to 0"
         if test := self._failed("prediction_error", 0.5 if exam.is_linear else 0.15):
             measure = "squared error" if exam.is_linear else "deviance"
             return (
@@ -112,60 +113,107 @@ class Diagnosis:
         remedies = self._remedies
         curved = [self._net_of_dispersion(test) for test in curvature_tests(self.exam) if np.isfinite(test.p_value)]
         worst = max(curved, key=lambda test: test.statistic, default=None)
-        if worst and worst.p_value * len(curved) < _LEVEL and worst.effect > 0.002:
-            name = source_of(Column(worst.name))
-            yield Notice(
-                "nonlinearity",
-                f"The effect of {quoted(worst.name)} is curved ({_p(worst)}). Use poly({name}, 2), or a transform.",
-            )
+        if worst and worst.p_value * len(curved) < LEVEL and worst.effect > 0.002:
+            advice = either(square_of(worst.name), "transform it")
+            yield Notice("nonlinearity", f"The effect of {quoted(worst.name)} is curved ({_p(worst)}). {advice}")
         elif test := self._failed("reset", 0.002):
-            advice = either(remedies.more_terms, remedies.logarithm)
+            advice = either(remedies.power, remedies.interaction, remedies.logarithm)
             yield Notice("nonlinearity", f"The residuals bend with the fitted values (RESET, {_p(test)}). {advice}")
         if test := self._failed("hosmer_lemeshow", 0.02):
             message = f"Predicted probabilities miss the observed rates by up to {test.effect:.0%} ({_p(test)}). "
-            yield Notice(
-                "miscalibration", message + either(remedies.newer_rows, remedies.less_penalty, remedies.more_terms)
-            )
+            less_penalty = remedies.less_penalty if self._penalty_miscalibrates() else None
+            advice = either(remedies.newer_rows, less_penalty, remedies.power, remedies.interaction)
+            yield Notice("miscalibration", message + advice)
+
+    def _penalty_miscalibrates(self) -> bool:
+        """Unless the same terms are miscalibrated without it too."""
+        unpenalized = self.exam.unpenalized
+        test = None if unpenalized is None else hosmer_lemeshow(unpenalized)
+        return not (isinstance(test, Test) and test.p_value < LEVEL)
 
     def _errors(self) -> Iterator[Notice]:
         recipe, remedies = self.exam.model.recipe, self._remedies
         covariance = recipe.options.covariance
-        if covariance == "classical" and (test := self._failed("breusch_pagan", 0.003)):
-            message = f"The residuals' spread changes with the predictors (Breusch-Pagan, {_p(test)}), so errors and "
-            advice = either(remedies.covariance("hc3"), remedies.logarithm)
-            yield Notice("heteroscedasticity", f"{message}intervals mislead. {advice}")
-        test = self._failed("ljung_box", 0.05) or self._failed("durbin_watson", 0.05, _LEVEL / 3)
+        if test := self._failed("breusch_pagan", 0.003):
+            yield self._uneven_spread(test)
+        test = self._failed("ljung_box", 0.05) or self._failed("durbin_watson", 0.05, LEVEL / 3)
         # In rows sorted by a term, a trend that the fit left looks like dependence.
         if covariance != "hac" and test and not leftover_trend(self.exam) > 0.05:
             message = (
                 f"Neighbouring rows have related residuals ({_p(test)}), which matters if they are in time order. "
             )
-            advice = either(remedies.covariance("hac"), remedies.lag) or "Add a term for what changes over time."
+            advice = either(remedies.covariance("hac"), remedies.lag or "add a term for what changes over time")
             yield Notice("autocorrelation", message + advice)
-        if covariance == "classical" and (test := self._overdispersion):
-            what, usual = ("proportions", "a binomial's") if self.exam.model.classes else ("counts", "a Poisson's")
-            message = f"The {what} vary {1 + test.effect:.3g} times as much as {usual} ({_p(test)}), so classical "
-            yield Notice(
-                "overdispersion", f"{message}standard errors are too small. {either(remedies.covariance('hc0'))}"
-            )
+        if test := self._overdispersion:
+            yield from self._excess_spread(test)
         if recipe.family.likelihood and (test := self._failed("jarque_bera", 0.1, 1e-5)):
             message = f"The residuals are skewed or heavy-tailed (Jarque-Bera, {_p(test)}), so prediction intervals "
             yield Notice("non_normality", f"{message}mislead. {either(remedies.logarithm, remedies.robust_fit)}")
 
+    def _uneven_spread(self, test: Test) -> Notice:
+        remedies = self._remedies
+        seen = f"The residuals' spread changes with the predictors (Breusch-Pagan, {_p(test)})"
+        if self.exam.model.recipe.options.covariance == "classical":
+            advice = either(remedies.covariance("hc3") or remedies.precision_weights, remedies.logarithm)
+            return Notice("heteroscedasticity", f"{seen}, so errors and intervals mislead. {advice}")
+        return Notice(
+            "prediction_intervals",
+            f"{seen}. The robust standard errors allow for that, but prediction intervals do not: they are too narrow "
+            f"for some rows and too wide for others. {either(remedies.logarithm, remedies.precision_weights)}",
+        )
+
+    def _excess_spread(self, test: Test) -> Iterator[Notice]:
+        """A robust covariance mends the standard errors, which is all that a model of proportions needs."""
+        exam = self.exam
+        are_counts = exam.model.classes is None
+        is_robust = exam.model.recipe.options.covariance != "classical"
+        if is_robust and not are_counts:
+            return
+        what, usual = ("counts", "a Poisson's") if are_counts else ("proportions", "a binomial's")
+        sentences = [f"The {what} vary {1 + test.effect:.3g} times as much as {usual} ({_p(test)})."]
+        if is_robust:
+            sentences.append("The robust standard errors allow for that.")
+        elif robust_errors := self._remedies.covariance("hc0"):
+            sentences.append(f"Classical standard errors are then too small: {robust_errors}.")
+        if are_counts:
+            sentences.append(
+                "Prediction intervals and the probabilities of counts assume a Poisson's spread under any covariance "
+                f"or penalty, so they are about {(1 + test.effect) ** 0.5:.2g} times too narrow."
+            )
+        yield Notice("overdispersion", " ".join([*sentences, either(MISSING_TERM)]))
+
     def _rows(self) -> Iterator[Notice]:
-        exam, unusual = self.exam, self.unusual
+        exam = self.exam
         if not exam.model.recipe.family.likelihood:
             return
-        numbers = exam.row_numbers[unusual.positions]
-        if len(outliers := numbers[unusual.p_values < _LEVEL]):
+        if outliers := exam.row_numbers[self.unusual.outliers].tolist():
             remedy = f"; if they are right, {self._remedies.robust_fit or 'look for a term that explains them'}"
-            message = f"Row(s) {listing(outliers.tolist())} lie far from the fit. "
+            message = f"Row(s) {listing(outliers)} lie far from the fit{_in_all(outliers)}. "
             yield Notice("outliers", f"{message}Check them{remedy * exam.is_training}.")
         # In a small table, some row always has a say of this size.
-        cooks = self.residuals.cooks_distance[unusual.positions]
-        if exam.basis and exam.count >= 15 * exam.basis.rank and len(movers := numbers[cooks > 1]):
-            message = f"Row(s) {listing(movers.tolist())} move the estimates by themselves (Cook's distance above 1). "
-            yield Notice("influential_rows", message + "Refit with `weights` of 0 for them, and compare.")
+        if exam.basis and exam.count >= 15 * exam.basis.rank:
+            yield from self._influence()
+
+    def _influence(self) -> Iterator[Notice]:
+        """Cook's distance grows in step with case weights, and with overdispersion."""
+        cooks = self.residuals.cooks_distance
+        limit = self.exam.mean_design_effect
+        large = np.flatnonzero(cooks > limit)
+        if not len(large):
+            return
+        movers = self.exam.row_numbers[large[np.argsort(-cooks[large], kind="stable")]].tolist()
+        message = (
+            f"Row(s) {listing(movers)} move the estimates by themselves (Cook's distance above {limit:.3g})"
+            f"{_in_all(movers)}."
+        )
+        advice = "Refit with `weights` of 0 for them, and compare."
+        if excess := self._overdispersion:
+            beyond = int((cooks > limit * (1 + excess.effect)).sum())
+            if beyond == 0:
+                advice = "Overdispersion accounts for all of them, so keep them."
+            elif beyond < len(movers):
+                advice = f"Overdispersion accounts for all but the first {beyond}. Refit with `weights` of 0 for those."
+        yield Notice("influential_rows", f"{message} {advice}")
 
     def _overlap(self) -> Iterator[Notice]:
         """Columns made from one input, such as x and x^2, overlap by construction, which is no defect."""
@@ -197,6 +245,10 @@ class Diagnosis:
                 "correlated_predictors",
                 f"These terms move together, so their effects are hard to tell apart: {named}. {remedy}",
             )
+
+
+def _in_all(rows: list[int]) -> str:
+    return f", {len(rows):,} rows in all" if len(rows) > 1 else ""
 
 
 def _p(test: Test) -> str:

@@ -47,8 +47,10 @@ def bias(exam: Examination) -> Test | str:
         return "It needs one expected value a row."
     if exam.is_exact or exam.count < 2:
         return _NO_ERROR if exam.is_exact else "One row cannot tell bias from noise."
+    if exam.is_out_of_range:
+        return exam.why_no_basis
     weights, factor, rows = exam.weights, exam.model.estimate.factor, exam.model.rows
-    residuals, information = exam.y - exam.fitted, float(weights @ exam.variances)
+    residuals, information = exam.y - exam.fitted, float(weights @ (exam.variances * exam.design_effects))
     total = float(weights @ residuals)
     seen = np.square(weights * (residuals - total / weights.sum())).sum() * ratio(exam.count, exam.count - 1)
     # The larger of the two, so that noisier rows do not pass for biased ones.
@@ -58,15 +60,22 @@ def bias(exam: Examination) -> Test | str:
     else:
         sums = _centered(exam).sweep(lambda block: block.x.project(block.weigh(np.ones((1, block.x.rows)))))
         of_fit = float(np.square(sums @ factor).sum())
+        if exam.model.recipe.options.covariance == "classical":
+            of_fit *= exam.mean_design_effect
     statistic = ratio(total, np.sqrt(noise + of_fit))
     freedom = (training_freedom(exam) if rows else exam.count - 1) if exam.is_linear else np.inf
     p_value = float(two_sided_p(np.array(statistic), freedom))
-    return Test("bias", statistic, p_value, effect=ratio(abs(total), np.sqrt(noise * weights.sum())) * _unit(exam))
+    return Test(
+        "bias",
+        statistic,
+        p_value,
+        effect=ratio(abs(total), np.sqrt(noise * weights.sum() / exam.mean_design_effect)) * _unit(exam),
+    )
 
 
 def _unit(exam: Examination) -> float:
     """A rare event's rate can double within a small part of its deviation, so those effects are relative to it."""
-    return 1.0 if exam.is_linear else max(float(np.average(exam.variances, weights=exam.weights)) ** -0.5, 1.0)
+    return 1.0 if exam.is_linear else max(float(np.average(exam.bounded_variances, weights=exam.weights)) ** -0.5, 1.0)
 
 
 def prediction_error(exam: Examination) -> Test | str:
@@ -75,6 +84,8 @@ def prediction_error(exam: Examination) -> Test | str:
     trained = model.estimate.statistics.get("deviance", np.nan)
     if model.rows is None or np.isnan(trained):
         return "The model has no training deviance to compare with."
+    if not exam.deviances.max() < 1e150:
+        return "Some rows' errors are too large to square."
     if exam.is_linear and exam.is_exact:
         return _NO_ERROR
     if exam.is_linear and exam.was_exact:

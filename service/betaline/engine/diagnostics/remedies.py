@@ -1,17 +1,35 @@
-"""Advice that the model at hand can take: options that its family accepts, and formulas in its own names."""
+"""Advice that the model at hand can take: options that its family accepts, and formulas in its own names.
+
+No remedy undoes another. Nothing leads from a robust family back to least squares, from a robust covariance to a fit
+that cannot have one, or from a penalty to none.
+"""
 
 from dataclasses import dataclass
+from itertools import combinations
 
-from betaline.engine.design.syntax import Column, source_of
-from betaline.engine.diagnostics.additions import plain_inputs
+import numpy as np
+
+from betaline.engine.design.expressions import reads
+from betaline.engine.design.syntax import Column, columns_of, source_of
+from betaline.engine.diagnostics.additions import curvable_inputs, extends_design, plain_inputs
 from betaline.engine.diagnostics.examination import Examination
 from betaline.engine.targets import is_plain
+
+_MOST_LAGS = 3
+_INPUTS_TRIED = 5
+_ROBUST_FAMILIES = ("huber", "lad")
+MISSING_TERM = "look for a term that the model lacks"
 
 
 def either(*choices: str | None) -> str:
     """One sentence of the choices that apply."""
-    sentence = ", or ".join(choice for choice in choices if choice)
-    return f"{sentence[:1].upper()}{sentence[1:]}." if sentence else ""
+    sentence = ", or ".join(choice for choice in choices if choice) or MISSING_TERM
+    return f"{sentence[:1].upper()}{sentence[1:]}."
+
+
+def square_of(name: str) -> str:
+    source = source_of(Column(name))
+    return f"replace {source} with poly({source}, 2)"
 
 
 @dataclass(frozen=True)
@@ -27,46 +45,94 @@ class Remedies:
     def _target(self) -> str:
         return source_of(self.exam.model.encoding.specification.target)
 
+    @property
+    def _is_classical(self) -> bool:
+        return self.exam.model.recipe.options.covariance == "classical"
+
+    def _other_fit(self, change: str) -> str:
+        """Neither a penalty nor a robust family can select terms."""
+        selects = self.exam.model.recipe.options.select is not None
+        return f"refit with {change}" + (", leaving out `select`" if selects else "")
+
     def covariance(self, kind: str) -> str | None:
+        exam = self.exam
+        if exam.is_shrunk or exam.model.recipe.family_name in _ROBUST_FAMILIES:
+            return None
         if self._accepts("covariance"):
-            return f"refit with covariance={kind}" + " and penalty=0" * self.exam.is_shrunk
-        return f"refit with family=ols and covariance={kind}" if self.exam.is_linear else None
+            return f"refit with covariance={kind}"
+        if not exam.is_linear:
+            return None
+        return f"refit with family=ols and covariance={kind}" + (
+            ", leaving out `penalty`" if self._accepts("penalty") else ""
+        )
 
     @property
     def logarithm(self) -> str | None:
         exam = self.exam
-        can = exam.is_linear and is_plain(exam.model.encoding.specification.target) and exam.y.min() > 0
-        return f"model log({self._target})" if can else None
+        model = exam.model
+        if not exam.is_linear or model.recipe.roles.offset or not is_plain(model.encoding.specification.target):
+            return None
+        return f"model log({self._target})" if exam.y.min() > 0 else None
+
+    @property
+    def precision_weights(self) -> str | None:
+        return "give `weights` that fall as the variance rises" if self._accepts("weights") else None
 
     @property
     def lag(self) -> str | None:
-        """Labels cannot be lagged, and a model with lags needs other ones."""
+        """The nearest lag of the target that the formula lacks. Labels cannot be lagged."""
         model = self.exam.model
         if model.classes is not None:
             return None
-        return f"add lag({self._target}, {model.encoding.history + 1})"
+        specification = model.recipe.specification
+        targets = {column.name for column in columns_of(specification.target)}
+        taken = {lag for variable in specification.variables for name, lag in reads(variable) if name in targets}
+        free = [lag for lag in range(1, _MOST_LAGS + 1) if lag not in taken]
+        return f"add lag({self._target}, {free[0]})" if free else None
 
     @property
     def robust_fit(self) -> str | None:
-        return "refit with family=huber" if self.exam.is_linear else None
+        exam = self.exam
+        if not (exam.is_linear and exam.is_likelihood_fit and self._is_classical):
+            return None
+        if self._accepts("penalty"):
+            return "refit with family=huber, leaving out `penalty`"
+        return self._other_fit("family=huber")
 
     @property
-    def more_terms(self) -> str:
-        encoding = self.exam.model.encoding
-        names = [source_of(Column(column.name)) for column in plain_inputs(encoding)[:2]]
-        power = f" such as poly({names[0]}, 2)" if names else ""
-        product = f" such as {names[0]}:{names[1]}" if len(names) == 2 else ""
-        return f"add powers{power} or interactions{product}"
+    def power(self) -> str | None:
+        exam = self.exam
+        for column in curvable_inputs(exam)[:_INPUTS_TRIED]:
+            values = exam.frame.numbers[column.name]
+            if extends_design(exam, np.square(values - exam.source.used(values).mean())):
+                return square_of(column.name)
+        return None
+
+    @property
+    def interaction(self) -> str | None:
+        """Of two numbers, if the formula lacks it and its column would be new."""
+        exam = self.exam
+        present = {frozenset(term) for term in exam.model.recipe.specification.terms}
+        columns = [Column(column.name) for column in plain_inputs(exam.model.encoding)[:_INPUTS_TRIED]]
+        for first, second in combinations(columns, 2):
+            product = exam.frame.numbers[first.name] * exam.frame.numbers[second.name]
+            if frozenset([first, second]) not in present and extends_design(exam, product):
+                return f"add an interaction such as {source_of(first)}:{source_of(second)}"
+        return None
 
     @property
     def less_penalty(self) -> str | None:
-        return "lower `penalty`" if self.exam.model.estimate.penalty else None
+        """A penalty that cross-validation chose is left alone."""
+        model = self.exam.model
+        if not model.estimate.penalty or model.recipe.options.penalty == "cv":
+            return None
+        return f"refit with penalty={model.estimate.penalty / 10:.2g}"
 
     @property
-    def penalty(self) -> str:
-        classical = self.exam.model.recipe.options.covariance == "classical" and not self.exam.model.steps
-        how = "penalty=cv" if self._accepts("penalty") else "family=ridge"
-        return f"refit with {how}" + ("" if classical else ", leaving out `covariance` and `select`")
+    def penalty(self) -> str | None:
+        if not self._is_classical or self.exam.count < 2 * self.exam.model.recipe.options.folds:
+            return None
+        return self._other_fit("penalty=cv" if self._accepts("penalty") else "family=ridge")
 
     @property
     def newer_rows(self) -> str | None:

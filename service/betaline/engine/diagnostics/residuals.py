@@ -1,17 +1,15 @@
 """Residuals and influence, as R defines them. No rows × rows matrix is ever formed."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import scipy
 
 from betaline.engine.arrays import Floats
 from betaline.engine.diagnostics import new_rows
-from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.examination import VARIANCE_RANGE, Examination
 from betaline.engine.links import class_scores
 from betaline.engine.solvers.basis import Basis
-from betaline.engine.solvers.source import Block
 
 _INFLUENCE = "standardized, studentized, leverage, cooks_distance"
 
@@ -40,7 +38,9 @@ def compute_residuals(exam: Examination) -> Residuals:
     residual = exam.y - exam.fitted
     plain = Residuals(exam.fitted, residual, undefined, undefined, undefined, undefined)
     if not exam.is_linear:
-        plain = replace(plain, pearson=exam.pearson, deviance=np.sign(residual) * np.sqrt(exam.deviances))
+        plain = replace(plain, pearson=exam.pearson, deviance=np.sign(exam.pearson) * np.sqrt(exam.deviances))
+    if exam.is_out_of_range:
+        exam.unavailable["fitted, residual, pearson, deviance (some rows)"] = "A figure that overflows is null."
     if not exam.is_training:
         return _of_new_rows(exam, plain)
     if exam.basis is None:
@@ -52,12 +52,8 @@ def compute_residuals(exam: Examination) -> Residuals:
     return plain
 
 
-def _leverages(whitener: Floats, block: Block) -> list[Floats]:
-    return [block.weigh(np.square(block.x.times(whitener.T)).sum(axis=0))]
-
-
 def _of_training_rows(exam: Examination, basis: Basis, plain: Residuals) -> Residuals:
-    leverage = np.minimum(np.concatenate(exam.working.sweep(partial(_leverages, basis.whitener))), 1)
+    leverage = exam.leverage(basis)
     slack = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
     pearson, freedom = exam.pearson, exam.count - basis.rank
     if plain.deviance is not None:
@@ -101,7 +97,7 @@ def _of_new_rows(exam: Examination, plain: Residuals) -> Residuals:
     if factor is None or not noise > 0:
         exam.unavailable["standardized, leverage"] = "New rows need the fit's covariance, and this model stores none."
         return plain
-    of_fit = new_rows.fit_variances(exam, factor)
+    of_fit = np.where(exam.variances < VARIANCE_RANGE, new_rows.fit_variances(exam, factor), np.nan)
     if exam.is_likelihood_fit and exam.model.recipe.options.covariance == "classical":
         plain = replace(plain, leverage=of_fit / noise)
     else:

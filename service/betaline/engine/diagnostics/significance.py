@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+LEVEL = 0.003  # that a test must pass below to count as a finding
+
 
 @dataclass(frozen=True)
 class Test:

@@ -7,6 +7,8 @@ import numpy as np
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.diagnostics.examination import Examination
 from betaline.engine.diagnostics.residuals import Residuals
+from betaline.engine.diagnostics.significance import LEVEL
+from betaline.engine.diagnostics.weighting import class_weights
 from betaline.engine.huber import NORMAL_QUARTILE
 from betaline.engine.inference import two_sided_p
 
@@ -15,11 +17,15 @@ _KINDS = np.array(["influential", "leverage_point", "vertical_outlier", "bad_lev
 
 @dataclass(frozen=True)
 class Unusual:
-    """Positions among the rows in use, most influential first. `p_values` allow for having searched every row."""
+    """Positions among the rows in use, most influential first.
+
+    `positions` and `kinds` are a short list. `outliers` are all the rows that chance does not put so far from the fit,
+    after Bonferroni's correction for having searched every row.
+    """
 
     positions: Ints
     kinds: list[str]
-    p_values: Floats
+    outliers: Ints
 
 
 def unusual_rows(exam: Examination, residuals: Residuals, *, overdispersed: bool, limit: int = 25) -> Unusual:
@@ -29,7 +35,7 @@ def unusual_rows(exam: Examination, residuals: Residuals, *, overdispersed: bool
     if overdispersed:  # then the model's own variance is no yardstick
         distance = distance / np.fmax(np.median(np.nan_to_num(distance)) / NORMAL_QUARTILE, 1)
     outlying, levered = distance > 3, leverage > min(3 * rank / rows, 0.99)
-    flagged = np.flatnonzero(outlying | levered | (cooks > 4 / rows))
+    flagged = np.flatnonzero(outlying | levered | (cooks > 4 * exam.mean_design_effect / rows))
     pull = leverage / (1 - leverage) if exam.is_training else leverage
     influence = np.nan_to_num(distance**2 * np.where(np.isnan(leverage), 1, pull), nan=np.inf)
     influence = np.where(np.isnan(cooks), influence, cooks)
@@ -37,8 +43,10 @@ def unusual_rows(exam: Examination, residuals: Residuals, *, overdispersed: bool
     chosen = np.union1d(flagged[np.argsort(-influence[flagged])[: limit - 5]], farthest)
     chosen = chosen[np.argsort(-influence[chosen], kind="stable")]
     freedom = rows - rank - exam.is_training if exam.is_linear else np.inf
-    p_values = np.minimum(exam.count * two_sided_p(distance[chosen], freedom), 1)
-    return Unusual(chosen, _KINDS[2 * outlying[chosen] + levered[chosen]].tolist(), p_values)
+    far = np.flatnonzero(outlying)
+    outliers = far[exam.count * two_sided_p(distance[far], freedom) < LEVEL]
+    outliers = outliers[np.argsort(-influence[outliers], kind="stable")]
+    return Unusual(chosen, _KINDS[2 * outlying[chosen] + levered[chosen]].tolist(), outliers)
 
 
 def _size_of_fit(exam: Examination) -> tuple[int, int]:
@@ -53,8 +61,21 @@ def _size_of_fit(exam: Examination) -> tuple[int, int]:
 
 def _distances(exam: Examination, residuals: Residuals) -> Floats:
     """From the fit, in deviations of the noise, by the best residual that the model has."""
+    if exam.has_case_weights and exam.has_one_mean:
+        return _unweighted_distances(exam)
+    if exam.is_out_of_range and residuals.deviance is not None:
+        return np.abs(residuals.deviance)
     if np.isfinite(residuals.standardized).any() or not exam.has_one_mean or exam.is_exact:
         return np.abs(np.where(np.isnan(residuals.studentized), residuals.standardized, residuals.studentized))
     if residuals.deviance is not None:
         return np.abs(residuals.deviance)
     return np.asarray(np.abs(exam.pearson) / np.sqrt(np.mean(exam.pearson**2)))
+
+
+def _unweighted_distances(exam: Examination) -> Floats:
+    """Each row's deviance residual as one observation. Class weights multiply the odds, which is undone first."""
+    eta = exam.eta
+    if exam.model.classes is not None:
+        of_others, of_events = class_weights(exam.y, exam.weights)
+        eta = eta - np.log(of_events / of_others)
+    return np.sqrt(exam.loss.deviance(eta, exam.y))

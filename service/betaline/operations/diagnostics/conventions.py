@@ -10,7 +10,8 @@ _OF_TESTS = {
     "ljung_box": "Pearson residuals in row order, at min(10, rows / 5) lags, with no deduction for lagged terms.",
     "reset": "Adds the square and cube of the linear predictor: F for a linear model, else a score test.",
     "hosmer_lemeshow": "Tenths of the predicted probability, ties together. df is the groups, less 2 on training rows.",
-    "overdispersion": "Pearson's χ², one-sided. df is the rows, less the coefficients on training rows.",
+    "overdispersion": "Pearson's χ², without any penalty. df is the rows, less the coefficients on training rows. The "
+    "p-value is one-sided. With small expected counts or case weights it is that of a score test.",
     "bias": "The mean residual over its standard error, which allows for the error of the estimates. Two-sided.",
     "prediction_error": "Error against that of the training rows, one-sided: Chow's predictive F for a linear model, "
     "else t of the mean deviance.",
@@ -41,6 +42,11 @@ def of_diagnostics(exam: Examination, tests: list[str]) -> dict[str, str]:
         stated["anova, r_squared"] = f"{about}, and net of any offset. ssr is the regression's, and sse the error's."
     else:
         stated["pseudo_r_squared"] = "Against a model with no terms, fitted to these rows with the same offset."
+    if exam.has_case_weights:
+        stated["weights"] = (
+            "In tests of assumptions and in findings, a weight says how much a row matters, and counts no trials. "
+            "Residuals, drop-one tests and classical standard errors count it as repeated rows, as R does."
+        )
     stated["terms"] = "Each is dropped with all other columns unchanged, interactions too. `test` names the test."
     return stated | {name: _OF_TESTS[name] for name in tests} | of_residuals(exam)
 

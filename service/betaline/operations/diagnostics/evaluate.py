@@ -77,6 +77,8 @@ def explain_undefined(subject: Subject, evaluation: Evaluation) -> None:
             "A class is absent from these rows, from the predictions or from the fit of a fold."
             if model.classes
             else "The target does not vary."
+            if np.isfinite(evaluation.metrics["rmse"])
+            else "Some predictions, or their squared errors, overflow."
         )
         no_probabilities = model.estimate.link == "vote"
         subject.exam.unavailable[", ".join(undefined)] = (
@@ -95,7 +97,8 @@ def class_figures(
         "confusion_matrix": {"classes": classes.labels, "counts": (counts.astype(int) if whole else counts).tolist()},
         "per_class": ResultTable({"class": classes.labels, **evaluation.per_class}),
         "roc": _roc_table(classes, evaluation) if evaluation.curves else None,
-        "calibration": groups and ResultTable(vars(groups)),
+        "calibration": groups
+        and ResultTable({"n": groups.n, "predicted": groups.predicted, "observed": groups.observed}),
         **dict.fromkeys(("threshold", "thresholds", "best_threshold")),
     }
     if event in evaluation.curves:

@@ -174,7 +174,7 @@ def calibration_plot(evaluation: Evaluation) -> Chart | None:
         return None
 
     def draw(axes: Axes) -> None:
-        margins = 2 * np.sqrt(np.maximum(groups.predicted * (1 - groups.predicted), 0) / groups.n)
+        margins = 2 * np.sqrt(np.maximum(groups.predicted * (1 - groups.predicted), 0) / groups.effective_n)
         axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
         axes.errorbar(groups.predicted, groups.observed, margins, color=BLUE, marker="o", markersize=4, linewidth=1)
         charts.name_axes(axes, "predicted probability", "observed rate")

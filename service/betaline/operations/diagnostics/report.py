@@ -56,7 +56,7 @@ class _Plots:
         }
         if name in makers:
             return makers[name]()
-        if not exam.has_one_mean or not np.abs(exam.pearson).max() < 1e150:
+        if not exam.has_one_mean or exam.is_out_of_range:
             return None
         residuals = ResidualPlots(self.diagnosis)
         makers = {

@@ -48,7 +48,7 @@ class ResidualPlots:
         """Each group's observed less predicted rate, and two standard errors of it under the model."""
         exam = self._exam
         totals = np.bincount(groups, exam.weights)
-        margins = 2 * np.sqrt(np.bincount(groups, exam.weights * exam.variances))
+        margins = 2 * np.sqrt(np.bincount(groups, exam.weights * exam.variances * exam.design_effects))
         return np.bincount(groups, exam.weights * self._residuals.residual) / totals, margins / totals
 
     def fitted(self) -> Chart:

@@ -1,0 +1,22 @@
+"""Case weights say how much a row matters. Unlike trials, they do not make its outcome any more certain."""
+
+import numpy as np
+
+from betaline.engine.arrays import Floats
+
+
+def class_weights(events: Floats, weights: Floats) -> Floats:
+    """The mean weight of the other rows, then that of the events. A class that is absent takes the overall mean."""
+    classes = [weights[events == value] for value in (0, 1)]
+    return np.array([each.mean() if len(each) else weights.mean() for each in classes])
+
+
+def design_effects(probabilities: Floats, events: Floats, weights: Floats) -> Floats:
+    """How many times the variance of w (y − p) exceeds the w p (1 − p) that w trials would have. All are (rows,).
+
+    A weight is taken as its class's mean weight, c₀ or c₁, times a part u that does not depend on the outcome. The
+    weighted rows hold events at the rate p, which gives u (c₁ (1 − p) + c₀ p). Without weights that is 1.
+    """
+    means = class_weights(events, weights)
+    own_parts = weights / means[events.astype(np.intp)]
+    return np.asarray(own_parts * (means[1] + (means[0] - means[1]) * probabilities))
