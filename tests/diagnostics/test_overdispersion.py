@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import scipy
 
-from betaline.engine.diagnostics.overdispersion import score_test
+from betaline.engine.dispersion import score_sums, score_test
 from tests.diagnostics.support import ask, by, findings_of
+from tests.support import codes
 
 RUNS = 2000
 LEVELS = np.array([0.05, 0.01, 0.003])
@@ -30,7 +31,7 @@ def p_values_of(counts, exposures):
     """Of the score test and of Pearson's χ², for the fit of one rate."""
     means = exposures * counts.sum() / exposures.sum()
     pearson = scipy.special.chdtrc(len(means) - 1, np.sum((counts - means) ** 2 / np.maximum(means, 1e-300)))
-    return score_test(counts - means, means, exposures / exposures.sum())[0], pearson
+    return score_test(score_sums(counts - means, means, exposures / exposures.sum()))[0], pearson
 
 
 @pytest.mark.parametrize("kind", EXPOSURES)
@@ -53,7 +54,8 @@ def test_level_for_proportions(chance):
         share = successes.sum() / trials.sum()
         variances = trials * share * (1 - share)
         leverage = trials / trials.sum()
-        p_values.append(score_test(successes - trials * share, variances, leverage, trials, 1 - 2 * share)[0])
+        sums = score_sums(successes - trials * share, variances, leverage, trials, 1 - 2 * share)
+        p_values.append(score_test(sums)[0])
     assert holds_its_level(p_values)
 
 
@@ -68,8 +70,11 @@ def test_one_claim_on_a_short_policy_is_no_overdispersion(api):
     random = np.random.default_rng(1)
     table = pd.DataFrame({"x": random.normal(size=2000), "years": random.uniform(0.001, 1, 2000)})
     table["y"] = random.poisson(0.1 * table.years * np.exp(table.x / 3))
-    table.loc[0, ["years", "y"]] = [0.002, 1]
-    answer = ask(api, api.fit("poisson", "y ~ x", table.to_parquet(), exposure="years"), "diagnostics")
+    table.loc[0, ["years", "y"]] = [0.0002, 1]
+    model = api.fit("poisson", "y ~ x", table.to_parquet(), exposure="years")
+    assert model["statistics"]["dispersion"] > 1.5
+    assert codes(model) == codes(api.predict(model, {"x": [0], "years": [1]}, interval="prediction")) == []
+    answer = ask(api, model, "diagnostics")
     test = by(answer["tests"], "name").loc["overdispersion"]
     assert scipy.special.chdtrc(test.df, test.statistic) < 1e-12
     assert test.p_value > 0.05
