@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from betaline.api.json_schemas import JsonSchema, with_sentence
 
 FILE = {"type": "string", "format": "binary"}
+# What a refused file is most often asked for. They also give each route that has several kinds of body an optional
+# parameter, without which openapi-python-client writes a module that does not import.
+_READING_OPTIONS = ("decimal", "date_format", "sheet")
 
 
 def first_fields(request: JsonSchema, examples: Iterable[Iterable[str]]) -> list[str]:
@@ -22,7 +25,7 @@ def form_schema(request: JsonSchema, first: Sequence[str]) -> JsonSchema:
         if name in required and "enum" in control:
             control["enum"] = ["", *control["enum"]]  # a required list of choices has no blank of its own
         if control["type"] == "array":
-            has_slot = name in first and control["items"] == FILE
+            has_slot = name in first and fields[name].get("x-several")
             control["example"] = [""] if has_slot else []
         elif control.get("format") != "binary":
             control["example"] = ""
@@ -31,11 +34,11 @@ def form_schema(request: JsonSchema, first: Sequence[str]) -> JsonSchema:
 
 
 def bare_file_parameters(request: JsonSchema, first: Sequence[str], body_fields: Sequence[str]) -> list[JsonSchema]:
-    """The `first` fields as query parameters, but for the table that the body itself holds."""
+    """The `first` fields and a few reading options as query parameters, but for the table in the body."""
     controls = {}
     if len(body_fields) > 1:
         controls["body_field"] = {"type": "string", "enum": list(body_fields), "description": "What the file holds."}
-    for name in first:
+    for name in (*first, *_READING_OPTIONS):
         field = request["properties"][name]
         if not field.get("x-table"):
             controls[name] = _control(field)
@@ -57,7 +60,8 @@ def _control(field: JsonSchema) -> JsonSchema:
     """A file chooser, a list of choices, or a line of text."""
     described = {"description": field.get("description", "")}
     if field.get("x-several"):
-        return {"type": "array", "items": FILE, "description": with_sentence(field, "Add an item for each file.")}
+        slot = FILE | {"example": ""}  # or else one that is left empty sends the word "string"
+        return {"type": "array", "items": slot, "description": with_sentence(field, "Add an item for each file.")}
     if field.get("x-table"):
         return FILE | described
     options = [option for option in field.get("anyOf", [field]) if option.get("type") != "null"]
@@ -74,7 +78,7 @@ def _control(field: JsonSchema) -> JsonSchema:
 def _choices(option: JsonSchema) -> list[str]:
     if option.get("type") == "boolean":
         return ["true", "false"]
-    return [str(choice) for choice in ([option["const"]] if "const" in option else option.get("enum", ()))]
+    return [str(choice) for choice in option.get("enum", ())]
 
 
 def _how_to_write(field: JsonSchema, options: Sequence[JsonSchema]) -> str:

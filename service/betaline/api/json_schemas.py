@@ -13,10 +13,13 @@ def portable(schema: JsonSchema) -> JsonSchema:
     - Defaults move into the description. Generators make such a field required, or send its default unasked,
       as Swagger UI does, even to a model that the field does not apply to.
     - Arrays state their items, and objects without named fields say that they take any.
+    - A constant is a choice of one, since Python clients refuse whatever else stands beside a constant in a union.
     """
     result = {key: value for key, value in schema.items() if key not in ("title", "default")}
     if schema.get("default") is not None:
         result["description"] = with_sentence(schema, f"Default: `{_as_written(schema['default'])}`.")
+    if "const" in result:
+        result["enum"] = [result.pop("const")]
     if "properties" in result:
         result["properties"] = {name: portable(field) for name, field in result["properties"].items()}
     for key in ("anyOf", "oneOf", "allOf", "prefixItems"):

@@ -31,7 +31,7 @@ _RAW_TYPES = (
 )
 _THREE_WAYS = (
     "JSON; a form with files (`multipart/form-data`); or a bare file, with the other fields in the query string. "
-    "The query takes any field of the form, although only the first few are listed there."
+    "The query takes any field of the form, although only a few are listed there."
 )
 _API_KEY = {
     "type": "http",
