@@ -57,6 +57,10 @@ class TooLargeError(BetalineError):
     """The request is past a size limit."""
 
 
+class UnsupportedMediaError(BetalineError):
+    """The body is compressed or encoded in a way that cannot be read."""
+
+
 class UnavailableError(BetalineError):
     """The service cannot do this now; a retry may succeed."""
 

@@ -1,6 +1,7 @@
 """A request's fields and tables, in whichever of the three ways they were sent."""
 
 import io
+from codecs import BOM_UTF8
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from betaline.api.problems import invalid_fields
 from betaline.errors import MalformedBodyError, invalid
 from betaline.schemas.common import Upload
 from betaline.tables.context import ReadLimits
-from betaline.tables.packing import parse_body
+from betaline.tables.packing import PackedTable, parse_body
 from betaline.tables.sizes import check_json, check_json_size
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -35,6 +36,7 @@ class Payload:
     limits: ReadLimits
     body: IO[bytes] | None = None
     items: Sequence[tuple[str, str | Upload]] = ()
+    charset: str | None = None  # of the body
 
     def close(self) -> None:
         for file in [self.body, *(value.file for _, value in self.items if isinstance(value, Upload))]:
@@ -50,9 +52,11 @@ class Payload:
         )  # the first makes no copy
 
     def json(self, content: bytes, tables: Collection[str] = (), advice: str = "") -> Any:
-        check_json(content, self.limits)
         try:
-            return parse_body(content.removeprefix(b"\xef\xbb\xbf"), tables)
+            if self.charset and not content.startswith(BOM_UTF8):
+                content = content.decode(self.charset).encode()
+            check_json(content, self.limits)
+            return parse_body(content.removeprefix(BOM_UTF8), tables, is_table=bool(tables) and self._names_its_table())
         except ValueError as error:
             raise MalformedBodyError("malformed_json", f"The body is not JSON: {error}.{advice}") from error
 
@@ -76,24 +80,31 @@ class Payload:
         if not self.size and self.query and self.media_type in _VAGUE_TYPES:
             return {}
         if takes_tables and not self._is_json(body):
-            return {self._table_field(schema): Upload(body)}
+            return {self._table_field(schema): Upload(body, charset=self.charset)}
         check_json_size(self.size, self.limits)
         advice = " To send a file, use a form, or --data-binary with its Content-Type." if takes_tables else ""
         value = self.json(self.content(), table_fields(schema), advice)
-        if takes_tables and not isinstance(value, str | int | float | None) and self._is_table(value):
+        if takes_tables and self._is_table(value):
             return {self._table_field(schema): value}
         if not isinstance(value, dict):
             raise invalid("invalid_request", "The body must be a JSON object of fields.")
         return {name: item for name, item in value.items() if item is not None or name not in schema.model_fields}
 
     def _is_table(self, value: Any) -> bool:
-        return not isinstance(value, dict) or any(name in _BODY_NAMES for name, _ in self.query)
+        return isinstance(value, list | PackedTable) or (isinstance(value, dict) and self._names_its_table())
+
+    def _names_its_table(self) -> bool:
+        return any(name in _BODY_NAMES for name, _ in self.query)
 
     def _is_json(self, body: IO[bytes]) -> bool:
         if self.media_type not in _VAGUE_TYPES:
             return self.media_type == "application/json" or self.media_type.endswith("+json")
         body.seek(0)
-        start = body.read(2**16).removeprefix(b"\xef\xbb\xbf").strip()
+        start = body.read(2**16).removeprefix(BOM_UTF8)
+        if self.charset:
+            with suppress(UnicodeError):
+                start = start.decode(self.charset).encode()
+        start = start.strip()
         return start[:1] in b"{[" or (start.isascii() and not any(byte in start for byte in b"\r\n\0"))
 
     def _table_field(self, schema: type[BaseModel]) -> str:

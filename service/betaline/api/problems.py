@@ -24,6 +24,7 @@ _STATUS: dict[type[BetalineError], int] = {
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
+    errors.UnsupportedMediaError: 415,
     errors.InvalidInputError: 422,
     errors.UnavailableError: 503,
 }

@@ -3,39 +3,41 @@
 import asyncio
 import io
 from collections.abc import AsyncGenerator
-from tempfile import TemporaryFile
+from tempfile import SpooledTemporaryFile, TemporaryFile
+from typing import IO
 
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
+from betaline.api.content_coding import declared_charset, inflated, is_compressed
 from betaline.api.payloads import Payload
-from betaline.errors import MalformedBodyError, over_limit
+from betaline.errors import MalformedBodyError, UnsupportedMediaError, over_limit
 from betaline.operations.services import Services
 from betaline.schemas.common import Upload
 from betaline.settings import Settings
 from betaline.store.files import as_unavailable
 
 _SCRATCH = "The temporary folder"
+_LARGEST_UNPACKED_IN_MEMORY = 2**24
 
 
 async def receive_payload(
     request: Request, services: Services, *, to_disk: bool = False, forms: bool = True
 ) -> Payload:
     """The caller closes it. With `to_disk`, a raw body takes no memory."""
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    content_type = request.headers.get("content-type", "")
+    media_type = content_type.partition(";")[0].strip().lower()
     query = request.query_params.multi_items() if request.scope["query_string"] else []
     if request.method == "GET":
         return Payload(query, media_type, 0, services.read_limits)
-    limits = ["max_dataset_bytes" if to_disk else "max_body_bytes"] + ["max_json_bytes"] * (
-        media_type == "application/json"
-    )
-    chunks = _Counted(request, services.settings, min(limits, key=lambda name: getattr(services.settings, name)))
+    charset = declared_charset(content_type)
+    chunks = _LimitedBody(request, services.settings, is_json=media_type == "application/json", is_dataset=to_disk)
     if forms and media_type == "multipart/form-data":
         items = await _form_items(request, chunks)
         return Payload(query, media_type, chunks.size, services.read_limits, items=items)
     with as_unavailable(_SCRATCH):
-        body = TemporaryFile() if to_disk else io.BytesIO()  # noqa: SIM115
+        body = _place_for(chunks, to_disk=to_disk)
         try:
             async for chunk in chunks.stream():
                 body.write(chunk)
@@ -43,53 +45,84 @@ async def receive_payload(
         except BaseException:
             body.close()
             raise
-    return Payload(query, media_type, chunks.size, services.read_limits, body)
+    return Payload(query, media_type, chunks.size, services.read_limits, body, charset=charset)
 
 
-class _Counted:
-    def __init__(self, request: Request, settings: Settings, setting: str) -> None:
-        self._request, self._setting, self._idle_seconds = request, setting, settings.upload_idle_seconds
-        self.limit: int = getattr(settings, setting)
+class _LimitedBody:
+    """`size` counts its bytes so far, with any Content-Encoding undone."""
+
+    def __init__(self, request: Request, settings: Settings, *, is_json: bool, is_dataset: bool) -> None:
+        self._request = request
+        self._settings = settings
+        json_limit = ["max_json_bytes"] if is_json else []
+        self._sent_limits = ["max_dataset_bytes" if is_dataset else "max_body_bytes", *json_limit]
+        self._unpacked_limits = ["max_dataset_bytes" if is_dataset else "max_unpacked_bytes", *json_limit]
+        self.compressed = is_compressed(",".join(request.headers.getlist("content-encoding")))
         self.size = 0
+        self.largest_field = settings.max_dataset_bytes if is_dataset else settings.max_body_bytes
 
     async def stream(self) -> AsyncGenerator[bytes]:
+        async for piece in inflated(self._as_sent()) if self.compressed else self._as_sent():
+            self.size += len(piece)
+            if self.compressed:
+                self._check(self.size, self._unpacked_limits, "unpacked_too_large", "unpacks to")
+            yield piece
+
+    async def _as_sent(self) -> AsyncGenerator[bytes]:
         declared = self._request.headers.get("content-length", "")
-        self._check(int(declared) if declared.isdecimal() and len(declared) < 30 else 0)
-        chunks = self._request.stream()
+        self._check(int(declared) if declared.isdecimal() and len(declared) < 30 else 0, self._sent_limits)
+        chunks, size = self._request.stream(), 0
         while (chunk := await self._next(chunks)) is not None:
-            self.size += len(chunk)
-            self._check(self.size)
+            size += len(chunk)
+            self._check(size, self._sent_limits)
             yield chunk
 
     async def _next(self, chunks: AsyncGenerator[bytes]) -> bytes | None:
         """A stalled upload would otherwise hold its place in the queue for ever."""
+        seconds = self._settings.upload_idle_seconds
         try:
-            async with asyncio.timeout(self._idle_seconds):
+            async with asyncio.timeout(seconds):
                 return await anext(chunks, None)
         except TimeoutError:
-            detail = f"No more of the body came for {self._idle_seconds:g} seconds (BETALINE_UPLOAD_IDLE_SECONDS)."
+            detail = f"No more of the body came for {seconds:g} seconds (BETALINE_UPLOAD_IDLE_SECONDS)."
             raise MalformedBodyError("upload_stalled", detail) from None
 
-    def _check(self, size: int) -> None:
-        if size > self.limit:
-            raise over_limit("body_too_large", f"The body has {size} bytes or more", self.limit, self._setting)
+    def _check(self, size: int, settings: list[str], code: str = "body_too_large", verb: str = "has") -> None:
+        for setting in settings:
+            if size > (limit := getattr(self._settings, setting)):
+                raise over_limit(code, f"The body {verb} {size} bytes or more", limit, setting)
 
 
-async def _form_items(request: Request, chunks: _Counted) -> list[tuple[str, str | Upload]]:
+def _place_for(chunks: _LimitedBody, *, to_disk: bool) -> IO[bytes]:
+    """A compressed body is cheap to send, so it must not fill the memory while it waits its turn."""
+    if to_disk:
+        return TemporaryFile()
+    return SpooledTemporaryFile(_LARGEST_UNPACKED_IN_MEMORY) if chunks.compressed else io.BytesIO()
+
+
+async def _form_items(request: Request, chunks: _LimitedBody) -> list[tuple[str, str | Upload]]:
     parser = MultiPartParser(
-        request.headers, chunks.stream(), max_files=10_000, max_fields=20_000, max_part_size=chunks.limit
+        request.headers, chunks.stream(), max_files=10_000, max_fields=20_000, max_part_size=chunks.largest_field
     )
     try:
         with as_unavailable(_SCRATCH):
             form = await parser.parse()
     except (MultiPartException, ValueError) as error:
         raise MalformedBodyError("malformed_body", f"The form cannot be read: {str(error)[:200]}") from error
+    try:
+        return await _items_of(form)
+    except UnsupportedMediaError:
+        await form.close()
+        raise
+
+
+async def _items_of(form: FormData) -> list[tuple[str, str | Upload]]:
     items: list[tuple[str, str | Upload]] = []
     for name, value in form.multi_items():
         if not isinstance(value, UploadFile):
             items.append((name, value))
         elif value.filename or value.size:
-            items.append((name, Upload(value.file, value.filename)))
+            items.append((name, Upload(value.file, value.filename, declared_charset(value.content_type or ""))))
         else:  # a file input left empty
             await value.close()
     return items

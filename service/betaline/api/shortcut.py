@@ -9,12 +9,18 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from betaline.api.runtime import Runtime
 from betaline.operations.predict_plainly import predict_plainly
 from betaline.settings import Settings
+from betaline.tables.json_tables import parse_json
 
 ROUTE = "/v1/models/{ref}/predict"
 
 _PATH = re.compile(ROUTE.format(ref="([^/]+)"))
 _LARGEST_BODY = 8192
-_JSON_TYPES = (b"application/json", b"application/x-www-form-urlencoded")
+_JSON_TYPES = (
+    b"application/json",
+    b"application/json; charset=utf-8",
+    b"application/json;charset=utf-8",
+    b"application/x-www-form-urlencoded",
+)
 _ACCEPTS_JSON = (b"*/*", b"application/json")
 _REPLY_HEADERS = ((b"content-type", b"application/json"), (b"vary", b"Accept"))
 
@@ -36,8 +42,9 @@ class PredictionShortcut:
         length = headers.get(b"content-length", b"")
         small = length.isdigit() and len(length) < 6 and int(length) <= self._largest
         plain = (
-            headers.get(b"content-type", _JSON_TYPES[0]) in _JSON_TYPES
+            headers.get(b"content-type", _JSON_TYPES[0]).lower() in _JSON_TYPES
             and headers.get(b"accept", b"*/*") in _ACCEPTS_JSON
+            and b"content-encoding" not in headers
         )
         if not (small and plain):
             return await self._app(scope, receive, send)
@@ -45,8 +52,8 @@ class PredictionShortcut:
         content, answer = first.get("body", b""), None
         if not first.get("more_body") and content.count(b"[") + content.count(b"{") <= self._deepest:
             stored = runtime.services.known(match[1], await runtime.changes.count())
-            with suppress(orjson.JSONDecodeError):
-                answer = stored and predict_plainly(stored, orjson.loads(content))
+            with suppress(ValueError):
+                answer = stored and predict_plainly(stored, parse_json(content))
         if not answer:
             pending = [first]
 

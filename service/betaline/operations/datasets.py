@@ -43,12 +43,9 @@ def put_dataset(
     key = store.new_key("datasets")
     with Sources(services, request) as sources:
         upload = request.data.file if isinstance(request.data, Upload) else sources.table("data")
-        part = Part(
-            name,
-            1 if number is None else number,
-            write_part(store.files, key, upload, request.read_options(on_disk)),
-            key,
-        )
+        charset = request.data.charset if isinstance(request.data, Upload) else None
+        summary = write_part(store.files, key, upload, replace(request.read_options(on_disk), charset=charset))
+        part = Part(name, 1 if number is None else number, summary, key)
     with store.staging(key):
         if number is None:
             parts, replaced = [part], store.catalog.put(name, [part])

@@ -20,7 +20,7 @@ from betaline.engine.parallel import each
 from betaline.engine.targets import is_plain
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, listing, quoted, suggestion
 from betaline.tables.columns import Coded
-from betaline.tables.table import Table, folded
+from betaline.tables.table import Table, check_name_lengths, folded
 from betaline.tables.writing import ResultTable
 
 _THREADS_FROM_ROWS = 20_000
@@ -57,6 +57,7 @@ def training_frame(table: Table, recipe: Recipe) -> Frame:
     needs.add_target(recipe, labelled=labelled)
     for variable in recipe.specification.variables:
         needs.add(demands(variable))
+        check_name_lengths((column.name for column in columns_of(variable)), table.context.name)
     return _read(table, needs)
 
 

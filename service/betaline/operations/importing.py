@@ -1,9 +1,11 @@
 """Store a model that was fitted elsewhere: an exported document, or bare coefficients."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 
 import numpy as np
+import orjson
 
 from betaline.engine.design.encoding import INTERCEPT, Encoding, Input
 from betaline.engine.design.frame import Label, level_name, level_positions, sorted_levels
@@ -21,6 +23,7 @@ from betaline.operations.documents import document_of, model_from
 from betaline.operations.saving import save
 from betaline.operations.services import Services
 from betaline.schemas.documents import GivenCoefficients, ModelDocument
+from betaline.tables.table import check_name_lengths
 
 _INTERCEPT_SPELLINGS = ("intercept", "(intercept)", "const")
 _LEVEL = re.compile(r"(?P<column>[^\[\]]+)\[(?P<level>.*)\]")
@@ -28,12 +31,23 @@ _POWER = re.compile(r"[^^]+\^[0-9]+")
 _JOINT = re.compile(r":(?![^\[]*\])")  # a colon outside a level's brackets
 
 
-def import_model(services: Services, given: ModelDocument | GivenCoefficients) -> Answer:
+def import_model(
+    services: Services, given: ModelDocument | GivenCoefficients, idempotency_key: str | None = None
+) -> Answer:
+    fingerprint = _fingerprint(given) if idempotency_key else None
     if isinstance(given, GivenCoefficients):
         model = _from_coefficients(given)
         particulars = given.model_dump(include={"name", "description", "tags"})
         given = document_of(model, formula=model.encoding.formula, **particulars)
-    return model_answer(save(services, given, model_from(given), "model.import")[0])
+    idempotency = idempotency_key, fingerprint
+    stored, replayed = save(services, given, model_from(given), "model.import", idempotency=idempotency)
+    return model_answer(stored, replayed=replayed)
+
+
+def _fingerprint(given: ModelDocument | GivenCoefficients) -> str:
+    """What makes two requests the same import. Fields not sent are left out, so that a new one does not change it."""
+    content = orjson.dumps(given.model_dump(exclude_unset=True), np.ndarray.tolist, orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(content).hexdigest()
 
 
 def _refusal(detail: str, field: str = "coefficients") -> InvalidInputError:
@@ -104,6 +118,7 @@ def _encoding(keys: list[str], given: GivenCoefficients, roles: Roles) -> tuple[
     levels: dict[str, tuple[Label, ...]] = {name: tuple(labels) for name, labels in given.levels.items()}
     levels |= {columns_of(call)[0].name: call.constants for call in calls_in(specification.variables, "ordinal")}
     names = [name for variable in specification.variables for name, _ in demands(variable)] + roles.offsets
+    check_name_lengths(names, "coefficients")
     inputs = [
         Input(name, "category" if name in levels else "number", levels.get(name)) for name in dict.fromkeys(names)
     ]

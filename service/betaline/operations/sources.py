@@ -72,7 +72,7 @@ class Sources(ExitStack):
     def _open(self, source: Any, name: str) -> Table:
         if isinstance(source, Upload):
             source.file.seek(0)
-            table = read_file(source.file, name, self._options)
+            table = read_file(source.file, name, replace(self._options, charset=source.charset))
             table.file_name = source.name and PureWindowsPath(source.name).name
         elif isinstance(source, str):
             table = self._dataset(source, name)

@@ -3,17 +3,35 @@
 from dataclasses import dataclass
 from typing import IO, Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from betaline.errors import Fault, InvalidInputError, quoted, suggestion
 from betaline.tables.context import ReadLimits, ReadOptions
+from betaline.tables.table import LONGEST_NAME
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 NAME_RULE = "starts with a letter or digit, and may hold . _ and - (at most 128 characters)"
 
-Label = bool | Annotated[int, Field(gt=-(2**63), lt=2**64)] | float | str
+
+def _long_integer_as_text(value: object) -> object:
+    """It names the same level, where a float would lose digits."""
+    return str(value) if isinstance(value, int) and not -(2**63) < value < 2**64 else value
+
+
+Label = Annotated[
+    bool | Annotated[int, Field(gt=-(2**63), lt=2**64)] | float | str, BeforeValidator(_long_integer_as_text)
+]
 Name = Annotated[str, Field(pattern=NAME_PATTERN, description=f"A name {NAME_RULE}.")]
-ColumnName = Annotated[str, Field(max_length=1000)]
+ColumnName = Annotated[str, Field(max_length=LONGEST_NAME)]
 Confidence = Annotated[float, Field(gt=0, lt=1, description="The level of intervals.")]
 Covariance = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
 Item = TypeVar("Item")
@@ -23,6 +41,7 @@ Item = TypeVar("Item")
 class Upload:
     file: IO[bytes]
     name: str | None = None
+    charset: str | None = None
 
 
 TABLE_SCHEMA: dict[str, Any] = {

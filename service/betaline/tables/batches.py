@@ -70,10 +70,10 @@ def is_text(kind: Any) -> bool:
 def arrow_column(name: str, cells: Cells, context: Context) -> Column:
     kind, types = cells.type, pa.types
     if types.is_dictionary(kind):
+        if isinstance(arrow_column(name, pa.nulls(0, kind.value_type), context), UnusableColumn):
+            return UnusableColumn(name, context, quoted(str(kind)))
         if types.is_string_view(kind.value_type):
             cells = pc.cast(cells, pa.dictionary(kind.index_type, pa.large_string()))
-        if types.is_nested(kind.value_type):
-            return UnusableColumn(name, context, quoted(str(kind)))
         return CategoryColumn(name, context, arrow_column(name, pc.cast(cells, cells.type.value_type), context))
     if is_text(kind):
         cells = pc.cast(cells, pa.large_string()) if types.is_string_view(kind) else cells

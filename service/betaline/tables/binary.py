@@ -7,6 +7,7 @@ from io import BytesIO
 from threading import Lock
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from betaline.tables.batches import Batch, Batches, arrow_column, is_text
@@ -48,13 +49,25 @@ def read_arrow(file: IO[bytes], context: Context, *, stream: bool) -> Batches:
             for batch in reader if stream else map(reader.get_batch, range(reader.num_record_batches)):
                 batch.validate(full=True)
                 context.check_unpacked(size := size + expanded_bytes(batch))
-                yield batch
+                yield _without_runs(batch)
 
     with as_damage(context):
         start, reader = 0 if stream else _after_magic(file), _reader(file)
         reader.seek(start)
         context.check_unpacked(sum(map(uncompressed_bytes, _messages(reader, stream=stream))))
         return Batches(opened().schema.names, read, context)
+
+
+def _without_runs(batch: Batch) -> Batch:
+    """Run-end encoding only saves space: such a column means what its values do."""
+    for position, column in enumerate(batch.schema):
+        if pa.types.is_run_end_encoded(column.type) and not pa.types.is_nested(column.type.value_type):
+            runs = batch.column(position)
+            places = np.searchsorted(runs.run_ends.to_numpy(), np.arange(len(runs)), side="right")
+            values = runs.values.cast(pa.large_string()) if is_text(runs.values.type) else runs.values
+            with suppress(pa.ArrowNotImplementedError):  # it then stays a column that cannot be used
+                batch = batch.set_column(position, column.name, values.take(places))
+    return batch
 
 
 def _after_magic(file: IO[bytes]) -> int:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -51,8 +52,12 @@ def number_label(value: float) -> Label | None:
     if isinstance(value, float) and not value.is_integer():
         return None if np.isnan(value) else value
     if isinstance(value, int):
-        return value if abs(value) < 2**63 else str(value)
+        return value if -(2**63) <= value < 2**63 else str(value)
     return int(value) if abs(value) < 1e18 else value
+
+
+def _decimal_label(value: Decimal) -> Label | None:
+    return number_label(int(value) if value == int(value) else float(value))
 
 
 class Column(ABC):
@@ -157,6 +162,9 @@ class NumberColumn(Column):
 
     def labels(self, known: Container[str] | None = None) -> Coded:
         cells, numbers = self.arrow(), self.numbers()
+        if self._is_decimal:
+            coded = code_cells(pc.if_else(np.isnan(numbers), None, pc.cast(cells, pa.string())))
+            return coded.relabel([_decimal_label(Decimal(text)) for text in coded.labels])
         if pa.types.is_integer(cells.type):
             return code_cells(pc.if_else(np.isnan(numbers), None, cells) if self.context.options.na_values else cells)
         if pa.types.is_floating(cells.type) and cells.type != pa.float64():

@@ -41,6 +41,7 @@ class ReadOptions:
     header_line: int | None = None
     totals: Literal["drop", "keep"] | None = None
     limits: ReadLimits = field(default_factory=ReadLimits)
+    charset: str | None = None  # from the file's Content-Type. `encoding` and a byte order mark both outrank it
 
 
 @dataclass(frozen=True)

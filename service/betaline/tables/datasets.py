@@ -5,7 +5,7 @@ needed to read it later, so that a fault in a column still matters only to a req
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from betaline.errors import InvalidInputError, Notice
+from betaline.errors import InvalidInputError, Notice, quoted
 from betaline.tables.batches import Batch, Batches, Shelf, arrow_column, is_text
 from betaline.tables.binary import ROWS_PER_GROUP
-from betaline.tables.columns import Column
+from betaline.tables.columns import Column, UnusableColumn
 from betaline.tables.context import Context, Mark, Reading, ReadOptions
 from betaline.tables.files import open_file
 from betaline.tables.layout import Layout
@@ -188,7 +188,9 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
             group = pa.table(
                 [_stored(*parts) for parts in zip(batch.columns, columns, kinds, strict=True)], names=names
             )
+            schema, group = group.schema, _without_dictionaries(group)
             if writer is None:
+                _check_storable(group, context)
                 repetitive = [column.name for column in group.schema if not pa.types.is_floating(column.type)]
                 writer = ParquetWriter(target, group.schema, use_dictionary=repetitive, write_page_checksum=True)
                 stack.enter_context(writer)
@@ -196,8 +198,31 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
             groups.append(group.num_rows)
     summaries = [tally.finish(context) for tally in tallies]
     marks = {tally.summary.name: tally.mark for tally in tallies if tally.mark}
-    layout = Layout.of(group.schema, [column.name for column in summaries if column.missing == rows], marks, context)
+    layout = Layout.of(schema, [column.name for column in summaries if column.missing == rows], marks, context)
     return DatasetSummary(rows, summaries, context.reading, context.notices, layout, groups)
+
+
+def _without_dictionaries(group: Batch) -> Batch:
+    """But for those of text. Parquet would lose the type of any other's values, a time zone for one."""
+    for position, column in enumerate(group.schema):
+        if pa.types.is_dictionary(column.type) and not is_text(column.type.value_type):
+            with suppress(pa.ArrowNotImplementedError):
+                values = [chunk.dictionary_decode() for chunk in group.column(position).chunks]
+                group = group.set_column(position, column.name, pa.chunked_array(values, column.type.value_type))
+    return group
+
+
+def _check_storable(group: Batch, context: Context) -> None:
+    """Parquet has no place for some of Arrow's types, such as intervals, unions and empty structs."""
+    from pyarrow.parquet import write_table
+
+    for column in group.schema:
+        if isinstance(arrow_column(column.name, group[column.name][:0], context), UnusableColumn):
+            try:
+                write_table(group.select([column.name]), pa.MockOutputStream())
+            except pa.ArrowException as error:
+                detail = f"a dataset cannot store {quoted(column.name)}, of the type {quoted(str(column.type))}."
+                raise context.error("unsupported_type", f"{detail} Leave it out.", column.name) from error
 
 
 def _stored(cells: Any, column: Column, text_becomes: Any) -> Any:

@@ -1,17 +1,15 @@
 """The one reader of files. A file is recognised by its content, never by its name or declared type."""
 
-import gzip
 import io
 import re
 import zipfile
-import zlib
-from collections.abc import Callable
-from pathlib import PurePosixPath
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_LE
+from collections.abc import Callable, Iterable
 from typing import IO
 
 from charset_normalizer import from_bytes
 
-from betaline.errors import listing, quoted
+from betaline.tables.archives import as_damaged_archive, gzip_pieces, member_pieces, only_table
 from betaline.tables.batches import Batches, Shelf
 from betaline.tables.binary import read_arrow, read_parquet
 from betaline.tables.context import Context, ReadOptions
@@ -61,40 +59,26 @@ def open_file(file: IO[bytes], context: Context, scratch: Scratch, shelf: Shelf)
 def _unpack(file: IO[bytes], context: Context, scratch: Scratch, *, gzipped: bool) -> IO[bytes] | None:
     """None for a workbook, which is a zip to be read as it is."""
     file.seek(0)
-    try:
+    with as_damaged_archive(context):
         if gzipped:
-            return _copy_unpacked(gzip.GzipFile(fileobj=file, mode="rb").read, "gzip", context, scratch)
+            return _copy_unpacked(gzip_pieces(file), "gzip", context, scratch)
         with zipfile.ZipFile(file) as archive:
             context.check_unpacked(sum(entry.file_size for entry in archive.infolist()))
             if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
-                context.check_memory(workbook_bytes(archive))
+                context.check_memory(workbook_bytes(archive, context))
                 return None
-            with archive.open(_only_table(archive, context)) as member:
-                return _copy_unpacked(member.read, "zip", context, scratch)
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise context.error("unreadable_file", f"the archive is damaged or locked: {quoted(str(error))}.") from error
+            return _copy_unpacked(member_pieces(archive, only_table(archive, context)), "zip", context, scratch)
 
 
-def _copy_unpacked(read: Callable[[int], bytes], compression: str, context: Context, scratch: Scratch) -> IO[bytes]:
+def _copy_unpacked(pieces: Iterable[bytes], compression: str, context: Context, scratch: Scratch) -> IO[bytes]:
     if context.reading.compression:
         raise context.error("not_a_table", "the archive holds another archive. Unpack it first.")
     context.reading.compression = compression
     target = scratch()
-    while piece := read(_PIECE):
+    for piece in pieces:
         target.write(piece)
         context.check_unpacked(target.tell())
     return target
-
-
-def _only_table(archive: zipfile.ZipFile, context: Context) -> str:
-    def is_clutter(name: str) -> bool:
-        path = PurePosixPath(name)
-        return name.endswith("/") or "__MACOSX" in path.parts or path.name.lower().startswith((".", "readme", "licen"))
-
-    names = [name for name in archive.namelist() if not is_clutter(name)]
-    if len(names) != 1:
-        raise context.error("ambiguous_archive", f"a zip must hold one table, but it holds {listing(names) or 'none'}.")
-    return names[0]
 
 
 def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
@@ -102,7 +86,9 @@ def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
     sample = file.read(_ENCODING_SAMPLE)
     if len(sample) == _ENCODING_SAMPLE:
         sample = sample[: (sample.rfind(b"\n") + 1) // 2 * 2]  # whole characters, in UTF-16 too
-    candidates = [context.options.encoding] if context.options.encoding else ["utf_8", "utf_16", "cp1252"]
+    has_mark = sample.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)) and not sample.startswith(BOM_UTF32_LE)
+    named = context.options.encoding or (None if has_mark else context.options.charset)
+    candidates = [named] if named else ["utf_8", "utf_16", "cp1252"]
     found = from_bytes(sample, cp_isolation=candidates, threshold=1e9, preemptive_behaviour=False)
     match = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None:

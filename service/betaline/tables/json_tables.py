@@ -3,12 +3,13 @@
 import struct
 from collections.abc import Callable, Container
 from contextlib import suppress
+from decimal import Decimal
 from itertools import chain
+from math import isnan
 from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
-import orjson
 import pyarrow as pa
 from pydantic_core import from_json
 
@@ -25,11 +26,11 @@ _FORMS = 'Send records [{"x": 1}], columns {"x": [1]}, or {"columns": ["x"], "da
 
 
 def parse_json(text: bytes | str) -> Any:
-    """Raises ValueError. NaN and 1e999 get through, so that the cell or field that holds them can be named."""
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return from_json(text, allow_inf_nan=True)
+    """Raises ValueError. NaN and 1e999 get through, so that the cell or field that holds them can be named.
+
+    Whole numbers keep all their digits, which orjson would round past 64 bits.
+    """
+    return from_json(text, allow_inf_nan=True)
 
 
 def json_table(value: Any, context: Context) -> Table:
@@ -149,4 +150,14 @@ class _NumberList(Column):
         for kind in (None, pa.uint64())[: 1 + whole]:
             with suppress(OverflowError, pa.ArrowInvalid):
                 return pa.array(self._values, kind)
-        return pa.array(self.numbers(), from_pandas=True)
+        numbers = self.numbers()
+        exact = [None if value is None else Decimal(repr(value)) for value in self._values]
+        pairs = zip(exact, numbers.tolist(), strict=True)
+        rounded = np.flatnonzero([not isnan(number) and value != Decimal(repr(number)) for value, number in pairs])
+        if whole or len(rounded):
+            with suppress(pa.ArrowInvalid):  # a decimal has at most 76 digits
+                return pa.array(exact)
+        if len(rounded):
+            fault, advice = "the number has too many digits to keep", "Send it as text."
+            raise self.context.cell_error("too_many_digits", self.name, rounded, lambda _: fault, advice)
+        return pa.array(numbers, from_pandas=True)

@@ -1,5 +1,6 @@
 """How a dataset's stored cells become columns. Its parts may have come in different formats."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,8 @@ from betaline.tables.numbers import number_text
 from betaline.tables.text import TextColumn
 
 _TEXT, _NUMBER, _INTEGER, _MIXED = "large_string", "double", "int64", "mixed "
+_LONG_INTEGER = "decimal256(76, 0)"
+_WHOLE_TYPE = re.compile(r"u?int\d+|decimal\d+\(\d+, 0\)")
 _INTEGER_TYPES = ("int", "uint")
 _NUMERIC_TYPES = (*_INTEGER_TYPES, "double", "float", "halffloat", "decimal")
 
@@ -56,6 +59,8 @@ class Layout:
             if all(part.types[name] == first.types[name] for part in parts):
                 return first.types[name]
             filled = [part.types[name] for part in parts if name not in part.empty]
+            if all(map(_WHOLE_TYPE.fullmatch, filled)) and any(kind.startswith("decimal") for kind in filled):
+                return _MIXED + _LONG_INTEGER
             for kinds, joined in ((_INTEGER_TYPES, _INTEGER), (_NUMERIC_TYPES, _NUMBER), ("dictionary", "dictionary")):
                 if all(kind.startswith(kinds) for kind in filled):
                     return _MIXED + joined
@@ -111,9 +116,14 @@ def _agreed(what: str, values: list[Any]) -> Any:
 
 def _conformed(name: str, cells: Cells, kind: str, context: Context) -> Cells:
     """Raises rather than round an integer, which may be an identifier."""
+    if kind == _MIXED + _LONG_INTEGER:
+        is_whole = _WHOLE_TYPE.fullmatch(str(cells.type))
+        return pc.cast(cells if is_whole else pa.chunked_array([pa.nulls(len(cells))]), pa.decimal256(76))
     if (numeric := kind.removeprefix(_MIXED)) in (_INTEGER, _NUMBER):
         if not str(cells.type).startswith(_INTEGER_TYPES if numeric == _INTEGER else _NUMERIC_TYPES):  # so empty
             return pa.chunked_array([pa.nulls(len(cells), numeric)])
+        if pa.types.is_decimal(cells.type) and pc.any(pc.greater(pc.abs(pc.cast(cells, "double")), 2.0**53)).as_py():
+            raise pa.ArrowInvalid("a double cannot keep these digits")
         as_written = pa.types.is_decimal(cells.type) or pa.types.is_float32(cells.type)
         return pc.cast(pc.cast(cells, pa.string()) if as_written else cells, numeric)
     if is_text(cells.type):

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from tempfile import TemporaryFile
+from types import NoneType
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ from betaline.tables.json_tables import column_of_values, json_columns, parse_js
 from betaline.tables.table import Table
 
 _LARGE_BYTES = 6 * 2**20
+_WHOLE_BODY = "*"
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,15 @@ class PackedTable:
         return Table(list(self.columns), self.rows, build, context)
 
 
-def parse_body(body: bytes, table_fields: Collection[str]) -> Any:
-    """As `parse_json`, but the tables in a large body come back packed."""
+def parse_body(body: bytes, table_fields: Collection[str], *, is_table: bool = False) -> Any:
+    """As `parse_json`, but the tables in a large body come back packed. With `is_table`, the whole body is one."""
     if len(body) < _LARGE_BYTES:
         return parse_json(body)
     with TemporaryFile() as request, TemporaryFile() as reply:
         request.write(body)
         request.seek(0)
-        command = [sys.executable, "-P", "-c", f"from {__name__} import pack_input; pack_input()", *table_fields]
+        places = [_WHOLE_BODY] if is_table else table_fields
+        command = [sys.executable, "-P", "-c", f"from {__name__} import pack_input; pack_input()", *places]
         if subprocess.run(command, stdin=request, stdout=reply, check=False).returncode:
             raise TooLargeError("body_too_large", "The JSON body is too large to parse. Send CSV, Arrow or Parquet.")
         reply.seek(0)
@@ -59,29 +62,36 @@ def parse_body(body: bytes, table_fields: Collection[str]) -> Any:
 
 def pack_input() -> None:
     try:
-        result = parse_json(sys.stdin.buffer.read())
-        if isinstance(result, list):
-            result = _pack(result, "data")
-        elif isinstance(result, dict):
-            for name in sys.argv[1:]:
-                if isinstance(result.get(name), list | dict):
-                    result[name] = _pack(result[name], name)
-    except (BetalineError, ValueError) as error:
+        result = pack_tables(parse_json(sys.stdin.buffer.read()), sys.argv[1:])
+    except ValueError as error:
         result = error
     pickle.dump(result, sys.stdout.buffer, protocol=5)
 
 
-def _pack(value: Any, name: str) -> PackedTable:
-    names, rows, values_of = json_columns(value, Context(name, ReadOptions()))
-    return PackedTable({column: _compact(values_of(column)) for column in names}, rows)
+def pack_tables(body: Any, places: Collection[str]) -> Any:
+    if _WHOLE_BODY in places or (places and isinstance(body, list)):
+        return _packed(body)
+    if isinstance(body, dict):
+        return {name: _packed(value) if name in places else value for name, value in body.items()}
+    return body
+
+
+def _packed(value: Any) -> Any:
+    """What is no table, be it a list of datasets' names or a mistake, is left for the usual reader to judge."""
+    try:
+        names, rows, values_of = json_columns(value, Context("", ReadOptions()))
+    except BetalineError:
+        return value
+    return PackedTable({name: _compact(values_of(name)) for name in names}, rows)
 
 
 def _compact(values: list[Any]) -> Any:
-    kinds = set(map(type, values)) - {type(None)}
-    if not (kinds <= {int, float} or kinds in ({str}, {bool})):
+    """An array only where it means all that the list does."""
+    kinds = set(map(type, values)) - {NoneType}
+    if kinds not in ({int}, {float}, {int, float}, {str}, {bool}):
         return values
     try:
-        cells = pa.array(values)
-    except (OverflowError, pa.ArrowException):
+        cells = pa.array(values, pa.int64() if kinds == {int} else None)
+    except (OverflowError, pa.ArrowException):  # a whole number that it would round
         return values
     return values if float in kinds and pc.any(pc.is_nan(cells)).as_py() else cells

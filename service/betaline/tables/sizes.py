@@ -11,12 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.errors import over_limit
-from betaline.tables.context import ReadLimits
+from betaline.tables.archives import member_pieces
+from betaline.tables.context import Cells, Context, Ints, ReadLimits
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _PIECE = 2**20
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)([0-9]{1,12})"[^>]*(?<!/)>')
 _BYTES_PER_SHEET_CELL = 120
+_VARIABLE_LENGTH = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 _DICTIONARY_BATCH = 2
 
 
@@ -53,39 +55,60 @@ def _count_to(content: bytes, mark: bytes, most: int) -> int:
     return count
 
 
-def workbook_bytes(archive: zipfile.ZipFile) -> int:
+def workbook_bytes(archive: zipfile.ZipFile, context: Context) -> int:
     """A sheet is read as one rectangle, so a stray cell in a far corner costs as much as a full sheet."""
     cells = 0
     for name in archive.namelist():
         rows = columns = 0
-        for column, row in _corners(archive, name) if name.lower().endswith(".xml") else ():
+        for column, row in _corners(member_pieces(archive, name), context) if name.lower().endswith(".xml") else ():
             rows, columns = max(rows, row), max(columns, column)
         cells += rows * columns
     return cells * _BYTES_PER_SHEET_CELL
 
 
-def _corners(archive: zipfile.ZipFile, name: str) -> Iterator[tuple[int, int]]:
-    with archive.open(name) as member:
-        piece = b""
-        while more := member.read(_PIECE):
-            piece = piece[-200:] + more
-            if found := _FILLED_CELL.findall(piece):
-                letters, rows = map(set, zip(*found, strict=True))
-                widest = max(letters, key=lambda text: (len(text), text))[:8]
-                yield sum((letter - 64) * 26**at for at, letter in enumerate(widest[::-1])), max(map(int, rows))
+def _corners(pieces: Iterator[bytes], context: Context) -> Iterator[tuple[int, int]]:
+    piece, size = b"", 0
+    for more in pieces:
+        context.check_unpacked(size := size + len(more))
+        piece = piece[-200:] + more
+        if found := _FILLED_CELL.findall(piece):
+            letters, rows = map(set, zip(*found, strict=True))
+            widest = max(letters, key=lambda text: (len(text), text))[:8]
+            yield sum((letter - 64) * 26**at for at, letter in enumerate(widest[::-1])), max(map(int, rows))
 
 
 def expanded_bytes(batch: Any) -> int:
-    """Its size once each dictionary is spelt out, and each empty column filled."""
+    """Its size once each dictionary, run and view is spelt out, and each empty column filled."""
     size = max(batch.nbytes, batch.num_rows * max(batch.num_columns, 1))
-    for cells in batch.columns:
-        if pa.types.is_dictionary(cells.type) and cells.type.value_type in (
-            pa.string(),
-            pa.large_string(),
-            pa.binary(),
-        ):
-            size += pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
-    return int(size)
+    return int(size + sum(map(_repeated_bytes, batch.columns)))
+
+
+def _repeated_bytes(cells: Cells) -> int:
+    """What the cells take that share a stored value."""
+    if pa.types.is_run_end_encoded(cells.type):
+        repeats = np.diff(np.minimum(cells.run_ends.to_numpy(), len(cells)), prepend=0)
+        return int(repeats @ _lengths(cells.values)[: len(repeats)].astype(float))
+    if pa.types.is_dictionary(cells.type):
+        is_shared = cells.type.value_type in _VARIABLE_LENGTH or pa.types.is_fixed_size_binary(cells.type.value_type)
+    else:
+        is_shared = cells.type == pa.string_view()
+    return int(_lengths(cells).sum()) if is_shared else 0
+
+
+def _lengths(cells: Cells) -> Ints:
+    """The bytes of each cell."""
+    if pa.types.is_dictionary(cells.type):
+        return _as_ints(pa.array(_lengths(cells.dictionary)).take(cells.indices))
+    if cells.type in (pa.string_view(), pa.binary_view()) and len(cells):
+        lengths = np.frombuffer(cells.buffers()[1], "<u4", 4 * len(cells))[::4]  # each view starts with its length
+        return np.where(cells.is_valid().to_numpy(zero_copy_only=False), lengths, 0).astype(np.int64)
+    if len(cells) and (cells.type in _VARIABLE_LENGTH or pa.types.is_fixed_size_binary(cells.type)):
+        return _as_ints(pc.binary_length(cells))
+    return np.full(len(cells), 8)
+
+
+def _as_ints(cells: Cells) -> Ints:
+    return np.asarray(pc.fill_null(cells, 0), dtype=np.int64)
 
 
 def uncompressed_bytes(message: Any) -> int:

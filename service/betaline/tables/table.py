@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from betaline.caching import cached_property
-from betaline.errors import Fault, InvalidInputError, listing, quoted, suggestion
+from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted, suggestion
 from betaline.tables.columns import Column
 from betaline.tables.context import Context
+
+LONGEST_NAME = 1000
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 _NAME_OF_DATES = re.compile(r"(.*[ _])?(date|datum|fecha)s?|date ?time|timestamp|month|week|day|caldt")
@@ -36,6 +38,14 @@ def numbered_dates(names: Sequence[str]) -> list[str]:
         numbered.append(f"{name}.{seen[name]}" if is_repeat else name)
         seen[name] += 1
     return numbered
+
+
+def check_name_lengths(names: Iterable[str], field: str) -> None:
+    """For the names that a model would store."""
+    for name in names:
+        if len(name) > LONGEST_NAME:
+            detail = f"The name {quoted(name)} has {len(name)} characters, and a model's input at most {LONGEST_NAME}."
+            raise invalid("name_too_long", f"{detail} Shorten it.", field=field, column=name)
 
 
 def check_shape(names: Sequence[str], rows: int, context: Context) -> None:

@@ -26,6 +26,7 @@ from betaline.tables.numbers import (
 )
 
 _BOOLEANS = {"true": True, "false": False}
+_INTEGER = re.compile(r"-?[0-9]+")
 _WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?[^\W\d]{1,5}")
 
 
@@ -225,7 +226,7 @@ class TextColumn(Column):
         values = np.empty(len(texts) + 1)
         values[self._distinct.codes] = self.numbers()
         return [
-            _long_integer(word) if word and word.isascii() and word.isdigit() else number_label(value)
+            _long_integer(word) if word and _INTEGER.fullmatch(word) else number_label(value)
             for word, value in zip(words, values.tolist(), strict=False)
         ]
 
@@ -247,7 +248,7 @@ class TextColumn(Column):
 
 def _long_integer(digits: str) -> Label:
     """Exact past 2^53. Past 64 bits it stays text, which names the same level."""
-    return int(digits) if len(digits) < 19 else digits
+    return int(digits) if len(digits.removeprefix("-")) < 19 else digits
 
 
 def _decimal_mark(context: Context, own: Readings) -> Mark | None:

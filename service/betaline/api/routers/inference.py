@@ -1,6 +1,5 @@
 """The Open Inference Protocol (REST), with Triton's binary tensors."""
 
-import zlib
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -15,7 +14,6 @@ from betaline.api.runtime import runtime_of
 from betaline.errors import MalformedBodyError
 from betaline.operations.inference import infer, model_metadata
 from betaline.schemas import inference as schemas
-from betaline.tables.context import Context, ReadOptions
 
 router = APIRouter(tags=["Open Inference Protocol"])
 
@@ -99,9 +97,7 @@ async def infer_with_version(request: Request, ref: Ref, version: VersionName) -
 
 
 def _parse(request: Request, payload: Payload) -> tuple[schemas.InferenceRequest, memoryview]:
-    content = (
-        _inflated(payload) if request.headers.get("content-encoding") in ("gzip", "deflate") else payload.content()
-    )
+    content = payload.content()
     length = request.headers.get(_JSON_LENGTH, str(len(content)))
     if not (length.isdecimal() and len(length) < 20 and int(length) <= len(content)):
         raise MalformedBodyError("malformed_body", f"{_JSON_LENGTH} must be the length of the body's JSON.")
@@ -109,18 +105,6 @@ def _parse(request: Request, payload: Payload) -> tuple[schemas.InferenceRequest
     if not isinstance(fields, dict):
         raise MalformedBodyError("malformed_body", "The body must be a JSON object with `inputs`.")
     return validated(schemas.InferenceRequest, fields), memoryview(content)[int(length) :]
-
-
-def _inflated(payload: Payload) -> bytes:
-    context, inflater = Context("inputs", ReadOptions(limits=payload.limits)), zlib.decompressobj(32 + zlib.MAX_WBITS)
-    packed, content = payload.content(), bytearray()
-    try:
-        for start in range(0, len(packed), 2**14):  # so that a piece cannot grow far past the limit
-            content += inflater.decompress(packed[start : start + 2**14])
-            context.check_unpacked(len(content))
-    except zlib.error as error:
-        raise MalformedBodyError("malformed_body", f"The body is not as its Content-Encoding says: {error}.") from error
-    return bytes(content)
 
 
 def _reply(document: dict[str, Any], attachments: list[bytes]) -> Response:

@@ -25,7 +25,9 @@ from betaline.schemas.models import Alias, AliasRequest, Deletion, FitRequest, M
 router = APIRouter(tags=["Models"])
 
 _FORMATS = (*TABLES, "text")
-IdempotencyKey = Annotated[str | None, Header(max_length=255, description="A retry returns the first fit's version.")]
+IdempotencyKey = Annotated[
+    str | None, Header(max_length=255, description="A retry returns the version that the first try made.")
+]
 
 
 def _created(request: Request, answer: Answer, chosen: str) -> Response:
@@ -68,15 +70,20 @@ def _importable(payload: Payload) -> ModelDocument | GivenCoefficients:
 @router.post(
     "/v1/models/import",
     summary="Import a model that was fitted elsewhere",
-    **declared(ModelReply, status=201, body=[GivenCoefficients, ModelDocument], examples=examples.IMPORT),
+    **declared(ModelReply, 409, status=201, body=[GivenCoefficients, ModelDocument], examples=examples.IMPORT),
 )
 async def import_a_model(
-    request: Request, name: Annotated[str | None, Query(description="In place of the name in the body.")] = None
+    request: Request,
+    name: Annotated[str | None, Query(description="In place of the name in the body.")] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Store an exported document, or bare coefficients, as the next version of its name. Joblib files are refused."""
     runtime = runtime_of(request)
     return await runtime.long(
-        request, lambda payload: _created(request, import_model(runtime.services, _importable(payload)), "json")
+        request,
+        lambda payload: _created(
+            request, import_model(runtime.services, _importable(payload), idempotency_key or None), "json"
+        ),
     )
 
 

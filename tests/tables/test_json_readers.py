@@ -1,0 +1,89 @@
+"""A large JSON body is parsed in another process, and its tables come back as arrays. The answers must not differ."""
+
+import json
+import pickle
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from betaline.tables import packing
+from tests.support import EXAMPLES
+
+INTEGERS = st.sampled_from([0, 1, 2, -999, 20240131, 2**53 + 1, 10**18, 2**63, -(2**63), 2**64 + 1, 10**400])
+FLOATS = st.sampled_from([0.0, -0.0, 1.0, 0.1, 1.125, -999.0, 2.0**53, 1e18, 1e300, float("inf"), float("nan")])
+TEXTS = st.sampled_from(["a", "A", " a", "", "NA", "1", "01", "2.5", "1,5", "5%", "true", "2024-01-31", "é", "-999"])
+SMALL = st.integers(0, 3)
+KINDS = [SMALL, INTEGERS, FLOATS, TEXTS, st.booleans(), st.none(), st.sampled_from([[], {"a": 1}])]
+CELLS = st.lists(st.sampled_from(KINDS), min_size=1, max_size=2).flatmap(
+    lambda kinds: st.lists(st.one_of(kinds), min_size=6, max_size=6)
+)
+FORMS = {
+    "columns": lambda table: table,
+    "records": lambda table: [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)],
+    "split": lambda table: {"columns": list(table), "data": list(zip(*table.values(), strict=True))},
+    "indexed": lambda table: {name: dict(enumerate(cells)) for name, cells in table.items()},
+    "ragged": lambda table: table | {"short": [1]},
+}
+X, Y = [1, 2, 3, 5, 8, 13], [2, 3, 5, 4, 9, 11]
+VOLATILE = ("version", "created_at", "bytes")
+
+
+def answer(api, verb, path, body):
+    response = api.client.request(verb, path, content=body, headers={"Content-Type": "application/json"})
+    assert response.status_code < 500
+    kept = {key: value for key, value in response.json().items() if key not in VOLATILE}
+    return response.is_success or response.status_code, json.dumps(kept)
+
+
+def answers(api, table, options):
+    fit = {"name": "readers", "family": "ols", "keep_data": False}
+    requests = [
+        ("POST", "/v1/models", fit | {"formula": "y ~ c"}),
+        ("POST", "/v1/models", fit | {"formula": "y ~ C(c)"}),
+        ("POST", "/v1/models/readers-line/predict", {"id": "c"}),
+        ("POST", "/v1/correlations", {}),
+        ("PUT", "/v1/datasets/readers", {}),
+    ]
+    found = [answer(api, verb, path, json.dumps(fields | options | {"data": table})) for verb, path, fields in requests]
+    return [*found, found[-1][0] is True and api.client.get("/v1/datasets/readers/rows").text]
+
+
+def packed_here(body, fields, is_table):
+    """What the other process does, without the wait for it to start."""
+    return pickle.loads(pickle.dumps(packing.pack_tables(packing.parse_json(body), fields)))
+
+
+@pytest.fixture(scope="module")
+def served(api):
+    api.fit("ols", "y ~ x", {"x": X, "y": Y}, name="readers-line")
+    return api
+
+
+@settings(max_examples=60)
+@given(CELLS, st.sampled_from(list(FORMS)), st.sampled_from([{}, {"na_values": [-999, "NA"]}, {"decimal": ","}]))
+def test_both_readers_give_the_same_answers(served, cells, form, options):
+    table = FORMS[form]({"x": X, "y": Y, "c": cells})
+    small = answers(served, table, options)
+    with patch("betaline.api.payloads.parse_body", packed_here):
+        assert answers(served, table, options) == small
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/correlations", [{"x": x, "y": y} for x, y in zip(X, Y, strict=True)]),
+        ("/v1/correlations?body=data", {"columns": ["x", "y"], "data": list(zip(X, Y, strict=True))}),
+        ("/v1/correlations?body=data", {"data": X, "y": Y}),
+        ("/v1/capm/betas", {"prices": ["readers-prices"], "market": "INDEX"}),
+        ("/v1/capm/betas?body=returns&market=m", [1, 2]),
+        ("/v1/correlations", {"unknown": 1, "data": [1]}),
+        ("/v1/models/import", [1]),
+        ("/v1/models/import", 5),
+    ],
+)
+def test_a_body_that_is_really_large(api, path, body):
+    api.upload((EXAMPLES / "prices.csv").read_bytes(), name="readers-prices")
+    text = json.dumps(body)
+    assert answer(api, "POST", path, text + " " * 6 * 2**20) == answer(api, "POST", path, text)
