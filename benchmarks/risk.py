@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from benchmarks.harness import arrow_bytes, best_time, compare, compare_memory, serving
+from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.regressions import Regressions, fit_windows
 from betaline.engine.risk.windows import make_windows
 
@@ -48,11 +49,11 @@ def run():
     covariances = pl.rolling_cov(pl.exclude("M", "V"), pl.col("M"), window_size=WINDOW)
     query = table.lazy().with_columns(V=pl.col("M").rolling_var(WINDOW)).select(covariances / pl.col("V"))
     peer_seconds, theirs = best_time(query.collect)
-    windows = make_windows(np.arange(DAYS), WINDOW, 1, expanding=False, anchor="start")
-    problem = Regressions(
-        returns, np.zeros(DAYS), market[None], market[None], windows, True, np.full(len(windows.firsts), 189)
+    windows = make_windows(np.arange(DAYS), RiskOptions(window=WINDOW, step=1))
+    regressions = Regressions(
+        returns, np.zeros(DAYS), market[None], market[None], windows, True, np.full(len(windows), 189)
     )
-    seconds, fits = best_time(partial(fit_windows, problem))
+    seconds, fits = best_time(partial(fit_windows, regressions))
     np.testing.assert_allclose(fits.estimates[0, 1], theirs["A1"].to_numpy()[WINDOW - 1 :], rtol=1e-8)
     compare("Daily rolling betas with errors, alphas and R²: the engine", seconds, "polars, betas alone", peer_seconds)
 

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 BETAS, LOADINGS = "/v1/capm/betas", "/v1/factors/loadings"
+HOLIDAYS = pd.to_datetime(["2023-01-16", "2023-05-31", "2023-07-04", "2023-09-29"])
+LONG = {"asset_column": "ticker", "value_column": "value"}
 
 
 def returns(days=300, seed=0, start="2023-01-03"):
@@ -18,6 +20,14 @@ def returns(days=300, seed=0, start="2023-01-03"):
 
 def prices(**options):
     return 100 * np.exp(returns(**options).cumsum())
+
+
+def changes(table, return_type):
+    return (np.log(table).diff() if return_type == "log" else table / table.shift() - 1)[1:]
+
+
+def every_day(days=200):
+    return prices(days=days).set_axis(pd.date_range("2023-01-06", periods=days))
 
 
 def dated(frame):

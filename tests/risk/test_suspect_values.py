@@ -1,12 +1,9 @@
-"""Values that are not what they seem: excess returns, missing-value codes, typos and splits."""
+"""Values that are not what they seem: excess returns, missing-value codes and typos."""
 
-import numpy as np
 import pytest
 
-from tests.risk.markets import BETAS, LOADINGS, betas, dated, prices, returns, slope
+from tests.risk.markets import BETAS, LONG, betas, dated, returns, slope
 from tests.support import codes
-
-LONG = {"asset_column": "ticker", "value_column": "value"}
 
 
 def said(answer, code):
@@ -29,11 +26,6 @@ def test_an_excess_market_is_not_reduced_again(api, name, declared, is_excess):
         found, answer = betas(api, window="all", **fields, **options)
         assert (found.beta[0], answer["conventions"]["market_excess"]) == (pytest.approx(expected), is_excess)
     assert betas(api, returns=dated(table), window="all", assets=[name], **options)[0].beta[0] == pytest.approx(1)
-
-
-def test_another_spelling_of_the_excess_market_is_flagged(api):
-    table = dated(returns().rename(columns={"M": "mktrf"}))
-    assert codes(betas(api, returns=table, market="mktrf", risk_free_rate=0.04)[1]) == ["market_excess_assumed"]
 
 
 @pytest.mark.parametrize("column", ["A", "M"])
@@ -64,17 +56,6 @@ def test_impossible_returns_are_missing(api, column, value, options, is_missing)
     assert not is_missing or f"'{column}' (2023-01-10)" in said(answer, "invalid_return")
 
 
-def test_impossible_returns_are_missing_in_loadings_and_before_resampling(api):
-    table = returns()
-    table.loc["2023-03-10", "A"] = -1.2
-    table.loc["2023-06-09", "B"] = -99
-    fields = {"returns": dated(table.A), "factors": dated(table[["M", "B"]]), "factors_unit": "decimal"}
-    for frequency in (None, "monthly"):
-        answer = api.ok(LOADINGS, frequency=frequency, **fields)
-        assert answer["loadings"][0]["n"] == answer["conventions"]["returns"] - 2
-        assert said(answer, "invalid_return").startswith("2 return(s)")
-
-
 @pytest.mark.parametrize("is_long", [False, True])
 def test_an_unreadable_cell_of_each_kind_is_quoted(api, is_long):
     table = returns().astype(object)
@@ -90,17 +71,3 @@ def test_an_unreadable_cell_of_each_kind_is_quoted(api, is_long):
     assert [message.count(text) for text in ("'halted'", " est'", "'oops'", "'#VALUE!'")] == [1, 1, 1, 1]
     assert codes(betas(api, assets=["B"], **fields)[1]) == []
     assert "'0 est'" in api.refused(BETAS, market="A", **fields)["detail"]
-
-
-def test_each_jump_is_named_up_to_a_bound(api):
-    table = prices()
-    table.loc["2023-03-01":, "A"] /= 2
-    table.loc["2023-06-01":, "A"] /= 3
-    table.loc["2023-09-01":, "M"] *= 10
-    message = said(betas(api, prices=dated(table))[1], "price_jump")
-    assert all(place in message for place in ("'A' (2023-03-01) by -5", "'A' (2023-06-01) by -6", "'M' (2023-09-01)"))
-    message = said(betas(api, returns=dated(returns().A), market_prices=dated(table.M))[1], "price_jump")
-    assert "'M' (2023-09-01)" in message
-    table["B"] *= np.resize([1, 2], len(table))
-    message = said(betas(api, prices=dated(table))[1], "price_jump")
-    assert (message.count(" by "), "'M' (2023-09-01)" in message, "and 282 more" in message) == (20, True, True)

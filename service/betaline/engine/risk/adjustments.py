@@ -5,35 +5,69 @@ from dataclasses import dataclass
 import numpy as np
 
 from betaline.engine.arrays import Floats
+from betaline.engine.risk.options import RiskOptions
+from betaline.engine.risk.regressions import WindowFits
+from betaline.errors import Notice, invalid
 
 
 def with_lags(returns: Floats, lags: int) -> Floats:
-    """Each factor, then its lags less itself: the coefficient of the factor is then the sum over all its lags."""
+    """Regressors for Dimson's (1979) beta, the sum of the slopes on xₜ, xₜ₋₁, …, xₜ₋ₗ.
+
+    Σbⱼxₜ₋ⱼ = (Σbⱼ)xₜ + Σbⱼ(xₜ₋ⱼ − xₜ), so beside each lag less xₜ, the coefficient of xₜ is that sum, with its own
+    standard error. `returns` is (factors, dates), and the result (factors × (1 + lags), dates), with NaN at first.
+    """
     padded = np.hstack([np.full((len(returns), lags), np.nan), returns])
     return np.vstack([returns, *(padded[:, lags - lag : -lag] - returns for lag in range(1, lags + 1))])
 
 
-def blume(betas: Floats, prior_mean: float) -> Floats:
-    return (2 * betas + prior_mean) / 3
-
-
 @dataclass(frozen=True)
-class Shrunk:
-    """The prior is one number a window."""
+class Shrinkage:
+    """`slopes` is (factors, assets, windows), and so is each of the `priors`. `prior` is their summary."""
 
-    betas: Floats
-    prior_mean: Floats
-    prior_variance: Floats
+    slopes: Floats
+    priors: dict[str, Floats]
+    prior: dict[str, float | str]
 
 
-def vasicek(betas: Floats, errors: Floats, prior_mean: float | None, prior_variance: float | None) -> Shrunk:
-    """Arrays are (assets, windows). What is not given of the prior comes from each window's cross-section."""
-    present = np.isfinite(betas)
-    counts = present.sum(axis=0)
-    mean = betas.sum(axis=0, where=present) / counts
-    variance = np.square(betas - mean).sum(axis=0, where=present) / np.where(counts > 1, counts - 1, np.nan)
-    mean = mean if prior_mean is None else np.full_like(mean, prior_mean)
-    variance = variance if prior_variance is None else np.full_like(mean, prior_variance)
+def shrink(fits: WindowFits, factors: int, options: RiskOptions, notices: list[Notice]) -> Shrinkage | None:
+    """Draw the slopes on the first `factors` regressors towards a prior, as `options.adjust` asks."""
+    if options.adjust == "blume":
+        return blume(fits.estimates[:factors], 1.0 if options.prior_mean is None else options.prior_mean)
+    if options.adjust is None:
+        return None
+    shrinkage = vasicek(fits.estimates[:factors], fits.errors[:factors], options.prior_mean, options.prior_variance)
+    if (np.isfinite(fits.estimates[:factors]) & np.isnan(shrinkage.priors["prior_variance"])).any():
+        message = "Some windows have only one asset, so no prior and no adjusted figure."
+        notices.append(Notice("prior_undefined", message))
+    return shrinkage
+
+
+def blume(slopes: Floats, prior_mean: float) -> Shrinkage:
+    """⅔β + ⅓m, the customary rounding of Blume's (1971) regression of betas on earlier ones."""
+    return Shrinkage((2 * slopes + prior_mean) / 3, {}, {"mean": prior_mean, "weight": 1 / 3})
+
+
+def vasicek(slopes: Floats, errors: Floats, prior_mean: float | None, prior_variance: float | None) -> Shrinkage:
+    """Vasicek's (1973) posterior mean (vβ + se²m) / (v + se²), under a normal prior of mean m and variance v.
+
+    Arrays are (factors, assets, windows). An m or v that is not given is the mean or sample variance across assets.
+    """
+    if slopes.shape[1] < 2 and (prior_mean is None or prior_variance is None):
+        detail = "Vasicek's prior comes from several assets. For one, give `prior_mean` and `prior_variance`."
+        raise invalid("invalid_request", detail, field="prior_variance")
+    present = np.isfinite(slopes)
+    counts = present.sum(axis=1, keepdims=True)
+    mean = slopes.sum(axis=1, where=present, keepdims=True) / counts
+    squares = np.square(slopes - mean).sum(axis=1, where=present, keepdims=True)
+    variance = squares / np.where(counts > 1, counts - 1, np.nan)
+    mean = mean if prior_mean is None else np.array(prior_mean)
+    variance = variance if prior_variance is None else np.array(prior_variance)
     noise = np.square(errors)
     pull = np.where(noise == 0, 0, noise / (variance + noise))
-    return Shrunk(betas + pull * (mean - betas), mean, variance)
+    prior = {"mean": mean, "variance": variance}
+    varying = "each window's cross-section: see the rows"
+    return Shrinkage(
+        slopes + pull * (mean - slopes),
+        {f"prior_{name}": np.broadcast_to(values, slopes.shape) for name, values in prior.items()},
+        {name: float(values.item()) if values.size == 1 else varying for name, values in prior.items()},
+    )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from betaline.engine.arrays import Ints
-from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, first_day, iso, period_of, trading_days_between
+from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, iso, last_day, period_of, trading_days_between
 from betaline.engine.risk.checks import without_impossible
 from betaline.engine.risk.dating import calendar_gaps, differing_days
 from betaline.engine.risk.panel import Panel
@@ -31,8 +31,9 @@ def align(
     """
     _check_dating(assets, market, wanted)
     assets, assumed_holidays = _at_own_frequencies(assets, market)
-    (market, *assets), impossible = without_impossible([market, *assets], return_type)
-    calendar = Calendar.of(market, assets)
+    cleaned, impossible = without_impossible([market, *assets], return_type)
+    assets = cleaned[1:]
+    calendar = Calendar.of(cleaned[0], assets)
     market = calendar.market
     frequency = _common_frequency([market, *assets], wanted)
     is_mixed = any(series.frequency != market.frequency for series in assets)
@@ -67,7 +68,7 @@ def align(
         history=market_returns.values[:, : shared.stop],
         history_days=market_returns.days[: shared.stop],
         frequency=frequency,
-        trading=market,
+        market=market,
         end=end,
         incomplete_periods=len(incomplete & {int(periods[shared][0]) - 1, int(periods[shared][-1]) + 1}),
         returns_compounded=sum(each.compounded for each in matches),
@@ -109,11 +110,11 @@ def _shared_span(periods: Ints, assets: Sequence[Series], frequency: Frequency) 
 
 def _incomplete_period(panel: Panel, begun: set[int]) -> Iterator[Notice]:
     """Warn if the period after the last return has `begun`, but the data or `end` stop inside it."""
-    period = int(period_of(panel.days[-1:], panel.frequency)[0]) + 1
-    if period not in begun or panel.frequency not in LONGEST_DAYS:
+    last = period_of(panel.days[-1:], panel.frequency)
+    if int(last[0]) + 1 not in begun or panel.frequency not in LONGEST_DAYS:
         return
-    opening, next_opening = first_day(np.array([period, period + 1]), panel.frequency).tolist()
-    closing = next_opening - 1
+    opening = int(last_day(last, panel.frequency)[0]) + 1
+    closing = int(last_day(last + 1, panel.frequency)[0])
     if panel.end is None or trading_days_between(opening, min(panel.end, closing)):
         message = (
             f"The period from {iso(opening)} to {iso(closing)} is incomplete, and was left out. An `end` of "
@@ -167,7 +168,7 @@ def _without_skips(series: Series, frequency: Frequency) -> Series:
         return series
     periods = period_of(series.days, frequency)
     skipped = np.setdiff1d(np.arange(periods[0], periods[-1]), periods)
-    return series.on(np.union1d(series.days, first_day(skipped + 1, frequency) - 1))
+    return series.on(np.union1d(series.days, last_day(skipped, frequency)))
 
 
 def _unmatched_dates(matches: Sequence[Matched], return_type: ReturnType | None) -> Iterator[Notice]:

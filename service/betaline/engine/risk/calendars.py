@@ -1,12 +1,17 @@
 """Frequencies and periods. A date is a count of days from 1970-01-01."""
 
+import datetime
+import re
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 
 from betaline.engine.arrays import Bools, Ints
+from betaline.errors import invalid
 
 Frequency = Literal["daily", "weekly", "monthly", "quarterly", "yearly", "irregular"]
+Period = Literal["month", "quarter", "year"]
 
 PERIODS_PER_YEAR: dict[Frequency, int] = {"daily": 252, "weekly": 52, "monthly": 12, "quarterly": 4, "yearly": 1}
 LONGEST_DAYS: dict[Frequency, int] = {"weekly": 7, "monthly": 31, "quarterly": 92, "yearly": 366}
@@ -29,12 +34,27 @@ def day_name(day: int | np.integer, *, dated: bool) -> str:
     return iso(day) if dated else f"row {day}"
 
 
+def day_of(value: str | int | None, field: str, *, dated: bool) -> int | None:
+    """The day that a `field` of a request gives as YYYY-MM-DD or, for undated series, as a row's number."""
+    if value is None:
+        return None
+    if not dated and re.fullmatch(r"[0-9]{1,9}", str(value)):
+        return int(value)
+    if dated and re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", str(value)):
+        with suppress(ValueError):
+            return (datetime.date.fromisoformat(str(value)) - datetime.date(1970, 1, 1)).days
+    wanted = "a date written YYYY-MM-DD" if dated else "a row's number, as the series are undated"
+    raise invalid("invalid_request", f"`{field}` must be {wanted}.", field=field)
+
+
 def frequency_of_gaps(gaps: Ints) -> Frequency:
+    """By the median number of days from one date to the next."""
     typical = np.median(gaps) if len(gaps) else 1
     return next((name for name, (low, high) in _GAPS.items() if low <= typical <= high), "irregular")
 
 
 def frequency_of(days: Ints) -> Frequency:
+    """Dates about a week apart are weekly only if no two share a week."""
     frequency = frequency_of_gaps(np.diff(days))
     return "irregular" if frequency == "weekly" and not np.diff(period_of(days, frequency)).all() else frequency
 
@@ -48,10 +68,12 @@ def period_of(days: Ints, frequency: Frequency) -> Ints:
     return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) // _MONTHS[frequency]
 
 
-def first_day(periods: Ints, frequency: Frequency) -> Ints:
+def last_day(periods: Ints, frequency: Frequency) -> Ints:
+    """The last calendar day of each week, month, quarter or year that `period_of` numbers."""
     if frequency == "weekly":
-        return periods * 7 + 2
-    return (periods * _MONTHS[frequency]).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+        return periods * 7 + 8
+    next_months = ((periods + 1) * _MONTHS[frequency]).astype("datetime64[M]")
+    return next_months.astype("datetime64[D]").astype(np.int64) - 1
 
 
 def weekday_of(days: Ints) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 
 from betaline.engine.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import day_name
+from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.series import ReturnType, Series
 from betaline.errors import Notice, listing, quoted
@@ -55,7 +56,17 @@ def without_impossible(many: Sequence[Series], return_type: ReturnType | None) -
     return cleaned, notices
 
 
-def stale_prices(panel: Panel, names: Sequence[str], returns: Sequence[Floats]) -> Iterator[Notice]:
+def suspect_returns(panel: Panel, options: RiskOptions, *, of_prices: bool) -> Iterator[Notice]:
+    """Stale prices and splits, in the assets and in a market. `of_prices` says that the assets came as prices."""
+    market = [] if options.of_factors else panel.factor_names
+    yield from _stale_prices(panel, panel.names + market, [panel.assets, panel.factors[: len(market)]])
+    assets = panel.names if of_prices else []
+    market = market if panel.market.are_prices else []
+    priced = [panel.assets[: len(assets)], panel.factors[: len(market)]]
+    yield from _price_jumps(panel, assets + market, priced, options.return_type)
+
+
+def _stale_prices(panel: Panel, names: Sequence[str], returns: Sequence[Floats]) -> Iterator[Notice]:
     """`returns` are blocks of rows on the panel's dates, with a name for each row."""
     still = np.vstack([block == 0 for block in returns])
     runs = still[:, : max(still.shape[1] - _STALE_RUN + 1, 0)].copy()
@@ -67,8 +78,8 @@ def stale_prices(panel: Panel, names: Sequence[str], returns: Sequence[Floats]) 
         yield Notice("stale_prices", message)
 
 
-def price_jumps(
-    panel: Panel, names: Sequence[str], returns: Sequence[Floats], return_type: ReturnType
+def _price_jumps(
+    panel: Panel, names: Sequence[str], returns: Sequence[Floats], return_type: ReturnType | None
 ) -> Iterator[Notice]:
     """Moves as large as a split's. Where there are too many to name, each series' first comes before any second."""
     # A three-for-two split moves the logarithm by 0.405. Over a month, prices can do that by themselves.
@@ -98,22 +109,24 @@ def _typical_size(returns: Floats) -> Floats:
     return np.asarray(sample.sum(axis=1, where=present) / present.sum(axis=1))
 
 
-def scale_mismatch(panel: Panel, rate: Floats, unit_fields: str) -> Iterator[Notice]:
-    """`unit_fields` names what declared the unit of given returns; it is empty where all came from prices."""
-    assets, market = _typical_size(panel.assets), np.nan_to_num(_typical_size(panel.market)).max()
-    problems = []
-    if unit_fields and market > 0:
+def scale_mismatch(panel: Panel, rate: Floats, options: RiskOptions, *, of_prices: bool) -> Iterator[Notice]:
+    """Sizes that suggest a wrong unit, judged by each series' mean absolute return."""
+    assets = _typical_size(panel.assets)
+    market = np.nan_to_num(_typical_size(panel.factors)).max()
+    signs = []
+    if market > 0 and not (of_prices and panel.market.are_prices):
         odd = (assets > 2 * _SCALE_RATIO * market) | ((assets > 0) & (assets < market / _SCALE_RATIO))
         if odd.any():
             names = listing([panel.names[row] for row in np.flatnonzero(odd)])
-            problems.append(f"The returns of {names} are out of scale with the market's, as percent is with decimals.")
+            signs.append(f"The returns of {names} are out of scale with the market's, as percent is with decimals.")
         elif market > (0.5 if panel.frequency == "yearly" else 0.2):
-            problems.append(f"The market typically moves {market:.0%} a period, so these may be percentages or prices.")
+            signs.append(f"The market typically moves {market:.0%} a period, so these may be percentages or prices.")
         elif (wild := (panel.assets < -_WILD_RETURN) | (panel.assets > 4 * _WILD_RETURN)).any():
             places = _places(panel.names, wild, panel.days, dated=panel.dated)
-            problems.append(f"Some returns are implausibly large: {places}. List missing codes in `na_values`.")
-        problems += [f"Check {unit_fields}."] if problems else []
+            signs.append(f"Some returns are implausibly large: {places}. List missing codes in `na_values`.")
+    if signs:
+        signs.append("Check `returns_unit` and `factors_unit`." if options.of_factors else "Check `returns_unit`.")
     if (typical_rate := _typical_size(rate[None])[0]) > max(market, 0.003 if panel.frequency == "daily" else 0.05) / 2:
-        problems.append(f"The risk-free rate is about {typical_rate:.2%} a period. Check `risk_free_unit`.")
-    if problems:
-        yield Notice("scale_mismatch", " ".join(problems))
+        signs.append(f"The risk-free rate is about {typical_rate:.2%} a period. Check `risk_free_unit`.")
+    if signs:
+        yield Notice("scale_mismatch", " ".join(signs))

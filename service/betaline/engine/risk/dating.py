@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, first_day, iso, long_gaps, period_of
+from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, iso, last_day, long_gaps
 from betaline.engine.risk.series import Series
 from betaline.errors import Notice, invalid
 
 
 def calendar_gaps(market: Series) -> Iterator[Notice]:
+    """A long gap between two prices becomes a single return."""
     frequency = market.frequency
     gaps = np.flatnonzero(long_gaps(market.periods, frequency) & market.has_value[:-1] & market.has_value[1:])
     if market.are_prices and len(gaps):
-        first, last = map(iso, market.days[gaps[0] : gaps[0] + 2])
-        message = f"The dates have {len(gaps)} long gap(s), the first from {first} to {last}. Each counts as one "
+        span = " to ".join(map(iso, market.days[gaps[0] : gaps[0] + 2]))
+        message = f"The dates have {len(gaps)} long gap(s), the first from {span}. Each counts as one "
         yield Notice("calendar_gap", message + f"{frequency} return; to leave it out, add a row of blanks inside it.")
 
 
@@ -27,10 +28,8 @@ def differing_days(assets: Sequence[Series], market: Series, frequency: Frequenc
         own = _days_before_end(series, frequency)
         if frequency == "weekly" and (own >= 5) != (reference >= 5):
             source = series.source if own >= 5 else market.source
-            detail = (
-                f"`{source}` is dated on weekends, which may stand for the week before or after. Date it by Fridays."
-            )
-            raise invalid("ambiguous_date", detail, field=source)
+            detail = f"`{source}` is dated on weekends, which may stand for the week before or after. "
+            raise invalid("ambiguous_date", detail + "Date it by Fridays.", field=source)
         has_prices = any(each.are_prices and each.frequency == frequency for each in (series, market))
         if has_prices and abs(own - reference) > (1 if frequency == "weekly" else 5):
             message = (
@@ -44,4 +43,4 @@ def differing_days(assets: Sequence[Series], market: Series, frequency: Frequenc
 def _days_before_end(series: Series, frequency: Frequency) -> float:
     if series.frequency != frequency:  # it will be resampled to each period's last day
         return 0
-    return float(np.median(first_day(period_of(series.days, frequency) + 1, frequency) - 1 - series.days))
+    return float(np.median(last_day(series.periods, frequency) - series.days))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.risk.calendars import PERIODS_PER_YEAR, Frequency, iso, never_closes
@@ -20,7 +21,7 @@ class Panel:
     history: Floats
     history_days: Ints
     frequency: Frequency
-    trading: Series  # the market as it was given, on its trading days
+    market: Series  # as it was given, on its trading days
     end: int | None  # the last day that was asked for
     incomplete_periods: int = 0
     returns_compounded: int = 0
@@ -28,16 +29,24 @@ class Panel:
 
     @property
     def dated(self) -> bool:
-        return self.trading.dated
+        return self.market.dated
 
     @property
-    def market(self) -> Floats:
+    def dates(self) -> NDArray[np.datetime64] | Ints:
+        return self.days.astype("datetime64[D]") if self.dated else self.days
+
+    @property
+    def factor_names(self) -> list[str]:
+        return list(self.market.names)
+
+    @property
+    def factors(self) -> Floats:
         """The factors' returns on the panel's dates: (factors, dates)."""
         return self.history[:, self.history.shape[1] - len(self.days) :]
 
     @property
     def periods_per_year(self) -> int | None:
-        if self.frequency == "daily" and self.dated and never_closes(self.trading.days):
+        if self.frequency == "daily" and self.dated and never_closes(self.market.days):
             return 365
         return PERIODS_PER_YEAR.get(self.frequency)
 
@@ -46,6 +55,7 @@ class Panel:
         return iso(self.days[position]) if self.dated else int(self.days[position])
 
     def between(self, first: int | None, last: int | None) -> "Panel":
+        """The returns dated from `first` to `last`, inclusive. The history keeps its start, for lags."""
         start = 0 if first is None else int(np.searchsorted(self.days, first))
         stop = len(self.days) if last is None else int(np.searchsorted(self.days, last, side="right"))
         if start >= stop:

@@ -1,25 +1,68 @@
-"""The risk-free rate of each period."""
+"""The risk-free rate of each period, which makes returns excess returns."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from betaline.engine.arrays import Floats, Ints
-from betaline.engine.risk.calendars import LONGEST_DAYS, period_of
+from betaline.engine.risk.calendars import LONGEST_DAYS, day_name, period_of
+from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.series import ReturnType, Series, check_one_per_period, place, resample
-from betaline.errors import invalid
+from betaline.errors import Notice, invalid, quoted
 
 _LONGEST_GAP_DAYS = 7
 
 
-def dated_rates(rate: Series, panel: Panel, return_type: ReturnType, undated_rows: int, *, annual: bool) -> Floats:
-    """One rate for each date of the market's history, in the unit of `rate`. NaN where none is recent enough."""
-    days, frequency = panel.history_days, panel.frequency
+@dataclass(frozen=True)
+class DatedRate:
+    """One series of rates in decimals: each for a year, or else for one of its own periods."""
+
+    series: Series
+    is_annual: bool
+
+
+def market_is_excess(name: str, declared: bool | None, notices: list[Notice]) -> bool:
+    """Whether the market is already net of the risk-free rate. Unless that is declared, only French's `Mkt-RF` is."""
+    if declared is not None:
+        return declared
+    spelling = name.strip().casefold()
+    if spelling != "mkt-rf" and re.fullmatch(r"mkt[\W_]*rf", spelling):
+        message = f"The risk-free rate was subtracted from {quoted(name)}. If it is net of it already, set "
+        notices.append(Notice("market_excess_assumed", message + "market_excess=true."))
+    return spelling == "mkt-rf"
+
+
+def period_rates(
+    rate: DatedRate | None, panel: Panel, options: RiskOptions, market_rows: int, notices: list[Notice]
+) -> Floats:
+    """The rate earned on each date of the panel's history, or NaN where none is recent enough.
+
+    An annual rate is divided by the periods in a year. Daily rates compound over a week or a month as returns do.
+    Undated rates pair with the `market_rows` by position.
+    """
+    if rate is None:
+        rates: Floats = np.full(len(panel.history_days), options.risk_free_rate)
+    else:
+        rates = _on_dates(rate.series, panel, options.return_type or "log", market_rows, annual=rate.is_annual)
+    if len(lacking := panel.days[np.isnan(rates[-len(panel.days) :])]):
+        message = f"{len(lacking)} date(s), from {day_name(lacking[0], dated=panel.dated)}, have no recent risk-free "
+        notices.append(Notice("risk_free_missing", message + "rate, so their returns are missing."))
+    if rate and not rate.is_annual:
+        return rates
+    if options.periods_per_year is None and rates.any():
+        detail = "The dates are unevenly spaced, so an annual rate needs `periods_per_year`."
+        raise invalid("frequency_mismatch", detail, field="periods_per_year")
+    return rates / (options.periods_per_year or 1)
+
+
+def _on_dates(rate: Series, panel: Panel, return_type: ReturnType, undated_rows: int, *, annual: bool) -> Floats:
+    days = panel.history_days
+    frequency = panel.frequency
     if rate.dated != panel.dated:
-        raise invalid(
-            "dates_missing", f"`{rate.source}` must be dated if the series are, and only then.", field=rate.source
-        )
+        detail = f"`{rate.source}` must be dated if the series are, and only then."
+        raise invalid("dates_missing", detail, field=rate.source)
     if not rate.dated:
         if len(rate.days) != undated_rows:
             detail = f"Undated series match by position, but `{rate.source}` does not have {undated_rows} rows."
@@ -28,7 +71,7 @@ def dated_rates(rate: Series, panel: Panel, return_type: ReturnType, undated_row
     own = frequency if len(rate.days) < 2 else rate.frequency
     if own == frequency and own in LONGEST_DAYS:
         check_one_per_period(rate)
-        return _last_known(period_of(rate.days, own), rate.values[0], period_of(days, own), 1)
+        return _last_known(rate.periods, rate.values[0], period_of(days, own), 1)
     if annual or own == frequency or own == "irregular":
         gap = max(_LONGEST_GAP_DAYS, LONGEST_DAYS.get(own, 0), LONGEST_DAYS.get(frequency, 0))
         return _last_known(rate.days, rate.values[0], days, gap)
@@ -36,15 +79,16 @@ def dated_rates(rate: Series, panel: Panel, return_type: ReturnType, undated_row
         detail = f"The rates of `{rate.source}` are {own}, but the returns are {frequency}. Give annual rates instead."
         raise invalid("frequency_mismatch", detail, field="risk_free_unit")
     # Rows that other series keep in the market's own table earn no interest.
-    shares_rows = rate.source == panel.trading.source and panel.trading.frequency == "daily"
-    earning = panel.trading.days if shares_rows else rate.days
+    shares_rows = rate.source == panel.market.source and panel.market.frequency == "daily"
+    earning = panel.market.days if shares_rows else rate.days
     daily = _last_known(rate.days, rate.values[0], earning, _LONGEST_GAP_DAYS)
     summed = resample(replace(rate, days=earning, values=daily[None]), frequency, return_type, earning, panel.end)[0]
     return np.asarray(place(summed.values, period_of(summed.days, frequency), period_of(days, frequency))[0])
 
 
 def _last_known(keys: Ints, values: Floats, wanted: Ints, longest_gap: int) -> Floats:
-    known = ~np.isnan(values)
-    keys, values = np.append(-(2**40), keys[known]), np.append(np.nan, values[known])
+    """The latest value at or before each `wanted` key, unless it is older than `longest_gap`."""
+    keys = np.append(-(2**40), keys[~np.isnan(values)])  # a key long ago, so that each wanted one has a predecessor
+    values = np.append(np.nan, values[~np.isnan(values)])
     positions = np.searchsorted(keys, wanted, side="right") - 1
     return np.where(wanted - keys[positions] <= longest_gap, values[positions], np.nan)

@@ -10,9 +10,9 @@ from betaline.caching import cached_property
 from betaline.engine.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import (
     Frequency,
-    first_day,
     frequency_of,
     iso,
+    last_day,
     never_closes,
     period_of,
     trading_days_between,
@@ -26,7 +26,7 @@ _CLOSING_DAYS = 4
 
 @dataclass(frozen=True)
 class Series:
-    """`values` has a row for each name, and NaN where one is missing. `days` ascend; undated, they count from 1."""
+    """`values` is (names, days), in decimals, with NaN where one is missing. `days` ascend; undated, from 1."""
 
     source: str  # the request field, for messages
     names: Sequence[str]
@@ -49,6 +49,7 @@ class Series:
         return np.asarray(~np.isnan(self.values).all(axis=0))
 
     def select(self, rows: Sequence[int]) -> "Series":
+        """Some of the names. A run of them is not copied."""
         in_a_run = bool(rows) and list(rows) == list(range(rows[0], rows[-1] + 1))
         values = self.values[rows[0] : rows[-1] + 1] if in_a_run else self.values[list(rows)]
         return replace(self, names=[self.names[row] for row in rows], values=values)
@@ -61,7 +62,7 @@ class Series:
         return replace(self, days=days, values=place(self.values, self.days, days))
 
     def returns(self, return_type: ReturnType) -> "Series":
-        """A missing price makes both of its neighbouring returns missing."""
+        """ln(Pₜ / Pₜ₋₁), or Pₜ / Pₜ₋₁ − 1. A missing price makes both of its neighbouring returns missing."""
         if not self.are_prices:
             return self
         change = np.diff(self.values, axis=1)
@@ -84,8 +85,8 @@ def place(values: Floats, keys: Ints, wanted: Ints) -> Floats:
 def check_one_per_period(series: Series) -> None:
     repeats = np.flatnonzero(np.diff(series.periods) == 0)
     if len(repeats):
-        first, second = map(iso, series.days[repeats[0] : repeats[0] + 2])
-        detail = f"`{series.source}` is {series.frequency}, but {first} and {second} fall in one period. Remove one."
+        both = " and ".join(map(iso, series.days[repeats[0] : repeats[0] + 2]))
+        detail = f"`{series.source}` is {series.frequency}, but {both} fall in one period. Remove one."
         raise invalid("duplicate_dates", detail, field=series.source)
 
 
@@ -127,8 +128,8 @@ def resample(
     starts = np.flatnonzero(np.diff(periods, prepend=periods[0] - 1))
     ends = np.append(starts[1:], len(periods)) - 1
     values = series.values[:, ends] if series.are_prices else compound(series.values, starts, return_type)
-    opening = int(first_day(periods[:1], frequency)[0])
-    closing = int(first_day(periods[-1:] + 1, frequency)[0]) - 1
+    opening = int(last_day(periods - 1, frequency)[0]) + 1
+    closing = int(last_day(periods, frequency)[-1])
     reached = int(series.days[-1])
     is_closed = end is not None and end >= closing and closing - reached <= _CLOSING_DAYS
     starts_late = _is_open(opening, int(series.days[0]) - 1, trading_days)

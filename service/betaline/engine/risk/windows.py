@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 from math import gcd
-from typing import Literal
 
 import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.risk.calendars import Frequency, period_of
+from betaline.engine.risk.options import RiskOptions
 from betaline.errors import invalid
-
-Period = Literal["month", "quarter", "year"]
 
 _FREQUENCY: dict[str, Frequency] = {"month": "monthly", "quarter": "quarterly", "year": "yearly"}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -26,12 +24,17 @@ class Windows:
     firsts: Ints
     expanding: bool = False
 
+    def __len__(self) -> int:
+        return len(self.firsts)
+
     @cached_property
     def stops(self) -> Ints:
+        """The position after each window's last return."""
         return self.edges[self.firsts + self.span]
 
     @cached_property
     def starts(self) -> Ints:
+        """The position of each window's first return."""
         return self.edges[np.zeros_like(self.firsts) if self.expanding else self.firsts]
 
     @property
@@ -43,11 +46,16 @@ class Windows:
         return sizes
 
     def unused(self, returns: int) -> int:
+        """How many of this many returns lie in no window."""
         marks = np.bincount(self.starts, minlength=returns + 1) - np.bincount(self.stops, minlength=returns + 1)
         return int((np.cumsum(marks)[:-1] == 0).sum())
 
     def sum(self, values: Floats) -> Floats:
-        """Along the last axis. Each sum adds its own window's values and no others, so a wild one spoils no more."""
+        """Σvₜ over each window: from (…, dates) to (…, windows).
+
+        Each sum adds its own window's values and no others. A difference of running totals would be simpler,
+        but one wild value would then cost every later window its digits.
+        """
         values = values[..., self.edges[0] : self.edges[-1]]
         if values.shape[-1] > len(self.edges) - 1:
             values = np.add.reduceat(values, self.edges[:-1] - self.edges[0], axis=-1)
@@ -60,7 +68,8 @@ class Windows:
 
 def _sliding_sums(values: Floats, span: int) -> Floats:
     """Cut into blocks of one span: any window is then the tail of one block and the head of the next."""
-    *lead, length = values.shape
+    lead = values.shape[:-1]
+    length = values.shape[-1]
     blocks = length // span
     whole = values[..., : blocks * span].reshape(*lead, blocks, span)
     sums = np.empty_like(whole)
@@ -71,37 +80,52 @@ def _sliding_sums(values: Floats, span: int) -> Floats:
     return sums.reshape(*lead, -1)[..., : length - span + 1]
 
 
-def make_windows(
-    days: Ints,
-    window: int | Period | Literal["all"],
-    step: int | Period | None,
-    *,
-    expanding: bool,
-    anchor: Literal["start", "end"],
-) -> Windows:
+def make_windows(days: Ints, options: RiskOptions, *, dated: bool = True) -> Windows:
+    """The windows that `window`, `step`, `expanding` and `anchor` describe, over returns on these `days`."""
+    window = options.window
     count = len(days)
+    if not dated and (window in _MONTHS or options.step in _MONTHS):
+        raise invalid("dates_missing", "Calendar windows need dated series.", field="window")
     if window == "all":
-        if step is not None or expanding:
+        if options.step is not None or options.expanding:
             raise invalid("invalid_request", "`step` and `expanding` need a `window` other than all.", field="window")
         return Windows(np.array([0, count]), 1, np.array([0]))
-    step = window if step is None else step
+    step = options.step or window
     if isinstance(window, str):
         if isinstance(step, int) or _MONTHS[step] > _MONTHS[window]:
             detail = f"A window of a {window} moves by a calendar period no longer than itself, such as step=month."
             raise invalid("invalid_request", detail, field="step")
-        edges, span = _period_edges(days, step), _MONTHS[window] // _MONTHS[step]
+        edges = _period_edges(days, step)
+        span = _MONTHS[window] // _MONTHS[step]
         if len(edges) <= span:
             raise invalid("too_little_data", f"The {count} returns do not fill a {window}.", field="window")
-        return Windows(edges, span, np.arange(len(edges) - span), expanding)
+        return Windows(edges, span, np.arange(len(edges) - span), options.expanding)
     if count < window:
         detail = f"A window of {window} returns needs more data: there are {count}. Shorten `window`, or set it to all."
         raise invalid("too_little_data", detail, field="window")
     if isinstance(step, str):
         stops = _period_edges(days, step)
-        return Windows(np.arange(count + 1), window, stops[stops >= window] - window, expanding)
-    leftover, size = (count - window) % step, gcd(window, step)
-    edges = np.arange(0, count - leftover + 1, size) + (leftover if anchor == "end" else 0)
-    return Windows(edges, window // size, np.arange(0, len(edges) - window // size, step // size), expanding)
+        return Windows(np.arange(count + 1), window, stops[stops >= window] - window, options.expanding)
+    leftover = (count - window) % step
+    segment = gcd(window, step)  # the longest that every window is a whole number of
+    edges = np.arange(0, count - leftover + 1, segment) + (leftover if options.anchor == "end" else 0)
+    span = window // segment
+    return Windows(edges, span, np.arange(0, len(edges) - span, step // segment), options.expanding)
+
+
+def min_observations(windows: Windows, options: RiskOptions, coefficients: int) -> Ints:
+    """The returns that each window needs: by default ¾ of it and at least 3, and always more than the coefficients."""
+    share = 0 if options.window == "all" else 0.75
+    needed: Ints = np.maximum(np.ceil(share * windows.nominal_sizes).astype(int), 3)
+    if options.min_observations is not None:
+        needed[:] = options.min_observations
+    needed = np.maximum(needed, coefficients + 1)
+    longest = int((windows.stops - windows.starts).max())
+    if longest < needed.min():
+        detail = f"A fit needs {needed.min()} returns, but the longest window has {longest}."
+        field = "window" if options.min_observations is None else "min_observations"
+        raise invalid("too_little_data", detail, field=field)
+    return needed
 
 
 def _period_edges(days: Ints, period: str) -> Ints:

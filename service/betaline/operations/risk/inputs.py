@@ -2,40 +2,41 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
+from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.series import Series, joined
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted, suggestion
-from betaline.operations.risk.layouts import DatedTable, dated_tables
+from betaline.operations.risk.dated_tables import DatedTable, Unit, dated_tables
 from betaline.operations.risk.unreadable import report_unreadable
+from betaline.operations.risk.vendors import price_columns
 from betaline.operations.sources import Sources
-from betaline.schemas.risk import BetasRequest, LoadingsRequest, RateUnit, RiskRequest
+from betaline.schemas.risk import BetasRequest, LoadingsRequest, RiskRequest
 from betaline.tables.table import folded
 
 MAX_FACTORS = 50
 _ECHOED = 50
-_IN_PERCENT = ("annual_percent", "period_percent")
+_IGNORED_NAMED = 5
 
 
-@dataclass
+@dataclass(frozen=True)
 class Inputs:
-    """`rate` is in decimals; `rate_unit` says whether a year or a period."""
+    """`market` holds the factors of loadings. `conventions` says how the tables were read."""
 
     assets: list[Series]
     market: Series
-    rate: Series | None
-    rate_unit: RateUnit | None
-    conventions: dict[str, Any] = field(default_factory=dict)
-    notices: list[Notice] = field(default_factory=list)
+    rate: DatedRate | None
+    conventions: dict[str, object]
+    notices: list[Notice]
 
 
-def _one_of(request: RiskRequest, *names: str, required: bool = True) -> str | None:
+def _one_of(request: RiskRequest, *names: str, required: bool = True) -> str:
     given = [name for name in names if getattr(request, name) is not None]
     if len(given) > 1 or (required and not given):
         choices = " or ".join(f"`{name}`" for name in names)
         raise invalid("invalid_request", f"Give {'only one' if given else 'one'} of {choices}.", field=names[0])
-    return given[0] if given else None
+    return given[0] if given else ""
 
 
 def read_inputs(request: RiskRequest, sources: Sources) -> Inputs:
@@ -43,21 +44,26 @@ def read_inputs(request: RiskRequest, sources: Sources) -> Inputs:
 
 
 class _Reader:
+    """The assets' own tables may hold the market and the rate. A `side` table holds the market or the factors."""
+
     def __init__(self, request: RiskRequest, sources: Sources) -> None:
+        has_returns = request.returns is not None or getattr(request, "market_returns", None) is not None
+        if request.returns_unit == "percent" and not has_returns:
+            detail = "`returns_unit` is for given returns, not prices."
+            raise invalid("option_not_applicable", detail, field="returns_unit")
         self._request = request
         self._sources = sources
-        self._field = _one_of(request, "prices", "returns") or ""
-        percent = self._field == "returns" and request.returns_unit == "percent"
-        self._kind = {"are_prices": self._field == "prices", "percent": percent}
+        self._field = _one_of(request, "prices", "returns")
+        self._unit: Unit = "price" if self._field == "prices" else request.returns_unit
+        self._rate_unit = request.risk_free_unit
+        self._returns_unit = request.returns_unit if has_returns else None
         self._price_columns: dict[str, str] = {}
         self._ignored: list[str] = []
         self._notices: list[Notice] = []
 
-    def _side_table(self, field_name: str, needed: dict[str, Sequence[str | None]]) -> list[DatedTable]:
-        """A table of the market, factors or rates, with the columns that each field in `needed` names."""
+    def _side_table(self, field_name: str, columns: Sequence[str | None] = (), named_in: str = "") -> list[DatedTable]:
         table = self._sources.table(field_name)
-        for naming_field, names in needed.items():
-            table.require(filter(None, names), naming_field)
+        table.require(filter(None, columns), named_in)
         return dated_tables(table, self._request.date_column)
 
     def read(self) -> Inputs:
@@ -69,14 +75,14 @@ class _Reader:
         dated = [block for table in tables for block in dated_tables(table, request.date_column, is_long=is_long)]
         side: list[DatedTable] = []
         if isinstance(request, LoadingsRequest):
-            side = self._side_table("factors", {"factor_columns": request.factor_columns or ()})
+            side = self._side_table("factors", request.factor_columns or (), "factor_columns")
         elif side_field := _one_of(request, "market_prices", "market_returns", required=False):
-            side = self._side_table(side_field, {})
+            side = self._side_table(side_field)
         else:
             _one_of(request, "market", "market_prices", "market_returns")
         market_name = request.market if isinstance(request, BetasRequest) and not side else None
         assets = [self._assets(table, market_name) for table in dated]
-        rate, unit = self._rate(dated, side, assets)
+        rates = self._rates(dated, side, assets)
         if isinstance(request, LoadingsRequest):
             market = self._factors(side, request)
         elif side:
@@ -86,62 +92,63 @@ class _Reader:
         assets = self._chosen(assets, None if side else market)
         self._notices += report_unreadable([each for table in dated for each in table.unreadable], assets, market)
         if side and not side[0].dated:
-            self._notices.append(
-                Notice("matched_by_position", "The tables have no dates, so their rows were paired in order.")
-            )
-        conventions: dict[str, Any] = {
+            message = "The tables have no dates, so their rows were paired in order."
+            self._notices.append(Notice("matched_by_position", message))
+        conventions: dict[str, object] = {
             "input": self._field,
             "date_column": dated[0].date_column if dated[0].dated else None,
             "price_columns": dict(list(self._price_columns.items())[:_ECHOED]),
+            "returns_unit": self._returns_unit,
+            "risk_free_column": rates and rates.names[0],
+            "risk_free_unit": self._rate_unit or "annual",
+            **request.model_dump(include={"factors_unit"}),
         }
         if len(dated) > len(tables):
             dates_of = [(name, table.date_column) for table in dated for name in table.others()]
             conventions["date_columns"] = dict(dates_of[:_ECHOED])
-        return Inputs(assets, market, rate, unit, conventions, self._notices)
+        rate = DatedRate(rates, self._rate_unit in ("annual", "annual_percent")) if rates else None
+        return Inputs(assets, market, rate, conventions, self._notices)
 
     def _market_among(self, assets: list[Series], tables: Sequence[DatedTable], name: str) -> Series:
         asset_column = self._request.asset_column
         if asset_column and (column := tables[0].table.find(name)):
-            return tables[0].per_date(column, **self._kind)
+            return tables[0].per_date(column, self._unit)
         market = _extract(assets, name, "market", self._ignored)
         holder = next(each for each in tables if each.table.context.name == market.source)
         return holder.on_own_rows(market, asset_column) if asset_column else market
 
     def _assets(self, dated: DatedTable, market_name: str | None) -> Series:
-        request, table = self._request, dated.table
-        how = self._kind
+        request = self._request
+        table = dated.table
+        taken = table.found([request.asset_column, market_name, request.risk_free_column])
+        others = dated.others(taken)
         if request.asset_column is not None:
             table.require([request.asset_column], "asset_column")
-            taken = [table.find(name) for name in (request.asset_column, market_name, request.risk_free_column) if name]
-            value_column = request.value_column or next(iter((dated.vendor_columns(None, taken) or {}).values()), None)
-            if value_column is None and len(dated.others(taken)) != 1:
+            value_column = request.value_column or next(iter(price_columns(table, others).values()), None)
+            if value_column is None and len(others) != 1:
                 raise invalid("invalid_request", "`asset_column` needs `value_column`.", field="value_column")
-            table.require([value_column] if value_column else [], "value_column")
-            return dated.long(request.asset_column, value_column or dated.others(taken)[0], **how)
-        named = [table.find(name) for name in (market_name, request.risk_free_column) if name]
-        vendor = dated.vendor_columns(request.value_column, named)
+            table.require([value_column or others[0]], "value_column")
+            return dated.long(request.asset_column, value_column or others[0], self._unit)
+        vendor = price_columns(table, others, request.value_column)
         if vendor and self._field == "returns" and request.value_column is None:
             raise table.context.error("invalid_request", "this table holds prices. Send it as `prices`.")
         if vendor and not (request.assets and all(map(table.find, request.assets))):
             self._price_columns |= vendor
-            columns = vendor | {name: name for name in named if name}
-            return dated.wide(list(columns.values()), list(columns), lenient=True, **how)
+            columns = vendor | {name: name for name in taken}
+            return dated.wide(list(columns.values()), self._unit, list(columns), lenient=True)
         if request.assets is not None:
-            wanted = [*map(table.find, request.assets), *named]
-            names = list(dict.fromkeys(name for name in wanted if name))
-            self._ignored += dated.others(set(names))
+            names = table.found([*request.assets, *taken])
+            self._ignored += dated.others(names)
         else:
-            names = [name for name in dated.others() if name in named or self._is_numeric(dated, name)]
-        return dated.wide(names, names, lenient=True, **how)
+            names = [name for name in dated.others() if name in taken or self._is_numeric(dated, name)]
+        return dated.wide(names, self._unit, lenient=True)
 
     def _is_numeric(self, dated: DatedTable, name: str) -> bool:
         column = dated.table.column(name)
-        try:
+        with suppress(InvalidInputError):
             if column.holds_numbers():
                 return True
-        except InvalidInputError:
-            pass
-        if len(self._notices) < 5:
+        if len(self._notices) < _IGNORED_NAMED:
             self._notices.append(Notice("column_ignored", f"{quoted(name)} does not hold numbers, so it was left out."))
         return False
 
@@ -149,7 +156,7 @@ class _Reader:
         dated = _holder(side, request.market, "market", request.risk_free_column)
         are_prices = request.market_prices is not None
         taken = [dated.table.find(request.risk_free_column or "")]
-        vendor = (dated.vendor_columns(None, taken) if are_prices else None) or {}
+        vendor = price_columns(dated.table, dated.others(taken)) if are_prices else {}
         by_name = {folded(name): name for name in vendor}
         if request.market is not None and folded(request.market) not in by_name:
             dated.table.require([request.market], "market")
@@ -159,8 +166,7 @@ class _Reader:
             column = self._price_columns[name] = vendor[name]
         else:
             name = column = _only_column([dated], "market", taken)
-        percent = not are_prices and request.returns_unit == "percent"
-        return dated.wide([column], [name], are_prices=are_prices, percent=percent)
+        return dated.wide([column], "price" if are_prices else request.returns_unit, [name])
 
     def _factors(self, side: Sequence[DatedTable], request: LoadingsRequest) -> Series:
         holders = {name: dated for dated in side for name in dated.table.names}
@@ -172,56 +178,47 @@ class _Reader:
             names = [name for name in names if self._is_numeric(holders[name], name)]
         names = list(dict.fromkeys(names))
         if not 0 < len(names) <= MAX_FACTORS or "alpha" in names:
-            detail = (
-                f"there must be from 1 to {MAX_FACTORS} factors, none named alpha. Choose them in `factor_columns`."
-            )
-            raise side[0].table.context.error("invalid_request", detail)
-        percent = request.factors_unit == "percent"
-        return joined([holders[name].wide([name], [name], are_prices=False, percent=percent) for name in names])
+            detail = f"there must be from 1 to {MAX_FACTORS} factors, none named alpha."
+            raise side[0].table.context.error("invalid_request", f"{detail} Choose them in `factor_columns`.")
+        return joined([holders[name].wide([name], request.factors_unit) for name in names])
 
-    def _rate(
-        self, tables: Sequence[DatedTable], side: Sequence[DatedTable], assets: list[Series]
-    ) -> tuple[Series | None, RateUnit | None]:
+    def _rates(self, tables: Sequence[DatedTable], side: Sequence[DatedTable], assets: list[Series]) -> Series | None:
+        """Dated rates, in decimals. Rates that stand among the `assets` are taken out of them."""
         request = self._request
-        name, unit = request.risk_free_column, request.risk_free_unit
-        given = name is not None or request.risk_free is not None
-        if given and request.risk_free_rate is not None:
+        name = request.risk_free_column
+        if name is None and request.risk_free is None:
+            return self._factor_file_rates(side)
+        if request.risk_free_rate is not None:
             raise invalid("invalid_request", "Give `risk_free_rate` or dated rates, not both.", field="risk_free_rate")
-        if given != (unit is not None):
-            detail = (
-                "Dated rates need `risk_free_unit`: annual, annual_percent, period or period_percent."
-                if given
-                else "`risk_free_unit` is for dated rates. `risk_free_rate` is always annual, in decimals."
-            )
+        if request.risk_free_unit is None:
+            detail = "Dated rates need `risk_free_unit`: annual, annual_percent, period or period_percent."
             raise invalid("invalid_request", detail, field="risk_free_unit")
-        if request.risk_free is not None:
-            source = _holder(self._side_table("risk_free", {"risk_free_column": [name]}), name, "risk_free_column")
-            name = name or _only_column([source], "risk_free_column")
-        elif name is not None:
-            holders = [dated for dated in [*tables, *side] if dated.table.find(name)]
-            if not holders:
-                return self._long_rate(assets, name, unit), unit
-            source = holders[0]
-            among_assets = any(source is dated for dated in tables)
-            if among_assets and request.asset_column is not None:
-                return source.per_date(name, are_prices=False, percent=unit in _IN_PERCENT), unit
-            if among_assets:
-                _extract(assets, name, "risk_free_column")
-        elif isinstance(request, LoadingsRequest) and request.risk_free_rate is None:
-            holders = [dated for dated in side if dated.table.find("RF")]
-            if not holders:
-                return None, None
-            source, name, unit = holders[0], "RF", "period_percent" if request.factors_unit == "percent" else "period"
-        else:
-            return None, None
-        return source.wide([name], [name], are_prices=False, percent=unit in _IN_PERCENT), unit
+        unit: Unit = "percent" if request.risk_free_unit in ("annual_percent", "period_percent") else "decimal"
+        if name is None or request.risk_free is not None:
+            holder = _holder(self._side_table("risk_free", [name], "risk_free_column"), name, "risk_free_column")
+            return holder.wide([name or _only_column([holder], "risk_free_column")], unit)
+        if own := [dated for dated in tables if dated.table.find(name)]:
+            if request.asset_column is not None:
+                return own[0].per_date(name, unit)
+            _extract(assets, name, "risk_free_column")
+        if holders := own or [dated for dated in side if dated.table.find(name)]:
+            return holders[0].wide([name], unit)
+        # In long form the rate may be one of the assets, already divided by 100 if the returns were.
+        rates = _extract(assets, name, "risk_free_column")
+        scale = (100 if self._unit == "percent" else 1) / (100 if unit == "percent" else 1)
+        return replace(rates, values=rates.values * scale, are_prices=False)
 
-    def _long_rate(self, assets: list[Series], name: str, unit: RateUnit | None) -> Series:
-        """In long form the rate is one of the assets, already divided by 100 if the returns were."""
-        rate = _extract(assets, name, "risk_free_column")
-        divided = self._field == "returns" and self._request.returns_unit == "percent"
-        factor = (100 if divided else 1) / (100 if unit in _IN_PERCENT else 1)
-        return Series(rate.source, rate.names, rate.days, rate.values * factor, are_prices=False)
+    def _factor_file_rates(self, side: Sequence[DatedTable]) -> Series | None:
+        """Where no rate is given, loadings take the factors' column RF."""
+        request = self._request
+        if request.risk_free_unit is not None:
+            detail = "`risk_free_unit` is for dated rates. `risk_free_rate` is always annual, in decimals."
+            raise invalid("invalid_request", detail, field="risk_free_unit")
+        holders = [dated for dated in side if dated.table.find("RF")]
+        if not holders or not isinstance(request, LoadingsRequest) or request.risk_free_rate is not None:
+            return None
+        self._rate_unit = "period_percent" if request.factors_unit == "percent" else "period"
+        return holders[0].wide(["RF"], request.factors_unit)
 
     def _chosen(self, assets: list[Series], market: Series | None) -> list[Series]:
         wanted = self._request.assets

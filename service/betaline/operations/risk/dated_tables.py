@@ -1,8 +1,8 @@
-"""Find the series in a table: wide, long, or one asset as a vendor lays it out."""
+"""Find the series in a table: wide, side by side or long."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -16,29 +16,12 @@ from betaline.operations.risk.date_columns import all_date_columns, copies_of, c
 from betaline.operations.risk.unreadable import Unreadable
 from betaline.tables.columns import Column
 from betaline.tables.context import Label
-from betaline.tables.table import Table, folded, is_unnamed
+from betaline.tables.table import Table, is_unnamed
 
-_ADJUSTED = (
-    "adj close",
-    "adjusted close",
-    "adjclose",
-    "close adj",
-    "closeadj",
-    "close adjusted",
-    "adj price",
-    "adjusted",
-)
-_PRICE_NAMES = (*_ADJUSTED, "close/last", "close", "price", "last")
-_VENDOR_NAMES = {*_PRICE_NAMES, "open", "high", "low", "volume", "vol", "change %", "dividends", "stock splits"}
-_FIELD_AND_TICKER = re.compile(r"(?P<field>.+?) \((?P<ticker>.+)\)|\('(?P<first>.+)', '(?P<second>.+)'\)")
-_DOTTED = re.compile(r"(?P<ticker>.+)\.(?P<field>Open|High|Low|Close|Volume|Adjusted)")
-_FILE_SUFFIXES = re.compile(r"(\.(csv|tsv|txt|json|jsonl|xlsx?|parquet|arrow|feather|gz|zip))+$", re.IGNORECASE)
+Unit = Literal["price", "decimal", "percent"]
+
 _FRENCH_MISSING = (-99.99, -999.0)
 _NO_DAY = np.datetime64("NaT").astype(np.int64)
-
-
-def _plain(name: str) -> str:
-    return " ".join(re.split(r"[ _.*]+", folded(name))).strip()
 
 
 def dated_tables(table: Table, date_column: str | None, *, is_long: bool = False) -> list["DatedTable"]:
@@ -79,34 +62,26 @@ class DatedTable:
         return cls(table, date_column, dates.astype(np.int64), dated=True)
 
     def others(self, taken: Collection[str | None] = ()) -> list[str]:
-        return [
-            name for name in self.table.names if name != self.date_column and name not in taken and not is_unnamed(name)
-        ]
+        """The named columns besides the dates and those that are `taken`."""
+        excluded = {self.date_column, *taken}
+        return [name for name in self.table.names if name not in excluded and not is_unnamed(name)]
 
-    def numbers(self, name: str, *, are_prices: bool, percent: bool, given: Floats | None = None) -> Floats:
-        """A cell that carries its own % sign is a fraction already."""
-        column = self.table.column(name)
-        values = column.numbers() if given is None else given
-        if not are_prices and (values < -99).any():
-            values = np.where(np.isin(values, _FRENCH_MISSING), np.nan, values)
-        return values / 100 if percent and column.name not in self.table.context.reading.percent_columns else values
-
-    def per_date(self, name: str, *, are_prices: bool, percent: bool) -> Series:
+    def per_date(self, name: str, unit: Unit) -> Series:
         """A column of a long table that repeats one value for each date, such as the market's."""
-        cells = self.numbers(name, are_prices=are_prices, percent=percent)
+        context = self.table.context
+        column = self.table.column(name)
+        cells = _in_decimals(column, column.numbers(), unit)
         days, positions = np.unique(self.days, return_inverse=True)
-        values, present = np.full(len(days), np.nan), ~np.isnan(cells)
+        values = np.full(len(days), np.nan)
+        present = ~np.isnan(cells)
         values[positions[present]] = cells[present]
         if len(rows := np.flatnonzero(present & (values[positions] != cells))):
-            raise self.table.context.cell_error(
-                "duplicate_dates", name, rows, lambda _: "its date has another value too"
-            )
-        return Series(self.table.context.name, [name], days, values[None], are_prices)
+            raise context.cell_error("duplicate_dates", name, rows, lambda _: "its date has another value too")
+        return Series(context.name, [name], days, values[None], unit == "price")
 
-    def wide(
-        self, columns: Sequence[str], names: Sequence[str], *, are_prices: bool, percent: bool, lenient: bool = False
-    ) -> Series:
-        """With `lenient`, a column that cannot be read is all missing, and its error is kept in `unreadable`."""
+    def wide(self, columns: Sequence[str], unit: Unit, names: Sequence[str] = (), *, lenient: bool = False) -> Series:
+        """A series a column, renamed to any `names`. If `lenient`, an unreadable one is noted and is all missing."""
+        names = names or columns
         order = np.argsort(self.days, kind="stable")
         order = order[self.days[order] != _NO_DAY]
         days = self.days[order]
@@ -119,22 +94,24 @@ class DatedTable:
         def fill(rows: range) -> list[Unreadable]:
             errors = []
             for row in rows:
+                column = self.table.column(columns[row])
                 try:
-                    cells = self.numbers(columns[row], are_prices=are_prices, percent=percent)
+                    cells = _in_decimals(column, column.numbers(), unit)
                     values[row] = cells if in_order else cells[order]
                 except InvalidInputError as error:
                     if not lenient or error.code == "ambiguous_number":
                         raise
                     values[row] = np.nan
-                    errors.append(Unreadable.in_column(names[row], self.table.column(columns[row]), error))
+                    errors.append(Unreadable.in_column(names[row], column, error))
             return errors
 
         size = len(columns) if self.table.context.typed else 50  # only parsing text gains from threads
-        parts = [range(at, min(at + size, len(columns))) for at in range(0, len(columns), max(size, 1))]
-        self.unreadable += [error for errors in each(fill, parts) for error in errors]
-        return Series(self.table.context.name, names, days, values, are_prices, self.dated)
+        shares = [range(at, min(at + size, len(columns))) for at in range(0, len(columns), max(size, 1))]
+        self.unreadable += [error for errors in each(fill, shares) for error in errors]
+        return Series(self.table.context.name, names, days, values, unit == "price", self.dated)
 
-    def long(self, asset_column: str, value_column: str, *, are_prices: bool, percent: bool) -> Series:
+    def long(self, asset_column: str, value_column: str, unit: Unit) -> Series:
+        """A series for each asset that the rows name. One with an unreadable cell is noted and is all missing."""
         table = self.table
         if not self.dated:
             raise table.context.error("dates_missing", "a table in long form needs dates. Name `date_column`.")
@@ -157,19 +134,17 @@ class DatedTable:
         np.maximum.at(days, positions, self.days)
         values = np.full((len(assets.labels), len(days)), np.nan)
         names = list(map(_asset_name, assets.labels))
-        cells, wrong = table.column(value_column).numbers_despite_typos()
-        values[assets.codes, positions] = self.numbers(
-            value_column, are_prices=are_prices, percent=percent, given=cells
-        )
+        column = table.column(value_column)
+        cells, wrong = column.numbers_despite_typos()
+        values[assets.codes, positions] = _in_decimals(column, cells, unit)
         if wrong.any():
-            column = table.column(value_column)
             texts = column.texts()
             rows = np.flatnonzero(wrong)
             owners = assets.codes[rows]
             for code in np.unique(owners):
                 values[code] = np.nan
                 self.unreadable.append(Unreadable.in_rows(names[code], column, texts, rows[owners == code]))
-        return Series(table.context.name, names, days, values, are_prices)
+        return Series(table.context.name, names, days, values, unit == "price")
 
     def on_own_rows(self, series: Series, asset_column: str) -> Series:
         """One series of a long table, without the dates on which only other series have a row."""
@@ -183,26 +158,12 @@ class DatedTable:
 
         return self.table.context.cell_error("duplicate_dates", self.date_column or "", np.sort(rows), describe, advice)
 
-    def vendor_columns(self, value_column: str | None, taken: Collection[str | None]) -> dict[str, str] | None:
-        """From asset to price column, if the table is laid out as a download of open, high, low and close."""
-        table, columns = self.table, self.others(taken)
-        stem = _FILE_SUFFIXES.sub("", table.file_name or "")
-        by_asset: dict[str, dict[str, str]] = {}
-        for name in columns:
-            field_name, asset = _field_and_ticker(name)
-            by_asset.setdefault(asset, {})[field_name] = name
-        known = sum(name in _VENDOR_NAMES for fields in by_asset.values() for name in fields)
-        preferred = _PRICE_NAMES if value_column is None else (_plain(value_column),)
-        if value_column is None and known * 2 <= len(columns) and not (known >= 4 and len(by_asset) == 1):
-            return None
-        chosen = {
-            asset or stem or fields[best]: fields[best]
-            for asset, fields in by_asset.items()
-            if (best := next((name for name in preferred if name in fields), None))
-        }
-        if value_column is not None and not chosen:
-            table.require([value_column], "value_column")
-        return chosen or None
+
+def _in_decimals(column: Column, values: Floats, unit: Unit) -> Floats:
+    """A cell that carries its own % sign is a fraction already."""
+    if unit != "price" and (values < -99).any():
+        values = np.where(np.isin(values, _FRENCH_MISSING), np.nan, values)
+    return values / 100 if unit == "percent" and column.name not in column.context.reading.percent_columns else values
 
 
 def _asset_name(label: Label) -> str:
@@ -214,15 +175,3 @@ def _is_filled(column: Column) -> Bools:
         return ~np.isnan(column.numbers())
     except InvalidInputError:
         return column.texts().codes >= 0
-
-
-def _field_and_ticker(name: str) -> tuple[str, str]:
-    if match := _DOTTED.fullmatch(name):
-        if match["ticker"].lower() != "adj":
-            return _plain(match["field"]), match["ticker"]
-    elif match := _FIELD_AND_TICKER.fullmatch(name):
-        first, second = match["field"] or match["first"], match["ticker"] or match["second"]
-        for field_name, ticker in ((first, second), (second, first)):
-            if _plain(field_name) in _VENDOR_NAMES:
-                return _plain(field_name), ticker
-    return _plain(name), ""
