@@ -11,7 +11,7 @@ from statsmodels.stats import diagnostic, stattools
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 from statsmodels.tsa.stattools import acf, pacf
 
-from betaline.engine.diagnostics.serial import durbin_watson
+from betaline.engine.diagnostics.autocorrelation import durbin_watson
 from tests.diagnostics.support import by
 from tests.support import codes, figures, mixed_data, path_of, problem_of
 

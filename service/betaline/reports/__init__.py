@@ -1,1 +1,1 @@
-"""Charts and self-contained HTML pages. Import on first use: matplotlib is slow to load."""
+"""Charts and self-contained pages, with their wording. Import what draws on first use: matplotlib is slow to load."""

@@ -7,10 +7,10 @@ import numpy as np
 import scipy
 
 from betaline.engine.arrays import Floats
-from betaline.engine.diagnostics import additions, new_rows, serial
+from betaline.engine.diagnostics import autocorrelation, auxiliary_regressions, out_of_sample
 from betaline.engine.diagnostics.classification import calibration
-from betaline.engine.diagnostics.examination import Examination
 from betaline.engine.diagnostics.overdispersion import overdispersion
+from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.diagnostics.weighting import class_weights
 from betaline.engine.solvers.basis import Basis
@@ -19,79 +19,82 @@ from betaline.engine.solvers.source import Block
 _Result = Test | str  # a string says why the test has no meaning
 
 
-def run_tests(exam: Examination) -> list[Test]:
+def run_tests(sample: Sample) -> list[Test]:
     results: dict[str, _Result] = {}
-    if not exam.is_training:
-        results |= {"bias": new_rows.bias(exam), "prediction_error": new_rows.prediction_error(exam)}
-    of_residuals: dict[str, Callable[[Examination, Basis], Test]] = {"reset": additions.reset, "ljung_box": _ljung_box}
-    if exam.is_linear:
+    if not sample.is_training:
+        results |= {"bias": out_of_sample.bias(sample), "prediction_error": out_of_sample.prediction_error(sample)}
+    of_residuals: dict[str, Callable[[Sample, Basis], Test]] = {
+        "reset": auxiliary_regressions.reset,
+        "ljung_box": _ljung_box,
+    }
+    if sample.is_linear:
         of_residuals = {
-            "breusch_pagan": additions.breusch_pagan,
+            "breusch_pagan": auxiliary_regressions.breusch_pagan,
             "durbin_watson": _durbin_watson,
             "jarque_bera": _jarque_bera,
             **of_residuals,
         }
-    basis = _testable_basis(exam)
-    results |= {name: basis if isinstance(basis, str) else test(exam, basis) for name, test in of_residuals.items()}
-    if exam.model.classes is not None:
-        results["hosmer_lemeshow"] = hosmer_lemeshow(exam)
-    if exam.model.classes.shares if exam.model.classes else not exam.is_linear:
-        results["overdispersion"] = overdispersion(exam)
+    basis = _testable_basis(sample)
+    results |= {name: basis if isinstance(basis, str) else test(sample, basis) for name, test in of_residuals.items()}
+    if sample.model.classes is not None:
+        results["hosmer_lemeshow"] = hosmer_lemeshow(sample)
+    if sample.model.classes.shares if sample.model.classes else not sample.is_linear:
+        results["overdispersion"] = overdispersion(sample)
     undefined: dict[str, list[str]] = defaultdict(list)
     for name, result in results.items():
         if isinstance(result, str) or not np.isfinite(result.statistic):
             undefined[result if isinstance(result, str) else "The rows or their fits vary too little."].append(name)
-    exam.unavailable.update({", ".join(names): reason for reason, names in undefined.items()})
+    sample.unavailable.update({", ".join(names): reason for reason, names in undefined.items()})
     return [Test(name) if isinstance(result, str) else result for name, result in results.items()]
 
 
-def _testable_basis(exam: Examination) -> Basis | str:
-    if exam.basis is None:
-        return exam.why_no_basis
-    if exam.is_shrunk:
+def _testable_basis(sample: Sample) -> Basis | str:
+    if sample.basis is None:
+        return sample.why_no_basis
+    if sample.is_shrunk:
         return (
             "A penalty, or dropping components, leaves part of the terms' effect in the residuals, which would pass "
             "for a defect. To test the assumptions, fit the same formula without either."
         )
-    if exam.is_exact:
+    if sample.is_exact:
         return "The fit is essentially perfect, so the residuals are only rounding error."
-    return "There are too few rows for the number of terms." if exam.count < exam.basis.rank + 2 else exam.basis
+    return "There are too few rows for the number of terms." if sample.count < sample.basis.rank + 2 else sample.basis
 
 
-def _durbin_watson(exam: Examination, basis: Basis) -> Test:
+def _durbin_watson(sample: Sample, basis: Basis) -> Test:
     def orthonormal(block: Block) -> Floats:
         columns = block.x.times(basis.whitener.T)
         return columns if block.weights is None else columns * np.sqrt(block.weights)
 
-    if exam.model.encoding.history or not exam.is_least_squares:
+    if sample.model.encoding.history or not sample.is_least_squares:
         reason = "It holds for least squares on its own rows, without lagged terms. See ljung_box."
-        exam.unavailable["durbin_watson p_value"] = reason
-        return Test("durbin_watson", serial.durbin_watson_statistic(exam.pearson))
-    found = serial.durbin_watson(exam.pearson, map(orthonormal, exam.source.blocks()), basis.rank)
+        sample.unavailable["durbin_watson p_value"] = reason
+        return Test("durbin_watson", autocorrelation.durbin_watson_statistic(sample.pearson))
+    found = autocorrelation.durbin_watson(sample.pearson, map(orthonormal, sample.source.blocks()), basis.rank)
     return Test("durbin_watson", found.statistic, found.p_value, effect=abs(1 - found.statistic / 2))
 
 
-def _ljung_box(exam: Examination, _basis: Basis) -> Test:
-    residuals = exam.pearson
-    if exam.has_case_weights and exam.model.classes is not None:
+def _ljung_box(sample: Sample, _basis: Basis) -> Test:
+    residuals = sample.pearson
+    if sample.has_case_weights and sample.model.classes is not None:
         # A residual's mean is 0 under the whole of its class's weight, and Pearson's carries only the root.
-        residuals = residuals * np.sqrt(class_weights(exam.y, exam.weights))[exam.y.astype(np.intp)]
-    acf = serial.autocorrelations(residuals, max(min(10, exam.count // 5), 1))
-    return Test("ljung_box", *serial.ljung_box(acf, exam.count), len(acf), float(np.abs(acf).max()))
+        residuals = residuals * np.sqrt(class_weights(sample.y, sample.weights))[sample.y.astype(np.intp)]
+    acf = autocorrelation.autocorrelations(residuals, max(min(10, sample.count // 5), 1))
+    return Test("ljung_box", *autocorrelation.ljung_box(acf, sample.count), len(acf), float(np.abs(acf).max()))
 
 
-def _jarque_bera(exam: Examination, _basis: Basis) -> Test:
-    scaled = (exam.pearson - exam.pearson.mean()) / exam.pearson.std()
+def _jarque_bera(sample: Sample, _basis: Basis) -> Test:
+    scaled = (sample.pearson - sample.pearson.mean()) / sample.pearson.std()
     squares = scaled * scaled
     departure = float(np.mean(squares * scaled) ** 2 + (np.mean(squares * squares) - 3) ** 2 / 4)
-    return Test.chi_squared("jarque_bera", exam.count * departure / 6, 2, departure)
+    return Test.chi_squared("jarque_bera", sample.count * departure / 6, 2, departure)
 
 
-def hosmer_lemeshow(exam: Examination) -> _Result:
-    if not exam.has_one_mean:
+def hosmer_lemeshow(sample: Sample) -> _Result:
+    if not sample.has_one_mean:
         return "It needs the probability of one event."
-    groups = calibration(exam.fitted, exam.y, exam.weights, are_trials=not exam.has_case_weights)
-    freedom = len(groups.n) - 2 * exam.is_training
+    groups = calibration(sample.fitted, sample.y, sample.weights, are_trials=not sample.has_case_weights)
+    freedom = len(groups.n) - 2 * sample.is_training
     if freedom < 1:
         return "The fitted probabilities take fewer than three values."
     misses, variances = groups.observed - groups.predicted, groups.predicted * (1 - groups.predicted)

@@ -41,32 +41,38 @@ class Roc:
     """
 
     scores: Floats
-    hits: Floats
-    alarms: Floats
+    true_positives: Floats
+    false_positives: Floats
 
     @classmethod
     def of(cls, log_odds: Floats, events: Floats, weights: Floats) -> "Roc":
         order = np.argsort(-log_odds)
         ranked = log_odds[order]
         ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(ranked) - 1)
-        hits, alarms = (np.cumsum((weights * share)[order])[ends] for share in (events, 1 - events))
-        return cls(np.append(np.inf, scipy.special.expit(ranked[ends])), np.append(0, hits), np.append(0, alarms))
+        true_positives, false_positives = (np.cumsum((weights * share)[order])[ends] for share in (events, 1 - events))
+        return cls(
+            np.append(np.inf, scipy.special.expit(ranked[ends])),
+            np.append(0, true_positives),
+            np.append(0, false_positives),
+        )
 
     @property
     def rates(self) -> tuple[Floats, Floats]:
         """False and true positive rates; NaN where a class is absent."""
-        return self.alarms / self.alarms[-1], self.hits / self.hits[-1]
+        return self.false_positives / self.false_positives[-1], self.true_positives / self.true_positives[-1]
 
     @property
     def auc(self) -> float:
         """Trapezoids give a tie half a point, so this is exact."""
-        return ratio(np.trapezoid(self.hits, self.alarms), self.hits[-1] * self.alarms[-1])
+        return ratio(
+            np.trapezoid(self.true_positives, self.false_positives), self.true_positives[-1] * self.false_positives[-1]
+        )
 
     @property
     def ks(self) -> float:
         """One-sided, so that a ranking that is the wrong way round earns nothing."""
-        alarms, hits = self.rates
-        return float((hits - alarms).max())
+        false_positive_rates, true_positive_rates = self.rates
+        return float((true_positive_rates - false_positive_rates).max())
 
     def outline(self, points: int) -> Ints:
         """Positions of at most so many points, evenly spaced along the curve."""
@@ -78,18 +84,25 @@ class Roc:
 
     def at(self, thresholds: Floats) -> dict[str, Floats]:
         reached = np.searchsorted(-self.scores, -thresholds, side="right") - 1
-        hits, alarms = self.hits[reached], self.alarms[reached]
-        return rates(hits, alarms, self.hits[-1] - hits, self.alarms[-1] - alarms)
+        true_positives, false_positives = self.true_positives[reached], self.false_positives[reached]
+        return rates(
+            true_positives,
+            false_positives,
+            self.true_positives[-1] - true_positives,
+            self.false_positives[-1] - false_positives,
+        )
 
-    def cheapest(self, alarm_cost: float, miss_cost: float) -> tuple[float, float]:
+    def best_threshold(self, false_positive_cost: float, false_negative_cost: float) -> tuple[float, float]:
         """The threshold with the lowest mean cost on these rows, midway between two scores; and that cost."""
-        costs = alarm_cost * self.alarms + miss_cost * (self.hits[-1] - self.hits)
+        costs = false_positive_cost * self.false_positives + false_negative_cost * (
+            self.true_positives[-1] - self.true_positives
+        )
         above, below = np.append(1, self.scores[1:]), np.append(self.scores[1:], 0)
         costs[:-1][(above == below)[:-1]] = np.inf  # no threshold parts equal probabilities
         best = int(costs.argmin())
         middle = (above[best] + below[best]) / 2
         threshold = middle if middle > below[best] else above[best]
-        return float(threshold), float(costs[best] / (self.hits[-1] + self.alarms[-1]))
+        return float(threshold), float(costs[best] / (self.true_positives[-1] + self.false_positives[-1]))
 
 
 def log_odds_of(logs: Floats) -> Floats:
@@ -101,18 +114,18 @@ def log_odds_of(logs: Floats) -> Floats:
     return logs - np.where(likeliest, others, np.log1p(-np.exp(logs)))
 
 
-def rates(hits: Any, alarms: Any, misses: Any, passes: Any) -> dict[str, Any]:
+def rates(true_positives: Any, false_positives: Any, false_negatives: Any, true_negatives: Any) -> dict[str, Any]:
     """From true and false positives, and false and true negatives. NaN where there is nothing to divide by."""
-    total = hits + alarms + misses + passes
+    total = true_positives + false_positives + false_negatives + true_negatives
     return {
-        "accuracy": (hits + passes) / total,
-        "error_rate": (alarms + misses) / total,
-        "precision": hits / (hits + alarms),
-        "recall": hits / (hits + misses),
-        "specificity": passes / (passes + alarms),
-        "false_positive_rate": alarms / (passes + alarms),
-        "false_negative_rate": misses / (hits + misses),
-        "f1": 2 * hits / (2 * hits + alarms + misses),
+        "accuracy": (true_positives + true_negatives) / total,
+        "error_rate": (false_positives + false_negatives) / total,
+        "precision": true_positives / (true_positives + false_positives),
+        "recall": true_positives / (true_positives + false_negatives),
+        "specificity": true_negatives / (true_negatives + false_positives),
+        "false_positive_rate": false_positives / (true_negatives + false_positives),
+        "false_negative_rate": false_negatives / (true_positives + false_negatives),
+        "f1": 2 * true_positives / (2 * true_positives + false_positives + false_negatives),
     }
 
 
@@ -123,6 +136,11 @@ def confusion(actual: Ints, predicted: Ints, weights: Floats, classes: int) -> F
 
 def class_rates(counts: Floats) -> dict[str, Floats]:
     """Each class against the rest."""
-    hits = counts.diagonal()
-    alarms, misses = counts.sum(axis=0) - hits, counts.sum(axis=1) - hits
-    return rates(hits, alarms, misses, np.maximum(counts.sum() - hits - alarms - misses, 0))
+    true_positives = counts.diagonal()
+    false_positives, false_negatives = counts.sum(axis=0) - true_positives, counts.sum(axis=1) - true_positives
+    return rates(
+        true_positives,
+        false_positives,
+        false_negatives,
+        np.maximum(counts.sum() - true_positives - false_positives - false_negatives, 0),
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betaline.engine.arrays import Floats
-from betaline.engine.diagnostics.examination import WIDEST, Examination
+from betaline.engine.diagnostics.sample import MAX_DESIGN_COLUMNS, Sample
 
 HIGH_VIF = 10
 HIGH_CORRELATION = 0.7
@@ -27,13 +27,13 @@ class Collinearity:
     pairs: list[Pair]
 
 
-def measure_collinearity(exam: Examination) -> Collinearity:
-    source = exam.source
+def measure_collinearity(sample: Sample) -> Collinearity:
+    source = sample.source
     vif = np.full(source.width, np.nan)
-    if source.width > WIDEST:
-        exam.unavailable["vif, condition_number"] = exam.why_no_basis
+    if source.width > MAX_DESIGN_COLUMNS:
+        sample.unavailable["vif, condition_number"] = sample.why_no_basis
         return Collinearity(vif, np.nan, [])
-    survey = exam.survey
+    survey = sample.survey
     assert survey.gram is not None
     deviations = survey.deviations(source.center)
     varying = np.flatnonzero(deviations)

@@ -14,12 +14,12 @@ Method = Literal["pearson", "spearman", "kendall", "partial"]
 
 @dataclass(frozen=True)
 class Correlation:
-    """`lack` says why there is no estimate."""
+    """`undefined_because` says why there is no estimate."""
 
     n: int
     estimate: float = np.nan
     p_value: float = np.nan
-    lack: Literal["too_few_rows", "constant_column"] | None = None
+    undefined_because: Literal["too_few_rows", "constant_column"] | None = None
 
 
 def _unit(values: Floats) -> Floats:
@@ -50,9 +50,9 @@ def correlate(x: Floats, y: Floats, given: Floats, method: Method) -> Correlatio
     count = len(x)
     # With no freedom left, what remains of the two columns lies on one line whatever the data.
     if count < (controls + 3 if controls else 2):
-        return Correlation(count, lack="too_few_rows")
+        return Correlation(count, undefined_because="too_few_rows")
     if np.ptp(x) == 0 or np.ptp(y) == 0:
-        return Correlation(count, lack="constant_column")
+        return Correlation(count, undefined_because="constant_column")
     if method == "kendall":
         exact = count < 50 and len(np.unique(x)) == len(np.unique(y)) == count
         tau = scipy.stats.kendalltau(x, y, method="exact" if exact else "asymptotic")

@@ -14,7 +14,8 @@ from betaline.engine.diagnostics.classification import (
     confusion,
     log_odds_of,
 )
-from betaline.engine.diagnostics.outcomes import Outcomes
+from betaline.engine.diagnostics.predictions import Predictions
+from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.links import expected
 from betaline.engine.model import Classes, Model
 
@@ -32,11 +33,11 @@ class Evaluation:
     calibration: Calibration | None = None
 
 
-def evaluate(model: Model, outcomes: Outcomes, threshold: float = 0.5) -> Evaluation:
+def evaluate(model: Model, predictions: Predictions, threshold: float = 0.5) -> Evaluation:
     if model.classes is not None:
-        return _of_classifier(model.classes, outcomes, threshold, has_probabilities=model.estimate.link != "vote")
-    y, weights = outcomes.y, outcomes.weights
-    errors = y - expected(model.estimate.link, outcomes.scores[0])
+        return _of_classifier(model.classes, predictions, threshold, has_probabilities=model.estimate.link != "vote")
+    y, weights = predictions.y, predictions.weights
+    errors = y - expected(model.estimate.link, predictions.scores[0])
     squared = float(np.average(errors**2, weights=weights))
     spread = np.average(np.square(y - y[0] - np.average(y - y[0], weights=weights)), weights=weights)
     return Evaluation(
@@ -44,21 +45,43 @@ def evaluate(model: Model, outcomes: Outcomes, threshold: float = 0.5) -> Evalua
             "rmse": squared**0.5,
             "mae": float(np.average(np.abs(errors), weights=weights)),
             "r_squared": 1 - ratio(squared, spread),
-            "mean_deviance": float(np.average(model.loss.deviance(outcomes.scores, y), weights=weights)),
+            "mean_deviance": float(np.average(model.loss.deviance(predictions.scores, y), weights=weights)),
         }
     )
 
 
-def _as_labels(classes: Classes, outcomes: Outcomes) -> tuple[Ints, Floats, Floats]:
+def explain_undefined(sample: Sample, evaluation: Evaluation) -> None:
+    """Record in `sample.unavailable` why metrics are not finite."""
+    model = sample.model
+    undefined = [name for name, value in evaluation.metrics.items() if not np.isfinite(value)]
+    if model.class_count > 2 and model.estimate.link != "vote":
+        undefined.remove("ks")
+        sample.unavailable["ks, thresholds, best_threshold"] = "They need exactly two classes."
+    if not undefined:
+        return
+    if model.estimate.link == "vote":
+        reason = "The model gives no probabilities."
+    elif model.classes:
+        reason = "A class is absent from these rows, from the predictions or from the fit of a fold."
+    elif np.isfinite(evaluation.metrics["rmse"]):
+        reason = "The target does not vary."
+    else:
+        reason = "Some predictions, or their squared errors, overflow."
+    sample.unavailable[", ".join(undefined)] = reason
+
+
+def _as_labels(classes: Classes, predictions: Predictions) -> tuple[Ints, Floats, Floats]:
     """A share of successes stands for two weighted rows, one of each class."""
-    y, scores, weights = outcomes.y, outcomes.scores, outcomes.weights
+    y, scores, weights = predictions.y, predictions.scores, predictions.weights
     if not classes.shares:
         return np.array(classes.order)[y.astype(np.intp)], scores, weights
     return np.repeat([1, 0], len(y)), np.hstack([scores, scores]), np.concatenate([weights * y, weights * (1 - y)])
 
 
-def _of_classifier(classes: Classes, outcomes: Outcomes, threshold: float, *, has_probabilities: bool) -> Evaluation:
-    actual, logs, weights = _as_labels(classes, outcomes)
+def _of_classifier(
+    classes: Classes, predictions: Predictions, threshold: float, *, has_probabilities: bool
+) -> Evaluation:
+    actual, logs, weights = _as_labels(classes, predictions)
     log_odds = log_odds_of(logs)
     probabilities, event, count = scipy.special.expit(log_odds), classes.positive, len(classes.labels)
     predicted = logs.argmax(axis=0)

@@ -12,14 +12,14 @@ import scipy
 
 from betaline.caching import cached_property
 from betaline.engine.design.syntax import columns_of
-from betaline.engine.diagnostics.additions import curvature_tests, leftover_trend
 from betaline.engine.diagnostics.assumptions import hosmer_lemeshow, run_tests
+from betaline.engine.diagnostics.auxiliary_regressions import curvature_tests, residual_trend
 from betaline.engine.diagnostics.collinearity import HIGH_VIF, Collinearity, measure_collinearity
-from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.influence import UnusualRows, unusual_rows
 from betaline.engine.diagnostics.remedies import MISSING_TERM, Remedies, either, square_of
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
+from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import LEVEL, Test
-from betaline.engine.diagnostics.unusual import Unusual, unusual_rows
 from betaline.engine.solvers.likelihood import null_deviance
 from betaline.errors import Notice, listing, quoted
 
@@ -37,27 +37,27 @@ _FROM_THE_FIT = (
 
 @dataclass(frozen=True)
 class Diagnosis:
-    exam: Examination
+    sample: Sample
     residuals: Residuals
     collinearity: Collinearity
     tests: list[Test]
 
     @classmethod
-    def of(cls, exam: Examination) -> "Diagnosis":
-        return cls(exam, compute_residuals(exam), measure_collinearity(exam), run_tests(exam))
+    def of(cls, sample: Sample) -> "Diagnosis":
+        return cls(sample, compute_residuals(sample), measure_collinearity(sample), run_tests(sample))
 
     @cached_property
-    def unusual(self) -> Unusual:
-        return unusual_rows(self.exam, self.residuals, overdispersed=self._overdispersion is not None)
+    def unusual(self) -> UnusualRows:
+        return unusual_rows(self.sample, self.residuals, overdispersed=self._overdispersion is not None)
 
     @cached_property
     def findings(self) -> list[Notice]:
-        own = [notice for notice in self.exam.model.notices if notice.code in _FROM_THE_FIT]
+        own = [notice for notice in self.sample.model.notices if notice.code in _FROM_THE_FIT]
         return [*own, *self._new_rows(), *self._shape(), *self._errors(), *self._rows(), *self._overlap()]
 
     @property
     def _remedies(self) -> Remedies:
-        return Remedies(self.exam)
+        return Remedies(self.sample)
 
     @property
     def _overdispersion(self) -> Test | None:
@@ -77,41 +77,41 @@ class Diagnosis:
         return replace(test, p_value=float(scipy.special.chdtrc(test.df, test.statistic / (1 + excess.effect))))
 
     def _new_rows(self) -> Iterator[Notice]:
-        exam, remedy = (
-            self.exam,
+        sample, remedy = (
+            self.sample,
             "Check that they have the training rows' units and source, or refit on rows like them.",
         )
-        if exam.is_training:
+        if sample.is_training:
             return
         if test := self._failed("bias", 0.1):
-            miss = np.average(exam.y - exam.fitted, weights=exam.weights)
+            miss = np.average(sample.y - sample.fitted, weights=sample.weights)
             message = f"On these rows the predictions are too {'low' if miss > 0 else 'high'}, by {abs(miss):.3g} on "
             yield Notice("bias", f"{message}average ({_p(test)}). {remedy}")
         if shortfall := self._shortfall():
             yield Notice("poor_fit", f"{shortfall}. {remedy}")
 
     def _shortfall(self) -> str | None:
-        exam = self.exam
-        if exam.is_out_of_range:
+        sample = self.sample
+        if sample.is_out_of_range:
             return "Some predictions overflow, or give what happened a chance that rounds to 0"
-        if test := self._failed("prediction_error", 0.5 if exam.is_linear else 0.15):
-            measure = "squared error" if exam.is_linear else "deviance"
+        if test := self._failed("prediction_error", 0.5 if sample.is_linear else 0.15):
+            measure = "squared error" if sample.is_linear else "deviance"
             return (
                 f"These rows' mean {measure} is {1 + test.effect:.3g} times what training leads to expect ({_p(test)})"
             )
-        if exam.model.estimate.link == "vote" or (exam.is_linear and exam.is_exact):
+        if sample.model.estimate.link == "vote" or (sample.is_linear and sample.is_exact):
             return None
-        if exam.is_linear and exam.was_exact and exam.is_likelihood_fit:
+        if sample.is_linear and sample.was_exact and sample.is_likelihood_fit:
             return "The model fitted its training rows exactly, but does not fit these"
-        if exam.count >= 30 and np.ptp(exam.y) > 0:
-            null = null_deviance(exam.source, exam.loss)
-            if exam.deviances.sum() > null * (1.2 + 15 / exam.count):
+        if sample.count >= 30 and np.ptp(sample.y) > 0:
+            null = null_deviance(sample.source, sample.loss)
+            if sample.deviances.sum() > null * (1.2 + 15 / sample.count):
                 return "The model predicts these rows worse than a constant would"
         return None
 
     def _shape(self) -> Iterator[Notice]:
         remedies = self._remedies
-        curved = [self._net_of_dispersion(test) for test in curvature_tests(self.exam) if np.isfinite(test.p_value)]
+        curved = [self._net_of_dispersion(test) for test in curvature_tests(self.sample) if np.isfinite(test.p_value)]
         worst = max(curved, key=lambda test: test.statistic, default=None)
         if worst and worst.p_value * len(curved) < LEVEL and worst.effect > 0.002:
             advice = either(square_of(worst.name), "transform it")
@@ -127,18 +127,18 @@ class Diagnosis:
 
     def _penalty_miscalibrates(self) -> bool:
         """Unless the same terms are miscalibrated without it too."""
-        unpenalized = self.exam.unpenalized
+        unpenalized = self.sample.unpenalized
         test = None if unpenalized is None else hosmer_lemeshow(unpenalized)
         return not (isinstance(test, Test) and test.p_value < LEVEL)
 
     def _errors(self) -> Iterator[Notice]:
-        recipe, remedies = self.exam.model.recipe, self._remedies
+        recipe, remedies = self.sample.model.recipe, self._remedies
         covariance = recipe.options.covariance
         if test := self._failed("breusch_pagan", 0.003):
             yield self._uneven_spread(test)
         test = self._failed("ljung_box", 0.05) or self._failed("durbin_watson", 0.05, LEVEL / 3)
         # In rows sorted by a term, a trend that the fit left looks like dependence.
-        if covariance != "hac" and test and not leftover_trend(self.exam) > 0.05:
+        if covariance != "hac" and test and not residual_trend(self.sample) > 0.05:
             message = (
                 f"Neighbouring rows have related residuals ({_p(test)}), which matters if they are in time order. "
             )
@@ -153,7 +153,7 @@ class Diagnosis:
     def _uneven_spread(self, test: Test) -> Notice:
         remedies = self._remedies
         seen = f"The residuals' spread changes with the predictors (Breusch-Pagan, {_p(test)})"
-        if self.exam.model.recipe.options.covariance == "classical":
+        if self.sample.model.recipe.options.covariance == "classical":
             advice = either(remedies.covariance("hc3") or remedies.precision_weights, remedies.logarithm)
             return Notice("heteroscedasticity", f"{seen}, so errors and intervals mislead. {advice}")
         return Notice(
@@ -164,9 +164,9 @@ class Diagnosis:
 
     def _excess_spread(self, test: Test) -> Iterator[Notice]:
         """A robust covariance mends the standard errors, which is all that a model of proportions needs."""
-        exam = self.exam
-        are_counts = exam.model.classes is None
-        is_robust = exam.model.recipe.options.covariance != "classical"
+        sample = self.sample
+        are_counts = sample.model.classes is None
+        is_robust = sample.model.recipe.options.covariance != "classical"
         if is_robust and not are_counts:
             return
         what, usual = ("counts", "a Poisson's") if are_counts else ("proportions", "a binomial's")
@@ -183,42 +183,42 @@ class Diagnosis:
         yield Notice("overdispersion", " ".join([*sentences, either(MISSING_TERM)]))
 
     def _rows(self) -> Iterator[Notice]:
-        exam = self.exam
-        if not exam.model.recipe.family.likelihood:
+        sample = self.sample
+        if not sample.model.recipe.family.likelihood:
             return
-        if outliers := exam.row_numbers[self.unusual.outliers].tolist():
+        if outliers := sample.row_numbers[self.unusual.outliers].tolist():
             remedy = f"; if they are right, {self._remedies.robust_fit or 'look for a term that explains them'}"
             message = f"Row(s) {listing(outliers)} lie far from the fit{_in_all(outliers)}. "
-            yield Notice("outliers", f"{message}Check them{remedy * exam.is_training}.")
+            yield Notice("outliers", f"{message}Check them{remedy * sample.is_training}.")
         # In a small table, some row always has a say of this size.
-        if exam.basis and exam.count >= 15 * exam.basis.rank:
+        if sample.basis and sample.count >= 15 * sample.basis.rank:
             yield from self._influence()
 
     def _influence(self) -> Iterator[Notice]:
         """Cook's distance grows in step with case weights, and with overdispersion."""
         cooks = self.residuals.cooks_distance
-        limit = self.exam.mean_design_effect
+        limit = self.sample.mean_design_effect
         large = np.flatnonzero(cooks > limit)
         if not len(large):
             return
-        movers = self.exam.row_numbers[large[np.argsort(-cooks[large], kind="stable")]].tolist()
+        influential = self.sample.row_numbers[large[np.argsort(-cooks[large], kind="stable")]].tolist()
         message = (
-            f"Row(s) {listing(movers)} move the estimates by themselves (Cook's distance above {limit:.3g})"
-            f"{_in_all(movers)}."
+            f"Row(s) {listing(influential)} move the estimates by themselves (Cook's distance above {limit:.3g})"
+            f"{_in_all(influential)}."
         )
         advice = "Refit with `weights` of 0 for them, and compare."
         if excess := self._overdispersion:
             beyond = int((cooks > limit * (1 + excess.effect)).sum())
             if beyond == 0:
                 advice = "Overdispersion accounts for all of them, so keep them."
-            elif beyond < len(movers):
+            elif beyond < len(influential):
                 advice = f"Overdispersion accounts for all but the first {beyond}. Refit with `weights` of 0 for those."
         yield Notice("influential_rows", f"{message} {advice}")
 
     def _overlap(self) -> Iterator[Notice]:
         """Columns made from one input, such as x and x^2, overlap by construction, which is no defect."""
-        model, found = self.exam.model, self.collinearity
-        if not (self.exam.is_training and model.recipe.family.likelihood) or model.estimate.penalty:
+        model, found = self.sample.model, self.collinearity
+        if not (self.sample.is_training and model.recipe.family.likelihood) or model.estimate.penalty:
             return
         names, inputs = model.encoding.names, [set[str]()] * model.encoding.intercept
         for term in model.encoding.terms:
@@ -237,7 +237,7 @@ class Diagnosis:
             yield Notice(
                 "collinearity", f"{message}{found.vif[inflated].max():.3g}), so their estimates are unstable. {remedy}"
             )
-        if pairs and self.exam.count >= 15:
+        if pairs and self.sample.count >= 15:
             named = "; ".join(
                 f"{quoted(names[p.first])} and {quoted(names[p.second])} ({p.correlation:.2f})" for p in pairs[:5]
             )

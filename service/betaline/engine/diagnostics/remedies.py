@@ -11,8 +11,8 @@ import numpy as np
 
 from betaline.engine.design.expressions import reads
 from betaline.engine.design.syntax import Column, columns_of, source_of
-from betaline.engine.diagnostics.additions import curvable_inputs, extends_design, plain_inputs
-from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.auxiliary_regressions import curvable_inputs, extends_design, plain_inputs
+from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.targets import is_plain
 
 _MOST_LAGS = 3
@@ -36,31 +36,31 @@ def square_of(name: str) -> str:
 class Remedies:
     """Each is a clause, or None where it does not apply."""
 
-    exam: Examination
+    sample: Sample
 
     def _accepts(self, option: str) -> bool:
-        return option in self.exam.model.recipe.family.accepts
+        return option in self.sample.model.recipe.family.accepts
 
     @property
     def _target(self) -> str:
-        return source_of(self.exam.model.encoding.specification.target)
+        return source_of(self.sample.model.encoding.specification.target)
 
     @property
     def _is_classical(self) -> bool:
-        return self.exam.model.recipe.options.covariance == "classical"
+        return self.sample.model.recipe.options.covariance == "classical"
 
     def _other_fit(self, change: str) -> str:
         """Neither a penalty nor a robust family can select terms."""
-        selects = self.exam.model.recipe.options.select is not None
+        selects = self.sample.model.recipe.options.select is not None
         return f"refit with {change}" + (", leaving out `select`" if selects else "")
 
     def covariance(self, kind: str) -> str | None:
-        exam = self.exam
-        if exam.is_shrunk or exam.model.recipe.family_name in _ROBUST_FAMILIES:
+        sample = self.sample
+        if sample.is_shrunk or sample.model.recipe.family_name in _ROBUST_FAMILIES:
             return None
         if self._accepts("covariance"):
             return f"refit with covariance={kind}"
-        if not exam.is_linear:
+        if not sample.is_linear:
             return None
         return f"refit with family=ols and covariance={kind}" + (
             ", leaving out `penalty`" if self._accepts("penalty") else ""
@@ -68,11 +68,11 @@ class Remedies:
 
     @property
     def logarithm(self) -> str | None:
-        exam = self.exam
-        model = exam.model
-        if not exam.is_linear or model.recipe.roles.offset or not is_plain(model.encoding.specification.target):
+        sample = self.sample
+        model = sample.model
+        if not sample.is_linear or model.recipe.roles.offset or not is_plain(model.encoding.specification.target):
             return None
-        return f"model log({self._target})" if exam.y.min() > 0 else None
+        return f"model log({self._target})" if sample.y.min() > 0 else None
 
     @property
     def precision_weights(self) -> str | None:
@@ -81,7 +81,7 @@ class Remedies:
     @property
     def lag(self) -> str | None:
         """The nearest lag of the target that the formula lacks. Labels cannot be lagged."""
-        model = self.exam.model
+        model = self.sample.model
         if model.classes is not None:
             return None
         specification = model.recipe.specification
@@ -92,8 +92,8 @@ class Remedies:
 
     @property
     def robust_fit(self) -> str | None:
-        exam = self.exam
-        if not (exam.is_linear and exam.is_likelihood_fit and self._is_classical):
+        sample = self.sample
+        if not (sample.is_linear and sample.is_likelihood_fit and self._is_classical):
             return None
         if self._accepts("penalty"):
             return "refit with family=huber, leaving out `penalty`"
@@ -101,39 +101,39 @@ class Remedies:
 
     @property
     def power(self) -> str | None:
-        exam = self.exam
-        for column in curvable_inputs(exam)[:_INPUTS_TRIED]:
-            values = exam.frame.numbers[column.name]
-            if extends_design(exam, np.square(values - exam.source.used(values).mean())):
+        sample = self.sample
+        for column in curvable_inputs(sample)[:_INPUTS_TRIED]:
+            values = sample.frame.numbers[column.name]
+            if extends_design(sample, np.square(values - sample.source.used(values).mean())):
                 return square_of(column.name)
         return None
 
     @property
     def interaction(self) -> str | None:
         """Of two numbers, if the formula lacks it and its column would be new."""
-        exam = self.exam
-        present = {frozenset(term) for term in exam.model.recipe.specification.terms}
-        columns = [Column(column.name) for column in plain_inputs(exam.model.encoding)[:_INPUTS_TRIED]]
+        sample = self.sample
+        present = {frozenset(term) for term in sample.model.recipe.specification.terms}
+        columns = [Column(column.name) for column in plain_inputs(sample.model.encoding)[:_INPUTS_TRIED]]
         for first, second in combinations(columns, 2):
-            product = exam.frame.numbers[first.name] * exam.frame.numbers[second.name]
-            if frozenset([first, second]) not in present and extends_design(exam, product):
+            product = sample.frame.numbers[first.name] * sample.frame.numbers[second.name]
+            if frozenset([first, second]) not in present and extends_design(sample, product):
                 return f"add an interaction such as {source_of(first)}:{source_of(second)}"
         return None
 
     @property
     def less_penalty(self) -> str | None:
         """A penalty that cross-validation chose is left alone."""
-        model = self.exam.model
+        model = self.sample.model
         if not model.estimate.penalty or model.recipe.options.penalty == "cv":
             return None
         return f"refit with penalty={model.estimate.penalty / 10:.2g}"
 
     @property
     def penalty(self) -> str | None:
-        if not self._is_classical or self.exam.count < 2 * self.exam.model.recipe.options.folds:
+        if not self._is_classical or self.sample.count < 2 * self.sample.model.recipe.options.folds:
             return None
         return self._other_fit("penalty=cv" if self._accepts("penalty") else "family=ridge")
 
     @property
     def newer_rows(self) -> str | None:
-        return None if self.exam.is_training else "refit on rows like these"
+        return None if self.sample.is_training else "refit on rows like these"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.arrays import Floats
-from betaline.engine.diagnostics import serial
+from betaline.engine.diagnostics import autocorrelation
 from betaline.engine.diagnostics.correlations import Correlation, correlate
 from betaline.engine.inference import critical_value
 from betaline.engine.parallel import each
@@ -68,10 +68,10 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
         notices.append(
             Notice("rows_dropped", f"{listing(holed)} have missing values. Each pair uses its complete rows: see n.")
         )
-    notices += _lacks(pairs, found, is_partial=request.method == "partial")
+    notices += _undefined_correlations(pairs, found, is_partial=request.method == "partial")
 
     def html() -> str:
-        from betaline.operations.diagnostics.correlation_pages import correlations_page
+        from betaline.reports.correlation_pages import correlations_page
 
         return correlations_page(request.method, result, values, controls, notices)
 
@@ -81,13 +81,15 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
     )
 
 
-def _lacks(pairs: list[tuple[str, str]], found: list[Correlation], *, is_partial: bool) -> Iterator[Notice]:
+def _undefined_correlations(
+    pairs: list[tuple[str, str]], found: list[Correlation], *, is_partial: bool
+) -> Iterator[Notice]:
     reasons = {
         "too_few_rows": "they have too few complete rows" + " for the columns held fixed" * is_partial,
         "constant_column": "a column does not vary on their rows" + " once the others are held fixed" * is_partial,
     }
     for code, reason in reasons.items():
-        if lacking := [pair for pair, each in zip(pairs, found, strict=True) if each.lack == code]:
+        if lacking := [pair for pair, each in zip(pairs, found, strict=True) if each.undefined_because == code]:
             first = " and ".join(map(quoted, lacking[0]))
             yield Notice(code, f"{len(lacking)} pair(s) have no correlation, as {reason}. The first is {first}.")
 
@@ -112,8 +114,8 @@ def autocorrelations(services: Services, request: AutocorrelationsRequest) -> An
     lags = request.lags or min(int(10 * np.log10(count)), count - 1)
     if lags >= count:
         raise invalid("too_few_rows", f"`lags` must be below the {count} values.", field="lags")
-    acf = serial.autocorrelations(series / np.abs(series).max(), lags)
-    pacf = serial.partial_autocorrelations(acf)
+    acf = autocorrelation.autocorrelations(series / np.abs(series).max(), lags)
+    pacf = autocorrelation.partial_autocorrelations(acf)
     result = ResultTable({"lag": np.arange(1, lags + 1), "acf": acf, "pacf": pacf})
     band = critical_value(request.confidence, np.inf) / count**0.5
     document: dict[str, Any] = {
@@ -122,11 +124,11 @@ def autocorrelations(services: Services, request: AutocorrelationsRequest) -> An
         "detrend": detrend,
         "confidence": request.confidence,
         "bands": {"lower": -band, "upper": band},
-        "order": serial.suggested_order(pacf, count),
+        "order": autocorrelation.suggested_order(pacf, count),
     }
 
     def html() -> str:
-        from betaline.operations.diagnostics.correlation_pages import autocorrelations_page
+        from betaline.reports.correlation_pages import autocorrelations_page
 
         return autocorrelations_page(document, series, result, notices)
 

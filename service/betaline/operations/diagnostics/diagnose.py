@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from betaline.engine.diagnostics.anova import drop_one_tests, pseudo_r_squared, sums_of_squares
 from betaline.engine.diagnostics.collinearity import HIGH_VIF
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
-from betaline.engine.diagnostics.terms import drop_one_tests, pseudo_r_squared, sums_of_squares
 from betaline.errors import Notice, listing
 from betaline.operations.answers import Answer
 from betaline.operations.describe import coefficients
-from betaline.operations.diagnostics import conventions
 from betaline.operations.diagnostics.subject import Subject, examine
 from betaline.operations.services import Services
+from betaline.reports import conventions
 from betaline.schemas.diagnostics import DiagnosticsOptions, ResidualsOptions
 from betaline.tables.writing import ResultTable, Values
 
@@ -35,9 +35,9 @@ def table_of(rows: Sequence[Any], *names: str) -> ResultTable:
 @np.errstate(all="ignore")
 def diagnose(services: Services, ref: str, request: DiagnosticsOptions) -> Answer:
     subject = examine(services, ref, request)
-    diagnosis = Diagnosis.of(subject.exam)
+    diagnosis = Diagnosis.of(subject.sample)
     figures = diagnostic_figures(subject, diagnosis)
-    stated = conventions.of_diagnostics(subject.exam, [test.name for test in diagnosis.tests])
+    stated = conventions.of_diagnostics(subject.sample, [test.name for test in diagnosis.tests])
     return Answer(
         lambda: subject.document(figures, stated),
         lambda: figures[request.table],
@@ -47,18 +47,18 @@ def diagnose(services: Services, ref: str, request: DiagnosticsOptions) -> Answe
 
 
 def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]:
-    exam, found, unusual = subject.exam, diagnosis.collinearity, diagnosis.unusual
-    names, first = exam.model.encoding.names, int(exam.model.encoding.intercept)
-    squares: dict[str, Any] = sums_of_squares(exam) if exam.is_linear else {}
+    sample, found, unusual = subject.sample, diagnosis.collinearity, diagnosis.unusual
+    names, first = sample.model.encoding.names, int(sample.model.encoding.intercept)
+    squares: dict[str, Any] = sums_of_squares(sample) if sample.is_linear else {}
     pseudo = None
-    if not exam.is_linear:
-        exam.unavailable["anova, r_squared"] = "Sums of squares belong to linear models. See pseudo_r_squared."
+    if not sample.is_linear:
+        sample.unavailable["anova, r_squared"] = "Sums of squares belong to linear models. See pseudo_r_squared."
         deviance = diagnosis.residuals.deviance
-        pseudo = None if deviance is None else pseudo_r_squared(exam, float(deviance @ deviance))
+        pseudo = None if deviance is None else pseudo_r_squared(sample, float(deviance @ deviance))
     if np.isinf(found.condition_number):
-        exam.unavailable["condition_number"] = "It is infinite, as are some VIFs: columns depend on others."
-    rows, terms = _residual_columns(subject, diagnosis.residuals), drop_one_tests(exam)
-    covariance = exam.model.recipe.options.covariance
+        sample.unavailable["condition_number"] = "It is infinite, as are some VIFs: columns depend on others."
+    rows, terms = _residual_columns(subject, diagnosis.residuals), drop_one_tests(sample)
+    covariance = sample.model.recipe.options.covariance
     if covariance != "classical" and (plain := [each.term for each in terms if each.test in ("f", "likelihood_ratio")]):
         message = f"The drop-one tests of {listing(plain)} cannot use covariance={covariance}, so they are classical."
         subject.notices.append(Notice("classical_tests", message))
@@ -67,7 +67,7 @@ def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]
         "anova": {name: squares.get(name) for name in ("sst", "ssr", "sse")},
         "r_squared": squares.get("r_squared"),
         "pseudo_r_squared": pseudo,
-        "coefficients": coefficients(exam.model),
+        "coefficients": coefficients(sample.model),
         "condition_number": found.condition_number,
         "vif": ResultTable(
             {
@@ -90,22 +90,24 @@ def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]
 
 def _residual_columns(subject: Subject, residuals: Residuals) -> dict[str, Any]:
     figures = {each.name: getattr(residuals, each.name) for each in fields(Residuals)}
-    return {"row": subject.exam.row_numbers} | {name: values for name, values in figures.items() if values is not None}
+    return {"row": subject.sample.row_numbers} | {
+        name: values for name, values in figures.items() if values is not None
+    }
 
 
 @np.errstate(all="ignore")
 def list_residuals(services: Services, ref: str, request: ResidualsOptions) -> Answer:
     """A cursor is the number of the last row seen."""
     subject = examine(services, ref, request)
-    numbers = subject.exam.row_numbers
-    table = ResultTable(_residual_columns(subject, compute_residuals(subject.exam)))
+    numbers = subject.sample.row_numbers
+    table = ResultTable(_residual_columns(subject, compute_residuals(subject.sample)))
     start = int(np.searchsorted(numbers, int(request.cursor or 0), side="right"))
 
     def document() -> dict[str, Any]:
         stop = start + (request.limit or _JSON_PAGE)
         cursor = str(numbers[stop - 1]) if stop < len(numbers) else None
         page = {"residuals": table.take(slice(start, stop)), "next_cursor": cursor}
-        return subject.document(page, conventions.of_residuals(subject.exam))
+        return subject.document(page, conventions.of_residuals(subject.sample))
 
     whole = slice(start, request.limit and start + request.limit)
     return Answer(document, lambda: table.take(whole), subject.notices, subject.stored.version.ref)

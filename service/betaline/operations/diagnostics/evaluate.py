@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.diagnostics.evaluation import Evaluation, evaluate
-from betaline.engine.diagnostics.examination import can_refit
-from betaline.engine.diagnostics.outcomes import held_out_outcomes, own_outcomes
+from betaline.engine.diagnostics.evaluation import Evaluation, evaluate, explain_undefined
+from betaline.engine.diagnostics.predictions import cross_validated_predictions, fitted_predictions
+from betaline.engine.diagnostics.sample import can_refit
 from betaline.engine.model import Classes
 from betaline.engine.training import scale_of
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
-from betaline.operations.diagnostics import conventions
-from betaline.operations.diagnostics.subject import Subject, examine
+from betaline.operations.diagnostics.subject import examine
 from betaline.operations.services import Services
+from betaline.reports import conventions
 from betaline.schemas.diagnostics import EvaluationOptions
 from betaline.tables.writing import ResultTable
 
@@ -24,7 +24,7 @@ _THRESHOLDS = np.arange(1, 20) / 20
 @np.errstate(all="ignore")
 def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> Answer:
     subject = examine(services, ref, request)
-    exam, model = subject.exam, subject.stored.model
+    sample, model = subject.sample, subject.stored.model
     if model.class_count != 2 or model.estimate.link == "vote":
         for name in request.model_fields_set & {"threshold", "false_positive_cost", "false_negative_cost"}:
             raise invalid(
@@ -34,25 +34,29 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
         raise invalid(
             "option_not_applicable", "`folds` refits a model, and this one has given coefficients.", field="folds"
         )
-    if request.folds is not None and not can_refit(model, exam.frame):
+    if request.folds is not None and not can_refit(model, sample.frame):
         raise invalid(
             "unknown_column", "`folds` repeats the selection, so it needs the full formula's columns.", field="data"
         )
-    outcomes = own_outcomes(exam) if request.folds is None else held_out_outcomes(exam, request.folds, request.seed)
-    subject.notices.extend(outcomes.notices)
+    predictions = (
+        fitted_predictions(sample)
+        if request.folds is None
+        else cross_validated_predictions(sample, request.folds, request.seed)
+    )
+    subject.notices.extend(predictions.notices)
     threshold = 0.5 if request.threshold is None else request.threshold
-    evaluation = evaluate(model, outcomes, threshold)
+    evaluation = evaluate(model, predictions, threshold)
     method = "cross_validation" if request.folds else "training" if subject.is_training else "new_data"
     figures = {
         "method": method,
         "folds": request.folds,
         "seed": request.folds and request.seed,
-        "rows_scored": len(outcomes.y),
+        "rows_scored": len(predictions.y),
         "prediction_scale": scale_of(model),
         "metrics": evaluation.metrics,
         **({} if model.classes is None else class_figures(model.classes, evaluation, request, threshold)),
     }
-    explain_undefined(subject, evaluation)
+    explain_undefined(sample, evaluation)
 
     def table() -> ResultTable:
         if request.table == "metrics":
@@ -62,28 +66,8 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
             raise invalid("option_not_applicable", f"This model has no table {request.table}.", field="table")
         return chosen
 
-    stated = conventions.of_evaluation(exam, cross_validated=request.folds is not None)
+    stated = conventions.of_evaluation(sample, cross_validated=request.folds is not None)
     return Answer(lambda: subject.document(figures, stated), table, subject.notices, subject.stored.version.ref)
-
-
-def explain_undefined(subject: Subject, evaluation: Evaluation) -> None:
-    model = subject.stored.model
-    undefined = [name for name, value in evaluation.metrics.items() if not np.isfinite(value)]
-    if model.class_count > 2 and model.estimate.link != "vote":
-        undefined.remove("ks")
-        subject.exam.unavailable["ks, thresholds, best_threshold"] = "They need exactly two classes."
-    if undefined:
-        reason = (
-            "A class is absent from these rows, from the predictions or from the fit of a fold."
-            if model.classes
-            else "The target does not vary."
-            if np.isfinite(evaluation.metrics["rmse"])
-            else "Some predictions, or their squared errors, overflow."
-        )
-        no_probabilities = model.estimate.link == "vote"
-        subject.exam.unavailable[", ".join(undefined)] = (
-            "The model gives no probabilities." if no_probabilities else reason
-        )
 
 
 def class_figures(
@@ -103,7 +87,7 @@ def class_figures(
     }
     if event in evaluation.curves:
         curve, alarm, miss = evaluation.curves[event], request.false_positive_cost, request.false_negative_cost
-        best, cost = curve.cheapest(alarm, miss)
+        best, cost = curve.best_threshold(alarm, miss)
         figures |= {
             "threshold": threshold,
             "thresholds": ResultTable({"threshold": _THRESHOLDS, **curve.at(_THRESHOLDS)}),

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from betaline.engine.design.frame import Frame
-from betaline.engine.diagnostics.examination import Examination
-from betaline.engine.diagnostics.recognition import are_training_rows
+from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.reliability import separated
 from betaline.errors import ConflictError, InvalidInputError, Notice
 from betaline.operations.frames import frame_sha256, scoring_frame
@@ -19,22 +19,22 @@ from betaline.tables.context import Context, Reading, ReadLimits, ReadOptions
 @dataclass(frozen=True)
 class Subject:
     stored: StoredModel
-    exam: Examination
+    sample: Sample
     readings: dict[str, Reading]
     notices: list[Notice]
 
     @property
     def is_training(self) -> bool:
-        return self.exam.is_training
+        return self.sample.is_training
 
     def document(self, figures: dict[str, Any], conventions: dict[str, str]) -> dict[str, Any]:
         return {
             "model": self.stored.version.ref,
             "data": "training" if self.is_training else "posted",
-            "rows": asdict(self.exam.observations.selection.counts),
+            "rows": asdict(self.sample.observations.selection.counts),
             **figures,
             "conventions": conventions,
-            "unavailable": [{"figure": name, "reason": reason} for name, reason in self.exam.unavailable.items()],
+            "unavailable": [{"figure": name, "reason": reason} for name, reason in self.sample.unavailable.items()],
             "reading": self.readings,
             "warnings": self.notices,
         }
@@ -49,11 +49,11 @@ def examine(services: Services, ref: str, request: Fields) -> Subject:
         readings, notices = sources.readings, sources.notices
     else:
         frame, is_training, readings, notices = _kept_frame(services, stored), True, {}, []
-    exam = Examination.of(stored.model, frame)
-    if not (is_training or are_training_rows(exam)):
-        exam = replace(exam, is_training=False)
-        notices = [*notices, *separated(stored.model, exam.observations.design, exam.observations.selection.used)]
-    return Subject(stored, exam, readings, [*notices, *exam.observations.selection.notices])
+    sample = Sample.of(stored.model, frame)
+    if not (is_training or are_training_rows(sample)):
+        sample = replace(sample, is_training=False)
+        notices = [*notices, *separated(stored.model, sample.observations.design, sample.observations.selection.used)]
+    return Subject(stored, sample, readings, [*notices, *sample.observations.selection.notices])
 
 
 def _kept_frame(services: Services, stored: StoredModel) -> Frame:

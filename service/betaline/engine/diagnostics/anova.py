@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from betaline.engine.arrays import Ints, ratio
-from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.nested import NestedFits
 from betaline.engine.solvers.likelihood import null_deviance
 
@@ -26,14 +26,14 @@ class TermTest:
     partial_r_squared: float = np.nan
 
 
-def drop_one_tests(exam: Examination) -> list[TermTest]:
+def drop_one_tests(sample: Sample) -> list[TermTest]:
     """F tests for linear models and likelihood-ratio tests for the others, with the other columns unchanged.
 
     Under a robust covariance they are Wald tests, which agree with the coefficients' own.
     """
-    terms, source, loss = exam.model.encoding.terms, exam.source, exam.model.loss
-    if reason := _obstacle(exam):
-        exam.unavailable["terms"] = reason
+    terms, source, loss = sample.model.encoding.terms, sample.source, sample.model.loss
+    if reason := _obstacle(sample):
+        sample.unavailable["terms"] = reason
         return [TermTest(term.label) for term in terms]
     fits, every = NestedFits(source, loss), np.arange(source.width)
     full = fits.fit(every)
@@ -43,10 +43,10 @@ def drop_one_tests(exam: Examination) -> list[TermTest]:
         reduced = fits.fit(np.delete(every, term.columns))
         freedom, gain = full.parameters - reduced.parameters, max(reduced.deviance - full.deviance, 0)
         if freedom == 0:
-            exam.unavailable["terms (with df 0)"] = "The other terms span the same columns, so nothing is lost."
+            sample.unavailable["terms (with df 0)"] = "The other terms span the same columns, so nothing is lost."
             tests.append(TermTest(term.label, df=0))
             continue
-        wald = _robust_wald(exam, every[term.columns], freedom)
+        wald = _robust_wald(sample, every[term.columns], freedom)
         kind: TestKind
         if loss.quadratic:
             classical = ratio(gain, ratio(full.deviance, residual_freedom))
@@ -59,23 +59,23 @@ def drop_one_tests(exam: Examination) -> list[TermTest]:
     return tests
 
 
-def _obstacle(exam: Examination) -> str | None:
-    source, loss = exam.source, exam.model.loss
+def _obstacle(sample: Sample) -> str | None:
+    source, loss = sample.source, sample.model.loss
     size = source.width * loss.outputs
-    work = len(exam.model.encoding.terms) * size**2 * (size if loss.quadratic else 3 * (size + source.rows))
-    if not exam.is_likelihood_fit:
+    work = len(sample.model.encoding.terms) * size**2 * (size if loss.quadratic else 3 * (size + source.rows))
+    if not sample.is_likelihood_fit:
         return "Drop-one tests hold only for unpenalised likelihoods."
-    if not exam.is_training:
+    if not sample.is_training:
         return "Drop-one tests refit the model, so they need its training rows. To test these rows, fit them."
-    if exam.is_linear and exam.is_exact:
+    if sample.is_linear and sample.is_exact:
         return "The fit is essentially perfect, so there is no error to test against."
     return "Refitting without each term would take too long." if work > _MOST_WORK else None
 
 
-def _robust_wald(exam: Examination, columns: Ints, freedom: int) -> float | None:
+def _robust_wald(sample: Sample, columns: Ints, freedom: int) -> float | None:
     """χ² of these coefficients under the stored covariance; None where that is classical or cannot test them."""
-    estimate = exam.model.estimate
-    if exam.model.recipe.options.covariance == "classical" or estimate.factor is None:
+    estimate = sample.model.estimate
+    if sample.model.recipe.options.covariance == "classical" or estimate.factor is None:
         return None
     columns = columns[~np.isnan(estimate.coefficients[0, columns])]
     errors = np.linalg.norm(estimate.factor[columns], axis=1)
@@ -86,24 +86,24 @@ def _robust_wald(exam: Examination, columns: Ints, freedom: int) -> float | None
     return float(whitened @ whitened) if rank == freedom else None
 
 
-def sums_of_squares(exam: Examination) -> dict[str, float]:
+def sums_of_squares(sample: Sample) -> dict[str, float]:
     """Total, regression and error. Without an intercept they are uncentred."""
-    y = exam.y if exam.source.offset is None else exam.y - exam.source.used(exam.source.offset)
-    centered = y - y[0] - np.average(y - y[0], weights=exam.weights) if exam.source.intercept else y
-    total, error = float(exam.weights @ centered**2), float(exam.pearson @ exam.pearson)
+    y = sample.y if sample.source.offset is None else sample.y - sample.source.used(sample.source.offset)
+    centered = y - y[0] - np.average(y - y[0], weights=sample.weights) if sample.source.intercept else y
+    total, error = float(sample.weights @ centered**2), float(sample.pearson @ sample.pearson)
     regression = max(total - error, 0.0)
-    explained = exam.weights @ np.square(centered - (exam.y - exam.fitted))
-    if not exam.is_least_squares and not abs(explained + error - total) <= 1e-9 * total:
-        exam.unavailable["ssr"] = "The total splits into two sums of squares only for least squares on its own rows."
+    explained = sample.weights @ np.square(centered - (sample.y - sample.fitted))
+    if not sample.is_least_squares and not abs(explained + error - total) <= 1e-9 * total:
+        sample.unavailable["ssr"] = "The total splits into two sums of squares only for least squares on its own rows."
         regression = np.nan
     return {"sst": total, "ssr": regression, "sse": error, "r_squared": 1 - ratio(error, total)}
 
 
-def pseudo_r_squared(exam: Examination, deviance: float) -> dict[str, float]:
-    loss, weights = exam.model.loss, exam.source.weights
-    null = null_deviance(exam.source, loss)
-    saturated = loss.saturated_log_likelihood(exam.y, None if weights is None else exam.weights)
-    count, null_likelihood = exam.source.total_weight, saturated - null / 2
+def pseudo_r_squared(sample: Sample, deviance: float) -> dict[str, float]:
+    loss, weights = sample.model.loss, sample.source.weights
+    null = null_deviance(sample.source, loss)
+    saturated = loss.saturated_log_likelihood(sample.y, None if weights is None else sample.weights)
+    count, null_likelihood = sample.source.total_weight, saturated - null / 2
     cox_snell = float(-np.expm1((deviance - null) / count))
     return {
         "deviance": 1 - ratio(deviance, null),

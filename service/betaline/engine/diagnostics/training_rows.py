@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from betaline.engine.diagnostics.examination import WIDEST, Examination
+from betaline.engine.diagnostics.sample import MAX_DESIGN_COLUMNS, Sample
 from betaline.engine.fitting.columns import sample_deviations
 from betaline.engine.solvers.basis import find_basis
 from betaline.engine.solvers.likelihood import null_deviance
@@ -12,34 +12,34 @@ from betaline.engine.solvers.survey import take_survey
 _BY_CHANCE = 1e-5
 
 
-def are_training_rows(exam: Examination) -> bool:
-    rows = exam.model.rows
+def are_training_rows(sample: Sample) -> bool:
+    rows = sample.model.rows
     if rows is None:
-        return _solve_the_likelihood(exam)
-    return rows.used == exam.count and _reproduce_the_statistics(exam)
+        return _solve_the_likelihood(sample)
+    return rows.used == sample.count and _reproduce_the_statistics(sample)
 
 
-def _reproduce_the_statistics(exam: Examination) -> bool:
-    estimate, source = exam.model.estimate, exam.source
+def _reproduce_the_statistics(sample: Sample) -> bool:
+    estimate, source = sample.model.estimate, sample.source
 
     def agrees(name: str, value: float) -> bool:
         return bool(np.isclose(value, estimate.statistics.get(name, np.nan), rtol=1e-8, atol=0))
 
-    if not (agrees("deviance", exam.deviances.sum()) or (exam.was_exact and exam.is_exact)):
+    if not (agrees("deviance", sample.deviances.sum()) or (sample.was_exact and sample.is_exact)):
         return False
-    if not agrees("null_deviance", null_deviance(source, exam.loss)):
+    if not agrees("null_deviance", null_deviance(source, sample.loss)):
         return False
     deviations = sample_deviations(source, take_survey(source, with_gram=False))
     return estimate.deviations is None or np.allclose(deviations, estimate.deviations, rtol=1e-8, atol=0)
 
 
-def _solve_the_likelihood(exam: Examination) -> bool:
+def _solve_the_likelihood(sample: Sample) -> bool:
     """Given coefficients were fitted to these rows if their gradient is far nearer to 0 than chance would put it."""
-    source = exam.source
-    if not exam.is_likelihood_fit or not source.width < min(exam.count, WIDEST):
+    source = sample.source
+    if not sample.is_likelihood_fit or not source.width < min(sample.count, MAX_DESIGN_COLUMNS):
         return False
-    gradient = exam.loss.terms(exam.eta, exam.y).gradient
-    spread, basis = np.stack([source.spread(row) for row in gradient]), find_basis(source, exam.survey)
+    gradient = sample.loss.terms(sample.eta, sample.y).gradient
+    spread, basis = np.stack([source.spread(row) for row in gradient]), find_basis(source, sample.survey)
     scores = source.sweep(lambda block: block.x.project(spread[:, block.rows])) @ basis.whitener
     statistics = np.square(scores).sum(axis=1) / np.square(gradient).mean(axis=1)
     return bool(scipy.special.chdtr(basis.rank, statistics.max()) < _BY_CHANCE)

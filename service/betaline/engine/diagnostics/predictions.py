@@ -7,7 +7,7 @@ import scipy
 
 from betaline.engine.arrays import Floats, Ints
 from betaline.engine.design.frame import level_name, level_positions
-from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.folds import Folds
 from betaline.engine.links import class_scores
 from betaline.engine.model import Classes, Model
@@ -19,7 +19,7 @@ from betaline.errors import InvalidInputError, Notice, invalid
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class Predictions:
     """For a classifier, `scores` holds log-probabilities (or votes) by label and `y` the solvers' class positions.
 
     For any other model it holds the one linear predictor.
@@ -42,44 +42,44 @@ def _by_label(model: Model, eta: Floats, classes: Classes | None) -> Floats:
     return scores
 
 
-def own_outcomes(exam: Examination) -> Outcomes:
-    return Outcomes(exam.y, _by_label(exam.model, exam.eta, exam.model.classes), exam.weights)
+def fitted_predictions(sample: Sample) -> Predictions:
+    return Predictions(sample.y, _by_label(sample.model, sample.eta, sample.model.classes), sample.weights)
 
 
-def held_out_outcomes(exam: Examination, count: int, seed: int) -> Outcomes:
+def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predictions:
     """Each fold repeats the whole recipe: levels, centres, vocabularies, selection and tuning."""
-    model, frame, positions = exam.model, exam.frame, exam.observations.positions
+    model, frame, positions = sample.model, sample.frame, sample.observations.positions
     folds = Folds(count, seed, model.class_count, in_time=model.encoding.history > 0)
-    dealt = folds.deal(exam.y)
+    assignments = folds.deal(sample.y)
     parts: list[tuple[Floats, Floats, Ints]] = []
-    troubles: dict[str, None] = {}
-    unlearnt, present = 0, len(np.unique(exam.y))
+    warning_codes: dict[str, None] = {}
+    incomplete_fits, present = 0, len(np.unique(sample.y))
     for number, (groups, test) in enumerate(folds.splits, 1):
         used = np.zeros(frame.rows, dtype=bool)
-        used[positions[np.isin(dealt, groups)]] = True
+        used[positions[np.isin(assignments, groups)]] = True
         try:
             refit = train(replace(model.recipe, missing="drop"), frame, Selection(used, ()))
         except InvalidInputError as error:
             raise invalid(error.code, f"Fold {number} cannot be fitted: {error.detail}", field="folds") from error
-        troubles |= dict.fromkeys(
+        warning_codes |= dict.fromkeys(
             notice.code for notice in refit.notices if notice.code in ("separation", "not_converged")
         )
-        unlearnt += refit.class_count < present
+        incomplete_fits += refit.class_count < present
         scored = score(refit, frame, refuse_invalid=False)
-        held = np.flatnonzero((dealt == test) & scored.valid[positions])
+        held = np.flatnonzero((assignments == test) & scored.valid[positions])
         y = encode_target(model.recipe, frame, used, refit.encoding.scalings, model.classes)[positions[held]]
         parts.append((y, _by_label(refit, scored.eta[:, positions[held]], model.classes), held))
     held = np.concatenate([part[2] for part in parts])
     if not len(held):
         raise invalid("no_rows", "No held-out row could be scored, as each has a level of its own.", field="folds")
-    notices = [Notice(code, f"Some folds' fits had the warning {code}.") for code in troubles]
-    tested = np.isin(dealt, [test for _, test in folds.splits])
+    notices = [Notice(code, f"Some folds' fits had the warning {code}.") for code in warning_codes]
+    tested = np.isin(assignments, [test for _, test in folds.splits])
     if unscored := _unscored(int((~tested).sum()), int(tested.sum()) - len(held)):
         notices.append(unscored)
     y, scores = np.concatenate([part[0] for part in parts]), np.hstack([part[1] for part in parts])
     if model.classes is not None and not model.classes.shares:
-        notices += _absent_classes([part[0] for part in parts], present, unlearnt)
-    return Outcomes(y, scores, exam.weights[held], tuple(notices))
+        notices += _absent_classes([part[0] for part in parts], present, incomplete_fits)
+    return Predictions(y, scores, sample.weights[held], tuple(notices))
 
 
 def _unscored(leading: int, unseen: int) -> Notice | None:
@@ -91,12 +91,12 @@ def _unscored(leading: int, unseen: int) -> Notice | None:
     return Notice("rows_unscored", f"{leading + unseen} row(s) are not scored: {reasons}.") if reasons else None
 
 
-def _absent_classes(held_targets: list[Floats], classes: int, unlearnt: int) -> list[Notice]:
+def _absent_classes(held_targets: list[Floats], classes: int, incomplete_fits: int) -> list[Notice]:
     lacking = sum(len(np.unique(y)) < classes for y in held_targets)
     effects = {
         f"{lacking} of {len(held_targets)} folds hold no row of some class. Their fits lean towards the classes that "
         "they lack, so the pooled AUC and KS can be too low.": lacking,
-        f"{unlearnt} fold(s) were fitted without some class, and give it a probability of 0.": unlearnt,
+        f"{incomplete_fits} fold(s) were fitted without some class, and give it a probability of 0.": incomplete_fits,
     }
     message = " ".join(effect for effect, count in effects.items() if count)
     return [Notice("fold_lacks_class", f"{message} Use fewer `folds`, or merge rare classes.")] if message else []

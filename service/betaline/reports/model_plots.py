@@ -11,7 +11,7 @@ from betaline.engine.design.encoding import Input
 from betaline.engine.design.frame import Frame
 from betaline.engine.design.syntax import source_of
 from betaline.engine.diagnostics.evaluation import Evaluation
-from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.inference import coefficient_table
 from betaline.engine.model import Model
 from betaline.engine.scoring import Scores, score
@@ -73,9 +73,9 @@ def penalty_plot(model: Model) -> Chart | None:
     return Chart("Choice of penalty", "By cross-validation, with one standard error. The line marks the choice.", draw)
 
 
-def _numeric_inputs(exam: Examination, count: int) -> list[Input]:
+def _numeric_inputs(sample: Sample, count: int) -> list[Input]:
     """The predictors, if they are exactly this many plain numbers."""
-    model = exam.model
+    model = sample.model
     inputs = [column for column in model.encoding.inputs if column.name not in model.recipe.roles.offsets]
     plain = all(column.type == "number" and column.levels is None for column in inputs)
     return inputs if plain and len(inputs) == count and not model.encoding.history else []
@@ -88,13 +88,13 @@ def _score_grid(model: Model, columns: Mapping[str, Floats]) -> Scores:
     return score(model, Frame(rows, {**neutral, **columns}), refuse_invalid=False)
 
 
-def fit_plot(exam: Examination) -> Chart | None:
-    model, inputs = exam.model, _numeric_inputs(exam, 1)
-    if not inputs or not exam.has_one_mean or model.recipe.roles.offset:
+def fit_plot(sample: Sample) -> Chart | None:
+    model, inputs = sample.model, _numeric_inputs(sample, 1)
+    if not inputs or not sample.has_one_mean or model.recipe.roles.offset:
         return None
     name, exposure = inputs[0].name, model.recipe.roles.exposure
-    x = exam.source.used(exam.frame.numbers[name])
-    y = exam.y / exam.source.used(exam.frame.numbers[exposure]) if exposure else exam.y
+    x = sample.source.used(sample.frame.numbers[name])
+    y = sample.y / sample.source.used(sample.frame.numbers[exposure]) if exposure else sample.y
     target = source_of(model.encoding.specification.target) + (f" per {exposure}" if exposure else "")
 
     def draw(axes: Axes) -> None:
@@ -115,12 +115,12 @@ def fit_plot(exam: Examination) -> Chart | None:
     return Chart("The fit", caption + (f" Each point is a count over its {exposure}." if exposure else ""), draw)
 
 
-def boundary_plot(exam: Examination) -> Chart | None:
-    model, inputs = exam.model, _numeric_inputs(exam, 2)
+def boundary_plot(sample: Sample) -> Chart | None:
+    model, inputs = sample.model, _numeric_inputs(sample, 2)
     classes = model.classes
     if classes is None or not inputs or model.recipe.roles.offsets or len(classes.labels) > len(PALETTE):
         return None
-    x, y = (exam.source.used(exam.frame.numbers[column.name]) for column in inputs)
+    x, y = (sample.source.used(sample.frame.numbers[column.name]) for column in inputs)
     if np.ptp(x) == 0 or np.ptp(y) == 0:
         return None
 
@@ -140,7 +140,7 @@ def boundary_plot(exam: Examination) -> Chart | None:
         )
         meaning = "P(likeliest class)" if classes.positive is None else f"P({label(classes.labels[classes.positive])})"
         axes.figure.colorbar(filled, label=meaning)
-        actual = np.array(classes.order)[exam.y.round().astype(int)]
+        actual = np.array(classes.order)[sample.y.round().astype(int)]
         for at, name in enumerate(classes.labels):
             lead = shares[at] - np.delete(shares, at, axis=0).max(axis=0)
             axes.contour(across, up, lead.reshape(across.shape), [0], colors="black", linewidths=1.2)

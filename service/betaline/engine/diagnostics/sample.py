@@ -19,7 +19,7 @@ from betaline.engine.solvers.held import HeldSource
 from betaline.engine.solvers.survey import Survey, take_survey
 from betaline.errors import invalid
 
-WIDEST = 1500
+MAX_DESIGN_COLUMNS = 1500
 # Variances are held within this factor of 1, so that sums of their products stay within floating point.
 VARIANCE_RANGE = 1e100
 
@@ -29,7 +29,7 @@ def can_refit(model: Model, frame: Frame) -> bool:
 
 
 @dataclass(frozen=True)
-class Examination:
+class Sample:
     """Arrays cover the rows in use. `unavailable` gathers why figures are undefined, by figure.
 
     Unless `is_training`, the rows had no say in the fit: they used no degrees of freedom and moved no estimate.
@@ -41,7 +41,7 @@ class Examination:
     unavailable: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, model: Model, frame: Frame) -> "Examination":
+    def of(cls, model: Model, frame: Frame) -> "Sample":
         """Terms that selection left out still decided which rows were fitted, so they count where they are present."""
         specification = model.recipe.specification if can_refit(model, frame) else model.encoding.specification
         selection = select_rows(replace(model.recipe, specification=specification, missing="drop"), frame)
@@ -209,7 +209,11 @@ class Examination:
     @cached_property
     def basis(self) -> Basis | None:
         """Of the working rows; None where the model has no such geometry, or it would take too long."""
-        if not self.has_one_mean or self.model.recipe.family.scores is not None or self.source.width > WIDEST:
+        if (
+            not self.has_one_mean
+            or self.model.recipe.family.scores is not None
+            or self.source.width > MAX_DESIGN_COLUMNS
+        ):
             return None
         if self.is_out_of_range:
             return None
@@ -221,7 +225,7 @@ class Examination:
         return np.asarray(np.minimum(np.concatenate(parts), 1))
 
     @cached_property
-    def unpenalized(self) -> "Examination | None":
+    def unpenalized(self) -> "Sample | None":
         """The same terms refitted without their penalty; None where there is none, or too few rows to do without."""
         model = self.model
         if not (self.is_training and model.estimate.penalty and self.basis and self.count > self.basis.rank + 1):
@@ -229,12 +233,12 @@ class Examination:
         options = replace(model.recipe.options, penalty=0.0)
         estimate = model.recipe.family.fit(Problem(self.source, model.encoding, model.class_count, options))
         refitted = replace(model, recipe=replace(model.recipe, options=options), estimate=estimate)
-        return Examination(refitted, self.observations)
+        return Sample(refitted, self.observations)
 
     @property
     def why_no_basis(self) -> str:
         if self.is_out_of_range:
             return "Some predictions overflow, or give what happened a chance that rounds to 0."
-        if self.source.width > WIDEST:
-            return f"The design has more than {WIDEST} columns."
+        if self.source.width > MAX_DESIGN_COLUMNS:
+            return f"The design has more than {MAX_DESIGN_COLUMNS} columns."
         return "It needs a model that is linear in its terms and has one expected value a row."

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from betaline.engine.arrays import Floats, Ints
-from betaline.engine.diagnostics.examination import Examination
 from betaline.engine.diagnostics.residuals import Residuals
+from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import LEVEL
 from betaline.engine.diagnostics.weighting import class_weights
 from betaline.engine.huber import NORMAL_QUARTILE
@@ -16,7 +16,7 @@ _KINDS = np.array(["influential", "leverage_point", "vertical_outlier", "bad_lev
 
 
 @dataclass(frozen=True)
-class Unusual:
+class UnusualRows:
     """Positions among the rows in use, most influential first.
 
     `positions` and `kinds` are a short list. `outliers` are all the rows that chance does not put so far from the fit,
@@ -28,54 +28,54 @@ class Unusual:
     outliers: Ints
 
 
-def unusual_rows(exam: Examination, residuals: Residuals, *, overdispersed: bool, limit: int = 25) -> Unusual:
+def unusual_rows(sample: Sample, residuals: Residuals, *, overdispersed: bool, limit: int = 25) -> UnusualRows:
     """A vertical outlier is far from the fit; a leverage point is far from the training rows; a bad one is both."""
-    rows, rank = _size_of_fit(exam)
-    distance, leverage, cooks = _distances(exam, residuals), residuals.leverage, residuals.cooks_distance
+    rows, rank = _size_of_fit(sample)
+    distance, leverage, cooks = _distances(sample, residuals), residuals.leverage, residuals.cooks_distance
     if overdispersed:  # then the model's own variance is no yardstick
         distance = distance / np.fmax(np.median(np.nan_to_num(distance)) / NORMAL_QUARTILE, 1)
     outlying, levered = distance > 3, leverage > min(3 * rank / rows, 0.99)
-    flagged = np.flatnonzero(outlying | levered | (cooks > 4 * exam.mean_design_effect / rows))
-    pull = leverage / (1 - leverage) if exam.is_training else leverage
+    flagged = np.flatnonzero(outlying | levered | (cooks > 4 * sample.mean_design_effect / rows))
+    pull = leverage / (1 - leverage) if sample.is_training else leverage
     influence = np.nan_to_num(distance**2 * np.where(np.isnan(leverage), 1, pull), nan=np.inf)
     influence = np.where(np.isnan(cooks), influence, cooks)
     farthest = flagged[np.argsort(-np.nan_to_num(distance[flagged]))[:5]]
     chosen = np.union1d(flagged[np.argsort(-influence[flagged])[: limit - 5]], farthest)
     chosen = chosen[np.argsort(-influence[chosen], kind="stable")]
-    freedom = rows - rank - exam.is_training if exam.is_linear else np.inf
+    freedom = rows - rank - sample.is_training if sample.is_linear else np.inf
     far = np.flatnonzero(outlying)
-    outliers = far[exam.count * two_sided_p(distance[far], freedom) < LEVEL]
+    outliers = far[sample.count * two_sided_p(distance[far], freedom) < LEVEL]
     outliers = outliers[np.argsort(-influence[outliers], kind="stable")]
-    return Unusual(chosen, _KINDS[2 * outlying[chosen] + levered[chosen]].tolist(), outliers)
+    return UnusualRows(chosen, _KINDS[2 * outlying[chosen] + levered[chosen]].tolist(), outliers)
 
 
-def _size_of_fit(exam: Examination) -> tuple[int, int]:
+def _size_of_fit(sample: Sample) -> tuple[int, int]:
     """The rows and the coefficients that the leverages refer to."""
-    model = exam.model
-    if exam.is_training:
-        return exam.count, exam.basis.rank if exam.basis and not exam.is_shrunk else 0
+    model = sample.model
+    if sample.is_training:
+        return sample.count, sample.basis.rank if sample.basis and not sample.is_shrunk else 0
     if model.rows is None or model.estimate.factor is None:
-        return exam.count, 0
+        return sample.count, 0
     return max(model.rows.used, 1), model.estimate.factor.shape[1]
 
 
-def _distances(exam: Examination, residuals: Residuals) -> Floats:
+def _distances(sample: Sample, residuals: Residuals) -> Floats:
     """From the fit, in deviations of the noise, by the best residual that the model has."""
-    if exam.has_case_weights and exam.has_one_mean:
-        return _unweighted_distances(exam)
-    if exam.is_out_of_range and residuals.deviance is not None:
+    if sample.has_case_weights and sample.has_one_mean:
+        return _unweighted_distances(sample)
+    if sample.is_out_of_range and residuals.deviance is not None:
         return np.abs(residuals.deviance)
-    if np.isfinite(residuals.standardized).any() or not exam.has_one_mean or exam.is_exact:
+    if np.isfinite(residuals.standardized).any() or not sample.has_one_mean or sample.is_exact:
         return np.abs(np.where(np.isnan(residuals.studentized), residuals.standardized, residuals.studentized))
     if residuals.deviance is not None:
         return np.abs(residuals.deviance)
-    return np.asarray(np.abs(exam.pearson) / np.sqrt(np.mean(exam.pearson**2)))
+    return np.asarray(np.abs(sample.pearson) / np.sqrt(np.mean(sample.pearson**2)))
 
 
-def _unweighted_distances(exam: Examination) -> Floats:
+def _unweighted_distances(sample: Sample) -> Floats:
     """Each row's deviance residual as one observation. Class weights multiply the odds, which is undone first."""
-    eta = exam.eta
-    if exam.model.classes is not None:
-        of_others, of_events = class_weights(exam.y, exam.weights)
+    eta = sample.eta
+    if sample.model.classes is not None:
+        of_others, of_events = class_weights(sample.y, sample.weights)
         eta = eta - np.log(of_events / of_others)
-    return np.sqrt(exam.loss.deviance(eta, exam.y))
+    return np.sqrt(sample.loss.deviance(eta, sample.y))

@@ -1,6 +1,6 @@
 """The choices behind the figures, where textbooks and tools differ. Each response states those that apply to it."""
 
-from betaline.engine.diagnostics.examination import Examination
+from betaline.engine.diagnostics.sample import Sample
 
 _OF_TESTS = {
     "breusch_pagan": "Koenker's form: squared Pearson residuals on the unweighted design, with a constant added even "
@@ -18,13 +18,13 @@ _OF_TESTS = {
 }
 
 
-def of_residuals(exam: Examination) -> dict[str, str]:
-    if not exam.has_one_mean:
+def of_residuals(sample: Sample) -> dict[str, str]:
+    if not sample.has_one_mean:
         return {"fitted": "The probability given to the class that was observed."}
-    if exam.is_shrunk:
+    if sample.is_shrunk:
         return {}
-    kind = "weighted" if exam.is_linear else "deviance"
-    if exam.is_training:
+    kind = "weighted" if sample.is_linear else "deviance"
+    if sample.is_training:
         return {"standardized": f"The {kind} residual over its deviation, with 1 − leverage, as R's rstandard."}
     return {
         "standardized": f"The {kind} residual over its deviation under the stored fit, with 1 + leverage.",
@@ -32,27 +32,29 @@ def of_residuals(exam: Examination) -> dict[str, str]:
     }
 
 
-def of_diagnostics(exam: Examination, tests: list[str]) -> dict[str, str]:
-    weighting = "They use `weights`" + ("." if exam.is_linear else ", but not the working weights of the likelihood.")
-    if exam.source.weights is None:
-        weighting = "Unweighted" + ("." if exam.is_linear else ": the working weights of the likelihood play no part.")
+def of_diagnostics(sample: Sample, tests: list[str]) -> dict[str, str]:
+    weighting = "They use `weights`" + ("." if sample.is_linear else ", but not the working weights of the likelihood.")
+    if sample.source.weights is None:
+        weighting = "Unweighted" + (
+            "." if sample.is_linear else ": the working weights of the likelihood play no part."
+        )
     stated = {"vif, condition_number": f"Of these rows' centred, standardised design columns. {weighting}"}
-    if exam.is_linear:
-        about = "Centred on these rows' mean" if exam.source.intercept else "Uncentred, as there is no intercept"
+    if sample.is_linear:
+        about = "Centred on these rows' mean" if sample.source.intercept else "Uncentred, as there is no intercept"
         stated["anova, r_squared"] = f"{about}, and net of any offset. ssr is the regression's, and sse the error's."
     else:
         stated["pseudo_r_squared"] = "Against a model with no terms, fitted to these rows with the same offset."
-    if exam.has_case_weights:
+    if sample.has_case_weights:
         stated["weights"] = (
             "In tests of assumptions and in findings, a weight says how much a row matters, and counts no trials. "
             "Residuals, drop-one tests and classical standard errors count it as repeated rows, as R does."
         )
     stated["terms"] = "Each is dropped with all other columns unchanged, interactions too. `test` names the test."
-    return stated | {name: _OF_TESTS[name] for name in tests} | of_residuals(exam)
+    return stated | {name: _OF_TESTS[name] for name in tests} | of_residuals(sample)
 
 
-def of_evaluation(exam: Examination, *, cross_validated: bool) -> dict[str, str]:
-    model, stated = exam.model, {}
+def of_evaluation(sample: Sample, *, cross_validated: bool) -> dict[str, str]:
+    model, stated = sample.model, {}
     if model.classes is None:
         stated["r_squared"] = "Centred on the scored rows' mean, with or without an intercept, and not net of offsets."
     elif model.classes.positive is None:

@@ -21,10 +21,10 @@ class ResidualPlots:
     """
 
     def __init__(self, diagnosis: Diagnosis) -> None:
-        self._exam, self._residuals, self._unusual = diagnosis.exam, diagnosis.residuals, diagnosis.unusual
-        self._values = self._exam.pearson
-        self._name = "residual" if self._exam.is_linear else "Pearson residual"
-        classes = self._exam.model.classes
+        self._sample, self._residuals, self._unusual = diagnosis.sample, diagnosis.residuals, diagnosis.unusual
+        self._values = self._sample.pearson
+        self._name = "residual" if self._sample.is_linear else "Pearson residual"
+        classes = self._sample.model.classes
         self._binned = classes is not None and not classes.shares
 
     def _against(self, title: str, x: Floats, x_name: str, caption: str) -> Chart:
@@ -46,31 +46,31 @@ class ResidualPlots:
 
     def _group_means(self, groups: Ints) -> tuple[Floats, Floats]:
         """Each group's observed less predicted rate, and two standard errors of it under the model."""
-        exam = self._exam
-        totals = np.bincount(groups, exam.weights)
-        margins = 2 * np.sqrt(np.bincount(groups, exam.weights * exam.variances * exam.design_effects))
-        return np.bincount(groups, exam.weights * self._residuals.residual) / totals, margins / totals
+        sample = self._sample
+        totals = np.bincount(groups, sample.weights)
+        margins = 2 * np.sqrt(np.bincount(groups, sample.weights * sample.variances * sample.design_effects))
+        return np.bincount(groups, sample.weights * self._residuals.residual) / totals, margins / totals
 
     def fitted(self) -> Chart:
-        exposure = self._exam.model.recipe.roles.exposure
-        name = "fitted probability" if self._exam.model.classes else "fitted"
+        exposure = self._sample.model.recipe.roles.exposure
+        name = "fitted probability" if self._sample.model.classes else "fitted"
         name = f"fitted count, at the row's {exposure}" if exposure else name
         return self._against(
-            "Residuals and fitted values", self._exam.fitted, name, "The line of means should be flat."
+            "Residuals and fitted values", self._sample.fitted, name, "The line of means should be flat."
         )
 
     def order(self) -> Chart:
         return self._against(
-            "Residuals in row order", self._exam.row_numbers.astype(float), "row", "Waves mean dependence."
+            "Residuals in row order", self._sample.row_numbers.astype(float), "row", "Waves mean dependence."
         )
 
     def predictor(self, column: Input) -> Chart:
-        exam, title = self._exam, f"Residuals and {column.name}"
+        sample, title = self._sample, f"Residuals and {column.name}"
         if column.type == "number":
-            is_term = column.name not in exam.model.recipe.roles.offsets
+            is_term = column.name not in sample.model.recipe.roles.offsets
             caption = "A bend asks for poly()." if is_term else "A trend speaks against it as an offset."
-            return self._against(title, exam.source.used(exam.frame.numbers[column.name]), column.name, caption)
-        codes = exam.frame.categories[column.name].recode(column.positions)[exam.observations.positions]
+            return self._against(title, sample.source.used(sample.frame.numbers[column.name]), column.name, caption)
+        codes = sample.frame.categories[column.name].recode(column.positions)[sample.observations.positions]
         counts = np.bincount(codes)
         common = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]).tolist()
         names, places = list(column.positions), np.arange(len(common))
@@ -118,7 +118,7 @@ class ResidualPlots:
             charts.scatter(axes, normal, ordered[shown])
             charts.name_axes(axes, "normal quantile", "residual, in deviations")
 
-        caveat = "" if self._exam.is_linear else " Those of small counts need not."
+        caveat = "" if self._sample.is_linear else " Those of small counts need not."
         return Chart("Normal Q-Q", f"Normal residuals follow the line.{caveat}", draw)
 
     def leverage(self) -> Chart | None:
@@ -131,7 +131,7 @@ class ResidualPlots:
             axes.axhline(0, color=GREY, linewidth=1)
             charts.scatter(axes, leverage, standardized)
             chief = self._unusual.positions[defined[self._unusual.positions]][:4]
-            charts.number_points(axes, leverage[chief], standardized[chief], self._exam.row_numbers[chief].tolist())
+            charts.number_points(axes, leverage[chief], standardized[chief], self._sample.row_numbers[chief].tolist())
             charts.name_axes(axes, "leverage", "standardised residual")
 
         return Chart("Leverage", "Rows far right and far from 0 steer the fit; the chief ones are numbered.", draw)

@@ -1,0 +1,187 @@
+"""Tests by auxiliary regression of the residuals on the design and added columns: RESET, curvature, Breusch-Pagan."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from betaline.engine.arrays import Floats, ratio
+from betaline.engine.design.encoding import Encoding, Input
+from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.diagnostics.significance import Test
+from betaline.engine.solvers.basis import Basis, find_basis
+from betaline.engine.solvers.source import Block, Source
+from betaline.engine.solvers.survey import take_survey
+
+AddedColumns = Callable[[Block], Floats]
+
+
+@dataclass(frozen=True)
+class _AuxiliaryRegression:
+    """Extra columns and a response, each net of the design: their sums of products, the response last.
+
+    `score_variances` is the covariance of the extra columns' products with the response, up to the dispersion.
+    """
+
+    products: Floats
+    sizes: Floats
+    explained_by_design: float
+    score_variances: Floats
+
+    def extra_squares(self, columns: slice) -> tuple[float, int]:
+        """The sum of squares that these extra columns explain, and how many of them are new."""
+        scales = np.sqrt(np.maximum(self.sizes[:-1][columns], 1e-300))
+        values, vectors = np.linalg.eigh(self.score_variances[columns, columns] / np.outer(scales, scales))
+        new = values > 1e-11
+        along = (self.products[:-1, -1][columns] / scales) @ vectors[:, new]
+        return float(np.sum(along**2 / values[new])), int(new.sum())
+
+    @property
+    def unexplained(self) -> float:
+        return float(self.products[-1, -1])
+
+
+def _regress(source: Source, basis: Basis, added: AddedColumns, response: Floats) -> _AuxiliaryRegression:
+    def measure(block: Block) -> Floats:
+        columns = np.vstack([added(block), response[block.rows]])
+        weighted = block.weigh(columns)
+        return np.hstack([weighted @ columns.T, block.x.project(weighted)])
+
+    sums = np.nan_to_num(source.sweep(measure))
+    products, along = sums[:, : len(sums)], sums[:, len(sums) :] @ basis.whitener
+    net = np.nan_to_num(products - along @ along.T)
+    return _AuxiliaryRegression(net, products.diagonal(), float(along[-1] @ along[-1]), net[:-1, :-1])
+
+
+def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _AuxiliaryRegression:
+    """Under case weights the scores' covariance is a sandwich, on the scale of the mean design effect."""
+    source = sample.working
+    regression = _regress(source, basis, added, _working_residuals(sample))
+    if not sample.has_case_weights:
+        return regression
+    slopes = source.sweep(lambda block: block.x.project(block.weigh(added(block)))) @ basis.whitener @ basis.whitener.T
+    effects = source.spread(sample.design_effects / sample.mean_design_effect)
+
+    def meat(block: Block) -> Floats:
+        net = added(block) - block.x.times(slopes)
+        return block.weigh(net * effects[block.rows]) @ net.T
+
+    return replace(regression, score_variances=np.nan_to_num(source.sweep(meat)))
+
+
+def extends_design(sample: Sample, column: Floats) -> bool:
+    """Whether a column, with a value for each row of the frame, is no combination of the design's."""
+    if sample.basis is None:
+        return bool(np.ptp(sample.source.used(column)) > 0)
+    regression = _regress(sample.working, sample.basis, lambda block: column[block.rows][None], column)
+    return regression.extra_squares(slice(None))[1] > 0
+
+
+def _working_residuals(sample: Sample) -> Floats:
+    return sample.source.spread((sample.y - sample.fitted) / sample.bounded_variances)
+
+
+def _added_variable_test(
+    name: str, sample: Sample, basis: Basis, regression: _AuxiliaryRegression, columns: slice
+) -> Test:
+    """F for a linear model, and Rao's score test for the others."""
+    extra_squares, freedom = regression.extra_squares(columns)
+    residual_freedom = sample.count - basis.rank - freedom
+    if freedom == 0 or residual_freedom < 1 or regression.unexplained <= 1e-10 * regression.sizes[-1]:
+        return Test(name)
+    if not sample.is_linear:
+        score = extra_squares / sample.mean_design_effect
+        return Test.chi_squared(name, score, freedom, score / sample.count)
+    statistic = ratio(
+        extra_squares / freedom, max(regression.unexplained - extra_squares, 1e-15 * extra_squares) / residual_freedom
+    )
+    return Test(
+        name,
+        statistic,
+        float(scipy.special.fdtrc(freedom, residual_freedom, statistic)),
+        freedom,
+        ratio(extra_squares, regression.unexplained),
+    )
+
+
+def reset(sample: Sample, basis: Basis) -> Test:
+    eta = sample.eta[0] if sample.source.offset is None else sample.eta[0] - sample.source.used(sample.source.offset)
+    centered = eta - eta.mean() if sample.source.intercept else eta
+    if not np.ptp(eta) > 1e-12 * np.abs(eta).max():
+        return Test("reset")
+    scaled = sample.source.spread(centered / np.abs(centered).max())
+
+    def powers(block: Block) -> Floats:
+        square = np.square(scaled[block.rows])
+        return np.stack([square, square * scaled[block.rows]])
+
+    regression = _regress_residuals(sample, basis, powers)
+    return _added_variable_test("reset", sample, basis, regression, slice(None))
+
+
+def plain_inputs(encoding: Encoding) -> list[Input]:
+    """The numbers that are terms as they stand."""
+    plain = [term.label for term in encoding.terms if len(term.parts) == 1 and term.parts[0].kind == "number"]
+    return [encoding.input_named[name] for name in plain if name in encoding.input_named]
+
+
+def curvable_inputs(sample: Sample) -> list[Input]:
+    """Of the first 100 plain numbers, those with three values or more. Through two, a curve is a line."""
+
+    def has_inner_value(column: Input) -> bool:
+        values = sample.source.used(sample.frame.numbers[column.name])
+        return bool(((values > values.min()) & (values < values.max())).any())
+
+    return list(filter(has_inner_value, plain_inputs(sample.model.encoding)[:100]))
+
+
+def curvature_tests(sample: Sample) -> Iterator[Test]:
+    """For each numeric input that enters as it stands, a test of adding its square. Each is named after its input.
+
+    Taking the residuals net of the design undoes any shrinkage exactly, but only in a linear model.
+    """
+    encoding, basis = sample.model.encoding, sample.basis
+    inputs = curvable_inputs(sample)
+    if basis is None or not inputs or sample.is_exact or (sample.is_shrunk and not sample.is_linear):
+        return
+    columns = [sample.frame.numbers[column.name] for column in inputs]
+    middles = [np.median(sample.source.used(values)[:1001]) * encoding.intercept for values in columns]
+
+    def squares(block: Block) -> Floats:
+        return np.square([values[block.rows] - middle for values, middle in zip(columns, middles, strict=True)])
+
+    regression = _regress_residuals(sample, basis, squares)
+    for at, column in enumerate(inputs):
+        yield _added_variable_test(column.name, sample, basis, regression, slice(at, at + 1))
+
+
+def _ones(block: Block) -> Floats:
+    return np.ones((1, block.x.rows))
+
+
+def breusch_pagan(sample: Sample, basis: Basis) -> Test:
+    """Koenker's form: rows times the R² of the squared residuals on the design."""
+    source = sample.source
+    if source.weights is not None:
+        source = replace(source, weights=None)
+        basis = find_basis(source, take_survey(source, with_gram=True))
+    squares = np.square(sample.pearson / np.abs(sample.pearson).max())
+    centered = squares - squares.mean()
+    regression = _regress(source, basis, _ones, sample.source.spread(centered))
+    extra_squares, constant = regression.extra_squares(slice(None))
+    freedom = basis.rank + constant - 1
+    if freedom == 0 or np.ptp(squares) < 1e-12:
+        return Test("breusch_pagan")
+    share = ratio(regression.explained_by_design + extra_squares, centered @ centered)
+    return Test.chi_squared("breusch_pagan", sample.count * share, freedom, share)
+
+
+def residual_trend(sample: Sample) -> float:
+    """The share of the residuals' variance that the terms could still explain, beyond chance."""
+    if sample.basis is None or (sample.is_training and sample.is_likelihood_fit):
+        return 0.0
+    residuals = _working_residuals(sample)
+    residuals = residuals - np.average(sample.source.used(residuals), weights=sample.weights * sample.bounded_variances)
+    regression = _regress(sample.working, sample.basis, _ones, residuals)
+    return ratio(regression.explained_by_design, regression.sizes[-1]) - sample.basis.rank / sample.count

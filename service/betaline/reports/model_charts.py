@@ -1,0 +1,61 @@
+"""Which plots suit a model, by their names in the API."""
+
+from collections.abc import Callable
+
+from betaline.caching import cached_property
+from betaline.engine.design.encoding import Input
+from betaline.engine.diagnostics.evaluation import Evaluation, evaluate
+from betaline.engine.diagnostics.findings import Diagnosis
+from betaline.engine.diagnostics.predictions import fitted_predictions
+from betaline.engine.diagnostics.sample import Sample
+from betaline.reports import model_plots
+from betaline.reports.canvas import Chart
+from betaline.reports.residual_plots import ResidualPlots
+from betaline.schemas.diagnostics import PlotName
+
+
+class ModelCharts:
+    """The diagnosis and the evaluation are computed once, and only if a plot needs them."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.inputs = [column for column in sample.model.encoding.inputs if column.type != "text"]
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return Diagnosis.of(self.sample)
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return evaluate(self.sample.model, fitted_predictions(self.sample))
+
+    def chart(self, name: PlotName, column: Input | None = None) -> Chart | None:
+        """None where the plot does not suit the model."""
+        sample, model = self.sample, self.sample.model
+        makers: dict[PlotName, Callable[[], Chart | None]] = {
+            "coefficients": lambda: model_plots.coefficients_plot(model),
+            "cross_validation": lambda: model_plots.penalty_plot(model),
+            "fit": lambda: model_plots.fit_plot(sample),
+            "decision_boundary": lambda: model_plots.boundary_plot(sample),
+            "roc": lambda: model_plots.roc_plot(model, self.evaluation),
+            "calibration": lambda: model_plots.calibration_plot(self.evaluation),
+            "confusion_matrix": lambda: model_plots.confusion_plot(model, self.evaluation),
+        }
+        if name in makers:
+            return makers[name]()
+        if not sample.has_one_mean or sample.is_out_of_range:
+            return None
+        residuals = ResidualPlots(self.diagnosis)
+        makers = {
+            "residuals_fitted": residuals.fitted,
+            "residuals_order": residuals.order,
+            "leverage": residuals.leverage,
+        }
+        if model.classes is None:
+            makers |= {"histogram": residuals.histogram, "qq": residuals.qq}
+        if column is not None:
+            makers["residuals_predictor"] = lambda: residuals.predictor(column)
+        return makers[name]() if name in makers else None
+
+    def charts(self, *names: PlotName) -> list[Chart]:
+        return [chart for name in names if (chart := self.chart(name))]
