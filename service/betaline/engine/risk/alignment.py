@@ -39,23 +39,17 @@ def align(
     is_mixed = any(series.frequency != market.frequency for series in assets)
     incomplete: set[int] = set()
 
-    def periodic_returns(series: Series, own: Frequency) -> Series:
+    def periodic_returns(series: Series) -> Series:
+        own = series.frequency if is_mixed else market.frequency
         if own != frequency and frequency in LONGEST_DAYS:
             trading_days = market.days if market.frequency == "daily" else series.days
             series, dropped = resample(series, frequency, return_type or "log", trading_days, end)
             incomplete.update(dropped)
         return (_without_skips(series, frequency) if is_mixed else series).returns(return_type or "log")
 
-    matches = [
-        match(series, calendar, return_type)
-        if len(series.days) < 2 or series.frequency == market.frequency
-        else Matched(series)
-        for series in assets
-    ]
-    market_returns = periodic_returns(market, market.frequency)
-    blocks = [
-        periodic_returns(each.series, each.series.frequency if is_mixed else market.frequency) for each in matches
-    ]
+    matches = [match(series, calendar, return_type) for series in assets]
+    market_returns = periodic_returns(market)
+    blocks = [periodic_returns(each.series) for each in matches]
     periods = period_of(market_returns.days, frequency)
     shared = _shared_span(periods, blocks, frequency)
     if shared.start >= shared.stop:
@@ -65,8 +59,7 @@ def align(
         names=[name for series in assets for name in series.names],
         days=market_returns.days[shared],
         assets=placed[0] if len(placed) == 1 else np.vstack(placed),
-        history=market_returns.values[:, : shared.stop],
-        history_days=market_returns.days[: shared.stop],
+        history=market_returns.during(slice(shared.stop)),
         frequency=frequency,
         market=market,
         end=end,

@@ -101,3 +101,10 @@ def trading_days_between(first: int, last: int) -> bool:
         if (day.month, day.day) not in ((1, 1), (12, 25)) and not new_year_observed:
             return True
     return False
+
+
+def is_open(first: int, last: int, trading_days: Ints) -> bool:
+    """Whether a market trades from `first` to `last`: by its `trading_days` where they reach, and else by custom."""
+    if trading_days[0] <= first and last <= trading_days[-1]:
+        return bool(((trading_days >= first) & (trading_days <= last)).any())
+    return first <= last if never_closes(trading_days) else trading_days_between(first, last)

@@ -15,44 +15,46 @@ from betaline.errors import Notice, listing, quoted
 _NAMED = 10
 _JUMPS_NAMED = 20
 _CRSP_CODES = (-66, -77, -88, -99)
+_IMPOSSIBLE = {
+    "invalid_price": "price(s) of 0 or less",
+    "invalid_return": "return(s) below -100%, such as CRSP's codes -66 to -99,",
+}
 _STALE_RUN = 5
 _SCALE_RATIO = 20
 _WILD_RETURN = 5
 
 
+def _place(name: str, day: int, *, dated: bool) -> str:
+    return f"{quoted(name)} ({day_name(day, dated=dated)})"
+
+
 def _places(names: Sequence[str], flagged: Bools, days: Ints, *, dated: bool) -> str:
     """The first flagged date of each of the first few assets."""
     rows = np.flatnonzero(flagged.any(axis=1))
-    firsts = days[flagged[rows[:_NAMED]].argmax(axis=1)]
-    places = [
-        f"{quoted(names[row])} ({day_name(day, dated=dated)})" for row, day in zip(rows.tolist(), firsts, strict=False)
-    ]
+    places = [_place(names[row], days[flagged[row].argmax()], dated=dated) for row in rows[:_NAMED]]
     return ", ".join(places) + (f" and {len(rows) - _NAMED} more" if len(rows) > _NAMED else "")
 
 
 def without_impossible(many: Sequence[Series], return_type: ReturnType | None) -> tuple[list[Series], list[Notice]]:
     """Blank the prices of 0 or less, the simple returns below −100%, and CRSP's codes for a missing return."""
     cleaned = []
-    found: dict[bool, list[tuple[int, str]]] = {True: [], False: []}
+    counts = dict.fromkeys(_IMPOSSIBLE, 0)
+    places: dict[str, list[str]] = {code: [] for code in _IMPOSSIBLE}
     for series in many:
         impossible = series.values <= 0 if series.are_prices else series.values < -1
         if not series.are_prices and return_type != "simple" and impossible.any():
             impossible = np.isin(series.values, _CRSP_CODES)
         if impossible.any():
-            places = _places(series.names, impossible, series.days, dated=series.dated)
-            found[series.are_prices].append((int(impossible.sum()), places))
+            code = "invalid_price" if series.are_prices else "invalid_return"
+            counts[code] += int(impossible.sum())
+            places[code].append(_places(series.names, impossible, series.days, dated=series.dated))
             series = replace(series, values=np.where(impossible, np.nan, series.values))
         cleaned.append(series)
     notices = []
-    for are_prices, code, what in (
-        (True, "invalid_price", "price(s) of 0 or less"),
-        (False, "invalid_return", "return(s) below -100%, such as CRSP's codes -66 to -99,"),
-    ):
-        if tables := found[are_prices]:
-            count = sum(cells for cells, _ in tables)
-            named = ", ".join(places for _, places in tables[:_NAMED])
-            more = f" and more in {len(tables) - _NAMED} files" if tables[_NAMED:] else ""
-            notices.append(Notice(code, f"{count} {what} count as missing: {named}{more}."))
+    for code in filter(counts.get, counts):
+        more = f" and more in {len(places[code]) - _NAMED} files" if places[code][_NAMED:] else ""
+        named = ", ".join(places[code][:_NAMED]) + more
+        notices.append(Notice(code, f"{counts[code]} {_IMPOSSIBLE[code]} count as missing: {named}."))
     return cleaned, notices
 
 
@@ -63,7 +65,7 @@ def suspect_returns(panel: Panel, options: RiskOptions, *, of_prices: bool) -> I
     assets = panel.names if of_prices else []
     market = market if panel.market.are_prices else []
     priced = [panel.assets[: len(assets)], panel.factors[: len(market)]]
-    yield from _price_jumps(panel, assets + market, priced, options.return_type)
+    yield from _price_jumps(panel, assets + market, priced, is_log=options.return_type == "log")
 
 
 def _stale_prices(panel: Panel, names: Sequence[str], returns: Sequence[Floats]) -> Iterator[Notice]:
@@ -78,13 +80,11 @@ def _stale_prices(panel: Panel, names: Sequence[str], returns: Sequence[Floats])
         yield Notice("stale_prices", message)
 
 
-def _price_jumps(
-    panel: Panel, names: Sequence[str], returns: Sequence[Floats], return_type: ReturnType | None
-) -> Iterator[Notice]:
+def _price_jumps(panel: Panel, names: Sequence[str], returns: Sequence[Floats], *, is_log: bool) -> Iterator[Notice]:
     """Moves as large as a split's. Where there are too many to name, each series' first comes before any second."""
     # A three-for-two split moves the logarithm by 0.405. Over a month, prices can do that by themselves.
     limit = 0.38 if panel.frequency in ("daily", "weekly") else 0.6
-    low, high = (-limit, limit) if return_type == "log" else np.expm1([-limit, limit])
+    low, high = (-limit, limit) if is_log else np.expm1([-limit, limit])
     jumps = np.vstack([(block < low) | (block > high) for block in returns])
     if not jumps.any():
         return
@@ -96,8 +96,8 @@ def _price_jumps(
     ]
     places = []
     for row, column in sorted(place[1:] for place in sorted(candidates)[:_JUMPS_NAMED]):
-        move = np.expm1(series[row][column]) if return_type == "log" else series[row][column]
-        places.append(f"{quoted(names[row])} ({day_name(panel.days[column], dated=panel.dated)}) by {move:+.0%}")
+        move = np.expm1(series[row][column]) if is_log else series[row][column]
+        places.append(f"{_place(names[row], panel.days[column], dated=panel.dated)} by {move:+.0%}")
     unnamed = int(jumps.sum()) - len(places)
     named = ", ".join(places) + (f" and {unnamed} more" if unnamed else "")
     yield Notice("price_jump", f"A price jumps as it would at a split: {named}. Check that it is adjusted.")

@@ -86,11 +86,9 @@ def estimate(
     rates = period_rates(rate, panel, options, len(market.days), notices)
     options = replace(options, market_excess=market_is_excess(market.names[0], options.market_excess, notices))
     regressions = _regressions(panel, rates, windows, options)
+    is_large = panel.assets.size >= run_from
     stage(0.9, pace=0.5)
-    if run and panel.assets.size >= run_from:
-        fits = _fit_in_shares(run, options, regressions)
-    else:
-        fits = _fit(options, regressions)
+    fits = _fit_in_shares(run, options, regressions) if run and is_large else _fit(options, regressions)
 
     notices += checks.suspect_returns(panel, options, of_prices=assets[0].are_prices)
     notices += checks.scale_mismatch(panel, regressions.rate, options, of_prices=assets[0].are_prices)
@@ -117,7 +115,7 @@ def _return_type(
 
 def _regressions(panel: Panel, rates: Floats, windows: Windows, options: RiskOptions) -> Regressions:
     """Lags reach back before the panel's first date, so `rates` has one for each date of its history."""
-    regressors = with_lags(panel.history if options.market_excess else panel.history - rates, options.dimson_lags)
+    regressors = with_lags(panel.history.values - (0 if options.market_excess else rates), options.dimson_lags)
     if len(regressors) > _MOST_REGRESSORS:
         detail = f"The factors and their lags may number at most {_MOST_REGRESSORS}."
         raise invalid("too_many_columns", detail, field="dimson_lags")
@@ -146,10 +144,9 @@ def _fit_in_shares(run: Runner, options: RiskOptions, regressions: Regressions) 
 
 def _conventions(options: RiskOptions, panel: Panel, regressions: Regressions) -> dict[str, object]:
     needed = regressions.min_observations
-    factors = {"factors": panel.factor_names}
     market = {"market": panel.factor_names[0], "market_excess": options.market_excess}
     return {
-        **(factors if options.of_factors else market),
+        **({"factors": panel.factor_names} if options.of_factors else market),
         "return_type": options.return_type,
         "frequency": panel.frequency if panel.dated else None,
         "periods_per_year": options.periods_per_year,

@@ -18,8 +18,7 @@ class Panel:
     names: list[str]
     days: Ints
     assets: Floats
-    history: Floats
-    history_days: Ints
+    history: Series
     frequency: Frequency
     market: Series  # as it was given, on its trading days
     end: int | None  # the last day that was asked for
@@ -42,7 +41,7 @@ class Panel:
     @property
     def factors(self) -> Floats:
         """The factors' returns on the panel's dates: (factors, dates)."""
-        return self.history[:, self.history.shape[1] - len(self.days) :]
+        return self.history.values[:, -len(self.days) :]
 
     @property
     def periods_per_year(self) -> int | None:
@@ -61,11 +60,5 @@ class Panel:
         if start >= stop:
             detail = f"No return lies from `start` to `end`; they run from {self.date(0)} to {self.date(-1)}."
             raise invalid("no_overlap", detail, field="start")
-        known = len(self.history_days) - (len(self.days) - stop)
-        return replace(
-            self,
-            days=self.days[start:stop],
-            assets=self.assets[:, start:stop],
-            history=self.history[:, :known],
-            history_days=self.history_days[:known],
-        )
+        history = self.history.during(slice(len(self.history.days) - len(self.days) + stop))
+        return replace(self, days=self.days[start:stop], assets=self.assets[:, start:stop], history=history)

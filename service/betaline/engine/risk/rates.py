@@ -43,7 +43,7 @@ def period_rates(
     Undated rates pair with the `market_rows` by position.
     """
     if rate is None:
-        rates: Floats = np.full(len(panel.history_days), options.risk_free_rate)
+        rates: Floats = np.full(len(panel.history.days), options.risk_free_rate)
     else:
         rates = _on_dates(rate.series, panel, options.return_type or "log", market_rows, annual=rate.is_annual)
     if len(lacking := panel.days[np.isnan(rates[-len(panel.days) :])]):
@@ -58,7 +58,7 @@ def period_rates(
 
 
 def _on_dates(rate: Series, panel: Panel, return_type: ReturnType, undated_rows: int, *, annual: bool) -> Floats:
-    days = panel.history_days
+    days = panel.history.days
     frequency = panel.frequency
     if rate.dated != panel.dated:
         detail = f"`{rate.source}` must be dated if the series are, and only then."

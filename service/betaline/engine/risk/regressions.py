@@ -56,8 +56,7 @@ class WindowFits:
         occurs[self.counts] = True
         table = np.full(len(freedom), np.nan)
         table[occurs] = -scipy.special.stdtrit(freedom[occurs], (1 - confidence) / 2)
-        values: Floats = table[self.counts]
-        return values
+        return np.asarray(table[self.counts])
 
 
 def usable(values: Floats) -> Bools:

@@ -8,15 +8,7 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.arrays import Bools, Floats, Ints
-from betaline.engine.risk.calendars import (
-    Frequency,
-    frequency_of,
-    iso,
-    last_day,
-    never_closes,
-    period_of,
-    trading_days_between,
-)
+from betaline.engine.risk.calendars import Frequency, frequency_of, is_open, iso, last_day, period_of
 from betaline.errors import invalid, listing
 
 ReturnType = Literal["log", "simple"]
@@ -132,16 +124,10 @@ def resample(
     closing = int(last_day(periods, frequency)[-1])
     reached = int(series.days[-1])
     is_closed = end is not None and end >= closing and closing - reached <= _CLOSING_DAYS
-    starts_late = _is_open(opening, int(series.days[0]) - 1, trading_days)
-    ends_early = _is_open(reached + 1, min(closing, int(trading_days[-1])) if is_closed else closing, trading_days)
+    starts_late = is_open(opening, int(series.days[0]) - 1, trading_days)
+    ends_early = is_open(reached + 1, min(closing, int(trading_days[-1])) if is_closed else closing, trading_days)
     # The first price only serves as a base, so its period has no whole return even if it starts on time.
     lacks_first = (ends[0] > 0) if series.are_prices else starts_late
     incomplete = {int(period) for period, lacking in ((periods[0], lacks_first), (periods[-1], ends_early)) if lacking}
     keep = slice(int(starts_late and not series.are_prices), len(ends) - ends_early)
     return replace(series, days=series.days[ends], values=values).during(keep), incomplete
-
-
-def _is_open(first: int, last: int, trading_days: Ints) -> bool:
-    if trading_days[0] <= first and last <= trading_days[-1]:
-        return bool(((trading_days >= first) & (trading_days <= last)).any())
-    return first <= last if never_closes(trading_days) else trading_days_between(first, last)

@@ -39,12 +39,10 @@ class Calendar:
     @property
     def opening(self) -> int:
         """The period at whose close the market's first return starts."""
-        market = self.market
-        first = int(market.periods[0])
-        if market.are_prices:
-            return first
-        before = first - np.arange(1, 4)
-        return int(before[~_is_weekend_off(market, before)][0])
+        if self.market.are_prices:
+            return int(self.market.periods[0])
+        before = self.market.periods[0] - np.arange(1, 4)
+        return int(before[~_is_weekend_off(self.market, before)][0])
 
     def covers(self, periods: Ints) -> Bools:
         """For periods that are not on the calendar: whether the market's next return spans them."""
@@ -92,6 +90,8 @@ def match(series: Series, calendar: Calendar, return_type: ReturnType | None) ->
     how. What an asset does while the market's return is unknown is left out.
     """
     market = calendar.market
+    if len(series.days) > 1 and series.frequency != market.frequency:
+        return Matched(series)
     own = period_of(series.days, market.frequency)
     inside = (market.periods >= own[0]) & (market.periods <= own[-1])
     wanted = market.periods[inside]

@@ -99,9 +99,8 @@ def _is_quantity(table: Table, name: str) -> bool:
     if not column.holds_numbers():
         return False
     values = column.numbers_despite_typos()[0]
-    return bool((values > np.floor(values)).any() and np.nanmax(values) < 10_000) or (
-        is_unnamed(name) and not (values > 1800).all()
-    )
+    has_fractions = (values > np.floor(values)).any() and np.nanmax(values) < 10_000
+    return bool(has_fractions or (is_unnamed(name) and not (values > 1800).all()))
 
 
 def _is_packed_dates(table: Table, name: str) -> bool:

@@ -56,8 +56,7 @@ class DatedTable:
         undated = np.isnat(dates)
         if may_be_short and undated.any():
             undated &= np.any([_is_filled(table.column(name)) for name in table.names if not is_unnamed(name)], axis=0)
-        if undated.any():
-            rows = np.flatnonzero(undated)
+        if len(rows := np.flatnonzero(undated)):
             raise table.context.cell_error("missing_value", date_column, rows, lambda _: "the date is missing")
         return cls(table, date_column, dates.astype(np.int64), dated=True)
 
@@ -116,8 +115,7 @@ class DatedTable:
         if not self.dated:
             raise table.context.error("dates_missing", "a table in long form needs dates. Name `date_column`.")
         assets = table.column(asset_column).texts()
-        if (assets.codes < 0).any():
-            rows = np.flatnonzero(assets.codes < 0)
+        if len(rows := np.flatnonzero(assets.codes < 0)):
             raise table.context.cell_error("missing_value", asset_column, rows, lambda _: "the asset is missing")
         order = np.lexsort((self.days, assets.codes))
         same_asset = np.diff(assets.codes[order]) == 0

@@ -252,9 +252,7 @@ def _holder(tables: Sequence[DatedTable], name: str | None, field_name: str, tak
     return next((dated for dated in tables if dated.table.find(name)), tables[0])
 
 
-def _locate(
-    many: Sequence[Series], wanted: Sequence[str], field_name: str, others: Sequence[str] = ()
-) -> list[tuple[int, int]]:
+def _locate(many: Sequence[Series], wanted: Sequence[str], field: str, others: Sequence[str]) -> list[tuple[int, int]]:
     """For each name, which series holds it and in which row."""
     exact = {name: (at, row) for at, series in enumerate(many) for row, name in enumerate(series.names)}
     spellings = Counter(map(folded, exact))
@@ -263,7 +261,7 @@ def _locate(
         if name not in exact and folded(name) not in loose:
             known = [*exact, *others]
             hint = suggestion(name, known[:5000]) or f" There are: {listing(known)}."
-            raise invalid("unknown_column", f"There is no series {quoted(name)}.{hint}", field=field_name, column=name)
+            raise invalid("unknown_column", f"There is no series {quoted(name)}.{hint}", field=field, column=name)
     return [exact.get(name) or loose[folded(name)] for name in wanted]
 
 

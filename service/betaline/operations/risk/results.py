@@ -1,6 +1,6 @@
 """Estimate betas or loadings, and answer with a row for each asset and window."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import TypeVar
 
@@ -25,25 +25,15 @@ _OPTIONS = {option.name for option in fields(RiskOptions)}
 
 
 def estimate_betas(services: Services, request: BetasRequest, *, as_json: bool = True) -> Answer:
-    options = RiskOptions(**request.model_dump(include=_OPTIONS))
-    return _answer(services, request, options, "betas", _betas, as_json=as_json)
+    return _answer(services, request, RiskOptions(**request.model_dump(include=_OPTIONS)), as_json=as_json)
 
 
 def estimate_loadings(services: Services, request: LoadingsRequest, *, as_json: bool = True) -> Answer:
-    options = LoadingOptions(**request.model_dump(include=_OPTIONS))
-    return _answer(services, request, options, "loadings", _loadings, as_json=as_json)
+    return _answer(services, request, LoadingOptions(**request.model_dump(include=_OPTIONS)), as_json=as_json)
 
 
 @np.errstate(all="ignore")
-def _answer(
-    services: Services,
-    request: RiskRequest,
-    options: RiskOptions,
-    key: str,
-    columns_of: Callable[[Estimates], dict[str, Values]],
-    *,
-    as_json: bool,
-) -> Answer:
+def _answer(services: Services, request: RiskRequest, options: RiskOptions, *, as_json: bool) -> Answer:
     with Sources(services, request) as sources:
         inputs = read_inputs(request, sources)
 
@@ -56,7 +46,8 @@ def _answer(
     found = estimate(inputs.assets, inputs.market, options, inputs.rate, admit=admit, run=run, run_from=spread_from)
     conventions = inputs.conventions | found.conventions
     notices = [*sources.notices, *inputs.notices, *found.notices]
-    table = ResultTable(columns_of(found))
+    key = "loadings" if options.of_factors else "betas"
+    table = ResultTable(_loadings(found) if options.of_factors else _betas(found))
     document = {"conventions": conventions, "reading": sources.readings, "warnings": notices, key: table}
 
     def html() -> str:
