@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 from sklearn import metrics
 
-from betaline.engine.folds import Folds
+from betaline.engine.data.folds import Folds
 from tests.diagnostics.support import ask
 from tests.support import codes, mixed_data, new_name, path_of
 
@@ -112,16 +112,16 @@ def test_a_level_that_a_fold_never_saw_is_counted(api, data):
 
 def test_folds_are_stratified_or_keep_time_order():
     strata = stats.bernoulli.rvs(0.1, size=200, random_state=0)
-    groups = Folds(5, 0, classes=2).deal(strata)
+    groups = Folds(5, 0, classes=2).assign(strata)
     assert np.ptp(np.bincount(groups, strata)) <= 1
     assert np.bincount(groups).tolist() == [40] * 5
     timed = Folds(4, 0, in_time=True)
-    assert (np.diff(timed.deal(strata)) >= 0).all()
+    assert (np.diff(timed.assign(strata)) >= 0).all()
     assert all(max(train) < test for train, test in timed.splits)
 
 
 def test_folds_are_shuffled_by_their_seed():
-    first, second = (Folds(5, seed).deal(np.zeros(5000)) for seed in (0, 1))
+    first, second = (Folds(5, seed).assign(np.zeros(5000)) for seed in (0, 1))
     for a, b in [(first, second), (first[1:], first[:-1]), (first[5:], first[:-5]), (first, np.arange(5000) // 1000)]:
         assert stats.chi2_contingency(np.histogram2d(a, b, 5)[0]).pvalue > 0.001
 

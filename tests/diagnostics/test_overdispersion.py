@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy
 
-from betaline.engine.dispersion import score_sums, score_test
+from betaline.engine.fitting.overdispersion import score_sums, score_test
 from tests.diagnostics.support import ask, by, findings_of
 from tests.support import codes
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from betaline.engine.design.grammar import FUNCTIONS, parse_formula
-from betaline.engine.design.terms import expand
+from betaline.engine.formula.grammar import function_names, parse_formula
+from betaline.engine.formula.terms import expand
 from betaline.errors import InvalidInputError
 from tests.support import figures, terms
 
@@ -95,7 +95,7 @@ def test_bad_formulas_name_their_fault(api, data, formula, said):
     assert said in api.fit_refused("ols", formula, data)["detail"]
 
 
-PIECES = [*"ab.01+-*:^()~,`'\" ", "2", "1e999", "ref=", *(f"{name}(" for name in FUNCTIONS)]
+PIECES = [*"ab.01+-*:^()~,`'\" ", "2", "1e999", "ref=", *(f"{name}(" for name in function_names())]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join) | st.text(max_size=20))

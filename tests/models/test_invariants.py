@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from betaline.engine.design.matrix import Matrix
-from betaline.engine.losses import LogisticLoss, PoissonLoss, SoftmaxLoss, SquaredLoss
+from betaline.engine.glm.distributions.binomial import LOGISTIC
+from betaline.engine.glm.distributions.normal import LEAST_SQUARES
+from betaline.engine.glm.distributions.poisson import Poisson
+from betaline.engine.glm.links.log import Log
+from betaline.engine.glm.multinomial import MultinomialLoss
+from betaline.engine.numerics.matrix import Matrix
 from tests.support import figures, terms
 
 FITS = [
@@ -59,7 +63,7 @@ def test_incomplete_rows_are_as_if_absent(api, data, family, target, options):
 
 @pytest.mark.parametrize(
     "loss",
-    [SquaredLoss(), LogisticLoss(), PoissonLoss(), SoftmaxLoss(3, reference=True), SoftmaxLoss(3, reference=False)],
+    [LEAST_SQUARES, LOGISTIC, Poisson().glm(Log()), MultinomialLoss(3, 2), MultinomialLoss(3, 3)],
 )
 def test_derivatives_match_differences(loss):
     random = np.random.default_rng(0)

@@ -17,7 +17,7 @@ from betaline.store.schema import REVISIONS
 from tests.support import LINE, Api, columns, mixed_data
 
 FORMATS = Path(__file__).with_name("formats")
-TARGETS = {"number": "amount", "count": "count", "binary": "event", "classes": "kind", "number_or_classes": "kind"}
+TARGETS = {"number": "amount", "classes_or_shares": "event", "classes": "kind", "number_or_classes": "kind"}
 OPTIONS = {"pcr": {"components": 2}, "mlp": {"hidden_units": 2, "penalty": 0.01}, "poisson": {"exposure": "years"}}
 
 
@@ -25,7 +25,7 @@ def fill(api):
     """Returns requests that between them read all that was stored."""
     data = mixed_data(40).round(3).assign(note=["good cheap", "bad slow", "good fast", "slow"] * 10)
     for family in get_args(FamilyName):
-        formula = f"{TARGETS[family_named(family).response]} ~ scale(a) + g"
+        formula = f"{'count' if family == 'poisson' else TARGETS[family_named(family).target]} ~ scale(a) + g"
         api.fit(family, formula, data, name=family, keep_data=family == "logistic", **OPTIONS.get(family, {}))
     formula = "log(amount) ~ poly(center(a), 2) + lag(b, 1) + words(note, 3) + C(k)"
     api.fit("ols", formula, data, name="terms", weights="w", tags={"team": "risk"}, keep_data=False)

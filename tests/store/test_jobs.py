@@ -4,7 +4,7 @@ import threading
 import pandas as pd
 import pytest
 
-from betaline.operations.training_rows import HeldRows
+from betaline.operations.training_rows import RowsInMemory
 from tests.support import EXAMPLES, LINE, eventually, figures, problem_of
 
 FIT = {"name": "m", "family": "ols", "formula": "y ~ x", "data": LINE}
@@ -14,8 +14,8 @@ BETAS = {"prices": (EXAMPLES / "prices.csv").read_bytes(), "market": "INDEX"}
 @pytest.fixture
 def gate(monkeypatch):
     """Fits wait, after training and before storing, until this is set."""
-    opened, train = threading.Event(), HeldRows.train
-    monkeypatch.setattr(HeldRows, "train", lambda rows: (train(rows), opened.wait(60))[0])
+    opened, train = threading.Event(), RowsInMemory.train
+    monkeypatch.setattr(RowsInMemory, "train", lambda rows: (train(rows), opened.wait(60))[0])
     yield opened
     opened.set()
 

@@ -23,7 +23,7 @@ from betaline.api.problems import install_problem_handlers
 from betaline.api.routers import correlations, datasets, diagnostics, health, inference, jobs, models, predictions, risk
 from betaline.api.runtime import Runtime
 from betaline.api.shortcut import PredictionShortcut
-from betaline.engine.parallel import use_threads
+from betaline.engine.numerics.threads import use_threads
 from betaline.settings import Settings
 
 

@@ -10,7 +10,7 @@ from betaline.api.logs import failure_of, log
 from betaline.api.long_work import LongWork
 from betaline.api.metrics import Metrics
 from betaline.api.problems import problem_document
-from betaline.engine.supervision import Watch, checkpoint
+from betaline.engine.numerics.progress import Supervisor, checkpoint
 from betaline.errors import UnavailableError
 from betaline.operations.jobs import Ticket
 from betaline.operations.services import Services
@@ -23,7 +23,7 @@ class JobRunner:
     def __init__(self, services: Services, long_work: LongWork, metrics: Metrics) -> None:
         self._store, self._settings = services.store, services.settings
         self._long_work, self._metrics = long_work, metrics
-        self._active: dict[str, tuple[Watch, Future[None]]] = {}
+        self._active: dict[str, tuple[Supervisor, Future[None]]] = {}
         self._closing = threading.Event()
         settings = self._settings
         chores = {
@@ -38,9 +38,9 @@ class JobRunner:
 
     def start(self, kind: str, chosen: str, work: JobWork, afterwards: Callable[[], object]) -> Job:
         """Unless this raises, `afterwards` runs however the job ends."""
-        job, watch = self._store.jobs.add(kind), Watch(self._settings.max_fit_seconds)
-        future = self._long_work.submit(lambda: self._run(job, Ticket(self._store, job.id, chosen), work), watch)
-        self._active[job.id] = watch, future
+        job, supervisor = self._store.jobs.add(kind), Supervisor(self._settings.max_fit_seconds)
+        future = self._long_work.submit(lambda: self._run(job, Ticket(self._store, job.id, chosen), work), supervisor)
+        self._active[job.id] = supervisor, future
 
         def ended(_: object) -> None:
             del self._active[job.id]
@@ -96,7 +96,7 @@ class JobRunner:
                 return
 
     def _renew(self) -> None:
-        if progress := {job_id: watch.progress for job_id, (watch, _) in self._active.copy().items()}:
+        if progress := {job_id: supervisor.progress for job_id, (supervisor, _) in self._active.copy().items()}:
             for job_id in self._store.jobs.renew(progress):
                 self._stop(job_id)
 

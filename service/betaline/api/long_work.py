@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from betaline.engine.supervision import Watch
+from betaline.engine.numerics.progress import Supervisor
 from betaline.errors import UnavailableError
 from betaline.settings import Settings
 from betaline.store.jobs import INTERRUPTED
@@ -19,7 +19,7 @@ class LongWork:
         self._settings = settings
         self._threads = ThreadPoolExecutor(settings.concurrent_fits, "betaline-long")
         self._places = threading.Semaphore(settings.concurrent_fits + settings.queued_fits)
-        self._watches: dict[Future[Any], Watch] = {}
+        self._supervisors: dict[Future[Any], Supervisor] = {}
 
     def admit(self) -> None:
         """Take a place, before the body is read. The caller then has to `leave`."""
@@ -34,19 +34,19 @@ class LongWork:
     def leave(self) -> None:
         self._places.release()
 
-    def submit(self, work: Callable[[], Result], watch: Watch) -> Future[Result]:
-        def watched() -> Result:
-            watch.begin()
+    def submit(self, work: Callable[[], Result], supervisor: Supervisor) -> Future[Result]:
+        def supervised() -> Result:
+            supervisor.begin()
             return work()
 
-        future = self._threads.submit(copy_context().run, watched)
-        self._watches[future] = watch
-        future.add_done_callback(self._watches.pop)
+        future = self._threads.submit(copy_context().run, supervised)
+        self._supervisors[future] = supervisor
+        future.add_done_callback(self._supervisors.pop)
         return future
 
     def close(self) -> None:
         """Let what is under way finish, for a while."""
-        wait(list(self._watches), self._settings.drain_seconds)
-        for watch in list(self._watches.values()):
-            watch.stop = UnavailableError(str(INTERRUPTED["code"]), str(INTERRUPTED["detail"]))
+        wait(list(self._supervisors), self._settings.drain_seconds)
+        for supervisor in list(self._supervisors.values()):
+            supervisor.stop = UnavailableError(str(INTERRUPTED["code"]), str(INTERRUPTED["detail"]))
         self._threads.shutdown()

@@ -19,7 +19,7 @@ from betaline.api.metrics import Metrics
 from betaline.api.payloads import Payload
 from betaline.api.receiving import receive_payload
 from betaline.api.replies import json_reply, located
-from betaline.engine.supervision import Watch
+from betaline.engine.numerics.progress import Supervisor
 from betaline.errors import Notice, UnavailableError
 from betaline.operations.jobs import describe_job
 from betaline.operations.services import Services, StoredModel
@@ -45,11 +45,11 @@ class Runtime:
     async def long(self, request: Request, work: Callable[[Payload], Result], *, is_upload: bool = False) -> Result:
         with ExitStack() as held:
             payload = await self._admit(request, held, to_disk=is_upload)
-            watch = Watch(None if is_upload else self.settings.max_fit_seconds)
+            supervisor = Supervisor(None if is_upload else self.settings.max_fit_seconds)
             try:
-                return await asyncio.wrap_future(self._long.submit(lambda: work(payload), watch))
+                return await asyncio.wrap_future(self._long.submit(lambda: work(payload), supervisor))
             except asyncio.CancelledError:  # the server is stopping, and nobody would get the answer
-                watch.stop = UnavailableError("shutting_down", "The server is stopping.")
+                supervisor.stop = UnavailableError("shutting_down", "The server is stopping.")
                 raise
 
     async def as_job(self, request: Request, kind: str, chosen: str, prepare: Callable[[Payload], JobWork]) -> Response:

@@ -10,8 +10,8 @@ from typing import Any
 from uuid import uuid4
 
 from betaline import __version__
-from betaline.engine.parallel import Item, Result, run_alone
-from betaline.engine.supervision import checkpoint, tracked
+from betaline.engine.numerics.progress import checkpoint, tracked
+from betaline.engine.numerics.threads import Item, Result, run_alone
 from betaline.errors import UnavailableError, missing_extra
 from betaline.operations.allocator import keep_freed_memory
 

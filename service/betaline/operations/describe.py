@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.inference import coefficient_table
-from betaline.engine.model import Model
-from betaline.engine.training import scale_of
+from betaline.engine.fitting.options import CONFIDENCE, PENALTY
+from betaline.engine.models.coefficients import coefficient_table
+from betaline.engine.models.model import Model
 from betaline.operations.answers import Answer
 from betaline.operations.documents import finite
 from betaline.operations.services import StoredModel
 from betaline.operations.summary_text import summary_text
+from betaline.schemas.models import Statistics
 from betaline.store.registry import Version
 from betaline.tables.writing import ResultTable, Values
 
 _OF_EVERY_MODEL = ("log_likelihood", "aic", "bic", "deviance", "null_deviance", "df_residual", "df_model")
 _OF_LINEAR_MODELS = ("r_squared", "adj_r_squared", "residual_std_error", "f_statistic", "f_p_value")
-_WHERE_DEFINED = ("pseudo_r_squared", "dispersion", "scale")
 
 
 def model_answer(stored: StoredModel, **extras: Any) -> Answer:
@@ -52,7 +52,7 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "rows": model.rows and asdict(model.rows),
         "classes": classes and classes.labels,
         "positive_class": model.positive_class,
-        "prediction_scale": scale_of(model),
+        "prediction_scale": model.prediction_scale,
         "converged": model.estimate.converged,
         "coefficients": coefficients(model).records(),
         "statistics": _statistics(model),
@@ -67,34 +67,31 @@ def describe(stored: StoredModel) -> dict[str, Any]:
 
 def coefficients(model: Model) -> ResultTable:
     """Empty for a model that is not linear in its terms."""
-    names = model.encoding.names if model.recipe.family.scores is None else []
+    names = model.encoding.names if model.predictor.has_coefficients else []
     columns: dict[str, Values] = {"term": names * model.outputs}
     if model.row_classes is not None:
         columns["class"] = [label for label in model.row_classes for _ in names]
-    figures = vars(coefficient_table(model.estimate, model.recipe.options.confidence))
+    figures = vars(coefficient_table(model.estimate, model.recipe.options[CONFIDENCE]))
     return ResultTable(columns | {name: values[:, : len(names)].ravel() for name, values in figures.items()})
 
 
 def _options(model: Model) -> dict[str, Any]:
-    recipe, estimate = model.recipe, model.estimate
-    chosen = asdict(recipe.options) | asdict(recipe.roles)
-    options = {name: value for name, value in chosen.items() if name in recipe.family.accepts | {"seed", "confidence"}}
-    options |= {"penalty": estimate.penalty, "missing": recipe.missing}
-    if recipe.options.penalty == "cv":
+    recipe = model.recipe
+    options = {name: recipe.options[option] for name, option in recipe.family.option_named.items()}
+    options |= {name: column for name, column in asdict(recipe.roles).items() if name in recipe.family.roles}
+    options |= {"penalty": model.estimate.penalty, "missing": recipe.missing}
+    if recipe.options[PENALTY] == "cv":
         options["penalty_chosen_by"] = "cv"
-    if "class_penalties" in estimate.parameters:
-        options |= {"penalty": None, "class_penalties": estimate.parameters["class_penalties"].tolist()}
-    return options
+    return options | dict(model.predictor.chosen_options)
 
 
 def _statistics(model: Model) -> dict[str, Any]:
-    known, linear = model.estimate.statistics, model.estimate.link == "identity"
-    names = [
-        *_OF_EVERY_MODEL,
-        *(_OF_LINEAR_MODELS if linear else ()),
-        *(name for name in _WHERE_DEFINED if np.isfinite(known.get(name, np.nan))),
-    ]
+    """Beside those that are always there, the schema's other statistics appear where they are defined."""
+    known = model.estimate.statistics
+    is_linear = model.predictor.loss.quadratic
+    names = [*_OF_EVERY_MODEL, *(_OF_LINEAR_MODELS if is_linear else ())]
+    names += [name for name in Statistics.model_fields if np.isfinite(known.get(name, np.nan))]
     statistics: dict[str, Any] = {name: finite(known.get(name, np.nan)) for name in names}
     for name in ("df_residual", "df_model"):
         statistics[name] = None if statistics[name] is None else int(min(max(statistics[name], 0), 2**53))
-    return statistics | ({"r_squared_centered": model.encoding.intercept} if linear else {})
+    return statistics | ({"r_squared_centered": model.encoding.intercept} if is_linear else {})

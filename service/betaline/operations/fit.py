@@ -7,13 +7,13 @@ from time import perf_counter
 
 import orjson
 
-from betaline.engine.supervision import stage
+from betaline.engine.numerics.progress import stage
 from betaline.errors import Fault, InvalidInputError
 from betaline.operations.answers import Answer
 from betaline.operations.describe import model_answer
 from betaline.operations.documents import document_of
 from betaline.operations.jobs import Ticket
-from betaline.operations.recipes import make_recipe, requested_formula, requested_options
+from betaline.operations.recipes import make_recipe, requested_formula, requested_method
 from betaline.operations.saving import save
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
@@ -25,7 +25,7 @@ from betaline.schemas.models import FitRequest
 def check_fit(services: Services, request: FitRequest) -> FitRequest:
     """Whatever can be refused before a job is made."""
     requested_formula(request)
-    requested_options(request)
+    requested_method(request)
     if isinstance(request.data, str):
         services.store.catalog.get(request.data)
     return request
@@ -36,11 +36,11 @@ def fit(
 ) -> Answer:
     started, store = perf_counter(), services.store
     formula, formula_text = requested_formula(request)
-    options = requested_options(request)
+    method = requested_method(request)
     stage(0.15)
     with Sources(services, request) as sources:
         table = sources.table("data")
-        rows = training_rows(services, make_recipe(request, formula, options, table), table, sources.dataset)
+        rows = training_rows(services, make_recipe(request, formula, method, table), table, sources.dataset)
     del table  # the text of a large file need not outlive its numbers
     keep, fingerprint = rows.keeping(request.keep_data), _fingerprint(request, rows.identity)
     read = perf_counter()
@@ -68,7 +68,7 @@ def fit(
         document = document_of(
             model,
             name=request.name,
-            formula=model.encoding.formula if options.select else formula_text,
+            formula=model.encoding.formula if model.steps else formula_text,
             description=request.description,
             tags=request.tags,
             data_sha256=data_sha256,

@@ -2,97 +2,53 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import orjson
 
-from betaline.engine.arrays import Floats
-from betaline.engine.design.encoding import InputType
-from betaline.engine.design.frame import Categorical, Frame, level_name, level_positions
-from betaline.engine.design.learning import demands
-from betaline.engine.design.syntax import Column, columns_of
-from betaline.engine.model import Model, Recipe
-from betaline.engine.parallel import each
-from betaline.engine.targets import is_plain
+from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_name, level_positions
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.formula.variables import column_uses
+from betaline.engine.models.model import Model
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.threads import each
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, listing, quoted, suggestion
 from betaline.tables.columns import Coded
-from betaline.tables.table import Table, check_name_lengths, folded
+from betaline.tables.table import Table, folded
 from betaline.tables.writing import ResultTable
 
 _THREADS_FROM_ROWS = 20_000
 
 
-@dataclass
-class _Needs:
-    """How each column is to be read. `known` holds a model's levels; `targets` must not hide a typo as a class."""
-
-    types: dict[str, set[InputType | None]] = field(default_factory=dict)
-    known: dict[str, Mapping[str, int]] = field(default_factory=dict)
-    targets: set[str] = field(default_factory=set)
-    lenient: bool = False  # a cell that is no number counts as missing
-
-    def add(self, needs: Iterable[tuple[str, InputType | None]]) -> None:
-        for name, kind in needs:
-            self.types.setdefault(name, set()).add(kind)
-
-    def add_target(self, recipe: Recipe, *, labelled: bool | None) -> None:
-        """`labelled` None leaves it to the column."""
-        target = recipe.specification.target
-        name = columns_of(target)[0].name
-        if not is_plain(target) or labelled is None:
-            self.add(demands(target))
-        else:
-            self.add([(name, "category" if labelled else "number")])
-            self.targets |= {name} if isinstance(target, Column) else set()
-        self.add((column, "number") for column in recipe.roles.columns)
-
-
-def training_frame(table: Table, recipe: Recipe) -> Frame:
-    needs = _Needs()
-    labelled = {"number": False, "count": False, "number_or_classes": None}.get(recipe.family.response, True)
-    needs.add_target(recipe, labelled=labelled)
-    for variable in recipe.specification.variables:
-        needs.add(demands(variable))
-        check_name_lengths((column.name for column in columns_of(variable)), table.context.name)
-    return _read(table, needs)
-
-
 def scoring_frame(
     table: Table, model: Model, *, with_target: bool = False, weighted: bool = False, lenient: bool = False
 ) -> Frame:
-    """The model's stored types decide how each column is read."""
-    needs = _Needs(lenient=lenient)
-    for column in model.encoding.inputs:
-        needs.add([(column.name, column.type)])
-        if column.levels is not None:
-            needs.add([(column.name, "category")])
-            needs.known[column.name] = column.positions
+    """The model's stored types decide how each column is read. If `lenient`, a cell that is no number is missing."""
+    needs = model.needs
     if with_target:
         candidates = model.recipe.specification
         if model.steps and all(map(table.find, candidates.columns)):
-            stored = set(needs.types)
-            needs.add(
-                need
-                for variable in candidates.variables
-                for need in demands(variable)
-                if need[1] or need[0] not in stored
-            )
-        needs.add_target(model.recipe, labelled=model.classes is not None)
+            for use in column_uses(candidates.variables):
+                if use.type or use.name not in model.encoding.input_named:
+                    needs.add(use.name, use.type)
+        for name in filter(table.find, model.recipe.covariance.groups):
+            needs.add(name, "category")
+        model.recipe.add_target(needs, labelled=model.classes is not None)
         name = columns_of(model.recipe.specification.target)[0].name
         needs.known[name] = level_positions(model.classes.labels if model.classes else ())
     if weighted and model.recipe.roles.weights is not None:
-        needs.add([(model.recipe.roles.weights, "number")])
+        needs.add(model.recipe.roles.weights, "number")
     weights = model.recipe.roles.weights
     if not with_target or weights is None or not _lacks_only_as_weights(table, model, weights):
         require_inputs(table, needs.types)
-        return _read(table, needs)
+        return read_frame(table, needs, lenient=lenient)
     del needs.types[weights]
     require_inputs(table, needs.types)
-    frame = _read(table, needs)
+    frame = read_frame(table, needs)
     message = f"The fit was weighted, and these rows have no column {quoted(weights)}, so each counts once."
     table.context.warn("weights_assumed", message)
     return replace(frame, numbers={**frame.numbers, weights: np.ones(frame.rows)})
@@ -126,7 +82,7 @@ def require_inputs(table: Table, names: Collection[str]) -> None:
     raise InvalidInputError("unknown_column", faults[0].message + others, faults)
 
 
-def _read(table: Table, needs: _Needs) -> Frame:
+def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Frame:
     table.require(needs.types)
     table.context.check_memory(8 * table.rows * len(needs.types))
 
@@ -150,7 +106,7 @@ def _read(table: Table, needs: _Needs) -> Frame:
             coded = column.texts()
         if "number" not in types:
             return None, coded
-        if not needs.lenient:
+        if not lenient:
             return column.numbers(), coded
         numbers, typos = column.numbers_despite_typos()
         if typos.any():

@@ -6,14 +6,20 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import orjson
 
-from betaline.engine.design.encoding import INTERCEPT, Encoding, Input
-from betaline.engine.design.frame import Label, level_name, level_positions, sorted_levels
-from betaline.engine.design.learning import calls_in, demands
-from betaline.engine.design.syntax import Call, Column, Variable, columns_of, label_of, source_of
-from betaline.engine.design.terms import MAX_TERMS, Specification
-from betaline.engine.estimate import Estimate, Link, Options
+from betaline.engine.data.frame import Input, Label, level_name, level_positions, sorted_levels
 from betaline.engine.families import Family, family_named
-from betaline.engine.model import Classes, Model, Recipe, Roles
+from betaline.engine.fitting.estimate import Estimate
+from betaline.engine.formula.encoding import INTERCEPT, Encoding
+from betaline.engine.formula.grammar import parse_variable
+from betaline.engine.formula.syntax import Call, Symbol, Variable, source_of
+from betaline.engine.formula.terms import MAX_TERMS, Specification
+from betaline.engine.formula.transforms import NumberTransform
+from betaline.engine.formula.variables import calls_in, column_uses, label_of, transform_of
+from betaline.engine.models.model import Classes, Model
+from betaline.engine.models.recipe import Recipe, Roles
+from betaline.engine.options import Options
+from betaline.engine.predictors import StoredPredictor
+from betaline.engine.predictors.classifiers import Softmax
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.describe import model_answer
@@ -49,11 +55,12 @@ def _fingerprint(given: ModelDocument | GivenCoefficients) -> str:
 def _from_coefficients(given: GivenCoefficients) -> Model:
     family = family_named(given.family)
     roles = Roles(None, given.exposure, given.offset)
-    applicable = family.accepts if family.response in ("number", "count") else family.accepts | {"positive_class"}
+    applicable = family.accepts if family.target == "number" else family.accepts | {"positive_class"}
     for name in ("exposure", "offset", "multiclass", "positive_class"):
         if getattr(given, name) is not None and name not in applicable:
             raise invalid("option_not_applicable", f"`{name}` does not apply to {given.family}.", field=name)
-    link, classes, rows = _outputs(given, family)
+    options = family.options_with({"penalty": 0.0, "l1_ratio": 0.0, "multiclass": given.multiclass})
+    link, classes, rows = _outputs(given, family, options)
     keys = list(dict.fromkeys(key for row in rows for key in row))
     if not 0 < len(keys) <= MAX_TERMS:
         raise refusal(f"`coefficients` must hold from 1 to {MAX_TERMS} terms.")
@@ -67,15 +74,18 @@ def _from_coefficients(given: GivenCoefficients) -> Model:
     coefficients = np.zeros((len(rows), encoding.width))
     for output, row in enumerate(rows):
         coefficients[output, [positions[name_of[key]] for key in row]] = list(row.values())
-    recipe = Recipe(given.family, encoding.specification, roles, Options(multiclass=given.multiclass))
+    recipe = Recipe(given.family, options, roles, specification=encoding.specification)
+    predictor = family.predictor(
+        StoredPredictor(link, coefficients, len(classes.labels) if classes else 0), options, {}
+    )
     notices = tuple(_doubts(given, link, rows, encoding))
-    return Model(recipe, encoding, Estimate(link, coefficients), classes, notices=notices)
+    return Model(recipe, encoding, Estimate(predictor), classes, notices=notices)
 
 
 def _doubts(
-    given: GivenCoefficients, link: Link, rows: list[Mapping[str, float]], encoding: Encoding
+    given: GivenCoefficients, link: str, rows: list[Mapping[str, float]], encoding: Encoding
 ) -> Iterator[Notice]:
-    if given.family == "logistic" and link == "softmax" and all(rows):
+    if given.family == "logistic" and link == Softmax.name and all(rows):
         message = (
             "These sets of coefficients are taken as one softmax model. If each class was fitted against the rest, "
             "set multiclass=ovr; if not, use the family softmax."
@@ -86,11 +96,13 @@ def _doubts(
         yield Notice("unused_levels", message)
 
 
-def _outputs(given: GivenCoefficients, family: Family) -> tuple[Link, Classes | None, list[Mapping[str, float]]]:
-    if family.scores is not None:
+def _outputs(
+    given: GivenCoefficients, family: Family, options: Options
+) -> tuple[str, Classes | None, list[Mapping[str, float]]]:
+    if family.restore is not None:
         raise refusal(f"A {given.family} model has no coefficient table. Import its exported document.", "family")
     by_class = {key: row for key, row in given.coefficients.items() if isinstance(row, dict)}
-    if family.response in ("number", "count") and (by_class or given.classes):
+    if family.target == "number" and (by_class or given.classes):
         raise refusal(f"A {given.family} model has no classes.")
     if by_class:
         labels = sorted_levels(by_class)
@@ -100,15 +112,15 @@ def _outputs(given: GivenCoefficients, family: Family) -> tuple[Link, Classes | 
             raise refusal("With multiclass=ovr there is no reference: every class needs its coefficients.")
         classes = _classes(labels, given.positive_class, usual_event=labels[-1])
         rows: list[Mapping[str, float]] = [by_class[str(labels[position])] for position in classes.order]
-        return given.multiclass or "softmax", classes, rows
+        return given.multiclass or Softmax.name, classes, rows
     row = {key: value for key, value in given.coefficients.items() if not isinstance(value, dict)}
-    if family.response in ("number", "count"):
-        return "log" if family.response == "count" else "identity", None, [row]
+    if family.target == "number":
+        return family.glm(options).link.name, None, [row]
     pair = given.classes or [0, 1]
     labels = sorted_levels(pair)
     if not len(labels) == len(pair) == 2:
         raise refusal("One set of coefficients serves two classes. For more, give a set for each.", "classes")
-    return "logit", _classes(labels, given.positive_class, usual_event=pair[1]), [row]
+    return family.glm(options).link.name, _classes(labels, given.positive_class, usual_event=pair[1]), [row]
 
 
 def _classes(labels: tuple[Label, ...], event: Label | None, usual_event: Label) -> Classes:
@@ -128,25 +140,25 @@ def _encoding(keys: list[str], given: GivenCoefficients, roles: Roles) -> tuple[
     parts_of = {key: reader.parts(key) for key in keys if key not in name_of}
     parts = [part for each in parts_of.values() for part in each]
     quantities = [part for part in parts if not isinstance(part, Level)]
-    if learnt := calls_in(quantities, "center", "scale", "words", "poly", "C"):
+    if learnt := [call for call in calls_in(quantities) if not _is_one_fixed_column(call)]:
         raise refusal(f"{quoted(learnt[0].text)} is not one fixed column. Write it out, as in I((x - 3) / 2) or x^2.")
     indicators = [part for part in parts if isinstance(part, Level)]
     levels = _levels(given, indicators)
-    levels |= {columns_of(call)[0].name: call.constants for call in calls_in(quantities, "ordinal")}
+    levels |= {use.name: use.levels for use in column_uses(quantities) if use.levels is not None}
     # As in k + factor(k):x, a column of numbers can be a quantity in one term and a category in another.
-    numeric = {name for part in quantities for name, demand in demands(part) if demand != "category"}
+    numeric = {use.name for use in column_uses(quantities) if use.type != "category"}
     both = {name for name in numeric & {part.column for part in indicators} if _are_numbers(levels[name])}
 
     def variable(part: Part) -> Variable:
         if not isinstance(part, Level):
             return part
-        column = Column(part.column)
-        return Call("C", (column,), text=f"C({source_of(column)})") if part.column in both else column
+        column = Symbol(part.column)
+        return parse_variable(f"C({source_of(column)})") if part.column in both else column
 
     terms = dict.fromkeys(tuple(map(variable, each)) for each in parts_of.values())
     specification = Specification(_target(given.target), tuple(sorted(terms, key=len)), intercept=bool(name_of))
     name_of |= {key: ":".join(map(_name, each)) for key, each in parts_of.items()}
-    names = [name for variable in specification.variables for name, _ in demands(variable)] + roles.offsets
+    names = [use.name for use in column_uses(specification.variables)] + roles.offsets
     check_name_lengths(names, "coefficients")
     inputs = [
         Input(name, "category" if name in levels and name not in both else "number", levels.get(name))
@@ -155,6 +167,11 @@ def _encoding(keys: list[str], given: GivenCoefficients, roles: Roles) -> tuple[
     if any(column.levels == () for column in inputs):
         raise refusal("A category needs at least one level.", "levels")
     return Encoding(specification, tuple(inputs)), name_of
+
+
+def _is_one_fixed_column(call: Call) -> bool:
+    transform = transform_of(call)
+    return issubclass(transform, NumberTransform) and transform.stored_in is None
 
 
 def _name(part: Part) -> str:
@@ -179,7 +196,9 @@ def _levels(given: GivenCoefficients, indicators: list[Level]) -> dict[str, tupl
 
 def _target(text: str) -> Variable:
     target = read_variable(text, "target")
-    if unusable := calls_in([target], "center", "scale", "words", "poly", "lag"):
+    if unusable := [
+        call for call in calls_in([target]) if transform_of(call).stored_in or not transform_of(call).can_be_target
+    ]:
         advice = "Write a fixed transform, such as log(y) or I((y - 3) / 2)."
         raise refusal(f"{quoted(unusable[0].text)} cannot be an imported model's target. {advice}", "target")
     return target

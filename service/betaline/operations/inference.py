@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from betaline.engine.design.frame import Label, level_name
-from betaline.engine.model import Model
+from betaline.engine.data.frame import Label, level_name
+from betaline.engine.models.model import Model
 from betaline.errors import invalid, listing, quoted
 from betaline.operations.predict import predict
 from betaline.operations.services import Services, StoredModel
@@ -28,7 +28,7 @@ def _datatype(labels: Sequence[Label]) -> str:
 
 def _outputs(model: Model) -> dict[str, tuple[str, list[int]]]:
     outputs = {"predictions": ("FP64" if model.classes is None else _datatype(model.classes.labels), [-1])}
-    has_probabilities = model.classes is not None and model.estimate.link != "vote"
+    has_probabilities = model.predictor.has_probabilities
     return outputs | ({"probabilities": ("FP64", [-1, model.class_count])} if has_probabilities else {})
 
 

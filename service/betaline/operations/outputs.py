@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Floats
-from betaline.engine.design.frame import Label, level_name
+from betaline.engine.data.frame import Label, level_name
+from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.tables.columns import Coded
 from betaline.tables.writing import Values, as_list
 

@@ -2,43 +2,32 @@
 
 from typing import Any
 
-import numpy as np
-
-from betaline.engine.links import class_scores, expected, probabilities
+from betaline.engine.models.cautions import transformed_target
+from betaline.engine.models.predict import PLAIN, USUAL_THRESHOLD
+from betaline.engine.models.scoring import chosen_classes, probabilities_by_label
+from betaline.operations.predict import conventions
 from betaline.operations.services import StoredModel
 
 _MOST_ROWS = 32
 
 
 def predict_plainly(stored: StoredModel, fields: Any) -> dict[str, Any] | None:
-    """None where the request needs anything more, be it an option, a warning or an error."""
-    scorer, model = stored.scorer, stored.model
+    """None where the request needs anything more, be it an option, a warning about its rows, or an error."""
+    model = stored.model
     rows = _records(fields["data"]) if type(fields) is dict and len(fields) == 1 and "data" in fields else None
-    scores = scorer.linear_predictors(rows) if scorer and rows and model.encoding.inputs else None
-    classes, link = model.classes, model.estimate.link
-    largest = 700 if link == "log" else 1e300
-    if scores is None or not all(abs(value) < largest for row in scores for value in row):
+    scores = stored.scorer.scores(rows) if stored.scorer and rows and model.encoding.inputs else None
+    if scores is None:
         return None
-    if classes is None:
-        predictions = scores[0] if link == "identity" else expected(link, np.array(scores[0]))
-        return {"model": stored.version.ref, "predictions": predictions, "warnings": []}
-    eta, labels, event = np.array(scores), classes.labels, classes.positive
-    shares = probabilities(link, eta, len(labels)).T.tolist()
-    shares = [row[::-1] for row in shares] if event == 0 else shares
-    if event is None:
-        chosen = [labels[at] for at in class_scores(link, eta, len(labels)).argmax(axis=0).tolist()]
-        conventions = {}
+    answer: dict[str, Any] = {"model": stored.version.ref}
+    if model.classes is None:
+        answer["predictions"] = model.predictor.means(scores).tolist()
     else:
-        chosen = [labels[event if row[event] >= 0.5 else 1 - event] for row in shares]
-        conventions = {"positive_class": labels[event], "threshold": 0.5}
-    return {
-        "model": stored.version.ref,
-        "predictions": chosen,
-        "probabilities": shares,
-        "classes": labels,
-        **conventions,
-        "warnings": [],
-    }
+        probabilities = probabilities_by_label(model, scores)
+        chosen = chosen_classes(model, scores, probabilities, USUAL_THRESHOLD)
+        answer["predictions"] = [model.classes.labels[position] for position in chosen.tolist()]
+        if probabilities is not None:
+            answer["probabilities"] = probabilities.T.tolist()
+    return answer | conventions(model, PLAIN) | {"warnings": transformed_target(model)}
 
 
 def _records(data: Any) -> list[dict[str, Any]] | None:

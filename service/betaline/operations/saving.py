@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from betaline.engine.model import Model
+from betaline.engine.models.model import Model
 from betaline.operations.jobs import Ticket
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.documents import ModelDocument

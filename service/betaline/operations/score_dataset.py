@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
-from betaline.engine.invalid_rows import InvalidRows
-from betaline.engine.model import Model
-from betaline.engine.streaming import in_partition
-from betaline.engine.supervision import stage
+from betaline.engine.data.dataset import in_partition
+from betaline.engine.models.invalid_rows import InvalidRows
+from betaline.engine.models.model import Model
+from betaline.engine.numerics.progress import stage
 from betaline.errors import Notice, invalid
 from betaline.operations.answers import check_result_size
 from betaline.operations.datasets import describe_dataset, write_part
 from betaline.operations.frames import require_inputs
 from betaline.operations.jobs import Ticket
-from betaline.operations.predict import cells_per_row, check_options, score_table
+from betaline.operations.predict import cells_per_row, score_table, wanted_by
 from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import read_options
@@ -34,7 +34,7 @@ class _Written(NamedTuple):
 
 def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest) -> OpenDataset:
     """Whatever can be refused before a job is made."""
-    check_options(stored.model, request)
+    wanted_by(request).check(stored.model)
     if request.output == request.data:
         raise invalid("invalid_request", "`output` would replace the dataset that is scored.", field="output")
     parts = services.store.catalog.get(request.data)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields
 from pydantic import ValidationError
 
 from betaline.caching import cached_property
-from betaline.engine.limits import Limits
-from betaline.engine.model import Model
-from betaline.engine.parallel import Runner, each
-from betaline.engine.plain_rows import PlainScorer
+from betaline.engine.models.limits import Limits
+from betaline.engine.models.model import Model
+from betaline.engine.models.single_row import RowScorer
+from betaline.engine.numerics.threads import Runner, each
 from betaline.errors import ConflictError, InvalidInputError, Notice
 from betaline.operations.cluster import Cluster
 from betaline.operations.documents import model_from
@@ -33,8 +33,8 @@ class StoredModel:
     notices: tuple[Notice, ...] = ()
 
     @cached_property
-    def scorer(self) -> PlainScorer | None:
-        return PlainScorer.of(self.model)
+    def scorer(self) -> RowScorer | None:
+        return RowScorer.of(self.model)
 
 
 class Services:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from betaline.engine.design.frame import Label, level_name, level_positions
-from betaline.engine.design.grammar import parse_variable
-from betaline.engine.design.syntax import NAME, Column, Variable, source_of
+from betaline.engine.data.frame import Label, level_name, level_positions
+from betaline.engine.formula.grammar import parse_variable
+from betaline.engine.formula.syntax import NAME, Symbol, Variable, source_of
 from betaline.errors import InvalidInputError, invalid, listing, quoted
 
 _LONGEST_NAME = 5000
@@ -160,7 +160,7 @@ def _number(text: str) -> Variable:
         is_linear = match.re is _RAW_POLYNOMIAL and match["power"] == "1"
         return base if is_linear else read_variable(f"I({source_of(base)}^{match['power']})", "coefficients")
     variable = read_variable(text, "coefficients")
-    if variable == Column(text) and ("[" in text or "]" in text):
+    if variable == Symbol(text) and ("[" in text or "]" in text):
         raise refusal(f"{quoted(text)} is no level of a column in `levels`. A column's name goes in backticks.")
     return variable
 
@@ -172,12 +172,12 @@ def read_variable(text: str, field: str) -> Variable:
     if _FUNCTION.search(text):
         advice = "Compute it as a column of its own or, if it is a column already, put its name in backticks."
         raise refusal(f"{quoted(text)} is not a transform that can be imported. {advice}", field)
-    return Column(text)  # a name with spaces, or other characters that a formula would need backticks for
+    return Symbol(text)  # a name with spaces, or other characters that a formula would need backticks for
 
 
 def _respelt(text: str) -> str:
     """In the formula grammar's words, with quoted names left as they are."""
-    names = [source_of(Column(_column_name(name))) if name[0] == "Q" else name for name in _QUOTED.findall(text)]
+    names = [source_of(Symbol(_column_name(name))) if name[0] == "Q" else name for name in _QUOTED.findall(text)]
     bare = _QUOTED.sub("``", text)
     for pattern, replacement in _RESPELLINGS:
         bare = re.sub(pattern, replacement, bare)

@@ -11,15 +11,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from betaline.engine.design.frame import Frame, level_name
-from betaline.engine.design.syntax import columns_of
-from betaline.engine.model import Model, Recipe
-from betaline.engine.parallel import each
-from betaline.engine.streaming import in_partition, obstacle, train_streamed
-from betaline.engine.training import train
-from betaline.errors import InvalidInputError, Notice, invalid, over_limit
+from betaline.engine.data.dataset import Dataset, in_partition
+from betaline.engine.data.frame import ColumnNeeds, Frame, level_name
+from betaline.engine.models.fit import fit
+from betaline.engine.models.model import Model
+from betaline.engine.models.recipe import Recipe
+from betaline.engine.numerics.threads import each
+from betaline.errors import InvalidInputError, invalid, over_limit
 from betaline.operations.allocator import keep_freed_memory
-from betaline.operations.frames import FrameDigest, frame_sha256, frame_table, training_frame
+from betaline.operations.frames import FrameDigest, frame_sha256, frame_table, read_frame
 from betaline.operations.row_groups import OpenDataset
 from betaline.operations.services import Services
 from betaline.tables.columns import Coded, Column
@@ -33,17 +33,17 @@ _WORKING_COPIES = 3
 
 def training_rows(
     services: Services, recipe: Recipe, table: Table, dataset: OpenDataset | None
-) -> "HeldRows | StreamedRows":
-    settings, names = services.settings, _columns_used(recipe, table)
+) -> "RowsInMemory | StreamedRows":
+    settings, names = services.settings, table.found(recipe.needs.types)
     size = 8 * table.rows * len(names)
     fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes
     is_large = size >= settings.stream_from_bytes or not fits_in_memory
-    if dataset is not None and (reason := obstacle(recipe)) and not fits_in_memory:
+    if dataset is not None and (reason := recipe.streaming_obstacle) and not fits_in_memory:
         what = f"With {reason} a dataset cannot be streamed, and this one would need {size * _WORKING_COPIES} bytes"
         advice = "The linear, logistic, softmax and Poisson families stream, without lags, words, hac or selection."
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
-    if dataset is None or obstacle(recipe) or not (is_large or services.cluster):
-        return HeldRows(services, recipe, training_frame(table, recipe))
+    if dataset is None or recipe.streaming_obstacle or not (is_large or services.cluster):
+        return RowsInMemory(services, recipe, read_frame(table, recipe.needs))
     reader = _Reader(dataset.stored, _settle(services, recipe, dataset, names, table))
     return StreamedRows(
         services,
@@ -56,12 +56,7 @@ def training_rows(
     )
 
 
-def _columns_used(recipe: Recipe, table: Table) -> list[str]:
-    targets = [column.name for column in columns_of(recipe.specification.target)]
-    return table.found([*targets, *recipe.specification.columns, *recipe.roles.columns])
-
-
-class HeldRows:
+class RowsInMemory:
     """`identity` tells these rows from others, before they are fitted."""
 
     def __init__(self, services: Services, recipe: Recipe, frame: Frame) -> None:
@@ -72,7 +67,7 @@ class HeldRows:
         return self._services.settings.keep_data if asked is None else asked
 
     def train(self) -> Model:
-        return train(self._recipe, self._frame, limits=self._services.fit_limits)
+        return fit(self._recipe.specification, self._frame, self._recipe.method, self._services.fit_limits)
 
     def finish(self, keep_at: Path | None) -> str | None:
         """Write the rows if they are to be kept, and give their SHA-256."""
@@ -86,18 +81,19 @@ class _Reader:
     stored: StoredTable
     verdicts: Mapping[str, Verdict]
 
-    def __call__(self, recipe: Recipe, group: RowGroup) -> tuple[Frame, list[Notice]]:
-        raw = self.stored.stretch(group, _columns_used(recipe, self.stored.whole([group])))
+    def __call__(self, needs: ColumnNeeds, group: RowGroup) -> Frame:
+        raw = self.stored.stretch(group, self.stored.whole([group]).found(needs.types))
 
         def build(name: str) -> Column:
             return SettledColumn(raw.column(name), self.verdicts[name]) if name in self.verdicts else raw.column(name)
 
-        return training_frame(Table(raw.names, raw.rows, build, raw.context), recipe), raw.context.notices
+        frame = read_frame(Table(raw.names, raw.rows, build, raw.context), needs)
+        return replace(frame, notices=raw.context.notices)
 
 
 @dataclass(frozen=True)
 class StreamedRows:
-    """As `HeldRows`. A hash needs the rows in order on one machine, so a large fit on a cluster may go without."""
+    """As `RowsInMemory`. A hash needs the rows in order on one machine, so a large fit on a cluster may go without."""
 
     services: Services
     recipe: Recipe
@@ -115,7 +111,8 @@ class StreamedRows:
 
     def train(self) -> Model:
         keep_freed_memory()
-        return train_streamed(self.recipe, self.groups, self.read, self.services.run, self.services.fit_limits)
+        dataset = Dataset(self.groups, self.read, self.services.run)
+        return fit(self.recipe.specification, dataset, self.recipe.method, self.services.fit_limits)
 
     def finish(self, keep_at: Path | None) -> str | None:
         from pyarrow.parquet import ParquetWriter
@@ -124,7 +121,7 @@ class StreamedRows:
             return None
         digest, writer = FrameDigest(), None
         with ExitStack() as stack:
-            for frame, _ in each(partial(self.read, self.recipe), self.groups):
+            for frame in each(partial(self.read, self.recipe.needs), self.groups):
                 digest.add(frame)
                 if keep_at is not None:
                     table = _evenly_typed(frame)
@@ -165,7 +162,7 @@ def _settle(
 
     context = replace(stored.context(), notices=whole.context.notices)
     try:
-        frame = training_frame(Table(whole.names, rows, build, context), recipe)
+        frame = read_frame(Table(whole.names, rows, build, context), recipe.needs)
     except InvalidInputError as error:
         if (name := error.faults[0].column) in texts and error.faults[0].row:  # find it in the real rows
             list(services.run(partial(in_partition, partial(_read_numbers, stored, name)), dataset.groups))

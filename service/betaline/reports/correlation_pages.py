@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from betaline.engine.arrays import Floats
 from betaline.engine.diagnostics.correlations import complete_pair
+from betaline.engine.numerics.arrays import Floats
 from betaline.errors import Notice
 from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, Chart

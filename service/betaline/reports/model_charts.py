@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from betaline.caching import cached_property
-from betaline.engine.design.encoding import Input
+from betaline.engine.data.frame import Input
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.diagnostics.predictions import fitted_predictions

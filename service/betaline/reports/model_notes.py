@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from betaline.engine.model import Model
+from betaline.engine.fitting.options import PENALTY
+from betaline.engine.models.model import Model
 from betaline.errors import quoted
 
 
 def of_coefficients(model: Model) -> str:
-    link, classes, roles = model.estimate.link, model.classes, model.recipe.roles
+    link, classes, roles = model.predictor.stored().link, model.classes, model.recipe.roles
     if link == "log":
         per = f" per unit of {quoted(roles.exposure)}, the exposure" if roles.exposure else ""
         return f"Estimates are effects on the log of the expected count{per}; ratio is the rate ratio."
@@ -31,16 +32,16 @@ def of_predictions(model: Model, *, is_training: bool) -> str:
     if classes.positive is None:
         averaged = "Precision, recall, the other rates and auc are macro averages: every class counts alike."
         return f"{rows} Each row is given its likeliest class. {averaged}"
-    rule = "" if model.estimate.link == "vote" else ", predicted at a probability of 0.5 or more"
+    rule = "" if not model.predictor.has_probabilities else ", predicted at a probability of 0.5 or more"
     return f"{rows} The positive class is {quoted(classes.labels[classes.positive])}{rule}."
 
 
 def settings(model: Model, described: dict[str, Any]) -> dict[str, Any]:
     """Without the options that had no effect on this fit."""
     options, idle = model.recipe.options, set[str]()
-    if options.penalty != "cv":
+    if options[PENALTY] != "cv":
         idle.add("folds")
-    if options.penalty == 0:
+    if options[PENALTY] == 0:
         idle |= {"penalty", "l1_ratio", "standardize"}
     if model.estimate.std_errors is None:
         idle |= {"covariance", "confidence"}

@@ -56,7 +56,7 @@ def model_page(
         chart for column in plots.inputs[:_PLOTTED_INPUTS] if (chart := plots.chart("residuals_predictor", column))
     ]
     tests = plots.diagnosis.tests
-    counts = sample.observations.selection.counts
+    counts = sample.observations.selection.completeness.counts
     stated = conventions.of_diagnostics(sample, [test.name for test in tests if np.isfinite(test.statistic)])
     sections = [
         _table(

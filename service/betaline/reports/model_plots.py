@@ -5,16 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from betaline.engine import reliability
-from betaline.engine.arrays import Floats
-from betaline.engine.design.encoding import Input
-from betaline.engine.design.frame import Frame
-from betaline.engine.design.syntax import source_of
+from betaline.engine.data.frame import Frame, Input
 from betaline.engine.diagnostics.evaluation import Evaluation
 from betaline.engine.diagnostics.sample import Sample
-from betaline.engine.inference import coefficient_table
-from betaline.engine.model import Model
-from betaline.engine.scoring import Scores, score
+from betaline.engine.fitting.options import CONFIDENCE
+from betaline.engine.formula.syntax import source_of
+from betaline.engine.models import intervals
+from betaline.engine.models.coefficients import coefficient_table
+from betaline.engine.models.model import Model
+from betaline.engine.models.scoring import Scores, score
+from betaline.engine.numerics.arrays import Floats
 from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, ORANGE, PALETTE, Chart, label
 
@@ -24,7 +24,7 @@ _STANDARDIZED_UNITS = {"identity": "deviations of the target", "log": "log rate"
 
 
 def coefficients_plot(model: Model) -> Chart | None:
-    table, first = coefficient_table(model.estimate, model.recipe.options.confidence), int(model.encoding.intercept)
+    table, first = coefficient_table(model.estimate, model.recipe.options[CONFIDENCE]), int(model.encoding.intercept)
     deviations = model.estimate.deviations
     scales = np.ones(model.encoding.width) if deviations is None else deviations / model.estimate.target_deviation
     middle, low, high = (
@@ -34,18 +34,18 @@ def coefficients_plot(model: Model) -> Chart | None:
     names = [f"{row}: {name}" if classes else name for row in classes or [""] for name in model.encoding.names[first:]]
     defined = np.flatnonzero(np.isfinite(middle))
     shown = np.sort(defined[np.argsort(-np.abs(middle[defined]))[:_MOST_COEFFICIENTS]])
-    if model.recipe.family.scores is not None or not len(shown):
+    if not model.predictor.has_coefficients or not len(shown):
         return None
 
     def draw(axes: Axes) -> None:
         charts.intervals(
             axes, [names[at] for at in shown.tolist()], middle[shown], low[shown], high[shown], reference=0
         )
-        unit = _STANDARDIZED_UNITS.get(model.estimate.link, "log odds")
+        unit = _STANDARDIZED_UNITS.get(model.predictor.stored().link, "log odds")
         axes.set_xlabel("estimate" if deviations is None else f"standardized: {unit} per deviation of the term")
 
     caption = (
-        f"With {model.recipe.options.confidence:.0%} intervals."
+        f"With {model.recipe.options[CONFIDENCE]:.0%} intervals."
         if np.isfinite(low).any()
         else "This fit has no intervals."
     )
@@ -104,8 +104,8 @@ def fit_plot(sample: Sample) -> Chart | None:
         middle = scores.means if shares is None or classes is None else shares[classes.positive]
         low = high = middle
         if model.estimate.factor is not None:
-            variance = reliability.predictor_variance(scores, model.estimate.factor)
-            low, high = reliability.confidence_interval(scores, variance, model.recipe.options.confidence)
+            errors = intervals.link_errors(scores, model.estimate.factor)
+            low, high = intervals.confidence_interval(scores, sample.glm, errors, model.recipe.options[CONFIDENCE])
         charts.scatter(axes, x, y)
         charts.band(axes, grid, middle, low, high, ORANGE)
         charts.name_axes(axes, name, f"P({classes.labels[classes.positive or 0]})" if classes else target)
@@ -127,7 +127,7 @@ def boundary_plot(sample: Sample) -> Chart | None:
     def draw(axes: Axes) -> None:
         across, up = np.meshgrid(np.linspace(x.min(), x.max(), _GRID), np.linspace(y.min(), y.max(), _GRID))
         scores = _score_grid(model, {inputs[0].name: across.ravel(), inputs[1].name: up.ravel()})
-        chosen, shares = scores.class_positions(), scores.probabilities
+        chosen, shares = scores.classes(0.5).codes, scores.probabilities
         shares = np.eye(len(classes.labels))[chosen].T if shares is None else shares
         shade = shares.max(axis=0) if classes.positive is None else shares[classes.positive]
         filled = axes.contourf(

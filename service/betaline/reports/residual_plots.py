@@ -4,9 +4,9 @@ import numpy as np
 import scipy
 from matplotlib.axes import Axes
 
-from betaline.engine.arrays import Floats, Ints
-from betaline.engine.design.encoding import Input
+from betaline.engine.data.frame import Input
 from betaline.engine.diagnostics.findings import Diagnosis
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, ORANGE, Chart, label, thin
 

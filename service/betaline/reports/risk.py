@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from betaline.engine.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.risk.estimation import Estimates
 from betaline.engine.risk.regressions import Status
 from betaline.errors import Notice

@@ -50,7 +50,7 @@ class CurveDocument(Fields):
 
 
 class EstimateDocument(Fields):
-    link: Literal["identity", "log", "logit", "softmax", "ovr", "vote"]
+    link: str = Field(description="The name of a link; or `softmax`, `ovr` or `vote`, for a score of each class.")
     coefficients: Array = Field(description="A row for each output; null for a column that depends on others.")
     std_errors: Array | None = None
     deviations: Array | None = None
@@ -107,9 +107,8 @@ class ModelDocument(Fields):
     na_values: list[str] = Field(default_factory=list, description="Cells that mean missing in any rows it reads.")
     options: FitOptions
     inputs: list[InputDocument]
-    scalings: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    roundings: dict[str, Annotated[float, Field(ge=0)]] = Field(
-        default_factory=dict, description="For `center` of a constant: how near to the centre counts as the centre."
+    scalings: dict[str, Annotated[list[float], Field(min_length=2, max_length=3)]] = Field(
+        default_factory=dict, description="A centre and a scale; for a constant, also how near counts as the centre."
     )
     vocabularies: dict[str, list[str]] = Field(default_factory=dict)
     classes: ClassesDocument | None = None

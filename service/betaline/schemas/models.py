@@ -1,14 +1,12 @@
 """Fitting, describing and promoting models."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
 from betaline.schemas.common import (
     Caution,
     ColumnName,
-    Confidence,
-    Covariance,
     Fields,
     FileReading,
     Label,
@@ -19,6 +17,7 @@ from betaline.schemas.common import (
     TableRequest,
     TableSource,
 )
+from betaline.schemas.options import options_model
 
 # Each has a file of its name under engine/families.
 FamilyName = Literal[
@@ -53,22 +52,12 @@ _Tag = Annotated[str, Field(max_length=500)]
 Tags = Annotated[dict[_Tag, _Tag], Field(max_length=100)] | Annotated[list[_Tag], Field(max_length=100)]
 
 
-class FitOptions(StrictFields):
-    penalty: Annotated[float, Field(ge=0, le=1e15)] | Literal["cv"] | None = Field(
-        None, description="The weight of the penalty beside the mean loss, or `cv` to choose it by cross-validation."
-    )
-    l1_ratio: float | None = Field(None, ge=0, le=1, description="The L1 share of the penalty.")
-    standardize: bool = Field(True, description="Penalise the coefficients of columns scaled to unit deviation.")
-    folds: int = Field(5, ge=2, le=100, description="For `penalty=cv`.")
-    seed: int = Field(0, ge=0, lt=2**63)
-    covariance: Covariance = Field("classical", description="`hc0` to `hc3` are White's errors, `hac` Newey-West's.")
-    hac_lags: int | None = Field(None, ge=0, le=10_000, description="Default: 4 × (rows / 100)^(2/9), rounded down.")
-    confidence: Confidence = 0.95
-    components: int | None = Field(None, ge=1, le=10_000, description="`pcr`: how many principal components.")
-    hidden_units: int = Field(32, ge=1, le=1000, description="`mlp`: the size of the hidden layer.")
-    huber_threshold: float = Field(1.345, ge=0.01, le=1e6, description="`huber`: in robust deviations.")
-    multiclass: Literal["ovr"] | None = Field(None, description="`logistic`: one model for each class.")
-    select: Literal["aic", "bic"] | None = Field(None, description="Stepwise selection of terms, in both directions.")
+if TYPE_CHECKING:
+
+    class FitOptions(StrictFields): ...
+
+else:
+    FitOptions = options_model("FitOptions", get_args(FamilyName))
 
 
 class _FitCore(StrictFields):

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from betaline.engine.models.predict import Extra
 from betaline.schemas.common import (
     Caution,
     ColumnName,
@@ -17,7 +18,6 @@ from betaline.schemas.common import (
     TableSource,
 )
 
-Extra = Literal["link", "odds", "contributions", "extrapolation", "mode"]
 Threshold = Annotated[float, Field(ge=0, le=1, description="Two classes: the positive class at or above it.")]
 
 

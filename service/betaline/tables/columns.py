@@ -1,8 +1,7 @@
 """A column gives its cells as numbers, labels or dates, on demand. One that is never asked is never judged."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Container
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
 
@@ -10,36 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from betaline.engine.data.frame import Categorical
 from betaline.errors import InvalidInputError, quoted
-from betaline.tables.context import Cells, Context, Dates, Floats, Ints, Label
+from betaline.tables.context import Cells, Context, Dates, Floats, Label
 from betaline.tables.dates import read_dates
 from betaline.tables.numbers import is_number, to_floats
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 
 
-@dataclass(frozen=True)
-class Coded:
-    """`codes` index `labels`; -1 is a missing value."""
-
-    codes: Ints
-    labels: Sequence[Label]
-
-    def relabel(self, labels: Sequence[Label | None]) -> "Coded":
-        """Replace each label; those that become None are missing, and those that become equal merge."""
-        merged = code_values(labels)
-        return Coded(np.append(merged.codes, -1)[self.codes], merged.labels)
-
-    def values(self) -> list[Label | None]:
-        labels = np.empty(len(self.labels) + 1, dtype=object)
-        labels[:-1] = self.labels
-        return list(labels[self.codes].tolist())
-
-
-def code_values(values: Sequence[Any]) -> Coded:
-    positions: dict[Label, int] = {}
-    codes = [-1 if value is None else positions.setdefault(value, len(positions)) for value in values]
-    return Coded(np.array(codes, dtype=np.int32), list(positions))
+Coded = Categorical
+code_values = Categorical.of
 
 
 def code_cells(cells: Cells) -> Coded:

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Ints, ratio
 from betaline.engine.diagnostics.sample import Sample
-from betaline.engine.nested import NestedFits
+from betaline.engine.numerics.arrays import Ints, ratio
 from betaline.engine.solvers.likelihood import null_deviance
+from betaline.engine.solvers.nested import NestedFits
 
 _MOST_WORK = 3e11  # multiply-adds, about a minute
 
@@ -31,7 +31,7 @@ def drop_one_tests(sample: Sample) -> list[TermTest]:
 
     Under a robust covariance they are Wald tests, which agree with the coefficients' own.
     """
-    terms, source, loss = sample.model.encoding.terms, sample.source, sample.model.loss
+    terms, source, loss = sample.model.encoding.terms, sample.source, sample.model.predictor.loss
     if reason := _obstacle(sample):
         sample.unavailable["terms"] = reason
         return [TermTest(term.label) for term in terms]
@@ -60,7 +60,7 @@ def drop_one_tests(sample: Sample) -> list[TermTest]:
 
 
 def _obstacle(sample: Sample) -> str | None:
-    source, loss = sample.source, sample.model.loss
+    source, loss = sample.source, sample.model.predictor.loss
     size = source.width * loss.outputs
     work = len(sample.model.encoding.terms) * size**2 * (size if loss.quadratic else 3 * (size + source.rows))
     if not sample.is_likelihood_fit:
@@ -75,7 +75,7 @@ def _obstacle(sample: Sample) -> str | None:
 def _robust_wald(sample: Sample, columns: Ints, freedom: int) -> float | None:
     """χ² of these coefficients under the stored covariance; None where that is classical or cannot test them."""
     estimate = sample.model.estimate
-    if sample.model.recipe.options.covariance == "classical" or estimate.factor is None:
+    if not sample.model.recipe.covariance.is_robust or estimate.factor is None:
         return None
     columns = columns[~np.isnan(estimate.coefficients[0, columns])]
     errors = np.linalg.norm(estimate.factor[columns], axis=1)
@@ -100,14 +100,15 @@ def sums_of_squares(sample: Sample) -> dict[str, float]:
 
 
 def pseudo_r_squared(sample: Sample, deviance: float) -> dict[str, float]:
-    loss, weights = sample.model.loss, sample.source.weights
+    loss = sample.model.predictor.loss
     null = null_deviance(sample.source, loss)
-    saturated = loss.saturated_log_likelihood(sample.y, None if weights is None else sample.weights)
-    count, null_likelihood = sample.source.total_weight, saturated - null / 2
+    likelihood = loss.log_likelihood(sample.source, deviance)
+    null_likelihood = loss.log_likelihood(sample.source, null)
+    count = sample.source.total_weight
     cox_snell = float(-np.expm1((deviance - null) / count))
     return {
         "deviance": 1 - ratio(deviance, null),
-        "mcfadden": 1 - ratio(deviance / 2 - saturated, -null_likelihood),
+        "mcfadden": 1 - ratio(-likelihood, -null_likelihood),
         "cox_snell": cox_snell,
         "nagelkerke": ratio(cox_snell, -np.expm1(2 * null_likelihood / count)),
     }

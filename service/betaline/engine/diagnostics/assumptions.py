@@ -6,15 +6,15 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats
+from betaline.engine.data.source import Block
 from betaline.engine.diagnostics import autocorrelation, auxiliary_regressions, out_of_sample
 from betaline.engine.diagnostics.classification import calibration
 from betaline.engine.diagnostics.overdispersion import overdispersion
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.diagnostics.weighting import class_weights
+from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.basis import Basis
-from betaline.engine.solvers.source import Block
 
 _Result = Test | str  # a string says why the test has no meaning
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats
+from betaline.engine.numerics.arrays import Floats
 
 _EXACT_BELOW_ROWS = 100
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats, ratio
-from betaline.engine.design.encoding import Encoding, Input
+from betaline.engine.data.frame import Input
+from betaline.engine.data.source import Block, Source
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
+from betaline.engine.formula.design import is_one_number
+from betaline.engine.formula.encoding import Encoding
+from betaline.engine.numerics.arrays import Floats, ratio
 from betaline.engine.solvers.basis import Basis, find_basis
-from betaline.engine.solvers.source import Block, Source
-from betaline.engine.solvers.survey import take_survey
+from betaline.engine.solvers.cross_products import cross_products
 
 AddedColumns = Callable[[Block], Floats]
 
@@ -122,7 +124,7 @@ def reset(sample: Sample, basis: Basis) -> Test:
 
 def plain_inputs(encoding: Encoding) -> list[Input]:
     """The numbers that are terms as they stand."""
-    plain = [term.label for term in encoding.terms if len(term.parts) == 1 and term.parts[0].kind == "number"]
+    plain = [term.label for term in encoding.terms if is_one_number(term)]
     return [encoding.input_named[name] for name in plain if name in encoding.input_named]
 
 
@@ -165,7 +167,7 @@ def breusch_pagan(sample: Sample, basis: Basis) -> Test:
     source = sample.source
     if source.weights is not None:
         source = replace(source, weights=None)
-        basis = find_basis(source, take_survey(source, with_gram=True))
+        basis = find_basis(source, cross_products(source, with_gram=True))
     squares = np.square(sample.pearson / np.abs(sample.pearson).max())
     centered = squares - squares.mean()
     regression = _regress(source, basis, _ones, sample.source.spread(centered))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats, Ints, ratio
 from betaline.engine.diagnostics.weighting import design_effects
+from betaline.engine.numerics.arrays import Floats, Ints, ratio
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
 from betaline.engine.diagnostics.sample import MAX_DESIGN_COLUMNS, Sample
+from betaline.engine.numerics.arrays import Floats
 
 HIGH_VIF = 10
 HIGH_CORRELATION = 0.7
@@ -33,13 +33,13 @@ def measure_collinearity(sample: Sample) -> Collinearity:
     if source.width > MAX_DESIGN_COLUMNS:
         sample.unavailable["vif, condition_number"] = sample.why_no_basis
         return Collinearity(vif, np.nan, [])
-    survey = sample.survey
-    assert survey.gram is not None
-    deviations = survey.deviations(source.center)
+    products = sample.products
+    assert products.gram is not None
+    deviations = products.deviations(source.center)
     varying = np.flatnonzero(deviations)
     if not len(varying):
         return Collinearity(vif, np.nan, [])
-    covariance = (survey.gram / survey.weight - np.outer(survey.means, survey.means))[np.ix_(varying, varying)]
+    covariance = (products.gram / products.weight - np.outer(products.means, products.means))[np.ix_(varying, varying)]
     correlation = covariance / np.outer(deviations[varying], deviations[varying])
     variances, directions = np.linalg.eigh(correlation)
     lost = variances < 1e-14 * variances[-1]

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats
-from betaline.engine.inference import two_sided_p
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.significance import two_sided_p
 
 Method = Literal["pearson", "spearman", "kendall", "partial"]
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats, Ints, ratio
 from betaline.engine.diagnostics.classification import (
     Calibration,
     Roc,
@@ -16,8 +15,8 @@ from betaline.engine.diagnostics.classification import (
 )
 from betaline.engine.diagnostics.predictions import Predictions
 from betaline.engine.diagnostics.sample import Sample
-from betaline.engine.links import expected
-from betaline.engine.model import Classes, Model
+from betaline.engine.models.model import Classes, Model
+from betaline.engine.numerics.arrays import Floats, Ints, ratio
 
 _OF_PROBABILITIES = ("auc", "gini", "ks", "log_loss", "brier", "mean_deviance")
 
@@ -35,9 +34,11 @@ class Evaluation:
 
 def evaluate(model: Model, predictions: Predictions, threshold: float = 0.5) -> Evaluation:
     if model.classes is not None:
-        return _of_classifier(model.classes, predictions, threshold, has_probabilities=model.estimate.link != "vote")
+        return _of_classifier(
+            model.classes, predictions, threshold, has_probabilities=model.predictor.has_probabilities
+        )
     y, weights = predictions.y, predictions.weights
-    errors = y - expected(model.estimate.link, predictions.scores[0])
+    errors = y - model.predictor.means(predictions.scores)
     squared = float(np.average(errors**2, weights=weights))
     spread = np.average(np.square(y - y[0] - np.average(y - y[0], weights=weights)), weights=weights)
     return Evaluation(
@@ -45,7 +46,7 @@ def evaluate(model: Model, predictions: Predictions, threshold: float = 0.5) -> 
             "rmse": squared**0.5,
             "mae": float(np.average(np.abs(errors), weights=weights)),
             "r_squared": 1 - ratio(squared, spread),
-            "mean_deviance": float(np.average(model.loss.deviance(predictions.scores, y), weights=weights)),
+            "mean_deviance": float(np.average(model.predictor.loss.deviance(predictions.scores, y), weights=weights)),
         }
     )
 
@@ -54,12 +55,12 @@ def explain_undefined(sample: Sample, evaluation: Evaluation) -> None:
     """Record in `sample.unavailable` why metrics are not finite."""
     model = sample.model
     undefined = [name for name, value in evaluation.metrics.items() if not np.isfinite(value)]
-    if model.class_count > 2 and model.estimate.link != "vote":
+    if model.class_count > 2 and model.predictor.has_probabilities:
         undefined.remove("ks")
         sample.unavailable["ks, thresholds, best_threshold"] = "They need exactly two classes."
     if not undefined:
         return
-    if model.estimate.link == "vote":
+    if model.classes is not None and not model.predictor.has_probabilities:
         reason = "The model gives no probabilities."
     elif model.classes:
         reason = "A class is absent from these rows, from the predictions or from the fit of a fold."

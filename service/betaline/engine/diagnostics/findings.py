@@ -11,7 +11,6 @@ import numpy as np
 import scipy
 
 from betaline.caching import cached_property
-from betaline.engine.design.syntax import columns_of
 from betaline.engine.diagnostics.assumptions import hosmer_lemeshow, run_tests
 from betaline.engine.diagnostics.auxiliary_regressions import curvature_tests, residual_trend
 from betaline.engine.diagnostics.collinearity import HIGH_VIF, Collinearity, measure_collinearity
@@ -20,6 +19,7 @@ from betaline.engine.diagnostics.remedies import MISSING_TERM, Remedies, either,
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import LEVEL, Test
+from betaline.engine.formula.syntax import columns_of
 from betaline.engine.solvers.likelihood import null_deviance
 from betaline.errors import Notice, listing, quoted
 
@@ -99,7 +99,9 @@ class Diagnosis:
             return (
                 f"These rows' mean {measure} is {1 + test.effect:.3g} times what training leads to expect ({_p(test)})"
             )
-        if sample.model.estimate.link == "vote" or (sample.is_linear and sample.is_exact):
+        if (sample.model.classes and not sample.model.predictor.has_probabilities) or (
+            sample.is_linear and sample.is_exact
+        ):
             return None
         if sample.is_linear and sample.was_exact and sample.is_likelihood_fit:
             return "The model fitted its training rows exactly, but does not fit these"
@@ -133,12 +135,12 @@ class Diagnosis:
 
     def _errors(self) -> Iterator[Notice]:
         recipe, remedies = self.sample.model.recipe, self._remedies
-        covariance = recipe.options.covariance
+        covariance = recipe.covariance
         if test := self._failed("breusch_pagan", 0.003):
             yield self._uneven_spread(test)
         test = self._failed("ljung_box", 0.05) or self._failed("durbin_watson", 0.05, LEVEL / 3)
         # In rows sorted by a term, a trend that the fit left looks like dependence.
-        if covariance != "hac" and test and not residual_trend(self.sample) > 0.05:
+        if not covariance.allows_dependence and test and not residual_trend(self.sample) > 0.05:
             message = (
                 f"Neighbouring rows have related residuals ({_p(test)}), which matters if they are in time order. "
             )
@@ -153,7 +155,7 @@ class Diagnosis:
     def _uneven_spread(self, test: Test) -> Notice:
         remedies = self._remedies
         seen = f"The residuals' spread changes with the predictors (Breusch-Pagan, {_p(test)})"
-        if self.sample.model.recipe.options.covariance == "classical":
+        if not self.sample.model.recipe.covariance.is_robust:
             advice = either(remedies.covariance("hc3") or remedies.precision_weights, remedies.logarithm)
             return Notice("heteroscedasticity", f"{seen}, so errors and intervals mislead. {advice}")
         return Notice(
@@ -166,7 +168,7 @@ class Diagnosis:
         """A robust covariance mends the standard errors, which is all that a model of proportions needs."""
         sample = self.sample
         are_counts = sample.model.classes is None
-        is_robust = sample.model.recipe.options.covariance != "classical"
+        is_robust = sample.model.recipe.covariance.is_robust
         if is_robust and not are_counts:
             return
         what, usual = ("counts", "a Poisson's") if are_counts else ("proportions", "a binomial's")

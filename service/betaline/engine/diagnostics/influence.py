@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betaline.engine.arrays import Floats, Ints
 from betaline.engine.diagnostics.residuals import Residuals
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import LEVEL
 from betaline.engine.diagnostics.weighting import class_weights
-from betaline.engine.huber import NORMAL_QUARTILE
-from betaline.engine.inference import two_sided_p
+from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.huber import NORMAL_QUARTILE
+from betaline.engine.numerics.significance import two_sided_p
 
 _KINDS = np.array(["influential", "leverage_point", "vertical_outlier", "bad_leverage_point"])
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats, ratio
+from betaline.engine.data.memory import MemorySource
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
-from betaline.engine.inference import two_sided_p
-from betaline.engine.solvers.held import HeldSource
+from betaline.engine.numerics.arrays import Floats, ratio
+from betaline.engine.numerics.significance import two_sided_p
 
 _FEWEST_DEVIANCES = 20
 _NO_ERROR = "The predictions are exact but for rounding."
 
 
-def _centered(sample: Sample) -> HeldSource:
+def _centered(sample: Sample) -> MemorySource:
     """The working rows, shifted as the stored covariance expects."""
     return replace(sample.working, shift=sample.model.estimate.center)
 
@@ -62,7 +62,7 @@ def bias(sample: Sample) -> Test | str:
     else:
         sums = _centered(sample).sweep(lambda block: block.x.project(block.weigh(np.ones((1, block.x.rows)))))
         of_fit = float(np.square(sums @ factor).sum())
-        if sample.model.recipe.options.covariance == "classical":
+        if not sample.model.recipe.covariance.is_robust:
             of_fit *= sample.mean_design_effect
     statistic = ratio(total, np.sqrt(noise + of_fit))
     freedom = (training_freedom(sample) if rows else sample.count - 1) if sample.is_linear else np.inf
@@ -104,7 +104,10 @@ def prediction_error(sample: Sample) -> Test | str:
     if sample.count < _FEWEST_DEVIANCES:
         return f"Deviances are too skewed to compare on fewer than {_FEWEST_DEVIANCES} rows."
     # By Akaike's argument, each coefficient makes new rows' deviance about 2 larger than the training rows'.
-    usual, deviances = (trained + 2 * model.weights.size * sample.is_likelihood_fit) / model.rows.used, sample.deviances
+    usual, deviances = (
+        (trained + 2 * model.coefficients.size * sample.is_likelihood_fit) / model.rows.used,
+        sample.deviances,
+    )
     variance = ratio(np.square(deviances - deviances.mean()).sum(), sample.count - 1)
     statistic = ratio(deviances.mean() - usual, np.sqrt(variance * (1 / sample.count + 1 / model.rows.used)))
     p_value = float(scipy.special.stdtr(sample.count - 1, -statistic))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
-from betaline.engine.dispersion import score_sums, score_test
+from betaline.engine.fitting.overdispersion import score_sums, score_test
+from betaline.engine.numerics.arrays import Floats
 
 _ENOUGH_FOR_CHI_SQUARED = 5
 

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats, Ints
-from betaline.engine.design.frame import level_name, level_positions
+from betaline.engine.data.folds import Folds
+from betaline.engine.data.frame import level_name, level_positions
 from betaline.engine.diagnostics.sample import Sample
-from betaline.engine.folds import Folds
-from betaline.engine.links import class_scores
-from betaline.engine.model import Classes, Model
-from betaline.engine.observations import Selection
-from betaline.engine.scoring import score
-from betaline.engine.targets import encode_target
-from betaline.engine.training import train
+from betaline.engine.models.fit import fit
+from betaline.engine.models.model import Classes, Model
+from betaline.engine.models.scoring import score
+from betaline.engine.models.targets import encode_target
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.errors import InvalidInputError, Notice, invalid
 
 
@@ -35,7 +33,7 @@ def _by_label(model: Model, eta: Floats, classes: Classes | None) -> Floats:
     """A class that this model never saw gets no chance."""
     if classes is None or model.classes is None:
         return eta
-    own = class_scores(model.estimate.link, eta, model.class_count)[model.classes.order]
+    own = model.predictor.class_scores(eta)[model.classes.order]
     scores = np.full((len(classes.labels), eta.shape[1]), -np.inf)
     positions = level_positions(classes.labels)
     scores[[positions[level_name(label)] for label in model.classes.labels]] = scipy.special.log_softmax(own, axis=0)
@@ -43,14 +41,14 @@ def _by_label(model: Model, eta: Floats, classes: Classes | None) -> Floats:
 
 
 def fitted_predictions(sample: Sample) -> Predictions:
-    return Predictions(sample.y, _by_label(sample.model, sample.eta, sample.model.classes), sample.weights)
+    return Predictions(sample.y, _by_label(sample.model, sample.scores, sample.model.classes), sample.weights)
 
 
 def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predictions:
     """Each fold repeats the whole recipe: levels, centres, vocabularies, selection and tuning."""
     model, frame, positions = sample.model, sample.frame, sample.observations.positions
     folds = Folds(count, seed, model.class_count, in_time=model.encoding.history > 0)
-    assignments = folds.deal(sample.y)
+    assignments = folds.assign(sample.y)
     parts: list[tuple[Floats, Floats, Ints]] = []
     warning_codes: dict[str, None] = {}
     incomplete_fits, present = 0, len(np.unique(sample.y))
@@ -58,7 +56,9 @@ def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predic
         used = np.zeros(frame.rows, dtype=bool)
         used[positions[np.isin(assignments, groups)]] = True
         try:
-            refit = train(replace(model.recipe, missing="drop"), frame, Selection(used, ()))
+            refit = fit(
+                model.recipe.specification, replace(frame, eligible=used), replace(model.recipe.method, missing="drop")
+            )
         except InvalidInputError as error:
             raise invalid(error.code, f"Fold {number} cannot be fitted: {error.detail}", field="folds") from error
         warning_codes |= dict.fromkeys(
@@ -67,8 +67,8 @@ def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predic
         incomplete_fits += refit.class_count < present
         scored = score(refit, frame, refuse_invalid=False)
         held = np.flatnonzero((assignments == test) & scored.valid[positions])
-        y = encode_target(model.recipe, frame, used, refit.encoding.scalings, model.classes)[positions[held]]
-        parts.append((y, _by_label(refit, scored.eta[:, positions[held]], model.classes), held))
+        y = encode_target(model.recipe, refit.encoding, frame, used, model.classes)[positions[held]]
+        parts.append((y, _by_label(refit, scored.values[:, positions[held]], model.classes), held))
     held = np.concatenate([part[2] for part in parts])
     if not len(held):
         raise invalid("no_rows", "No held-out row could be scored, as each has a level of its own.", field="folds")

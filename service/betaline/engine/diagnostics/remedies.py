@@ -9,11 +9,11 @@ from itertools import combinations
 
 import numpy as np
 
-from betaline.engine.design.expressions import reads
-from betaline.engine.design.syntax import Column, columns_of, source_of
 from betaline.engine.diagnostics.auxiliary_regressions import curvable_inputs, extends_design, plain_inputs
 from betaline.engine.diagnostics.sample import Sample
-from betaline.engine.targets import is_plain
+from betaline.engine.fitting.options import FOLDS, PENALTY, SELECT
+from betaline.engine.formula.syntax import Symbol, columns_of, source_of
+from betaline.engine.formula.variables import column_uses, is_plain
 
 _MOST_LAGS = 3
 _INPUTS_TRIED = 5
@@ -28,7 +28,7 @@ def either(*choices: str | None) -> str:
 
 
 def square_of(name: str) -> str:
-    source = source_of(Column(name))
+    source = source_of(Symbol(name))
     return f"replace {source} with poly({source}, 2)"
 
 
@@ -47,11 +47,11 @@ class Remedies:
 
     @property
     def _is_classical(self) -> bool:
-        return self.sample.model.recipe.options.covariance == "classical"
+        return not self.sample.model.recipe.covariance.is_robust
 
     def _other_fit(self, change: str) -> str:
         """Neither a penalty nor a robust family can select terms."""
-        selects = self.sample.model.recipe.options.select is not None
+        selects = self.sample.model.recipe.options[SELECT] is not None
         return f"refit with {change}" + (", leaving out `select`" if selects else "")
 
     def covariance(self, kind: str) -> str | None:
@@ -86,7 +86,7 @@ class Remedies:
             return None
         specification = model.recipe.specification
         targets = {column.name for column in columns_of(specification.target)}
-        taken = {lag for variable in specification.variables for name, lag in reads(variable) if name in targets}
+        taken = {use.lag for use in column_uses(specification.variables) if use.name in targets}
         free = [lag for lag in range(1, _MOST_LAGS + 1) if lag not in taken]
         return f"add lag({self._target}, {free[0]})" if free else None
 
@@ -113,7 +113,7 @@ class Remedies:
         """Of two numbers, if the formula lacks it and its column would be new."""
         sample = self.sample
         present = {frozenset(term) for term in sample.model.recipe.specification.terms}
-        columns = [Column(column.name) for column in plain_inputs(sample.model.encoding)[:_INPUTS_TRIED]]
+        columns = [Symbol(column.name) for column in plain_inputs(sample.model.encoding)[:_INPUTS_TRIED]]
         for first, second in combinations(columns, 2):
             product = sample.frame.numbers[first.name] * sample.frame.numbers[second.name]
             if frozenset([first, second]) not in present and extends_design(sample, product):
@@ -124,13 +124,13 @@ class Remedies:
     def less_penalty(self) -> str | None:
         """A penalty that cross-validation chose is left alone."""
         model = self.sample.model
-        if not model.estimate.penalty or model.recipe.options.penalty == "cv":
+        if not model.estimate.penalty or model.recipe.options[PENALTY] == "cv":
             return None
         return f"refit with penalty={model.estimate.penalty / 10:.2g}"
 
     @property
     def penalty(self) -> str | None:
-        if not self._is_classical or self.sample.count < 2 * self.sample.model.recipe.options.folds:
+        if not self._is_classical or self.sample.count < 2 * self.sample.model.recipe.options[FOLDS]:
             return None
         return self._other_fit("penalty=cv" if self._accepts("penalty") else "family=ridge")
 

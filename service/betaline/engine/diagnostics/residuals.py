@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats
 from betaline.engine.diagnostics import out_of_sample
 from betaline.engine.diagnostics.sample import VARIANCE_RANGE, Sample
-from betaline.engine.links import class_scores
+from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.basis import Basis
 
 _INFLUENCE = "standardized, studentized, leverage, cooks_distance"
@@ -102,7 +101,7 @@ def _of_new_rows(sample: Sample, plain: Residuals) -> Residuals:
         sample.unavailable["standardized, leverage"] = "New rows need the fit's covariance, and this model stores none."
         return plain
     of_fit = np.where(sample.variances < VARIANCE_RANGE, out_of_sample.fit_variances(sample, factor), np.nan)
-    if sample.is_likelihood_fit and sample.model.recipe.options.covariance == "classical":
+    if sample.is_likelihood_fit and not sample.model.recipe.covariance.is_robust:
         plain = replace(plain, leverage=of_fit / noise)
     else:
         sample.unavailable["leverage"] = "New rows need the classical covariance, and this model stores a robust one."
@@ -117,12 +116,12 @@ def _of_new_rows(sample: Sample, plain: Residuals) -> Residuals:
 
 def _of_several_classes(sample: Sample, undefined: Floats) -> Residuals:
     """`fitted` is the probability given to the class that was observed."""
-    link = sample.model.estimate.link
-    if link == "vote":
+    predictor = sample.model.predictor
+    if not predictor.has_probabilities:
         sample.unavailable["residuals"] = "The model gives labels and no probabilities."
         return Residuals(*[undefined] * 8)
     sample.unavailable[_INFLUENCE] = sample.why_no_basis
-    logs = scipy.special.log_softmax(class_scores(link, sample.eta, sample.model.class_count), axis=0)
+    logs = scipy.special.log_softmax(predictor.class_scores(sample.scores), axis=0)
     own = logs[sample.y.astype(np.intp), np.arange(sample.count)]
     pearson, deviance = np.sqrt(sample.weights * np.expm1(-own)), np.sqrt(-2 * sample.weights * own)
     return Residuals(np.exp(own), -np.expm1(own), undefined, undefined, undefined, undefined, pearson, deviance)

@@ -5,18 +5,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.arrays import Floats, Ints
-from betaline.engine.design.frame import Frame
+from betaline.engine.data.frame import Frame
+from betaline.engine.data.memory import MemorySource
 from betaline.engine.diagnostics.weighting import design_effects
-from betaline.engine.estimate import Problem
+from betaline.engine.fitting.estimate import Training
 from betaline.engine.fitting.linear import rounding_error
-from betaline.engine.links import class_scores, expected, loss_of
-from betaline.engine.losses import Loss
-from betaline.engine.model import Model
-from betaline.engine.observations import Observations, observe, select_rows
+from betaline.engine.fitting.options import PENALTY
+from betaline.engine.glm.distributions import Glm
+from betaline.engine.glm.loss import Loss
+from betaline.engine.models.model import Model
+from betaline.engine.models.observations import Observations, observe, select_rows
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.solvers.basis import Basis, find_basis
-from betaline.engine.solvers.held import HeldSource
-from betaline.engine.solvers.survey import Survey, take_survey
+from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.errors import invalid
 
 MAX_DESIGN_COLUMNS = 1500
@@ -45,10 +46,12 @@ class Sample:
         """Terms that selection left out still decided which rows were fitted, so they count where they are present."""
         specification = model.recipe.specification if can_refit(model, frame) else model.encoding.specification
         selection = select_rows(replace(model.recipe, specification=specification, missing="drop"), frame)
-        return cls(model, observe(model.recipe, model.layout, model.classes, frame, selection))
+        selection.completeness.check()
+        observations = observe(model.recipe, model.plan, model.classes, frame, selection)
+        return cls(model, replace(observations, source=observations.source.shifted()))
 
     @property
-    def source(self) -> HeldSource:
+    def source(self) -> MemorySource:
         return self.observations.source
 
     @property
@@ -65,17 +68,17 @@ class Sample:
 
     @property
     def is_linear(self) -> bool:
-        return self.model.estimate.link == "identity"
+        return self.model.predictor.loss.quadratic
 
     @property
     def has_one_mean(self) -> bool:
         """Whether each row has a single expected value: a number, a count or the probability of an event."""
-        return self.model.estimate.link != "vote" and self.model.class_count <= 2
+        return self.model.predictor.glm is not None
 
     @property
     def is_likelihood_fit(self) -> bool:
         model = self.model
-        return model.recipe.family.likelihood and model.estimate.penalty == 0 and model.estimate.link != "ovr"
+        return model.recipe.family.likelihood and model.estimate.penalty == 0 and model.predictor.is_one_likelihood
 
     @property
     def is_least_squares(self) -> bool:
@@ -85,7 +88,7 @@ class Sample:
     @property
     def is_shrunk(self) -> bool:
         """Whether the fit leaves part of what its terms explain in the residuals, on purpose."""
-        return self.model.estimate.penalty != 0 or self.model.recipe.options.components is not None
+        return self.model.estimate.penalty != 0 or self.model.recipe.family.shrinks
 
     @cached_property
     def is_exact(self) -> bool:
@@ -136,25 +139,34 @@ class Sample:
         return float(np.average(self.design_effects, weights=self.weights * self.bounded_variances))
 
     @cached_property
-    def eta(self) -> Floats:
-        """Shape (outputs, rows). Two classes always have one output, the log odds."""
-        eta = self.model.linear_predictor(self.observations.design, self.source.offset)
+    def scores(self) -> Floats:
+        """The predictor's, with any offset: (outputs, rows)."""
+        eta = self.model.scores(self.observations.design, self.source.offset)
         eta = eta if self.source.index is None else eta[:, self.source.index]
         if not (finite := np.isfinite(eta).all(axis=0)).all():
             detail = f"The prediction overflows in row {self.row_numbers[~finite][0]}. Check its values' units."
             raise invalid("out_of_range", detail, field="data")
-        return np.diff(eta, axis=0) if len(eta) == self.model.class_count == 2 else eta
+        return eta
+
+    @cached_property
+    def eta(self) -> Floats:
+        """The scores or, where each row has one mean, its one linear predictor, of shape (1, rows)."""
+        return self.model.predictor.eta(self.scores)[None] if self.has_one_mean else self.scores
+
+    @property
+    def glm(self) -> Glm:
+        """Only where each row has one mean."""
+        assert self.model.predictor.glm is not None
+        return self.model.predictor.glm
 
     @cached_property
     def fitted(self) -> Floats:
-        return expected(self.model.estimate.link, self.eta[0])
+        return self.glm.link.inverse(self.eta[0])
 
     @cached_property
     def variances(self) -> Floats:
         """Each row's variance under the model, up to the dispersion and before its weight."""
-        if self.is_linear:
-            return np.ones(self.count)
-        return self.fitted if self.model.classes is None else self.fitted * expected("logit", -self.eta[0])
+        return self.glm.variance(self.eta[0])
 
     @cached_property
     def bounded_variances(self) -> Floats:
@@ -183,18 +195,15 @@ class Sample:
     @property
     def loss(self) -> Loss:
         """The loss that goes with `eta`."""
-        return loss_of(self.model.estimate.link, self.model.class_count, len(self.eta))
+        return self.model.predictor.glm or self.model.predictor.loss
 
     @cached_property
     def deviances(self) -> Floats:
         """Each row's weighted share of the deviance."""
-        link = self.model.estimate.link
-        if link != "ovr":
-            return self.weights * self.loss.deviance(self.eta, self.y)
-        return self.weights * self.loss.deviance(class_scores(link, self.eta, self.model.class_count), self.y)
+        return self.weights * self.model.predictor.deviance(self.scores, self.y)
 
     @cached_property
-    def working(self) -> HeldSource:
+    def working(self) -> MemorySource:
         """The rows under the weights of the fit's last step, in which it is a least-squares fit."""
         return (
             self.source
@@ -203,21 +212,19 @@ class Sample:
         )
 
     @cached_property
-    def survey(self) -> Survey:
-        return take_survey(self.source, with_gram=True)
+    def products(self) -> CrossProducts:
+        return cross_products(self.source, with_gram=True)
 
     @cached_property
     def basis(self) -> Basis | None:
         """Of the working rows; None where the model has no such geometry, or it would take too long."""
-        if (
-            not self.has_one_mean
-            or self.model.recipe.family.scores is not None
-            or self.source.width > MAX_DESIGN_COLUMNS
-        ):
+        if not self.has_one_mean or not self.model.predictor.has_coefficients or self.source.width > MAX_DESIGN_COLUMNS:
             return None
         if self.is_out_of_range:
             return None
-        return find_basis(self.working, self.survey if self.is_linear else take_survey(self.working, with_gram=True))
+        return find_basis(
+            self.working, self.products if self.is_linear else cross_products(self.working, with_gram=True)
+        )
 
     def leverage(self, basis: Basis) -> Floats:
         """The diagonal of the hat matrix: hᵢ = wᵢ xᵢᵀ (XᵀWX)⁻¹ xᵢ, under the working weights. Shape (rows,)."""
@@ -230,8 +237,8 @@ class Sample:
         model = self.model
         if not (self.is_training and model.estimate.penalty and self.basis and self.count > self.basis.rank + 1):
             return None
-        options = replace(model.recipe.options, penalty=0.0)
-        estimate = model.recipe.family.fit(Problem(self.source, model.encoding, model.class_count, options))
+        options = model.recipe.options.with_value(PENALTY, 0.0)
+        estimate = model.recipe.family.fit(Training(self.source, model.encoding, model.class_count, options))
         refitted = replace(model, recipe=replace(model.recipe, options=options), estimate=estimate)
         return Sample(refitted, self.observations)
 

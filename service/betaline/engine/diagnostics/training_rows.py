@@ -4,10 +4,10 @@ import numpy as np
 import scipy
 
 from betaline.engine.diagnostics.sample import MAX_DESIGN_COLUMNS, Sample
-from betaline.engine.fitting.columns import sample_deviations
+from betaline.engine.fitting.decomposition import sample_deviations
 from betaline.engine.solvers.basis import find_basis
+from betaline.engine.solvers.cross_products import cross_products
 from betaline.engine.solvers.likelihood import null_deviance
-from betaline.engine.solvers.survey import take_survey
 
 _BY_CHANCE = 1e-5
 
@@ -29,7 +29,7 @@ def _reproduce_the_statistics(sample: Sample) -> bool:
         return False
     if not agrees("null_deviance", null_deviance(source, sample.loss)):
         return False
-    deviations = sample_deviations(source, take_survey(source, with_gram=False))
+    deviations = sample_deviations(source, cross_products(source, with_gram=False))
     return estimate.deviations is None or np.allclose(deviations, estimate.deviations, rtol=1e-8, atol=0)
 
 
@@ -39,7 +39,7 @@ def _solve_the_likelihood(sample: Sample) -> bool:
     if not sample.is_likelihood_fit or not source.width < min(sample.count, MAX_DESIGN_COLUMNS):
         return False
     gradient = sample.loss.terms(sample.eta, sample.y).gradient
-    spread, basis = np.stack([source.spread(row) for row in gradient]), find_basis(source, sample.survey)
+    spread, basis = np.stack([source.spread(row) for row in gradient]), find_basis(source, sample.products)
     scores = source.sweep(lambda block: block.x.project(spread[:, block.rows])) @ basis.whitener
     statistics = np.square(scores).sum(axis=1) / np.square(gradient).mean(axis=1)
     return bool(scipy.special.chdtr(basis.rank, statistics.max()) < _BY_CHANCE)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
+from betaline.engine.numerics.arrays import Floats
 
 
 def class_weights(events: Floats, weights: Floats) -> Floats:

@@ -1,41 +1,111 @@
-"""One file a family. Each defines `FAMILY`, and is found by its name."""
+"""One file a family. Each defines `FAMILY`, and is found by the file's name."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib import import_module
-from typing import Literal
+from typing import Any, Literal
 
-from betaline.engine.arrays import Floats
-from betaline.engine.design.matrix import Matrix
-from betaline.engine.estimate import Estimate, Options, Problem
+from betaline.caching import cached_property
+from betaline.engine.discovery import modules_of
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.options import OF_EVERY_FAMILY
+from betaline.engine.glm.distributions import Glm
+from betaline.engine.options import Option, Options, inapplicable
+from betaline.engine.predictors import Predictor, StoredPredictor
+from betaline.engine.predictors.classifiers import CLASSIFIERS
+from betaline.engine.predictors.linear import linear_predictor
+from betaline.errors import invalid, listing, quoted
 
-Response = Literal["number", "count", "binary", "classes", "number_or_classes"]
-
-PENALTY_OPTIONS = frozenset({"penalty", "l1_ratio", "standardize", "folds"})
-INFERENCE_OPTIONS = frozenset({"covariance", "hac_lags", "select"})
+Target = Literal["number", "classes", "classes_or_shares", "number_or_classes"]
 
 
 @dataclass(frozen=True)
 class Family:
-    """`accepts` names the options and column roles that apply, and `defaults` what differs from `Options`.
+    """A way to fit, and all that the rest of the engine needs to know of it.
 
-    `likelihood` says that an unpenalised fit maximises the likelihood of its link, so the classical tests hold.
-    `streams` says that a fit only sweeps its rows, and so can take more of them than fit in memory.
-    A family that is not linear in its columns gives `scores`, and the shapes of the `parameters` that those use.
+    `glm` gives the distribution and link of its models that have one mean. `roles` names the columns that it takes
+    beside the formula's, and `positive_class` if it takes that. `defaults` overrides the options' own; a default for
+    an option that is not among its `options` is fixed.
+
+    `likelihood` says that an unpenalised fit maximises the likelihood, so the classical tests hold. One that `streams`
+    only sweeps its rows, and so can take more of them than fit in memory. One that `shrinks` does so without a
+    penalty. One that `explains_stopping` has a warning of its own for a search that did not converge.
+
+    A family whose scores are not linear in the columns gives `restore`, which reads its predictor from storage. One
+    that keeps the design and forms no Hessian gives `cells_per_row`, for what else a block's row takes in memory.
     """
 
-    fit: Callable[[Problem], Estimate]
-    response: Response
-    accepts: frozenset[str]
-    defaults: Mapping[str, object] = field(default_factory=dict)
+    fit: Callable[[Training], Estimate]
+    target: Target
+    glm: Callable[[Options], Glm]
+    options: tuple[Option[Any], ...] = ()
+    roles: tuple[str, ...] = ()
+    defaults: Mapping[str, Any] = field(default_factory=dict)
     likelihood: bool = False
     streams: bool = False
-    scores: Callable[[Estimate, Matrix], Floats] | None = None
-    parameter_shapes: Callable[[Options, int, int], Mapping[str, tuple[int, ...]]] | None = None
+    shrinks: bool = False
+    explains_stopping: bool = False
+    restore: Callable[[StoredPredictor, Options], Predictor] | None = None
+    cells_per_row: Callable[[Options], int] | None = None
+    name: str = ""
+
+    @cached_property
+    def option_named(self) -> dict[str, Option[Any]]:
+        return {option.name: option for option in (*self.options, *OF_EVERY_FAMILY)}
+
+    @cached_property
+    def accepts(self) -> frozenset[str]:
+        return frozenset({*self.option_named, *self.roles})
+
+    def options_with(self, values: Mapping[str, Any]) -> Options:
+        """Unchecked, as for a stored model. None stands for the default."""
+        usual = {name: option.default for name, option in every_option().items()} | dict(self.defaults)
+        given = {name: value for name, value in values.items() if value is not None and value != usual.get(name)}
+        return Options(self.defaults, given)
+
+    def check(self, options: Options, roles: list[str]) -> None:
+        """Refuses an option, or one of the `roles` that were given, where it has no meaning."""
+        for name in [*options.given, *roles]:
+            if name not in self.accepts:
+                takes = ", ".join(sorted(self.accepts))
+                raise inapplicable(name, f"does not apply to the family {self.name}, which takes: {takes}")
+        for name, value in options.given.items():
+            option = self.option_named[name]
+            if option.choices and isinstance(value, str) and value not in option.choices:
+                raise inapplicable(name, f"must be one of {listing(option.choices)} for the family {self.name}")
+            if lack := option.needs(options):
+                raise inapplicable(name, f"needs {lack}")
+
+    def predictor(self, stored: StoredPredictor, options: Options, statistics: Mapping[str, float]) -> Predictor:
+        """The inverse of `Predictor.stored`."""
+        if self.restore is not None:
+            return self.restore(stored, options)
+        if stored.link in CLASSIFIERS and self.target != "number":
+            return CLASSIFIERS[stored.link](stored.coefficients, stored.classes, stored.parameters)
+        glm = self.glm(options)
+        if stored.link != glm.link.name:
+            raise invalid("invalid_model", f"The family {self.name} has no link {quoted(stored.link)} here.")
+        fitted = glm.distribution.as_fitted(statistics).glm(glm.link)
+        return linear_predictor(stored.coefficients, fitted, stored.remainders)
 
 
 @cache
+def families() -> dict[str, Family]:
+    return {name: replace(module.FAMILY, name=name) for name, module in modules_of(__name__).items()}
+
+
 def family_named(name: str) -> Family:
-    family: Family = import_module(f"{__name__}.{name}").FAMILY
-    return family
+    if name not in families():
+        raise invalid("invalid_request", f"The families are {', '.join(families())}.", field="family")
+    return families()[name]
+
+
+@cache
+def every_option() -> dict[str, Option[Any]]:
+    """Each option of any family, with the choices of all the families that declare one of that name."""
+    merged: dict[str, Option[Any]] = {}
+    for family in families().values():
+        for name, option in family.option_named.items():
+            first = merged.setdefault(name, option)
+            merged[name] = replace(first, choices=tuple(dict.fromkeys(first.choices + option.choices)))
+    return merged

@@ -3,5 +3,6 @@
 from dataclasses import replace
 
 from betaline.engine.families import ridge
+from betaline.engine.fitting.options import PENALTY_OPTIONS
 
-FAMILY = replace(ridge.FAMILY, accepts=ridge.FAMILY.accepts | {"l1_ratio"}, defaults={"penalty": "cv", "l1_ratio": 0.5})
+FAMILY = replace(ridge.FAMILY, options=PENALTY_OPTIONS, defaults={"penalty": "cv", "l1_ratio": 0.5})

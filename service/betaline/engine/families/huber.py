@@ -4,18 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.estimate import Estimate, Problem
 from betaline.engine.families import Family
-from betaline.engine.fitting.columns import Columns
+from betaline.engine.fitting.decomposition import Decomposition
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.linear import gaussian
 from betaline.engine.fitting.reweighting import Reweighting, linear_estimate
-from betaline.engine.huber import NORMAL_QUARTILE, huber_error_scale, huber_weights
-from betaline.errors import Notice
+from betaline.engine.numerics.huber import HUBER_THRESHOLD, NORMAL_QUARTILE, huber_error_scale, huber_weights
+from betaline.engine.options import Option
+
+THRESHOLD = Option("huber_threshold", HUBER_THRESHOLD, "`huber`: in robust deviations.", float, {"ge": 0.01, "le": 1e6})
 
 _MAX_ITERATIONS = 1000
 
 
-def fit(problem: Problem) -> Estimate:
-    columns, source, threshold = Columns.of(problem), problem.held, problem.options.huber_threshold
+def fit(training: Training) -> Estimate:
+    columns, source, threshold = Decomposition.of(training), training.in_memory, training.options[THRESHOLD]
     rows = Reweighting(columns)
     coefficients, roots = rows.least_squares(), np.sqrt(rows.weights)
     rounding = 1e-14 * float(
@@ -34,11 +37,11 @@ def fit(problem: Problem) -> Estimate:
     estimate = replace(estimate, converged=converged)
     if exact or source.rows == rank:
         message = "Half of the rows or more fit exactly, so the robust scale is 0 and there are no standard errors."
-        return replace(estimate, notices=(*estimate.notices, Notice("zero_scale", message)))
+        return estimate.warning("zero_scale", message)
     clipped = np.clip(residuals, -threshold * scale, threshold * scale)
     spread = huber_error_scale(clipped @ clipped, np.count_nonzero(clipped == residuals), source.rows, rank)
-    estimate = replace(estimate, statistics={**estimate.statistics, "residual_std_error": scale})
+    estimate = estimate.with_statistics(residual_std_error=scale)
     return columns.with_errors(estimate, columns.basis.whitener * spread)
 
 
-FAMILY = Family(fit, "number", frozenset({"weights", "offset", "huber_threshold"}))
+FAMILY = Family(fit, "number", gaussian, (THRESHOLD,), ("weights", "offset"))

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
-from betaline.engine.estimate import Estimate, Problem
 from betaline.engine.families import Family
-from betaline.engine.fitting.columns import Columns
-from betaline.engine.fitting.linear import information_criteria
+from betaline.engine.fitting.decomposition import Decomposition
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.linear import gaussian, information_criteria
 from betaline.engine.fitting.reweighting import Reweighting, linear_estimate
+from betaline.engine.numerics.arrays import Floats
 
 
 class _Point(NamedTuple):
@@ -59,14 +59,14 @@ def _newton_step(rows: Reweighting, point: _Point) -> Callable[[Floats, Floats],
     return step
 
 
-def fit(problem: Problem) -> Estimate:
-    columns = Columns.of(problem)
+def fit(training: Training) -> Estimate:
+    columns = Decomposition.of(training)
     rows = Reweighting(columns)
     start = rows.least_squares()
     residuals = rows.residuals(start)
     margin, half = np.abs(residuals).mean(), rows.weights / 2
     point = _Point(start, half, half, np.maximum(residuals, 0) + margin, np.maximum(-residuals, 0) + margin)
-    rounding = 1e-15 * float(rows.weights @ np.abs(problem.held.used(problem.held.y)))
+    rounding = 1e-15 * float(rows.weights @ np.abs(training.in_memory.used(training.in_memory.y)))
     for _ in range(200):
         if converged := point.gap <= 1e-13 * float(rows.weights @ (point.above + point.below)) + rounding:
             break
@@ -86,4 +86,4 @@ def fit(problem: Problem) -> Estimate:
     return replace(estimate, converged=converged)
 
 
-FAMILY = Family(fit, "number", frozenset({"weights", "offset"}))
+FAMILY = Family(fit, "number", gaussian, roles=("weights", "offset"))

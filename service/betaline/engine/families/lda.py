@@ -1,20 +1,23 @@
 """Linear discriminant analysis: Gaussian classes with one pooled covariance, as the weights that they imply."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from betaline.engine.estimate import Estimate, Problem
 from betaline.engine.families import Family
-from betaline.engine.fitting.columns import Columns, require_intercept
+from betaline.engine.fitting.decomposition import Decomposition, PredictorOf, require_intercept
+from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.generalized import likelihood_statistics
-from betaline.engine.links import loss_of
+from betaline.engine.glm.distributions.binomial import LOGISTIC
+from betaline.engine.predictors.classifiers import Softmax
+from betaline.engine.predictors.linear import BinaryPredictor
 from betaline.errors import invalid
 
 
-def fit(problem: Problem) -> Estimate:
-    require_intercept(problem)
-    source, columns, classes = problem.source, Columns.of(problem), problem.classes
+def fit(training: Training) -> Estimate:
+    require_intercept(training)
+    source, columns, classes = training.source, Decomposition.of(training), training.classes
     sums = source.sweep(lambda block: block.x.project((block.y == np.arange(classes)[:, None]).astype(float)))
     counts = sums[:, 0]
     # Past the first, the basis's columns are centred and orthonormal, so their total scatter is the identity.
@@ -28,10 +31,11 @@ def fit(problem: Problem) -> Estimate:
     scores = slopes @ whitener.T
     scores[:, 0] += np.log(counts) - (slopes * means).sum(axis=1) / 2
     shifted = scores[1:] - scores[0]
-    estimate = columns.estimate("logit" if classes == 2 else "softmax", source.unshift(shifted))
-    return replace(
-        estimate, statistics=likelihood_statistics(source, loss_of(estimate.link, classes, classes - 1), shifted)
-    )
+    predictor_of: PredictorOf = partial(Softmax, class_count=classes)
+    if classes == 2:
+        predictor_of = partial(BinaryPredictor, likelihood=LOGISTIC)
+    estimate = columns.estimate(source.unshift(shifted), predictor_of)
+    return replace(estimate, statistics=likelihood_statistics(source, estimate.predictor.loss, shifted))
 
 
-FAMILY = Family(fit, "classes", frozenset({"positive_class"}))
+FAMILY = Family(fit, "classes", lambda _: LOGISTIC, roles=("positive_class",))

@@ -4,41 +4,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.estimate import Estimate, Problem
-from betaline.engine.families import INFERENCE_OPTIONS, PENALTY_OPTIONS, Family
-from betaline.engine.fitting.generalized import fit_generalized
+from betaline.engine.families import Family
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.generalized import fit_glm
+from betaline.engine.fitting.options import INFERENCE_OPTIONS, MULTICLASS, PENALTY, PENALTY_OPTIONS
 from betaline.engine.fitting.separation import condensed, separation_notice
-from betaline.engine.losses import LogisticLoss
+from betaline.engine.glm.distributions import Glm
+from betaline.engine.glm.distributions.binomial import LOGISTIC
+from betaline.engine.options import Options
+from betaline.engine.predictors.classifiers import OneAgainstRest
 from betaline.errors import invalid
 
 
-def fit(problem: Problem) -> Estimate:
-    if problem.classes == 2:
-        return fit_generalized(problem, "logit", LogisticLoss())
-    if problem.options.multiclass != "ovr":
-        detail = f'The target has {problem.classes} classes. Use family "softmax", or set multiclass to "ovr".'
+def glm(options: Options) -> Glm:
+    return LOGISTIC
+
+
+def fit(training: Training) -> Estimate:
+    if training.classes == 2:
+        return fit_glm(training, glm(training.options))
+    if training.options[MULTICLASS] is None:
+        detail = f'The target has {training.classes} classes. Use family "softmax", or set multiclass to "ovr".'
         raise invalid("too_many_classes", detail, field="family")
-    return _fit_one_against_rest(problem)
+    return _fit_one_against_rest(training)
 
 
-def _fit_one_against_rest(problem: Problem) -> Estimate:
+def _fit_one_against_rest(training: Training) -> Estimate:
     def against_rest(position: int) -> Estimate:
-        source = problem.source.with_target(lambda y: (y == position).astype(float))
-        return fit(replace(problem, source=source, classes=2))
+        source = training.source.with_target(lambda y: (y == position).astype(float))
+        return fit(replace(training, source=source, classes=2))
 
-    fits = [against_rest(position) for position in range(problem.classes)]
+    fits = [against_rest(position) for position in range(training.classes)]
     errors = [each.std_errors for each in fits if each.std_errors is not None]
     penalties = np.array([each.penalty for each in fits])
+    parameters = {"class_penalties": penalties} if training.options[PENALTY] == "cv" else {}
     estimate = replace(
         fits[0],
-        link="ovr",
-        coefficients=np.vstack([each.coefficients for each in fits]),
+        predictor=OneAgainstRest(np.vstack([each.coefficients for each in fits]), training.classes, parameters),
         std_errors=np.vstack(errors) if errors else None,
         factor=None,
         statistics={},
         converged=all(each.converged for each in fits),
         penalty=float(np.median(penalties)),
-        parameters={"class_penalties": penalties} if problem.options.penalty == "cv" else {},
         curve=None,
         notices=tuple(dict.fromkeys(notice for each in fits for notice in each.notices)),
     )
@@ -47,14 +54,16 @@ def _fit_one_against_rest(problem: Problem) -> Estimate:
         return estimate
     # One warning serves all the classes, of which there may be hundreds.
     notices = [notice for notice in estimate.notices if notice.code != "separation"]
-    notices.append(separation_notice(problem.encoding.names, estimate.unbounded))
+    notices.append(separation_notice(training.encoding.names, estimate.unbounded))
     return replace(estimate, escapes=condensed(np.vstack(escapes)), notices=tuple(notices))
 
 
 FAMILY = Family(
     fit,
-    "binary",
-    PENALTY_OPTIONS | INFERENCE_OPTIONS | {"weights", "offset", "positive_class", "multiclass"},
+    "classes_or_shares",
+    glm,
+    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS, MULTICLASS),
+    roles=("weights", "offset", "positive_class"),
     likelihood=True,
     streams=True,
 )

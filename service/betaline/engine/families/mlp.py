@@ -1,30 +1,89 @@
 """A network with one hidden layer of logistic units, under a softmax output for classes or a linear one for numbers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats
-from betaline.engine.design.matrix import Matrix
-from betaline.engine.estimate import Estimate, Link, Options, Problem
+from betaline.engine.data.source import Block, RowBuilder, Source
 from betaline.engine.families import Family
-from betaline.engine.fitting.columns import require_intercept
-from betaline.engine.fitting.linear import with_fit_statistics
+from betaline.engine.fitting.decomposition import require_intercept
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.linear import gaussian, linear_model, with_fit_statistics
+from betaline.engine.fitting.options import PENALTY, SEED
 from betaline.engine.fitting.scaling import Scaling
-from betaline.engine.links import loss_of
-from betaline.engine.losses import Loss
+from betaline.engine.glm.distributions import Glm
+from betaline.engine.glm.loss import Loss
+from betaline.engine.numerics.arrays import Floats, RowIndex
+from betaline.engine.numerics.matrix import Matrix
+from betaline.engine.options import Option, Options
+from betaline.engine.predictors import Predictor, StoredPredictor, shape_faults
+from betaline.engine.predictors.classifiers import Softmax
 from betaline.engine.solvers.lbfgs import lbfgs
 from betaline.engine.solvers.objective import RidgedObjective, Sums
-from betaline.engine.solvers.source import Block, Source
-from betaline.errors import Notice, invalid
+from betaline.errors import invalid
+
+HIDDEN_UNITS = Option("hidden_units", 32, "`mlp`: the size of the hidden layer.", int, {"ge": 1, "le": 1000})
 
 _MAX_WEIGHTS = 2_000_000
 
 
-def _shapes(options: Options, width: int, outputs: int) -> dict[str, tuple[int, ...]]:
-    """The first column of each layer holds its biases."""
-    return {"hidden": (options.hidden_units, width), "output": (outputs, options.hidden_units + 1)}
+@dataclass(frozen=True)
+class Network(Predictor):
+    """`output` is a linear or softmax predictor on a 1 and the units expit(`hidden` × x). `coefficients` are NaN.
+
+    `hidden` is (units, design columns).
+    """
+
+    hidden: Floats
+    output: Predictor
+
+    @property
+    def classes(self) -> int:
+        return self.output.classes
+
+    @property
+    def loss(self) -> Loss:
+        return self.output.loss
+
+    @property
+    def glm(self) -> Glm | None:
+        return self.output.glm
+
+    @property
+    def has_coefficients(self) -> bool:
+        return False
+
+    def scores(self, design: RowBuilder, rows: RowIndex) -> Floats:
+        x = design.matrix(rows)
+        units = scipy.special.expit(x.times_in_order(self.hidden))
+        return Matrix(np.vstack([np.ones((1, x.rows)), units])).times_in_order(self.output.coefficients)
+
+    def eta(self, scores: Floats) -> Floats:
+        return self.output.eta(scores)
+
+    def class_scores(self, scores: Floats) -> Floats:
+        return self.output.class_scores(scores)
+
+    def stored(self) -> StoredPredictor:
+        layers = {"hidden": self.hidden, "output": self.output.coefficients}
+        return replace(self.output.stored(), coefficients=self.coefficients, parameters=layers)
+
+    def faults(self, width: int) -> Iterator[str]:
+        yield from shape_faults("hidden", self.hidden, (None, width), width)
+        yield from shape_faults("output", self.output.coefficients, (self.outputs, len(self.hidden) + 1), width)
+        yield from self.output.faults(len(self.hidden) + 1)
+
+
+def _output_layer(weights: Floats, classes: int) -> Predictor:
+    return Softmax(weights, classes) if classes else linear_model(weights)
+
+
+def _restore(stored: StoredPredictor, options: Options) -> Network:
+    hidden = stored.parameters.get("hidden", np.empty(0))
+    output = stored.parameters.get("output", np.empty(0))
+    return Network(stored.coefficients, hidden, _output_layer(output, stored.classes))
 
 
 def _forward(hidden: Floats, output: Floats, x: Matrix) -> tuple[Floats, Floats]:
@@ -32,13 +91,8 @@ def _forward(hidden: Floats, output: Floats, x: Matrix) -> tuple[Floats, Floats]
     return units, output[:, :1] + output[:, 1:] @ units
 
 
-def _scores(estimate: Estimate, x: Matrix) -> Floats:
-    units = scipy.special.expit(x.times_in_order(estimate.parameters["hidden"]))
-    return Matrix(np.vstack([np.ones((1, x.rows)), units])).times_in_order(estimate.parameters["output"])
-
-
 @dataclass(frozen=True)
-class _Network:
+class _Backpropagation:
     source: Source
     scaling: Scaling
     loss: Loss
@@ -67,49 +121,52 @@ class _Network:
         return Sums(sums.loss * factor, sums.gradient * factor, None)
 
 
-def fit(problem: Problem) -> Estimate:
-    require_intercept(problem)
-    source, options, outputs = problem.held, problem.options, max(problem.classes, 1)
-    if options.penalty == "cv":
+def fit(training: Training) -> Estimate:
+    """Minimise the mean loss + penalty × ‖weights‖² / 2 by L-BFGS, from Glorot's random start. Biases are spared."""
+    require_intercept(training)
+    source = training.in_memory
+    classes = training.classes
+    units = training.options[HIDDEN_UNITS]
+    penalty = training.options[PENALTY]
+    if penalty == "cv":
         raise invalid("option_not_applicable", "`penalty` must be a number for mlp, such as 0.0001.", field="penalty")
-    if options.hidden_units * source.width > _MAX_WEIGHTS:
+    if units * source.width > _MAX_WEIGHTS:
         raise invalid("too_many_columns", f"The network would have over {_MAX_WEIGHTS} weights.", field="hidden_units")
-    link: Link = "softmax" if problem.classes else "identity"
     y = source.used(source.y)
-    center, scale = (0.0, 1.0) if problem.classes else (float(y.mean()), float(y.std()) or 1.0)
-    training = replace(source, y=(source.y - center) / scale, keep_blocks=True)
-    network = _Network(training, Scaling.of(source), loss_of(link, problem.classes, outputs), options.hidden_units)
-    random, shapes = np.random.default_rng(options.seed), _shapes(options, source.width, outputs).values()
+    center = 0.0 if classes else float(y.mean())
+    scale = 1.0 if classes else float(y.std()) or 1.0
+    scaled = replace(source, y=(source.y - center) / scale, keep_blocks=True)
+    shapes = [(units, source.width), (max(classes, 1), units + 1)]  # the first column of each layer holds its biases
+    loss = _output_layer(np.zeros(shapes[1]), classes).loss
+    objective = _Backpropagation(scaled, Scaling.of(source), loss, units)
+    random = np.random.default_rng(training.options[SEED])
     start = np.concatenate([random.uniform(-1, 1, shape).ravel() * np.sqrt(6 / sum(shape)) for shape in shapes])
     is_weight = np.concatenate([np.broadcast_to(np.arange(shape[1]) > 0, shape).ravel() for shape in shapes])
-    minimum = lbfgs(
-        RidgedObjective(network, source.rows * options.penalty * is_weight), start, iterations=1000, tolerance=1e-4
-    )
-    hidden, output = network.layers(minimum.point)
+    ridged = RidgedObjective(objective, source.rows * penalty * is_weight)
+    minimum = lbfgs(ridged, start, iterations=1000, tolerance=1e-4)
+    hidden, output = objective.layers(minimum.point)
     output = output * scale + center * (np.arange(output.shape[1]) == 0)
     deviance = source.sweep(
-        lambda block: float(block.weigh(network.loss.deviance(_forward(hidden, output, block.x)[1], block.y)).sum())
+        lambda block: float(block.weigh(loss.deviance(_forward(hidden, output, block.x)[1], block.y)).sum())
     )
-    estimate = Estimate(
-        link,
-        np.full((outputs, source.width), np.nan),
-        parameters={"hidden": source.unshift(hidden), "output": output},
-        statistics={"deviance": deviance},
-        converged=minimum.converged,
-        penalty=options.penalty,
+    network = Network(
+        np.full((len(output), source.width), np.nan), source.unshift(hidden), _output_layer(output, classes)
     )
-    if problem.classes:
+    estimate = Estimate(network, statistics={"deviance": deviance}, converged=minimum.converged, penalty=penalty)
+    if classes:
         return estimate
     if len(np.unique(y)) <= min(20, len(y) / 5) and (y == y.round()).all():
         message = "The target is a few whole numbers, and was fitted as a quantity. For classes, write C(y) ~ …."
-        estimate = replace(estimate, notices=(Notice("numeric_target", message),))
+        estimate = estimate.warning("numeric_target", message)
     return with_fit_statistics(estimate, source, deviance)
 
 
 FAMILY = Family(
     fit,
     "number_or_classes",
-    frozenset({"weights", "penalty", "hidden_units", "positive_class"}),
-    scores=_scores,
-    parameter_shapes=_shapes,
+    gaussian,
+    options=(PENALTY, HIDDEN_UNITS),
+    roles=("weights", "positive_class"),
+    restore=_restore,
+    cells_per_row=lambda options: 8 * options[HIDDEN_UNITS],
 )

@@ -1,6 +1,9 @@
-"""Ordinary and weighted least squares."""
+"""Ordinary and weighted least squares, as R's `lm`."""
 
-from betaline.engine.families import INFERENCE_OPTIONS, Family
-from betaline.engine.fitting.linear import fit_least_squares
+from betaline.engine.families import Family
+from betaline.engine.fitting.linear import fit_least_squares, gaussian
+from betaline.engine.fitting.options import INFERENCE_OPTIONS
 
-FAMILY = Family(fit_least_squares, "number", INFERENCE_OPTIONS | {"weights", "offset"}, likelihood=True, streams=True)
+FAMILY = Family(
+    fit_least_squares, "number", gaussian, INFERENCE_OPTIONS, ("weights", "offset"), likelihood=True, streams=True
+)

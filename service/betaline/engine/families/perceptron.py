@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from betaline.engine.arrays import Floats, Ints
-from betaline.engine.estimate import Estimate, Problem
+from betaline.engine.data.source import Source
 from betaline.engine.families import Family
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.options import SEED
 from betaline.engine.fitting.scaling import Scaling
-from betaline.engine.links import class_scores
-from betaline.engine.solvers.source import Source
+from betaline.engine.glm.distributions.binomial import LOGISTIC
+from betaline.engine.glm.loss import softmax_inputs
+from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.predictors.classifiers import Votes
 from betaline.errors import Notice
 
 _MAX_PASSES = 1000
@@ -15,9 +18,9 @@ _MAX_MISTAKES = 50_000
 _ROWS_AT_ONCE = 128
 
 
-def fit(problem: Problem) -> Estimate:
-    source, classes = problem.held, problem.classes
-    scaling, random = Scaling.of(source), np.random.default_rng(problem.options.seed)
+def fit(training: Training) -> Estimate:
+    source, classes = training.in_memory, training.classes
+    scaling, random = Scaling.of(source), np.random.default_rng(training.options[SEED])
     weights: Floats = np.zeros((classes, source.width))
     rows = np.arange(source.rows) if source.index is None else source.index
     best, fewest, mistakes, passes = weights, np.inf, 0, 0
@@ -34,7 +37,9 @@ def fit(problem: Problem) -> Estimate:
         "row(s) wrong. For classes that overlap, use logistic or softmax."
     )
     notices = (Notice("not_separable", message),) if fewest else ()
-    return Estimate("vote", source.unshift(best), deviations=scaling.deviations, converged=not fewest, notices=notices)
+    return Estimate(
+        Votes(source.unshift(best), classes), deviations=scaling.deviations, converged=not fewest, notices=notices
+    )
 
 
 def _rivals(scores: Floats, actual: Ints) -> tuple[Ints, Ints]:
@@ -61,8 +66,8 @@ def _learn(weights: Floats, x: Floats, actual: Ints) -> int:
 
 def _count_errors(source: Source, shifted: Floats, classes: int) -> int:
     return source.sweep(
-        lambda block: len(_rivals(class_scores("vote", block.x.times(shifted), classes).T, block.y.astype(np.intp))[0])
+        lambda block: len(_rivals(softmax_inputs(block.x.times(shifted), classes).T, block.y.astype(np.intp))[0])
     )
 
 
-FAMILY = Family(fit, "classes", frozenset({"positive_class"}))
+FAMILY = Family(fit, "classes", lambda _: LOGISTIC, roles=("positive_class",), explains_stopping=True)

@@ -1,35 +1,40 @@
 """Poisson regression of counts, or of rates through an exposure."""
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
-from betaline.engine.dispersion import excess_dispersion, score_sums, score_test
-from betaline.engine.estimate import Estimate, Problem
-from betaline.engine.families import INFERENCE_OPTIONS, PENALTY_OPTIONS, Family
-from betaline.engine.fitting.generalized import fit_generalized
-from betaline.engine.losses import PoissonLoss
-from betaline.engine.solvers.source import Block, Source
-from betaline.errors import Notice
+from betaline.engine.data.source import Block, Source
+from betaline.engine.families import Family
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.generalized import fit_glm
+from betaline.engine.fitting.options import INFERENCE_OPTIONS, PENALTY, PENALTY_OPTIONS, covariance_of
+from betaline.engine.fitting.overdispersion import excess_dispersion, score_sums, score_test
+from betaline.engine.glm.distributions import Glm
+from betaline.engine.glm.distributions.poisson import Poisson
+from betaline.engine.glm.links.log import Log
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.options import Options
 
 
-def fit(problem: Problem) -> Estimate:
-    estimate = _with_score_test(fit_generalized(problem, "log", PoissonLoss()), problem.source)
-    notices = list(estimate.notices)
+def glm(options: Options) -> Glm:
+    return Poisson().glm(Log())
+
+
+def fit(training: Training) -> Estimate:
+    estimate = _with_score_test(fit_glm(training, glm(training.options)), training.source)
     if math.isnan(estimate.statistics["log_likelihood"]):
         message = "The target is not all whole numbers, so it has no likelihood, AIC or BIC. For rates, fit the counts "
-        notices.append(Notice("non_integer_counts", message + "with `exposure`."))
-    dispersion = excess_dispersion(estimate.statistics, problem.source.rows)
-    if dispersion is not None and problem.options.covariance == "classical" and problem.options.penalty == 0:
+        estimate = estimate.warning("non_integer_counts", message + "with `exposure`.")
+    dispersion = excess_dispersion(estimate.statistics, training.source.rows)
+    if dispersion is not None and training.options[PENALTY] == 0 and not covariance_of(training.options).is_robust:
         message = (
             f"The counts vary {dispersion:.3g} times as much as a Poisson's would, so the standard errors are about "
             f"{dispersion**0.5:.2g} times too small. Refit with covariance=hc0."
         )
-        notices.append(Notice("overdispersion", message))
-    return replace(estimate, notices=tuple(notices))
+        estimate = estimate.warning("overdispersion", message)
+    return estimate
 
 
 def _with_score_test(estimate: Estimate, source: Source) -> Estimate:
@@ -39,8 +44,10 @@ def _with_score_test(estimate: Estimate, source: Source) -> Estimate:
         return estimate
     leverage = float(np.nan_to_num(1 - statistics["df_residual"] / source.rows))
     are_rates = math.isnan(statistics["log_likelihood"])
-    p_value, _ = score_test(source.sweep(partial(_score_sums, source.reshift(estimate.effective), leverage, are_rates)))
-    return replace(estimate, statistics={**statistics, "dispersion_p_value": p_value})
+    p_value, _ = score_test(
+        source.sweep(partial(_score_sums, source.reshift(estimate.predictor.effective), leverage, are_rates))
+    )
+    return estimate.with_statistics(dispersion_p_value=p_value)
 
 
 def _score_sums(coefficients: Floats, leverage: float, are_rates: bool, block: Block) -> Floats:
@@ -51,5 +58,11 @@ def _score_sums(coefficients: Floats, leverage: float, are_rates: bool, block: B
 
 
 FAMILY = Family(
-    fit, "count", PENALTY_OPTIONS | INFERENCE_OPTIONS | {"weights", "offset", "exposure"}, likelihood=True, streams=True
+    fit,
+    "number",
+    glm,
+    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS),
+    roles=("weights", "offset", "exposure"),
+    likelihood=True,
+    streams=True,
 )

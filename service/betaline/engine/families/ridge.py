@@ -1,13 +1,16 @@
 """Least squares with an L2 penalty."""
 
-from betaline.engine.families import PENALTY_OPTIONS, Family
-from betaline.engine.fitting.linear import fit_linear
+from betaline.engine.families import Family
+from betaline.engine.fitting.linear import fit_linear, gaussian
+from betaline.engine.fitting.options import FOLDS, PENALTY, STANDARDIZE
 
 FAMILY = Family(
     fit_linear,
     "number",
-    PENALTY_OPTIONS - {"l1_ratio"} | {"weights", "offset"},
-    {"penalty": "cv"},
+    gaussian,
+    options=(PENALTY, STANDARDIZE, FOLDS),
+    roles=("weights", "offset"),
+    defaults={"penalty": "cv"},
     likelihood=True,
     streams=True,
 )

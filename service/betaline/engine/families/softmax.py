@@ -1,14 +1,27 @@
 """Multinomial logistic regression. Unpenalised, the first class is the reference."""
 
-from betaline.engine.estimate import Estimate, Problem
-from betaline.engine.families import INFERENCE_OPTIONS, PENALTY_OPTIONS, Family
-from betaline.engine.fitting.generalized import fit_generalized
-from betaline.engine.links import loss_of
+from functools import partial
+
+from betaline.engine.families import Family
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.generalized import fit_likelihood
+from betaline.engine.fitting.options import INFERENCE_OPTIONS, PENALTY, PENALTY_OPTIONS
+from betaline.engine.glm.distributions.binomial import LOGISTIC
+from betaline.engine.predictors.classifiers import Softmax, softmax_loss
 
 
-def fit(problem: Problem) -> Estimate:
-    outputs = problem.classes - (problem.options.penalty == 0)
-    return fit_generalized(problem, "softmax", loss_of("softmax", problem.classes, outputs))
+def fit(training: Training) -> Estimate:
+    classes = training.classes
+    outputs = classes - 1 if training.options[PENALTY] == 0 else classes
+    return fit_likelihood(training, softmax_loss(classes, outputs), partial(Softmax, class_count=classes))
 
 
-FAMILY = Family(fit, "classes", PENALTY_OPTIONS | INFERENCE_OPTIONS | {"weights"}, likelihood=True, streams=True)
+FAMILY = Family(
+    fit,
+    "classes",
+    lambda _: LOGISTIC,
+    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS),
+    roles=("weights",),
+    likelihood=True,
+    streams=True,
+)

@@ -1,19 +1,18 @@
 """Total least squares: the plane nearest to the rows, when every column has errors of the same size."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from betaline.engine.estimate import Estimate, Problem
 from betaline.engine.families import Family
-from betaline.engine.fitting.columns import Columns
+from betaline.engine.fitting.decomposition import Decomposition
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.linear import gaussian
 from betaline.engine.fitting.reweighting import linear_estimate
 from betaline.engine.solvers.basis import join_triangles, triangle_of
-from betaline.errors import Notice, invalid
+from betaline.errors import invalid
 
 
-def fit(problem: Problem) -> Estimate:
-    source, columns = problem.source, Columns.of(problem)
+def fit(training: Training) -> Estimate:
+    source, columns = training.source, Decomposition.of(training)
     kept, first = columns.basis.kept, int(source.intercept)
     triangle = source.sweep(
         lambda block: triangle_of(np.vstack([block.x.to_dense()[kept], block.y - columns.target_shift]).T),
@@ -29,12 +28,14 @@ def fit(problem: Problem) -> Estimate:
     shifted = np.zeros(source.width)
     shifted[kept[first:]] = -normal[:-1] / normal[-1]
     if source.intercept:
-        shifted[0] = columns.target_shift + columns.survey.y / columns.survey.weight - columns.survey.means @ shifted
+        shifted[0] = (
+            columns.target_shift + columns.products.y / columns.products.weight - columns.products.means @ shifted
+        )
     estimate = linear_estimate(columns, shifted, df_residual=source.rows - len(kept))
     message = (
         "Total least squares depends on units: it takes the errors of the target and of every term to be equal in size."
     )
-    return replace(estimate, notices=(*estimate.notices, Notice("depends_on_units", message)))
+    return estimate.warning("depends_on_units", message)
 
 
-FAMILY = Family(fit, "number", frozenset())
+FAMILY = Family(fit, "number", gaussian)

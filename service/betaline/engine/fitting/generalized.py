@@ -1,17 +1,23 @@
-"""Generalised linear models: any loss that is a likelihood."""
+"""Maximum likelihood with R's inference, or with a penalty: generalised linear models, and the softmax."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import Floats, ratio
-from betaline.engine.estimate import Estimate, Link, Problem
-from betaline.engine.fitting.columns import Columns, check_size
+from betaline.engine.data.source import Block, Source
+from betaline.engine.fitting.decomposition import Decomposition, PredictorOf, check_size
+from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.linear import information_criteria
+from betaline.engine.fitting.options import PENALTY
 from betaline.engine.fitting.penalty import fit_penalized
 from betaline.engine.fitting.separation import condensed, separation_notice
-from betaline.engine.losses import Loss
+from betaline.engine.glm.covariances import EstimatingEquations
+from betaline.engine.glm.distributions import Glm
+from betaline.engine.glm.loss import Loss
+from betaline.engine.numerics.arrays import Floats, ratio
+from betaline.engine.predictors.linear import linear_predictor
+from betaline.engine.solvers.cross_products import CrossProducts, block_cross_products, checked
 from betaline.engine.solvers.likelihood import (
     LikelihoodFit,
     deviance_and_pearson,
@@ -19,39 +25,51 @@ from betaline.engine.solvers.likelihood import (
     measure_fit,
     null_deviance,
 )
-from betaline.engine.solvers.source import Block, Source
-from betaline.engine.solvers.survey import Survey, checked, measure_survey
 from betaline.engine.solvers.warm_start import sample_of
 
 
-def fit_generalized(problem: Problem, link: Link, loss: Loss) -> Estimate:
-    source = problem.source
-    if problem.options.penalty != 0:
-        estimate, shifted = fit_penalized(problem, link, loss)
+def fit_glm(training: Training, glm: Glm) -> Estimate:
+    """As R's `glm`: errors come from the expected information, times Pearson's estimate of any free dispersion."""
+    return fit_likelihood(training, glm, partial(linear_predictor, glm=glm))
+
+
+def fit_likelihood(training: Training, loss: Loss, predictor_of: PredictorOf) -> Estimate:
+    source = training.source
+    if training.options[PENALTY] != 0:
+        estimate, shifted = fit_penalized(training, loss, predictor_of)
         return replace(estimate, statistics=likelihood_statistics(source, loss, shifted))
     check_size(source.width * loss.outputs)
     sample = sample_of(source, source.width * loss.outputs)
-    sampled = None if sample is None else Columns.of_sample(problem, sample)
-    columns = sampled or Columns.of(problem)
-    fit = maximize_likelihood(source, loss, columns.survey, columns.basis, sample if sampled else None)
-    survey, measures = source.sweep(
-        partial(_closing_sums, loss, fit.coefficients), lambda a, b: (a[0] + b[0], a[1] + b[1])
-    )
-    columns = replace(columns, survey=checked(survey))
+    sampled = None if sample is None else Decomposition.of_sample(training, sample)
+    decomposition = sampled or Decomposition.of(training)
+    fit = maximize_likelihood(source, loss, decomposition.products, decomposition.basis, sample if sampled else None)
+    return with_inference(decomposition, loss, fit, predictor_of)
+
+
+def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit, predictor_of: PredictorOf) -> Estimate:
+    """From the solver's answer to an estimate with its statistics, standard errors and warnings."""
+    training = decomposition.training
+    source = training.source
+    products, (deviance, pearson) = source.sweep(partial(_closing_sums, loss, fit.coefficients), _add_pairs)
+    decomposition = replace(decomposition, products=checked(products))
     estimate = replace(
-        columns.estimate(link, source.unshift(fit.coefficients)),
-        statistics=_statistics(source, loss, float(measures[0]), float(measures[1]), rank=columns.basis.rank),
+        decomposition.estimate(source.unshift(fit.coefficients), predictor_of),
+        statistics=_statistics(source, loss, float(deviance), float(pearson), rank=decomposition.basis.rank),
         converged=fit.converged,
     )
-    if problem.options.covariance == "classical":
-        estimate = columns.with_errors(estimate, fit.factor)
-    else:
-        estimate = columns.with_robust_errors(estimate, loss, fit.coefficients, fit.factor)
-    return _separated(estimate, fit, problem) if fit.unbounded.any() else estimate
+    equations = EstimatingEquations(loss, fit.coefficients, fit.factor, estimate.dispersion)
+    estimate = decomposition.with_covariance(estimate, equations)
+    return _separated(estimate, fit, training) if fit.unbounded.any() else estimate
 
 
-def _closing_sums(loss: Loss, coefficients: Floats, block: Block) -> tuple[Survey, Floats]:
-    return measure_survey(0.0, False, block), measure_fit(loss, coefficients, block)
+def _closing_sums(loss: Loss, coefficients: Floats, block: Block) -> tuple[CrossProducts, Floats]:
+    return block_cross_products(0.0, False, block), measure_fit(loss, coefficients, block)
+
+
+def _add_pairs(
+    first: tuple[CrossProducts, Floats], second: tuple[CrossProducts, Floats]
+) -> tuple[CrossProducts, Floats]:
+    return first[0] + second[0], first[1] + second[1]
 
 
 def likelihood_statistics(source: Source, loss: Loss, shifted: Floats) -> dict[str, float]:
@@ -61,10 +79,10 @@ def likelihood_statistics(source: Source, loss: Loss, shifted: Floats) -> dict[s
 
 def _statistics(source: Source, loss: Loss, deviance: float, pearson: float, *, rank: float) -> dict[str, float]:
     null = null_deviance(source, loss)
-    log_likelihood = source.tally(lambda rows: loss.saturated_log_likelihood(rows.y, rows.weights)) - deviance / 2
     df_residual = (source.rows - rank) * loss.outputs
+    parameters = rank * loss.outputs + loss.extra_parameters
     return {
-        **information_criteria(log_likelihood, rank * loss.outputs, source.rows),
+        **information_criteria(loss.log_likelihood(source, deviance), parameters, source.rows),
         "deviance": deviance,
         "null_deviance": null,
         "df_residual": df_residual,
@@ -75,12 +93,12 @@ def _statistics(source: Source, loss: Loss, deviance: float, pearson: float, *, 
     }
 
 
-def _separated(estimate: Estimate, fit: LikelihoodFit, problem: Problem) -> Estimate:
+def _separated(estimate: Estimate, fit: LikelihoodFit, training: Training) -> Estimate:
     assert estimate.std_errors is not None
     return replace(
         estimate,
         std_errors=np.where(fit.unbounded, np.nan, estimate.std_errors),
         factor=None,
         escapes=condensed(fit.escapes),
-        notices=(*estimate.notices, separation_notice(problem.encoding.names, np.asarray(fit.unbounded.any(axis=0)))),
+        notices=(*estimate.notices, separation_notice(training.encoding.names, np.asarray(fit.unbounded.any(axis=0)))),
     )

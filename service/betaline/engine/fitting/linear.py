@@ -1,50 +1,67 @@
 """Linear models: least squares with R's inference, and the statistics that any linear fit has."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats, Moments, ratio
-from betaline.engine.estimate import Estimate, Problem
-from betaline.engine.fitting.columns import Columns
+from betaline.engine.data.source import Source
+from betaline.engine.fitting.decomposition import Decomposition
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.options import PENALTY
 from betaline.engine.fitting.penalty import fit_penalized
-from betaline.engine.losses import SquaredLoss
+from betaline.engine.glm.covariances import EstimatingEquations
+from betaline.engine.glm.distributions import Glm
+from betaline.engine.glm.distributions.normal import LEAST_SQUARES
+from betaline.engine.numerics.arrays import Floats, Moments, ratio
+from betaline.engine.options import Options
+from betaline.engine.predictors.linear import LinearPredictor
 from betaline.engine.solvers.least_squares import solve_least_squares
 from betaline.engine.solvers.likelihood import deviance_and_pearson
-from betaline.engine.solvers.source import Source
-from betaline.errors import Notice
 
 
-def fit_linear(problem: Problem) -> Estimate:
-    if problem.options.penalty == 0:
-        return fit_least_squares(problem)
-    estimate, shifted = fit_penalized(problem, "identity", SquaredLoss())
-    residual = estimate.statistics.get("deviance") or residual_squares(problem.source, shifted)
-    return with_fit_statistics(estimate, problem.source, residual)
+def gaussian(options: Options) -> Glm:
+    """The `glm` of a family whose target is its linear predictor plus noise."""
+    return LEAST_SQUARES
 
 
-def fit_least_squares(problem: Problem) -> Estimate:
-    source, columns = problem.source, Columns.of(problem)
-    basis = columns.basis
-    solution = solve_least_squares(source, columns.survey, basis, columns.target_shift)
-    estimate = replace(columns.estimate("identity", solution.coefficients[None]), remainders=solution.remainders)
+linear_model = partial(LinearPredictor, likelihood=LEAST_SQUARES)
+
+
+def fit_linear(training: Training) -> Estimate:
+    if training.options[PENALTY] == 0:
+        return fit_least_squares(training)
+    estimate, shifted = fit_penalized(training, LEAST_SQUARES, linear_model)
+    residual = estimate.statistics.get("deviance") or residual_squares(training.source, shifted)
+    return with_fit_statistics(estimate, training.source, residual)
+
+
+def fit_least_squares(training: Training) -> Estimate:
+    """Minimise Σ w (y − xᵀb)², with the statistics of R's `summary.lm`."""
+    source = training.source
+    decomposition = Decomposition.of(training)
+    basis = decomposition.basis
+    products = decomposition.products
+    solution = solve_least_squares(source, products, basis, decomposition.target_shift)
+    estimate = decomposition.estimate(
+        solution.coefficients[None], partial(linear_model, remainders=solution.remainders)
+    )
     estimate = with_fit_statistics(estimate, source, solution.residual_squares)
     estimate = replace(estimate, statistics=_classical_statistics(estimate, source, basis.rank))
     if source.rows == basis.rank:
         message = "There are as many coefficients as rows, so the fit is exact and nothing can be said of its error."
-        return replace(estimate, notices=(*estimate.notices, Notice("no_residual_df", message)))
-    weight, mean = columns.survey.weight, columns.target_shift + columns.survey.y / columns.survey.weight
-    target_size = np.hypot(mean, estimate.target_deviation)
-    if np.sqrt(solution.residual_squares / weight) <= rounding_error(estimate, target_size):
+        return estimate.warning("no_residual_df", message)
+    target_size = np.hypot(decomposition.target_shift + products.y / products.weight, estimate.target_deviation)
+    if np.sqrt(solution.residual_squares / products.weight) <= rounding_error(estimate, target_size):
         message = (
             "The fit is essentially perfect: its residuals are rounding error, so standard errors and tests mean "
             "nothing. Check that no term is computed from the target."
         )
-        estimate = replace(estimate, notices=(*estimate.notices, Notice("perfect_fit", message)))
-    if problem.options.covariance == "classical":
-        return columns.with_errors(estimate, basis.whitener * estimate.statistics["residual_std_error"])
-    return columns.with_robust_errors(estimate, SquaredLoss(), source.reshift(estimate.effective), basis.whitener)
+        estimate = estimate.warning("perfect_fit", message)
+    shifted = source.reshift(estimate.predictor.effective)
+    equations = EstimatingEquations(LEAST_SQUARES, shifted, basis.whitener, estimate.dispersion)
+    return decomposition.with_covariance(estimate, equations)
 
 
 def rounding_error(estimate: Estimate, target_size: float) -> float:
@@ -52,16 +69,16 @@ def rounding_error(estimate: Estimate, target_size: float) -> float:
     if estimate.center is None or estimate.deviations is None:
         return 4e-15 * target_size
     sizes = np.hypot(estimate.center, estimate.deviations)
-    return 4e-15 * target_size + 5e-16 * float(np.abs(estimate.effective[0]) @ sizes)
+    return 4e-15 * target_size + 5e-16 * float(np.abs(estimate.predictor.effective[0]) @ sizes)
 
 
 def residual_squares(source: Source, shifted: Floats) -> float:
-    return deviance_and_pearson(source, SquaredLoss(), shifted)[0]
+    return deviance_and_pearson(source, LEAST_SQUARES, shifted)[0]
 
 
 def with_fit_statistics(estimate: Estimate, source: Source, residual: float) -> Estimate:
     """R² is uncentred where there is no intercept, and leaves out what an offset explains."""
-    y = source.tally(lambda targets: Moments.of(targets.net_y, targets.weights))
+    y = source.sweep_targets(lambda targets: Moments.of(targets.net_y, targets.weights))
     total = y.squares if source.intercept else y.squares + y.weight * y.mean**2
     statistics = {
         **estimate.statistics,
@@ -77,10 +94,7 @@ def _classical_statistics(estimate: Estimate, source: Source, rank: int) -> dict
     rows, residual, total = source.rows, estimate.statistics["deviance"], estimate.statistics["null_deviance"]
     df_residual, df_model = rows - rank, rank - source.intercept
     variance = ratio(residual, df_residual)
-    log_likelihood = np.nan
-    if variance > 0:
-        log_weights = source.tally(lambda targets: 0 if targets.weights is None else np.log(targets.weights).sum())
-        log_likelihood = (log_weights - rows * (np.log(2 * np.pi * residual / rows) + 1)) / 2
+    log_likelihood = LEAST_SQUARES.log_likelihood(source, residual) if variance > 0 else np.nan
     f_statistic = ratio(ratio(max(total - residual, 0), df_model), variance) if total > 0 else np.nan
     return {
         **estimate.statistics,

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
-from betaline.engine.estimate import Estimate
-from betaline.engine.fitting.columns import Columns
-from betaline.engine.fitting.linear import residual_squares, with_fit_statistics
+from betaline.engine.fitting.decomposition import Decomposition
+from betaline.engine.fitting.estimate import Estimate
+from betaline.engine.fitting.linear import linear_model, residual_squares, with_fit_statistics
+from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.least_squares import solve_least_squares
 from betaline.engine.solvers.newton import solve_positive
 
@@ -16,8 +16,8 @@ from betaline.engine.solvers.newton import solve_positive
 class Reweighting:
     """Vectors cover the rows in use. Coefficients belong to the shifted columns."""
 
-    def __init__(self, columns: Columns) -> None:
-        self._columns, self._source, basis = columns, columns.problem.held, columns.basis
+    def __init__(self, columns: Decomposition) -> None:
+        self._columns, self._source, basis = columns, columns.training.in_memory, columns.basis
         source = self._source
         self._to_columns = basis.whitener if basis.ill_conditioned else np.eye(source.width)[:, basis.kept]
         self._working = source.whitened(basis.whitener) if basis.ill_conditioned else source
@@ -26,7 +26,7 @@ class Reweighting:
 
     def least_squares(self) -> Floats:
         columns = self._columns
-        solution = solve_least_squares(self._source, columns.survey, columns.basis, columns.target_shift)
+        solution = solve_least_squares(self._source, columns.products, columns.basis, columns.target_shift)
         return np.asarray(self._source.reshift(solution.coefficients[None])[0])
 
     def times(self, coefficients: Floats) -> Floats:
@@ -50,8 +50,8 @@ class Reweighting:
         return solve
 
 
-def linear_estimate(columns: Columns, shifted: Floats, **statistics: float) -> Estimate:
+def linear_estimate(columns: Decomposition, shifted: Floats, **statistics: float) -> Estimate:
     """For a linear model that was not fitted by least squares."""
-    source = columns.problem.source
-    estimate = replace(columns.estimate("identity", source.unshift(shifted[None])), statistics=statistics)
+    source = columns.training.source
+    estimate = replace(columns.estimate(source.unshift(shifted[None]), linear_model), statistics=statistics)
     return with_fit_statistics(estimate, source, residual_squares(source, shifted[None]))

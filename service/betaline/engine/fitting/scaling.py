@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
-from betaline.engine.fitting.columns import sample_deviations
-from betaline.engine.solvers.source import Source
-from betaline.engine.solvers.survey import take_survey
+from betaline.engine.data.source import Source
+from betaline.engine.fitting.decomposition import sample_deviations
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.solvers.cross_products import cross_products
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,12 @@ class Scaling:
 
     @classmethod
     def of(cls, source: Source) -> "Scaling":
-        survey = take_survey(source, with_gram=False)
-        scales = survey.deviations(source.center) if source.intercept else np.sqrt(survey.squares / survey.weight)
-        means, factors = survey.means * source.intercept, 1 / np.where(scales > 0, scales, np.inf)
+        products = cross_products(source, with_gram=False)
+        scales = products.deviations(source.center) if source.intercept else np.sqrt(products.squares / products.weight)
+        means, factors = products.means * source.intercept, 1 / np.where(scales > 0, scales, np.inf)
         if source.intercept:
             means[0], factors[0] = 0, 1
-        return cls(means, factors, sample_deviations(source, survey))
+        return cls(means, factors, sample_deviations(source, products))
 
     def coefficients(self, weights: Floats) -> Floats:
         """From rows of weights on standardised columns to coefficients of the shifted ones."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Floats
+from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.errors import Notice, listing
 
 _MOST_ESCAPES = 4

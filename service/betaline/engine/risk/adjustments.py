@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
+from betaline.engine.numerics.arrays import Floats
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.regressions import WindowFits
 from betaline.errors import Notice, invalid

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.arrays import Ints
+from betaline.engine.numerics.arrays import Ints
 from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, iso, last_day, period_of, trading_days_between
 from betaline.engine.risk.checks import without_impossible
 from betaline.engine.risk.dating import calendar_gaps, differing_days

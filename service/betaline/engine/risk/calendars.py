@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Ints
+from betaline.engine.numerics.arrays import Bools, Ints
 from betaline.errors import invalid
 
 Frequency = Literal["daily", "weekly", "monthly", "quarterly", "yearly", "irregular"]

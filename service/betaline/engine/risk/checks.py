@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Floats, Ints
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import day_name
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel

@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
-from betaline.engine.parallel import Runner
+from betaline.engine.glm.covariances.newey_west import default_lags
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.progress import stage
+from betaline.engine.numerics.threads import Runner
 from betaline.engine.risk import checks
 from betaline.engine.risk.adjustments import Shrinkage, shrink, with_lags
 from betaline.engine.risk.alignment import align
@@ -19,8 +21,6 @@ from betaline.engine.risk.regressions import Regressions, WindowFits, fit_window
 from betaline.engine.risk.robust import refit_windows
 from betaline.engine.risk.series import ReturnType, Series
 from betaline.engine.risk.windows import Windows, make_windows, min_observations
-from betaline.engine.solvers.sandwich import default_lags
-from betaline.engine.supervision import stage
 from betaline.errors import Notice, invalid
 
 _DEFAULT_RATE = 0.03

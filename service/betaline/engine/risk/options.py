@@ -5,8 +5,9 @@ from typing import ClassVar, Literal
 
 from betaline.engine.risk.calendars import Frequency, Period
 from betaline.engine.risk.series import ReturnType
-from betaline.engine.solvers.sandwich import Covariance
 from betaline.errors import invalid
+
+CovarianceName = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class RiskOptions:
     intercept: bool = False
     dimson_lags: int = 0
     estimator: Literal["ols", "huber", "tls"] = "ols"
-    covariance: Covariance = "classical"
+    covariance: CovarianceName = "classical"
     hac_lags: int | None = None
     confidence: float = 0.95
     adjust: Literal["blume", "vasicek"] | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from betaline.engine.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.risk.calendars import PERIODS_PER_YEAR, Frequency, iso, never_closes
 from betaline.engine.risk.series import Series
 from betaline.errors import Notice, invalid

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from betaline.engine.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.risk.calendars import LONGEST_DAYS, day_name, period_of
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel

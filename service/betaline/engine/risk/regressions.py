@@ -6,8 +6,8 @@ from enum import IntEnum
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Bools, Floats, Ints
-from betaline.engine.parallel import each
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
+from betaline.engine.numerics.threads import each
 from betaline.engine.risk.windows import Windows
 
 _CHUNK_CELLS = 100_000

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Floats, Ints
-from betaline.engine.huber import HUBER_THRESHOLD, NORMAL_QUARTILE, huber_error_scale, huber_weights
-from betaline.engine.parallel import each
-from betaline.engine.risk.options import RiskOptions
+from betaline.engine.glm.covariances.heteroscedastic import HC2, HC3
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
+from betaline.engine.numerics.huber import HUBER_THRESHOLD, NORMAL_QUARTILE, huber_error_scale, huber_weights
+from betaline.engine.numerics.threads import each
+from betaline.engine.risk.options import CovarianceName, RiskOptions
 from betaline.engine.risk.regressions import Regressions, Status, WindowFits, usable
-from betaline.engine.solvers.sandwich import LEVERAGE_POWER, Covariance
 
 _BATCH_CELLS = 200_000
+
+_LEVERAGE_POWER = {each.name: each.leverage_power for each in (HC2, HC3)}
 
 
 @dataclass(frozen=True)
@@ -167,14 +169,14 @@ def _total_least_squares(batch: _Batch, *, intercept: bool) -> _Fit:
     return _Fit(estimates, nearest * residuals[:, :, None], bread, classical)
 
 
-def _covariances(batch: _Batch, fit: _Fit, covariance: Covariance, lags: int) -> Floats:
+def _covariances(batch: _Batch, fit: _Fit, covariance: CovarianceName, lags: int) -> Floats:
     """Bread × meat × bread, where the meat is Σssᵀ over the scores s, plus Bartlett's weights on `lags` of them."""
     if covariance == "classical":
         return fit.classical
     scores = fit.scores
-    if covariance in LEVERAGE_POWER:
+    if covariance in _LEVERAGE_POWER:
         slack = 1 - (batch.x @ _inverse(_cross(batch.x, batch.x)) * batch.x).sum(axis=2, keepdims=True)
-        scores = scores / np.where(slack > 1e-10, slack, np.nan) ** LEVERAGE_POWER[covariance]
+        scores = scores / np.where(slack > 1e-10, slack, np.nan) ** _LEVERAGE_POWER[covariance]
     meat = _cross(scores, scores)
     if covariance == "hc1":
         meat *= (batch.counts / batch.freedom)[:, None, None]

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.arrays import Bools, Floats, Ints
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import Frequency, frequency_of, is_open, iso, last_day, period_of
 from betaline.errors import invalid, listing
 

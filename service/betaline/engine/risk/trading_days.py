@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Floats, Ints
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import LONGEST_DAYS, long_gaps, period_of, weekday_of
 from betaline.engine.risk.series import ReturnType, Series, compound, place
 from betaline.errors import invalid, listing

@@ -6,7 +6,7 @@ from math import gcd
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.risk.calendars import Frequency, period_of
 from betaline.engine.risk.options import RiskOptions
 from betaline.errors import invalid

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import RANK_TOLERANCE, Floats, Ints
-from betaline.engine.solvers.source import Block, Source
-from betaline.engine.solvers.survey import Survey, take_survey
+from betaline.engine.data.source import Block, Source
+from betaline.engine.numerics.arrays import RANK_TOLERANCE, Floats, Ints
+from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 
 # Sums of products lose about as many digits as the largest variance inflation has.
 _SAFE_INFLATION = 1e5
@@ -35,12 +35,12 @@ class Basis:
         return self.inflation > _SAFE_INFLATION
 
 
-def find_basis(source: Source, survey: Survey) -> Basis:
+def find_basis(source: Source, products: CrossProducts) -> Basis:
     """From the Gram matrix where that is safe, else from a QR factorisation made block by block."""
-    gram = survey.gram if survey.gram is not None else take_survey(source, with_gram=True).gram
+    gram = products.gram if products.gram is not None else cross_products(source, with_gram=True).gram
     assert gram is not None
-    norms = np.sqrt(survey.squares)
-    raw_norms = np.maximum(survey.raw_norms(source.center), norms)
+    norms = np.sqrt(products.squares)
+    raw_norms = np.maximum(products.raw_norms(source.center), norms)
     basis = _from_gram(gram, norms)
     if not basis.ill_conditioned and _rank_is_certain(source, basis, raw_norms):
         return basis
@@ -49,13 +49,13 @@ def find_basis(source: Source, survey: Survey) -> Basis:
     return _assemble(kept, triangle_of(triangle[:, kept]), gram, norms)
 
 
-def plain_basis(source: Source, survey: Survey) -> Basis | None:
+def plain_basis(source: Source, products: CrossProducts) -> Basis | None:
     """Only if every column is kept, with room to spare."""
-    assert survey.gram is not None
-    norms = np.sqrt(survey.squares)
-    basis = _from_gram(survey.gram, norms)
+    assert products.gram is not None
+    norms = np.sqrt(products.squares)
+    basis = _from_gram(products.gram, norms)
     plain = basis.rank == source.width and basis.inflation < _SAFE_INFLATION / 100
-    return basis if plain and _rank_is_certain(source, basis, 100 * survey.raw_norms(source.center)) else None
+    return basis if plain and _rank_is_certain(source, basis, 100 * products.raw_norms(source.center)) else None
 
 
 def _from_gram(gram: Floats, norms: Floats) -> Basis:

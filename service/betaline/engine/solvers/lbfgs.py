@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats
+from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.newton import Minimum
 from betaline.engine.solvers.objective import Objective, Sums
 

@@ -1,18 +1,18 @@
 """Maximum likelihood without a penalty."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Floats
-from betaline.engine.losses import Loss
+from betaline.engine.data.source import Block, Source
+from betaline.engine.glm.loss import Loss
+from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.solvers.basis import Basis
+from betaline.engine.solvers.cross_products import CrossProducts
 from betaline.engine.solvers.newton import Minimum, newton
 from betaline.engine.solvers.objective import Coordinates, SweptObjective
-from betaline.engine.solvers.source import Block, Source
-from betaline.engine.solvers.survey import Survey
 from betaline.engine.solvers.warm_start import sample_of, warm_start
 
 
@@ -28,16 +28,16 @@ class LikelihoodFit:
 
 
 def maximize_likelihood(
-    source: Source, loss: Loss, survey: Survey, basis: Basis, sample: Source | None = None
+    source: Source, loss: Loss, products: CrossProducts, basis: Basis, sample: Source | None = None
 ) -> LikelihoodFit:
-    """`survey` and `basis` may be those of the `sample`, if that has full rank and is well conditioned."""
-    scales = np.sqrt(survey.squares / survey.weight)
+    """`products` and `basis` may be those of the `sample`, if that has full rank and is well conditioned."""
+    scales = np.sqrt(products.squares / products.weight)
     objective = SweptObjective(source, loss, Coordinates(source.width, basis.kept, scales[basis.kept], loss.outputs))
     start = objective.start()
     to_columns = np.eye(source.width)[:, basis.kept] / scales[basis.kept]
     if basis.ill_conditioned:
         # Hessians of nearly dependent columns would be lost to rounding, so work with orthonormal ones.
-        whitener = basis.whitener * np.sqrt(survey.weight)
+        whitener = basis.whitener * np.sqrt(products.weight)
         start = np.linalg.solve(whitener[basis.kept], (start.reshape(loss.outputs, -1) / scales[basis.kept]).T).T
         coordinates = Coordinates(basis.rank, np.arange(basis.rank), np.ones(basis.rank), loss.outputs)
         objective, to_columns = SweptObjective(source.whitened(whitener), loss, coordinates), whitener
@@ -64,8 +64,11 @@ def maximize_likelihood(
 
 
 def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floats, Floats]:
-    """A factor of the inverse Hessian, and the directions in which the data set no bound."""
+    """A factor of the inverse of the expected Hessian, and the directions in which the data set no bound."""
     hessian = minimum.sums.hessian
+    expected = replace(objective, loss=objective.loss.fisher)
+    if expected.loss is not objective.loss and minimum.far_point is None:
+        hessian = expected.evaluate(minimum.point, hessian=True).hessian
     assert hessian is not None
     if minimum.far_point is None:
         try:
@@ -74,7 +77,7 @@ def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floa
             pass
     else:
         # Far out, separated rows weigh nothing, and the directions that only they informed have no curvature.
-        hessian = objective.evaluate(minimum.far_point, hessian=True).hessian
+        hessian = expected.evaluate(minimum.far_point, hessian=True).hessian
         assert hessian is not None
     curvatures, directions = np.linalg.eigh(np.nan_to_num(hessian))
     flat = curvatures <= 1e-12 * max(curvatures[-1], 1)
@@ -84,9 +87,8 @@ def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floa
 
 def measure_fit(loss: Loss, coefficients: Floats, block: Block) -> Floats:
     eta = block.predictor(coefficients)
-    pearson = np.nan
-    if (variances := loss.dispersion_variances(eta)) is not None:
-        pearson = block.weigh((block.y - loss.mean(eta)[0]) ** 2 / np.maximum(variances, 1e-300)).sum()
+    squares = loss.pearson_squares(eta, block.y)
+    pearson = np.nan if squares is None else block.weigh(squares).sum()
     return np.array([block.weigh(loss.deviance(eta, block.y)).sum(), pearson])
 
 
@@ -100,6 +102,6 @@ def null_deviance(source: Source, loss: Loss) -> float:
     coordinates = Coordinates(constant.width, np.arange(constant.width), np.ones(constant.width), loss.outputs)
     objective = SweptObjective(constant, loss, coordinates)
     point = objective.start()
-    if source.has_offset or not source.tally(lambda targets: targets.y.any(), operator.or_):
+    if source.has_offset or not source.sweep_targets(lambda targets: targets.y.any(), operator.or_):
         point = newton(objective, point).point
     return deviance_and_pearson(constant, loss, coordinates.coefficients(point))[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from betaline.engine.arrays import Floats
+from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.objective import Objective, Sums
 
 MAX_ITERATIONS = 100

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from betaline.engine.arrays import Floats, Ints
-from betaline.engine.losses import Loss
-from betaline.engine.solvers.source import Block, Source
+from betaline.engine.data.source import Block, Source
+from betaline.engine.glm.loss import Loss
+from betaline.engine.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class SweptObjective:
         source = self.source
         coefficients = np.zeros((self.loss.outputs, source.width))
         if source.intercept:
-            coefficients[:, 0] = self.loss.intercepts(source.tally(self.loss.totals, self.loss.add_totals))
+            coefficients[:, 0] = self.loss.intercepts(source.sweep_targets(self.loss.totals, self.loss.add_totals))
         return self.coordinates.point(coefficients)
 
 

@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.arrays import Floats
-from betaline.engine.losses import Loss, SoftmaxLoss
+from betaline.engine.data.source import Block, Source
+from betaline.engine.glm.loss import Loss
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.solvers.cross_products import CrossProducts
 from betaline.engine.solvers.lbfgs import lbfgs
 from betaline.engine.solvers.newton import Minimum, newton
 from betaline.engine.solvers.objective import (
@@ -18,9 +20,7 @@ from betaline.engine.solvers.objective import (
     Sums,
     SweptObjective,
 )
-from betaline.engine.solvers.source import Block, Source
-from betaline.engine.solvers.sparse_newton import proximal_newton
-from betaline.engine.solvers.survey import Survey
+from betaline.engine.solvers.proximal_newton import proximal_newton
 from betaline.engine.solvers.warm_start import sample_of, warm_start
 
 LARGEST_HESSIAN = 1500
@@ -30,8 +30,8 @@ def hessian_fits(source: Source, loss: Loss) -> bool:
     return source.width * loss.outputs <= LARGEST_HESSIAN
 
 
-def quadratic_sums(survey: Survey) -> Sums:
-    return Sums(survey.yy / 2, -survey.xy, survey.gram)
+def quadratic_sums(products: CrossProducts) -> Sums:
+    return Sums(products.yy / 2, -products.xy, products.gram)
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,18 @@ class PenalizedProblem:
 
     source: Source
     loss: Loss
-    survey: Survey
+    products: CrossProducts
     l1_ratio: float
     standardize: bool
 
     @cached_property
     def coordinates(self) -> Coordinates:
         """Constant columns are left out, unless one has to stand in for the intercept."""
-        scales = self.survey.deviations(self.source.center)
+        scales = self.products.deviations(self.source.center)
         if self.source.intercept:
             scales[0] = 1
         else:
-            scales = np.where(scales > 0, scales, np.abs(self.survey.means))
+            scales = np.where(scales > 0, scales, np.abs(self.products.means))
         kept = np.flatnonzero(scales)
         return Coordinates(self.source.width, kept, scales[kept], self.loss.outputs)
 
@@ -69,10 +69,10 @@ class PenalizedProblem:
 
     @cached_property
     def objective(self) -> Objective:
-        if self.loss.quadratic and self.survey.gram is not None:
+        if self.loss.quadratic and self.products.gram is not None:
             rows = self.source.rows
             return QuadraticObjective(
-                rows, self.coordinates.restate(quadratic_sums(self.survey), rows / self.survey.weight)
+                rows, self.coordinates.restate(quadratic_sums(self.products), rows / self.products.weight)
             )
         return self.swept
 
@@ -109,14 +109,14 @@ class PenalizedProblem:
 
     def _ridged(self, penalty: float, objective: Objective) -> RidgedObjective:
         pinned = None
-        if isinstance(self.loss, SoftmaxLoss) and self.source.intercept:
+        if self.loss.has_free_intercepts and self.source.intercept:
             pinned = (self.factors == 0) / np.sqrt(self.loss.outputs)  # adding one number to every intercept
         return RidgedObjective(objective, objective.rows * penalty * (1 - self.l1_ratio) * self.factors**2, pinned)
 
     def _solve_wide(self, ridged: RidgedObjective, thresholds: Floats | None, point: Floats) -> Minimum:
         """L-BFGS needs even curvature, so centre every column and allow for the ridge's share of it."""
         outputs, kept = self.loss.outputs, self.coordinates.kept
-        means = self.survey.means[kept] / self.coordinates.scales if self.source.intercept else np.zeros(len(kept))
+        means = self.products.means[kept] / self.coordinates.scales if self.source.intercept else np.zeros(len(kept))
         means[0] = 0
         typical = 1.0 if self.loss.quadratic else 0.05
         stretch = 1 / np.sqrt(1 + ridged.strengths / (typical * self.source.rows))

@@ -6,13 +6,13 @@ from functools import partial, reduce
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
-from betaline.engine.folds import Folds
-from betaline.engine.losses import Loss
+from betaline.engine.data.folds import Folds
+from betaline.engine.data.source import Block, Source
+from betaline.engine.glm.loss import Loss
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.engine.solvers.objective import QuadraticObjective
 from betaline.engine.solvers.penalized import PenalizedProblem, quadratic_sums
-from betaline.engine.solvers.source import Block, Source
-from betaline.engine.solvers.survey import Survey, take_survey
 
 _PATIENCE = 5
 
@@ -31,19 +31,19 @@ class PenaltyCurve:
 
 
 def cross_validate(problem: PenalizedProblem, folds: Folds) -> PenaltyCurve:
-    rows_of = problem.source.dealt(folds)
+    rows_of = problem.source.split(folds)
     sources = [rows_of([group]) for group in range(folds.groups)]
-    surveys = [take_survey(source, with_gram=problem.survey.gram is not None) for source in sources]
+    fold_products = [cross_products(source, with_gram=problem.products.gram is not None) for source in sources]
     trainings = [
         replace(
             problem,
             source=rows_of(train),
-            survey=reduce(operator.add, (surveys[group] for group in train)),
+            products=reduce(operator.add, (fold_products[group] for group in train)),
         )
         for train, _ in folds.splits
     ]
     tests = [test for _, test in folds.splits]
-    shares = np.array([surveys[test].weight for test in tests])
+    shares = np.array([fold_products[test].weight for test in tests])
     points = [training.null_point for training in trainings]
     grid = problem.grid()
     means: list[float] = []
@@ -52,7 +52,7 @@ def cross_validate(problem: PenalizedProblem, folds: Folds) -> PenaltyCurve:
         points = [training.solve(penalty, point).point for training, point in zip(trainings, points, strict=True)]
         losses = np.array(
             [
-                _held_out(training, point, sources[test], surveys[test])
+                _held_out(training, point, sources[test], fold_products[test])
                 for training, point, test in zip(trainings, points, tests, strict=True)
             ]
         )
@@ -60,17 +60,17 @@ def cross_validate(problem: PenalizedProblem, folds: Folds) -> PenaltyCurve:
         spreads.append(float(np.sqrt(np.average((losses - means[-1]) ** 2, weights=shares) / (len(losses) - 1))))
         # Small penalties are the slowest to fit, so leave the path once it is clearly rising.
         best = int(np.argmin(means))
-        if problem.survey.gram is None and len(means) > best + _PATIENCE and means[-1] > means[best] + spreads[best]:
+        if problem.products.gram is None and len(means) > best + _PATIENCE and means[-1] > means[best] + spreads[best]:
             break
     return PenaltyCurve(grid[: len(means)], np.array(means), np.array(spreads))
 
 
-def _held_out(training: PenalizedProblem, point: Floats, source: Source, survey: Survey) -> float:
+def _held_out(training: PenalizedProblem, point: Floats, source: Source, products: CrossProducts) -> float:
     coefficients = training.coordinates.coefficients(point)
-    if survey.gram is not None:
-        quadratic = QuadraticObjective(source.rows, quadratic_sums(survey))
-        return max(2 * quadratic.evaluate(coefficients[0], hessian=False).loss / survey.weight, 0)
-    return source.sweep(partial(_deviance, training.loss, coefficients)) / survey.weight
+    if products.gram is not None:
+        quadratic = QuadraticObjective(source.rows, quadratic_sums(products))
+        return max(2 * quadratic.evaluate(coefficients[0], hessian=False).loss / products.weight, 0)
+    return source.sweep(partial(_deviance, training.loss, coefficients)) / products.weight
 
 
 def _deviance(loss: Loss, coefficients: Floats, block: Block) -> float:

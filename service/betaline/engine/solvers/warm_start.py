@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
+from betaline.engine.data.source import Source
+from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.newton import CONVERGED, Minimum, magnitude, newton, solve_positive
 from betaline.engine.solvers.objective import RidgedObjective, SweptObjective
-from betaline.engine.solvers.source import Source
 
 _SAMPLE_SHARE = 20
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.arrays import Floats
 from betaline.engine.diagnostics import autocorrelation
 from betaline.engine.diagnostics.correlations import Correlation, correlate
-from betaline.engine.inference import critical_value
-from betaline.engine.parallel import each
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.significance import critical_value
+from betaline.engine.numerics.threads import each
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.diagnose import table_of

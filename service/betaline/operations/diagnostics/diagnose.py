@@ -58,7 +58,7 @@ def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]
     if np.isinf(found.condition_number):
         sample.unavailable["condition_number"] = "It is infinite, as are some VIFs: columns depend on others."
     rows, terms = _residual_columns(subject, diagnosis.residuals), drop_one_tests(sample)
-    covariance = sample.model.recipe.options.covariance
+    covariance = sample.model.recipe.covariance.name
     if covariance != "classical" and (plain := [each.term for each in terms if each.test in ("f", "likelihood_ratio")]):
         message = f"The drop-one tests of {listing(plain)} cannot use covariance={covariance}, so they are classical."
         subject.notices.append(Notice("classical_tests", message))

@@ -7,8 +7,7 @@ import numpy as np
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate, explain_undefined
 from betaline.engine.diagnostics.predictions import cross_validated_predictions, fitted_predictions
 from betaline.engine.diagnostics.sample import can_refit
-from betaline.engine.model import Classes
-from betaline.engine.training import scale_of
+from betaline.engine.models.model import Classes
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.subject import examine
@@ -25,7 +24,7 @@ _THRESHOLDS = np.arange(1, 20) / 20
 def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> Answer:
     subject = examine(services, ref, request)
     sample, model = subject.sample, subject.stored.model
-    if model.class_count != 2 or model.estimate.link == "vote":
+    if model.class_count != 2 or not model.predictor.has_probabilities:
         for name in request.model_fields_set & {"threshold", "false_positive_cost", "false_negative_cost"}:
             raise invalid(
                 "option_not_applicable", f"`{name}` needs a model that gives probabilities of two classes.", field=name
@@ -52,7 +51,7 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
         "folds": request.folds,
         "seed": request.folds and request.seed,
         "rows_scored": len(predictions.y),
-        "prediction_scale": scale_of(model),
+        "prediction_scale": model.prediction_scale,
         "metrics": evaluation.metrics,
         **({} if model.classes is None else class_figures(model.classes, evaluation, request, threshold)),
     }

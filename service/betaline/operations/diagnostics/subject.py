@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from betaline.engine.design.frame import Frame
+from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.training_rows import are_training_rows
-from betaline.engine.reliability import separated
+from betaline.engine.models.cautions import separated
 from betaline.errors import ConflictError, InvalidInputError, Notice
 from betaline.operations.frames import frame_sha256, scoring_frame
 from betaline.operations.services import Services, StoredModel
@@ -31,7 +31,7 @@ class Subject:
         return {
             "model": self.stored.version.ref,
             "data": "training" if self.is_training else "posted",
-            "rows": asdict(self.sample.observations.selection.counts),
+            "rows": asdict(self.sample.observations.selection.completeness.counts),
             **figures,
             "conventions": conventions,
             "unavailable": [{"figure": name, "reason": reason} for name, reason in self.sample.unavailable.items()],
@@ -53,7 +53,7 @@ def examine(services: Services, ref: str, request: Fields) -> Subject:
     if not (is_training or are_training_rows(sample)):
         sample = replace(sample, is_training=False)
         notices = [*notices, *separated(stored.model, sample.observations.design, sample.observations.selection.used)]
-    return Subject(stored, sample, readings, [*notices, *sample.observations.selection.notices])
+    return Subject(stored, sample, readings, [*notices, *sample.observations.selection.completeness.notices()])
 
 
 def _kept_frame(services: Services, stored: StoredModel) -> Frame:

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from betaline.engine.arrays import Bools, Floats, Ints
-from betaline.engine.design.frame import level_name
-from betaline.engine.parallel import each
+from betaline.engine.data.frame import level_name
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
+from betaline.engine.numerics.threads import each
 from betaline.engine.risk.calendars import LONGEST_DAYS, frequency_of_gaps, iso, period_of
 from betaline.engine.risk.series import Series
 from betaline.errors import InvalidInputError, listing, quoted

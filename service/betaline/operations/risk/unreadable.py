@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betaline.engine.arrays import Ints
+from betaline.engine.numerics.arrays import Ints
 from betaline.engine.risk.series import Series
 from betaline.errors import Fault, InvalidInputError, Notice, listing, quoted
 from betaline.tables.columns import Coded, Column

@@ -1,0 +1,1 @@
+"""What a sweep runs over: frames, partitions, blocks and folds."""

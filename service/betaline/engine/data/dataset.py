@@ -1,0 +1,69 @@
+"""Training rows as partitions, each read when it is needed. Rows in memory are a dataset of one partition."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from betaline.engine.data.frame import ColumnNeeds, Frame
+from betaline.engine.numerics.threads import Runner, each
+from betaline.errors import InvalidInputError, renumbered
+
+Result = TypeVar("Result")
+
+
+class Partition(Protocol):
+    """Some consecutive rows. `first_row` numbers the first of them in the whole table."""
+
+    @property
+    def first_row(self) -> int: ...
+
+    @property
+    def rows(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class _Whole:
+    frame: Frame
+    first_row: int = 1
+
+    @property
+    def rows(self) -> int:
+        return self.frame.rows
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`read` gives the columns of one of the `partitions`. It may be sent to other machines, by `run`."""
+
+    partitions: Sequence[Partition]
+    read: Callable[[ColumnNeeds, Any], Frame]
+    run: Runner = each
+    in_memory: bool = False
+
+    @classmethod
+    def of(cls, frame: Frame) -> "Dataset":
+        return cls([_Whole(frame)], lambda _, whole: whole.frame, in_memory=True)
+
+    def reading(self, needs: ColumnNeeds, work: Callable[[Frame], Result]) -> Callable[[Partition], Result]:
+        """A function that reads a partition and does the work on it."""
+        on_frame = partial(_read_and_work, self.read, needs, work)
+        return on_frame if self.in_memory else partial(in_partition, on_frame)
+
+    def map(self, needs: ColumnNeeds, work: Callable[[Frame], Result]) -> Iterator[Result]:
+        """One pass: the work's result on each partition, in their order."""
+        return self.run(self.reading(needs, work), self.partitions)
+
+
+def _read_and_work(
+    read: Callable[[ColumnNeeds, Any], Frame], needs: ColumnNeeds, work: Callable[[Frame], Result], partition: Partition
+) -> Result:
+    return work(read(needs, partition))
+
+
+def in_partition(work: Callable[[Any], Result], partition: Partition) -> Result:
+    """An error that the work raises has its rows numbered as in the whole table."""
+    try:
+        return work(partition)
+    except InvalidInputError as error:
+        raise renumbered(error, partition.first_row) from None

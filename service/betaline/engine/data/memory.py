@@ -1,0 +1,192 @@
+"""A source whose rows are in memory."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.folds import Folds
+from betaline.engine.data.frame import Categorical
+from betaline.engine.data.source import Block, RowBuilder, Source, Sum, Targets
+from betaline.engine.numerics import compensated
+from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
+from betaline.engine.numerics.matrix import Matrix
+from betaline.engine.numerics.threads import each
+
+_BLOCK_CELLS = 400_000
+_TASKS = 32
+_KEEP_CELLS = 4_000_000
+
+
+def block_rows(dense_columns: int) -> int:
+    return min(max(_BLOCK_CELLS // max(dense_columns, 1), 1024), 16384)
+
+
+@dataclass(frozen=True)
+class MemorySource(Source):
+    """`index` picks the rows in use (None: all)."""
+
+    builder: RowBuilder
+    width: int
+    dense_at: Ints
+    intercept: bool
+    y: Floats
+    weights: Floats | None = None
+    offset: Floats | None = None
+    index: Ints | None = None
+    shift: Floats | None = None
+    keep_blocks: bool | None = None  # None: where that is cheap
+    in_place: Floats | None = None  # the unshifted columns after the intercept, where they need no building
+    groups: Mapping[str, Categorical] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> int:
+        return len(self.y if self.index is None else self.index)
+
+    @property
+    def has_offset(self) -> bool:
+        return self.offset is not None
+
+    def used(self, values: Floats) -> Floats:
+        return values if self.index is None else values[self.index]
+
+    def spread(self, values: Floats) -> Floats:
+        """The inverse of `used`: values for the rows in use, placed where blocks index them."""
+        if self.index is None:
+            return values
+        result = np.zeros(len(self.y))
+        result[self.index] = values
+        return result
+
+    def subset(self, positions: Ints) -> "MemorySource":
+        return replace(self, index=positions if self.index is None else self.index[positions])
+
+    def split(self, folds: Folds) -> Callable[[list[int]], "MemorySource"]:
+        groups = folds.assign(self.used(self.y))
+        return lambda chosen: self.subset(np.flatnonzero(np.isin(groups, chosen)))
+
+    def sample(self, count: int) -> "MemorySource":
+        """One random row from each stretch, so that neither sorted nor periodic rows bias it."""
+        stretch = max(self.rows // count, 1)
+        positions = np.arange(0, self.rows - stretch + 1, stretch)
+        return self.subset(positions + np.random.default_rng(0).integers(stretch, size=len(positions)))
+
+    def typical_row(self) -> Floats:
+        """A shift for the columns."""
+        sample = np.linspace(0, self.rows - 1, min(self.rows, 255)).astype(int)
+        shift = np.zeros(self.width)
+        shift[self.dense_at] = np.median(self.builder.matrix(self._rows_at(sample)).dense, axis=1)
+        shift[0] = 0
+        return shift
+
+    def typical_target(self) -> float:
+        rows = self._rows_at(slice(None, None, self.rows // 255 + 1))
+        return float(np.median(self._targets(rows).net_y)) if self.intercept else 0.0
+
+    def shifted(self) -> "MemorySource":
+        return replace(self, shift=self.typical_row()) if self.intercept else self
+
+    def with_target(self, change: Callable[[Floats], Floats]) -> "MemorySource":
+        return replace(self, y=change(self.y))
+
+    def keeping_blocks(self) -> "MemorySource":
+        return replace(self, keep_blocks=True)
+
+    @cached_property
+    def _slopes(self) -> "MemorySource | None":
+        if self.in_place is None or self.index is not None:
+            return None
+        return self._with(_InPlace(self.in_place), self.width - 1, intercept=False)
+
+    @property
+    def slopes_only(self) -> "MemorySource | None":
+        return self._slopes
+
+    def constant(self) -> "MemorySource":
+        width = int(self.intercept)
+        return self._with(_Ones(width), width, intercept=self.intercept)
+
+    def whitened(self, transform: Floats) -> "MemorySource":
+        return self._with(_Transformed(self, transform), transform.shape[1], intercept=False)
+
+    def _with(self, builder: RowBuilder, width: int, *, intercept: bool) -> "MemorySource":
+        return MemorySource(builder, width, np.arange(width), intercept, self.y, self.weights, self.offset, self.index)
+
+    def blocks(self) -> Iterator[Block]:
+        return map(self._block, range(len(self._spans)))
+
+    def sweep(self, measure: Callable[[Block], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add) -> Sum:
+        numbers = range(len(self._spans))
+        size = len(numbers) // _TASKS + 1
+        tasks = [numbers[start : start + size] for start in numbers[::size]]
+        return reduce(combine, each(lambda task: reduce(combine, map(measure, map(self._block, task))), tasks))
+
+    def sweep_targets(
+        self, measure: Callable[[Targets], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add
+    ) -> Sum:
+        return measure(self._targets(self._rows_at(slice(None))))
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        size = block_rows(len(self.dense_at))
+        return [slice(start, min(start + size, self.rows)) for start in range(0, self.rows, size)]
+
+    @cached_property
+    def _kept(self) -> dict[int, Block] | None:
+        # Sparse columns are small to keep and slow to build; dense ones are the opposite.
+        cheap = self.rows * len(self.dense_at) <= _KEEP_CELLS or len(self.dense_at) < self.width
+        return {} if (cheap if self.keep_blocks is None else self.keep_blocks) else None
+
+    def _rows_at(self, positions: RowIndex) -> RowIndex:
+        return positions if self.index is None else self.index[positions]
+
+    def _targets(self, rows: RowIndex) -> Targets:
+        weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
+        return Targets(self.y[rows], weights, offset)
+
+    def _block(self, number: int) -> Block:
+        kept = self._kept
+        if kept is not None and number in kept:
+            return kept[number]
+        rows = self._rows_at(self._spans[number])
+        x = self.builder.matrix(rows, self.shift)
+        block = Block(**vars(self._targets(rows)), rows=rows, x=x, builder=self.builder, groups=self.groups)
+        if kept is not None:
+            kept[number] = block
+        return block
+
+
+class _DenseRows:
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
+        raise NotImplementedError
+
+    def exact_matrix(self, rows: RowIndex) -> compensated.Pair:
+        return compensated.pair(self.matrix(rows).dense)
+
+
+@dataclass(frozen=True)
+class _Ones(_DenseRows):
+    width: int
+
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
+        return Matrix(np.ones((self.width, rows.stop - rows.start if isinstance(rows, slice) else len(rows))))
+
+
+@dataclass(frozen=True)
+class _InPlace(_DenseRows):
+    columns: Floats
+
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
+        return Matrix(self.columns[:, rows])
+
+
+@dataclass(frozen=True)
+class _Transformed(_DenseRows):
+    source: MemorySource
+    transform: Floats
+
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
+        return Matrix(self.source.builder.matrix(rows, self.source.shift).times(self.transform.T))

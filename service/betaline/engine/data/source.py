@@ -1,0 +1,140 @@
+"""Training rows as a source of blocks. A fit is a sweep over them that adds up small sums."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.folds import Folds
+from betaline.engine.data.frame import Categorical
+from betaline.engine.numerics import compensated
+from betaline.engine.numerics.arrays import Floats, RowIndex
+from betaline.engine.numerics.matrix import Matrix
+
+Sum = TypeVar("Sum")
+
+
+class RowBuilder(Protocol):
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix: ...
+
+    def exact_matrix(self, rows: RowIndex) -> compensated.Pair: ...
+
+
+@dataclass(frozen=True)
+class Targets:
+    """All that some rows have beside their columns."""
+
+    y: Floats
+    weights: Floats | None
+    offset: Floats | None
+
+    def weigh(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    @property
+    def weight(self) -> float:
+        return float(len(self.y) if self.weights is None else self.weights.sum())
+
+    @property
+    def net_y(self) -> Floats:
+        return self.y if self.offset is None else self.y - self.offset
+
+
+@dataclass(frozen=True)
+class Block(Targets):
+    rows: RowIndex
+    x: Matrix
+    builder: RowBuilder
+    groups: Mapping[str, Categorical]  # the columns that a covariance asked for; `rows` picks the block's own
+
+    def predictor(self, coefficients: Floats) -> Floats:
+        scores = self.x.times(coefficients)
+        return scores if self.offset is None else scores + self.offset
+
+
+class Source(ABC):
+    """Rows held in memory, or streamed. Blocks hold each column less its `shift`.
+
+    Shifting columns to near their centres keeps sums of products from cancelling. It needs an intercept to absorb it.
+    A measure may be sent to other machines, so it should hold no more than it needs.
+    """
+
+    width: int
+    intercept: bool
+    shift: Floats | None
+
+    @property
+    @abstractmethod
+    def rows(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def has_offset(self) -> bool: ...
+
+    @abstractmethod
+    def sweep(self, measure: Callable[[Block], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add) -> Sum:
+        """Measure every block and combine the results, in row order."""
+
+    @abstractmethod
+    def sweep_targets(
+        self, measure: Callable[[Targets], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add
+    ) -> Sum:
+        """As `sweep`, for a measure that needs no columns."""
+
+    @abstractmethod
+    def typical_target(self) -> float:
+        """A shift for the target, which the intercept absorbs."""
+
+    @abstractmethod
+    def constant(self) -> Self:
+        """The same rows under the null model: the intercept alone, if there is one."""
+
+    @abstractmethod
+    def whitened(self, transform: Floats) -> Self:
+        """The same rows with columns X × transform."""
+
+    @abstractmethod
+    def with_target(self, change: Callable[[Floats], Floats]) -> Self: ...
+
+    @abstractmethod
+    def split(self, folds: Folds) -> Callable[[list[int]], Self]:
+        """A function from some of the groups to their rows."""
+
+    def keeping_blocks(self) -> Self:
+        """For very many cheap sweeps."""
+        return self
+
+    def sample(self, count: int) -> Self | None:
+        """About `count` rows; None where a sweep over them would cost as much as one over all."""
+        return None
+
+    @property
+    def slopes_only(self) -> Self | None:
+        """The same rows without the intercept's column and unshifted, if those cost nothing to get."""
+        return None
+
+    @cached_property
+    def total_weight(self) -> float:
+        return self.sweep_targets(lambda targets: targets.weight)
+
+    @property
+    def center(self) -> Floats:
+        return np.zeros(self.width) if self.shift is None else self.shift
+
+    def unshift(self, coefficients: Floats) -> Floats:
+        """From coefficients of the shifted columns to those of the caller's."""
+        return coefficients if self.shift is None else _moved(coefficients, self.shift)
+
+    def reshift(self, coefficients: Floats) -> Floats:
+        """The inverse of `unshift`."""
+        return coefficients if self.shift is None else _moved(coefficients, -self.shift)
+
+
+def _moved(coefficients: Floats, shift: Floats) -> Floats:
+    result = coefficients.copy()
+    result[:, 0] -= coefficients @ shift
+    return result

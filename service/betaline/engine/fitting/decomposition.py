@@ -1,0 +1,103 @@
+"""What every unpenalised fit does about its columns: find a basis, and report on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betaline.engine.data.source import Source
+from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.options import covariance_of
+from betaline.engine.glm.covariances import EstimatingEquations
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.predictors import Predictor
+from betaline.engine.solvers.basis import Basis, find_basis, plain_basis
+from betaline.engine.solvers.cross_products import CrossProducts, cross_products
+from betaline.errors import Notice, invalid, listing
+
+PredictorOf = Callable[[Floats], Predictor]  # from coefficients
+
+MAX_UNPENALISED = 5000
+_LARGEST_STORED_FACTOR = 2000
+# R's own tolerance of 1e-7 would drop a column from here on.
+_FRAGILE_INFLATION = 1e14
+
+
+def sample_deviations(source: Source, products: CrossProducts) -> Floats:
+    return products.deviations(source.center) * float(np.sqrt(source.rows / max(source.rows - 1, 1)))
+
+
+def check_size(coefficients: int) -> None:
+    if coefficients > MAX_UNPENALISED:
+        detail = (
+            f"The model has {coefficients} coefficients, and at most {MAX_UNPENALISED} can be fitted without a "
+            "penalty. Use fewer terms, or a `penalty`."
+        )
+        raise invalid("too_many_columns", detail, field="formula")
+
+
+def require_intercept(training: Training) -> None:
+    if not training.source.intercept:
+        raise invalid("invalid_formula", "This family centres its columns, so it needs an intercept.", field="formula")
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    training: Training
+    products: CrossProducts
+    basis: Basis
+    target_shift: float
+
+    @classmethod
+    def of_sample(cls, training: Training, sample: Source) -> "Decomposition | None":
+        """If a sample's columns are plainly independent, so are those of all the rows. None if that is not plain."""
+        products = cross_products(sample, with_gram=True)
+        basis = plain_basis(sample, products)
+        return None if basis is None else cls(training, products, basis, 0.0)
+
+    @classmethod
+    def of(cls, training: Training) -> "Decomposition":
+        source = training.source
+        check_size(source.width)
+        target_shift = source.typical_target()
+        products = cross_products(source, with_gram=True, target_shift=target_shift)
+        return cls(training, products, find_basis(source, products), target_shift)
+
+    def estimate(self, coefficients: Floats, predictor_of: PredictorOf) -> Estimate:
+        """`coefficients` belong to the caller's columns; those of dependent columns become NaN."""
+        source, basis = self.training.source, self.basis
+        dropped = np.setdiff1d(np.arange(source.width), basis.kept)
+        coefficients = coefficients.copy()
+        coefficients[:, dropped] = np.nan
+        notices = []
+        if len(dropped):
+            terms = listing([self.training.encoding.names[column] for column in dropped])
+            notices.append(Notice("collinear", f"These terms depend on earlier ones, and have no estimate: {terms}."))
+        if basis.inflation > _FRAGILE_INFLATION:
+            message = (
+                "Some terms nearly depend on others, so the last digits of the data decide their estimates. "
+                "Remove one, or centre a polynomial with poly(center(x), n)."
+            )
+            notices.append(Notice("ill_conditioned", message))
+        return Estimate(
+            predictor_of(coefficients),
+            deviations=sample_deviations(source, self.products),
+            center=source.center,
+            dependencies=basis.dependencies if len(dropped) else None,
+            notices=tuple(notices),
+        )
+
+    def with_errors(self, estimate: Estimate, factor: Floats) -> Estimate:
+        """`factor` × `factor`ᵀ is the covariance of the shifted columns' coefficients."""
+        source = self.training.source
+        by_output = factor.reshape(len(estimate.coefficients), source.width, factor.shape[1]).copy()
+        by_output[:, 0] -= source.center @ by_output
+        errors = np.where(np.isnan(estimate.coefficients), np.nan, np.linalg.norm(by_output, axis=2))
+        usable = len(by_output) == 1 and source.width <= _LARGEST_STORED_FACTOR and np.isfinite(factor).all()
+        return replace(estimate, std_errors=errors, factor=factor if usable else None)
+
+    def with_covariance(self, estimate: Estimate, equations: EstimatingEquations) -> Estimate:
+        """With the standard errors of the estimator that the options name."""
+        found = covariance_of(self.training.options).estimate(self.training.source, equations)
+        estimate = replace(estimate.with_statistics(**found.statistics), notices=estimate.notices + found.notices)
+        return self.with_errors(estimate, found.factor)

@@ -1,0 +1,60 @@
+"""The options that several families share."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from betaline.engine.glm.covariances import Covariance, covariances
+from betaline.engine.options import Option, Options
+
+
+def _needs_no_penalty(options: Options) -> str | None:
+    return "a fit without a penalty" if options[PENALTY] != 0 else None
+
+
+def _needs_a_penalty(options: Options) -> str | None:
+    return "a `penalty`" if options[PENALTY] == 0 and PENALTY.name not in options.given else None
+
+
+PENALTY = Option[float | Literal["cv"]](
+    "penalty",
+    0.0,
+    "The weight of the penalty beside the mean loss, or `cv` to choose it by cross-validation.",
+    float,
+    {"ge": 0, "le": 1e15},
+    choices=("cv",),
+)
+L1_RATIO = Option("l1_ratio", 0.0, "The L1 share of the penalty.", float, {"ge": 0, "le": 1}, needs=_needs_a_penalty)
+STANDARDIZE = Option("standardize", True, "Penalise the coefficients of columns scaled to unit deviation.", bool)
+FOLDS = Option("folds", 5, "For `penalty=cv`.", int, {"ge": 2, "le": 100})
+SEED = Option("seed", 0, "For the folds of cross-validation, and a random start.", int, {"ge": 0, "lt": 2**63})
+CONFIDENCE = Option("confidence", 0.95, "The level of intervals.", float, {"gt": 0, "lt": 1})
+COVARIANCE = Option(
+    "covariance",
+    "classical",
+    "`hc0` to `hc3` are White's errors, `hac` Newey-West's.",
+    choices=tuple(covariances()),
+    needs=_needs_no_penalty,
+)
+SELECT = Option[str | None](
+    "select", None, "Stepwise selection of terms, in both directions.", choices=("aic", "bic"), needs=_needs_no_penalty
+)
+MULTICLASS = Option[str | None]("multiclass", None, "`logistic`: one model for each class.", choices=("ovr",))
+
+
+def covariance_of(options: Options) -> Covariance:
+    return covariances()[options[COVARIANCE]](options)
+
+
+def _only_with(covariance: str, option: Option[Any]) -> Option[Any]:
+    return replace(
+        option, needs=lambda options: f"covariance={covariance}" if options[COVARIANCE] != covariance else None
+    )
+
+
+OF_EVERY_FAMILY = (SEED, CONFIDENCE)
+PENALTY_OPTIONS = (PENALTY, L1_RATIO, STANDARDIZE, FOLDS)
+COVARIANCE_OPTIONS = (
+    COVARIANCE,
+    *(_only_with(name, option) for name, covariance in covariances().items() for option in covariance.own_options),
+)
+INFERENCE_OPTIONS = (*COVARIANCE_OPTIONS, SELECT)

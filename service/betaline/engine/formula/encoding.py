@@ -1,0 +1,139 @@
+"""Everything needed to turn rows into design columns, learnt at fit time and stored with the model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from math import prod
+from typing import Any
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Input
+from betaline.engine.formula.syntax import Expression, Variable, source_of
+from betaline.engine.formula.terms import Specification
+from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, SparseTransform, Transform
+from betaline.engine.formula.variables import bind, column_uses
+from betaline.errors import invalid
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class CodedVariable:
+    """One variable's share of a term: the names of its columns and, for a category, the levels that have one."""
+
+    variable: Variable
+    transform: Transform = field(compare=False)
+    names: tuple[str, ...]
+    coded_levels: tuple[int, ...] = ()
+
+    @property
+    def is_category(self) -> bool:
+        return isinstance(self.transform, CategoryTransform)
+
+
+@dataclass(frozen=True)
+class CodedTerm:
+    """A term's columns are the products of its parts' columns, and stand from `start` on."""
+
+    parts: tuple[CodedVariable, ...]
+    start: int
+
+    @property
+    def label(self) -> str:
+        return ":".join(part.transform.label for part in self.parts)
+
+    @cached_property
+    def width(self) -> int:
+        return prod(len(part.names) for part in self.parts)
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + self.width)
+
+    @property
+    def names(self) -> list[str]:
+        # As in R, the first variable's columns vary fastest.
+        return [":".join(reversed(names)) for names in product(*(part.names for part in reversed(self.parts)))]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """`learnt` holds what each transform has learnt, by the text of its call."""
+
+    specification: Specification
+    inputs: tuple[Input, ...]
+    learnt: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def intercept(self) -> bool:
+        return self.specification.intercept
+
+    @cached_property
+    def input_named(self) -> dict[str, Input]:
+        return {column.name: column for column in self.inputs}
+
+    def transform(self, expression: Expression) -> Transform:
+        return bind(expression, self.input_named, self.learnt)
+
+    @cached_property
+    def target(self) -> Transform:
+        return self.transform(self.specification.target)
+
+    @cached_property
+    def reads(self) -> list[tuple[str, int]]:
+        """Each column that the terms read, with how many rows back."""
+        return list(dict.fromkeys((use.name, use.lag) for use in column_uses(self.specification.variables)))
+
+    @cached_property
+    def history(self) -> int:
+        """How many earlier rows a row needs."""
+        return max((lag for _, lag in self.reads), default=0)
+
+    @cached_property
+    def width(self) -> int:
+        return self.intercept + sum(term.width for term in self.terms)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
+
+    @cached_property
+    def formula(self) -> str:
+        terms = [":".join(map(source_of, term)) for term in self.specification.terms]
+        return f"{source_of(self.specification.target)} ~ {' + '.join(terms) or 1}{'' if self.intercept else ' - 1'}"
+
+    @cached_property
+    def terms(self) -> tuple[CodedTerm, ...]:
+        """R's coding: a category loses its reference level where the rest of its term is in an earlier term."""
+        transforms = {variable: self.transform(variable) for variable in self.specification.variables}
+        coded: list[CodedTerm] = []
+        earlier: list[set[Variable]] = [set()]
+        start = int(self.intercept)
+        has_constant = self.intercept
+        for term in self.specification.terms:
+            parts = []
+            for variable in term:
+                transform = transforms[variable]
+                if len(term) > 1 and not transform.interacts:
+                    detail = f"{transform.name}() cannot be part of an interaction."
+                    raise invalid("invalid_formula", detail, field="formula")
+                if isinstance(transform, CategoryTransform):
+                    rest = set(term) - {variable}
+                    is_spanned = has_constant and any(rest <= other for other in earlier)
+                    parts.append(_coded_category(variable, transform, drops_reference=is_spanned))
+                    has_constant = True
+                elif isinstance(transform, BasisTransform | SparseTransform):
+                    parts.append(CodedVariable(variable, transform, transform.column_names))
+                else:
+                    parts.append(CodedVariable(variable, transform, (transform.label,)))
+            coded.append(CodedTerm(tuple(parts), start))
+            earlier.append(set(term))
+            start += coded[-1].width
+        return tuple(coded)
+
+
+def _coded_category(variable: Variable, transform: CategoryTransform, *, drops_reference: bool) -> CodedVariable:
+    reference = transform.reference
+    kept = {level: at for level, at in transform.levels.items() if not (drops_reference and at == reference)}
+    names = tuple(f"{transform.label}[{level}]" for level in kept)
+    return CodedVariable(variable, transform, names, tuple(kept.values()))

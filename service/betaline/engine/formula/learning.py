@@ -1,0 +1,67 @@
+"""Learn from training rows what an encoding needs: each input's type, levels and range, and what transforms keep."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.data.frame import Input, sorted_levels
+from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.syntax import Variable
+from betaline.engine.formula.transforms import TrainingRows, Transform
+from betaline.engine.formula.variables import ColumnUse
+from betaline.engine.numerics.arrays import lagged
+
+
+def learn_inputs(uses: Sequence[ColumnUse], rows: TrainingRows) -> tuple[Input, ...]:
+    """From one partition, which has some row in use."""
+    by_column: dict[str, list[ColumnUse]] = {}
+    for use in uses:
+        by_column.setdefault(use.name, []).append(use)
+    every_row = bool(rows.used.all())
+    return tuple(_learn_input(name, its_uses, rows, every_row) for name, its_uses in by_column.items())
+
+
+def _learn_input(name: str, uses: list[ColumnUse], rows: TrainingRows, every_row: bool) -> Input:
+    frame = rows.frame
+    is_number = name in frame.numbers and any(use.type in (None, "number") for use in uses)
+    as_category = [use for use in uses if use.type == "category" or (use.type is None and not is_number)]
+    levels = as_category[-1].levels if as_category else None
+    if any(use.levels is None for use in as_category):
+        levels = frame.categories[name].levels(rows.used)
+    if not is_number:
+        return Input(name, "text" if levels is None else "category", levels)
+    if every_row:
+        return Input(name, "number", levels, *frame.bounds[name])
+    read = np.any([lagged(rows.used[::-1], lag, False)[::-1] for lag in {use.lag for use in uses}], axis=0)
+    values = frame.numbers[name][read]
+    return Input(name, "number", levels, float(values.min()), float(values.max()))
+
+
+def merge_inputs(first: Input, second: Input) -> Input:
+    """What two partitions have taught of one column."""
+    if first.levels and second.levels and first.levels != second.levels:
+        first = replace(first, levels=sorted_levels(first.levels + second.levels))
+    if first.low is None or first.high is None or second.low is None or second.high is None:
+        return first
+    return replace(first, low=min(first.low, second.low), high=max(first.high, second.high))
+
+
+def learn_transforms(
+    encoding: Encoding, variables: Sequence[Variable], summarize: Callable[[list[Transform]], list[Any]]
+) -> Encoding:
+    """In rounds, as a transform inside another has to be learnt first. `summarize` is one pass over all the rows."""
+    while ready := {each.call.text: each for variable in variables for each in _ready(encoding.transform(variable))}:
+        summaries = summarize(list(ready.values()))
+        learnt = {text: each.conclude(summary) for (text, each), summary in zip(ready.items(), summaries, strict=True)}
+        encoding = replace(encoding, learnt={**encoding.learnt, **learnt})
+    return encoding
+
+
+def _ready(transform: Transform) -> Iterator[Transform]:
+    """The transforms in this tree that have yet to learn, and whose operands have not."""
+    inner = [each for operand in transform.operands for each in _ready(operand)]
+    yield from inner
+    if not inner and not transform.is_learnt:
+        yield transform

@@ -1,0 +1,60 @@
+"""The operators that work inside a function's parentheses, and `I()`, which gives them a place to."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.data.frame import Frame
+from betaline.engine.formula.syntax import Number
+from betaline.engine.formula.transforms import NumberTransform
+from betaline.engine.numerics import compensated
+from betaline.engine.numerics.arrays import Floats, RowIndex
+
+
+class Add(NumberTransform):
+    name = "+"
+    apply = staticmethod(operator.add)
+
+
+class Subtract(NumberTransform):
+    name = "-"
+    apply = staticmethod(operator.sub)
+
+
+class Multiply(NumberTransform):
+    name = "*"
+    apply = staticmethod(operator.mul)
+
+
+class Divide(NumberTransform):
+    name = "/"
+    apply = staticmethod(operator.truediv)
+
+
+class Power(NumberTransform):
+    name = "^"
+
+    def apply(self, *operands: Any) -> Any:
+        base, exponent = operands
+        return base * base if self.call.operands[1] == Number(2) else np.power(base, exponent)
+
+    def exact(self, frame: Frame, rows: RowIndex) -> compensated.Pair | None:
+        exponent = self.call.operands[1]
+        if not (isinstance(exponent, Number) and exponent.value in range(2, 21)):
+            return None
+        return compensated.powers(self.operands[0].evaluate(frame)[rows], int(exponent.value))[-1]
+
+
+class AsIs(NumberTransform):
+    name = "I"
+
+    def apply(self, *operands: Any) -> Any:
+        return operands[0]
+
+    def invert(self, values: Floats) -> Floats | None:
+        return self._inverted(values)
+
+    def exact(self, frame: Frame, rows: RowIndex) -> compensated.Pair | None:
+        operand = self.operands[0]
+        return operand.exact(frame, rows) if isinstance(operand, NumberTransform) else None

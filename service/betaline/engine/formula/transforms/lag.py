@@ -1,0 +1,31 @@
+"""`lag(x, k)` is x as it was k rows earlier."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from betaline.engine.data.frame import Frame
+from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.transforms import NumberTransform, Row, UnusualRowError
+from betaline.engine.numerics.arrays import Floats, lagged
+
+
+class Lag(NumberTransform):
+    name = "lag"
+    parameters = (Parameter("k", count_up_to(10_000), default=1),)
+    streams = False
+    can_be_target = False
+
+    @classmethod
+    def lag_of(cls, call: Call) -> int:
+        return int(call.constants[0])
+
+    def evaluate(self, frame: Frame) -> Floats:
+        return lagged(self.operands[0].evaluate(frame), self.arguments["k"], np.nan)
+
+    def for_row(self) -> Callable[[Row], float]:
+        def refuse(row: Row) -> float:
+            raise UnusualRowError  # a row alone has no history
+
+        return refuse

@@ -1,0 +1,30 @@
+"""`ordinal(g, "low", "mid", "high")` numbers the levels that it lists 1, 2, 3."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from betaline.engine.data.frame import Frame, Label, level_positions
+from betaline.engine.formula.literals import Parameter, distinct_levels
+from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.transforms import NumberTransform, Row
+from betaline.engine.numerics.arrays import Floats
+
+
+class Ordinal(NumberTransform):
+    name = "ordinal"
+    reads = "category"
+    parameters = (Parameter("levels", distinct_levels),)
+
+    @classmethod
+    def levels_of(cls, call: Call) -> tuple[Label, ...]:
+        return tuple(call.constants[0])
+
+    def evaluate(self, frame: Frame) -> Floats:
+        positions = self.operands[0].evaluate(frame).recode(level_positions(self.arguments["levels"]))
+        return np.where(positions < 0, np.nan, positions + 1.0)
+
+    def for_row(self) -> Callable[[Row], float]:
+        level = self.operands[0].for_row()
+        positions = level_positions(self.arguments["levels"])
+        return lambda row: positions[level(row)] + 1.0

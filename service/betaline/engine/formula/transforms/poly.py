@@ -1,0 +1,38 @@
+"""`poly(x, n)` is the raw powers x, x², …, xⁿ: R's `poly(x, n, raw = TRUE)`."""
+
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.syntax import Call, is_named
+from betaline.engine.formula.transforms import BasisTransform
+from betaline.engine.numerics import compensated
+from betaline.engine.numerics.arrays import Floats
+
+
+class Poly(BasisTransform):
+    name = "poly"
+    parameters = (Parameter("degree", count_up_to(20)),)
+
+    @classmethod
+    def fault_of(cls, call: Call) -> str | None:
+        return None if is_named(call.operands[0]) else "put the arithmetic inside I()."
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        base = self.operands[0].label
+        return base, *(f"{base}^{power}" for power in range(2, self.arguments["degree"] + 1))
+
+    def columns(self, values: Any) -> list[Any]:
+        columns = [values]
+        for _ in range(self.arguments["degree"] - 1):
+            columns.append(columns[-1] * values)
+        return columns
+
+    def exact_columns(self, values: Floats) -> list[compensated.Pair]:
+        return compensated.powers(values, self.arguments["degree"])
+
+    def extreme(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(values ** self.arguments["degree"])

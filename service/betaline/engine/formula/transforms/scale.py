@@ -1,0 +1,56 @@
+"""`center(x)` is x − x̄, and `scale(x)` is (x − x̄) / s, for the training rows' mean and sample deviation."""
+
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.formula.transforms import NumberTransform, TrainingRows
+from betaline.engine.numerics.arrays import RANK_TOLERANCE, Floats, Moments, ratio
+from betaline.errors import invalid, quoted
+
+
+class Center(NumberTransform):
+    """It learns a centre and a scale. For a column that was constant, a third number says how near is the centre."""
+
+    name = "center"
+    stored_in = "scalings"
+
+    def summarize(self, rows: TrainingRows) -> Moments:
+        values = self.operands[0].evaluate(rows.frame)[rows.used]
+        return Moments.of(values[np.isfinite(values)])
+
+    def conclude(self, summary: Moments) -> list[float]:
+        mean = float(summary.mean)
+        if not _is_constant(summary):
+            return [mean, 1.0]
+        farthest = float(summary.squares) ** 0.5  # no value is further from the mean
+        return [mean, 1.0, RANK_TOLERANCE * abs(mean) + farthest]
+
+    def holds_together(self) -> bool:
+        return self.is_learnt and self.learnt[1] > 0
+
+    def apply(self, *operands: Any) -> Any:
+        center, scale, *rounding = self.learnt
+        centered = operands[0] - center
+        if rounding:
+            centered = np.where(np.abs(centered) <= rounding[0], 0, centered)
+        return centered / scale
+
+    def invert(self, values: Floats) -> Floats | None:
+        center, scale, *_ = self.learnt
+        return self._inverted(center + scale * values)
+
+
+class Scale(Center):
+    name = "scale"
+
+    def conclude(self, summary: Moments) -> list[float]:
+        deviation = ratio(summary.squares, summary.weight - 1) ** 0.5
+        if _is_constant(summary) or not 0 < deviation < np.inf:
+            raise invalid("constant_column", f"{quoted(self.label)} is undefined: its values do not vary.")
+        return [float(summary.mean), deviation]
+
+
+def _is_constant(moments: Moments) -> bool:
+    """Centring hides a column's size, so this is the last chance to see that its spread is only rounding."""
+    return bool(ratio(moments.squares, moments.weight) ** 0.5 <= RANK_TOLERANCE * abs(moments.mean))

@@ -1,0 +1,70 @@
+"""`words(text, n)` counts each of the n commonest words. A word is a run of letters or digits, lower-cased."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from itertools import repeat
+
+import numpy as np
+import scipy
+
+from betaline.engine.data.frame import Frame
+from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.syntax import Call, columns_of
+from betaline.engine.formula.transforms import Cells, Row, SparseTransform, TrainingRows
+from betaline.engine.numerics.arrays import SparseRows
+
+_WORD = re.compile(r"\w+")
+
+
+def _words(text: object) -> list[str]:
+    return _WORD.findall(str(text).lower())
+
+
+class Words(SparseTransform):
+    name = "words"
+    reads = "text"
+    parameters = (Parameter("n", count_up_to(100_000)),)
+    streams = False  # the counts of every word have no bound on their size
+    stored_in = "vocabularies"
+
+    @classmethod
+    def label_of(cls, call: Call) -> str:
+        return columns_of(call)[0].name
+
+    def summarize(self, rows: TrainingRows) -> Counter[str]:
+        texts = self.operands[0].evaluate(rows.frame)
+        counts: Counter[str] = Counter()
+        for code in texts.codes[rows.used].tolist():
+            counts.update(_words(texts.labels[code]))
+        return counts
+
+    def conclude(self, summary: Counter[str]) -> list[str]:
+        """In alphabetical order. Ties go to the earlier word, so row order has no say."""
+        return sorted(sorted(summary, key=lambda word: (-summary[word], word))[: self.arguments["n"]])
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(f"{self.label}[{word}]" for word in self.learnt)
+
+    def _positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.learnt)}
+
+    def evaluate(self, frame: Frame) -> SparseRows:
+        texts = self.operands[0].evaluate(frame)
+        positions = self._positions()
+        other = len(self.learnt)
+        found: list[int] = []
+        ends = [0]
+        for text in [*texts.labels, ""]:  # the empty text serves code -1
+            found += map(positions.get, _words(text), repeat(other))
+            ends.append(len(found))
+        pointers = np.array(found, dtype=np.int32), np.array(ends, dtype=np.int32)
+        counts = scipy.sparse.csr_array((np.ones(len(found)), *pointers), shape=(len(ends) - 1, other + 1))
+        counts.sum_duplicates()
+        return counts[:, :other][texts.codes]
+
+    def for_row(self) -> Callable[[Row], Cells]:
+        text = self.operands[0].for_row()
+        positions = self._positions()
+        return lambda row: sorted(Counter(positions[word] for word in _words(text(row)) if word in positions).items())

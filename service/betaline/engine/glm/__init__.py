@@ -1,0 +1,1 @@
+"""Links, distributions, the losses that they make together, and covariance estimators."""

@@ -1,0 +1,14 @@
+"""The covariance that holds if the model is right: φ H⁻¹, as R's `vcov`."""
+
+import numpy as np
+
+from betaline.engine.data.source import Source
+from betaline.engine.glm.covariances import Covariance, CovarianceEstimate, EstimatingEquations
+
+
+class Classical(Covariance):
+    name = "classical"
+    is_robust = False
+
+    def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
+        return CovarianceEstimate(equations.bread * np.sqrt(equations.dispersion))

@@ -1,0 +1,59 @@
+"""Newey and West's (1987) covariance, which holds under autocorrelation too."""
+
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+
+from betaline.engine.data.memory import MemorySource
+from betaline.engine.data.source import Source
+from betaline.engine.glm.covariances import EstimatingEquations, Sandwich
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.options import Option, Options
+from betaline.errors import invalid
+
+HAC_LAGS = Option[int | None](
+    "hac_lags", None, "Default: 4 × (rows / 100)^(2/9), rounded down.", int, {"ge": 0, "le": 10_000}
+)
+
+
+def default_lags(rows: int) -> int:
+    """⌊4 (n / 100)^(2/9)⌋, the rule of thumb of Newey and West (1994)."""
+    return int(4 * (rows / 100) ** (2 / 9))
+
+
+class NeweyWest(Sandwich):
+    """M = Σᵢ Σⱼ max(1 − |i − j| / (L + 1), 0) gᵢgⱼᵀ for L lags: R's `NeweyWest(prewhite = FALSE)`."""
+
+    name = "hac"
+    own_options = (HAC_LAGS,)
+    streams = False
+    allows_dependence = True
+
+    def _lags(self, rows: int) -> int:
+        lags = self.options[HAC_LAGS]
+        return default_lags(rows) if lags is None else lags
+
+    def settled(self, rows: int) -> Options:
+        return self.options.with_value(HAC_LAGS, self._lags(rows))
+
+    def meat(self, source: Source, equations: EstimatingEquations) -> Floats:
+        assert isinstance(source, MemorySource)
+        lags = self._lags(source.rows)
+        if lags >= source.rows:
+            raise invalid("too_few_rows", f"hac_lags must be below the {source.rows} rows.", field="hac_lags")
+        return _bartlett_meat(map(equations.scores, source.blocks()), equations.rank, lags)
+
+
+def _bartlett_meat(blocks: Iterable[Floats], rank: int, lags: int) -> Floats:
+    """Bartlett's kernel is the outer product of moving sums over lags + 1 rows, so one pass does it."""
+    meat = np.zeros((rank, rank))
+    padding = np.zeros((rank, lags))
+    carried: Floats = padding
+    for scores in chain(blocks, [padding]):
+        joined = np.hstack([carried, scores])
+        running = np.cumsum(np.hstack([np.zeros((rank, 1)), joined]), axis=1)
+        moving = running[:, lags + 1 :] - running[:, : -lags - 1]
+        meat += moving @ moving.T
+        carried = joined[:, joined.shape[1] - lags :]
+    return meat / (lags + 1)

@@ -1,0 +1,197 @@
+"""Distributions of a target about its mean, and the generalised linear model that each makes with a link.
+
+The notation is that of McCullagh and Nelder, Generalized Linear Models: a row of weight w has the mean μ and the
+variance φ V(μ) / w, where φ is the dispersion.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import scipy
+
+from betaline.engine.data.source import Source, Targets
+from betaline.engine.glm.links import Link
+from betaline.engine.glm.loss import Loss, RowTerms
+from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.numerics.significance import critical_value
+
+Interval = tuple[Floats, Floats]
+
+
+@dataclass(frozen=True)
+class Distribution(ABC):
+    """Methods work cell by cell, on arrays of shape (rows,).
+
+    `noun` is what one target is called in a message. `has_additive_errors` says that y = μ + ε, whatever μ is.
+    `weights_are_precisions` says that a new row's weight narrows its prediction interval.
+    """
+
+    noun: ClassVar[str]
+    mean_range: ClassVar[tuple[float, float]] = (0, np.inf)
+    has_additive_errors: ClassVar[bool] = False
+    weights_are_precisions: ClassVar[bool] = True
+
+    estimates_dispersion: bool = True
+
+    @abstractmethod
+    def variance(self, mean: Floats) -> Floats:
+        """The variance function V(μ)."""
+
+    @abstractmethod
+    def variance_slope(self, mean: Floats) -> Floats:
+        """V′(μ)."""
+
+    @abstractmethod
+    def unit_deviance(self, y: Floats, mean: Floats) -> Floats:
+        """d(y, μ) = 2 ∫ (y − t) / V(t) dt, from μ to y."""
+
+    @abstractmethod
+    def log_likelihood(self, source: Source, deviance: float) -> float:
+        """As R's `logLik`, of a fit that leaves the deviance Σ w d(y, μ) on these rows; NaN where R has none."""
+
+    @abstractmethod
+    def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
+        """The least y whose distribution function reaches `probability`. A weight goes into `dispersion`, as φ / w."""
+
+    @abstractmethod
+    def rejects(self, y: Floats) -> Bools:
+        """The targets that cannot occur."""
+
+    @property
+    def extra_parameters(self) -> int:
+        """How many parameters of its own a fit estimates."""
+        return int(self.estimates_dispersion)
+
+    @property
+    def reports_dispersion(self) -> bool:
+        """Whether a fit's statistics hold Pearson's estimate of φ."""
+        return True
+
+    def dispersion(self, statistics: Mapping[str, float]) -> float:
+        """The φ that a fit with these statistics works with."""
+        return statistics.get("dispersion", np.nan) if self.estimates_dispersion else 1.0
+
+    def as_fitted(self, statistics: Mapping[str, float]) -> "Distribution":
+        """With the parameters of its shape that a fit estimated, and kept among its statistics."""
+        return self
+
+    def mode(self, mean: Floats, dispersion: float) -> Floats:
+        """The likeliest value; NaN where that is not worked out."""
+        return np.full_like(mean, np.nan)
+
+    def prediction_interval(
+        self, mean: Floats, mean_error: Floats, dispersion: Floats | float, confidence: float, freedom: float
+    ) -> Interval:
+        """Where a new target falls, given its fitted mean and that mean's standard error s.
+
+        The quantiles are taken at the dispersion φ + s² / V(μ), whose variance is that of y − μ̂. They lie as far out
+        as Student's t does beyond the normal, to allow for an estimated φ.
+        """
+        widened = dispersion + mean_error**2 / self.variance(mean)
+        tail = float(scipy.special.ndtr(-critical_value(confidence, freedom)))
+        return self.quantile(tail, mean, widened), self.quantile(1 - tail, mean, widened)
+
+    def glm(self, link: Link) -> "Glm":
+        """A distribution may give a subclass that is quicker, or keeps more digits, under some link."""
+        return Glm(self, link)
+
+
+class CountDistribution(Distribution):
+    noun = "a count"
+    weights_are_precisions = False
+
+    @abstractmethod
+    def probability(self, count: Floats, mean: Floats, dispersion: float) -> Floats:
+        """P(y = count). The two arrays broadcast against each other."""
+
+    def rejects(self, y: Floats) -> Bools:
+        return y < 0
+
+
+@dataclass(frozen=True)
+class Glm(Loss):
+    """A distribution whose mean is g⁻¹(η). Its loss is half the unit deviance.
+
+    The curvature is the observed one, on which Newton's method converges quickly under any link, unless `is_fisher`.
+    """
+
+    distribution: Distribution
+    link: Link
+    is_fisher: bool = False
+
+    def variance(self, eta: Floats) -> Floats:
+        """V(μ) at each η."""
+        return self.distribution.variance(self.link.inverse(eta))
+
+    def information(self, eta: Floats) -> Floats:
+        """(dμ/dη)² / V(μ) at each η: the working weight of iteratively reweighted least squares."""
+        slope = self.link.derivative(eta)
+        return slope / self.variance(eta) * slope
+
+    def terms(self, eta: Floats, y: Floats) -> RowTerms:
+        """With k = μ′ / V, the gradient is (μ − y) k, and the curvature μ′ k + (μ − y) (μ″ − μ′ k V′) / V."""
+        mean = self.link.inverse(eta[0])
+        slope = self.link.derivative(eta[0])
+        variance = self.distribution.variance(mean)
+        pull = slope / variance
+        curvature = slope * pull
+        if not self.is_fisher:
+            bend = self.link.second_derivative(eta[0]) - curvature * self.distribution.variance_slope(mean)
+            curvature = np.maximum(curvature + (mean - y) * bend / variance, 0)
+        return RowTerms(self.distribution.unit_deviance(y, mean) / 2, ((mean - y) * pull)[None], curvature)
+
+    def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
+        mean = self.link.inverse(eta)
+        return (mean - y) * self.link.derivative(eta) / self.distribution.variance(mean)
+
+    @property
+    def fisher(self) -> "Glm":
+        return replace(self, is_fisher=True)
+
+    def totals(self, targets: Targets) -> Floats:
+        """The total weight, target and offset."""
+        offset = 0 if targets.offset is None else targets.weigh(targets.offset).sum()
+        return np.array([targets.weight, targets.weigh(targets.y).sum(), offset])
+
+    def intercepts(self, totals: Floats) -> Floats:
+        mean = totals[1:2] / totals[0]
+        low, high = self.distribution.mean_range
+        if not low < mean[0] < high:
+            mean = np.clip(mean, low + 1e-12, high - 1e-12)
+        return np.asarray(self.link.apply(mean) - totals[2] / totals[0])
+
+    def deviance(self, eta: Floats, y: Floats) -> Floats:
+        return np.maximum(self.distribution.unit_deviance(y, self.link.inverse(eta[0])), 0)
+
+    def pearson_squares(self, eta: Floats, y: Floats) -> Floats | None:
+        if not self.distribution.reports_dispersion:
+            return None
+        return (y - self.link.inverse(eta[0])) ** 2 / np.maximum(self.variance(eta[0]), 1e-300)
+
+    @property
+    def estimates_dispersion(self) -> bool:
+        return self.distribution.estimates_dispersion
+
+    @property
+    def extra_parameters(self) -> int:
+        return self.distribution.extra_parameters
+
+    def log_likelihood(self, source: Source, deviance: float) -> float:
+        return self.distribution.log_likelihood(source, deviance)
+
+
+class CanonicalGlm(Glm):
+    """Under its canonical link, a distribution has dμ/dη = V(μ), and its observed curvature is the expected one."""
+
+    def information(self, eta: Floats) -> Floats:
+        return self.variance(eta)
+
+    def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
+        return self.link.inverse(eta) - y
+
+    @property
+    def fisher(self) -> Glm:
+        return self

@@ -1,0 +1,91 @@
+"""The Poisson distribution: V(μ) = μ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from betaline.engine.data.source import Source, Targets
+from betaline.engine.glm.distributions import CanonicalGlm, CountDistribution, Glm, Interval
+from betaline.engine.glm.links import Link
+from betaline.engine.glm.links.log import Log
+from betaline.engine.glm.loss import RowTerms
+from betaline.engine.numerics.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Poisson(CountDistribution):
+    estimates_dispersion: bool = False
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean
+
+    def variance_slope(self, mean: Floats) -> Floats:
+        return np.ones_like(mean)
+
+    def unit_deviance(self, y: Floats, mean: Floats) -> Floats:
+        """2 (y log(y / μ) − y + μ)."""
+        return np.asarray(2 * scipy.special.kl_div(y, mean))
+
+    def log_likelihood(self, source: Source, deviance: float) -> float:
+        """Σ w (y log y − y − log y!) − D / 2, for the deviance D."""
+        return source.sweep_targets(_saturated_log_likelihood) - deviance / 2
+
+    def probability(self, count: Floats, mean: Floats, dispersion: float) -> Floats:
+        return np.asarray(np.exp(scipy.special.xlogy(count, mean) - mean - scipy.special.gammaln(count + 1)))
+
+    def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
+        return np.asarray(scipy.stats.poisson.ppf(probability, mean))
+
+    def mode(self, mean: Floats, dispersion: float) -> Floats:
+        return np.floor(mean)
+
+    def prediction_interval(
+        self, mean: Floats, mean_error: Floats, dispersion: Floats | float, confidence: float, freedom: float
+    ) -> Interval:
+        """A Poisson count whose mean has a gamma distribution, here of shape (μ / s)², is negative binomial."""
+        shape = 1 / np.fmax((mean_error / mean) ** 2, 1e-10)
+        success = shape / (shape + np.where(mean < 1e12, mean, np.nan))
+        tail = (1 - confidence) / 2
+        return scipy.stats.nbinom.ppf(tail, shape, success), scipy.stats.nbinom.isf(tail, shape, success)
+
+    def glm(self, link: Link) -> Glm:
+        return _LogLinear(self, link) if isinstance(link, Log) else super().glm(link)
+
+
+def _saturated_log_likelihood(targets: Targets) -> float:
+    counts = targets.y
+    weights = targets.weights
+    if (counts != np.floor(counts)).any():
+        return np.nan
+    if counts.max() < len(counts):  # counts repeat, so work once for each
+        weights = np.bincount(counts.astype(np.intp), weights).astype(float)
+        counts = np.arange(counts.max() + 1)
+    per_count = scipy.special.xlogy(counts, counts) - counts - scipy.special.gammaln(counts + 1)
+    return float(per_count.sum() if weights is None else weights @ per_count)
+
+
+class _LogLinear(CanonicalGlm):
+    def terms(self, eta: Floats, y: Floats) -> RowTerms:
+        mean = np.exp(eta[0])
+        return RowTerms(mean - y * eta[0], (mean - y)[None], mean)
+
+    def totals(self, targets: Targets) -> Floats:
+        """The total count, and the logarithm of the total exposure."""
+        offset = targets.offset
+        exposure = np.log(targets.weight) if offset is None else scipy.special.logsumexp(offset, b=targets.weights)
+        return np.array([targets.weigh(targets.y).sum(), exposure])
+
+    def add_totals(self, first: Floats, second: Floats) -> Floats:
+        return np.array([first[0] + second[0], np.logaddexp(first[1], second[1])])
+
+    def intercepts(self, totals: Floats) -> Floats:
+        return np.array([np.log(totals[0] or 1e-3) - totals[1]])
+
+    def deviance(self, eta: Floats, y: Floats) -> Floats:
+        """Written in η − log y, so that nothing cancels where a large count is well predicted."""
+        absent = y == 0
+        size = y + absent
+        excess = eta[0] - np.log(size)
+        half: Floats = size * np.expm1(excess) - y * excess + absent
+        return np.maximum(2 * half, 0)

@@ -1,0 +1,22 @@
+"""The identity link: η = μ."""
+
+import numpy as np
+
+from betaline.engine.glm.links import Link
+from betaline.engine.numerics.arrays import Floats
+
+
+class Identity(Link):
+    name = "identity"
+
+    def apply(self, mean: Floats) -> Floats:
+        return mean
+
+    def inverse(self, eta: Floats) -> Floats:
+        return eta
+
+    def derivative(self, eta: Floats) -> Floats:
+        return np.ones_like(eta)
+
+    def second_derivative(self, eta: Floats) -> Floats:
+        return np.zeros_like(eta)

@@ -1,0 +1,33 @@
+"""The logit link: η = log(μ / (1 − μ)), the log odds."""
+
+import numpy as np
+import scipy
+
+from betaline.engine.glm.links import ProbabilityLink
+from betaline.engine.numerics.arrays import Floats
+
+
+class Logit(ProbabilityLink):
+    name = "logit"
+    gives_ratios = True
+
+    def apply(self, mean: Floats) -> Floats:
+        return np.log(mean / (1 - mean))
+
+    def inverse(self, eta: Floats) -> Floats:
+        return np.asarray(scipy.special.expit(eta))
+
+    def complement(self, eta: Floats) -> Floats:
+        return self.inverse(-eta)
+
+    def log_inverse(self, eta: Floats) -> Floats:
+        return np.asarray(scipy.special.log_expit(eta))
+
+    def log_complement(self, eta: Floats) -> Floats:
+        return self.log_inverse(-eta)
+
+    def log_density(self, eta: Floats) -> Floats:
+        return self.log_inverse(eta) + self.log_complement(eta)
+
+    def log_density_slope(self, eta: Floats) -> Floats:
+        return -np.tanh(eta / 2)

@@ -1,0 +1,1 @@
+"""Fit, predict and forecast; the recipe, and the fitted model."""

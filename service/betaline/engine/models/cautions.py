@@ -1,0 +1,109 @@
+"""Warnings about rows that a model scores, but whose scores it cannot vouch for."""
+
+import numpy as np
+
+from betaline.engine.fitting.overdispersion import excess_dispersion
+from betaline.engine.formula.design import Design
+from betaline.engine.glm.distributions import CountDistribution
+from betaline.engine.models.model import Model, row_spans
+from betaline.engine.models.scoring import Scores
+from betaline.engine.numerics.arrays import Bools, lagged
+from betaline.errors import Notice, quoted
+
+# Escapes have unit length among columns of unit size, so a row that they truly move is moved far more than this.
+_LEAST_MOVEMENT = 1e-5
+# The search leaves separated rows with a linear predictor of about 20 or more in size.
+_RUNAWAY_SCORE = 10
+
+
+def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
+    """Rows with a value outside the training range."""
+    frame, encoding = scores.design.frame, scores.model.encoding
+    rows = np.zeros(frame.rows, dtype=bool)
+    places = []
+    for name, lag in encoding.reads:
+        column = encoding.input_named[name]
+        if column.low is None or column.high is None:
+            continue
+        values = frame.numbers[name]
+        outside = lagged((values < column.low) | (values > column.high), lag, False) & scores.valid
+        if outside.any():
+            rows |= outside
+            places.append(f"{quoted(column.name)} ({column.low:g} to {column.high:g})")
+    message = f"{rows.sum()} row(s) lie outside the training range of {', '.join(dict.fromkeys(places[:10]))}."
+    return rows, [Notice("extrapolation", message)] if places else []
+
+
+def not_estimable(scores: Scores) -> list[Notice]:
+    """Where columns depended on each other in training, a row that breaks the pattern has an arbitrary answer."""
+    estimate = scores.model.estimate
+    if estimate.dependencies is None or estimate.center is None:
+        return []
+    sizes = np.abs(estimate.center) + (0 if estimate.deviations is None else estimate.deviations)
+    broken = []
+    for span in row_spans(len(scores.valid)):
+        x = scores.centered(span)
+        tolerance = 1e-7 * np.abs(estimate.dependencies) @ (np.abs(x.to_dense()) + sizes[:, None])
+        broken.append((np.abs(x.times(estimate.dependencies)) > tolerance).any(axis=0))
+    rows = np.flatnonzero(np.concatenate(broken) & scores.valid)
+    if not len(rows):
+        return []
+    first = rows[0] + 1 + scores.design.frame.rows_before
+    message = (
+        f"{len(rows)} row(s), the first being row {first}, break a dependency that held between terms in the "
+        "training data, so their predictions rest on which term was left out."
+    )
+    return [Notice("not_estimable", message)]
+
+
+def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
+    """Rows whose scores would go on moving if the search for a separated fit went on."""
+    if not model.is_separated:
+        return []
+    moving = np.concatenate([_moving_rows(model, design, span) for span in row_spans(design.frame.rows)])
+    rows = np.flatnonzero(moving & among)
+    if not len(rows):
+        return []
+    message = (
+        f"{len(rows)} row(s), the first being row {rows[0] + 1 + design.frame.rows_before}, rest on terms that have "
+        "no finite estimate, so their scores are only where the search stopped. Refit with a small `penalty`, or "
+        "merge rare levels."
+    )
+    return [Notice("separation", message)]
+
+
+def _moving_rows(model: Model, design: Design, span: slice) -> Bools:
+    estimate = model.estimate
+    if estimate.escapes is not None:
+        movements = design.matrix(span, estimate.center).times(estimate.escapes)
+        return np.asarray((np.abs(movements) > _LEAST_MOVEMENT).any(axis=0))
+    # A model stored without its escapes still tells which columns are unbounded.
+    x, unbounded = design.matrix(span), estimate.unbounded
+    touched = np.asarray(x.to_dense()[unbounded].any(axis=0))
+    numeric = (term for term in model.encoding.terms if not all(part.is_category for part in term.parts))
+    if not (model.encoding.intercept and unbounded[0]) or any(unbounded[term.columns].any() for term in numeric):
+        return touched
+    # A separated reference level takes the intercept with it, and the other levels' coefficients cancel that.
+    return np.asarray((np.abs(x.times(model.coefficients)) > _RUNAWAY_SCORE).any(axis=0))
+
+
+def overdispersed(model: Model, figures: str) -> list[Notice]:
+    """`figures` names those of an answer that take the counts' variance to be a Poisson's."""
+    glm = model.predictor.glm
+    if glm is None or not isinstance(glm.distribution, CountDistribution) or glm.estimates_dispersion or not model.rows:
+        return []
+    dispersion = excess_dispersion(model.estimate.statistics, model.rows.used)
+    if dispersion is None:
+        return []
+    message = (
+        f"The training counts varied {dispersion:.3g} times as much as a Poisson's would, so the {figures} "
+        "understate the uncertainty. The expected counts still hold."
+    )
+    return [Notice("overdispersion", message)]
+
+
+def transformed_target(model: Model) -> list[Notice]:
+    scale = model.prediction_scale
+    if scale is None or model.classes is not None:
+        return []
+    return [Notice("transformed_target", f"The predictions are of {quoted(scale)}, not transformed back.")]

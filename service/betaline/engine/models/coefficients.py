@@ -1,0 +1,43 @@
+"""Wald tests and intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betaline.engine.fitting.estimate import Estimate
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.significance import critical_value, two_sided_p
+
+
+@dataclass(frozen=True)
+class CoefficientTable:
+    """Each array has the shape of the coefficients. What is not finite is undefined."""
+
+    estimate: Floats
+    std_error: Floats
+    statistic: Floats
+    p_value: Floats
+    ci_low: Floats
+    ci_high: Floats
+    standardized: Floats
+    ratio: Floats
+
+
+@np.errstate(all="ignore")
+def coefficient_table(estimate: Estimate, confidence: float) -> CoefficientTable:
+    values = estimate.coefficients
+    undefined = np.full_like(values, np.nan)
+    errors = undefined if estimate.std_errors is None else estimate.std_errors
+    statistic = np.where(errors > 0, values / errors, np.nan)
+    margin = critical_value(confidence, estimate.degrees_of_freedom) * errors
+    deviations = undefined if estimate.deviations is None else estimate.deviations
+    return CoefficientTable(
+        values,
+        errors,
+        statistic,
+        two_sided_p(statistic, estimate.degrees_of_freedom),
+        values - margin,
+        values + margin,
+        np.where(deviations > 0, values * deviations / estimate.target_deviation, np.nan),
+        np.exp(values) if estimate.predictor.gives_ratios else undefined,
+    )

@@ -1,0 +1,74 @@
+"""Check that a model which was read from a document holds together, since anyone may have written that."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import chain
+
+import numpy as np
+
+from betaline.engine.data.frame import level_positions
+from betaline.engine.formula.variables import ColumnUse, calls_in, column_uses, transform_of
+from betaline.engine.models.model import Model
+from betaline.engine.predictors import shape_faults
+from betaline.errors import invalid, quoted
+
+
+def check_consistency(model: Model, widest_design: int) -> None:
+    if fault := next(chain(_encoding_faults(model, widest_design), _estimate_faults(model)), None):
+        raise invalid("invalid_model", f"The model does not hold together: {fault}.")
+
+
+def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
+    encoding = model.encoding
+    variables = encoding.specification.variables
+    inputs = encoding.input_named
+    uses = column_uses(variables) + [ColumnUse(name, "number") for name in model.recipe.roles.offsets]
+    for use in uses:
+        column = inputs.get(use.name)
+        if column is None:
+            yield f"`inputs` lacks {quoted(use.name)}"
+        elif (use.type == "number" or column.low is not None) and column.type != "number":
+            yield f"{quoted(use.name)} must be a number"
+        elif (use.type == "category" or (use.type is None and column.type != "number")) and not column.levels:
+            yield f"{quoted(use.name)} needs its levels"
+        elif use.type == "text" and column.type == "number" and column.levels is None:
+            yield f"{quoted(use.name)} must be text"
+        elif column.levels and len(column.positions) < len(column.levels):
+            yield f"{quoted(use.name)} has a level twice"
+    if len(inputs) < len(encoding.inputs) or inputs.keys() - {use.name for use in uses}:
+        yield "`inputs` holds a column twice, or one that no term uses"
+    for call in calls_in([encoding.specification.target, *variables]):
+        if (mapping := transform_of(call).stored_in) and not encoding.transform(call).holds_together():
+            yield f"`{mapping}` lacks {quoted(call.text)}"
+    if not 0 < encoding.width <= widest_design:
+        yield f"its design has {encoding.width} columns"
+
+
+def _estimate_faults(model: Model) -> Iterator[str]:
+    estimate = model.estimate
+    classes = model.classes
+    width = model.encoding.width
+    count = model.class_count
+    if model.predictor.classes != count or (
+        count == 0 and model.recipe.family.target in ("classes", "classes_or_shares")
+    ):
+        yield "`classes` and the link disagree"
+    if classes and (len(level_positions(classes.labels)) < count or (classes.positive is None) == (count == 2)):
+        yield "`classes` needs distinct labels, and `positive` exactly where there are two"
+    yield from shape_faults("coefficients", estimate.coefficients, (None, width), width)
+    yield from model.predictor.faults(width)
+    yield from shape_faults("std_errors", estimate.std_errors, (model.outputs, width), width)
+    yield from shape_faults("deviations", estimate.deviations, (width,), width)
+    yield from shape_faults("center", estimate.center, (width,), width)
+    yield from shape_faults("factor", estimate.factor, (width, None), width)
+    yield from shape_faults("dependencies", estimate.dependencies, (None, width), width)
+    yield from shape_faults("escapes", estimate.escapes, (None, width), width)
+    if estimate.curve is not None:
+        for name, values in asdict(estimate.curve).items():
+            yield from shape_faults(f"curve.{name}", values, (estimate.curve.penalties.size,), width)
+    if np.isinf(estimate.coefficients).any():
+        yield "a coefficient is not finite"
+    if estimate.std_errors is not None and (estimate.std_errors < 0).any():
+        yield "a standard error is negative"
+    if model.outputs > 1 and estimate.factor is not None:
+        yield "`factor` belongs to models with one output"

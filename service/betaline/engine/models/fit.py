@@ -1,0 +1,125 @@
+"""From a formula, rows and a method to a fitted model. Levels, centres and classes come from all of the rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from betaline.engine.data.dataset import Dataset
+from betaline.engine.data.frame import Frame
+from betaline.engine.data.memory import MemorySource
+from betaline.engine.data.named_arrays import NamedArrays, frame_of
+from betaline.engine.data.source import Source
+from betaline.engine.data.streamed import StreamedSource
+from betaline.engine.fitting.estimate import Training
+from betaline.engine.fitting.options import SELECT
+from betaline.engine.formula.design import ColumnPlan
+from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.grammar import parse_formula
+from betaline.engine.formula.terms import Specification
+from betaline.engine.models.census import Census, learn_encoding, take_census
+from betaline.engine.models.limits import Limits, fit_bytes
+from betaline.engine.models.model import Classes, Model
+from betaline.engine.models.observations import observe, select_rows
+from betaline.engine.models.recipe import Method, Recipe, specify
+from betaline.engine.models.stepwise import select_terms
+from betaline.errors import Notice, invalid, listing
+
+UNLIMITED = Limits()
+
+
+@np.errstate(all="ignore")
+def fit(
+    formula: str | Specification, data: NamedArrays | Frame | Dataset, method: Method, limits: Limits = UNLIMITED
+) -> Model:
+    """For example, `fit("y ~ log(x) + g", {"y": …, "x": …, "g": …}, Method.of("poisson", covariance="hc1"))`.
+
+    Rows that have been read already come as a `Frame`, and rows that are read for each sweep as a `Dataset`.
+    """
+    if isinstance(formula, str):
+        formula = specify(parse_formula(formula), [] if isinstance(data, Frame | Dataset) else list(data), method)
+    recipe = Recipe(**vars(method), specification=formula)
+    if not isinstance(data, Dataset):
+        data = Dataset.of(data if isinstance(data, Frame) else frame_of(data, recipe.needs))
+    if not data.in_memory and (obstacle := recipe.streaming_obstacle):
+        raise invalid("cannot_stream", f"With {obstacle}, the rows must be in memory.")
+    model, source = _fit_terms(recipe, recipe.specification, data, limits)
+    if recipe.options[SELECT] is None:
+        return model
+    assert isinstance(source, MemorySource)
+    chosen, steps = select_terms(model, source, lambda terms: _fit_terms(recipe, terms, data, limits)[0])
+    model, _ = _fit_terms(recipe, chosen, data, limits)
+    notice = Notice("after_selection", "The same rows chose the terms, so p-values and intervals are optimistic.")
+    return replace(model, steps=tuple(steps), notices=(*model.notices, notice))
+
+
+def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limits) -> tuple[Model, Source]:
+    """The recipe's own terms decide which rows count, so that every step of a selection has the same rows."""
+    census = take_census(recipe, terms, data, limits)
+    census.completeness.check()
+    notices = [*census.notices, *census.completeness.notices()]
+    recipe = replace(recipe, options=recipe.covariance.settled(census.completeness.used))
+    encoding, classes = learn_encoding(recipe, terms, data, census, limits)
+    class_count = len(classes.labels) if classes else 0
+    _check_design(encoding, limits)
+    plan = ColumnPlan(encoding)
+    limits.check_memory(fit_bytes(recipe, plan, class_count, max(partition.rows for partition in census.partitions)))
+    source = _source(recipe, plan, classes, data, census)
+    estimate = recipe.family.fit(Training(source, encoding, class_count, recipe.options))
+    if np.isinf(estimate.coefficients).any() or np.isnan(estimate.statistics.get("deviance", 0)):
+        raise invalid("out_of_range", "The fit overflowed. Rescale the largest and smallest columns.")
+    notices += [*_level_notices(encoding, source.rows), *estimate.notices]
+    if not (estimate.converged or recipe.family.explains_stopping):
+        advice = " A (larger) `penalty` helps." if "penalty" in recipe.family.accepts else ""
+        message = f"The search stopped before it converged, so the estimates are rough.{advice}"
+        notices.append(Notice("not_converged", message))
+    model = Model(recipe, encoding, replace(estimate, notices=()), classes, census.completeness.counts, tuple(notices))
+    return model, source
+
+
+def _check_design(encoding: Encoding, limits: Limits) -> None:
+    limits.check_encoding(encoding)
+    if encoding.width == 0:
+        raise invalid("invalid_formula", "The model has no terms and no intercept.", field="formula")
+    if repeated := [name for name, count in Counter(encoding.names).items() if count > 1]:
+        detail = f"More than one column of the design would be named {listing(repeated)}. Remove or rename one."
+        raise invalid("invalid_formula", detail, field="formula")
+
+
+def _source(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, data: Dataset, census: Census) -> Source:
+    encoding = plan.encoding
+    load = data.reading(recipe.needs, partial(_observed, recipe, plan, classes))
+    if data.in_memory:
+        return load(census.partitions[0]).shifted()
+    load_targets = load
+    if census.completeness.used == census.completeness.rows:  # else it takes every column to tell which rows count
+        bare = replace(recipe, specification=replace(recipe.specification, terms=()))
+        bare_plan = ColumnPlan(Encoding(bare.specification, (), encoding.learnt))
+        load_targets = data.reading(bare.needs, partial(_observed, bare, bare_plan, classes))
+    return StreamedSource(
+        data.run,
+        load,
+        load_targets,
+        [(partition, None) for partition in census.partitions],
+        census.completeness.used,
+        census.weight,
+        encoding.width,
+        encoding.intercept,
+        with_offset=bool(recipe.roles.offsets),
+    ).shifted()
+
+
+def _observed(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: Frame) -> MemorySource:
+    return observe(recipe, plan, classes, frame, select_rows(recipe, frame)).source
+
+
+def _level_notices(encoding: Encoding, rows: int) -> Iterator[Notice]:
+    levels = {column.name: len(column.levels) for column in encoding.inputs if column.levels is not None}
+    if constant := [name for name, count in levels.items() if count == 1]:
+        message = f"These columns have one level only, so they explain nothing: {listing(constant)}."
+        yield Notice("single_level", message)
+    if unique := [name for name, count in levels.items() if count == rows > 5]:
+        message = f"These columns differ in every row, like identifiers: {listing(unique)}. Remove them with `- name`."
+        yield Notice("identifier_column", message)

@@ -1,0 +1,60 @@
+"""The account of rows that got null for a prediction: how many, and a cell for each kind of fault."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from betaline.engine.models.screening import Flaw, flawed_rows
+from betaline.engine.numerics.arrays import Bools
+from betaline.errors import Notice, quoted
+
+_MOST_CAUSES = 10
+
+
+@dataclass(frozen=True)
+class _Cause:
+    first_row: int
+    message: str
+    cells: int
+
+
+@dataclass(frozen=True)
+class InvalidRows:
+    """`causes` go by a flaw's code and column. Accounts of consecutive stretches of a table add up."""
+
+    count: int = 0
+    causes: Mapping[tuple[str, str], _Cause] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, flaws: Sequence[Flaw], among: Bools, rows_before: int) -> "InvalidRows":
+        account = cls(int((flawed_rows(flaws, len(among)) & among).sum()))
+        for flaw in flaws:
+            if (rows := flaw.rows & among).any():
+                first = int(rows.argmax())
+                cause = _Cause(rows_before + first + 1, flaw.describe(first), int(rows.sum()))
+                account += cls(0, {(flaw.code, flaw.column): cause})
+        return account
+
+    def __add__(self, other: "InvalidRows") -> "InvalidRows":
+        causes = dict(self.causes)
+        for key, cause in other.causes.items():
+            if (known := causes.get(key)) is None:
+                causes[key] = cause
+            else:
+                earlier = known if known.first_row <= cause.first_row else cause
+                causes[key] = replace(earlier, cells=known.cells + cause.cells)
+        return InvalidRows(self.count + other.count, causes)
+
+    def notices(self) -> list[Notice]:
+        if not self.count:
+            return []
+        in_order = sorted(self.causes, key=lambda key: self.causes[key].first_row)
+        # Every kind is shown before any is shown for a second column.
+        first_of_kind = {code: (code, column) for code, column in reversed(in_order)}
+        shown = list(dict.fromkeys([*first_of_kind.values(), *in_order]))[:_MOST_CAUSES]
+        places = ". Also ".join(self._place(key) for key in in_order if key in shown)
+        return [Notice("invalid_rows", f"{self.count} row(s) got null. The first is {places}.")]
+
+    def _place(self, key: tuple[str, str]) -> str:
+        cause = self.causes[key]
+        more = f" ({cause.cells - 1} more like it)" if cause.cells > 1 else ""
+        return f"row {cause.first_row}, column {quoted(key[1])}: {cause.message}{more}"

@@ -1,0 +1,128 @@
+"""A fitted model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import ColumnNeeds, Label
+from betaline.engine.fitting.estimate import Estimate
+from betaline.engine.formula.design import ColumnPlan, Design
+from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.syntax import source_of
+from betaline.engine.formula.variables import is_plain
+from betaline.engine.models.recipe import Recipe
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.threads import each
+from betaline.engine.predictors import Predictor
+from betaline.errors import Notice
+
+_SCORING_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Sorted labels. Of two, `positive` is the event. With `shares`, the target was a proportion of successes."""
+
+    labels: tuple[Label, ...]
+    positive: int | None = None
+    shares: bool = False
+
+    @property
+    def order(self) -> list[int]:
+        """The solvers want the event last. This maps their positions to the labels', and back."""
+        return [1, 0] if self.positive == 0 else list(range(len(self.labels)))
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    used: int
+    dropped: int
+
+
+@dataclass(frozen=True)
+class Step:
+    """One move of a stepwise selection, and the criterion after it."""
+
+    action: Literal["start", "drop", "add"]
+    term: str | None
+    criterion: float
+
+
+@dataclass(frozen=True)
+class Model:
+    recipe: Recipe
+    encoding: Encoding
+    estimate: Estimate
+    classes: Classes | None = None
+    rows: RowCounts | None = None
+    notices: tuple[Notice, ...] = ()
+    steps: tuple[Step, ...] = ()
+
+    @cached_property
+    def plan(self) -> ColumnPlan:
+        return ColumnPlan(self.encoding)
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.estimate.predictor
+
+    @property
+    def coefficients(self) -> Floats:
+        """(outputs, design columns), with 0 for a dependent column."""
+        return self.predictor.effective
+
+    @property
+    def class_count(self) -> int:
+        return len(self.classes.labels) if self.classes else 0
+
+    @property
+    def outputs(self) -> int:
+        return self.predictor.outputs
+
+    @property
+    def row_classes(self) -> tuple[Label, ...] | None:
+        """The class that each row of coefficients belongs to; None where there is only the one row."""
+        if self.classes is None or not self.predictor.scores_by_class:
+            return None
+        return tuple(self.classes.labels[position] for position in self.classes.order[-self.outputs :])
+
+    @property
+    def positive_class(self) -> Label | None:
+        classes = self.classes
+        return None if classes is None or classes.positive is None else classes.labels[classes.positive]
+
+    @cached_property
+    def prediction_scale(self) -> str | None:
+        """The transform of the target that predictions stay under, if there is one."""
+        target = self.encoding.specification.target
+        return None if is_plain(target) else source_of(target)
+
+    @property
+    def is_separated(self) -> bool:
+        return any(notice.code == "separation" for notice in self.notices)
+
+    @property
+    def needs(self) -> ColumnNeeds:
+        """How the columns of rows to score are to be read: by the types that training found."""
+        needs = ColumnNeeds()
+        for column in self.encoding.inputs:
+            needs.add(column.name, column.type)
+            if column.levels is not None:
+                needs.add(column.name, "category")
+                needs.known[column.name] = column.positions
+        return needs
+
+    def scores(self, design: Design, offset: Floats | None) -> Floats:
+        """Shape (outputs, rows), for every row of the design's frame."""
+        spans = row_spans(design.frame.rows)
+        if len(spans) == 1:
+            scores = self.predictor.scores(design, spans[0])
+        else:
+            scores = np.hstack(list(each(lambda span: self.predictor.scores(design, span), spans)))
+        return scores if offset is None else scores + offset
+
+
+def row_spans(rows: int) -> list[slice]:
+    return [slice(start, min(start + _SCORING_ROWS, rows)) for start in range(0, max(rows, 1), _SCORING_ROWS)]

@@ -1,0 +1,173 @@
+"""From a model and rows to predictions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from betaline.engine.data.frame import Categorical, Frame
+from betaline.engine.data.named_arrays import NamedArrays, frame_of
+from betaline.engine.glm.distributions import CountDistribution, Interval
+from betaline.engine.models import cautions, intervals
+from betaline.engine.models.forecasting import feed_back
+from betaline.engine.models.invalid_rows import InvalidRows
+from betaline.engine.models.model import Model
+from betaline.engine.models.scoring import Scores, score
+from betaline.engine.models.screening import out_of_bounds, refuse
+from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.options import inapplicable
+from betaline.errors import Notice, quoted
+
+Extra = Literal["link", "odds", "contributions", "extrapolation", "mode"]
+USUAL_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What is asked for beside the predictions themselves, named as the fields of a request."""
+
+    threshold: float | None = None
+    interval: Literal["confidence", "prediction"] | None = None
+    confidence: float = 0.95
+    include: Collection[Extra] = ()
+    counts: Sequence[int] | None = None
+    on_invalid: Literal["error", "null"] = "error"
+
+    def check(self, model: Model) -> None:
+        """Refuses what this model cannot give."""
+        predictor = model.predictor
+        if self.threshold is not None and not (predictor.has_probabilities and predictor.classes == 2):
+            raise inapplicable("threshold", "needs a model that gives probabilities of two classes")
+        if self.counts is not None and not (
+            predictor.glm and isinstance(predictor.glm.distribution, CountDistribution)
+        ):
+            raise inapplicable("counts", "needs a model of counts")
+        if self.interval == "prediction" and predictor.classes:
+            raise inapplicable("interval", "needs to be `confidence` for a classifier, whose outcome is a label")
+        if self.interval and predictor.classes > 2:
+            raise inapplicable("interval", "needs a model with one output, not several classes")
+        if "odds" in self.include and not predictor.has_probabilities:
+            raise inapplicable("include", "needs a model that gives probabilities, for `odds`")
+        if "contributions" in self.include and not predictor.has_coefficients:
+            raise inapplicable("include", "needs a model that is linear in its terms, for `contributions`")
+
+
+@dataclass
+class Prediction:
+    """Each figure has its rows along the last axis, and is NaN or missing in those that are not `valid`.
+
+    `values` are means, or classes. `probabilities` are (classes, rows) in the order of the labels, and `link` is
+    (outputs, rows). `odds` are the event's or, of more than two classes, (classes, rows). `contributions` are (outputs,
+    design columns, rows), with one more column for any offset, and `count_probabilities` are (counts, rows).
+    """
+
+    values: Floats | Categorical
+    valid: Bools
+    link: Floats
+    probabilities: Floats | None
+    invalid: InvalidRows
+    extrapolated: Bools
+    notices: list[Notice]
+    lower: Floats | None = None
+    upper: Floats | None = None
+    odds: Floats | None = None
+    mode: Floats | Categorical | None = None
+    contributions: Floats | None = None
+    count_probabilities: Floats | None = None
+
+
+PLAIN = Wanted()
+
+
+@np.errstate(all="ignore")
+def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> Prediction:
+    """For example, `predict(model, {"x": …, "g": …}, Wanted(interval="prediction"))`."""
+    wanted.check(model)
+    if not isinstance(data, Frame):
+        needs = model.needs
+        if (weights := model.recipe.roles.weights) is not None and weights in data:
+            needs.add(weights, "number")
+        data = frame_of(data, needs)
+    frame, forecast, fed_back = feed_back(model, data)
+    scores = score(model, frame, refuse_invalid=wanted.on_invalid == "error")
+    threshold = USUAL_THRESHOLD if wanted.threshold is None else wanted.threshold
+    values = scores.means if model.classes is None else scores.classes(threshold)
+    extrapolated, outside = cautions.extrapolated(scores)
+    notices = [
+        *fed_back,
+        *outside,
+        *cautions.not_estimable(scores),
+        *cautions.separated(model, scores.design, scores.valid),
+        *_overdispersion(model, wanted),
+    ]
+    prediction = Prediction(
+        values, scores.valid, scores.values, scores.probabilities, scores.invalid, extrapolated, notices
+    )
+    _add_extras(prediction, scores, wanted)
+    if wanted.interval:
+        prediction.lower, prediction.upper = np.where(forecast, np.nan, _interval(scores, wanted, prediction.notices))
+    prediction.notices += cautions.transformed_target(model)
+    return prediction
+
+
+def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
+    model = scores.model
+    glm = model.predictor.glm
+    if "odds" in wanted.include and model.classes is not None and (shares := scores.probabilities) is not None:
+        event = model.classes.positive
+        prediction.odds = shares / (1 - shares) if event is None else shares[event] / shares[1 - event]
+    if "mode" in wanted.include:
+        if glm is None or model.classes is not None:
+            prediction.mode = scores.classes(USUAL_THRESHOLD)
+        else:
+            prediction.mode = glm.distribution.mode(scores.means, model.estimate.dispersion)
+    if "contributions" in wanted.include:
+        prediction.contributions = _contributions(scores)
+    if wanted.counts is not None and glm is not None and isinstance(glm.distribution, CountDistribution):
+        counts = np.array(wanted.counts, dtype=float)[:, None]
+        prediction.count_probabilities = glm.distribution.probability(counts, scores.means, model.estimate.dispersion)
+
+
+def _contributions(scores: Scores) -> Floats:
+    values = scores.model.coefficients[:, :, None] * scores.design.matrix(slice(None)).to_dense()
+    if scores.offset is not None:
+        values = np.concatenate([values, np.broadcast_to(scores.offset, (len(values), 1, len(scores.offset)))], axis=1)
+    return np.where(scores.valid, values, np.nan)
+
+
+def _interval(scores: Scores, wanted: Wanted, notices: list[Notice]) -> Interval:
+    model = scores.model
+    frame = scores.design.frame
+    glm = model.predictor.glm
+    if glm is None or model.estimate.factor is None:
+        message = (
+            "There are no intervals, as this model has no valid covariance. A penalty, separation, bare imported "
+            "coefficients and the families without standard errors leave none."
+        )
+        notices.append(Notice("interval_unavailable", message))
+        return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
+    errors = intervals.link_errors(scores, model.estimate.factor)
+    if wanted.interval == "confidence":
+        return intervals.confidence_interval(scores, glm, errors, wanted.confidence)
+    weights: Floats | float = 1.0
+    name = model.recipe.roles.weights if glm.distribution.weights_are_precisions else None
+    if name is not None and name in frame.numbers:
+        weights = frame.numbers[name]
+        rule = "a prediction interval needs a weight above 0"
+        refuse([out_of_bounds(frame, name, ~(weights > 0), rule)], scores.valid)
+    elif name is not None:
+        message = f"The fit was weighted, and these rows have no column {quoted(name)}, so each has a weight of 1."
+        notices.append(Notice("weights_assumed", message))
+    return intervals.prediction_interval(scores, glm, errors, wanted.confidence, weights)
+
+
+def _overdispersion(model: Model, wanted: Wanted) -> list[Notice]:
+    """A robust covariance mends the interval of a mean, but not that of a count."""
+    figures = []
+    is_mended = wanted.interval == "confidence" and model.recipe.covariance.is_robust
+    if wanted.interval and model.estimate.factor is not None and not is_mended:
+        figures.append("intervals")
+    if wanted.counts:
+        figures.append("count probabilities")
+    return cautions.overdispersed(model, " and ".join(figures)) if figures else []

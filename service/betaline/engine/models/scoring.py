@@ -1,0 +1,108 @@
+"""Score new rows with a fitted model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, Frame
+from betaline.engine.formula.design import Design
+from betaline.engine.models.invalid_rows import InvalidRows
+from betaline.engine.models.model import Model
+from betaline.engine.models.screening import (
+    Flaw,
+    flawed_rows,
+    invalid_exposures,
+    missing_values,
+    refuse,
+    total_offset,
+    undefined_terms,
+    unknown_levels,
+    unreadable_cells,
+)
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
+from betaline.engine.numerics.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`values` are the predictor's scores with any offset, (outputs, rows), and NaN in rows that are not `valid`."""
+
+    model: Model
+    design: Design
+    offset: Floats | None
+    values: Floats
+    valid: Bools
+    invalid: InvalidRows
+
+    @cached_property
+    def means(self) -> Floats:
+        return self.model.predictor.means(self.values)
+
+    @cached_property
+    def probabilities(self) -> Floats | None:
+        return probabilities_by_label(self.model, self.values)
+
+    def classes(self, threshold: float) -> Categorical:
+        assert self.model.classes is not None
+        chosen = chosen_classes(self.model, self.values, self.probabilities, threshold)
+        return Categorical(np.where(self.valid, chosen, -1), self.model.classes.labels)
+
+    def centered(self, rows: slice) -> Matrix:
+        return self.design.matrix(rows, self.model.estimate.center)
+
+
+def probabilities_by_label(model: Model, scores: Floats) -> Floats | None:
+    """(classes, rows), in the order of the labels; None for a model that gives none."""
+    if model.classes is None or not model.predictor.has_probabilities:
+        return None
+    probabilities = model.predictor.probabilities(scores)
+    return probabilities[::-1] if model.classes.positive == 0 else probabilities
+
+
+def chosen_classes(model: Model, scores: Floats, probabilities: Floats | None, threshold: float) -> Ints:
+    """Each row's class, as a position among the labels: the event from the threshold up, or else the best scored."""
+    classes = model.classes
+    assert classes is not None
+    if classes.positive is not None and probabilities is not None:
+        return np.where(probabilities[classes.positive] >= threshold, classes.positive, 1 - classes.positive)
+    return np.asarray(model.predictor.class_scores(scores)[classes.order].argmax(axis=0))
+
+
+def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
+    """Rows that only serve as history are never an error."""
+    encoding, roles = model.encoding, model.recipe.roles
+    flaws = _absent_values(frame, list(dict.fromkeys([*encoding.reads, *((name, 0) for name in roles.offsets)])))
+    flaws += invalid_exposures(frame, roles)
+    flaws += [unknown_levels(frame, column.name, column.levels) for column in encoding.inputs if column.levels]
+    design = Design(model.plan, frame)
+    offset = total_offset(frame, roles)
+    eta = model.scores(design, offset)
+    overflows = ~model.predictor.in_range(eta)
+    later = undefined_terms(design)
+    if encoding.inputs:
+        later.append(Flaw("out_of_range", encoding.inputs[0].name, overflows, lambda _: "the prediction overflows"))
+    valid = ~flawed_rows(flaws, frame.rows)
+    for flaw in later:  # name only a row's first cause, not what follows from it
+        if (rows := flaw.rows & valid).any():
+            flaws.append(Flaw(flaw.code, flaw.column, rows, flaw.describe))
+            valid &= ~rows
+    scored = np.arange(frame.rows) >= encoding.history
+    invalid = InvalidRows()
+    if (scored & ~valid).any():
+        if refuse_invalid:
+            refuse(flaws, scored, "With on_invalid=null, such rows get null instead.")
+        invalid = InvalidRows.of(flaws, scored, frame.rows_before)
+    valid &= scored
+    eta[:, ~valid] = np.nan
+    return Scores(model, design, offset, eta, valid, invalid)
+
+
+def _absent_values(frame: Frame, reads: list[tuple[str, int]]) -> list[Flaw]:
+    """A cell that is no number has no value either, but is not called missing."""
+    unreadable = {column: unreadable_cells(frame, column) for column in frame.unreadable}
+    missing = [
+        replace(flaw, rows=flaw.rows & ~unreadable[flaw.column].rows) if flaw.column in unreadable else flaw
+        for flaw in missing_values(frame, reads)
+    ]
+    return [*missing, *(unreadable[column] for column, _ in reads if column in unreadable)]

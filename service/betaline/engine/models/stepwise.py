@@ -1,0 +1,67 @@
+"""Stepwise selection of whole terms, in both directions from the full model, as R's `step` does it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from betaline.engine.data.memory import MemorySource
+from betaline.engine.fitting.options import SELECT
+from betaline.engine.formula.terms import Specification, Term
+from betaline.engine.formula.variables import label_of
+from betaline.engine.models.model import Model, Step
+from betaline.engine.solvers.nested import NestedFit, NestedFits
+from betaline.errors import invalid
+
+MAX_TERMS = 150
+
+
+def select_terms(
+    full: Model, source: MemorySource, refit: Callable[[Specification], Model]
+) -> tuple[Specification, list[Step]]:
+    whole, kind = full.encoding.specification, full.recipe.options[SELECT]
+    if len(whole.terms) > MAX_TERMS:
+        raise invalid(
+            "too_many_terms", f"`select` takes at most {MAX_TERMS} terms. Use a lasso penalty.", field="select"
+        )
+    if not full.estimate.statistics.get("df_residual", 0) > 0 or not full.estimate.statistics["deviance"] > 0:
+        detail = "`select` needs a full model with one likelihood, and residuals left over. Use a lasso penalty."
+        raise invalid("option_not_applicable", detail, field="select")
+    fits, price = NestedFits(source, full.predictor.loss), 2 if kind == "aic" else np.log(source.rows)
+    own_columns = dict(zip(whole.terms, full.encoding.terms, strict=True))
+
+    def criterion(terms: tuple[Term, ...]) -> float:
+        """Up to a constant."""
+        specification = replace(whole, terms=terms)
+        coded = replace(full.encoding, specification=specification).terms
+        if all(own_columns[term].parts == again.parts for term, again in zip(terms, coded, strict=True)):
+            columns = [np.arange(source.width)[own_columns[term].columns] for term in terms]
+            fit = fits.fit(np.concatenate([np.arange(int(whole.intercept)), *columns]))
+        else:  # without some term, a category is coded by more columns than the full design has for it
+            statistics = refit(specification).estimate.statistics
+            fit = NestedFit(statistics["deviance"], int(statistics["df_model"]) + whole.intercept * full.outputs)
+        return float(full.predictor.loss.misfit(source, fit.deviance) + price * fit.parameters)
+
+    terms, value = whole.terms, criterion(whole.terms)
+    constant = full.estimate.statistics[str(kind)] - value
+    steps = [Step("start", None, value + constant)]
+    while moves := [(criterion(after), term, after) for term, after in _moves(terms, whole)]:
+        best, term, after = min(moves, key=lambda move: move[0])
+        dropping = len(after) < len(terms)
+        # On a tie, a term that adds nothing goes.
+        if best > value + 1e-7 or (best > value - 1e-7 and not dropping):
+            break
+        terms, value = after, best
+        steps.append(Step("drop" if dropping else "add", ":".join(map(label_of, term)), value + constant))
+    return replace(whole, terms=terms), steps
+
+
+def _moves(terms: tuple[Term, ...], whole: Specification) -> Iterator[tuple[Term, tuple[Term, ...]]]:
+    """An interaction keeps the terms under it, and a model without an intercept keeps one term."""
+    for term in whole.terms:
+        if term in terms:
+            possible = not any(set(term) < set(other) for other in terms) and (whole.intercept or len(terms) > 1)
+        else:
+            possible = all(other in terms for other in whole.terms if set(other) < set(term))
+        if possible:
+            yield term, tuple(other for other in whole.terms if (other in terms) != (other == term))

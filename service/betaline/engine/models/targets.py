@@ -1,0 +1,94 @@
+"""The target of a fit, as numbers that a loss understands."""
+
+import numpy as np
+
+from betaline.engine.data.frame import Categorical, Frame, Label, level_name, level_positions
+from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.formula.variables import is_declared_category, is_plain
+from betaline.engine.models.limits import Limits
+from betaline.engine.models.model import Classes
+from betaline.engine.models.recipe import Recipe
+from betaline.engine.models.screening import Flaw, refuse, undefined_values, unknown_levels
+from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.options import inapplicable
+from betaline.errors import invalid, listing, quoted
+
+
+def _labelled(encoding: Encoding, frame: Frame) -> Frame:
+    """A frame that holds the target as labels, under the name of its column."""
+    target = encoding.specification.target
+    if is_plain(target):
+        return frame
+    values = encoding.target.evaluate(frame)
+    labels, codes = np.unique(np.where(np.isfinite(values), values, np.inf), return_inverse=True)
+    known = labels[np.isfinite(labels)].tolist()
+    column = Categorical(np.where(codes < len(known), codes, -1), known)
+    return Frame(frame.rows, categories={columns_of(target)[0].name: column})
+
+
+def target_labels(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools) -> tuple[Label, ...] | None:
+    """None where the target is a quantity."""
+    target = recipe.specification.target
+    name = columns_of(target)[0].name
+    holds_labels = is_declared_category(target) or name not in frame.numbers
+    if recipe.family.target == "number" or (recipe.family.target == "number_or_classes" and not holds_labels):
+        return None
+    return _labelled(encoding, frame).categories[name].levels(used)
+
+
+def classes_of(recipe: Recipe, labels: tuple[Label, ...] | None, limits: Limits) -> Classes | None:
+    if labels is None:
+        if recipe.positive_class is not None:
+            raise inapplicable("positive_class", "needs classes. Write C(y)")
+        return None
+    target = recipe.specification.target
+    name = columns_of(target)[0].name
+    numbers = [label for label in labels if not isinstance(label, str)]
+    proportions = len(numbers) == len(labels) and min(numbers, default=-1) >= 0 and max(numbers) <= 1
+    fractions = proportions and any(0 < number < 1 for number in numbers)
+    if recipe.family.target == "classes_or_shares" and fractions and not is_declared_category(target):
+        if recipe.roles.weights is None or recipe.positive_class not in (None, 1):
+            detail = f"{quoted(name)} holds proportions. Give their trials in `weights`, or write C(y) for labels."
+            raise invalid("invalid_target", detail, field="weights", column=name)
+        return Classes((0, 1), positive=1, shares=True)
+    if len(labels) < 2:
+        detail = f"The target {quoted(name)} needs two or more classes, but the rows used hold only {listing(labels)}."
+        raise invalid("one_class", detail, column=name)
+    limits.check_classes(name, len(labels))
+    if recipe.positive_class is None:
+        return Classes(labels, positive=1 if len(labels) == 2 else None)
+    positive = level_positions(labels).get(level_name(recipe.positive_class))
+    if positive is None or len(labels) > 2:
+        detail = f"positive_class must be one of exactly two classes. The target has {listing(labels)}."
+        raise invalid("unknown_level", detail, field="positive_class")
+    return Classes(labels, positive)
+
+
+def _share(label: Label) -> float:
+    try:
+        return float(label)
+    except ValueError:
+        return np.nan
+
+
+def encode_target(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools, classes: Classes | None) -> Floats:
+    target = recipe.specification.target
+    name = columns_of(target)[0].name
+    if classes is None:
+        y: Floats = frame.numbers[name] if is_plain(target) else encoding.target.evaluate(frame)
+        distribution = recipe.family.glm(recipe.options).distribution
+        impossible = Flaw(
+            "invalid_value", name, distribution.rejects(y), lambda row: f"{distribution.noun} cannot be {y[row]:g}"
+        )
+        refuse([undefined_values(target, y, frame), impossible], used)
+        return y
+    labelled = _labelled(encoding, frame)
+    column = labelled.categories[name]
+    if classes.shares:
+        y = np.array([*map(_share, column.labels), np.nan])[column.codes]
+        refuse([Flaw("invalid_value", name, ~((y >= 0) & (y <= 1)), lambda _: "a share lies from 0 to 1")], used)
+        return y
+    undefined = undefined_values(target, np.where(column.codes < 0, np.nan, 0), frame)
+    refuse([undefined, unknown_levels(labelled, name, classes.labels, "class")], used)
+    return np.array(classes.order, dtype=float)[column.recode(level_positions(classes.labels))]

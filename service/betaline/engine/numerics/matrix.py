@@ -1,0 +1,96 @@
+"""A block of the design matrix, with the few products that solvers need."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betaline.engine.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class SparsePart:
+    values: Any  # a scipy CSR array, rows × columns
+    at: Ints  # where its columns stand among all columns
+    dense_at: Ints  # and where the dense ones do
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`dense` has shape (columns, rows), so that each column is contiguous."""
+
+    dense: Floats
+    sparse: SparsePart | None = None
+
+    @property
+    def rows(self) -> int:
+        return int(self.dense.shape[1])
+
+    @property
+    def width(self) -> int:
+        return len(self.dense) + (len(self.sparse.at) if self.sparse else 0)
+
+    def times(self, coefficients: Floats) -> Floats:
+        """(k, width) coefficients give (k, rows) linear predictors."""
+        if self.sparse is None:
+            return coefficients @ self.dense
+        return coefficients[:, self.sparse.dense_at] @ self.dense + self._sparse_times(self.sparse, coefficients)
+
+    def times_in_order(self, coefficients: Floats) -> Floats:
+        """As `times`, but adding column after column, so that a row's result does not depend on its batch."""
+        factors = coefficients if self.sparse is None else coefficients[:, self.sparse.dense_at]
+        result: Floats
+        if self.rows <= 64 and len(self.dense):
+            result = np.add.accumulate(factors[:, :, None] * self.dense, axis=1)[:, -1]
+        else:
+            result = np.zeros((len(factors), self.rows))
+            for factor, column in zip(factors.T, self.dense, strict=True):
+                result += factor[:, None] * column
+        return result if self.sparse is None else result + self._sparse_times(self.sparse, coefficients)
+
+    @staticmethod
+    def _sparse_times(sparse: SparsePart, coefficients: Floats) -> Floats:
+        return np.asarray(sparse.values @ coefficients[:, sparse.at].T).T
+
+    def project(self, values: Floats) -> Floats:
+        """(k, rows) values give their (k, width) products with each column."""
+        if self.sparse is None:
+            # For so few rows, BLAS's matrix product spends longer on packing than on multiplying.
+            return np.stack([self.dense @ row for row in values]) if len(values) == 2 else values @ self.dense.T
+        result = np.empty((len(values), self.width))
+        result[:, self.sparse.dense_at] = values @ self.dense.T
+        result[:, self.sparse.at] = (self.sparse.values.T @ values.T).T
+        return result
+
+    def squares(self, weights: Floats | None) -> Floats:
+        """The diagonal of `gram`."""
+        if weights is None and self.sparse is None:
+            return np.asarray(np.vecdot(self.dense, self.dense))
+        weights = np.ones(self.rows) if weights is None else weights
+        sparse = self.sparse and SparsePart(self.sparse.values.power(2), self.sparse.at, self.sparse.dense_at)
+        return np.asarray(Matrix(np.square(self.dense), sparse).project(weights[None])[0])
+
+    def gram(self, weights: Floats | None) -> Floats:
+        """XᵀWX, for weights that are not negative."""
+        rooted = self.dense if weights is None else self.dense * np.sqrt(weights)
+        dense_gram = rooted @ rooted.T
+        if self.sparse is None:
+            return dense_gram
+        values, at, dense_at = self.sparse.values, self.sparse.at, self.sparse.dense_at
+        weighted = values.copy()
+        if weights is not None:
+            weighted.data *= np.repeat(weights, np.diff(values.indptr))
+        result = np.empty((self.width, self.width))
+        result[np.ix_(dense_at, dense_at)] = dense_gram
+        result[np.ix_(at, at)] = (values.T.tocsr() @ weighted).toarray()
+        result[np.ix_(at, dense_at)] = cross = weighted.T @ self.dense.T
+        result[np.ix_(dense_at, at)] = cross.T
+        return result
+
+    def to_dense(self) -> Floats:
+        if self.sparse is None:
+            return self.dense
+        result = np.empty((self.width, self.rows))
+        result[self.sparse.dense_at] = self.dense
+        result[self.sparse.at] = self.sparse.values.toarray().T
+        return result

@@ -1,0 +1,74 @@
+"""The first sweep: weighted sums that give each column's mean and spread, and all that least squares needs."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from betaline.engine.data.source import Block, Source
+from betaline.engine.numerics.arrays import RANK_TOLERANCE, Floats
+from betaline.errors import invalid
+
+
+@dataclass(frozen=True)
+class CrossProducts:
+    """Sums over shifted columns x and the shifted target y, net of any offset."""
+
+    weight: float
+    x: Floats
+    squares: Floats
+    gram: Floats | None
+    y: float
+    yy: float
+    xy: Floats
+
+    def __add__(self, other: "CrossProducts") -> "CrossProducts":
+        return CrossProducts(
+            self.weight + other.weight,
+            self.x + other.x,
+            self.squares + other.squares,
+            None if self.gram is None or other.gram is None else self.gram + other.gram,
+            self.y + other.y,
+            self.yy + other.yy,
+            self.xy + other.xy,
+        )
+
+    @property
+    def means(self) -> Floats:
+        return self.x / self.weight
+
+    def raw_norms(self, shift: Floats) -> Floats:
+        """Each column's length before it was shifted, which is what its rounding error is relative to."""
+        return np.sqrt(np.maximum(self.squares + shift * (2 * self.x + shift * self.weight), 0))
+
+    def deviations(self, shift: Floats) -> Floats:
+        """Population standard deviations; exactly 0 for a column that is constant but for rounding."""
+        spread = np.maximum(self.squares - self.x * self.means, 0)
+        varies = (spread > 1e-14 * self.squares) & (np.sqrt(spread) > RANK_TOLERANCE * self.raw_norms(shift))
+        return np.where(varies, np.sqrt(spread / self.weight), 0)
+
+
+def block_cross_products(target_shift: float, with_gram: bool, block: Block) -> CrossProducts:
+    y = block.net_y - target_shift
+    weighted = block.weigh(np.stack([np.ones_like(y), y]))
+    x, xy = block.x.project(weighted)
+    gram = block.x.gram(block.weights) if with_gram else None
+    squares = block.x.squares(block.weights) if gram is None else gram.diagonal()
+    return CrossProducts(
+        float(weighted[0].sum()), x, squares, gram, float(weighted[1].sum()), float(weighted[1] @ y), xy
+    )
+
+
+def cross_products(source: Source, *, with_gram: bool, target_shift: float = 0.0) -> CrossProducts:
+    return checked(source.sweep(partial(block_cross_products, target_shift, with_gram)))
+
+
+def checked(products: CrossProducts) -> CrossProducts:
+    underflows = (products.squares < 1e-290) & (products.x != 0)
+    if (
+        not np.isfinite([products.squares.sum(), products.yy, products.weight]).all()
+        or underflows.any()
+        or (products.yy < 1e-290 and products.xy.any() and products.weight > 1e-200)
+    ):
+        raise invalid("out_of_range", "Some values are too large or too small to square. Rescale the data.")
+    return products

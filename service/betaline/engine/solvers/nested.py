@@ -1,0 +1,71 @@
+"""Fits of the same rows on fewer columns, for drop-one tests and stepwise selection."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betaline.engine.data.memory import MemorySource
+from betaline.engine.glm.loss import Loss
+from betaline.engine.numerics import compensated
+from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
+from betaline.engine.numerics.matrix import Matrix, SparsePart
+from betaline.engine.solvers.basis import find_basis
+from betaline.engine.solvers.cross_products import cross_products
+from betaline.engine.solvers.least_squares import solve_least_squares
+from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_likelihood, null_deviance
+
+
+@dataclass(frozen=True)
+class NestedFit:
+    deviance: float
+    parameters: int
+
+
+class NestedFits:
+    def __init__(self, source: MemorySource, loss: Loss) -> None:
+        self._source, self._loss = source, loss
+        self._target_shift = source.typical_target()
+        self._products = cross_products(source, with_gram=True, target_shift=self._target_shift)
+
+    def fit(self, columns: Ints) -> NestedFit:
+        """`columns` ascend, and include the intercept if there is one."""
+        whole, full = self._source, self._products
+        if len(columns) == whole.intercept:
+            return NestedFit(null_deviance(whole, self._loss), len(columns) * self._loss.outputs)
+        assert full.gram is not None
+        source = replace(
+            whole,
+            builder=_Chosen(whole, columns),
+            width=len(columns),
+            in_place=None,
+            dense_at=np.flatnonzero(np.isin(columns, whole.dense_at)),
+            shift=None if whole.shift is None else whole.shift[columns],
+        )
+        gram = full.gram[np.ix_(columns, columns)]
+        products = replace(full, x=full.x[columns], squares=full.squares[columns], gram=gram, xy=full.xy[columns])
+        basis = find_basis(source, products)
+        if self._loss.quadratic:
+            deviance = solve_least_squares(source, products, basis, self._target_shift).residual_squares
+        else:
+            fit = maximize_likelihood(source, self._loss, products, basis)
+            deviance = deviance_and_pearson(source, self._loss, fit.coefficients)[0]
+        return NestedFit(deviance, basis.rank * self._loss.outputs)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    whole: MemorySource
+    columns: Ints
+
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
+        matrix = self.whole.builder.matrix(rows, None if shift is None else self.whole.shift)
+        dense = matrix.dense[np.isin(self.whole.dense_at, self.columns)]
+        if matrix.sparse is None or len(dense) == len(self.columns):
+            return Matrix(dense)
+        is_sparse = np.isin(self.columns, matrix.sparse.at)
+        values = matrix.sparse.values[:, np.isin(matrix.sparse.at, self.columns)]
+        return Matrix(dense, SparsePart(values, np.flatnonzero(is_sparse), np.flatnonzero(~is_sparse)))
+
+    def exact_matrix(self, rows: RowIndex) -> compensated.Pair:
+        high, low = self.whole.builder.exact_matrix(rows)
+        return high[self.columns], low[self.columns]
