@@ -42,10 +42,14 @@ class Transform(ABC):
     `reads` is how a column given as an operand is read; unless that is as a number, the operand must be a plain
     column. `parameters` follow the operand. One that `nests` may be an operand itself.
 
+    `example` is a term that uses it, which the conformance tests fit. It may name the columns `x` (from 1 to 10), `z`
+    (about 0), `g` and `h` (categories of "a", "b" and "c"), `text`, and `date` (as in 2024-01-31).
+
     One that learns names the mapping of a model's document that it is `stored_in`, and has `summarize` and `conclude`.
     """
 
     name: ClassVar[str]
+    example: ClassVar[str]
     reads: ClassVar[ColumnType] = "number"
     parameters: ClassVar[tuple[Parameter, ...]] = ()
     nests: ClassVar[bool] = True

@@ -14,26 +14,31 @@ from betaline.engine.numerics.arrays import Floats, RowIndex
 
 class Add(NumberTransform):
     name = "+"
+    example = "I(x + z)"
     apply = staticmethod(operator.add)
 
 
 class Subtract(NumberTransform):
     name = "-"
+    example = "I(x - z)"
     apply = staticmethod(operator.sub)
 
 
 class Multiply(NumberTransform):
     name = "*"
+    example = "I(x * z)"
     apply = staticmethod(operator.mul)
 
 
 class Divide(NumberTransform):
     name = "/"
+    example = "I(z / x)"
     apply = staticmethod(operator.truediv)
 
 
 class Power(NumberTransform):
     name = "^"
+    example = "I(x^2)"
 
     def apply(self, *operands: Any) -> Any:
         base, exponent = operands
@@ -48,6 +53,7 @@ class Power(NumberTransform):
 
 class AsIs(NumberTransform):
     name = "I"
+    example = "I(x / 100)"
 
     def apply(self, *operands: Any) -> Any:
         return operands[0]

@@ -11,6 +11,7 @@ from betaline.errors import invalid, listing, quoted
 
 class Category(CategoryTransform):
     name = "C"
+    example = 'C(g, ref="b")'
     reads = "category"
     parameters = (Parameter("ref", level, default=None, needs_name=True),)
 

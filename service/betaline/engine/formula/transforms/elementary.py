@@ -17,6 +17,7 @@ class Elementary(NumberTransform):
 
 class Log(Elementary):
     name = "log"
+    example = "log(x)"
     function = np.log
 
     def invert(self, values: Floats) -> Floats | None:
@@ -25,6 +26,7 @@ class Log(Elementary):
 
 class LogOfOnePlus(Elementary):
     name = "log1p"
+    example = "log1p(x)"
     function = np.log1p
 
     def invert(self, values: Floats) -> Floats | None:
@@ -33,6 +35,7 @@ class LogOfOnePlus(Elementary):
 
 class SquareRoot(Elementary):
     name = "sqrt"
+    example = "sqrt(x)"
     function = np.sqrt
 
     def invert(self, values: Floats) -> Floats | None:
@@ -41,9 +44,11 @@ class SquareRoot(Elementary):
 
 class Exp(Elementary):
     name = "exp"
+    example = "exp(z)"
     function = np.exp
 
 
 class Abs(Elementary):
     name = "abs"
+    example = "abs(z)"
     function = np.abs

@@ -10,6 +10,7 @@ from betaline.engine.formula.transforms import NumberTransform
 
 class Hinge(NumberTransform):
     name = "hinge"
+    example = "hinge(x, 5)"
     parameters = (Parameter("knot", number),)
 
     def apply(self, *operands: Any) -> Any:

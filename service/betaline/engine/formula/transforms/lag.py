@@ -13,6 +13,7 @@ from betaline.engine.numerics.arrays import Floats, lagged
 
 class Lag(NumberTransform):
     name = "lag"
+    example = "lag(x, 1)"
     parameters = (Parameter("k", count_up_to(10_000), default=1),)
     streams = False
     can_be_target = False

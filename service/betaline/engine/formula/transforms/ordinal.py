@@ -13,6 +13,7 @@ from betaline.engine.numerics.arrays import Floats
 
 class Ordinal(NumberTransform):
     name = "ordinal"
+    example = 'ordinal(g, "a", "b", "c")'
     reads = "category"
     parameters = (Parameter("levels", distinct_levels),)
 

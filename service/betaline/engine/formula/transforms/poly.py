@@ -13,6 +13,7 @@ from betaline.engine.numerics.arrays import Floats
 
 class Poly(BasisTransform):
     name = "poly"
+    example = "poly(x, 3)"
     parameters = (Parameter("degree", count_up_to(20)),)
 
     @classmethod

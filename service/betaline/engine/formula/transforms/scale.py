@@ -13,6 +13,7 @@ class Center(NumberTransform):
     """It learns a centre and a scale. For a column that was constant, a third number says how near is the centre."""
 
     name = "center"
+    example = "center(x)"
     stored_in = "scalings"
 
     def summarize(self, rows: TrainingRows) -> Moments:
@@ -43,6 +44,7 @@ class Center(NumberTransform):
 
 class Scale(Center):
     name = "scale"
+    example = "scale(x)"
 
     def conclude(self, summary: Moments) -> list[float]:
         deviation = ratio(summary.squares, summary.weight - 1) ** 0.5

@@ -23,6 +23,7 @@ def _words(text: object) -> list[str]:
 
 class Words(SparseTransform):
     name = "words"
+    example = "words(text, 5)"
     reads = "text"
     parameters = (Parameter("n", count_up_to(100_000)),)
     streams = False  # the counts of every word have no bound on their size
