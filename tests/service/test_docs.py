@@ -1,4 +1,4 @@
-"""The manual's `sh` blocks run against a real server, and its links lead somewhere."""
+"""The manual's `sh` and `python` blocks run against a real server, and its links lead somewhere."""
 
 import os
 import re
@@ -29,6 +29,10 @@ def prose(page):
     return FENCED.sub("", page.read_text(encoding="utf-8"))
 
 
+def as_shell(tag, code):
+    return {"sh": code, "python": f"python - <<'PYTHON'\n{code}PYTHON\n"}.get(tag, "")
+
+
 def anchors(page):
     headings = re.findall(r"^#+ +(.+)$", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-") for heading in headings}
@@ -37,7 +41,7 @@ def anchors(page):
 @each_page
 def test_the_examples_run(page, tmp_path):
     """A page's blocks share one shell, so later ones may use what earlier ones made."""
-    script = "".join(code for tag, code in FENCED.findall(page.read_text(encoding="utf-8")) if tag == "sh")
+    script = "".join(as_shell(tag, code) for tag, code in FENCED.findall(page.read_text(encoding="utf-8")))
     if not script:
         return
     for program in ("bash", "curl", "jq"):
