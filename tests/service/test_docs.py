@@ -30,7 +30,10 @@ def prose(page):
 
 
 def as_shell(tag, code):
-    return {"sh": code, "python": f"python - <<'PYTHON'\n{code}PYTHON\n"}.get(tag, "")
+    """Python that uses a generated client is left to the tests that generate one."""
+    if tag == "python" and re.search(r"\bbetaline\b", code):
+        return f"python - <<'PYTHON'\n{code}PYTHON\n"
+    return code if tag == "sh" else ""
 
 
 def anchors(page):

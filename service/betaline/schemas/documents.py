@@ -1,10 +1,12 @@
 """A model as a portable document: what export gives, import takes and an artifact holds."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
+from betaline.engine.glm.links import links
+from betaline.engine.predictors.classifiers import CLASSIFIERS
 from betaline.schemas.common import ColumnName, Fields, FileReading, Label, StrictFields
 from betaline.schemas.models import Description, FamilyName, FitOptions, ModelName, Tags
 
@@ -28,6 +30,11 @@ Array = Annotated[
     WithJsonSchema({"type": "array", "items": {"type": ["array", "number", "null"]}}),
 ]
 
+if TYPE_CHECKING:
+    LinkName = str
+else:
+    LinkName = Literal[(*links(), *CLASSIFIERS)]
+
 
 class InputDocument(Fields):
     name: ColumnName
@@ -50,7 +57,7 @@ class CurveDocument(Fields):
 
 
 class EstimateDocument(Fields):
-    link: str = Field(description="The name of a link; or `softmax`, `ovr` or `vote`, for a score of each class.")
+    link: LinkName = Field(description="A link; or `softmax`, `ovr` or `vote`, where each class has a score.")
     coefficients: Array = Field(description="A row for each output; null for a column that depends on others.")
     std_errors: Array | None = None
     deviations: Array | None = None
