@@ -1,1 +1,1 @@
-"""Recipes that families share: from a training, through the solvers, to an estimate with its inference."""
+"""Ways to fit that families share: from a training, through the solvers, to an estimate with its inference."""

@@ -24,6 +24,7 @@ _FRAGILE_INFLATION = 1e14
 
 
 def sample_deviations(source: Source, products: CrossProducts) -> Floats:
+    """Each column's weighted standard deviation, (width,), times √(n / (n − 1)): without weights, R's `sd`."""
     return products.deviations(source.center) * float(np.sqrt(source.rows / max(source.rows - 1, 1)))
 
 
@@ -43,6 +44,8 @@ def require_intercept(training: Training) -> None:
 
 @dataclass(frozen=True)
 class Decomposition:
+    """A training's cross products, and the basis of its columns. The target in `products` is less `target_shift`."""
+
     training: Training
     products: CrossProducts
     basis: Basis
@@ -63,9 +66,15 @@ class Decomposition:
         products = cross_products(source, with_gram=True, target_shift=target_shift)
         return cls(training, products, find_basis(source, products), target_shift)
 
+    @property
+    def target_mean(self) -> float:
+        """Weighted, and net of any offset."""
+        return self.target_shift + self.products.target_mean
+
     def estimate(self, coefficients: Floats, predictor_of: PredictorOf) -> Estimate:
         """`coefficients` belong to the caller's columns; those of dependent columns become NaN."""
-        source, basis = self.training.source, self.basis
+        source = self.training.source
+        basis = self.basis
         dropped = np.setdiff1d(np.arange(source.width), basis.kept)
         coefficients = coefficients.copy()
         coefficients[:, dropped] = np.nan
@@ -88,7 +97,11 @@ class Decomposition:
         )
 
     def with_errors(self, estimate: Estimate, factor: Floats) -> Estimate:
-        """`factor` × `factor`ᵀ is the covariance of the shifted columns' coefficients."""
+        """`factor` (outputs × width, rank) is an F for which F Fᵀ is the covariance of the shifted columns'
+        coefficients.
+
+        A standard error is the length of a row of F, once the intercept's row has been moved to the unshifted columns.
+        """
         source = self.training.source
         by_output = factor.reshape(len(estimate.coefficients), source.width, factor.shape[1]).copy()
         by_output[:, 0] -= source.center @ by_output

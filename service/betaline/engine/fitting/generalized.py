@@ -34,6 +34,7 @@ def fit_glm(training: Training, glm: Glm) -> Estimate:
 
 
 def fit_likelihood(training: Training, loss: Loss, predictor_of: PredictorOf) -> Estimate:
+    """Minimise Σ w loss, with any penalty that the options ask for."""
     source = training.source
     if training.options[PENALTY] != 0:
         estimate, shifted = fit_penalized(training, loss, predictor_of)
@@ -78,6 +79,7 @@ def likelihood_statistics(source: Source, loss: Loss, shifted: Floats) -> dict[s
 
 
 def _statistics(source: Source, loss: Loss, deviance: float, pearson: float, *, rank: float) -> dict[str, float]:
+    """Those of R's `summary.glm`. The dispersion is χ² / df, and the pseudo-R² is 1 − deviance / null deviance."""
     null = null_deviance(source, loss)
     df_residual = (source.rows - rank) * loss.outputs
     parameters = rank * loss.outputs + loss.extra_parameters

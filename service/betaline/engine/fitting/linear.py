@@ -30,6 +30,7 @@ linear_model = partial(LinearPredictor, likelihood=LEAST_SQUARES)
 
 
 def fit_linear(training: Training) -> Estimate:
+    """Least squares, with any penalty that the options ask for."""
     if training.options[PENALTY] == 0:
         return fit_least_squares(training)
     estimate, shifted = fit_penalized(training, LEAST_SQUARES, linear_model)
@@ -44,15 +45,14 @@ def fit_least_squares(training: Training) -> Estimate:
     basis = decomposition.basis
     products = decomposition.products
     solution = solve_least_squares(source, products, basis, decomposition.target_shift)
-    estimate = decomposition.estimate(
-        solution.coefficients[None], partial(linear_model, remainders=solution.remainders)
-    )
+    predictor_of = partial(linear_model, remainders=solution.remainders)
+    estimate = decomposition.estimate(solution.coefficients[None], predictor_of)
     estimate = with_fit_statistics(estimate, source, solution.residual_squares)
     estimate = replace(estimate, statistics=_classical_statistics(estimate, source, basis.rank))
     if source.rows == basis.rank:
         message = "There are as many coefficients as rows, so the fit is exact and nothing can be said of its error."
         return estimate.warning("no_residual_df", message)
-    target_size = np.hypot(decomposition.target_shift + products.y / products.weight, estimate.target_deviation)
+    target_size = np.hypot(decomposition.target_mean, estimate.target_deviation)
     if np.sqrt(solution.residual_squares / products.weight) <= rounding_error(estimate, target_size):
         message = (
             "The fit is essentially perfect: its residuals are rounding error, so standard errors and tests mean "
@@ -73,11 +73,12 @@ def rounding_error(estimate: Estimate, target_size: float) -> float:
 
 
 def residual_squares(source: Source, shifted: Floats) -> float:
+    """Σ w (y − offset − xᵀb)², for (1, width) coefficients of the shifted columns."""
     return deviance_and_pearson(source, LEAST_SQUARES, shifted)[0]
 
 
 def with_fit_statistics(estimate: Estimate, source: Source, residual: float) -> Estimate:
-    """R² is uncentred where there is no intercept, and leaves out what an offset explains."""
+    """R² = 1 − `residual` / Σw(y − ȳ)², with y net of any offset. Where there is no intercept, ȳ is 0, as in R."""
     y = source.sweep_targets(lambda targets: Moments.of(targets.net_y, targets.weights))
     total = y.squares if source.intercept else y.squares + y.weight * y.mean**2
     statistics = {
@@ -91,8 +92,12 @@ def with_fit_statistics(estimate: Estimate, source: Source, residual: float) -> 
 
 
 def _classical_statistics(estimate: Estimate, source: Source, rank: int) -> dict[str, float]:
-    rows, residual, total = source.rows, estimate.statistics["deviance"], estimate.statistics["null_deviance"]
-    df_residual, df_model = rows - rank, rank - source.intercept
+    """σ² = RSS / (n − k), F = (TSS − RSS) / (df_model σ²), and the adjusted R² = 1 − σ² / (TSS / (n − intercept))."""
+    rows = source.rows
+    residual = estimate.statistics["deviance"]
+    total = estimate.statistics["null_deviance"]
+    df_residual = rows - rank
+    df_model = rank - source.intercept
     variance = ratio(residual, df_residual)
     log_likelihood = LEAST_SQUARES.log_likelihood(source, residual) if variance > 0 else np.nan
     f_statistic = ratio(ratio(max(total - residual, 0), df_model), variance) if total > 0 else np.nan
@@ -109,6 +114,7 @@ def _classical_statistics(estimate: Estimate, source: Source, rank: int) -> dict
 
 
 def information_criteria(log_likelihood: float, parameters: float, rows: int) -> dict[str, float]:
+    """AIC = 2k − 2 log L and BIC = k log n − 2 log L, for k parameters and n rows."""
     return {
         "log_likelihood": log_likelihood,
         "aic": 2 * parameters - 2 * log_likelihood,

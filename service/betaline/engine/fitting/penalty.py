@@ -8,26 +8,27 @@ from betaline.engine.fitting.options import L1_RATIO, PENALTY, STANDARDIZE
 from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
-from betaline.engine.solvers.penalized import PenalizedProblem, hessian_fits
+from betaline.engine.solvers.penalized import ElasticNet, hessian_fits
 from betaline.engine.solvers.tuning import cross_validate
 from betaline.errors import Notice
 
 
 def fit_penalized(training: Training, loss: Loss, predictor_of: PredictorOf) -> tuple[Estimate, Floats]:
     """The estimate, with a deviance only if that came for free, and the coefficients of the shifted columns."""
-    source, options = training.source, training.options
+    source = training.source
+    options = training.options
     target_shift = source.typical_target() if loss.quadratic else 0.0
     if target_shift:
         source = source.with_target(lambda y: y - target_shift)
     products = cross_products(source, with_gram=loss.quadratic and hessian_fits(source, loss))
-    penalized = PenalizedProblem(source, loss, products, options[L1_RATIO], options[STANDARDIZE])
+    net = ElasticNet(source, loss, products, options[L1_RATIO], options[STANDARDIZE])
     curve = None
     penalty = options[PENALTY]
     if penalty == "cv":
-        curve = cross_validate(penalized, training.folds)
+        curve = cross_validate(net, training.folds)
         penalty = curve.best
-    minimum = penalized.polish(penalty, penalized.solve(penalty))
-    shifted = penalized.coordinates.coefficients(minimum.point)
+    minimum = net.polish(penalty, net.solve(penalty))
+    shifted = net.coordinates.coefficients(minimum.point)
     shifted[:, 0] += target_shift
     coefficients = source.unshift(shifted)
     if loss.outputs > 1 and source.intercept:
@@ -49,7 +50,7 @@ def fit_penalized(training: Training, loss: Loss, predictor_of: PredictorOf) -> 
 
 
 def _from_gram(products: CrossProducts, shifted: Floats, target_shift: float) -> dict[str, float]:
-    """The residual sum of squares, unless the sums that give it would cancel."""
+    """The residual sum of squares yᵀWy − 2bᵀXᵀWy + bᵀXᵀWXb, unless those sums would cancel."""
     if products.gram is None:
         return {}
     coefficients = shifted[0] - target_shift * (np.arange(shifted.size) == 0)

@@ -22,16 +22,19 @@ class Scaling:
     def of(cls, source: Source) -> "Scaling":
         products = cross_products(source, with_gram=False)
         scales = products.deviations(source.center) if source.intercept else np.sqrt(products.squares / products.weight)
-        means, factors = products.means * source.intercept, 1 / np.where(scales > 0, scales, np.inf)
+        means = products.means * source.intercept
+        factors = 1 / np.where(scales > 0, scales, np.inf)
         if source.intercept:
-            means[0], factors[0] = 0, 1
+            means[0] = 0
+            factors[0] = 1
         return cls(means, factors, sample_deviations(source, products))
 
-    def coefficients(self, weights: Floats) -> Floats:
-        """From rows of weights on standardised columns to coefficients of the shifted ones."""
-        coefficients = weights * self.factors
+    def coefficients(self, standardised: Floats) -> Floats:
+        """From (outputs, width) coefficients of the standardised columns to those of the shifted ones."""
+        coefficients = standardised * self.factors
         coefficients[:, 0] -= coefficients @ self.means
         return coefficients
 
     def gradient(self, by_coefficient: Floats) -> Floats:
+        """The chain rule for `coefficients`: from derivatives by its result to derivatives by its argument."""
         return np.asarray((by_coefficient - by_coefficient[:, :1] * self.means) * self.factors)

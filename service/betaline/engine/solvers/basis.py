@@ -16,9 +16,10 @@ _GRAM_PIVOT = 1e-10
 
 @dataclass(frozen=True)
 class Basis:
-    """The columns of X × `whitener` (width × rank) are orthonormal under the weights.
+    """The columns of X F are orthonormal under the weights, for the `whitener` F (width, rank): F Fᵀ = (XᵀWX)⁻¹.
 
-    Each row of `dependencies` combines the shifted columns to zero, one row for each column left out.
+    Each row of `dependencies` (width − rank, width) combines the shifted columns to zero, one for each column left out.
+    `inflation` is the largest uncentred variance inflation, maxⱼ (XᵀWX)ⱼⱼ (XᵀWX)⁻¹ⱼⱼ.
     """
 
     kept: Ints
@@ -59,6 +60,7 @@ def plain_basis(source: Source, products: CrossProducts) -> Basis | None:
 
 
 def _from_gram(gram: Floats, norms: Floats) -> Basis:
+    """Cholesky's factorisation, which passes over each column whose pivot vanishes."""
     scales = np.where(norms > 0, norms, 1)
     scaled = gram / np.outer(scales, scales)
     try:
@@ -79,6 +81,7 @@ def _from_gram(gram: Floats, norms: Floats) -> Basis:
 
 
 def _assemble(kept: Ints, root: Floats, gram: Floats, norms: Floats) -> Basis:
+    """From the kept columns' triangular factor R, for which RᵀR = XᵀWX."""
     whitener = np.zeros((len(gram), len(kept)))
     whitener[kept] = np.linalg.inv(root)
     dropped = np.setdiff1d(np.arange(len(gram)), kept)
@@ -108,29 +111,35 @@ def _block_triangle(block: Block) -> Floats:
 
 
 def join_triangles(first: Floats, second: Floats) -> Floats:
+    """The triangular factor of two blocks' rows together, from the factor of each (Demmel and others 2012, TSQR)."""
     return triangle_of(np.vstack([first, second]))
 
 
 def triangle_of(matrix: Floats) -> Floats:
+    """The R of a (rows, columns) matrix's QR factorisation: (min(rows, columns), columns)."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _independent_columns(triangle: Floats, raw_norms: Floats) -> Ints:
-    """Keep a column if what earlier ones leave of it exceeds the rounding error of all that cancelled."""
+    """Gram-Schmidt. Keep a column if what earlier ones leave of it exceeds the rounding error of all that cancelled."""
     height, width = triangle.shape
-    directions, inverse = np.zeros((height, height)), np.zeros((height, height))
+    directions = np.zeros((height, height))
+    inverse = np.zeros((height, height))
     kept: list[int] = []
     for column in range(width):
         rank = len(kept)
-        remainder, along = triangle[:, column].copy(), np.zeros(rank)
+        remainder = triangle[:, column].copy()
+        along = np.zeros(rank)
         for _ in range(2):  # the second pass restores orthogonality
-            part = directions[:rank] @ remainder
-            remainder -= part @ directions[:rank]
-            along += part
+            projection = directions[:rank] @ remainder
+            remainder -= projection @ directions[:rank]
+            along += projection
         combination = inverse[:rank, :rank] @ along
         length = np.linalg.norm(remainder)
-        if rank < height and length > RANK_TOLERANCE * (raw_norms[column] + np.abs(combination) @ raw_norms[kept]):
+        rounding = RANK_TOLERANCE * (raw_norms[column] + np.abs(combination) @ raw_norms[kept])
+        if rank < height and length > rounding:
             directions[rank] = remainder / length
-            inverse[:rank, rank], inverse[rank, rank] = -combination / length, 1 / length
+            inverse[:rank, rank] = -combination / length
+            inverse[rank, rank] = 1 / length
             kept.append(column)
     return np.array(kept, dtype=int)

@@ -12,7 +12,11 @@ from betaline.errors import invalid
 
 @dataclass(frozen=True)
 class CrossProducts:
-    """Sums over shifted columns x and the shifted target y, net of any offset."""
+    """Weighted sums over the shifted columns x, and the shifted target y net of any offset.
+
+    `weight` is Σw, `y` is Σwy and `yy` is Σwy². `x` is Σwx, `squares` is Σwx² and `xy` is Σwxy, each (width,). `gram`
+    is XᵀWX, (width, width), where it was asked for.
+    """
 
     weight: float
     x: Floats
@@ -35,14 +39,20 @@ class CrossProducts:
 
     @property
     def means(self) -> Floats:
+        """Σwx / Σw, (width,)."""
         return self.x / self.weight
 
+    @property
+    def target_mean(self) -> float:
+        """Σwy / Σw."""
+        return self.y / self.weight
+
     def raw_norms(self, shift: Floats) -> Floats:
-        """Each column's length before it was shifted, which is what its rounding error is relative to."""
+        """√Σw(x + shift)², (width,): each column's length unshifted, which its rounding error is relative to."""
         return np.sqrt(np.maximum(self.squares + shift * (2 * self.x + shift * self.weight), 0))
 
     def deviations(self, shift: Floats) -> Floats:
-        """Population standard deviations; exactly 0 for a column that is constant but for rounding."""
+        """√(Σw(x − x̄)² / Σw), (width,); exactly 0 for a column that is constant but for rounding."""
         spread = np.maximum(self.squares - self.x * self.means, 0)
         varies = (spread > 1e-14 * self.squares) & (np.sqrt(spread) > RANK_TOLERANCE * self.raw_norms(shift))
         return np.where(varies, np.sqrt(spread / self.weight), 0)
@@ -54,9 +64,8 @@ def block_cross_products(target_shift: float, with_gram: bool, block: Block) -> 
     x, xy = block.x.project(weighted)
     gram = block.x.gram(block.weights) if with_gram else None
     squares = block.x.squares(block.weights) if gram is None else gram.diagonal()
-    return CrossProducts(
-        float(weighted[0].sum()), x, squares, gram, float(weighted[1].sum()), float(weighted[1] @ y), xy
-    )
+    weights, weighted_y = weighted
+    return CrossProducts(float(weights.sum()), x, squares, gram, float(weighted_y.sum()), float(weighted_y @ y), xy)
 
 
 def cross_products(source: Source, *, with_gram: bool, target_shift: float = 0.0) -> CrossProducts:
@@ -64,11 +73,10 @@ def cross_products(source: Source, *, with_gram: bool, target_shift: float = 0.0
 
 
 def checked(products: CrossProducts) -> CrossProducts:
-    underflows = (products.squares < 1e-290) & (products.x != 0)
-    if (
-        not np.isfinite([products.squares.sum(), products.yy, products.weight]).all()
-        or underflows.any()
-        or (products.yy < 1e-290 and products.xy.any() and products.weight > 1e-200)
-    ):
+    """Refuses sums whose squares have left the range of a double."""
+    overflows = not np.isfinite([products.squares.sum(), products.yy, products.weight]).all()
+    column_underflows = ((products.squares < 1e-290) & (products.x != 0)).any()
+    target_underflows = products.yy < 1e-290 and products.xy.any() and products.weight > 1e-200
+    if overflows or column_underflows or target_underflows:
         raise invalid("out_of_range", "Some values are too large or too small to square. Rescale the data.")
     return products

@@ -15,7 +15,11 @@ def lbfgs(
     iterations: int = 3000,
     tolerance: float = 1e-7,
 ) -> Minimum:
-    """With L1 `thresholds`, a point is split into its positive and negative parts, whose bounds give exact zeros."""
+    """Minimise the objective + Σ thresholds × |point| by L-BFGS-B (Byrd, Lu, Nocedal and Zhu 1995).
+
+    With L1 `thresholds`, a point is split into its positive and negative parts, whose bounds give exact zeros.
+    `tolerance` bounds the largest derivative of the mean loss.
+    """
     size = len(start)
 
     def joined(values: Floats) -> Floats:
@@ -23,7 +27,8 @@ def lbfgs(
 
     def mean_loss(values: Floats) -> tuple[float, Floats]:
         sums = objective.evaluate(joined(values), hessian=False)
-        loss, gradient = sums.loss, sums.gradient
+        loss = sums.loss
+        gradient = sums.gradient
         if thresholds is not None:
             loss += float(np.tile(thresholds, 2) @ values)
             gradient = np.concatenate([thresholds + gradient, thresholds - gradient])

@@ -25,6 +25,11 @@ class Solution:
 
 
 def solve_least_squares(source: Source, products: CrossProducts, basis: Basis, target_shift: float) -> Solution:
+    """b = (XᵀWX)⁻¹XᵀWy, (width,), found as F FᵀXᵀWy for the basis's whitener F.
+
+    The effects FᵀXᵀWy are R's `effects`, and Σwr² is yᵀWy less their squares. Small or ill-conditioned fits are then
+    refined against the rows (Björck, Numerical Methods for Least Squares Problems).
+    """
     effects = products.xy @ basis.whitener
     shifted = basis.whitener @ effects
     residual_squares = products.yy - float(effects @ effects)
@@ -34,14 +39,15 @@ def solve_least_squares(source: Source, products: CrossProducts, basis: Basis, t
         return _refine(source, basis, shifted)
     if residual_squares < 1e-9 * basis.inflation * products.yy + 1e-5 * products.yy:
         # The subtraction above has cancelled, so measure the residuals themselves.
-        gradient = source.sweep(partial(_residual_sums, shifted))
-        correction = gradient[:-1] @ basis.whitener
+        sums = source.sweep(partial(_residual_sums, shifted))
+        correction = sums[:-1] @ basis.whitener
         shifted += basis.whitener @ correction
-        residual_squares = max(float(gradient[-1] - correction @ correction), 0.0)
+        residual_squares = max(float(sums[-1] - correction @ correction), 0.0)
     return Solution(source.unshift(shifted[None])[0], residual_squares)
 
 
 def _residual_sums(coefficients: Floats, block: Block) -> Floats:
+    """XᵀWr, followed by rᵀWr: (width + 1,)."""
     residuals = block.y - block.predictor(coefficients[None])
     weighted = block.weigh(residuals)
     return np.append(block.x.project(weighted), weighted[0] @ residuals[0])
@@ -50,16 +56,16 @@ def _residual_sums(coefficients: Floats, block: Block) -> Floats:
 def _refine(source: Source, basis: Basis, start: Floats) -> Solution:
     """Each round multiplies the error by about the condition number times the unit roundoff."""
     solution = compensated.pair(start)
-    previous = np.inf
+    previous_gain = np.inf
     for _ in range(_MAX_REFINEMENTS):
         sums = source.sweep(partial(_exact_residual_sums, source.center, solution), compensated.add)[0]
         effects = sums[:-1] @ basis.whitener
         correction = basis.whitener @ effects
         solution = compensated.add(solution, compensated.pair(correction))
         gain = float(effects @ effects)
-        if gain > previous / 4 or (np.abs(correction) <= 1e-18 * np.abs(solution[0])).all():
+        if gain > previous_gain / 4 or (np.abs(correction) <= 1e-18 * np.abs(solution[0])).all():
             break
-        previous = gain
+        previous_gain = gain
     high, low = solution
     if source.shift is not None:
         moved = compensated.total(compensated.multiply(solution, compensated.pair(-source.shift)))
@@ -68,7 +74,7 @@ def _refine(source: Source, basis: Basis, start: Floats) -> Solution:
 
 
 def _exact_residual_sums(center: Floats, coefficients: compensated.Pair, block: Block) -> compensated.Pair:
-    """Xᵀ W r, followed by rᵀ W r."""
+    """As `_residual_sums`, in twice the working precision."""
     columns = block.builder.exact_matrix(block.rows)
     columns = compensated.add(columns, compensated.pair(-center[:, None]))
     residuals = compensated.pair(block.y)

@@ -18,7 +18,10 @@ from betaline.engine.solvers.warm_start import sample_of, warm_start
 
 @dataclass(frozen=True)
 class LikelihoodFit:
-    """All in terms of the shifted columns. The covariance of the flattened coefficients is factor × factorᵀ."""
+    """All in terms of the shifted columns. `coefficients` are (outputs, width).
+
+    `factor` is an (outputs × width, rank) matrix F for which F Fᵀ is the inverse of the expected information.
+    """
 
     coefficients: Floats
     factor: Floats
@@ -30,17 +33,22 @@ class LikelihoodFit:
 def maximize_likelihood(
     source: Source, loss: Loss, products: CrossProducts, basis: Basis, sample: Source | None = None
 ) -> LikelihoodFit:
-    """`products` and `basis` may be those of the `sample`, if that has full rank and is well conditioned."""
+    """Minimise Σ w loss(y, Xb + offset) by Newton's method, from the null model.
+
+    `products` and `basis` may be those of the `sample`, if that has full rank and is well conditioned.
+    """
     scales = np.sqrt(products.squares / products.weight)
-    objective = SweptObjective(source, loss, Coordinates(source.width, basis.kept, scales[basis.kept], loss.outputs))
+    kept_scales = scales[basis.kept]
+    objective = SweptObjective(source, loss, Coordinates(source.width, basis.kept, kept_scales, loss.outputs))
     start = objective.start()
-    to_columns = np.eye(source.width)[:, basis.kept] / scales[basis.kept]
+    to_columns = np.eye(source.width)[:, basis.kept] / kept_scales
     if basis.ill_conditioned:
         # Hessians of nearly dependent columns would be lost to rounding, so work with orthonormal ones.
         whitener = basis.whitener * np.sqrt(products.weight)
-        start = np.linalg.solve(whitener[basis.kept], (start.reshape(loss.outputs, -1) / scales[basis.kept]).T).T
-        coordinates = Coordinates(basis.rank, np.arange(basis.rank), np.ones(basis.rank), loss.outputs)
-        objective, to_columns = SweptObjective(source.whitened(whitener), loss, coordinates), whitener
+        start = np.linalg.solve(whitener[basis.kept], (start.reshape(loss.outputs, -1) / kept_scales).T).T
+        coordinates = Coordinates.plain(basis.rank, loss.outputs)
+        objective = SweptObjective(source.whitened(whitener), loss, coordinates)
+        to_columns = whitener
     sample = sample or sample_of(objective.source, start.size)
     minimum = newton(objective, warm_start(objective, start.ravel(), sample))
     factor, escapes = _invert_curvature(objective, minimum)
@@ -53,13 +61,13 @@ def maximize_likelihood(
     for escape in directions:
         movement = np.abs(source.unshift(escape)) * np.where(scales > 0, scales, 1)
         unbounded |= movement > 1e-6 * np.abs(escape * scales).max()
+    factor = in_columns(factor).reshape(loss.outputs * source.width, factor.shape[1])
     return LikelihoodFit(
-        in_columns(minimum.point[:, None])[:, :, 0],
-        in_columns(factor).reshape(loss.outputs * source.width, factor.shape[1])
-        * np.sqrt(source.rows / source.total_weight),
-        unbounded,
-        directions.reshape(len(directions) * loss.outputs, source.width),
-        minimum.converged or minimum.far_point is not None,
+        coefficients=in_columns(minimum.point[:, None])[:, :, 0],
+        factor=factor * np.sqrt(source.rows / source.total_weight),  # the objective's weights have a mean of 1
+        unbounded=unbounded,
+        escapes=directions.reshape(len(directions) * loss.outputs, source.width),
+        converged=minimum.converged or minimum.far_point is not None,
     )
 
 
@@ -86,6 +94,7 @@ def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floa
 
 
 def measure_fit(loss: Loss, coefficients: Floats, block: Block) -> Floats:
+    """A block's deviance Σ w d(y, μ), and Pearson's χ² = Σ w (y − μ)² / V(μ), or NaN where the loss has none."""
     eta = block.predictor(coefficients)
     squares = loss.pearson_squares(eta, block.y)
     pearson = np.nan if squares is None else block.weigh(squares).sum()
@@ -93,13 +102,15 @@ def measure_fit(loss: Loss, coefficients: Floats, block: Block) -> Floats:
 
 
 def deviance_and_pearson(source: Source, loss: Loss, coefficients: Floats) -> tuple[float, float]:
+    """`measure_fit` over all the rows, for (outputs, width) coefficients of the shifted columns."""
     deviance, pearson = source.sweep(partial(measure_fit, loss, coefficients))
     return float(deviance), float(pearson)
 
 
 def null_deviance(source: Source, loss: Loss) -> float:
+    """The deviance of the intercept and the offset alone: R's `null.deviance`."""
     constant = source.constant()
-    coordinates = Coordinates(constant.width, np.arange(constant.width), np.ones(constant.width), loss.outputs)
+    coordinates = Coordinates.plain(constant.width, loss.outputs)
     objective = SweptObjective(constant, loss, coordinates)
     point = objective.start()
     if source.has_offset or not source.sweep_targets(lambda targets: targets.y.any(), operator.or_):

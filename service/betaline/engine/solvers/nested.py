@@ -22,20 +22,24 @@ class NestedFit:
 
 
 class NestedFits:
+    """Refits on subsets of a source's columns, which share one sweep's cross products."""
+
     def __init__(self, source: MemorySource, loss: Loss) -> None:
-        self._source, self._loss = source, loss
+        self._source = source
+        self._loss = loss
         self._target_shift = source.typical_target()
         self._products = cross_products(source, with_gram=True, target_shift=self._target_shift)
 
     def fit(self, columns: Ints) -> NestedFit:
         """`columns` ascend, and include the intercept if there is one."""
-        whole, full = self._source, self._products
+        whole = self._source
+        full = self._products
         if len(columns) == whole.intercept:
             return NestedFit(null_deviance(whole, self._loss), len(columns) * self._loss.outputs)
         assert full.gram is not None
         source = replace(
             whole,
-            builder=_Chosen(whole, columns),
+            builder=_ChosenColumns(whole, columns),
             width=len(columns),
             in_place=None,
             dense_at=np.flatnonzero(np.isin(columns, whole.dense_at)),
@@ -53,7 +57,7 @@ class NestedFits:
 
 
 @dataclass(frozen=True)
-class _Chosen:
+class _ChosenColumns:
     whole: MemorySource
     columns: Ints
 

@@ -27,7 +27,7 @@ class Minimum:
 
 
 def solve_positive(hessian: Floats, right: Floats) -> Floats:
-    """Solve with a matrix that is positive definite but for rounding, damping it as little as will do."""
+    """H⁻¹ × `right`, (size,), for an H that is positive definite but for rounding, damped as little as will do."""
     scales = np.sqrt(np.maximum(hessian.diagonal(), 1e-300))
     scaled = hessian / np.outer(scales, scales)
     for damping in (0, 1e-14, 1e-12, 1e-9, 1e-6, 1):
@@ -40,17 +40,22 @@ def solve_positive(hessian: Floats, right: Floats) -> Floats:
 
 
 def magnitude(sums: Sums, hessian: Floats) -> float:
+    """The size that a change in the loss is small or large beside: |loss| + the mean curvature + 1."""
     return abs(sums.loss) + float(hessian.diagonal().mean()) + 1
 
 
 def newton(
     objective: Objective, start: Floats, iterations: int = MAX_ITERATIONS, near_enough: float = -np.inf
 ) -> Minimum:
-    """A rough answer may stop at a decrement that is `near_enough`, if its steps have become short."""
-    point, sums = start, objective.evaluate(start, hessian=True)
+    """Step by −H⁻¹g until the decrement gᵀH⁻¹g vanishes (Boyd and Vandenberghe, Convex Optimization, section 9.5).
+
+    A rough answer may stop at a decrement that is `near_enough`, if its steps have become short.
+    """
+    point = start
+    sums = objective.evaluate(start, hessian=True)
     if not len(start):
         return Minimum(point, sums, converged=True)
-    previous = np.inf
+    previous_decrement = np.inf
     for _ in range(iterations):
         assert sums.hessian is not None
         if not np.isfinite(sums.loss):
@@ -69,14 +74,17 @@ def newton(
                 if abs(slope) <= 1e-6 * decrement and not _resumes(objective, far_point, size):
                     return Minimum(point + _further(decrement) * step, sums, converged=False, far_point=far_point)
                 if slope <= 1e-6 * decrement:  # one extreme row had hidden the way on
-                    point, sums, previous = far_point, objective.evaluate(far_point, hessian=True), np.inf
+                    point = far_point
+                    sums = objective.evaluate(far_point, hessian=True)
+                    previous_decrement = np.inf
                     continue
-            if decrement <= CONVERGED * size or decrement > 0.9 * previous:
+            if decrement <= CONVERGED * size or decrement > 0.9 * previous_decrement:
                 return Minimum(point + step, sums, converged=True)
         moved = _search_line(objective, point, step, sums.loss + 1e-13 * size, decrement)
         if moved is None:
             break
-        (point, sums), previous = moved, decrement
+        point, sums = moved
+        previous_decrement = decrement
     return Minimum(point, sums, converged=False)
 
 
@@ -89,14 +97,16 @@ def _resumes(objective: Objective, far_point: Floats, size: float) -> bool:
     """Whether, once the escaping rows weigh nothing, the others turn out to pull along a coordinate after all."""
     sums = objective.evaluate(far_point, hessian=True)
     assert sums.hessian is not None
-    return bool(
-        (sums.gradient**2 > 1e-6 * sums.hessian.diagonal() + 1e-30 * size)[sums.hessian.diagonal() < 1e-14 * size].any()
-    )
+    curvatures = sums.hessian.diagonal()
+    flat = curvatures < 1e-14 * size
+    pulled = sums.gradient**2 > 1e-6 * curvatures + 1e-30 * size
+    return bool((flat & pulled).any())
 
 
 def _search_line(
     objective: Objective, point: Floats, step: Floats, ceiling: float, decrement: float
 ) -> tuple[Floats, Sums] | None:
+    """Armijo's rule: shorten the step until the loss falls by a share of what the decrement promises."""
     # A step from a point of almost no curvature can be astronomically long, hence the ever faster shortening.
     length = 1.0
     for attempt in range(40):

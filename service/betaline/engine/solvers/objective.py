@@ -13,6 +13,8 @@ from betaline.engine.numerics.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Sums:
+    """A total loss, with its gradient (size,) and, if asked for, its Hessian (size, size)."""
+
     loss: float
     gradient: Floats
     hessian: Floats | None
@@ -40,25 +42,34 @@ class Coordinates:
     scales: Floats
     outputs: int = 1
 
+    @classmethod
+    def plain(cls, width: int, outputs: int) -> "Coordinates":
+        """Every column, unscaled."""
+        return cls(width, np.arange(width), np.ones(width), outputs)
+
     @property
     def size(self) -> int:
         return self.outputs * len(self.kept)
 
     @property
     def positions(self) -> Ints:
+        """Where each coordinate stands among the flattened coefficients, (size,)."""
         return (np.arange(self.outputs)[:, None] * self.width + self.kept).ravel()
 
     def coefficients(self, point: Floats) -> Floats:
+        """(outputs, width), with 0 for a column that is not kept."""
         coefficients = np.zeros((self.outputs, self.width))
         coefficients[:, self.kept] = point.reshape(self.outputs, -1) / self.scales
         return coefficients
 
     def point(self, coefficients: Floats) -> Floats:
+        """The inverse of `coefficients`, (size,)."""
         return (coefficients[:, self.kept] * self.scales).ravel()
 
     def restate(self, sums: Sums, factor: float) -> Sums:
         """From derivatives by coefficient to derivatives by coordinate, all times `factor`."""
-        positions, scales = self.positions, np.tile(self.scales, self.outputs)
+        positions = self.positions
+        scales = np.tile(self.scales, self.outputs)
         hessian = sums.hessian
         if hessian is not None:
             hessian = hessian[np.ix_(positions, positions)] * factor / np.outer(scales, scales)
@@ -66,6 +77,7 @@ class Coordinates:
 
 
 def measure_loss(loss: Loss, coefficients: Floats, with_hessian: bool, block: Block) -> Sums:
+    """A block's Σwf, XᵀWf′ and XᵀW diag(f″) X, where the loss f is differentiated by the linear predictor."""
     terms = loss.terms(block.predictor(coefficients), block.y)
     gradient = block.x.project(block.weigh(terms.gradient)).ravel()
     hessian = loss.hessian(block.x, terms.curvature, block.weights) if with_hessian else None
@@ -80,6 +92,8 @@ def _rough_gradient(loss: Loss, intercepts: Floats | float, coefficients: Floats
 
 @dataclass(frozen=True)
 class SweptObjective:
+    """(n / Σw) Σ w loss(y, Xb + offset), at the cost of a sweep for each point."""
+
     source: Source
     loss: Loss
     coordinates: Coordinates
@@ -94,7 +108,8 @@ class SweptObjective:
 
     def rough_gradient(self, point: Floats) -> Floats:
         """Sooner than `evaluate`, at the cost of some digits: where it can, it shifts the sums and not every cell."""
-        source, coefficients = self.source, self.coordinates.coefficients(point)
+        source = self.source
+        coefficients = self.coordinates.coefficients(point)
         if source.slopes_only is None:
             by_column = source.sweep(partial(_rough_gradient, self.loss, 0, coefficients))[:, 1:]
         else:
@@ -115,7 +130,7 @@ class SweptObjective:
 
 @dataclass(frozen=True)
 class QuadraticObjective:
-    """A squared loss needs no further sweeps: its value and derivatives at 0 say everything."""
+    """f(b) = f(0) + gᵀb + bᵀHb / 2. A squared loss needs no further sweeps: its derivatives at 0 say everything."""
 
     rows: int
     at_zero: Sums

@@ -31,12 +31,16 @@ def hessian_fits(source: Source, loss: Loss) -> bool:
 
 
 def quadratic_sums(products: CrossProducts) -> Sums:
+    """Σw(y − xᵀb)² / 2 and its derivatives at b = 0: yᵀWy / 2, −XᵀWy and XᵀWX."""
     return Sums(products.yy / 2, -products.xy, products.gram)
 
 
 @dataclass(frozen=True)
-class PenalizedProblem:
-    """The target of `source` is already shifted, where the loss is quadratic."""
+class ElasticNet:
+    """A penalised loss on some rows, to be solved at any penalty (Friedman, Hastie and Tibshirani 2010, `glmnet`).
+
+    The target of `source` is already shifted, where the loss is quadratic.
+    """
 
     source: Source
     loss: Loss
@@ -56,7 +60,7 @@ class PenalizedProblem:
         return Coordinates(self.source.width, kept, scales[kept], self.loss.outputs)
 
     @cached_property
-    def factors(self) -> Floats:
+    def penalty_factors(self) -> Floats:
         """From a coordinate to the coefficient that is penalised; 0 for an intercept."""
         factors = np.ones_like(self.coordinates.scales) if self.standardize else 1 / self.coordinates.scales
         factors[: int(self.source.intercept)] = 0
@@ -69,11 +73,11 @@ class PenalizedProblem:
 
     @cached_property
     def objective(self) -> Objective:
+        """The loss without its penalty, from the Gram matrix where that says everything."""
         if self.loss.quadratic and self.products.gram is not None:
             rows = self.source.rows
-            return QuadraticObjective(
-                rows, self.coordinates.restate(quadratic_sums(self.products), rows / self.products.weight)
-            )
+            at_zero = self.coordinates.restate(quadratic_sums(self.products), rows / self.products.weight)
+            return QuadraticObjective(rows, at_zero)
         return self.swept
 
     @cached_property
@@ -81,8 +85,9 @@ class PenalizedProblem:
         return self.swept.start()
 
     def solve(self, penalty: float, start: Floats | None = None) -> Minimum:
+        """By Newton's method, by proximal Newton under an L1 share, or by L-BFGS where a Hessian is too large."""
         ridged = self._ridged(penalty, self.objective)
-        thresholds = self.source.rows * penalty * self.l1_ratio * self.factors if self.l1_ratio else None
+        thresholds = self.source.rows * penalty * self.l1_ratio * self.penalty_factors if self.l1_ratio else None
         point = self.null_point if start is None else start
         if not len(point):
             return newton(ridged, point)
@@ -105,39 +110,46 @@ class PenalizedProblem:
 
     @property
     def _weakest_factor(self) -> float:
-        return float(self.factors[self.factors > 0].min(initial=np.inf))
+        return float(self.penalty_factors[self.penalty_factors > 0].min(initial=np.inf))
 
     def _ridged(self, penalty: float, objective: Objective) -> RidgedObjective:
         pinned = None
         if self.loss.has_free_intercepts and self.source.intercept:
-            pinned = (self.factors == 0) / np.sqrt(self.loss.outputs)  # adding one number to every intercept
-        return RidgedObjective(objective, objective.rows * penalty * (1 - self.l1_ratio) * self.factors**2, pinned)
+            pinned = (self.penalty_factors == 0) / np.sqrt(self.loss.outputs)  # adding one number to every intercept
+        strengths = objective.rows * penalty * (1 - self.l1_ratio) * self.penalty_factors**2
+        return RidgedObjective(objective, strengths, pinned)
 
     def _solve_wide(self, ridged: RidgedObjective, thresholds: Floats | None, point: Floats) -> Minimum:
         """L-BFGS needs even curvature, so centre every column and allow for the ridge's share of it."""
-        outputs, kept = self.loss.outputs, self.coordinates.kept
+        kept = self.coordinates.kept
         means = self.products.means[kept] / self.coordinates.scales if self.source.intercept else np.zeros(len(kept))
         means[0] = 0
-        typical = 1.0 if self.loss.quadratic else 0.05
-        stretch = 1 / np.sqrt(1 + ridged.strengths / (typical * self.source.rows))
-        view = _Preconditioned(ridged, means, stretch, outputs)
-        minimum = lbfgs(view, view.inward(point), None if thresholds is None else thresholds * stretch)
-        return replace(minimum, point=view.outward(minimum.point))
+        typical_curvature = 1.0 if self.loss.quadratic else 0.05
+        stretch = 1 / np.sqrt(1 + ridged.strengths / (typical_curvature * self.source.rows))
+        even = _Preconditioned(ridged, means, stretch, self.loss.outputs)
+        minimum = lbfgs(even, even.inward(point), None if thresholds is None else thresholds * stretch)
+        return replace(minimum, point=even.outward(minimum.point))
 
     def grid(self) -> Floats:
-        """Penalties to try, from one that leaves next to nothing to one that does next to nothing."""
-        penalised = self.factors > 0
+        """Penalties to try, falling geometrically from one that leaves next to nothing to one that does next to
+        nothing.
+
+        With an L1 share α, the first is maxⱼ |gⱼ| / (nα) for the null model's gradient g, at which every slope is just
+        0.
+        """
+        penalised = self.penalty_factors > 0
         if not penalised.any():
             return np.ones(1)
         if self.l1_ratio:
             gradient = self.objective.evaluate(self.null_point, hessian=False).gradient
-            pulls = np.abs(gradient[penalised]) / self.factors[penalised]
+            pulls = np.abs(gradient[penalised]) / self.penalty_factors[penalised]
             largest = pulls.max() / (self.source.rows * max(self.l1_ratio, 1e-3)) or 1.0
             depth = 1e-4 if self.source.rows > self.source.width else 1e-2
             return np.geomspace(largest, largest * depth, 100 if self.loss.quadratic else 30)
         null_model = self.coordinates.coefficients(self.null_point)
         curvature = self.source.constant().sweep(partial(_mean_curvature, self.loss, null_model)) / self.source.rows
-        high, low = 1e3 / self._weakest_factor**2, 1e-6 / self.factors.max() ** 2
+        high = 1e3 / self._weakest_factor**2
+        low = 1e-6 / self.penalty_factors.max() ** 2
         decades = np.log10(high / low)
         return curvature * np.geomspace(high, low, min(int(decades * (8 if self.loss.quadratic else 3)) + 1, 150))
 
@@ -149,6 +161,8 @@ def _mean_curvature(loss: Loss, null_model: Floats, block: Block) -> float:
 
 @dataclass(frozen=True)
 class _Preconditioned:
+    """The `inner` objective on centred and stretched coordinates. `inward` maps a point to them, and `outward` back."""
+
     inner: Objective
     means: Floats
     stretch: Floats

@@ -9,12 +9,17 @@ from betaline.engine.solvers.objective import Objective
 
 
 def proximal_newton(objective: Objective, thresholds: Floats, start: Floats) -> Minimum:
-    """Each step solves the L1 problem exactly for the loss's quadratic model."""
-    point, sums = start, objective.evaluate(start, hessian=True)
+    """Each step solves the L1 problem exactly for the loss's quadratic model (Lee, Sun and Saunders 2014).
+
+    `thresholds` and `start` are (size,). A step is halved until it gains a share of what that model promised.
+    """
+    point = start
+    sums = objective.evaluate(start, hessian=True)
     for _ in range(MAX_ITERATIONS):
         assert sums.hessian is not None
         goal = _solve_quadratic(sums.hessian, sums.gradient - sums.hessian @ point, thresholds, point)
-        value, size = sums.loss + thresholds @ np.abs(point), magnitude(sums, sums.hessian)
+        value = sums.loss + thresholds @ np.abs(point)
+        size = magnitude(sums, sums.hessian)
         promise = -float(sums.gradient @ (goal - point) + thresholds @ (np.abs(goal) - np.abs(point)))
         if promise <= 1e-13 * size:
             return Minimum(goal, sums, converged=True)
@@ -25,13 +30,18 @@ def proximal_newton(objective: Objective, thresholds: Floats, start: Floats) -> 
                 break
         else:
             break
-        point, sums = trial, moved
+        point = trial
+        sums = moved
     return Minimum(point, sums, converged=False)
 
 
 def _solve_quadratic(hessian: Floats, linear: Floats, thresholds: Floats, start: Floats) -> Floats:
-    """An active-set method: with the signs fixed the problem is linear, and each move keeps or clears a sign."""
-    point, signs = start.copy(), np.sign(start)
+    """Minimise bᵀHb / 2 + linearᵀb + Σ thresholds × |b|, by an active set.
+
+    With the signs fixed the problem is linear, and each move keeps or clears a sign.
+    """
+    point = start.copy()
+    signs = np.sign(start)
     unpenalised = thresholds == 0
     one_at_a_time = False
     for _ in range(20 * len(point) + 50):

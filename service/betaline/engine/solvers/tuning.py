@@ -12,7 +12,7 @@ from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.engine.solvers.objective import QuadraticObjective
-from betaline.engine.solvers.penalized import PenalizedProblem, quadratic_sums
+from betaline.engine.solvers.penalized import ElasticNet, quadratic_sums
 
 _PATIENCE = 5
 
@@ -30,47 +30,46 @@ class PenaltyCurve:
         return float(self.penalties[np.argmin(np.nan_to_num(self.deviances, nan=np.inf))])
 
 
-def cross_validate(problem: PenalizedProblem, folds: Folds) -> PenaltyCurve:
-    rows_of = problem.source.split(folds)
+def cross_validate(net: ElasticNet, folds: Folds) -> PenaltyCurve:
+    """As `cv.glmnet`: the mean m of the K folds' deviances d, and its error √(mean (d − m)² / (K − 1)).
+
+    Both means weigh each fold by its rows' total weight.
+    """
+    rows_of = net.source.split(folds)
     sources = [rows_of([group]) for group in range(folds.groups)]
-    fold_products = [cross_products(source, with_gram=problem.products.gram is not None) for source in sources]
-    trainings = [
-        replace(
-            problem,
-            source=rows_of(train),
-            products=reduce(operator.add, (fold_products[group] for group in train)),
-        )
+    products = [cross_products(source, with_gram=net.products.gram is not None) for source in sources]
+    fold_nets = [
+        replace(net, source=rows_of(train), products=reduce(operator.add, (products[group] for group in train)))
         for train, _ in folds.splits
     ]
     tests = [test for _, test in folds.splits]
-    shares = np.array([fold_products[test].weight for test in tests])
-    points = [training.null_point for training in trainings]
-    grid = problem.grid()
+    weights = np.array([products[test].weight for test in tests])
+    points = [fold_net.null_point for fold_net in fold_nets]
+    grid = net.grid()
     means: list[float] = []
-    spreads: list[float] = []
+    errors: list[float] = []
     for penalty in grid:
-        points = [training.solve(penalty, point).point for training, point in zip(trainings, points, strict=True)]
-        losses = np.array(
-            [
-                _held_out(training, point, sources[test], fold_products[test])
-                for training, point, test in zip(trainings, points, tests, strict=True)
-            ]
-        )
-        means.append(float(np.average(losses, weights=shares)))
-        spreads.append(float(np.sqrt(np.average((losses - means[-1]) ** 2, weights=shares) / (len(losses) - 1))))
+        deviances = np.empty(len(tests))
+        for fold, (fold_net, test) in enumerate(zip(fold_nets, tests, strict=True)):
+            points[fold] = fold_net.solve(penalty, points[fold]).point
+            deviances[fold] = _held_out_deviance(fold_net, points[fold], sources[test], products[test])
+        means.append(float(np.average(deviances, weights=weights)))
+        variance = np.average((deviances - means[-1]) ** 2, weights=weights)
+        errors.append(float(np.sqrt(variance / (len(tests) - 1))))
         # Small penalties are the slowest to fit, so leave the path once it is clearly rising.
         best = int(np.argmin(means))
-        if problem.products.gram is None and len(means) > best + _PATIENCE and means[-1] > means[best] + spreads[best]:
+        is_rising = len(means) > best + _PATIENCE and means[-1] > means[best] + errors[best]
+        if is_rising and net.products.gram is None:
             break
-    return PenaltyCurve(grid[: len(means)], np.array(means), np.array(spreads))
+    return PenaltyCurve(grid[: len(means)], np.array(means), np.array(errors))
 
 
-def _held_out(training: PenalizedProblem, point: Floats, source: Source, products: CrossProducts) -> float:
-    coefficients = training.coordinates.coefficients(point)
+def _held_out_deviance(net: ElasticNet, point: Floats, source: Source, products: CrossProducts) -> float:
+    coefficients = net.coordinates.coefficients(point)
     if products.gram is not None:
         quadratic = QuadraticObjective(source.rows, quadratic_sums(products))
         return max(2 * quadratic.evaluate(coefficients[0], hessian=False).loss / products.weight, 0)
-    return source.sweep(partial(_deviance, training.loss, coefficients)) / products.weight
+    return source.sweep(partial(_deviance, net.loss, coefficients)) / products.weight
 
 
 def _deviance(loss: Loss, coefficients: Floats, block: Block) -> float:

@@ -1,6 +1,7 @@
 """A shortcut for many rows: get near the minimum cheaply. Newton's method then has the last word."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,28 +25,41 @@ def warm_start(
     """Fit the sample, then reuse its Hessian in sweeps that need only gradients."""
     if sample is None:
         return start
-    share, small = sample.rows / objective.rows, SweptObjective(sample, objective.loss, objective.coordinates)
-    strengths, pinned = (np.zeros_like(start), None) if ridge is None else (ridge.strengths, ridge.pinned)
-    rough = newton(RidgedObjective(small, strengths * share, pinned), start, iterations=10, near_enough=1.0)
+    share = sample.rows / objective.rows
+    strengths = np.zeros_like(start) if ridge is None else ridge.strengths
+    pinned = None if ridge is None else ridge.pinned
+    on_sample = RidgedObjective(replace(objective, source=sample), strengths * share, pinned)
+    rough = newton(on_sample, start, iterations=10, near_enough=1.0)
     if not rough.converged:
         return start
     return _quasi_newton(lambda point: objective.rough_gradient(point) + strengths * point, rough, share, start)
 
 
 def _quasi_newton(gradient_at: Callable[[Floats], Floats], rough: Minimum, share: float, fallback: Floats) -> Floats:
-    """A point counts only once its decrement has proved smaller than the one before."""
+    """BFGS from the sample's minimum: after a step s that changes the gradient g by y, H gains yyᵀ/yᵀs + ggᵀ/gᵀs.
+
+    A point counts only once its decrement has proved smaller than the one before.
+    """
     assert rough.sums.hessian is not None
-    hessian, size = rough.sums.hessian / share, magnitude(rough.sums, rough.sums.hessian) / share
-    point, gradient, previous = rough.point, gradient_at(rough.point), size
+    hessian = rough.sums.hessian / share
+    size = magnitude(rough.sums, rough.sums.hessian) / share
+    point = rough.point
+    gradient = gradient_at(rough.point)
+    previous_decrement = size
     for iteration in range(25):
         step = -solve_positive(hessian, gradient)
         decrement = -float(gradient @ step)
-        if not decrement < previous:
+        if not decrement < previous_decrement:
             break
-        if iteration and decrement * decrement / previous < CONVERGED * size:  # at this rate, the step lands there
+        next_decrement = decrement * decrement / previous_decrement  # if the rate holds
+        if iteration and next_decrement < CONVERGED * size:
             return point + step
-        moved = gradient_at(point + step)
-        if (change := moved - gradient) @ step > 0:  # BFGS's update
+        next_gradient = gradient_at(point + step)
+        change = next_gradient - gradient
+        if change @ step > 0:
             hessian = hessian + np.outer(change, change) / (change @ step) - np.outer(gradient, gradient) / decrement
-        fallback, point, gradient, previous = point, point + step, moved, decrement
+        fallback = point
+        point = point + step
+        gradient = next_gradient
+        previous_decrement = decrement
     return fallback
