@@ -1,9 +1,10 @@
 """What can go wrong, and what is worth a warning. The API layer maps each kind of error to a status."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import islice
+from typing import Any
 
 MAX_FAULTS = 20
 
@@ -43,6 +44,10 @@ class MalformedBodyError(BetalineError):
 
 class InvalidInputError(BetalineError):
     """The request is well formed, but cannot be answered as it stands."""
+
+    # Set by `invalid_cells`, so that its detail can be written again with other row numbers.
+    cell_count = 0
+    advice = ""
 
 
 class NotFoundError(BetalineError):
@@ -84,22 +89,31 @@ def invalid(code: str, detail: str, *, field: str | None = None, column: str | N
     return InvalidInputError(code, detail, [Fault(detail, field, column)])
 
 
-def invalid_cells(code: str, faults: Iterable[Fault], count: int, advice: str = "") -> InvalidInputError:
+def invalid_cells(
+    code: str, faults: Iterable[Fault], count: int, advice: str = "", among: str = ""
+) -> InvalidInputError:
     """An invalid input whose detail spells out the first of `count` faulty cells."""
     listed = list(islice(faults, MAX_FAULTS))
     first = listed[0]
-    more = f" ({count - 1} more like it)" if count > 1 else ""
+    more = f" ({count - 1} more like it{among})" if count > 1 else ""
     detail = f"Row {first.row}, column {quoted(first.column)}: {first.message}{more}. {advice}"
-    return InvalidInputError(code, detail.strip(), listed)
+    error = InvalidInputError(code, detail.strip(), listed)
+    error.cell_count = count
+    error.advice = advice
+    return error
 
 
-def renumbered(error: BetalineError, first_row: int) -> BetalineError:
-    """An error about a stretch of a table, with its rows numbered as in the whole."""
-    rows = [fault.row for fault in error.faults if fault.row is not None]
-    detail = error.detail.replace(f"Row {rows[0]},", f"Row {rows[0] + first_row - 1},", 1) if rows else error.detail
-    detail = detail.replace(" more like it)", " more like it in its row group)", 1)
+def renumbered(error: InvalidInputError, first_row: int) -> InvalidInputError:
+    """An error about a row group of a table, with its rows numbered as in the whole."""
     faults = [replace(fault, row=fault.row and fault.row + first_row - 1) for fault in error.faults]
-    return type(error)(error.code, detail, faults)
+    if error.cell_count:
+        return invalid_cells(error.code, faults, error.cell_count, error.advice, " in its row group")
+    return InvalidInputError(error.code, error.detail, faults)
+
+
+def validation_message(error: Mapping[str, Any]) -> str:
+    """Of one of pydantic's errors: a validator's own words, if it was a validator that refused."""
+    return str(error["ctx"]["error"] if error["type"] == "value_error" else error["msg"])
 
 
 def quoted(value: object, limit: int = 60) -> str:

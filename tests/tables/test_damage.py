@@ -10,6 +10,7 @@ import zipfile
 from tempfile import TemporaryFile
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from betaline.errors import BetalineError
@@ -82,3 +83,36 @@ def test_a_zip_that_understates_its_size_is_not_unpacked_whole():
         assert tracemalloc.get_traced_memory()[1] < 10**7
     finally:
         tracemalloc.stop()
+
+
+def packed_arrow(table, new_writer):
+    with new_writer(file := io.BytesIO(), table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(table)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_stream, pa.ipc.new_file])
+@pytest.mark.parametrize(
+    "cells", [pa.array(["a" * 10**7]), pa.array(["a" * 10**7]).dictionary_encode()], ids=["plain", "coded"]
+)
+def test_compressed_arrow_is_refused_before_it_is_unpacked(new_writer, cells, monkeypatch):
+    content = packed_arrow(pa.table({"a": cells}), new_writer)
+    assert read_file(io.BytesIO(content), "data", ReadOptions()).rows == 1
+    for opener in ("open_stream", "open_file"):
+        monkeypatch.delattr(pa.ipc, opener)
+    with pytest.raises(BetalineError, match="unpacks to"):
+        read_file(io.BytesIO(content), "data", LIMITED)
+
+
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_stream, pa.ipc.new_file])
+@pytest.mark.parametrize("place", [io.BytesIO, TemporaryFile])
+def test_damaged_arrow_is_read_or_refused(new_writer, place):
+    refusals = 0
+    for content in damaged(packed_arrow(pa.table({"a": pa.array(["x", "y"]).dictionary_encode()}), new_writer)):
+        with place() as file:
+            file.write(content)
+            try:
+                read_file(file, "data", LIMITED).column("a").labels()
+            except (BetalineError, MemoryError):  # the second, a 413, where a damaged length is vast
+                refusals += 1
+    assert refusals > 500

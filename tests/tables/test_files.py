@@ -184,6 +184,9 @@ def test_options_settle_what_is_ambiguous():
     assert values(read(workbook(A=[["a"], [1]], B=ROWS), sheet="b")) == EXPECTED
     assert values(read(CLEAN + "Total,9,9\n", totals="drop")) == EXPECTED
     assert values(read("g,x\nNA,-999\nb,?\n", na_values=("NA", "-999", "?"))) == {"g": [None, "b"], "x": [None, None]}
+    for text in ("€€€", "°²µ", "Ã", "\x1a—"):  # which look like noise, in one encoding or the other
+        for encoding in ("utf-8", "cp1252"):
+            assert values(read(f"{text},x\na,1\n".encode(encoding)))[text] == ["a"]
     assert values(read("g,x\nŁódź,1\n".encode("cp1250"), encoding="cp1250"))["g"] == ["Łódź"]
     assert values(read("1,2\n3,4\n", header_line=1)) == {"1": [3], "2": [4]}
 

@@ -13,7 +13,7 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from betaline import errors
-from betaline.errors import BetalineError, Fault, InvalidInputError
+from betaline.errors import BetalineError, Fault, InvalidInputError, validation_message
 from betaline.schemas.common import NAME_RULE
 
 PROBLEM_JSON = "application/problem+json"
@@ -70,7 +70,7 @@ def invalid_fields(found: Sequence[Any]) -> InvalidInputError:
     messages: dict[str, list[str]] = {}
     for error in found[:200]:
         path = [str(part)[:60] for part in error["loc"]] or ["body"]
-        message = error["msg"].removeprefix("Value error, ")
+        message = validation_message(error)
         if error["type"] == "string_pattern_mismatch" and path[0] in ("name", "alias"):
             message = (
                 f"A name {NAME_RULE}" if path[0] == "name" else "An alias starts with a letter, and may hold . _ -"

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import click
 
-from betaline.errors import BetalineError
+from betaline.errors import BetalineError, validation_message
 
 store_option = click.option(
     "--store", metavar="FOLDER", help="Where models and datasets are kept.  [default: ./models]"
@@ -19,10 +19,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        faults = [
-            f"BETALINE_{str(each['loc'][0]).upper()}: {each['msg'].removeprefix('Value error, ')}"
-            for each in error.errors()
-        ]
+        faults = [f"BETALINE_{str(each['loc'][0]).upper()}: {validation_message(each)}" for each in error.errors()]
         raise click.ClickException("; ".join(faults)) from None
     except BetalineError as error:
         raise click.ClickException(error.detail) from error

@@ -7,7 +7,7 @@ from typing import IO
 from betaline.errors import ConflictError, quoted
 from betaline.store import Store
 from betaline.store.catalog import Part
-from betaline.store.files import files_at
+from betaline.store.locations import files_at
 from betaline.tables.context import ReadOptions
 from betaline.tables.layout import Layout
 from betaline.tables.stored import RowGroup, StoredTable

@@ -19,7 +19,7 @@ from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import read_options
 from betaline.schemas.predictions import ScoreRequest
 from betaline.store.catalog import Part
-from betaline.store.files import files_at
+from betaline.store.locations import files_at
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.stored import RowGroup, StoredTable

@@ -75,7 +75,7 @@ class Fields(BaseModel):
             faults = [
                 Fault(f"{quoted(name)} is not a field here.{suggestion(name, known)}", name[:100]) for name in unknown
             ]
-            listed = "" if "?" in faults[0].message else f" The fields are: {', '.join(known) or 'none'}."
+            listed = "" if suggestion(unknown[0], known) else f" The fields are: {', '.join(known) or 'none'}."
             raise InvalidInputError("unknown_field", faults[0].message + listed, faults)
         return value
 

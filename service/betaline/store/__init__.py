@@ -13,8 +13,9 @@ from betaline.settings import Settings
 from betaline.store.audit import Trail
 from betaline.store.catalog import Catalog
 from betaline.store.database import Database, Postgres, Sqlite
-from betaline.store.files import FOLDERS, as_unavailable, files_at
+from betaline.store.files import FOLDERS
 from betaline.store.jobs import Jobs
+from betaline.store.locations import files_at, store_location
 from betaline.store.registry import Registry
 from betaline.store.schema import FILE_COLUMNS, identity
 
@@ -23,23 +24,11 @@ def named_files(connection: Connection) -> set[str]:
     return set(filter(None, connection.execute(union(*map(select, FILE_COLUMNS))).scalars()))
 
 
-def _location(settings: Settings) -> str:
-    if settings.store.startswith("s3://") and settings.database_url:
-        return settings.store.rstrip("/")
-    if "://" in settings.store:
-        detail = "BETALINE_STORE must be a folder or, together with BETALINE_DATABASE_URL, s3://bucket/prefix."
-        raise UnavailableError("store_unavailable", detail)
-    folder = Path(settings.store).expanduser().resolve()
-    with as_unavailable():
-        folder.mkdir(parents=True, exist_ok=True)
-    return str(folder)
-
-
 class Store:
     """Opening a store brings it up to date or, unless that is ruled out, creates it."""
 
     def __init__(self, settings: Settings, *, create: bool = True) -> None:
-        self.files = files_at(_location(settings))
+        self.files = files_at(store_location(settings))
         self.embedded = settings.database_url is None
         self.database: Database = (
             Sqlite(Path(self.files.location), create=create)

@@ -4,11 +4,10 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import IO
 
-from betaline.errors import UnavailableError, missing_extra
+from betaline.errors import UnavailableError
 
 FOLDERS = ("artifacts", "training", "datasets", "results")
 
@@ -45,18 +44,6 @@ class Files(ABC):
 
     @abstractmethod
     def exists(self, key: str) -> bool: ...
-
-
-@cache
-def files_at(location: str) -> Files:
-    """A folder's absolute path, or s3://bucket/prefix."""
-    if not location.startswith("s3://"):
-        return Folder(Path(location))
-    try:
-        from betaline.store.bucket import Bucket
-    except ImportError as error:
-        raise missing_extra("s3", "store") from error
-    return Bucket(location)
 
 
 class Folder(Files):

@@ -4,16 +4,18 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
+from itertools import accumulate
 from threading import Lock
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
+from betaline.tables.arrow_messages import unpacked_sizes
 from betaline.tables.batches import Batch, Batches, arrow_column, is_text
 from betaline.tables.columns import Column
 from betaline.tables.context import Context, Reading, ReadOptions
-from betaline.tables.sizes import expanded_bytes, uncompressed_bytes
+from betaline.tables.sizes import expanded_bytes
 from betaline.tables.table import Table
 
 ROWS_PER_GROUP = 100_000
@@ -25,7 +27,7 @@ def as_damage(context: Context) -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError, struct.error) as error:
+    except (pa.ArrowException, OSError, EOFError, ValueError, TypeError, OverflowError, struct.error) as error:
         reason = str(error).partition("\n")[0][:150]
         raise context.error("unreadable_file", f"the {context.reading.format} file is damaged: {reason}") from error
 
@@ -52,9 +54,8 @@ def read_arrow(file: IO[bytes], context: Context, *, stream: bool) -> Batches:
                 yield _without_runs(batch)
 
     with as_damage(context):
-        start, reader = 0 if stream else _after_magic(file), _reader(file)
-        reader.seek(start)
-        context.check_unpacked(sum(map(uncompressed_bytes, _messages(reader, stream=stream))))
+        for size in accumulate(unpacked_sizes(_reader(file), stream=stream)):
+            context.check_unpacked(size)
         return Batches(opened().schema.names, read, context)
 
 
@@ -68,17 +69,6 @@ def _without_runs(batch: Batch) -> Batch:
             with suppress(pa.ArrowNotImplementedError):  # it then stays a column that cannot be used
                 batch = batch.set_column(position, column.name, values.take(places))
     return batch
-
-
-def _after_magic(file: IO[bytes]) -> int:
-    file.seek(0)
-    return max(file.read(128).find(b"\xff" * 4), 8)
-
-
-def _messages(reader: Any, *, stream: bool) -> Iterator[Any]:
-    """Some writers end a file's messages with its footer, and no marker."""
-    with suppress(*(() if stream else (pa.ArrowException, OSError))):
-        yield from pa.ipc.MessageReader.open_stream(reader)
 
 
 def read_parquet(file: IO[bytes], context: Context) -> Batches:

@@ -89,8 +89,8 @@ def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
     has_mark = sample.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)) and not sample.startswith(BOM_UTF32_LE)
     named = context.options.encoding or (None if has_mark else context.options.charset)
     candidates = [named] if named else ["utf_8", "utf_16", "cp1252"]
-    found = from_bytes(sample, cp_isolation=candidates, threshold=1e9, preemptive_behaviour=False)
-    match = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    # With no chunk to judge the look of, it takes the first of the byte order mark's, UTF-8 and the rest that decodes.
+    match = from_bytes(sample, steps=1, chunk_size=0, cp_isolation=candidates, preemptive_behaviour=False).best()
     if match is None:
         detail = f"the file is not text in {' or '.join(candidates)}. Give its `encoding`, if it is text. {_FORMATS}"
         raise context.error("not_a_table", detail)

@@ -1,7 +1,6 @@
 """What a small file would grow into, worked out before it is unpacked or parsed."""
 
 import re
-import struct
 import zipfile
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +18,6 @@ _PIECE = 2**20
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)([0-9]{1,12})"[^>]*(?<!/)>')
 _BYTES_PER_SHEET_CELL = 120
 _VARIABLE_LENGTH = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
-_DICTIONARY_BATCH = 2
 
 
 def check_json_size(size: int, limits: ReadLimits) -> None:
@@ -109,34 +107,3 @@ def _lengths(cells: Cells) -> Ints:
 
 def _as_ints(cells: Cells) -> Ints:
     return np.asarray(pc.fill_null(cells, 0), dtype=np.int64)
-
-
-def uncompressed_bytes(message: Any) -> int:
-    """What a compressed Arrow message unpacks to, or 0. Each of its buffers starts with that length.
-
-    pyarrow does not expose the buffers' places, so they are read from the message's FlatBuffers header.
-    """
-    header = message.metadata
-
-    def number(kind: str, at: int) -> int:
-        return int(struct.unpack_from(f"<{kind}", header, at)[0])
-
-    def field(table: int, index: int) -> int:
-        fields = table - number("i", table)
-        place = number("H", fields + 4 + 2 * index) if 4 + 2 * index < number("H", fields) else 0
-        return place and table + place
-
-    def follow(at: int) -> int:
-        return at + number("I", at)
-
-    if message.type not in ("record batch", "dictionary"):
-        return 0
-    root = follow(0)
-    batch = follow(field(root, 2))
-    if number("B", field(root, 1)) == _DICTIONARY_BATCH:
-        batch = follow(field(batch, 1))
-    if not field(batch, 3):
-        return 0
-    buffers = follow(field(batch, 2))
-    places = np.frombuffer(header, "<i8", 2 * number("I", buffers), buffers + 4).reshape(-1, 2).tolist()
-    return sum(max(struct.unpack_from("<q", message.body, start)[0], 0) for start, length in places if length)
