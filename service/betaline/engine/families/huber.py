@@ -44,4 +44,4 @@ def fit(training: Training) -> Estimate:
     return columns.with_errors(estimate, columns.basis.whitener * spread)
 
 
-FAMILY = Family(fit, "number", gaussian, (THRESHOLD,), ("weights", "offset"))
+FAMILY = Family(fit, "number", gaussian, (THRESHOLD,), ("weights", "offset"), resists_outliers=True)

@@ -28,4 +28,4 @@ def fit(training: Training) -> Estimate:
     return replace(estimate, converged=converged)
 
 
-FAMILY = Family(fit, "number", gaussian, roles=("weights", "offset"))
+FAMILY = Family(fit, "number", gaussian, roles=("weights", "offset"), resists_outliers=True)

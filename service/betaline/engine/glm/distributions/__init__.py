@@ -27,9 +27,14 @@ class Distribution(ABC):
 
     `noun` is what one target is called in a message. `has_additive_errors` says that y = μ + ε, whatever μ is.
     `weights_are_precisions` says that a new row's weight narrows its prediction interval.
+
+    Reports call the distribution `title`, its mean `mean_name`, and what a link transforms `quantity`.
     """
 
     noun: ClassVar[str]
+    title: ClassVar[str] = "fitted distribution"
+    mean_name: ClassVar[str] = "mean"
+    quantity: ClassVar[str] = "mean"
     mean_range: ClassVar[tuple[float, float]] = (0, np.inf)
     has_additive_errors: ClassVar[bool] = False
     weights_are_precisions: ClassVar[bool] = True
@@ -101,6 +106,8 @@ class Distribution(ABC):
 
 class CountDistribution(Distribution):
     noun = "a count"
+    mean_name = "expected count"
+    quantity = "rate"
     weights_are_precisions = False
 
     @abstractmethod
@@ -165,6 +172,10 @@ class Glm(Loss):
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         return np.maximum(self.distribution.unit_deviance(y, self.link.inverse(eta[0])), 0)
+
+    def pearson(self, eta: Floats, y: Floats) -> Floats:
+        """Pearson's residuals (y − μ) / √V(μ), before any weight. All shapes are (rows,)."""
+        return np.asarray((y - self.link.inverse(eta)) / np.sqrt(self.variance(eta)))
 
     def pearson_squares(self, eta: Floats, y: Floats) -> Floats | None:
         if not self.distribution.reports_dispersion:

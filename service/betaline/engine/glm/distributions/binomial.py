@@ -16,6 +16,8 @@ from betaline.engine.numerics.arrays import Bools, Floats
 @dataclass(frozen=True)
 class Binomial(Distribution):
     noun = "a share"
+    title = "binomial"
+    quantity = "odds"
     mean_range = (0, 1)
 
     estimates_dispersion: bool = False
@@ -105,6 +107,11 @@ class BinomialGlm(Glm):
 
     def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
         return self.terms(eta, y).gradient
+
+    def pearson(self, eta: Floats, y: Floats) -> Floats:
+        """y / √odds − (1 − y) √odds, which keeps its size where μ rounds to 0 or 1."""
+        half = (self.link.log_inverse(eta) - self.link.log_complement(eta)) / 2
+        return _mixed(y, np.exp(-half), -np.exp(half))
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         loss = self._loss(eta[0], y)

@@ -15,6 +15,8 @@ from betaline.engine.numerics.arrays import Floats
 
 @dataclass(frozen=True)
 class Poisson(CountDistribution):
+    title = "Poisson"
+
     estimates_dispersion: bool = False
 
     def variance(self, mean: Floats) -> Floats:
@@ -81,6 +83,10 @@ class _LogLinear(CanonicalGlm):
 
     def intercepts(self, totals: Floats) -> Floats:
         return np.array([np.log(totals[0] or 1e-3) - totals[1]])
+
+    def pearson(self, eta: Floats, y: Floats) -> Floats:
+        """y / √μ − √μ, which keeps its size where μ underflows or overflows."""
+        return np.asarray(np.where(y > 0, y * np.exp(-eta / 2), 0) - np.exp(eta / 2))
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         """Written in η − log y, so that nothing cancels where a large count is well predicted."""

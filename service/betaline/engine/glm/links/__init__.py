@@ -37,6 +37,10 @@ class Link(ABC):
     def second_derivative(self, eta: Floats) -> Floats:
         """d²μ/dη²."""
 
+    def scale(self, quantity: str) -> str:
+        """What a report calls η, where the distribution's mean is a `quantity`: "log rate", for example."""
+        return f"{self.name} {quantity}"
+
 
 class ProbabilityLink(Link):
     """A link whose inverse is a distribution function F. It is stated in logarithms, which last far into the tails."""
@@ -59,6 +63,9 @@ class ProbabilityLink(Link):
 
     def inverse(self, eta: Floats) -> Floats:
         return np.exp(self.log_inverse(eta))
+
+    def scale(self, quantity: str) -> str:
+        return self.name
 
     def complement(self, eta: Floats) -> Floats:
         """1 − F(η), without cancelling."""

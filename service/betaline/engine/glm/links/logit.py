@@ -17,6 +17,9 @@ class Logit(ProbabilityLink):
     def inverse(self, eta: Floats) -> Floats:
         return np.asarray(scipy.special.expit(eta))
 
+    def scale(self, quantity: str) -> str:
+        return "log odds"
+
     def complement(self, eta: Floats) -> Floats:
         return self.inverse(-eta)
 
