@@ -13,7 +13,8 @@ Value = TypeVar("Value")
 class Option(Generic[Value]):
     """A value is one of the `choices`, or is of the type `kind` and within the `bounds` (ge, gt, le and lt).
 
-    `needs` says what the other options lack for this one to be set, or gives None.
+    `needs` says what the other options lack for this one to be set, or gives None. One that `defines_model` is
+    needed to make sense of the coefficients, and so may be given with those that are imported.
     """
 
     name: str
@@ -23,6 +24,7 @@ class Option(Generic[Value]):
     bounds: Mapping[str, float] = field(default_factory=dict)
     choices: tuple[str, ...] = ()
     needs: Callable[["Options"], str | None] = lambda _: None
+    defines_model: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import orjson
 from betaline.engine.data.frame import Input, Label, level_name, level_positions, sorted_levels
 from betaline.engine.families import Family, family_named
 from betaline.engine.fitting.estimate import Estimate
+from betaline.engine.fitting.glm_options import LINK
 from betaline.engine.formula.encoding import INTERCEPT, Encoding
 from betaline.engine.formula.grammar import parse_variable
 from betaline.engine.formula.syntax import Call, Symbol, Variable, source_of
@@ -27,7 +28,7 @@ from betaline.operations.documents import document_of, model_from
 from betaline.operations.saving import save
 from betaline.operations.services import Services
 from betaline.operations.term_names import Level, Part, TermNames, read_variable, refusal
-from betaline.schemas.documents import GivenCoefficients, ModelDocument
+from betaline.schemas.documents import DefiningOptions, GivenCoefficients, ModelDocument
 from betaline.tables.table import check_name_lengths
 
 _INTERCEPT_SPELLINGS = ("intercept", "(intercept)", "const")
@@ -59,7 +60,9 @@ def _from_coefficients(given: GivenCoefficients) -> Model:
     for name in ("exposure", "offset", "multiclass", "positive_class"):
         if getattr(given, name) is not None and name not in applicable:
             raise invalid("option_not_applicable", f"`{name}` does not apply to {given.family}.", field=name)
-    options = family.options_with({"penalty": 0.0, "l1_ratio": 0.0, "multiclass": given.multiclass})
+    defining = given.model_dump(include={"multiclass", *DefiningOptions.model_fields})
+    family.check(family.options_with(defining), [] if given.exposure is None else ["exposure"])
+    options = family.options_with({"penalty": 0.0, "l1_ratio": 0.0, **defining})
     link, classes, rows = _outputs(given, family, options)
     keys = list(dict.fromkeys(key for row in rows for key in row))
     if not 0 < len(keys) <= MAX_TERMS:
@@ -110,6 +113,8 @@ def _outputs(
             raise refusal("Give each of two or more classes once, as a key and not in `classes`. A reference has {}.")
         if given.multiclass and not all(by_class.values()):
             raise refusal("With multiclass=ovr there is no reference: every class needs its coefficients.")
+        if LINK.name in options.given:
+            raise refusal("`link` needs one set of coefficients, for two classes.", "link")
         classes = _classes(labels, given.positive_class, usual_event=labels[-1])
         rows: list[Mapping[str, float]] = [by_class[str(labels[position])] for position in classes.order]
         return given.multiclass or Softmax.name, classes, rows

@@ -1,6 +1,6 @@
 """A model as a portable document: what export gives, import takes and an artifact holds."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
@@ -9,6 +9,7 @@ from betaline.engine.glm.links import links
 from betaline.engine.predictors.classifiers import CLASSIFIERS
 from betaline.schemas.common import ColumnName, Fields, FileReading, Label, StrictFields
 from betaline.schemas.models import Description, FamilyName, FitOptions, ModelName, Tags
+from betaline.schemas.options import options_model
 
 
 def _array(value: Any) -> np.ndarray[Any, Any]:
@@ -127,9 +128,15 @@ class ModelDocument(Fields):
     reading: dict[str, FileReading] = Field(default_factory=dict)
 
 
-class GivenCoefficients(StrictFields):
-    """A model fitted elsewhere. Terms are named as here (`log(x)`, `x^2`, `a:g[b]`), in R or in statsmodels."""
+if TYPE_CHECKING:
 
+    class DefiningOptions(StrictFields): ...
+
+else:
+    DefiningOptions = options_model("DefiningOptions", get_args(FamilyName), defining=True)
+
+
+class _GivenCore(StrictFields):
     name: ModelName
     family: FamilyName
     coefficients: dict[str, float] | dict[str, dict[str, float]] = Field(
@@ -146,3 +153,7 @@ class GivenCoefficients(StrictFields):
     offset: ColumnName | None = None
     description: Description | None = None
     tags: Tags | None = None
+
+
+class GivenCoefficients(DefiningOptions, _GivenCore):
+    """A model fitted elsewhere. Terms are named as here (`log(x)`, `x^2`, `a:g[b]`), in R or in statsmodels."""

@@ -12,10 +12,14 @@ from betaline.engine.options import Option
 from betaline.schemas.common import StrictFields
 
 
-def options_model(name: str, family_names: Iterable[str]) -> type[StrictFields]:
-    """Fields come in the order of the families that first take them."""
+def options_model(name: str, family_names: Iterable[str], *, defining: bool = False) -> type[StrictFields]:
+    """Fields come in the order of the families that first take them. `defining` keeps those that define a model."""
     names = dict.fromkeys(option for family in family_names for option in family_named(family).option_named)
-    fields = {option: _field(every_option()[option]) for option in names}
+    fields = {
+        option: _field(every_option()[option])
+        for option in names
+        if every_option()[option].defines_model or not defining
+    }
     return create_model(name, __base__=StrictFields, **fields)
 
 

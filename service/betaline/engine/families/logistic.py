@@ -7,17 +7,21 @@ import numpy as np
 from betaline.engine.families import Family
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.generalized import fit_glm
+from betaline.engine.fitting.glm_options import DISPERSION, link_of, link_option
 from betaline.engine.fitting.options import INFERENCE_OPTIONS, MULTICLASS, PENALTY, PENALTY_OPTIONS
 from betaline.engine.fitting.separation import condensed, separation_notice
 from betaline.engine.glm.distributions import Glm
-from betaline.engine.glm.distributions.binomial import LOGISTIC
+from betaline.engine.glm.distributions.binomial import Binomial
+from betaline.engine.glm.links import ProbabilityLink, links
 from betaline.engine.options import Options
 from betaline.engine.predictors.classifiers import OneAgainstRest
 from betaline.errors import invalid
 
+LINK = link_option(*(name for name, link in links().items() if isinstance(link, ProbabilityLink)))
+
 
 def glm(options: Options) -> Glm:
-    return LOGISTIC
+    return Binomial(estimates_dispersion=options[DISPERSION] == "estimated").glm(link_of(options))
 
 
 def fit(training: Training) -> Estimate:
@@ -62,8 +66,9 @@ FAMILY = Family(
     fit,
     "classes_or_shares",
     glm,
-    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS, MULTICLASS),
+    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS, MULTICLASS, LINK, DISPERSION),
     roles=("weights", "offset", "positive_class"),
+    defaults={"link": "logit"},
     likelihood=True,
     streams=True,
 )

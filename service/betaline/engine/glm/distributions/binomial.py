@@ -34,6 +34,8 @@ class Binomial(Distribution):
 
     def log_likelihood(self, source: Source, deviance: float) -> float:
         """Σ (log C(w, wy) + w y log y + w (1 − y) log(1 − y)) − D / 2, for the deviance D."""
+        if self.estimates_dispersion:
+            return np.nan
         return source.sweep_targets(_saturated_log_likelihood) - deviance / 2
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:

@@ -1,0 +1,43 @@
+"""The options that choose a generalised linear model's link and its dispersion."""
+
+from dataclasses import replace
+
+from betaline.engine.fitting.options import MULTICLASS, SELECT
+from betaline.engine.glm.links import Link, links
+from betaline.engine.options import Option, Options
+
+
+def needs_one_model(options: Options) -> str | None:
+    return None if options[MULTICLASS] is None else "two classes, and no `multiclass`"
+
+
+def _needs_no_likelihood(options: Options) -> str | None:
+    if options[SELECT] is not None:
+        return "a fit without `select`, since a quasi-likelihood has no AIC or BIC"
+    return needs_one_model(options)
+
+
+DISPERSION = Option(
+    "dispersion",
+    "fixed",
+    "`poisson` and `logistic`: `estimated` scales the variance by Pearson's estimate, as R's quasi families do.",
+    choices=("fixed", "estimated"),
+    needs=_needs_no_likelihood,
+)
+ALWAYS_ESTIMATED = replace(DISPERSION, choices=("estimated",))
+LINK = Option[str | None](
+    "link",
+    None,
+    "The function of the mean that is linear in the terms. Default: `logit` for `logistic`, else `log`.",
+    needs=needs_one_model,
+    defines_model=True,
+)
+
+
+def link_option(*names: str) -> Option[str | None]:
+    """For a family that takes these links. It names its usual one among its `defaults`."""
+    return replace(LINK, choices=names)
+
+
+def link_of(options: Options) -> Link:
+    return links()[str(options[LINK])]
