@@ -10,7 +10,7 @@ from betaline.errors import invalid
 
 @dataclass(frozen=True)
 class Folds:
-    """Rows are dealt into groups: shuffled and stratified by class or, `in_time`, as consecutive stretches.
+    """Rows are divided into groups: shuffled and stratified by class or, `in_time`, as consecutive stretches.
 
     `classes` is 0 for a numeric target.
     """
@@ -32,9 +32,11 @@ class Folds:
         return [([group for group in range(self.count) if group != test], test) for test in range(self.count)]
 
     def strata(self, y: Floats) -> Ints:
+        """Each row's stratum, (rows,): its class, or 0 where folds are not stratified."""
         return y.astype(np.intp) if self.classes and not self.in_time else np.zeros(len(y), np.intp)
 
     def sizes(self, y: Floats) -> Ints:
+        """The number of rows in each stratum."""
         return np.bincount(self.strata(y), minlength=max(self.classes, 1))
 
     def check(self, rows: int) -> None:
@@ -52,7 +54,8 @@ class Folds:
 
     def assign_stretch(self, y: Floats, before: Ints, totals: Ints) -> Ints:
         """The groups of some consecutive rows, given each stratum's size in the rows `before` them and in all."""
-        strata, starts = self.strata(y), np.cumsum(totals) - totals
+        strata = self.strata(y)
+        starts = np.cumsum(totals) - totals
         groups = np.empty(len(y), np.intp)
         for stratum in np.unique(strata).tolist():
             members = np.flatnonzero(strata == stratum)
@@ -65,12 +68,15 @@ class Folds:
 def _shuffled(ranks: Ints, size: int, keys: Ints) -> Ints:
     """Where a random permutation of range(size) sends these: a Feistel network, rerun for any past the end."""
     half = max((size - 1).bit_length() + 1, 4) // 2
-    places, astray = ranks.astype(np.uint64), np.arange(len(ranks))
-    while len(astray):
-        left, right = places[astray] >> half, places[astray] & (2**half - 1)
+    places = ranks.astype(np.uint64)
+    outside = np.arange(len(ranks))
+    while len(outside):
+        left = places[outside] >> half
+        right = places[outside] & (2**half - 1)
         for key in keys:
             mixed = (right + key) * 0x9E3779B97F4A7C15
-            left, right = right, left ^ (((mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9) >> (64 - half))
-        places[astray] = left << half | right
-        astray = astray[places[astray] >= size]
+            mixed = ((mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9) >> (64 - half)
+            left, right = right, left ^ mixed
+        places[outside] = left << half | right
+        outside = outside[places[outside] >= size]
     return places.astype(np.intp)

@@ -51,6 +51,7 @@ class MemorySource(Source):
         return self.offset is not None
 
     def used(self, values: Floats) -> Floats:
+        """Of values for every row, those of the rows in use."""
         return values if self.index is None else values[self.index]
 
     def spread(self, values: Floats) -> Floats:
@@ -75,7 +76,7 @@ class MemorySource(Source):
         return self.subset(positions + np.random.default_rng(0).integers(stretch, size=len(positions)))
 
     def typical_row(self) -> Floats:
-        """A shift for the columns."""
+        """A shift for the columns, (width,): the medians of a few evenly spaced rows."""
         sample = np.linspace(0, self.rows - 1, min(self.rows, 255)).astype(int)
         shift = np.zeros(self.width)
         shift[self.dense_at] = np.median(self.builder.matrix(self._rows_at(sample)).dense, axis=1)
@@ -96,14 +97,10 @@ class MemorySource(Source):
         return replace(self, keep_blocks=True)
 
     @cached_property
-    def _slopes(self) -> "MemorySource | None":
+    def slopes_only(self) -> "MemorySource | None":
         if self.in_place is None or self.index is not None:
             return None
         return self._with(_InPlace(self.in_place), self.width - 1, intercept=False)
-
-    @property
-    def slopes_only(self) -> "MemorySource | None":
-        return self._slopes
 
     def constant(self) -> "MemorySource":
         width = int(self.intercept)
@@ -122,7 +119,11 @@ class MemorySource(Source):
         numbers = range(len(self._spans))
         size = len(numbers) // _TASKS + 1
         tasks = [numbers[start : start + size] for start in numbers[::size]]
-        return reduce(combine, each(lambda task: reduce(combine, map(measure, map(self._block, task))), tasks))
+
+        def measure_task(task: range) -> Sum:
+            return reduce(combine, (measure(self._block(number)) for number in task))
+
+        return reduce(combine, each(measure_task, tasks))
 
     def sweep_targets(
         self, measure: Callable[[Targets], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add
@@ -135,7 +136,7 @@ class MemorySource(Source):
         return [slice(start, min(start + size, self.rows)) for start in range(0, self.rows, size)]
 
     @cached_property
-    def _kept(self) -> dict[int, Block] | None:
+    def _cached_blocks(self) -> dict[int, Block] | None:
         # Sparse columns are small to keep and slow to build; dense ones are the opposite.
         cheap = self.rows * len(self.dense_at) <= _KEEP_CELLS or len(self.dense_at) < self.width
         return {} if (cheap if self.keep_blocks is None else self.keep_blocks) else None
@@ -144,18 +145,19 @@ class MemorySource(Source):
         return positions if self.index is None else self.index[positions]
 
     def _targets(self, rows: RowIndex) -> Targets:
-        weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
+        weights = None if self.weights is None else self.weights[rows]
+        offset = None if self.offset is None else self.offset[rows]
         return Targets(self.y[rows], weights, offset)
 
     def _block(self, number: int) -> Block:
-        kept = self._kept
-        if kept is not None and number in kept:
-            return kept[number]
+        cached = self._cached_blocks
+        if cached is not None and number in cached:
+            return cached[number]
         rows = self._rows_at(self._spans[number])
         x = self.builder.matrix(rows, self.shift)
         block = Block(**vars(self._targets(rows)), rows=rows, x=x, builder=self.builder, groups=self.groups)
-        if kept is not None:
-            kept[number] = block
+        if cached is not None:
+            cached[number] = block
         return block
 
 

@@ -19,6 +19,8 @@ Sum = TypeVar("Sum")
 
 
 class RowBuilder(Protocol):
+    """Makes the design's columns for any rows: less a `shift`, or in twice the working precision."""
+
     def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix: ...
 
     def exact_matrix(self, rows: RowIndex) -> compensated.Pair: ...
@@ -37,21 +39,26 @@ class Targets:
 
     @property
     def weight(self) -> float:
+        """Σw, or the number of rows."""
         return float(len(self.y) if self.weights is None else self.weights.sum())
 
     @property
     def net_y(self) -> Floats:
+        """The target less any offset."""
         return self.y if self.offset is None else self.y - self.offset
 
 
 @dataclass(frozen=True)
 class Block(Targets):
+    """Some rows, with their shifted columns `x`. `rows` says where they stand in the `builder`."""
+
     rows: RowIndex
     x: Matrix
     builder: RowBuilder
     groups: Mapping[str, Categorical]  # the columns that a covariance asked for; `rows` picks the block's own
 
     def predictor(self, coefficients: Floats) -> Floats:
+        """The linear predictor η = Xb + offset, (outputs, rows), for (outputs, width) coefficients."""
         scores = self.x.times(coefficients)
         return scores if self.offset is None else scores + self.offset
 
@@ -126,7 +133,7 @@ class Source(ABC):
         return np.zeros(self.width) if self.shift is None else self.shift
 
     def unshift(self, coefficients: Floats) -> Floats:
-        """From coefficients of the shifted columns to those of the caller's."""
+        """From (outputs, width) coefficients of the shifted columns to the caller's: the intercept loses bᵀshift."""
         return coefficients if self.shift is None else _moved(coefficients, self.shift)
 
     def reshift(self, coefficients: Floats) -> Floats:

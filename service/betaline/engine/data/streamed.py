@@ -4,22 +4,22 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
 from betaline.caching import cached_property
+from betaline.engine.data.dataset import Partition
 from betaline.engine.data.folds import Folds
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import Block, Source, Sum, Targets
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.numerics.threads import Runner
 
-_GLIMPSED = 8
+_TYPICAL_PARTITIONS = 8
 
 
 @dataclass(frozen=True)
-class _Pick:
+class _FoldFilter:
     """Keeps the rows of one partition that fall in the `chosen` groups."""
 
     folds: Folds
@@ -27,26 +27,26 @@ class _Pick:
     before: Ints
     totals: Ints
 
-    def __call__(self, held: MemorySource) -> MemorySource:
-        groups = self.folds.assign_stretch(held.used(held.y), self.before, self.totals)
-        return held.subset(np.flatnonzero(np.isin(groups, self.chosen)))
+    def __call__(self, source: MemorySource) -> MemorySource:
+        groups = self.folds.assign_stretch(source.used(source.y), self.before, self.totals)
+        return source.subset(np.flatnonzero(np.isin(groups, self.chosen)))
 
 
 Change = Callable[[MemorySource], MemorySource]
-Piece = tuple[Any, _Pick | None]
+_FilteredPartition = tuple[Partition, _FoldFilter | None]
 
 
 @dataclass(frozen=True)
 class StreamedSource(Source):
-    """`load` reads one of the `pieces`, and the `changes` are then made to it in turn.
+    """`load` reads one of the `partitions`, and the `changes` are then made to it in turn.
 
     `load_targets` may leave out the columns. `weight` is None if unknown.
     """
 
     run: Runner
-    load: Callable[[Any], MemorySource]
-    load_targets: Callable[[Any], MemorySource]
-    pieces: Sequence[Piece]
+    load: Callable[[Partition], MemorySource]
+    load_targets: Callable[[Partition], MemorySource]
+    partitions: Sequence[_FilteredPartition]
     count: int
     weight: float | None
     width: int
@@ -68,12 +68,12 @@ class StreamedSource(Source):
         return self.sweep_targets(lambda targets: targets.weight) if self.weight is None else self.weight
 
     def sweep(self, measure: Callable[[Block], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add) -> Sum:
-        return reduce(combine, self._each(lambda held: held.sweep(measure, combine), self.pieces))
+        return reduce(combine, self._each(lambda source: source.sweep(measure, combine), self.partitions))
 
     def sweep_targets(
         self, measure: Callable[[Targets], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add
     ) -> Sum:
-        return reduce(combine, self.constant()._each(lambda held: held.sweep_targets(measure), self.pieces))
+        return reduce(combine, self.constant()._each(lambda source: source.sweep_targets(measure), self.partitions))
 
     def typical_target(self) -> float:
         return float(self._typical(MemorySource.typical_target))
@@ -82,46 +82,55 @@ class StreamedSource(Source):
         if not self.intercept:
             return self
         shift = self._typical(MemorySource.typical_row)
-        return self._changed(lambda held: replace(held, shift=shift), shift=shift)
+        return replace(self._changed(lambda source: replace(source, shift=shift)), shift=shift)
 
     def constant(self) -> "StreamedSource":
-        return self._changed(MemorySource.constant, load=self.load_targets, width=int(self.intercept), shift=None)
+        changed = self._changed(MemorySource.constant)
+        return replace(changed, load=self.load_targets, width=int(self.intercept), shift=None)
 
     def whitened(self, transform: Floats) -> "StreamedSource":
-        shape = {"width": transform.shape[1], "intercept": False, "shift": None}
-        return self._changed(lambda held: held.whitened(transform), **shape)
+        changed = self._changed(lambda source: source.whitened(transform))
+        return replace(changed, width=transform.shape[1], intercept=False, shift=None)
 
     def with_target(self, change: Callable[[Floats], Floats]) -> "StreamedSource":
-        return self._changed(lambda held: held.with_target(change))
+        return self._changed(lambda source: source.with_target(change))
 
     def split(self, folds: Folds) -> Callable[[list[int]], "StreamedSource"]:
         folds.check(self.rows)
         sizes = np.array(self.sweep_targets(lambda targets: [folds.sizes(targets.y)]))
-        befores, totals = sizes.cumsum(axis=0) - sizes, sizes.sum(axis=0)
+        befores = sizes.cumsum(axis=0) - sizes
+        totals = sizes.sum(axis=0)
 
         def rows_of(chosen: list[int]) -> "StreamedSource":
-            picks = (_Pick(folds, chosen, before, totals) for before in befores)
-            pieces = [(partition, pick) for (partition, _), pick in zip(self.pieces, picks, strict=True)]
+            filters = (_FoldFilter(folds, chosen, before, totals) for before in befores)
+            partitions = [(partition, keep) for (partition, _), keep in zip(self.partitions, filters, strict=True)]
             count = sum(len(range(group, self.rows, folds.count)) for group in chosen)
-            return replace(self, pieces=pieces, count=count, weight=None)
+            return replace(self, partitions=partitions, count=count, weight=None)
 
         return rows_of
 
-    def _changed(self, change: Change, **shape: Any) -> "StreamedSource":
-        return replace(self, changes=(*self.changes, change), **shape)
+    def _changed(self, change: Change) -> "StreamedSource":
+        return replace(self, changes=(*self.changes, change))
 
-    def _typical(self, measure: Callable[[MemorySource], Any]) -> Any:
-        return np.median(list(self._each(measure, self.pieces[:: len(self.pieces) // _GLIMPSED + 1])), axis=0)
+    def _typical(self, measure: Callable[[MemorySource], Floats | float]) -> Floats:
+        """The median of a measure over a few evenly spaced partitions."""
+        few = self.partitions[:: len(self.partitions) // _TYPICAL_PARTITIONS + 1]
+        return np.asarray(np.median(np.array(list(self._each(measure, few))), axis=0))
 
-    def _each(self, measure: Callable[[MemorySource], Sum], pieces: Sequence[Piece]) -> Iterator[Sum]:
-        results = self.run(partial(_measure_piece, self.load, self.changes, measure), pieces)
+    def _each(self, measure: Callable[[MemorySource], Sum], partitions: Sequence[_FilteredPartition]) -> Iterator[Sum]:
+        results = self.run(partial(_measure_partition, self.load, self.changes, measure), partitions)
         return (result for result in results if result is not None)
 
 
-def _measure_piece(
-    load: Callable[[Any], MemorySource], changes: Sequence[Change], measure: Callable[[MemorySource], Sum], piece: Piece
+def _measure_partition(
+    load: Callable[[Partition], MemorySource],
+    changes: Sequence[Change],
+    measure: Callable[[MemorySource], Sum],
+    filtered: _FilteredPartition,
 ) -> Sum | None:
-    partition, pick = piece
-    held = reduce(lambda held, change: change(held), changes, replace(load(partition), keep_blocks=False))
-    held = held if pick is None else pick(held)
-    return measure(held) if held.rows else None
+    partition, keep = filtered
+    source = replace(load(partition), keep_blocks=False)
+    for change in changes:
+        source = change(source)
+    source = source if keep is None else keep(source)
+    return measure(source) if source.rows else None

@@ -18,30 +18,39 @@ _MAX_ITERATIONS = 1000
 
 
 def fit(training: Training) -> Estimate:
-    columns, source, threshold = Decomposition.of(training), training.in_memory, training.options[THRESHOLD]
-    rows = Reweighting(columns)
-    coefficients, roots = rows.least_squares(), np.sqrt(rows.weights)
-    rounding = 1e-14 * float(
-        np.median(np.abs(roots * source.used(source.y))) or np.abs(roots * source.used(source.y)).max()
-    )
-    previous, converged = np.full(source.rows, np.inf), False
+    """Solve Σ ψ(r / s) √w x = 0 by reweighted least squares, for r = √w (y − xᵀb) and s = median |r| / 0.6745.
+
+    ψ clips at the threshold (Huber 1981, Robust Statistics). Errors are those of `summary.rlm`.
+    """
+    decomposition = Decomposition.of(training)
+    regression = Reweighting(decomposition)
+    threshold = training.options[THRESHOLD]
+    rows = training.source.rows
+    roots = np.sqrt(regression.weights)
+    sizes = np.abs(roots * regression.y)
+    rounding = 1e-14 * float(np.median(sizes) or sizes.max())
+    coefficients = regression.least_squares()
+    previous = np.full(rows, np.inf)
     for _ in range(_MAX_ITERATIONS):
-        residuals = roots * rows.residuals(coefficients)
+        residuals = roots * regression.residuals(coefficients)
         scale = float(np.median(np.abs(residuals))) / NORMAL_QUARTILE
-        if converged := bool(scale <= rounding or np.median(np.abs(residuals - previous)) <= 1e-10 * scale + rounding):
+        is_exact = scale <= rounding
+        converged = is_exact or bool(np.median(np.abs(residuals - previous)) <= 1e-10 * scale + rounding)
+        if converged:
             break
-        coefficients += rows.solver(rows.weights * huber_weights(residuals, threshold * scale))(residuals / roots)
+        solve = regression.solver(regression.weights * huber_weights(residuals, threshold * scale))
+        coefficients += solve(residuals / roots)
         previous = residuals
-    rank, exact = columns.basis.rank, scale <= rounding
-    estimate = linear_estimate(columns, coefficients, scale=0.0 if exact else scale, df_residual=source.rows - rank)
+    rank = decomposition.basis.rank
+    estimate = linear_estimate(decomposition, coefficients, scale=0.0 if is_exact else scale, df_residual=rows - rank)
     estimate = replace(estimate, converged=converged)
-    if exact or source.rows == rank:
+    if is_exact or rows == rank:
         message = "Half of the rows or more fit exactly, so the robust scale is 0 and there are no standard errors."
         return estimate.warning("zero_scale", message)
     clipped = np.clip(residuals, -threshold * scale, threshold * scale)
-    spread = huber_error_scale(clipped @ clipped, np.count_nonzero(clipped == residuals), source.rows, rank)
+    error_scale = huber_error_scale(clipped @ clipped, int(np.count_nonzero(clipped == residuals)), rows, rank)
     estimate = estimate.with_statistics(residual_std_error=scale)
-    return columns.with_errors(estimate, columns.basis.whitener * spread)
+    return decomposition.with_errors(estimate, decomposition.basis.whitener * error_scale)
 
 
 FAMILY = Family(fit, "number", gaussian, (THRESHOLD,), ("weights", "offset"), resists_outliers=True)

@@ -76,8 +76,8 @@ class Network(Predictor):
         yield from self.output.faults(len(self.hidden) + 1)
 
 
-def _output_layer(weights: Floats, classes: int) -> Predictor:
-    return Softmax(weights, classes) if classes else linear_model(weights)
+def _output_layer(coefficients: Floats, classes: int) -> Predictor:
+    return Softmax(coefficients, classes) if classes else linear_model(coefficients)
 
 
 def _restore(stored: StoredPredictor, options: Options) -> Network:
@@ -87,12 +87,15 @@ def _restore(stored: StoredPredictor, options: Options) -> Network:
 
 
 def _forward(hidden: Floats, output: Floats, x: Matrix) -> tuple[Floats, Floats]:
+    """The hidden units u = expit(Hx), (units, rows), and the scores a + Bu, (outputs, rows)."""
     units = scipy.special.expit(x.times(hidden))
     return units, output[:, :1] + output[:, 1:] @ units
 
 
 @dataclass(frozen=True)
 class _Backpropagation:
+    """The network's loss, and its gradient by the chain rule (Rumelhart, Hinton and Williams 1986)."""
+
     source: Source
     scaling: Scaling
     loss: Loss
@@ -103,6 +106,7 @@ class _Backpropagation:
         return self.source.rows
 
     def layers(self, point: Floats) -> tuple[Floats, Floats]:
+        """The hidden layer on the shifted columns, (units, width), and the output layer, (outputs, 1 + units)."""
         hidden, output = np.split(point, [self.units * self.source.width])
         return self.scaling.coefficients(hidden.reshape(self.units, -1)), output.reshape(self.loss.outputs, -1)
 
@@ -112,12 +116,14 @@ class _Backpropagation:
         def measure(block: Block) -> Sums:
             units, eta = _forward(hidden, output, block.x)
             terms = self.loss.terms(eta, block.y)
-            errors = block.weigh(terms.gradient)
-            by_hidden = self.scaling.gradient(block.x.project(output[:, 1:].T @ errors * units * (1 - units)))
-            by_output = np.hstack([errors.sum(axis=1, keepdims=True), errors @ units.T])
+            by_score = block.weigh(terms.gradient)
+            by_unit_input = output[:, 1:].T @ by_score * units * (1 - units)
+            by_hidden = self.scaling.gradient(block.x.project(by_unit_input))
+            by_output = np.hstack([by_score.sum(axis=1, keepdims=True), by_score @ units.T])
             return Sums(float(block.weigh(terms.loss).sum()), np.append(by_hidden, by_output), None)
 
-        sums, factor = self.source.sweep(measure), self.rows / self.source.total_weight
+        sums = self.source.sweep(measure)
+        factor = self.rows / self.source.total_weight
         return Sums(sums.loss * factor, sums.gradient * factor, None)
 
 
@@ -146,12 +152,14 @@ def fit(training: Training) -> Estimate:
     minimum = lbfgs(ridged, start, iterations=1000, tolerance=1e-4)
     hidden, output = objective.layers(minimum.point)
     output = output * scale + center * (np.arange(output.shape[1]) == 0)
-    deviance = source.sweep(
-        lambda block: float(block.weigh(loss.deviance(_forward(hidden, output, block.x)[1], block.y)).sum())
-    )
-    network = Network(
-        np.full((len(output), source.width), np.nan), source.unshift(hidden), _output_layer(output, classes)
-    )
+
+    def block_deviance(block: Block) -> float:
+        _, eta = _forward(hidden, output, block.x)
+        return float(block.weigh(loss.deviance(eta, block.y)).sum())
+
+    deviance = source.sweep(block_deviance)
+    no_coefficients = np.full((len(output), source.width), np.nan)
+    network = Network(no_coefficients, source.unshift(hidden), _output_layer(output, classes))
     estimate = Estimate(network, statistics={"deviance": deviance}, converged=minimum.converged, penalty=penalty)
     if classes:
         return estimate

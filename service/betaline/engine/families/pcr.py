@@ -15,23 +15,27 @@ COMPONENTS = Option[int | None](
 
 
 def fit(training: Training) -> Estimate:
+    """b = V Λ⁻¹Vᵀc on the standardised columns, whose covariances with the target are c (Jolliffe 1982).
+
+    V (width, components) and Λ are the leading eigenvectors and eigenvalues of the columns' correlation matrix.
+    """
     require_intercept(training)
-    source, columns, components = training.source, Decomposition.of(training), training.options[COMPONENTS]
-    products = columns.products
+    source = training.source
+    decomposition = Decomposition.of(training)
+    components = training.options[COMPONENTS]
+    products = decomposition.products
     assert products.gram is not None
     deviations = products.deviations(source.center)
     scales = np.where(deviations > 0, deviations, np.inf)  # a constant column gets 0
-    correlation = (products.gram / products.weight - np.outer(products.means, products.means)) / np.outer(
-        scales, scales
-    )
-    variances, directions = np.linalg.eigh(correlation)
-    available = min(int((variances > 1e-13 * variances[-1]).sum()), columns.basis.rank - 1)
+    covariance = products.gram / products.weight - np.outer(products.means, products.means)
+    variances, directions = np.linalg.eigh(covariance / np.outer(scales, scales))
+    available = min(int((variances > 1e-13 * variances[-1]).sum()), decomposition.basis.rank - 1)
     if components is None or components > available:
         raise invalid("invalid_request", f"Set `components`; these columns have {available}.", field="components")
-    leading, mean = directions[:, -components:], products.y / products.weight
-    covariances = (products.xy / products.weight - products.means * mean) / scales
-    shifted = leading @ (covariances @ leading / variances[-components:]) / scales
-    shifted[0] = columns.target_shift + mean - products.means @ shifted
+    leading = directions[:, -components:]
+    with_target = (products.xy / products.weight - products.means * products.target_mean) / scales
+    shifted = leading @ (with_target @ leading / variances[-components:]) / scales
+    shifted[0] = decomposition.target_mean - products.means @ shifted
     statistics = {"df_model": components, "df_residual": source.rows - components - 1}
     estimate = Estimate(
         linear_model(source.unshift(shifted[None])),

@@ -34,7 +34,7 @@ def lagged(values: NDArray[Cell], lag: int, fill: object) -> NDArray[Cell]:
 
 @dataclass(frozen=True)
 class Moments:
-    """A total weight, a mean, and the sum of squares about it. Adding them up loses no digits."""
+    """Σw, the weighted mean m, and Σw(x − m)². Adding them up loses no digits (Chan, Golub and LeVeque 1983)."""
 
     weight: float = 0.0
     mean: float = 0.0
@@ -46,12 +46,14 @@ class Moments:
             return cls()
         centered = values - values[0]  # exact for a constant
         mean, weight = np.average(centered, weights=weights, returned=True)
-        return cls(weight, values[0] + mean, weight * np.average(np.square(centered - mean), weights=weights))
+        variance = np.average(np.square(centered - mean), weights=weights)
+        return cls(weight, values[0] + mean, weight * variance)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.weight and other.weight):
             return self if self.weight else other
-        weight, gap = self.weight + other.weight, other.mean - self.mean
+        weight = self.weight + other.weight
+        gap = other.mean - self.mean
         between = gap * gap * self.weight * other.weight / weight
         return Moments(weight, self.mean + gap * other.weight / weight, self.squares + other.squares + between)
 

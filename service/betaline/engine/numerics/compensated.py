@@ -1,4 +1,8 @@
-"""Error-free sums and products: a number is held as a pair (high, low), good for about 32 digits."""
+"""Error-free sums and products: a number is held as a pair (high, low), good for about 32 digits.
+
+Functions work cell by cell, and broadcast. The methods are in Ogita, Rump and Oishi (2005), Accurate Sum and Dot
+Product.
+"""
 
 from typing import TypeAlias
 
@@ -12,20 +16,24 @@ _SPLITTER = 2.0**27 + 1
 
 
 def two_sum(a: Floats, b: Floats) -> Pair:
+    """Knuth's sum: the rounded a + b, and exactly what the rounding lost."""
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
 
 
 def _split(a: Floats) -> Pair:
+    """Two halves of 26 bits, whose products are exact."""
     scaled = _SPLITTER * a
     high = scaled - (scaled - a)
     return high, a - high
 
 
 def two_product(a: Floats, b: Floats) -> Pair:
+    """Dekker's product: the rounded a × b, and exactly what the rounding lost."""
     product = a * b
-    (a_high, a_low), (b_high, b_low) = _split(a), _split(b)
+    (a_high, a_low) = _split(a)
+    (b_high, b_low) = _split(b)
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
 
 
@@ -35,6 +43,7 @@ def add(a: Pair, b: Pair) -> Pair:
 
 
 def multiply(a: Pair, b: Pair) -> Pair:
+    """a × b, but for the product of the two low parts."""
     high, low = two_product(a[0], b[0])
     return two_sum(high, low + a[0] * b[1] + a[1] * b[0])
 
@@ -53,7 +62,8 @@ def powers(values: Floats, degree: int) -> list[Pair]:
 
 def total(a: Pair) -> Pair:
     """The sum over the first axis, by pairs, with each addition's rounding error kept."""
-    high, low = a[0], a[1].sum(axis=0)
+    high = a[0]
+    low = a[1].sum(axis=0)
     while len(high) > 1:
         half = len(high) // 2
         sums, errors = two_sum(high[:half], high[half : 2 * half])

@@ -1,16 +1,15 @@
 """A block of the design matrix, with the few products that solvers need."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Floats, Ints, SparseRows
 
 
 @dataclass(frozen=True)
 class SparsePart:
-    values: Any  # a scipy CSR array, rows × columns
+    values: SparseRows
     at: Ints  # where its columns stand among all columns
     dense_at: Ints  # and where the dense ones do
 
@@ -31,7 +30,7 @@ class Matrix:
         return len(self.dense) + (len(self.sparse.at) if self.sparse else 0)
 
     def times(self, coefficients: Floats) -> Floats:
-        """(k, width) coefficients give (k, rows) linear predictors."""
+        """Xb for each row b of the (k, width) coefficients: (k, rows)."""
         if self.sparse is None:
             return coefficients @ self.dense
         return coefficients[:, self.sparse.dense_at] @ self.dense + self._sparse_times(self.sparse, coefficients)
@@ -53,7 +52,7 @@ class Matrix:
         return np.asarray(sparse.values @ coefficients[:, sparse.at].T).T
 
     def project(self, values: Floats) -> Floats:
-        """(k, rows) values give their (k, width) products with each column."""
+        """Xᵀv for each row v of the (k, rows) values: (k, width)."""
         if self.sparse is None:
             # For so few rows, BLAS's matrix product spends longer on packing than on multiplying.
             return np.stack([self.dense @ row for row in values]) if len(values) == 2 else values @ self.dense.T
@@ -63,7 +62,7 @@ class Matrix:
         return result
 
     def squares(self, weights: Floats | None) -> Floats:
-        """The diagonal of `gram`."""
+        """Σwx² for each column, (width,): the diagonal of `gram`."""
         if weights is None and self.sparse is None:
             return np.asarray(np.vecdot(self.dense, self.dense))
         weights = np.ones(self.rows) if weights is None else weights
@@ -71,23 +70,27 @@ class Matrix:
         return np.asarray(Matrix(np.square(self.dense), sparse).project(weights[None])[0])
 
     def gram(self, weights: Floats | None) -> Floats:
-        """XᵀWX, for weights that are not negative."""
+        """XᵀWX, (width, width), for (rows,) weights that are not negative."""
         rooted = self.dense if weights is None else self.dense * np.sqrt(weights)
         dense_gram = rooted @ rooted.T
         if self.sparse is None:
             return dense_gram
-        values, at, dense_at = self.sparse.values, self.sparse.at, self.sparse.dense_at
+        values = self.sparse.values
+        at = self.sparse.at
+        dense_at = self.sparse.dense_at
         weighted = values.copy()
         if weights is not None:
             weighted.data *= np.repeat(weights, np.diff(values.indptr))
         result = np.empty((self.width, self.width))
         result[np.ix_(dense_at, dense_at)] = dense_gram
         result[np.ix_(at, at)] = (values.T.tocsr() @ weighted).toarray()
-        result[np.ix_(at, dense_at)] = cross = weighted.T @ self.dense.T
+        cross = weighted.T @ self.dense.T
+        result[np.ix_(at, dense_at)] = cross
         result[np.ix_(dense_at, at)] = cross.T
         return result
 
     def to_dense(self) -> Floats:
+        """Xᵀ, (width, rows)."""
         if self.sparse is None:
             return self.dense
         result = np.empty((self.width, self.rows))

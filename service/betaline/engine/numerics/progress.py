@@ -45,7 +45,9 @@ def stage(until: float, pace: float = 0.15) -> None:
     """How many sweeps a stage needs is rarely known, so each covers the share `pace` of the way that is left."""
     checkpoint()
     if (supervisor := _current.get()) is not None:
-        supervisor.progress, supervisor.goal, supervisor.pace = max(supervisor.progress, supervisor.goal), until, pace
+        supervisor.progress = max(supervisor.progress, supervisor.goal)
+        supervisor.goal = until
+        supervisor.pace = pace
 
 
 def tracked(results: Iterable[Result], count: int) -> Iterator[Result]:

@@ -27,7 +27,8 @@ class Runner(Protocol):
 
 def use_threads(count: int) -> None:
     global _pool, _threads
-    _pool, _threads = ThreadPoolExecutor(count, "betaline-engine"), count
+    _pool = ThreadPoolExecutor(count, "betaline-engine")
+    _threads = count
 
 
 def run_alone(work: Callable[[Item], Result], item: Item) -> Result:
