@@ -1,0 +1,117 @@
+"""On rows simulated from a model, its intervals cover as they claim, and its AIC is that of its distribution."""
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+from betaline.engine.models.fit import fit
+from betaline.engine.models.predict import Wanted, predict
+from tests.engine.conformance.calculus import density, midpoints
+from tests.engine.conformance.cases import CASES, SHAPES, distinct, each, glm_key
+from tests.engine.support import notices
+
+SIGNALS = np.array([-1, -0.4, 0.3, 1])
+ROWS_A_CELL = 100
+CELLS_A_FIT = 20
+FITS = 30
+
+
+def _estimator(case):
+    """What can change an interval: the family, the distribution, the link, and a switch that is turned on."""
+    return case.family_name, glm_key(case), tuple(name for name, value in case.varied.items() if value is True)
+
+
+ESTIMATORS = distinct((case for case in CASES if case.family.target != "classes"), _estimator)
+
+
+def outcomes(case, dispersion):
+    """(signals, 1000): for each true mean, equally likely targets."""
+    means = np.repeat(case.means(SIGNALS), 1000)
+    return case.glm.distribution.quantile(np.tile(midpoints(1000), len(SIGNALS)), means, dispersion).reshape(-1, 1000)
+
+
+def representative_cells(targets, count, random):
+    """(count, ROWS_A_CELL) samples. They are spread evenly over the means of many more, to take the luck out."""
+    samples = random.choice(targets, (10_000, ROWS_A_CELL))
+    ranks = (midpoints(count) * len(samples)).astype(int)
+    return random.permutation(samples[np.argsort(samples.mean(axis=1))[ranks]])
+
+
+def has_no_intervals(case, interval):
+    """A model that is no plain maximum of a likelihood may have none, if it says so."""
+    model = case.model
+    prediction = predict(model, {"x": [5.0], "z": [0.0], "g": ["a"]}, Wanted(interval=interval))
+    is_absent = bool(np.isnan([prediction.lower, prediction.upper]).any())
+    assert is_absent == ("interval_unavailable" in notices(prediction)), "a missing interval needs its warning"
+    assert not (is_absent and case.family.likelihood and model.estimate.penalty == 0), "`Estimate.factor` is lacking"
+    return is_absent
+
+
+@each(ESTIMATORS)
+def test_confidence_intervals_cover_the_true_mean(case):
+    if has_no_intervals(case, "confidence"):
+        return
+    random = np.random.default_rng(0)
+    cells_a_signal = CELLS_A_FIT // len(SIGNALS)
+    samples = [representative_cells(row, FITS * cells_a_signal, random) for row in outcomes(case, case.dispersion)]
+    truth = np.repeat(case.means(SIGNALS), cells_a_signal)
+    cells = np.arange(CELLS_A_FIT)
+    covered = []
+    for y in np.hstack([sample.reshape(FITS, -1) for sample in samples]):
+        model = fit("y ~ C(cell)", {"y": y, "cell": np.repeat(cells, ROWS_A_CELL)}, case.method())
+        prediction = predict(model, {"cell": cells}, Wanted(interval="confidence"))
+        covered.append((prediction.lower <= truth) & (truth <= prediction.upper))
+    assert 0.94 <= np.mean(covered) <= 0.97
+
+
+@each(case for case in ESTIMATORS if case.has_numeric_target)
+def test_prediction_intervals_cover_new_targets(case):
+    if has_no_intervals(case, "prediction"):
+        return
+    targets = outcomes(case, case.dispersion)
+    model = fit("y ~ x", {"y": targets.ravel(), "x": np.repeat(SIGNALS, 1000)}, case.method())
+    assert_covers(predict(model, {"x": SIGNALS}, Wanted(interval="prediction")), targets)
+
+
+@each(case for case in ESTIMATORS if case.has_numeric_target and case.family.likelihood)
+def test_a_weight_narrows_a_prediction_interval_where_it_is_a_precision(case):
+    if has_no_intervals(case, "prediction") or "weights" not in case.family.roles:
+        return
+    precision = 4.0 if case.glm.distribution.weights_are_precisions else 1.0
+    targets = np.vstack([outcomes(case, case.dispersion), outcomes(case, case.dispersion / precision)])
+    rows = {"x": np.tile(SIGNALS, 2), "w": np.repeat([1, precision], len(SIGNALS))}
+    training = {name: np.repeat(values, 1000) for name, values in rows.items()} | {"y": targets.ravel()}
+    model = fit("y ~ x", training, case.method(weights="w"))
+    assert_covers(predict(model, rows | {"w": np.repeat([1.0, 4.0], 4)}, Wanted(interval="prediction")), targets)
+
+
+def assert_covers(prediction, targets):
+    """Where targets can tie, as counts do, an interval cannot help covering more than it claims."""
+    covered = (prediction.lower[:, None] <= targets) & (targets <= prediction.upper[:, None])
+    can_tie = (np.diff(targets) == 0).any()
+    assert covered.mean(axis=1).min() >= 0.94, "`prediction_interval` is too narrow"
+    assert covered.mean() <= (0.99 if can_tie else 0.97), "`prediction_interval` is too wide"
+
+
+@each(ESTIMATORS)
+def test_the_aic_is_that_of_the_distribution_or_is_not_given(case):
+    model, y = case.model, case.rows["y"]
+    statistics = model.estimate.statistics
+    log_likelihood = statistics.get("log_likelihood", np.nan)
+    if np.isnan(log_likelihood) or np.isnan(statistics["aic"]):
+        assert np.isnan([statistics.get("aic", np.nan), statistics.get("bic", np.nan)]).all()
+        return
+    parameters = statistics["aic"] / 2 + log_likelihood
+    assert_allclose(statistics["bic"], np.log(len(y)) * parameters - 2 * log_likelihood)
+    if not case.family.likelihood:  # its errors follow a law that `glm` does not describe
+        assert round(parameters, 8) in (model.encoding.width, model.encoding.width + 1)
+        return
+    distribution = model.predictor.glm.distribution
+    means = model.predictor.means(predict(model, case.rows).link)
+    deviance = distribution.unit_deviance(y, means).sum()
+    assert_allclose(statistics["deviance"], deviance, rtol=1e-9)
+    dispersion = deviance / len(y) if distribution.estimates_dispersion else 1.0  # R's choice
+    densities = density(lambda probability: distribution.quantile(probability, means, dispersion), y)
+    assert_allclose(log_likelihood, np.log(densities).sum(), rtol=1e-6, err_msg="`log_likelihood`")
+    shapes = [name for name in SHAPES if name in statistics and name not in case.varied]
+    expected = model.encoding.width + distribution.estimates_dispersion + len(shapes)
+    assert_allclose(parameters, expected, err_msg="`extra_parameters`")

@@ -1,0 +1,100 @@
+"""What must hold of every transform, tried on its `example`."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from betaline.engine.formula.transforms import transforms
+from betaline.engine.models.fit import fit
+from betaline.engine.models.predict import predict
+from betaline.engine.models.single_row import RowScorer
+from betaline.errors import InvalidInputError
+from tests.engine.conformance.formulas import EVENTS, example_of, rows_with_gaps
+from tests.engine.support import (
+    LENIENT,
+    as_json,
+    assert_same_model,
+    assert_same_predictions,
+    from_json,
+    in_partitions,
+    records,
+    take,
+)
+
+ROWS = rows_with_gaps(EVENTS, 240)
+NEW_ROWS = rows_with_gaps(EVENTS, 70, seed=1)
+
+each_transform = pytest.mark.parametrize("name", transforms())
+
+
+def fit_example(name, rows):
+    """The target has two classes, as some transforms learn from those."""
+    return fit(f"y ~ {example_of(name)}", rows, EVENTS.method())
+
+
+@cache
+def model_of(name):
+    return fit_example(name, ROWS)
+
+
+@each_transform
+def test_the_example_uses_the_transform_and_predicts(name):
+    assert name in example_of(name)
+    prediction = predict(model_of(name), NEW_ROWS, LENIENT)
+    assert prediction.valid.mean() > 0.7
+    assert np.isfinite(prediction.link[:, prediction.valid]).all()
+
+
+@each_transform
+def test_a_row_with_its_history_is_predicted_as_in_a_batch(name):
+    model = model_of(name)
+    batch = predict(model, NEW_ROWS, LENIENT)
+    history = model.encoding.history
+    for row in range(history, 70, 5):
+        alone = predict(model, take(NEW_ROWS, slice(row - history, row + 1)), LENIENT)
+        np.testing.assert_array_equal(alone.link[:, -1], batch.link[:, row])
+
+
+@each_transform
+def test_the_single_row_form_takes_most_rows_and_gives_the_same_bits(name):
+    model = model_of(name)
+    scorer = RowScorer.of(model)
+    if model.encoding.history:
+        assert scorer is None
+        return
+    assert scorer is not None, "the example must give columns that are independent, and do not separate the classes"
+    batch = predict(model, ROWS, LENIENT).link
+    scores = {at: scorer.scores([row]) for at, row in enumerate(records(ROWS))}
+    taken = [at for at, score in scores.items() if score is not None]
+    assert len(taken) > 0.7 * len(scores), "`for_row` must not leave ordinary rows to the batch"
+    assert [scores[at][0, 0] for at in taken] == batch[0, taken].tolist()
+
+
+@each_transform
+def test_a_stored_model_keeps_what_was_learnt(name):
+    content = as_json(model_of(name))
+    restored = from_json(content)
+    assert as_json(restored) == content
+    assert_same_predictions(predict(restored, NEW_ROWS, LENIENT), predict(model_of(name), NEW_ROWS, LENIENT))
+
+
+@each_transform
+def test_a_streamed_fit_equals_one_in_memory_or_is_refused(name):
+    """The rows are sorted, so that each partition has other levels and another range."""
+    rows = take(ROWS, np.lexsort([ROWS["x"], ROWS["g"].astype(str)]))
+    if model_of(name).recipe.streaming_obstacle is None:
+        assert_same_model(fit_example(name, in_partitions(rows, 70)), model_of(name), NEW_ROWS)
+    else:
+        with pytest.raises(InvalidInputError, match="must be in memory"):
+            fit_example(name, in_partitions(rows, 70))
+
+
+@each_transform
+def test_nothing_is_learnt_from_rows_that_the_fit_leaves_out(name):
+    others = rows_with_gaps(EVENTS, 60, seed=2)
+    others |= {"x": others["x"] / 2 + 0.5, "text": np.full(60, "other words"), "y": np.full(60, np.nan)}
+    padded = fit_example(name, {column: np.concatenate([ROWS[column], others[column]]) for column in ROWS})
+    assert padded.encoding.names == model_of(name).encoding.names
+    scores = [predict(model, NEW_ROWS, LENIENT).link for model in (padded, model_of(name))]
+    np.testing.assert_allclose(*scores, atol=1e-9)
