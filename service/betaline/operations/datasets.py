@@ -12,7 +12,7 @@ from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.common import Paging, Upload
 from betaline.schemas.datasets import DatasetRequest, RowRange
-from betaline.store.catalog import Part
+from betaline.store.catalog import Part, dataset_sha256
 from betaline.store.files import Files
 from betaline.tables.context import ReadOptions
 from betaline.tables.datasets import write_dataset
@@ -97,6 +97,7 @@ def describe_dataset(parts: list[Part]) -> dict[str, Any]:
     warnings = {tuple(notice.values()): notice for part in parts for notice in part.summary["notices"]}
     fields = ["data"] if len(parts) == 1 else [f"part {part.number}" for part in parts]
     return _summarize(parts) | {
+        "sha256": dataset_sha256(parts),
         "parts": [{"number": part.number, "rows": part.summary["rows"]} for part in parts],
         "columns": [_joined_column(columns) for columns in by_name.values()],
         "reading": {field: part.summary["reading"] for field, part in zip(fields, parts, strict=True)},

@@ -48,6 +48,7 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "options": _options(model),
         "data_sha256": document.data_sha256,
         "data_kept": stored.version.data_key is not None,
+        "source": _source(stored),
         "inputs": [column.model_dump(exclude_none=True) for column in document.inputs],
         "rows": model.rows and asdict(model.rows),
         "classes": classes and classes.labels,
@@ -63,6 +64,11 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "na_values": document.na_values,
         "warnings": model.notices,
     }
+
+
+def _source(stored: StoredModel) -> dict[str, Any]:
+    source = stored.document.source
+    return {"dataset": source and source.dataset, "sha256": source and source.sha256}
 
 
 def coefficients(model: Model) -> ResultTable:

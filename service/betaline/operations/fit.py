@@ -72,6 +72,7 @@ def fit(
             description=request.description,
             tags=request.tags,
             data_sha256=data_sha256,
+            source=sources.origin,
             reading={name: asdict(reading) for name, reading in sources.readings.items()},
         )
     stored, replayed = save(services, document, model, "model.fit", data_key, (idempotency_key, fingerprint), ticket)

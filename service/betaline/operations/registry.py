@@ -8,6 +8,7 @@ from betaline.operations.describe import summarize
 from betaline.operations.services import Services
 from betaline.schemas.audit import AuditQuery
 from betaline.schemas.common import Paging
+from betaline.schemas.models import AliasRequest
 from betaline.store.registry import LATEST
 
 
@@ -31,11 +32,11 @@ def delete_model(services: Services, ref: str, *, every_version: bool) -> None:
         services.store.files.delete(version.artifact_key, version.data_key)
 
 
-def set_alias(services: Services, name: str, alias: str, version: int) -> dict[str, Any]:
+def set_alias(services: Services, name: str, alias: str, request: AliasRequest) -> dict[str, Any]:
     if alias == LATEST:
         raise invalid("invalid_request", "`latest` is reserved for the latest version.", field="alias")
-    previous = services.store.registry.set_alias(name, alias, version)
-    return {"name": name, "alias": alias, "version": version, "previous_version": previous}
+    previous = services.store.registry.set_alias(name, alias, request.version, request.replaces)
+    return {"name": name, "alias": alias, "version": request.version, "previous_version": previous}
 
 
 def export_model(services: Services, ref: str) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from betaline.errors import ConflictError, Notice, invalid
 from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest, Upload
+from betaline.schemas.documents import SourceDocument
+from betaline.store.catalog import dataset_sha256
 from betaline.tables.context import Context, Reading, ReadOptions
 from betaline.tables.files import read_file
 from betaline.tables.json_tables import json_table
@@ -42,6 +44,7 @@ class Sources(ExitStack):
         self._options = read_options(services, request, na_values)
         self._contexts: list[Context] = []
         self.dataset: OpenDataset | None = None  # the last one read
+        self.origin: SourceDocument | None = None  # its name and digest
 
     @property
     def notices(self) -> list[Notice]:
@@ -88,6 +91,7 @@ class Sources(ExitStack):
         store = self._services.store
         parts = store.catalog.get(name)
         self.dataset = dataset = open_dataset(store, parts, field, self._options)
+        self.origin = SourceDocument(dataset=name, sha256=dataset_sha256(parts))
         if len(parts) > _MOST_HELD_OPEN:
             return dataset.stored.whole(dataset.groups)
         try:

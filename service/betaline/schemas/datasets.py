@@ -38,6 +38,7 @@ class DatasetPart(Reply):
 
 
 class DatasetReply(DatasetItem):
+    sha256: str = Field(description="Of the dataset as it is stored. A model's `source` holds the same digest.")
     parts: list[DatasetPart]
     columns: list[DatasetColumn]
     reading: dict[str, FileReading]

@@ -7,7 +7,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from betaline.engine.glm.links import links
 from betaline.engine.predictors.classifiers import CLASSIFIERS
-from betaline.schemas.common import ColumnName, Fields, FileReading, Label, StrictFields
+from betaline.schemas.common import ColumnName, Fields, FileReading, Label, Name, StrictFields
 from betaline.schemas.models import Description, FamilyName, FitOptions, ModelName, Tags
 from betaline.schemas.options import options_model
 
@@ -91,6 +91,11 @@ class RowsDocument(Fields):
     dropped: int = Field(ge=0, lt=2**53)
 
 
+class SourceDocument(Fields):
+    dataset: Name
+    sha256: str = Field(max_length=64)
+
+
 _Terms = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(max_length=10_000)]
 
 
@@ -125,6 +130,7 @@ class ModelDocument(Fields):
     steps: list[StepDocument] = Field(default_factory=list)
     warnings: list[NoticeDocument] = Field(default_factory=list)
     data_sha256: str | None = None
+    source: SourceDocument | None = Field(None, description="The stored dataset that it was fitted to.")
     reading: dict[str, FileReading] = Field(default_factory=dict)
 
 

@@ -82,8 +82,23 @@ class FitRequest(TableRequest, FitOptions, _FitCore):
     pass
 
 
+class _RefitCore(StrictFields):
+    data: TableSource = Field(None, description="The training rows. Default: the model's source dataset, as it is now.")
+    strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
+    keep_data: bool | None = Field(None, description="Keep the columns used. Default: if the model kept its own.")
+    description: Description | None = Field(None, description="Default: the model's own.")
+    tags: Tags | None = Field(None, description="Default: the model's own.")
+
+
+class RefitRequest(TableRequest, _RefitCore):
+    pass
+
+
 class AliasRequest(StrictFields):
     version: int = Field(ge=1, lt=10**9)
+    replaces: int | None = Field(
+        None, ge=0, lt=10**9, description="The version that the alias must point at now, or 0 if it must be new."
+    )
 
 
 class Deletion(Fields):
@@ -149,6 +164,13 @@ class SelectionStep(Reply):
     criterion: float | None
 
 
+class ModelSource(Reply):
+    """Which rows made a version."""
+
+    dataset: str | None = Field(description="Null unless the rows were a stored dataset.")
+    sha256: str | None = Field(description="The dataset's digest at the time of the fit.")
+
+
 class ModelSummary(Reply):
     name: str
     version: int
@@ -164,6 +186,7 @@ class ModelReply(ModelSummary):
     options: dict[str, Any] = Field(description="The options in force. `penalty` is the number used.")
     data_sha256: str | None = Field(description="Of the columns used, whatever format they came in.")
     data_kept: bool
+    source: ModelSource
     inputs: list[ModelInput]
     rows: Rows | None
     classes: list[Label] | None

@@ -1,5 +1,7 @@
 """Stored datasets, by name. Each is one or more parts."""
 
+import hashlib
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
@@ -20,6 +22,12 @@ class Part:
     summary: dict[str, Any]
     data_key: str
     created_at: str = field(default_factory=timestamp)
+
+
+def dataset_sha256(dataset: Sequence[Part]) -> str:
+    """Differs if the file of any part does, or the way in which it is read."""
+    contents = [(part.summary["sha256"], part.summary["layout"]) for part in dataset]
+    return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -104,12 +104,17 @@ class Registry:
             record(connection, "model.delete", doomed[0].name, versions=sorted(each.version for each in doomed))
             return doomed
 
-    def set_alias(self, name: str, alias: str, version: int) -> int | None:
-        """Returns the version that the alias pointed at before."""
+    def set_alias(self, name: str, alias: str, version: int, replaces: int | None = None) -> int | None:
+        """Returns the version that the alias pointed at before, which must be `replaces` if that is given: 0 for none.
+
+        Writers take turns, so of several that replace the same version only the first succeeds.
+        """
         this = (aliases.c.name == name) & (aliases.c.alias == alias)
         with self._database.writing() as connection:
             _resolve(connection, f"{name}@{version}")
             previous: int | None = connection.execute(delete(aliases).where(this).returning(aliases.c.version)).scalar()
+            if replaces is not None and replaces != (previous or 0):
+                raise _moved(f"{name}@{alias}", previous, replaces)
             connection.execute(insert(aliases).values(name=name, alias=alias, version=version))
             record(connection, "alias.set", name, alias=alias, version=version, previous_version=previous)
             return previous
@@ -122,6 +127,12 @@ class Registry:
                 _resolve(connection, f"{name}@{LATEST}")
                 raise NotFoundError("alias_not_found", f"Model {quoted(name)} has no alias {quoted(alias)}.")
             record(connection, "alias.delete", name, alias=alias, previous_version=previous)
+
+
+def _moved(ref: str, found: int | None, expected: int) -> ConflictError:
+    actual = "does not exist" if found is None else f"points at version {found}"
+    wanted = f"version {expected}" if expected else "no such alias"
+    return ConflictError("alias_moved", f"{ref} {actual}, but `replaces` expects {wanted}. Nothing was changed.")
 
 
 def _insert(connection: Connection, new: NewVersion) -> Version:

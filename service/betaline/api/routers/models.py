@@ -1,5 +1,6 @@
 """Fit, list, describe, promote, move and delete models."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -18,9 +19,10 @@ from betaline.operations.answers import Answer
 from betaline.operations.describe import model_answer
 from betaline.operations.fit import check_fit, fit
 from betaline.operations.importing import import_model
+from betaline.operations.refit import refit_request
 from betaline.schemas.common import Page, Paging
 from betaline.schemas.documents import GivenCoefficients, ModelDocument
-from betaline.schemas.models import Alias, AliasRequest, Deletion, FitRequest, ModelReply, ModelSummary
+from betaline.schemas.models import Alias, AliasRequest, Deletion, FitRequest, ModelReply, ModelSummary, RefitRequest
 
 router = APIRouter(tags=["Models"])
 
@@ -35,6 +37,22 @@ def _created(request: Request, answer: Answer, chosen: str) -> Response:
     return reply(answer, chosen, 201, headers | ({"Idempotent-Replayed": "true"} if answer.replayed else {}))
 
 
+async def _fit(request: Request, fields_of: Callable[[Payload], FitRequest], idempotency_key: str | None) -> Response:
+    runtime = runtime_of(request)
+    chosen = choose_format(request, _FORMATS)
+    services = runtime.services
+    if wants_job(request):
+        return await runtime.as_job(
+            request,
+            "fit",
+            chosen,
+            lambda payload: partial(fit, services, check_fit(services, fields_of(payload)), idempotency_key),
+        )
+    return await runtime.long(
+        request, lambda payload: _created(request, fit(services, fields_of(payload), idempotency_key), chosen)
+    )
+
+
 @router.post(
     "/v1/models",
     summary="Fit a model",
@@ -44,22 +62,7 @@ def _created(request: Request, answer: Answer, chosen: str) -> Response:
 )
 async def fit_model(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
     """Fit a model, and store it as the next version of its name."""
-    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
-    if wants_job(request):
-        return await runtime.as_job(
-            request,
-            "fit",
-            chosen,
-            lambda payload: partial(
-                fit, runtime.services, check_fit(runtime.services, payload.parse(FitRequest)), idempotency_key or None
-            ),
-        )
-    return await runtime.long(
-        request,
-        lambda payload: _created(
-            request, fit(runtime.services, payload.parse(FitRequest), idempotency_key or None), chosen
-        ),
-    )
+    return await _fit(request, lambda payload: payload.parse(FitRequest), idempotency_key or None)
 
 
 def _importable(payload: Payload) -> ModelDocument | GivenCoefficients:
@@ -113,6 +116,23 @@ async def list_versions(request: Request, name: ModelName, paging: Annotated[Pag
     return json_reply(await runtime.short(lambda: registry.list_versions(runtime.services, name, paging)))
 
 
+@router.post(
+    "/v1/models/{ref}/refit",
+    summary="Refit a model on new rows",
+    **declared(
+        ModelReply, 404, 409, status=201, formats=_FORMATS, body=[RefitRequest], examples=examples.TABLE, as_job=True
+    ),
+)
+async def refit_model(request: Request, ref: Ref, idempotency_key: IdempotencyKey = None) -> Response:
+    """Fit the same recipe again, as the next version. Without `data`, it uses the source dataset as that is now."""
+
+    def fields_of(payload: Payload) -> FitRequest:
+        sent = payload if payload.size else replace(payload, body=None)  # every field has a default
+        return refit_request(runtime_of(request).services, ref, sent.parse(RefitRequest))
+
+    return await _fit(request, fields_of, idempotency_key or None)
+
+
 @router.put(
     "/v1/models/{name}/aliases/{alias}",
     summary="Point an alias at a version",
@@ -123,7 +143,7 @@ async def set_alias(request: Request, name: ModelName, alias: AliasName) -> Resp
     runtime = runtime_of(request)
     async with runtime.receive(request) as payload:
         return await runtime.short(
-            lambda: json_reply(registry.set_alias(runtime.services, name, alias, payload.parse(AliasRequest).version))
+            lambda: json_reply(registry.set_alias(runtime.services, name, alias, payload.parse(AliasRequest)))
         )
 
 
