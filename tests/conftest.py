@@ -1,6 +1,8 @@
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
+import numpy as np
+import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import settings
@@ -81,3 +83,12 @@ def server(tmp_path_factory):
 @pytest.fixture
 def data():
     return mixed_data()
+
+
+@pytest.fixture
+def series():
+    """An autoregression of order 2, driven by `x`."""
+    x, y = np.random.default_rng(0).normal(size=(2, 200))
+    for at in range(2, 200):
+        y[at] += 0.6 * y[at - 1] - 0.2 * y[at - 2] + 0.3 * x[at]
+    return pd.DataFrame({"x": x, "y": y})

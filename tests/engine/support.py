@@ -1,19 +1,58 @@
-"""Ways to hand the engine the same rows and models in another form."""
+"""Short ways to call the engine, to hand it the same rows or model in another form, and to compare what it gives."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import orjson
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Categorical
 from betaline.engine.data.named_arrays import frame_of
+from betaline.engine.models.coefficients import coefficient_table
+from betaline.engine.models.fit import fit
 from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.recipe import Method
+from betaline.errors import InvalidInputError
 from betaline.operations.documents import document_of, model_from
 from betaline.schemas.documents import ModelDocument
 
 LENIENT = Wanted(on_invalid="null")
+
+
+def fitted(family, formula, data, **fields):
+    return fit(formula, data, Method.of(family, **fields))
+
+
+def refusal(family, formula, data, **fields):
+    with pytest.raises(InvalidInputError) as raised:
+        fitted(family, formula, data, **fields)
+    return raised.value
+
+
+def predicted(model, data, **wanted):
+    return predict(model, data, Wanted(**wanted))
+
+
+def predictions(model, data):
+    """A list of means or of labels."""
+    values = predict(model, data).values
+    return values.values() if isinstance(values, Categorical) else values.tolist()
+
+
+def terms(model):
+    """The name of each of the `figures`."""
+    return list(model.encoding.names) * model.outputs
+
+
+def figures(model, key="estimate"):
+    """A column of the table of coefficients, class after class."""
+    return getattr(coefficient_table(model.estimate, 0.95), key).ravel()
+
+
+def undefined_terms(model, key):
+    return [term for term, figure in zip(terms(model), figures(model, key), strict=True) if np.isnan(figure)]
 
 
 def take(columns, rows):
@@ -90,3 +129,12 @@ def assert_same_model(found, expected, columns, rtol=1e-9):
         assert_allclose(value, expected.estimate.statistics[name], rtol=rtol, atol=rtol * 1e-4, err_msg=name)
     scores = [predict(model, columns, LENIENT).link for model in (found, expected)]
     assert_allclose(*scores, rtol=rtol, atol=rtol)
+
+
+def assert_same_inference(model, reference):
+    """As a fit of statsmodels."""
+    assert_allclose(figures(model), reference.params, rtol=1e-7)
+    assert_allclose(figures(model, "std_error"), reference.bse, rtol=1e-6)
+    assert_allclose(figures(model, "p_value"), reference.pvalues, rtol=1e-4)
+    assert_allclose(figures(model, "ci_low"), reference.conf_int()[:, 0], rtol=1e-5)
+    assert model.estimate.statistics["log_likelihood"] == pytest.approx(reference.llf)

@@ -148,11 +148,6 @@ def test_rounding_is_no_predictor(start, data, streamed, fields):
     assert codes(answer) == []
 
 
-def test_a_small_spread_far_from_zero_is_no_rounding(api):
-    model = api.fit("ols", "y ~ center(x)", {"x": [1.7e9 + x for x in LINE["x"]], "y": LINE["y"]})
-    assert figures(model)[1] == pytest.approx(2.3)
-
-
 def test_a_fit_that_fails_at_the_last_step_leaves_no_file(start, place, monkeypatch):
     api, document_of = start(), fit.document_of
     monkeypatch.setattr(fit, "document_of", lambda model, **rest: document_of(model, **rest | {"name": "no name"}))

@@ -3,43 +3,45 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
-import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import stats
 
 from betaline.api.routers import predictions
+from tests.engine.support import fitted, predicted
 from tests.support import codes, path_of
 
 
-def test_linear_intervals(api, data):
-    model = api.fit("ols", "amount ~ a + b + g", data, weights="w")
-    fit = smf.wls("amount ~ a + b + g", data, weights=data.w).fit()
-    expected = fit.get_prediction(data[:5])
-    for interval, noise in (("confidence", 0), ("prediction", fit.scale / data.w[:5])):
-        answer = api.predict(model, data[:5], interval=interval, confidence=0.9)
-        bounds = stats.t.interval(0.9, fit.df_resid, expected.predicted, np.sqrt(expected.se_mean**2 + noise))
-        assert_allclose([answer["lower"], answer["upper"]], bounds)
+def test_a_response_holds_the_engines_figures(api, data):
+    request = ("poisson", "count ~ a", data)
+    wanted = {
+        "interval": "prediction",
+        "confidence": 0.8,
+        "counts": [0, 3],
+        "include": ["mode", "link", "contributions"],
+    }
+    answer = api.predict(api.fit(*request, exposure="years"), data[:5], **wanted)
+    expected = predicted(fitted(*request, exposure="years"), data[:5], **wanted)
+    assert_allclose([answer["predictions"], answer["link"]], [expected.values, expected.link[0]])
+    assert_allclose([answer["lower"], answer["upper"], answer["mode"]], [expected.lower, expected.upper, expected.mode])
+    assert_allclose(answer["count_probabilities"], expected.count_probabilities.T)
+    assert_allclose([list(row.values()) for row in answer["contributions"]], expected.contributions[0].T)
+
+
+def test_a_prediction_interval_reads_the_weights_of_new_rows(api, data):
+    request = ("ols", "amount ~ a", data)
+    model = api.fit(*request, weights="w")
+    expected = predicted(fitted(*request, weights="w"), data[:5], interval="prediction")
+    assert_allclose(api.predict(model, data[:5], interval="prediction")["upper"], expected.upper)
     assert codes(api.predict(model, data[:5].drop(columns="w"), interval="prediction")) == ["weights_assumed"]
 
 
-def test_glm_intervals_are_formed_on_the_link_scale(api, data):
-    model = api.fit("poisson", "count ~ a", data, exposure="years")
-    reference = smf.glm("count ~ a", data, family=sm.families.Poisson(), exposure=data.years).fit(tol=1e-13)
-    expected = reference.get_prediction(data[:5], exposure=data.years[:5])
-    answer = api.predict(
-        model, data[:5], interval="confidence", counts=[0, 3], include=["mode", "link", "contributions"]
-    )
-    assert_allclose(np.c_[answer["lower"], answer["upper"]], expected.conf_int(), rtol=1e-6)
-    assert_allclose(answer["count_probabilities"], stats.poisson.pmf([0, 3], expected.predicted[:, None]))
-    assert answer["mode"] == np.floor(expected.predicted).tolist()
-    assert_allclose([sum(row.values()) for row in answer["contributions"]], answer["link"])
+def test_a_transformed_target_is_named(api, data):
+    assert api.predict(api.fit("ols", "log1p(amount) ~ a", data), data[:1])["prediction_scale"] == "log1p(amount)"
 
 
-def test_count_intervals_cover_new_counts(api, data):
-    model = api.fit("poisson", "count ~ a + b + g", data, exposure="years")
-    answer = api.predict(model, data, interval="prediction", confidence=0.8)
-    assert 0.8 < data["count"].between(answer["lower"], answer["upper"]).mean() < 0.98
+def test_votes_have_no_probabilities(api):
+    model = api.fit("perceptron", "y ~ x", {"x": [1, 2, 3, 4], "y": ["a", "a", "b", "b"]})
+    answer = api.predict(model, {"x": [1, 4]})
+    assert (answer["predictions"], "probabilities" in answer) == (["a", "b"], False)
 
 
 def test_the_event_can_be_the_first_class(api, data):

@@ -9,6 +9,9 @@ import pytest
 from tests.scale.cases import FITS, awkward_data
 from tests.support import LINE, assert_same_fit, codes, figures, mixed_data, path_of, problem_of
 
+# Between them, these read every kind of column and of target. tests/engine/data streams all of the fits.
+WAYS_TO_READ = ["ols", "collinear", "logistic", "separated", "shares", "no row left out", "poisson"]
+
 
 def as_csv(frame, index):
     return frame.to_csv(index=index).encode()
@@ -26,11 +29,11 @@ def streaming(start, monkeypatch):
 
 @pytest.fixture(scope="module")
 def in_memory(api):
-    return {case: api.fit(*fit[:2], awkward_data(), **fit[2]) for case, fit in FITS.items()}
+    return {case: api.fit(*FITS[case][:2], awkward_data(), **FITS[case][2]) for case in WAYS_TO_READ}
 
 
 @pytest.mark.parametrize("save", [pd.DataFrame.to_parquet, as_csv])
-@pytest.mark.parametrize("case", FITS)
+@pytest.mark.parametrize("case", WAYS_TO_READ)
 def test_a_streamed_fit_equals_one_in_memory(in_memory, streaming, case, save):
     family, formula, fields = FITS[case]
     model = streaming.fit(family, formula, streaming.upload_in_parts(awkward_data(), 200, save), **fields)
