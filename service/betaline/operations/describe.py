@@ -96,8 +96,9 @@ def _statistics(model: Model) -> dict[str, Any]:
     known = model.estimate.statistics
     is_linear = model.predictor.loss.quadratic
     names = [*_OF_EVERY_MODEL, *(_OF_LINEAR_MODELS if is_linear else ())]
+    names += [] if model.predictor.glm is None else model.predictor.glm.distribution.shape
     names += [name for name in Statistics.model_fields if np.isfinite(known.get(name, np.nan))]
     statistics: dict[str, Any] = {name: finite(known.get(name, np.nan)) for name in names}
-    for name in ("df_residual", "df_model"):
+    for name in statistics.keys() & {"df_residual", "df_model", "clusters"}:
         statistics[name] = None if statistics[name] is None else int(min(max(statistics[name], 0), 2**53))
     return statistics | ({"r_squared_centered": model.encoding.intercept} if is_linear else {})

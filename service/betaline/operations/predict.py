@@ -75,7 +75,7 @@ def wanted_by(request: PredictRequest) -> Wanted:
 
 def score_table(model: Model, table: Table, request: PredictRequest, rows_before: int = 0) -> Scored:
     weights = model.recipe.roles.weights
-    weighted = request.interval == "prediction" and weights is not None and table.find(weights) is not None
+    weighted = wanted_by(request).needs_weights(model) and weights is not None and table.find(weights) is not None
     lenient = request.on_invalid == "null" and not model.encoding.history
     frame = replace(scoring_frame(table, model, weighted=weighted, lenient=lenient), rows_before=rows_before)
     outputs: list[Output] = [] if request.id is None else [_identifiers(table, request.id, model)]

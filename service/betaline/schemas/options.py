@@ -15,11 +15,8 @@ from betaline.schemas.common import StrictFields
 def options_model(name: str, family_names: Iterable[str], *, defining: bool = False) -> type[StrictFields]:
     """Fields come in the order of the families that first take them. `defining` keeps those that define a model."""
     names = dict.fromkeys(option for family in family_names for option in family_named(family).option_named)
-    fields = {
-        option: _field(every_option()[option])
-        for option in names
-        if every_option()[option].defines_model or not defining
-    }
+    options = (every_option()[option] for option in names)
+    fields = {option.name: _field(option) for option in options if option.defines_model or not defining}
     return create_model(name, __base__=StrictFields, **fields)
 
 

@@ -108,3 +108,22 @@ def test_the_quasi_binomial_scales_the_errors_and_has_no_likelihood():
 def test_options_that_contradict_each_other_are_refused(options):
     with pytest.raises(InvalidInputError, match=next(iter(options))):
         Method.of("logistic", **options)
+
+
+@every_link
+@pytest.mark.parametrize("outcome", [0, 1])
+@pytest.mark.parametrize(("rows", "rare"), [(60, 1), (60, 8), (30_000, 1)])
+def test_a_level_of_one_outcome_is_separated_however_rare(link, outcome, rows, rare):
+    random = np.random.default_rng(2)
+    x = random.normal(size=(2, rows))
+    y = (random.random(rows) < DISTRIBUTIONS[link].cdf(x[0])).astype(int)
+    y[:rare] = outcome
+    columns = {"y": y, "a": x[0], "b": x[1], "rare": (np.arange(rows) < rare).astype(float)}
+    without = fit(
+        "y ~ a + b", {name: values[rare:] for name, values in columns.items()}, Method.of("logistic", link=link)
+    )
+
+    model = fit("y ~ a + b + rare", columns, Method.of("logistic", link=link))
+
+    assert [notice.code for notice in model.notices] == ["separation"]
+    assert_allclose(model.estimate.std_errors[0], [*without.estimate.std_errors[0], np.nan], rtol=1e-4)

@@ -1,5 +1,6 @@
 """The columns that a model reads, already typed."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -94,6 +95,12 @@ class Categorical:
         positions: dict[Label, int] = {}
         codes = [-1 if value is None else positions.setdefault(value, len(positions)) for value in values]
         return cls(np.array(codes, dtype=np.int32), list(positions))
+
+    @cached_property
+    def fingerprints(self) -> Ints:
+        """64 bits for each label, by which the same level is known in any partition and on any machine."""
+        names = (level_name(label).encode(errors="surrogatepass") for label in self.labels)
+        return np.frombuffer(b"".join(hashlib.blake2s(name, digest_size=8).digest() for name in names), "<u8")
 
     def values(self) -> list[Label | None]:
         labels = np.empty(len(self.labels) + 1, dtype=object)

@@ -71,15 +71,22 @@ class Family:
             if name not in self.accepts:
                 takes = ", ".join(sorted(self.accepts))
                 raise inapplicable(name, f"does not apply to the family {self.name}, which takes: {takes}")
-        for name, value in options.given.items():
-            option = self.option_named[name]
+        self._check_choices(options)
+        for name in options.given:
+            if lack := self.option_named[name].needs(options):
+                raise inapplicable(name, f"needs {lack}")
+        if "exposure" in roles and not self.glm(options).link.gives_ratios:
+            raise inapplicable("exposure", "needs the log link, under which it multiplies the mean")
+
+    def _check_choices(self, options: Options) -> None:
+        for name, option in self.option_named.items():
+            value = options.given.get(name)
             if option.choices and isinstance(value, str) and value not in option.choices:
                 raise inapplicable(name, f"must be one of {listing(option.choices)} for the family {self.name}")
-            if lack := option.needs(options):
-                raise inapplicable(name, f"needs {lack}")
 
     def predictor(self, stored: StoredPredictor, options: Options, statistics: Mapping[str, float]) -> Predictor:
         """The inverse of `Predictor.stored`."""
+        self._check_choices(options)
         if self.restore is not None:
             return self.restore(stored, options)
         if stored.link in CLASSIFIERS and self.target != "number":

@@ -9,29 +9,33 @@ from betaline.engine.data.source import Block, Source
 from betaline.engine.families import Family
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.generalized import fit_glm
+from betaline.engine.fitting.glm_options import DISPERSION
+from betaline.engine.fitting.glm_warnings import with_count_warning
 from betaline.engine.fitting.options import INFERENCE_OPTIONS, PENALTY, PENALTY_OPTIONS, covariance_of
 from betaline.engine.fitting.overdispersion import excess_dispersion, score_sums, score_test
 from betaline.engine.glm.distributions import Glm
-from betaline.engine.glm.distributions.poisson import Poisson
+from betaline.engine.glm.distributions.poisson import Poisson, QuasiPoisson
 from betaline.engine.glm.links.log import Log
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.options import Options
 
 
 def glm(options: Options) -> Glm:
-    return Poisson().glm(Log())
+    return (QuasiPoisson() if options[DISPERSION] == "estimated" else Poisson()).glm(Log())
 
 
 def fit(training: Training) -> Estimate:
-    estimate = _with_score_test(fit_glm(training, glm(training.options)), training.source)
-    if math.isnan(estimate.statistics["log_likelihood"]):
-        message = "The target is not all whole numbers, so it has no likelihood, AIC or BIC. For rates, fit the counts "
-        estimate = estimate.warning("non_integer_counts", message + "with `exposure`.")
+    likelihood = glm(training.options)
+    estimate = fit_glm(training, likelihood)
+    if likelihood.estimates_dispersion:
+        return estimate
+    estimate = with_count_warning(_with_score_test(estimate, training.source))
     dispersion = excess_dispersion(estimate.statistics, training.source.rows)
     if dispersion is not None and training.options[PENALTY] == 0 and not covariance_of(training.options).is_robust:
         message = (
             f"The counts vary {dispersion:.3g} times as much as a Poisson's would, so the standard errors are about "
-            f"{dispersion**0.5:.2g} times too small. Refit with covariance=hc0."
+            f"{dispersion**0.5:.2g} times too small. Refit with family=negative_binomial or dispersion=estimated, "
+            "which widen the prediction intervals too, or with covariance=hc0 for the errors alone."
         )
         estimate = estimate.warning("overdispersion", message)
     return estimate
@@ -61,7 +65,7 @@ FAMILY = Family(
     fit,
     "number",
     glm,
-    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS),
+    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS, DISPERSION),
     roles=("weights", "offset", "exposure"),
     likelihood=True,
     streams=True,

@@ -113,4 +113,8 @@ class Decomposition:
         """With the standard errors of the estimator that the options name."""
         found = covariance_of(self.training.options).estimate(self.training.source, equations)
         estimate = replace(estimate.with_statistics(**found.statistics), notices=estimate.notices + found.notices)
-        return self.with_errors(estimate, found.factor)
+        estimate = self.with_errors(estimate, found.factor)
+        if found.undefined is None or estimate.std_errors is None or not found.undefined.any():
+            return estimate
+        undefined = found.undefined.reshape(estimate.std_errors.shape)
+        return replace(estimate, std_errors=np.where(undefined, np.nan, estimate.std_errors), factor=None)

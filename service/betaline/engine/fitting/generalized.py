@@ -8,6 +8,7 @@ import numpy as np
 from betaline.engine.data.source import Block, Source
 from betaline.engine.fitting.decomposition import Decomposition, PredictorOf, check_size
 from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.glm_warnings import with_dispersion_warning
 from betaline.engine.fitting.linear import information_criteria
 from betaline.engine.fitting.options import PENALTY
 from betaline.engine.fitting.penalty import fit_penalized
@@ -39,12 +40,18 @@ def fit_likelihood(training: Training, loss: Loss, predictor_of: PredictorOf) ->
     if training.options[PENALTY] != 0:
         estimate, shifted = fit_penalized(training, loss, predictor_of)
         return replace(estimate, statistics=likelihood_statistics(source, loss, shifted))
-    check_size(source.width * loss.outputs)
-    sample = sample_of(source, source.width * loss.outputs)
-    sampled = None if sample is None else Decomposition.of_sample(training, sample)
-    decomposition = sampled or Decomposition.of(training)
-    fit = maximize_likelihood(source, loss, decomposition.products, decomposition.basis, sample if sampled else None)
+    decomposition, sample = decompose(training, loss.outputs)
+    fit = maximize_likelihood(source, loss, decomposition.products, decomposition.basis, sample)
     return with_inference(decomposition, loss, fit, predictor_of)
+
+
+def decompose(training: Training, outputs: int) -> tuple[Decomposition, Source | None]:
+    """The columns' basis, and the sample that it comes from, if one was enough to tell."""
+    source = training.source
+    check_size(source.width * outputs)
+    sample = sample_of(source, source.width * outputs)
+    sampled = None if sample is None else Decomposition.of_sample(training, sample)
+    return (Decomposition.of(training), None) if sampled is None else (sampled, sample)
 
 
 def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit, predictor_of: PredictorOf) -> Estimate:
@@ -58,6 +65,8 @@ def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit,
         statistics=_statistics(source, loss, float(deviance), float(pearson), rank=decomposition.basis.rank),
         converged=fit.converged,
     )
+    if loss.estimates_dispersion:
+        estimate = with_dispersion_warning(estimate)
     equations = EstimatingEquations(loss, fit.coefficients, fit.factor, estimate.dispersion)
     estimate = decomposition.with_covariance(estimate, equations)
     return _separated(estimate, fit, training) if fit.unbounded.any() else estimate

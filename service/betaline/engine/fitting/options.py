@@ -31,9 +31,9 @@ CONFIDENCE = Option("confidence", 0.95, "The level of intervals.", float, {"gt":
 COVARIANCE = Option(
     "covariance",
     "classical",
-    "`hc0` to `hc3` are White's errors, `hac` Newey-West's.",
+    "`hc0` to `hc3` are White's errors, `hac` Newey-West's, and `cluster` allows dependence within groups.",
     choices=tuple(covariances()),
-    needs=_needs_no_penalty,
+    needs=lambda options: _needs_no_penalty(options) or covariance_of(options).lack,
 )
 SELECT = Option[str | None](
     "select", None, "Stepwise selection of terms, in both directions.", choices=("aic", "bic"), needs=_needs_no_penalty

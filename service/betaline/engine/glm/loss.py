@@ -23,12 +23,14 @@ class Loss(ABC):
     """A negative log-likelihood at a dispersion of 1, up to a constant. Linear predictors `eta` are (outputs, rows).
 
     A `quadratic` loss is half a squared error, which one sweep describes in full. `has_free_intercepts` says that
-    adding one number to every output changes nothing.
+    adding one number to every output changes nothing. One that `sets_own_scale` is in the target's units and never
+    nears 0, so that a change in it is small or large beside its own value alone.
     """
 
     outputs = 1
     quadratic = False
     has_free_intercepts = False
+    sets_own_scale = False
 
     @abstractmethod
     def terms(self, eta: Floats, y: Floats) -> RowTerms: ...
@@ -57,6 +59,11 @@ class Loss(ABC):
         """This loss with its expected curvature in place of the observed one. R takes standard errors from that."""
         return self
 
+    @property
+    def starter(self) -> "Loss | None":
+        """Where η = 0 has no valid mean: a quadratic loss whose minimum starts a fit that has no intercept."""
+        return None
+
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         """Each row's unit deviance: twice its loss, less that of an exact fit. The shape is (rows,)."""
         return 2 * self.terms(eta, y).loss
@@ -68,6 +75,11 @@ class Loss(ABC):
     @property
     def estimates_dispersion(self) -> bool:
         """Whether the data decide the scale of the errors, so that tests are t and F, and not z and χ²."""
+        return False
+
+    @property
+    def estimates_shape(self) -> bool:
+        """Whether a fit estimates part of the loss itself, so that two fits' deviances cannot be compared."""
         return False
 
     @property

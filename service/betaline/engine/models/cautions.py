@@ -4,7 +4,6 @@ import numpy as np
 
 from betaline.engine.fitting.overdispersion import excess_dispersion
 from betaline.engine.formula.design import Design
-from betaline.engine.glm.distributions import CountDistribution
 from betaline.engine.models.model import Model, row_spans
 from betaline.engine.models.scoring import Scores
 from betaline.engine.numerics.arrays import Bools, lagged
@@ -90,14 +89,15 @@ def _moving_rows(model: Model, design: Design, span: slice) -> Bools:
 def overdispersed(model: Model, figures: str) -> list[Notice]:
     """`figures` names those of an answer that take the counts' variance to be a Poisson's."""
     glm = model.predictor.glm
-    if glm is None or not isinstance(glm.distribution, CountDistribution) or glm.estimates_dispersion or not model.rows:
+    if glm is None or not glm.distribution.has_poisson_variance or not model.rows:
         return []
     dispersion = excess_dispersion(model.estimate.statistics, model.rows.used)
     if dispersion is None:
         return []
     message = (
         f"The training counts varied {dispersion:.3g} times as much as a Poisson's would, so the {figures} "
-        "understate the uncertainty. The expected counts still hold."
+        "understate the uncertainty. The expected counts still hold. For these figures, refit with "
+        "family=negative_binomial or dispersion=estimated."
     )
     return [Notice("overdispersion", message)]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.data.named_arrays import NamedArrays, frame_of
-from betaline.engine.glm.distributions import CountDistribution, Interval
+from betaline.engine.glm.distributions import CountDistribution, Glm, Interval
 from betaline.engine.models import cautions, intervals
 from betaline.engine.models.forecasting import feed_back
 from betaline.engine.models.invalid_rows import InvalidRows
@@ -33,6 +33,14 @@ class Wanted:
     include: Collection[Extra] = ()
     counts: Sequence[int] | None = None
     on_invalid: Literal["error", "null"] = "error"
+
+    def needs_weights(self, model: Model) -> bool:
+        """Whether it asks for a figure of a new row's own distribution, which the row's weight may narrow."""
+        glm = model.predictor.glm
+        if glm is None or model.classes is not None or not glm.distribution.weights_are_precisions:
+            return False
+        mode_depends = "mode" in self.include and not glm.distribution.has_additive_errors
+        return self.interval == "prediction" or self.counts is not None or mode_depends
 
     def check(self, model: Model) -> None:
         """Refuses what this model cannot give."""
@@ -120,13 +128,23 @@ def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
     if "mode" in wanted.include:
         if glm is None or model.classes is not None:
             prediction.mode = scores.classes(USUAL_THRESHOLD)
-        else:
+        elif glm.distribution.has_additive_errors:
             prediction.mode = glm.distribution.mode(scores.means, model.estimate.dispersion)
+        else:
+            dispersion = model.estimate.dispersion / _precisions(scores, glm, "a mode", prediction.notices)
+            prediction.mode = glm.distribution.mode(scores.means, dispersion)
     if "contributions" in wanted.include:
         prediction.contributions = _contributions(scores)
     if wanted.counts is not None and glm is not None and isinstance(glm.distribution, CountDistribution):
         counts = np.array(wanted.counts, dtype=float)[:, None]
-        prediction.count_probabilities = glm.distribution.probability(counts, scores.means, model.estimate.dispersion)
+        dispersion = model.estimate.dispersion / _precisions(scores, glm, "a count's probability", prediction.notices)
+        prediction.count_probabilities = glm.distribution.probability(counts, scores.means, dispersion)
+        if np.isnan(prediction.count_probabilities[:, scores.valid]).any():
+            message = (
+                "The counts have no probabilities, as this model does not know their spread. A quasi-Poisson with a "
+                "penalty has no dispersion, and imported coefficients need their `theta`."
+            )
+            prediction.notices.append(Notice("counts_unavailable", message))
 
 
 def _contributions(scores: Scores) -> Floats:
@@ -150,16 +168,24 @@ def _interval(scores: Scores, wanted: Wanted, notices: list[Notice]) -> Interval
     errors = intervals.link_errors(scores, model.estimate.factor)
     if wanted.interval == "confidence":
         return intervals.confidence_interval(scores, glm, errors, wanted.confidence)
-    weights: Floats | float = 1.0
-    name = model.recipe.roles.weights if glm.distribution.weights_are_precisions else None
-    if name is not None and name in frame.numbers:
-        weights = frame.numbers[name]
-        rule = "a prediction interval needs a weight above 0"
-        refuse([out_of_bounds(frame, name, ~(weights > 0), rule)], scores.valid)
-    elif name is not None:
-        message = f"The fit was weighted, and these rows have no column {quoted(name)}, so each has a weight of 1."
-        notices.append(Notice("weights_assumed", message))
+    weights = _precisions(scores, glm, "a prediction interval", notices)
     return intervals.prediction_interval(scores, glm, errors, wanted.confidence, weights)
+
+
+def _precisions(scores: Scores, glm: Glm, figure: str, notices: list[Notice]) -> Floats | float:
+    """The rows' weights, as far as they narrow the distribution that a `figure` comes from."""
+    frame = scores.design.frame
+    name = scores.model.recipe.roles.weights
+    if name is None or not glm.distribution.weights_are_precisions:
+        return 1.0
+    if name in frame.numbers:
+        weights = frame.numbers[name]
+        refuse([out_of_bounds(frame, name, ~(weights > 0), f"{figure} needs a weight above 0")], scores.valid)
+        return weights
+    message = f"The fit was weighted, and these rows have no column {quoted(name)}, so each has a weight of 1."
+    if (notice := Notice("weights_assumed", message)) not in notices:
+        notices.append(notice)
+    return 1.0
 
 
 def _overdispersion(model: Model, wanted: Wanted) -> list[Notice]:

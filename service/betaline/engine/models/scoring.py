@@ -81,7 +81,8 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     overflows = ~model.predictor.in_range(eta)
     later = undefined_terms(design)
     if encoding.inputs:
-        later.append(Flaw("out_of_range", encoding.inputs[0].name, overflows, lambda _: "the prediction overflows"))
+        cause = "the prediction overflows" if model.predictor.takes_any_score else "the link gives no valid mean here"
+        later.append(Flaw("out_of_range", encoding.inputs[0].name, overflows, lambda _: cause))
     valid = ~flawed_rows(flaws, frame.rows)
     for flaw in later:  # name only a row's first cause, not what follows from it
         if (rows := flaw.rows & valid).any():

@@ -27,12 +27,17 @@ def select_terms(
     if not full.estimate.statistics.get("df_residual", 0) > 0 or not full.estimate.statistics["deviance"] > 0:
         detail = "`select` needs a full model with one likelihood, and residuals left over. Use a lasso penalty."
         raise invalid("option_not_applicable", detail, field="select")
-    fits, price = NestedFits(source, full.predictor.loss), 2 if kind == "aic" else np.log(source.rows)
+    loss = full.predictor.loss
+    if loss.estimates_shape and np.isnan(full.estimate.statistics[str(kind)]):
+        raise invalid("option_not_applicable", "`select` needs a full model that has a likelihood.", field="select")
+    fits, price = NestedFits(source, loss), 2 if kind == "aic" else np.log(source.rows)
     own_columns = dict(zip(whole.terms, full.encoding.terms, strict=True))
 
     def criterion(terms: tuple[Term, ...]) -> float:
         """Up to a constant."""
         specification = replace(whole, terms=terms)
+        if loss.estimates_shape:
+            return refit(specification).estimate.statistics[str(kind)]
         coded = replace(full.encoding, specification=specification).terms
         if all(own_columns[term].parts == again.parts for term, again in zip(terms, coded, strict=True)):
             columns = [np.arange(source.width)[own_columns[term].columns] for term in terms]
@@ -40,7 +45,7 @@ def select_terms(
         else:  # without some term, a category is coded by more columns than the full design has for it
             statistics = refit(specification).estimate.statistics
             fit = NestedFit(statistics["deviance"], int(statistics["df_model"]) + whole.intercept * full.outputs)
-        return float(full.predictor.loss.misfit(source, fit.deviance) + price * fit.parameters)
+        return np.inf if np.isnan(fit.deviance) else float(loss.misfit(source, fit.deviance) + price * fit.parameters)
 
     terms, value = whole.terms, criterion(whole.terms)
     constant = full.estimate.statistics[str(kind)] - value

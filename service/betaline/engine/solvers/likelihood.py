@@ -31,16 +31,21 @@ class LikelihoodFit:
 
 
 def maximize_likelihood(
-    source: Source, loss: Loss, products: CrossProducts, basis: Basis, sample: Source | None = None
+    source: Source,
+    loss: Loss,
+    products: CrossProducts,
+    basis: Basis,
+    sample: Source | None = None,
+    near: Floats | None = None,
 ) -> LikelihoodFit:
-    """Minimise Σ w loss(y, Xb + offset) by Newton's method, from the null model.
+    """Minimise Σ w loss(y, Xb + offset) by Newton's method, from the null model or from `near` the answer.
 
     `products` and `basis` may be those of the `sample`, if that has full rank and is well conditioned.
     """
     scales = np.sqrt(products.squares / products.weight)
     kept_scales = scales[basis.kept]
     objective = SweptObjective(source, loss, Coordinates(source.width, basis.kept, kept_scales, loss.outputs))
-    start = objective.start()
+    start = objective.start() if near is None else objective.coordinates.point(near)
     to_columns = np.eye(source.width)[:, basis.kept] / kept_scales
     if basis.ill_conditioned:
         # Hessians of nearly dependent columns would be lost to rounding, so work with orthonormal ones.
@@ -88,7 +93,7 @@ def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floa
         hessian = expected.evaluate(minimum.far_point, hessian=True).hessian
         assert hessian is not None
     curvatures, directions = np.linalg.eigh(np.nan_to_num(hessian))
-    flat = curvatures <= 1e-12 * max(curvatures[-1], 1)
+    flat = curvatures <= 1e-12 * max(curvatures[-1], 0 if objective.loss.sets_own_scale else 1)
     flat[0] = True
     return directions[:, ~flat] / np.sqrt(curvatures[~flat]), directions[:, flat]
 

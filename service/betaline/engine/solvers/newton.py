@@ -41,6 +41,8 @@ def solve_positive(hessian: Floats, right: Floats) -> Floats:
 
 def magnitude(sums: Sums, hessian: Floats) -> float:
     """The size that a change in the loss is small or large beside: |loss| + the mean curvature + 1."""
+    if sums.sets_own_scale:
+        return abs(sums.loss)
     return abs(sums.loss) + float(hessian.diagonal().mean()) + 1
 
 
@@ -66,8 +68,9 @@ def newton(
         if decrement < near_enough and np.abs(step).max() < 0.02:
             return Minimum(point + step, sums, converged=True)
         if decrement <= _FLAT * size:
-            # Near a true minimum the steps shrink with the decrement. Towards infinity they stay long.
-            if objective.rows * float(step @ step) > 1e-2:
+            # Near a true minimum the steps shrink with the decrement. Towards infinity they stay long, or,
+            # under a link with thin tails, long for the little that they gain.
+            if objective.rows * float(step @ step) > min(1e-2, 1e8 * decrement):
                 far_point = point + _FAR_STEPS * step
                 far = objective.evaluate(far_point, hessian=False)
                 slope = float(far.gradient @ step)

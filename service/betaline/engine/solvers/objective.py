@@ -1,6 +1,6 @@
 """The total loss and its derivatives, as a function of coefficients on standardised columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -18,6 +18,7 @@ class Sums:
     loss: float
     gradient: Floats
     hessian: Floats | None
+    sets_own_scale: bool = False  # as the `Loss` says
 
     def __add__(self, other: "Sums") -> "Sums":
         hessian = None if self.hessian is None or other.hessian is None else self.hessian + other.hessian
@@ -104,7 +105,8 @@ class SweptObjective:
 
     def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
         sums = self.source.sweep(partial(measure_loss, self.loss, self.coordinates.coefficients(point), hessian))
-        return self.coordinates.restate(sums, self.source.rows / self.source.total_weight)
+        sums = self.coordinates.restate(sums, self.source.rows / self.source.total_weight)
+        return replace(sums, sets_own_scale=self.loss.sets_own_scale)
 
     def rough_gradient(self, point: Floats) -> Floats:
         """Sooner than `evaluate`, at the cost of some digits: where it can, it shifts the sums and not every cell."""
@@ -120,8 +122,12 @@ class SweptObjective:
         return self.coordinates.restate(Sums(0, gradient, None), source.rows / source.total_weight).gradient
 
     def start(self) -> Floats:
-        """The null model."""
+        """The null model, where that is a valid one."""
         source = self.source
+        if not source.intercept and self.loss.starter is not None and self.coordinates.size:
+            sums = replace(self, loss=self.loss.starter).evaluate(np.zeros(self.coordinates.size), hessian=True)
+            assert sums.hessian is not None
+            return np.asarray(np.linalg.lstsq(sums.hessian, -sums.gradient)[0])
         coefficients = np.zeros((self.loss.outputs, source.width))
         if source.intercept:
             coefficients[:, 0] = self.loss.intercepts(source.sweep_targets(self.loss.totals, self.loss.add_totals))
@@ -162,4 +168,4 @@ class RidgedObjective:
             curvature = sums.hessian + np.diag(self.strengths)
             if self.pinned is not None:
                 curvature += np.outer(self.pinned, self.pinned) * sums.hessian.diagonal().mean()
-        return Sums(sums.loss + float(pull @ point) / 2, sums.gradient + pull, curvature)
+        return Sums(sums.loss + float(pull @ point) / 2, sums.gradient + pull, curvature, sums.sets_own_scale)

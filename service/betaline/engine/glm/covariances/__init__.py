@@ -11,7 +11,7 @@ import numpy as np
 from betaline.engine.data.source import Block, Source
 from betaline.engine.discovery import named_classes
 from betaline.engine.glm.loss import Loss
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import Option, Options
 from betaline.errors import Notice
 
@@ -32,6 +32,12 @@ class EstimatingEquations:
     def rank(self) -> int:
         return int(self.bread.shape[1])
 
+    def gradients(self, block: Block) -> Floats:
+        """Each row's gradient gᵢ by the coefficients: shape (rows, outputs × width)."""
+        by_eta = block.weigh(self.loss.terms(block.predictor(self.coefficients), block.y).gradient)
+        gradients = np.multiply(by_eta.T[:, :, None], block.x.to_dense().T[:, None], order="C")
+        return np.asarray(gradients.reshape(block.x.rows, -1))
+
     def scores(self, block: Block, leverage_power: float = 0) -> Floats:
         """Each row's gradient gᵢ as Bᵀgᵢ / (1 − hᵢ)^`leverage_power`, where hᵢ is its leverage: shape (rank, rows)."""
         terms = self.loss.fisher.terms(block.predictor(self.coefficients), block.y)
@@ -47,11 +53,15 @@ class EstimatingEquations:
 
 @dataclass(frozen=True)
 class CovarianceEstimate:
-    """The covariance is `factor` × `factor`ᵀ. `statistics` join the fit's, and may set `df_inference`."""
+    """The covariance is `factor` × `factor`ᵀ. `statistics` join the fit's, and may set `df_inference`.
+
+    `undefined` (outputs × width,) marks the caller's coefficients that it gives no standard error.
+    """
 
     factor: Floats
     notices: tuple[Notice, ...] = ()
     statistics: Mapping[str, float] = field(default_factory=dict)
+    undefined: Bools | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,11 @@ class Covariance(ABC):
         """Columns of labels that it needs. Blocks then hold them in `groups`, and `.` in a formula skips them."""
         return ()
 
+    @property
+    def lack(self) -> str | None:
+        """What the options must give it and do not, if anything."""
+        return None
+
     def settled(self, rows: int) -> Options:
         """The options, with any default that depends on the number of rows filled in."""
         return self.options
@@ -95,8 +110,13 @@ class Sandwich(Covariance):
         if not np.isfinite(meat).all():
             message = f"{self.name} errors are undefined, because some row alone decides its own fit. Use hc0."
             return CovarianceEstimate(np.full_like(equations.bread, np.nan), (Notice("covariance_undefined", message),))
-        variances, directions = np.linalg.eigh(meat)
-        return CovarianceEstimate(equations.bread @ (directions * np.sqrt(np.maximum(variances, 0))))
+        return CovarianceEstimate(equations.bread @ square_root(meat))
+
+
+def square_root(meat: Floats) -> Floats:
+    """A matrix R with R Rᵀ = `meat`, whose negative eigenvalues are taken for rounding error."""
+    variances, directions = np.linalg.eigh(meat)
+    return np.asarray(directions * np.sqrt(np.maximum(variances, 0)))
 
 
 @cache

@@ -21,12 +21,16 @@ from betaline.engine.numerics.significance import critical_value
 Interval = tuple[Floats, Floats]
 
 
+def outer_tail(confidence: float, freedom: float) -> float:
+    """The normal's probability beyond the critical value of Student's t: (1 − confidence) / 2, or somewhat less."""
+    return float(scipy.special.ndtr(-critical_value(confidence, freedom)))
+
+
 @dataclass(frozen=True)
 class Distribution(ABC):
     """Methods work cell by cell, on arrays of shape (rows,).
 
     `noun` is what one target is called in a message. `has_additive_errors` says that y = μ + ε, whatever μ is.
-    `weights_are_precisions` says that a new row's weight narrows its prediction interval.
 
     Reports call the distribution `title`, its mean `mean_name`, and what a link transforms `quantity`.
     """
@@ -37,7 +41,6 @@ class Distribution(ABC):
     quantity: ClassVar[str] = "mean"
     mean_range: ClassVar[tuple[float, float]] = (0, np.inf)
     has_additive_errors: ClassVar[bool] = False
-    weights_are_precisions: ClassVar[bool] = True
 
     estimates_dispersion: bool = True
 
@@ -68,7 +71,27 @@ class Distribution(ABC):
     @property
     def extra_parameters(self) -> int:
         """How many parameters of its own a fit estimates."""
-        return int(self.estimates_dispersion)
+        return self.estimates_dispersion + self.estimates_shape
+
+    @property
+    def estimates_shape(self) -> bool:
+        """Whether a fit estimates a parameter of the variance function."""
+        return False
+
+    @property
+    def shape(self) -> Mapping[str, float]:
+        """The parameters of the variance function that a fit keeps among its statistics."""
+        return {}
+
+    @property
+    def weights_are_precisions(self) -> bool:
+        """Whether a new row's weight narrows its distribution."""
+        return True
+
+    @property
+    def has_poisson_variance(self) -> bool:
+        """Whether it takes the variance to equal the mean, which real counts often exceed."""
+        return False
 
     @property
     def reports_dispersion(self) -> bool:
@@ -83,7 +106,7 @@ class Distribution(ABC):
         """With the parameters of its shape that a fit estimated, and kept among its statistics."""
         return self
 
-    def mode(self, mean: Floats, dispersion: float) -> Floats:
+    def mode(self, mean: Floats, dispersion: Floats | float) -> Floats:
         """The likeliest value; NaN where that is not worked out."""
         return np.full_like(mean, np.nan)
 
@@ -96,7 +119,7 @@ class Distribution(ABC):
         as Student's t does beyond the normal, to allow for an estimated φ.
         """
         widened = dispersion + mean_error**2 / self.variance(mean)
-        tail = float(scipy.special.ndtr(-critical_value(confidence, freedom)))
+        tail = outer_tail(confidence, freedom)
         return self.quantile(tail, mean, widened), self.quantile(1 - tail, mean, widened)
 
     def glm(self, link: Link) -> "Glm":
@@ -108,11 +131,14 @@ class CountDistribution(Distribution):
     noun = "a count"
     mean_name = "expected count"
     quantity = "rate"
-    weights_are_precisions = False
+
+    @property
+    def weights_are_precisions(self) -> bool:
+        return self.estimates_dispersion  # an estimated φ is that of a weight of 1
 
     @abstractmethod
-    def probability(self, count: Floats, mean: Floats, dispersion: float) -> Floats:
-        """P(y = count). The two arrays broadcast against each other."""
+    def probability(self, count: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """P(y = count). The arrays broadcast against each other."""
 
     def rejects(self, y: Floats) -> Bools:
         return y < 0
@@ -185,6 +211,10 @@ class Glm(Loss):
     @property
     def estimates_dispersion(self) -> bool:
         return self.distribution.estimates_dispersion
+
+    @property
+    def estimates_shape(self) -> bool:
+        return self.distribution.estimates_shape
 
     @property
     def extra_parameters(self) -> int:

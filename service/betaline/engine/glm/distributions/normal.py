@@ -46,7 +46,7 @@ class Normal(Distribution):
     def dispersion(self, statistics: Mapping[str, float]) -> float:
         return statistics.get("residual_std_error", np.nan) ** 2
 
-    def mode(self, mean: Floats, dispersion: float) -> Floats:
+    def mode(self, mean: Floats, dispersion: Floats | float) -> Floats:
         return mean
 
     def prediction_interval(

@@ -1,12 +1,14 @@
 """The Poisson distribution: V(μ) = μ."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy
 
 from betaline.engine.data.source import Source, Targets
-from betaline.engine.glm.distributions import CanonicalGlm, CountDistribution, Glm, Interval
+from betaline.engine.glm import counts
+from betaline.engine.glm.distributions import CanonicalGlm, CountDistribution, Glm, Interval, outer_tail
 from betaline.engine.glm.links import Link
 from betaline.engine.glm.links.log import Log
 from betaline.engine.glm.loss import RowTerms
@@ -18,6 +20,10 @@ class Poisson(CountDistribution):
     title = "Poisson"
 
     estimates_dispersion: bool = False
+
+    @property
+    def has_poisson_variance(self) -> bool:
+        return not self.estimates_dispersion
 
     def variance(self, mean: Floats) -> Floats:
         return mean
@@ -31,15 +37,15 @@ class Poisson(CountDistribution):
 
     def log_likelihood(self, source: Source, deviance: float) -> float:
         """Σ w (y log y − y − log y!) − D / 2, for the deviance D."""
-        return source.sweep_targets(_saturated_log_likelihood) - deviance / 2
+        return source.sweep_targets(partial(counts.saturated_log_likelihood, 0.0)) - deviance / 2
 
-    def probability(self, count: Floats, mean: Floats, dispersion: float) -> Floats:
+    def probability(self, count: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
         return np.asarray(np.exp(scipy.special.xlogy(count, mean) - mean - scipy.special.gammaln(count + 1)))
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
         return np.asarray(scipy.stats.poisson.ppf(probability, mean))
 
-    def mode(self, mean: Floats, dispersion: float) -> Floats:
+    def mode(self, mean: Floats, dispersion: Floats | float) -> Floats:
         return np.floor(mean)
 
     def prediction_interval(
@@ -55,16 +61,35 @@ class Poisson(CountDistribution):
         return _LogLinear(self, link) if isinstance(link, Log) else super().glm(link)
 
 
-def _saturated_log_likelihood(targets: Targets) -> float:
-    counts = targets.y
-    weights = targets.weights
-    if (counts != np.floor(counts)).any():
+@dataclass(frozen=True)
+class QuasiPoisson(Poisson):
+    """The variance is φ μ, and there is no likelihood. New counts are taken to follow `glm.counts` at that variance."""
+
+    title = "quasi-Poisson"
+
+    estimates_dispersion: bool = True
+
+    def log_likelihood(self, source: Source, deviance: float) -> float:
         return np.nan
-    if counts.max() < len(counts):  # counts repeat, so work once for each
-        weights = np.bincount(counts.astype(np.intp), weights).astype(float)
-        counts = np.arange(counts.max() + 1)
-    per_count = scipy.special.xlogy(counts, counts) - counts - scipy.special.gammaln(counts + 1)
-    return float(per_count.sum() if weights is None else weights @ per_count)
+
+    def probability(self, count: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        return counts.probability(count, mean, _excess(mean, dispersion))
+
+    def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
+        return counts.quantile(probability, mean, _excess(mean, dispersion))
+
+    def mode(self, mean: Floats, dispersion: Floats | float) -> Floats:
+        return counts.mode(mean, _excess(mean, dispersion))
+
+    def prediction_interval(
+        self, mean: Floats, mean_error: Floats, dispersion: Floats | float, confidence: float, freedom: float
+    ) -> Interval:
+        excess = _excess(mean, dispersion) + (mean_error / mean) ** 2
+        return counts.interval(mean, excess, outer_tail(confidence, freedom))
+
+
+def _excess(mean: Floats, dispersion: Floats | float) -> Floats:
+    return np.asarray((dispersion - 1) / np.maximum(mean, 1e-200))
 
 
 class _LogLinear(CanonicalGlm):
