@@ -1,0 +1,194 @@
+"""Errors that allow any dependence within groups of rows: R's `sandwich::vcovCL`, with its defaults."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import scipy
+
+from betaline.engine.data.source import Block, Source
+from betaline.engine.glm.covariances import Covariance, CovarianceEstimate, EstimatingEquations, square_root
+from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
+from betaline.engine.options import Option
+from betaline.errors import Notice, invalid, quoted
+
+CLUSTER = Option[str | list[str] | None](
+    "cluster", None, "With `covariance=cluster`: a column of labels, or two such as firm and year.", str | list[str]
+)
+
+_ENOUGH_CLUSTERS = 20
+_ROUNDING = 1e-12
+
+
+class Cluster(Covariance):
+    """H⁻¹ M H⁻¹, where M = G / (G − 1) Σ sₖsₖᵀ over the G clusters, and sₖ is the sum of a cluster's gradients.
+
+    With two columns, M is that of each less that of their pairs (Cameron, Gelbach and Miller 2011). Least squares
+    also takes the factor (n − 1) / (n − k). A t has one degree of freedom fewer than the fewer clusters.
+    """
+
+    name = "cluster"
+    own_options = (CLUSTER,)
+    allows_dependence = True
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        columns = self.options[CLUSTER]
+        return (columns,) if isinstance(columns, str) else tuple(columns or ())
+
+    @property
+    def lack(self) -> str | None:
+        is_valid = len(set(self.groups)) == len(self.groups) in (1, 2)
+        return None if is_valid else "`cluster` to name one column, or two different ones"
+
+    def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
+        meat, counts = self._meat(source, equations)
+        if equations.loss.quadratic:
+            meat = meat * ratio(source.rows - 1, source.rows - equations.rank)
+        fewest = min(counts.values())
+        statistics = {"clusters": fewest, "df_inference": fewest - 1}
+        notices = [_few_clusters(column, count) for column, count in counts.items() if count < _ENOUGH_CLUSTERS]
+        if not np.isfinite(meat).all():
+            return CovarianceEstimate(np.full_like(equations.bread, np.nan), tuple(notices), statistics)
+        eigenvalues = np.linalg.eigvalsh(meat)
+        rounding = _ROUNDING * float(np.fmax(np.abs(eigenvalues).max(initial=0), equations.dispersion))
+        bread = _unshifted(source, equations.bread)
+        factor: Floats = equations.bread @ square_root(meat)
+        if eigenvalues.min(initial=0) < -rounding:
+            factor = _unshifted(source, _repaired(bread @ meat @ bread.T, equations.rank), sign=-1)
+            notices.append(_REPAIRED)
+        scales = np.square(bread).sum(axis=1)
+        undefined: Bools = (np.square(_unshifted(source, factor)).sum(axis=1) <= rounding * scales) & (scales > 0)
+        if undefined.any():
+            notices.append(_UNDEFINED)
+        return CovarianceEstimate(factor, tuple(notices), statistics, undefined)
+
+    def _meat(self, source: Source, equations: EstimatingEquations) -> tuple[Floats, dict[str, int]]:
+        """Bᵀ M B for the bread B, (rank, rank), and each column's number of clusters."""
+        columns = self.groups
+        pairs = _Pairs.of(source, columns) if len(columns) == 2 else None
+        repeated = None if pairs is None else pairs.repeated
+        totals = source.sweep(partial(_block_totals, equations, columns, repeated), _add_each)
+        meat = np.zeros((equations.rank, equations.rank))
+        counts = {}
+        for column, of_column in zip(columns, totals, strict=False):
+            keys, products = of_column.products(equations.bread)
+            count = counts[column] = len(keys)
+            if count < 2:
+                detail = f"{quoted(column)} has one value in all the rows used, but errors need two or more clusters."
+                raise invalid("too_few_clusters", detail, field="cluster", column=column)
+            meat += products * count / (count - 1)
+        if pairs is not None:
+            meat -= totals[2].products(equations.bread)[1] * pairs.count / (pairs.count - 1)
+        return meat, counts
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """Gradients to be added up by cluster. Each of the `parts` is (rows, coefficients), and has `keys` (rows,).
+
+    Parts merge only once they outweigh the first, so the work stays linear however many clusters there are. `settled`
+    holds the products of clusters that are known to be complete.
+    """
+
+    keys: tuple[Ints, ...]
+    parts: tuple[Floats, ...]
+    settled: Floats | float = 0.0
+
+    def __add__(self, other: "_Totals") -> "_Totals":
+        joined = _Totals(self.keys + other.keys, self.parts + other.parts, self.settled + other.settled)
+        return joined.merged() if sum(map(len, joined.keys)) > 2 * len(self.keys[0]) else joined
+
+    def merged(self) -> "_Totals":
+        keys, clusters = np.unique(np.concatenate(self.keys), return_inverse=True)
+        rows = len(clusters)
+        membership = scipy.sparse.csc_array((np.ones(rows), clusters, np.arange(rows + 1)), shape=(len(keys), rows))
+        return _Totals((keys,), (membership @ np.concatenate(self.parts),), self.settled)
+
+    def products(self, bread: Floats) -> tuple[Ints, Floats]:
+        """The clusters' keys, and Σ Bᵀsₖ sₖᵀB."""
+        merged = self.merged()
+        scores = merged.parts[0] @ bread
+        return merged.keys[0], scores.T @ scores + self.settled
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """How many pairs of labels there are, and the keys of those with several rows. In a panel, few have."""
+
+    count: int
+    repeated: Ints
+
+    @classmethod
+    def of(cls, source: Source, columns: tuple[str, ...]) -> "_Pairs":
+        keys, rows = np.unique(np.concatenate(source.sweep(partial(_listed_pairs, columns))), return_counts=True)
+        return cls(len(keys), keys[rows > 1])
+
+
+def _keys(columns: tuple[str, ...], block: Block) -> list[Ints]:
+    labels = (block.groups[column] for column in columns)
+    return [column.fingerprints[column.codes[block.rows]] for column in labels]
+
+
+def _paired(first: Ints, second: Ints) -> Ints:
+    return np.asarray(first * 0x9E3779B97F4A7C15 + second)  # an odd multiplier, so that the order counts
+
+
+def _listed_pairs(columns: tuple[str, ...], block: Block) -> list[Ints]:
+    return [_paired(*_keys(columns, block))]
+
+
+def _block_totals(
+    equations: EstimatingEquations, columns: tuple[str, ...], repeated: Ints | None, block: Block
+) -> list[_Totals]:
+    """By each column, and then by any pairs."""
+    gradients = equations.gradients(block)
+    keys = _keys(columns, block)
+    totals = [_Totals((of_column,), (gradients,)) for of_column in keys]
+    if repeated is None:
+        return totals
+    pairs = _paired(*keys)
+    is_shared = np.searchsorted(repeated, pairs, side="right") > np.searchsorted(repeated, pairs)
+    lone = gradients[~is_shared] @ equations.bread
+    return [*totals, _Totals((pairs[is_shared],), (gradients[is_shared],), lone.T @ lone)]
+
+
+def _add_each(first: list[_Totals], second: list[_Totals]) -> list[_Totals]:
+    return [one + other for one, other in zip(first, second, strict=True)]
+
+
+def _unshifted(source: Source, factor: Floats, sign: int = 1) -> Floats:
+    """A factor of the covariance of the caller's coefficients, from that of the shifted columns', or back."""
+    by_output = factor.reshape(len(factor) // source.width, source.width, factor.shape[1]).copy()
+    by_output[:, 0] -= sign * source.center @ by_output
+    return by_output.reshape(factor.shape)
+
+
+def _repaired(covariance: Floats, rank: int) -> Floats:
+    """A factor of the covariance with its negative eigenvalues set to 0, as by `vcovCL(fix = TRUE)`.
+
+    Variances in falling order, and the QR algorithm, keep the digits of those that are small through their units.
+    """
+    order = np.argsort(-np.abs(covariance.diagonal()), kind="stable")
+    eigenvalues, directions = scipy.linalg.eigh(covariance[np.ix_(order, order)], driver="ev")
+    return np.asarray((directions * np.sqrt(np.maximum(eigenvalues, 0)))[np.argsort(order), -rank:])
+
+
+def _few_clusters(column: str, count: int) -> Notice:
+    message = (
+        f"{quoted(column)} has only {count} clusters. With under {_ENOUGH_CLUSTERS}, clustered errors are rough, and "
+        "tend to be too small."
+    )
+    return Notice("few_clusters", message)
+
+
+_REPAIRED = Notice(
+    "covariance_repaired",
+    "The two-way covariance was not positive definite, so its negative eigenvalues were set to 0. This comes of few "
+    "clusters, or of terms for the clusters themselves. Compare the errors from clustering by each column alone.",
+)
+_UNDEFINED = Notice(
+    "covariance_undefined",
+    "Some coefficients have no positive clustered variance, so they have no standard errors, and predictions have no "
+    "intervals. There are too few clusters, or the terms fit each cluster exactly.",
+)
