@@ -11,6 +11,7 @@ from betaline.schemas.predictions import PredictReply
 from tests.support import mixed_data, path_of
 
 TARGETS = {"number": "amount", "classes_or_shares": "event", "classes": "kind", "number_or_classes": "kind"}
+COUNTS = ("poisson", "negative_binomial")
 OPTIONS = {"pcr": {"components": 2}, "mlp": {"hidden_units": 3, "penalty": 0.01}}
 
 
@@ -18,7 +19,7 @@ OPTIONS = {"pcr": {"components": 2}, "mlp": {"hidden_units": 3, "penalty": 0.01}
 def test_the_contract(start, family):
     data = mixed_data(80)
     data.loc[3, "a"] = None
-    formula = f"{'count' if family == 'poisson' else TARGETS[family_named(family).target]} ~ scale(a) + g"
+    formula = f"{'count' if family in COUNTS else TARGETS[family_named(family).target]} ~ scale(a) + g"
     first = start()
     model = first.fit(family, formula, data, tags={"team": "risk"}, **OPTIONS.get(family, {}))
     scored = first.predict(model, data, on_invalid="null")

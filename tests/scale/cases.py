@@ -22,6 +22,10 @@ FITS = {
     "rates": ("poisson", "count ~ scale(b) + g - 1", {"exposure": "years", "offset": "shift"}),
     "scaled target": ("ols", "scale(w) ~ poly(b, 4)", {}),
     "poisson": ("poisson", "count ~ a + b + g", {"exposure": "years"}),
+    "gamma": ("gamma", "amount ~ a + g", {"link": "inverse", "offset": "shift", "weights": "w"}),
+    "tweedie": ("tweedie", "count ~ a + g", {"exposure": "years", "covariance": "cluster", "cluster": "k"}),
+    "negative binomial": ("negative_binomial", "count ~ g", {"weights": "k"}),
+    "two clusters": ("ols", "amount ~ a + b", {"covariance": "cluster", "cluster": ["count", "g"]}),
 }
 
 

@@ -47,6 +47,13 @@ FLATS = {
     ],
     "rent": [540, 610, 770, 1010, 860, 1190, 1130, 1150, 800, 815, 1215, 1095],
 }
+_POLICIES = {
+    "age": [21, 24, 28, 33, 37, 42, 46, 51, 58, 64],
+    "years": [2, 1, 3, 2, 4, 1, 3, 2, 4, 3],
+    "claims": [7, 0, 9, 0, 1, 3, 0, 0, 4, 0],
+    "cost": [9100, 0, 14800, 0, 650, 5200, 0, 0, 3900, 0],
+    "lapsed": [1, 1, 0, 1, 0, 1, 0, 0, 1, 0],
+}
 _DAYS = [f"2024-03-{day:02}" for day in (4, 5, 6, 7, 8, 11, 12, 13, 14, 15, 18)]
 _PRICES = {
     "date": _DAYS,
@@ -61,6 +68,45 @@ FIT = {
         "family": "logistic",
         "target": "passed",
         "data": {"hours": [1, 2, 3, 4, 5, 6, 7, 8], "passed": ["no", "no", "yes", "no", "yes", "no", "yes", "yes"]},
+    },
+    "Probit": {
+        "name": "lapse",
+        "family": "logistic",
+        "formula": "lapsed ~ age",
+        "link": "probit",
+        "data": _POLICIES,
+    },
+    "Overdispersed counts": {
+        "name": "frequency",
+        "family": "negative_binomial",
+        "formula": "claims ~ age",
+        "exposure": "years",
+        "data": _POLICIES,
+    },
+    "Quasi-Poisson": {
+        "name": "frequency",
+        "family": "poisson",
+        "formula": "claims ~ age",
+        "exposure": "years",
+        "dispersion": "estimated",
+        "data": _POLICIES,
+    },
+    "Positive amounts": {"name": "rent-gamma", "family": "gamma", "formula": "rent ~ log(area)", "data": FLATS},
+    "Amounts with zeros": {
+        "name": "premium",
+        "family": "tweedie",
+        "formula": "cost ~ age",
+        "exposure": "years",
+        "power": 1.6,
+        "data": _POLICIES,
+    },
+    "Clustered errors": {
+        "name": "rent-clustered",
+        "family": "ols",
+        "formula": "rent ~ area",
+        "covariance": "cluster",
+        "cluster": "district",
+        "data": FLATS,
     },
 }
 PREDICT = {"With intervals": {"data": [{"area": 70, "district": "north"}], "interval": "prediction"}}

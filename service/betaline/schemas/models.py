@@ -26,6 +26,9 @@ FamilyName = Literal[
     "logistic",
     "softmax",
     "poisson",
+    "negative_binomial",
+    "gamma",
+    "tweedie",
     "lasso",
     "elastic_net",
     "huber",
@@ -68,7 +71,7 @@ class _FitCore(StrictFields):
     target: ColumnName | None = Field(None, description="In place of `formula`: the column to predict.")
     features: list[ColumnName] | None = Field(None, description="With `target`. Default: every other column.")
     weights: ColumnName | None = Field(None, description="A column of weights, as in R's `lm` and `glm`.")
-    exposure: ColumnName | None = Field(None, description="`poisson`: a column whose logarithm is an offset.")
+    exposure: ColumnName | None = Field(None, description="With a log link: a column that multiplies the mean.")
     offset: ColumnName | None = Field(None, description="A column added to the linear predictor.")
     positive_class: Label | None = Field(None, description="The event. Default: the last label in sorted order.")
     missing: Literal["drop", "error"] = Field("drop", description="What to do with a row that lacks a value.")
@@ -143,6 +146,8 @@ class Statistics(Reply):
     df_model: int | None
     pseudo_r_squared: float | None = Field(None, description="The share of the null deviance explained.")
     dispersion: float | None = Field(None, description="Pearson's χ² over its degrees of freedom.")
+    theta: float | None = Field(None, description="The negative binomial's; null where it is infinite or unknown.")
+    clusters: int | None = Field(None, description="Of clustered errors; with two columns, the fewer.")
     r_squared: float | None = None
     r_squared_centered: bool | None = Field(None, description="False without an intercept.")
     adj_r_squared: float | None = None

@@ -89,7 +89,7 @@ class Case:
 
     @cached_property
     def rows(self):
-        return self.simulate(150)
+        return self.simulate(600 if "select" in self.varied else 150)  # enough for a term to earn its place
 
     @cached_property
     def model(self):

@@ -66,7 +66,7 @@ def test_targets_beyond_the_range_of_the_mean_are_rejected(case):
 
 @each_distribution
 def test_the_mode_is_where_the_quantiles_crowd_or_is_not_given(case):
-    mean = case.means(np.array([0.3]))
+    mean = case.means(np.array([0.6]))  # one at which no two counts tie
     mode = case.glm.distribution.mode(mean, case.dispersion)[0]
     values = quantiles(case, mean[0])
     spans = values[100:] - values[:-100]
