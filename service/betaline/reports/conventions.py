@@ -8,7 +8,7 @@ _OF_TESTS = {
     "durbin_watson": "The p-value is one-sided, against positive autocorrelation, in row order.",
     "jarque_bera": "Of the Pearson residuals, with no small-sample correction.",
     "ljung_box": "Pearson residuals in row order, at min(10, rows / 5) lags, with no deduction for lagged terms.",
-    "reset": "Adds the square and cube of the linear predictor: F for a linear model, else a score test.",
+    "reset": "Adds the square and cube of the linear predictor: F if the dispersion is estimated, else a score test.",
     "hosmer_lemeshow": "Tenths of the predicted probability, ties together. df is the groups, less 2 on training rows.",
     "overdispersion": "Pearson's χ², without any penalty. df is the rows, less the coefficients on training rows. The "
     "p-value is one-sided. With small expected counts or case weights it is that of a score test.",
@@ -23,7 +23,7 @@ def of_residuals(sample: Sample) -> dict[str, str]:
         return {"fitted": "The probability given to the class that was observed."}
     if sample.is_shrunk:
         return {}
-    kind = "weighted" if sample.is_linear else "deviance"
+    kind = "weighted" if sample.has_additive_errors else "deviance"
     if sample.is_training:
         return {"standardized": f"The {kind} residual over its deviation, with 1 − leverage, as R's rstandard."}
     return {
@@ -33,13 +33,11 @@ def of_residuals(sample: Sample) -> dict[str, str]:
 
 
 def of_diagnostics(sample: Sample, tests: list[str]) -> dict[str, str]:
-    weighting = "They use `weights`" + ("." if sample.is_linear else ", but not the working weights of the likelihood.")
-    if sample.source.weights is None:
-        weighting = "Unweighted" + (
-            "." if sample.is_linear else ": the working weights of the likelihood play no part."
-        )
+    weighting = "Unweighted." if sample.source.weights is None else "They use `weights`."
+    if not sample.loss.quadratic:
+        weighting += " The working weights of the likelihood play no part."
     stated = {"vif, condition_number": f"Of these rows' centred, standardised design columns. {weighting}"}
-    if sample.is_linear:
+    if sample.has_additive_errors:
         about = "Centred on these rows' mean" if sample.source.intercept else "Uncentred, as there is no intercept"
         stated["anova, r_squared"] = f"{about}, and net of any offset. ssr is the regression's, and sse the error's."
     else:
@@ -54,7 +52,8 @@ def of_diagnostics(sample: Sample, tests: list[str]) -> dict[str, str]:
 
 
 def of_evaluation(sample: Sample, *, cross_validated: bool) -> dict[str, str]:
-    model, stated = sample.model, {}
+    model = sample.model
+    stated = {}
     if model.classes is None:
         stated["r_squared"] = "Centred on the scored rows' mean, with or without an intercept, and not net of offsets."
     elif model.classes.positive is None:

@@ -31,7 +31,8 @@ class ModelCharts:
 
     def chart(self, name: PlotName, column: Input | None = None) -> Chart | None:
         """None where the plot does not suit the model."""
-        sample, model = self.sample, self.sample.model
+        sample = self.sample
+        model = sample.model
         makers: dict[PlotName, Callable[[], Chart | None]] = {
             "coefficients": lambda: model_plots.coefficients_plot(model),
             "cross_validation": lambda: model_plots.penalty_plot(model),

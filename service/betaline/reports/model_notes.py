@@ -3,30 +3,45 @@
 from typing import Any
 
 from betaline.engine.fitting.options import PENALTY
+from betaline.engine.glm.distributions import Glm
 from betaline.engine.models.model import Model
 from betaline.errors import quoted
 
 
 def of_coefficients(model: Model) -> str:
-    link, classes, roles = model.predictor.stored().link, model.classes, model.recipe.roles
-    if link == "log":
-        per = f" per unit of {quoted(roles.exposure)}, the exposure" if roles.exposure else ""
-        return f"Estimates are effects on the log of the expected count{per}; ratio is the rate ratio."
-    if classes is None or link == "vote":
+    predictor = model.predictor
+    classes = model.classes
+    if classes is None:
+        return "" if predictor.glm is None else _of_means(predictor.glm, model.recipe.roles.exposure)
+    if not (predictor.has_probabilities and predictor.has_coefficients):
         return ""
-    if link == "ovr":
+    if not predictor.is_one_likelihood:
         return "Each class has its own model: estimates are effects on its log odds against all the others."
     if model.outputs == len(classes.labels):
         return "Every class has its own estimates and none is a reference, so only differences between classes matter."
     reference, *others = (quoted(classes.labels[at]) for at in classes.order)
-    if len(others) == 1:
-        return f"Estimates are effects on the log odds of {others[0]} against {reference}; ratio is the odds ratio."
+    if (glm := predictor.glm) is not None:
+        scale = glm.link.scale(glm.distribution.quantity)
+        return f"Estimates are effects on the {scale} of {others[0]} against {reference}{_of_ratios(glm)}."
     return f"The reference class is {reference}: estimates are effects on the log odds of each class against it."
+
+
+def _of_means(glm: Glm, exposure: str | None) -> str:
+    if glm.distribution.has_additive_errors:
+        return ""
+    per = f" per unit of {quoted(exposure)}, the exposure" if exposure else ""
+    return f"Estimates are effects on the {glm.link.name} of the {glm.distribution.mean_name}{per}{_of_ratios(glm)}."
+
+
+def _of_ratios(glm: Glm) -> str:
+    return f"; ratio is the {glm.distribution.quantity} ratio" if glm.link.gives_ratios else ""
 
 
 def of_predictions(model: Model, *, is_training: bool) -> str:
     rows = "On the training rows, which flatters a model; an evaluation with folds does not."
-    rows, classes = rows if is_training else "On the posted rows.", model.classes
+    if not is_training:
+        rows = "On the posted rows."
+    classes = model.classes
     if classes is None:
         return f"{rows} r_squared is centred here."
     if classes.positive is None:
@@ -36,9 +51,10 @@ def of_predictions(model: Model, *, is_training: bool) -> str:
     return f"{rows} The positive class is {quoted(classes.labels[classes.positive])}{rule}."
 
 
-def settings(model: Model, described: dict[str, Any]) -> dict[str, Any]:
+def settings(model: Model, described: dict[str, Any]) -> dict[str, object]:
     """Without the options that had no effect on this fit."""
-    options, idle = model.recipe.options, set[str]()
+    options = model.recipe.options
+    idle: set[str] = set()
     if options[PENALTY] != "cv":
         idle.add("folds")
     if options[PENALTY] == 0:

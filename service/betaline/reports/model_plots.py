@@ -15,16 +15,27 @@ from betaline.engine.models.coefficients import coefficient_table
 from betaline.engine.models.model import Model
 from betaline.engine.models.scoring import Scores, score
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.predictors import Predictor
 from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, ORANGE, PALETTE, Chart, label
 
 _MOST_COEFFICIENTS = 30
 _GRID = 120
-_STANDARDIZED_UNITS = {"identity": "deviations of the target", "log": "log rate", "vote": "score"}
+
+
+def _units_of_scores(predictor: Predictor) -> str:
+    glm = predictor.glm
+    if glm is None:
+        return "log odds" if predictor.has_probabilities else "score"
+    if glm.distribution.has_additive_errors:
+        return "deviations of the target"
+    return glm.link.scale(glm.distribution.quantity)
 
 
 def coefficients_plot(model: Model) -> Chart | None:
-    table, first = coefficient_table(model.estimate, model.recipe.options[CONFIDENCE]), int(model.encoding.intercept)
+    confidence = model.recipe.options[CONFIDENCE]
+    table = coefficient_table(model.estimate, confidence)
+    first = int(model.encoding.intercept)
     deviations = model.estimate.deviations
     scales = np.ones(model.encoding.width) if deviations is None else deviations / model.estimate.target_deviation
     middle, low, high = (
@@ -41,14 +52,10 @@ def coefficients_plot(model: Model) -> Chart | None:
         charts.intervals(
             axes, [names[at] for at in shown.tolist()], middle[shown], low[shown], high[shown], reference=0
         )
-        unit = _STANDARDIZED_UNITS.get(model.predictor.stored().link, "log odds")
+        unit = _units_of_scores(model.predictor)
         axes.set_xlabel("estimate" if deviations is None else f"standardized: {unit} per deviation of the term")
 
-    caption = (
-        f"With {model.recipe.options[CONFIDENCE]:.0%} intervals."
-        if np.isfinite(low).any()
-        else "This fit has no intervals."
-    )
+    caption = f"With {confidence:.0%} intervals." if np.isfinite(low).any() else "This fit has no intervals."
     largest = f" The {len(shown)} largest are shown." if len(shown) < len(defined) else ""
     return Chart("Coefficients", caption + largest, draw, charts.intervals_size(len(shown)))
 
@@ -59,13 +66,8 @@ def penalty_plot(model: Model) -> Chart | None:
         return None
 
     def draw(axes: Axes) -> None:
-        charts.band(
-            axes,
-            curve.penalties,
-            curve.deviances,
-            curve.deviances - curve.std_errors,
-            curve.deviances + curve.std_errors,
-        )
+        middle = curve.deviances
+        charts.band(axes, curve.penalties, middle, middle - curve.std_errors, middle + curve.std_errors)
         axes.axvline(model.estimate.penalty, color=ORANGE)
         charts.log_axis(axes)
         charts.name_axes(axes, "penalty", "held-out mean deviance")
@@ -83,16 +85,19 @@ def _numeric_inputs(sample: Sample, count: int) -> list[Input]:
 
 def _score_grid(model: Model, columns: Mapping[str, Floats]) -> Scores:
     """At an exposure of 1 and no offset."""
-    rows, roles = len(next(iter(columns.values()))), model.recipe.roles
+    rows = len(next(iter(columns.values())))
+    roles = model.recipe.roles
     neutral = {name: np.full(rows, float(name == roles.exposure)) for name in roles.offsets}
     return score(model, Frame(rows, {**neutral, **columns}), refuse_invalid=False)
 
 
 def fit_plot(sample: Sample) -> Chart | None:
-    model, inputs = sample.model, _numeric_inputs(sample, 1)
+    model = sample.model
+    inputs = _numeric_inputs(sample, 1)
     if not inputs or not sample.has_one_mean or model.recipe.roles.offset:
         return None
-    name, exposure = inputs[0].name, model.recipe.roles.exposure
+    name = inputs[0].name
+    exposure = model.recipe.roles.exposure
     x = sample.source.used(sample.frame.numbers[name])
     y = sample.y / sample.source.used(sample.frame.numbers[exposure]) if exposure else sample.y
     target = source_of(model.encoding.specification.target) + (f" per {exposure}" if exposure else "")
@@ -100,7 +105,8 @@ def fit_plot(sample: Sample) -> Chart | None:
     def draw(axes: Axes) -> None:
         grid = np.linspace(x.min(), x.max(), 2 * _GRID)
         scores = _score_grid(model, {name: grid})
-        shares, classes = scores.probabilities, model.classes
+        shares = scores.probabilities
+        classes = model.classes
         middle = scores.means if shares is None or classes is None else shares[classes.positive]
         low = high = middle
         if model.estimate.factor is not None:
@@ -110,13 +116,17 @@ def fit_plot(sample: Sample) -> Chart | None:
         charts.band(axes, grid, middle, low, high, ORANGE)
         charts.name_axes(axes, name, f"P({classes.labels[classes.positive or 0]})" if classes else target)
 
-    caption = f"The fitted {'rate' if exposure else 'probability' if model.classes else 'mean'}"
+    distribution = sample.glm.distribution
+    caption = f"The fitted {distribution.quantity if exposure else 'probability' if model.classes else 'mean'}"
     caption += "." if model.estimate.factor is None else ", with its confidence band."
-    return Chart("The fit", caption + (f" Each point is a count over its {exposure}." if exposure else ""), draw)
+    return Chart(
+        "The fit", caption + (f" Each point is {distribution.noun} over its {exposure}." if exposure else ""), draw
+    )
 
 
 def boundary_plot(sample: Sample) -> Chart | None:
-    model, inputs = sample.model, _numeric_inputs(sample, 2)
+    model = sample.model
+    inputs = _numeric_inputs(sample, 2)
     classes = model.classes
     if classes is None or not inputs or model.recipe.roles.offsets or len(classes.labels) > len(PALETTE):
         return None
@@ -127,17 +137,12 @@ def boundary_plot(sample: Sample) -> Chart | None:
     def draw(axes: Axes) -> None:
         across, up = np.meshgrid(np.linspace(x.min(), x.max(), _GRID), np.linspace(y.min(), y.max(), _GRID))
         scores = _score_grid(model, {inputs[0].name: across.ravel(), inputs[1].name: up.ravel()})
-        chosen, shares = scores.classes(0.5).codes, scores.probabilities
-        shares = np.eye(len(classes.labels))[chosen].T if shares is None else shares
+        shares = scores.probabilities
+        if shares is None:
+            shares = np.eye(len(classes.labels))[scores.classes(0.5).codes].T
         shade = shares.max(axis=0) if classes.positive is None else shares[classes.positive]
-        filled = axes.contourf(
-            across,
-            up,
-            shade.reshape(across.shape),
-            np.linspace(0, 1, 11),
-            cmap="Greys_r" if classes.positive is None else "Greys",
-            alpha=0.4,
-        )
+        greys = "Greys_r" if classes.positive is None else "Greys"
+        filled = axes.contourf(across, up, shade.reshape(across.shape), np.linspace(0, 1, 11), cmap=greys, alpha=0.4)
         meaning = "P(likeliest class)" if classes.positive is None else f"P({label(classes.labels[classes.positive])})"
         axes.figure.colorbar(filled, label=meaning)
         actual = np.array(classes.order)[sample.y.round().astype(int)]
@@ -184,7 +189,8 @@ def calibration_plot(evaluation: Evaluation) -> Chart | None:
 
 
 def confusion_plot(model: Model, evaluation: Evaluation) -> Chart | None:
-    counts, classes = evaluation.counts, model.classes
+    counts = evaluation.counts
+    classes = model.classes
     if counts is None or classes is None or len(counts) > 30:
         return None
 
@@ -193,15 +199,8 @@ def confusion_plot(model: Model, evaluation: Evaluation) -> Chart | None:
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
         for (row, column), count in np.ndenumerate(counts if len(counts) <= 12 else counts[:0]):
             color = "white" if shares[row, column] > 0.6 else "black"
-            axes.text(
-                column,
-                row,
-                f"{count:,.0f}" if count > 99 else f"{count:.3g}",
-                ha="center",
-                va="center",
-                color=color,
-                fontsize=8,
-            )
+            text = f"{count:,.0f}" if count > 99 else f"{count:.3g}"
+            axes.text(column, row, text, ha="center", va="center", color=color, fontsize=8)
         names = [label(name, 12) for name in classes.labels]
         axes.set_xticks(range(len(names)), names, rotation=60 * (sum(map(len, names)) > 40))
         axes.set_yticks(range(len(names)), names)

@@ -15,15 +15,17 @@ _BINNED = "observed − predicted rate"
 
 
 class ResidualPlots:
-    """Linear models show residuals times the root of their weight, and others their Pearson residuals.
+    """They show Pearson's residuals, which for additive errors are the residuals times the root of their weight.
 
     The residuals of yes-or-no rows only form two stripes, so those are averaged in bins.
     """
 
     def __init__(self, diagnosis: Diagnosis) -> None:
-        self._sample, self._residuals, self._unusual = diagnosis.sample, diagnosis.residuals, diagnosis.unusual
+        self._sample = diagnosis.sample
+        self._residuals = diagnosis.residuals
+        self._unusual = diagnosis.unusual
         self._values = self._sample.pearson
-        self._name = "residual" if self._sample.is_linear else "Pearson residual"
+        self._name = "residual" if self._sample.has_additive_errors else "Pearson residual"
         classes = self._sample.model.classes
         self._binned = classes is not None and not classes.shares
 
@@ -32,7 +34,8 @@ class ResidualPlots:
             axes.axhline(0, color=GREY, linewidth=1)
             if self._binned:
                 groups = charts.bins_along(x, int(np.clip(len(x) ** 0.5, 2, 40)))
-                middles, (means, margins) = np.bincount(groups, x) / np.bincount(groups), self._group_means(groups)
+                middles = np.bincount(groups, x) / np.bincount(groups)
+                means, margins = self._group_means(groups)
                 axes.fill_between(middles, -margins, margins, color=GREY, alpha=0.2, linewidth=0)
                 charts.scatter(axes, middles, means)
             else:
@@ -54,7 +57,8 @@ class ResidualPlots:
     def fitted(self) -> Chart:
         exposure = self._sample.model.recipe.roles.exposure
         name = "fitted probability" if self._sample.model.classes else "fitted"
-        name = f"fitted count, at the row's {exposure}" if exposure else name
+        if exposure:
+            name = f"{self._sample.glm.distribution.mean_name}, at the row's {exposure}"
         return self._against(
             "Residuals and fitted values", self._sample.fitted, name, "The line of means should be flat."
         )
@@ -65,7 +69,8 @@ class ResidualPlots:
         )
 
     def predictor(self, column: Input) -> Chart:
-        sample, title = self._sample, f"Residuals and {column.name}"
+        sample = self._sample
+        title = f"Residuals and {column.name}"
         if column.type == "number":
             is_term = column.name not in sample.model.recipe.roles.offsets
             caption = "A bend asks for poly()." if is_term else "A trend speaks against it as an offset."
@@ -73,7 +78,8 @@ class ResidualPlots:
         codes = sample.frame.categories[column.name].recode(column.positions)[sample.observations.positions]
         counts = np.bincount(codes)
         common = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]).tolist()
-        names, places = list(column.positions), np.arange(len(common))
+        names = list(column.positions)
+        places = np.arange(len(common))
 
         def draw(axes: Axes) -> None:
             axes.axhline(0, color=GREY, linewidth=1)
@@ -118,11 +124,14 @@ class ResidualPlots:
             charts.scatter(axes, normal, ordered[shown])
             charts.name_axes(axes, "normal quantile", "residual, in deviations")
 
-        caveat = "" if self._sample.is_linear else " Those of small counts need not."
+        caveat = (
+            "" if self._sample.has_additive_errors else " Those of small counts, or of very skewed amounts, need not."
+        )
         return Chart("Normal Q-Q", f"Normal residuals follow the line.{caveat}", draw)
 
     def leverage(self) -> Chart | None:
-        leverage, standardized = self._residuals.leverage, self._residuals.standardized
+        leverage = self._residuals.leverage
+        standardized = self._residuals.standardized
         defined = np.isfinite(standardized) & np.isfinite(leverage)
         if not defined.any():
             return None

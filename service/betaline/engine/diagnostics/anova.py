@@ -1,6 +1,6 @@
 """What each term adds: the fit without it, against the fit with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -27,53 +27,64 @@ class TermTest:
 
 
 def drop_one_tests(sample: Sample) -> list[TermTest]:
-    """F tests for linear models and likelihood-ratio tests for the others, with the other columns unchanged.
+    """Each term's q columns are dropped with the others unchanged, as in R's `drop1`, and the deviance rises by ΔD.
 
-    Under a robust covariance they are Wald tests, which agree with the coefficients' own.
+    The test is ΔD against χ²(q) or, with Pearson's estimate φ of a free dispersion, ΔD / (q φ) against F. Under a
+    robust covariance it is Wald's, which agrees with the coefficients' own tests.
     """
-    terms, source, loss = sample.model.encoding.terms, sample.source, sample.model.predictor.loss
+    terms = sample.model.encoding.terms
     if reason := _obstacle(sample):
         sample.unavailable["terms"] = reason
         return [TermTest(term.label) for term in terms]
-    fits, every = NestedFits(source, loss), np.arange(source.width)
+    fits = NestedFits(sample.source, sample.model.predictor.loss)
+    every = np.arange(sample.source.width)
     full = fits.fit(every)
-    residual_freedom = source.rows - full.parameters
     tests = []
     for term in terms:
         reduced = fits.fit(np.delete(every, term.columns))
-        freedom, gain = full.parameters - reduced.parameters, max(reduced.deviance - full.deviance, 0)
+        freedom = full.parameters - reduced.parameters
         if freedom == 0:
             sample.unavailable["terms (with df 0)"] = "The other terms span the same columns, so nothing is lost."
             tests.append(TermTest(term.label, df=0))
             continue
+        gain = max(reduced.deviance - full.deviance, 0)
+        test = TermTest(term.label, df=freedom, partial_r_squared=ratio(gain, reduced.deviance))
         wald = _robust_wald(sample, every[term.columns], freedom)
-        kind: TestKind
-        if loss.quadratic:
-            classical = ratio(gain, ratio(full.deviance, residual_freedom))
-            kind, statistic = ("f", classical / freedom) if wald is None else ("robust_f", wald / freedom)
-            p_value = scipy.special.fdtrc(freedom, residual_freedom, statistic)
+        if wald is None:
+            residual_freedom = sample.count - full.parameters if sample.estimates_dispersion else np.inf
+            chi_squared = ratio(gain, sample.dispersion(residual_freedom))
+            tests.append(_referred(test, chi_squared, residual_freedom, "f", "likelihood_ratio"))
         else:
-            kind, statistic = ("likelihood_ratio", gain) if wald is None else ("robust_wald", wald)
-            p_value = scipy.special.chdtrc(freedom, statistic)
-        tests.append(TermTest(term.label, kind, freedom, statistic, float(p_value), ratio(gain, reduced.deviance)))
+            tests.append(_referred(test, wald, sample.model.estimate.degrees_of_freedom, "robust_f", "robust_wald"))
     return tests
 
 
+def _referred(test: TermTest, chi_squared: float, freedom: float, as_f: TestKind, as_chi_squared: TestKind) -> TermTest:
+    """To the F distribution or, where the denominator's degrees of `freedom` are infinite, to χ²."""
+    assert test.df is not None
+    if freedom == np.inf:
+        p_value = scipy.special.chdtrc(test.df, chi_squared)
+        return replace(test, test=as_chi_squared, statistic=chi_squared, p_value=float(p_value))
+    statistic = chi_squared / test.df
+    p_value = scipy.special.fdtrc(test.df, freedom, statistic)
+    return replace(test, test=as_f, statistic=statistic, p_value=float(p_value))
+
+
 def _obstacle(sample: Sample) -> str | None:
-    source, loss = sample.source, sample.model.predictor.loss
-    size = source.width * loss.outputs
-    work = len(sample.model.encoding.terms) * size**2 * (size if loss.quadratic else 3 * (size + source.rows))
+    loss = sample.model.predictor.loss
+    size = sample.source.width * loss.outputs
+    work = len(sample.model.encoding.terms) * size**2 * (size if loss.quadratic else 3 * (size + sample.count))
     if not sample.is_likelihood_fit:
         return "Drop-one tests hold only for unpenalised likelihoods."
     if not sample.is_training:
         return "Drop-one tests refit the model, so they need its training rows. To test these rows, fit them."
-    if sample.is_linear and sample.is_exact:
+    if sample.lacks_scale:
         return "The fit is essentially perfect, so there is no error to test against."
     return "Refitting without each term would take too long." if work > _MOST_WORK else None
 
 
 def _robust_wald(sample: Sample, columns: Ints, freedom: int) -> float | None:
-    """χ² of these coefficients under the stored covariance; None where that is classical or cannot test them."""
+    """bᵀC⁻¹b for these coefficients and their stored covariance; None where that is classical or cannot test them."""
     estimate = sample.model.estimate
     if not sample.model.recipe.covariance.is_robust or estimate.factor is None:
         return None
@@ -81,16 +92,20 @@ def _robust_wald(sample: Sample, columns: Ints, freedom: int) -> float | None:
     errors = np.linalg.norm(estimate.factor[columns], axis=1)
     if len(columns) != freedom or not (errors > 0).all():
         return None
-    unit_factor, scaled = estimate.factor[columns] / errors[:, None], estimate.coefficients[0, columns] / errors
-    whitened, _, rank, _ = np.linalg.lstsq(unit_factor, scaled, rcond=1e-7)
+    unit_factor = estimate.factor[columns] / errors[:, None]
+    whitened, _, rank, _ = np.linalg.lstsq(unit_factor, estimate.coefficients[0, columns] / errors, rcond=1e-7)
     return float(whitened @ whitened) if rank == freedom else None
 
 
 def sums_of_squares(sample: Sample) -> dict[str, float]:
-    """Total, regression and error. Without an intercept they are uncentred."""
+    """SST = Σ w (y − ȳ)², SSE = Σ w (y − μ)², SSR = SST − SSE and R² = 1 − SSE / SST, as R's `summary.lm`.
+
+    y is net of any offset, and ȳ is 0 without an intercept.
+    """
     y = sample.y if sample.source.offset is None else sample.y - sample.source.used(sample.source.offset)
     centered = y - y[0] - np.average(y - y[0], weights=sample.weights) if sample.source.intercept else y
-    total, error = float(sample.weights @ centered**2), float(sample.pearson @ sample.pearson)
+    total = float(sample.weights @ centered**2)
+    error = float(sample.pearson @ sample.pearson)
     regression = max(total - error, 0.0)
     explained = sample.weights @ np.square(centered - (sample.y - sample.fitted))
     if not sample.is_least_squares and not abs(explained + error - total) <= 1e-9 * total:
@@ -100,14 +115,23 @@ def sums_of_squares(sample: Sample) -> dict[str, float]:
 
 
 def pseudo_r_squared(sample: Sample, deviance: float) -> dict[str, float]:
+    """From the deviance D and log-likelihood L, those of a constant, D₀ and L₀, and the total weight n.
+
+    They are 1 − D / D₀, McFadden's 1 − L / L₀, Cox and Snell's 1 − exp((D − D₀) / n), and that over its maximum
+    1 − exp(2 L₀ / n), which is Nagelkerke's (1991).
+    """
     loss = sample.model.predictor.loss
     null = null_deviance(sample.source, loss)
+    explained = {"deviance": 1 - ratio(deviance, null)}
+    if loss.estimates_dispersion:
+        reason = "They need the probability of each outcome, which a model with an estimated dispersion does not give."
+        sample.unavailable["mcfadden, cox_snell, nagelkerke"] = reason
+        return explained | dict.fromkeys(("mcfadden", "cox_snell", "nagelkerke"), np.nan)
     likelihood = loss.log_likelihood(sample.source, deviance)
     null_likelihood = loss.log_likelihood(sample.source, null)
     count = sample.source.total_weight
     cox_snell = float(-np.expm1((deviance - null) / count))
-    return {
-        "deviance": 1 - ratio(deviance, null),
+    return explained | {
         "mcfadden": 1 - ratio(-likelihood, -null_likelihood),
         "cox_snell": cox_snell,
         "nagelkerke": ratio(cox_snell, -np.expm1(2 * null_likelihood / count)),

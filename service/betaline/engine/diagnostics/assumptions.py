@@ -20,6 +20,7 @@ _Result = Test | str  # a string says why the test has no meaning
 
 
 def run_tests(sample: Sample) -> list[Test]:
+    """Every test that suits the model. One that these rows leave undefined is NaN, with its reason recorded."""
     results: dict[str, _Result] = {}
     if not sample.is_training:
         results |= {"bias": out_of_sample.bias(sample), "prediction_error": out_of_sample.prediction_error(sample)}
@@ -27,7 +28,7 @@ def run_tests(sample: Sample) -> list[Test]:
         "reset": auxiliary_regressions.reset,
         "ljung_box": _ljung_box,
     }
-    if sample.is_linear:
+    if sample.has_additive_errors:
         of_residuals = {
             "breusch_pagan": auxiliary_regressions.breusch_pagan,
             "durbin_watson": _durbin_watson,
@@ -38,7 +39,7 @@ def run_tests(sample: Sample) -> list[Test]:
     results |= {name: basis if isinstance(basis, str) else test(sample, basis) for name, test in of_residuals.items()}
     if sample.model.classes is not None:
         results["hosmer_lemeshow"] = hosmer_lemeshow(sample)
-    if sample.model.classes.shares if sample.model.classes else not sample.is_linear:
+    if not sample.estimates_dispersion and (sample.model.classes is None or sample.model.classes.shares):
         results["overdispersion"] = overdispersion(sample)
     undefined: dict[str, list[str]] = defaultdict(list)
     for name, result in results.items():
@@ -84,6 +85,7 @@ def _ljung_box(sample: Sample, _basis: Basis) -> Test:
 
 
 def _jarque_bera(sample: Sample, _basis: Basis) -> Test:
+    """n (skewness² + excess kurtosis² / 4) / 6, against χ²(2) (Jarque and Bera 1980)."""
     scaled = (sample.pearson - sample.pearson.mean()) / sample.pearson.std()
     squares = scaled * scaled
     departure = float(np.mean(squares * scaled) ** 2 + (np.mean(squares * squares) - 3) ** 2 / 4)
@@ -91,13 +93,17 @@ def _jarque_bera(sample: Sample, _basis: Basis) -> Test:
 
 
 def hosmer_lemeshow(sample: Sample) -> _Result:
+    """Σ n (observed − p)² / (p (1 − p)) over tenths of the probability p, against χ² (Hosmer and Lemeshow 1980)."""
     if not sample.has_one_mean:
         return "It needs the probability of one event."
     groups = calibration(sample.fitted, sample.y, sample.weights, are_trials=not sample.has_case_weights)
     freedom = len(groups.n) - 2 * sample.is_training
     if freedom < 1:
         return "The fitted probabilities take fewer than three values."
-    misses, variances = groups.observed - groups.predicted, groups.predicted * (1 - groups.predicted)
+    misses = groups.observed - groups.predicted
+    variances = groups.predicted * (1 - groups.predicted)
+    if sample.estimates_dispersion and not sample.has_case_weights:
+        variances = variances * out_of_sample.training_dispersion(sample)
     parts = groups.effective_n * misses**2 / np.maximum(variances, 1e-300)
     # Where a group expects next to no events the χ² is unreliable, so it then counts as no effect.
     reliable = (groups.effective_n * variances > 0.5) | (np.abs(groups.effective_n * misses) > 3)

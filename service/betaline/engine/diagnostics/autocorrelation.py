@@ -12,7 +12,7 @@ _EXACT_BELOW_ROWS = 100
 
 
 def autocorrelations(values: Floats, lags: int) -> Floats:
-    """At lags 1 to `lags`, each sum divided by the whole length, as R's `acf` has it."""
+    """rₖ = Σₜ (xₜ − x̄) (xₜ₊ₖ − x̄) / Σₜ (xₜ − x̄)² at lags 1 to `lags`, as R's `acf`. The shape is (lags,)."""
     centered = values - values[0]
     centered = centered - centered.mean()
     size = 1 << (len(values) + lags).bit_length()
@@ -21,7 +21,7 @@ def autocorrelations(values: Floats, lags: int) -> Floats:
 
 
 def partial_autocorrelations(acf: Floats) -> Floats:
-    """The Durbin-Levinson recursion."""
+    """The last coefficient of each order's autoregression, (lags,), by the Durbin-Levinson recursion: R's `pacf`."""
     partial = np.empty_like(acf)
     coefficients: Floats = np.zeros(0)
     for lag in range(len(acf)):
@@ -37,6 +37,7 @@ def suggested_order(pacf: Floats, count: int) -> int:
 
 
 def ljung_box(acf: Floats, count: int) -> tuple[float, float]:
+    """Q = n (n + 2) Σₖ rₖ² / (n − k), and its p-value against χ²(lags). It equals R's `Box.test(type = "Ljung")`."""
     statistic = float(count * (count + 2) * np.sum(np.square(acf) / (count - np.arange(1, len(acf) + 1))))
     return statistic, float(scipy.special.chdtrc(len(acf), statistic))
 
@@ -48,6 +49,7 @@ class DurbinWatson:
 
 
 def durbin_watson_statistic(residuals: Floats) -> float:
+    """d = Σₜ (eₜ − eₜ₋₁)² / Σₜ eₜ², which is near 2 for independent errors (Durbin and Watson 1950)."""
     return float(np.square(np.diff(residuals)).sum() / (residuals @ residuals))
 
 
@@ -60,7 +62,9 @@ def durbin_watson(residuals: Floats, orthonormal: Iterable[Floats], rank: int) -
         differenced = np.diff(np.eye(count) - basis.T @ basis, axis=0)
         values = np.linalg.eigvalsh(differenced.T @ differenced)[rank:]
         return DurbinWatson(statistic, _below_zero(values - statistic))
-    first, second, carried = np.zeros((rank, rank)), 0.0, None
+    first = np.zeros((rank, rank))  # sums of products of the basis's first differences
+    second = 0.0  # the sum of squares of its second differences
+    carried = None
     for block in orthonormal:
         joined = np.hstack([np.tile(block[:, :1], 2) if carried is None else carried, block])
         steps = np.diff(joined, axis=1)
@@ -68,7 +72,8 @@ def durbin_watson(residuals: Floats, orthonormal: Iterable[Floats], rank: int) -
         second += float(np.square(np.diff(steps, axis=1)).sum())
         carried = joined[:, -2:]
     second += float(np.square(steps[:, -1]).sum())
-    freedom, trace = count - rank, 2 * (count - 1) - np.trace(first)
+    freedom = count - rank
+    trace = 2 * (count - 1) - np.trace(first)
     squared_trace = 2 * (3 * count - 4) - 2 * second + np.square(first).sum()
     variance = 2 * (squared_trace - trace**2 / freedom) / (freedom * (freedom + 2))
     return DurbinWatson(statistic, float(scipy.special.ndtr((statistic - trace / freedom) / np.sqrt(variance))))

@@ -51,7 +51,8 @@ def _regress(source: Source, basis: Basis, added: AddedColumns, response: Floats
         return np.hstack([weighted @ columns.T, block.x.project(weighted)])
 
     sums = np.nan_to_num(source.sweep(measure))
-    products, along = sums[:, : len(sums)], sums[:, len(sums) :] @ basis.whitener
+    products = sums[:, : len(sums)]
+    along = sums[:, len(sums) :] @ basis.whitener
     net = np.nan_to_num(products - along @ along.T)
     return _AuxiliaryRegression(net, products.diagonal(), float(along[-1] @ along[-1]), net[:-1, :-1])
 
@@ -59,7 +60,7 @@ def _regress(source: Source, basis: Basis, added: AddedColumns, response: Floats
 def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _AuxiliaryRegression:
     """Under case weights the scores' covariance is a sandwich, on the scale of the mean design effect."""
     source = sample.working
-    regression = _regress(source, basis, added, _working_residuals(sample))
+    regression = _regress(source, basis, added, source.spread(sample.working_residuals))
     if not sample.has_case_weights:
         return regression
     slopes = source.sweep(lambda block: block.x.project(block.weigh(added(block)))) @ basis.whitener @ basis.whitener.T
@@ -80,34 +81,25 @@ def extends_design(sample: Sample, column: Floats) -> bool:
     return regression.extra_squares(slice(None))[1] > 0
 
 
-def _working_residuals(sample: Sample) -> Floats:
-    return sample.source.spread((sample.y - sample.fitted) / sample.bounded_variances)
-
-
 def _added_variable_test(
     name: str, sample: Sample, basis: Basis, regression: _AuxiliaryRegression, columns: slice
 ) -> Test:
-    """F for a linear model, and Rao's score test for the others."""
+    """Rao's score test, or its F form where the dispersion is estimated, which is exact for least squares."""
     extra_squares, freedom = regression.extra_squares(columns)
     residual_freedom = sample.count - basis.rank - freedom
     if freedom == 0 or residual_freedom < 1 or regression.unexplained <= 1e-10 * regression.sizes[-1]:
         return Test(name)
-    if not sample.is_linear:
+    if not sample.estimates_dispersion:
         score = extra_squares / sample.mean_design_effect
         return Test.chi_squared(name, score, freedom, score / sample.count)
-    statistic = ratio(
-        extra_squares / freedom, max(regression.unexplained - extra_squares, 1e-15 * extra_squares) / residual_freedom
-    )
-    return Test(
-        name,
-        statistic,
-        float(scipy.special.fdtrc(freedom, residual_freedom, statistic)),
-        freedom,
-        ratio(extra_squares, regression.unexplained),
-    )
+    dispersion = max(regression.unexplained - extra_squares, 1e-15 * extra_squares) / residual_freedom
+    statistic = ratio(extra_squares / freedom, dispersion * sample.mean_design_effect)
+    p_value = float(scipy.special.fdtrc(freedom, residual_freedom, statistic))
+    return Test(name, statistic, p_value, freedom, ratio(extra_squares, regression.unexplained))
 
 
 def reset(sample: Sample, basis: Basis) -> Test:
+    """Ramsey's (1969) test of adding η² and η³, net of any offset. For least squares it is R's `lmtest::resettest`."""
     eta = sample.eta[0] if sample.source.offset is None else sample.eta[0] - sample.source.used(sample.source.offset)
     centered = eta - eta.mean() if sample.source.intercept else eta
     if not np.ptp(eta) > 1e-12 * np.abs(eta).max():
@@ -141,14 +133,14 @@ def curvable_inputs(sample: Sample) -> list[Input]:
 def curvature_tests(sample: Sample) -> Iterator[Test]:
     """For each numeric input that enters as it stands, a test of adding its square. Each is named after its input.
 
-    Taking the residuals net of the design undoes any shrinkage exactly, but only in a linear model.
+    Taking the residuals net of the design undoes any shrinkage exactly, but only under a quadratic loss.
     """
-    encoding, basis = sample.model.encoding, sample.basis
+    basis = sample.basis
     inputs = curvable_inputs(sample)
-    if basis is None or not inputs or sample.is_exact or (sample.is_shrunk and not sample.is_linear):
+    if basis is None or not inputs or sample.is_exact or (sample.is_shrunk and not sample.loss.quadratic):
         return
     columns = [sample.frame.numbers[column.name] for column in inputs]
-    middles = [np.median(sample.source.used(values)[:1001]) * encoding.intercept for values in columns]
+    middles = [np.median(sample.source.used(values)[:1001]) * sample.source.intercept for values in columns]
 
     def squares(block: Block) -> Floats:
         return np.square([values[block.rows] - middle for values, middle in zip(columns, middles, strict=True)])
@@ -163,7 +155,7 @@ def _ones(block: Block) -> Floats:
 
 
 def breusch_pagan(sample: Sample, basis: Basis) -> Test:
-    """Koenker's form: rows times the R² of the squared residuals on the design."""
+    """Koenker's form: n R² of the squared residuals on the design, against χ². It equals R's `lmtest::bptest`."""
     source = sample.source
     if source.weights is not None:
         source = replace(source, weights=None)
@@ -183,7 +175,6 @@ def residual_trend(sample: Sample) -> float:
     """The share of the residuals' variance that the terms could still explain, beyond chance."""
     if sample.basis is None or (sample.is_training and sample.is_likelihood_fit):
         return 0.0
-    residuals = _working_residuals(sample)
-    residuals = residuals - np.average(sample.source.used(residuals), weights=sample.weights * sample.bounded_variances)
-    regression = _regress(sample.working, sample.basis, _ones, residuals)
+    residuals = sample.working_residuals - np.average(sample.working_residuals, weights=sample.working_weights)
+    regression = _regress(sample.working, sample.basis, _ones, sample.source.spread(residuals))
     return ratio(regression.explained_by_design, regression.sizes[-1]) - sample.basis.rank / sample.count

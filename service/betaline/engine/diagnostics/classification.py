@@ -1,7 +1,6 @@
 """Figures of a classifier. `events` is 1 or 0, or a share; every count is a sum of weights."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy
@@ -49,7 +48,8 @@ class Roc:
         order = np.argsort(-log_odds)
         ranked = log_odds[order]
         ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(ranked) - 1)
-        true_positives, false_positives = (np.cumsum((weights * share)[order])[ends] for share in (events, 1 - events))
+        true_positives = np.cumsum((weights * events)[order])[ends]
+        false_positives = np.cumsum((weights * (1 - events))[order])[ends]
         return cls(
             np.append(np.inf, scipy.special.expit(ranked[ends])),
             np.append(0, true_positives),
@@ -63,7 +63,7 @@ class Roc:
 
     @property
     def auc(self) -> float:
-        """Trapezoids give a tie half a point, so this is exact."""
+        """The chance that an event outranks a non-event. Trapezoids give a tie half a point, so this is exact."""
         return ratio(
             np.trapezoid(self.true_positives, self.false_positives), self.true_positives[-1] * self.false_positives[-1]
         )
@@ -83,8 +83,10 @@ class Roc:
         return np.unique(np.append(inner, len(length) - 1))
 
     def at(self, thresholds: Floats) -> dict[str, Floats]:
+        """The `rates` of predicting the event at or above each threshold."""
         reached = np.searchsorted(-self.scores, -thresholds, side="right") - 1
-        true_positives, false_positives = self.true_positives[reached], self.false_positives[reached]
+        true_positives = self.true_positives[reached]
+        false_positives = self.false_positives[reached]
         return rates(
             true_positives,
             false_positives,
@@ -94,10 +96,10 @@ class Roc:
 
     def best_threshold(self, false_positive_cost: float, false_negative_cost: float) -> tuple[float, float]:
         """The threshold with the lowest mean cost on these rows, midway between two scores; and that cost."""
-        costs = false_positive_cost * self.false_positives + false_negative_cost * (
-            self.true_positives[-1] - self.true_positives
-        )
-        above, below = np.append(1, self.scores[1:]), np.append(self.scores[1:], 0)
+        false_negatives = self.true_positives[-1] - self.true_positives
+        costs = false_positive_cost * self.false_positives + false_negative_cost * false_negatives
+        above = np.append(1, self.scores[1:])
+        below = np.append(self.scores[1:], 0)
         costs[:-1][(above == below)[:-1]] = np.inf  # no threshold parts equal probabilities
         best = int(costs.argmin())
         middle = (above[best] + below[best]) / 2
@@ -114,7 +116,9 @@ def log_odds_of(logs: Floats) -> Floats:
     return logs - np.where(likeliest, others, np.log1p(-np.exp(logs)))
 
 
-def rates(true_positives: Any, false_positives: Any, false_negatives: Any, true_negatives: Any) -> dict[str, Any]:
+def rates(
+    true_positives: Floats, false_positives: Floats, false_negatives: Floats, true_negatives: Floats
+) -> dict[str, Floats]:
     """From true and false positives, and false and true negatives. NaN where there is nothing to divide by."""
     total = true_positives + false_positives + false_negatives + true_negatives
     return {
@@ -137,10 +141,7 @@ def confusion(actual: Ints, predicted: Ints, weights: Floats, classes: int) -> F
 def class_rates(counts: Floats) -> dict[str, Floats]:
     """Each class against the rest."""
     true_positives = counts.diagonal()
-    false_positives, false_negatives = counts.sum(axis=0) - true_positives, counts.sum(axis=1) - true_positives
-    return rates(
-        true_positives,
-        false_positives,
-        false_negatives,
-        np.maximum(counts.sum() - true_positives - false_positives - false_negatives, 0),
-    )
+    false_positives = counts.sum(axis=0) - true_positives
+    false_negatives = counts.sum(axis=1) - true_positives
+    true_negatives = np.maximum(counts.sum() - true_positives - false_positives - false_negatives, 0)
+    return rates(true_positives, false_positives, false_negatives, true_negatives)

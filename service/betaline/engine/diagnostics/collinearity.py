@@ -28,6 +28,10 @@ class Collinearity:
 
 
 def measure_collinearity(sample: Sample) -> Collinearity:
+    """For the columns' correlations R, VIFⱼ = (R⁻¹)ⱼⱼ, as R's `car::vif` has it for terms of one column.
+
+    The condition number is √(largest / smallest eigenvalue of R).
+    """
     source = sample.source
     vif = np.full(source.width, np.nan)
     if source.width > MAX_DESIGN_COLUMNS:

@@ -33,7 +33,8 @@ def _unit(values: Floats) -> Floats:
 def complete_pair(x: Floats, y: Floats, given: Floats) -> tuple[Floats, Floats, int]:
     """The pair, net of the `given` columns (k, rows); and how many of those counted."""
     complete = ~(np.isnan(x) | np.isnan(y) | np.isnan(given).any(axis=0))
-    x, y, given = (x, y, given) if complete.all() else (x[complete], y[complete], given[:, complete])
+    if not complete.all():
+        return complete_pair(x[complete], y[complete], given[:, complete])
     if not len(given) or len(x) < 2:
         return x, y, 0
     controls = np.nan_to_num([_unit(column) for column in given]).T
@@ -45,7 +46,10 @@ def complete_pair(x: Floats, y: Floats, given: Floats) -> tuple[Floats, Floats, 
 
 
 def correlate(x: Floats, y: Floats, given: Floats, method: Method) -> Correlation:
-    """p-values are two-sided: by the t approximation for Spearman, and exact for Kendall on few untied rows."""
+    """As R's `cor.test`, two-sided: t = r √(df / (1 − r²)), where df is n − 2 less the columns held fixed.
+
+    Spearman's uses that approximation at any size. Kendall's is exact on few untied rows, and otherwise normal.
+    """
     x, y, controls = complete_pair(x, y, given)
     count = len(x)
     # With no freedom left, what remains of the two columns lies on one line whatever the data.
@@ -58,7 +62,9 @@ def correlate(x: Floats, y: Floats, given: Floats, method: Method) -> Correlatio
         tau = scipy.stats.kendalltau(x, y, method="exact" if exact else "asymptotic")
         return Correlation(count, float(tau.statistic), float(tau.pvalue))
     if method == "spearman":
-        x, y = scipy.stats.rankdata(x), scipy.stats.rankdata(y)
-    estimate, freedom = np.clip(_unit(x) @ _unit(y), -1, 1), count - 2 - controls
+        x = scipy.stats.rankdata(x)
+        y = scipy.stats.rankdata(y)
+    estimate = np.clip(_unit(x) @ _unit(y), -1, 1)
+    freedom = count - 2 - controls
     statistic = estimate * np.sqrt(freedom / (1 - estimate**2))
     return Correlation(count, float(estimate), float(two_sided_p(statistic, freedom)) if freedom > 0 else np.nan)

@@ -33,11 +33,13 @@ class Evaluation:
 
 
 def evaluate(model: Model, predictions: Predictions, threshold: float = 0.5) -> Evaluation:
+    """Weighted means over the rows, as in scikit-learn's `metrics`. R² is 1 − Σ w (y − μ)² / Σ w (y − ȳ)²."""
     if model.classes is not None:
         return _of_classifier(
             model.classes, predictions, threshold, has_probabilities=model.predictor.has_probabilities
         )
-    y, weights = predictions.y, predictions.weights
+    y = predictions.y
+    weights = predictions.weights
     errors = y - model.predictor.means(predictions.scores)
     squared = float(np.average(errors**2, weights=weights))
     spread = np.average(np.square(y - y[0] - np.average(y - y[0], weights=weights)), weights=weights)
@@ -66,6 +68,8 @@ def explain_undefined(sample: Sample, evaluation: Evaluation) -> None:
         reason = "A class is absent from these rows, from the predictions or from the fit of a fold."
     elif np.isfinite(evaluation.metrics["rmse"]):
         reason = "The target does not vary."
+    elif not model.predictor.takes_any_score:
+        reason = "Some predictions overflow, or leave the range in which the link gives a mean."
     else:
         reason = "Some predictions, or their squared errors, overflow."
     sample.unavailable[", ".join(undefined)] = reason
@@ -73,7 +77,9 @@ def explain_undefined(sample: Sample, evaluation: Evaluation) -> None:
 
 def _as_labels(classes: Classes, predictions: Predictions) -> tuple[Ints, Floats, Floats]:
     """A share of successes stands for two weighted rows, one of each class."""
-    y, scores, weights = predictions.y, predictions.scores, predictions.weights
+    y = predictions.y
+    scores = predictions.scores
+    weights = predictions.weights
     if not classes.shares:
         return np.array(classes.order)[y.astype(np.intp)], scores, weights
     return np.repeat([1, 0], len(y)), np.hstack([scores, scores]), np.concatenate([weights * y, weights * (1 - y)])
@@ -84,7 +90,9 @@ def _of_classifier(
 ) -> Evaluation:
     actual, logs, weights = _as_labels(classes, predictions)
     log_odds = log_odds_of(logs)
-    probabilities, event, count = scipy.special.expit(log_odds), classes.positive, len(classes.labels)
+    probabilities = scipy.special.expit(log_odds)
+    event = classes.positive
+    count = len(classes.labels)
     predicted = logs.argmax(axis=0)
     if event is not None and has_probabilities:
         predicted = np.where(probabilities[event] >= threshold, event, 1 - event)

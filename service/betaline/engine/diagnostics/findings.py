@@ -77,10 +77,8 @@ class Diagnosis:
         return replace(test, p_value=float(scipy.special.chdtrc(test.df, test.statistic / (1 + excess.effect))))
 
     def _new_rows(self) -> Iterator[Notice]:
-        sample, remedy = (
-            self.sample,
-            "Check that they have the training rows' units and source, or refit on rows like them.",
-        )
+        sample = self.sample
+        remedy = "Check that they have the training rows' units and source, or refit on rows like them."
         if sample.is_training:
             return
         if test := self._failed("bias", 0.1):
@@ -93,17 +91,15 @@ class Diagnosis:
     def _shortfall(self) -> str | None:
         sample = self.sample
         if sample.is_out_of_range:
-            return "Some predictions overflow, or give what happened a chance that rounds to 0"
-        if test := self._failed("prediction_error", 0.5 if sample.is_linear else 0.15):
-            measure = "squared error" if sample.is_linear else "deviance"
+            return sample.why_no_basis.removesuffix(".")
+        if test := self._failed("prediction_error", 0.5 if sample.estimates_dispersion else 0.15):
+            measure = "squared error" if sample.has_additive_errors else "deviance"
             return (
                 f"These rows' mean {measure} is {1 + test.effect:.3g} times what training leads to expect ({_p(test)})"
             )
-        if (sample.model.classes and not sample.model.predictor.has_probabilities) or (
-            sample.is_linear and sample.is_exact
-        ):
+        if (sample.model.classes and not sample.model.predictor.has_probabilities) or sample.lacks_scale:
             return None
-        if sample.is_linear and sample.was_exact and sample.is_likelihood_fit:
+        if sample.was_exact and sample.is_likelihood_fit:
             return "The model fitted its training rows exactly, but does not fit these"
         if sample.count >= 30 and np.ptp(sample.y) > 0:
             null = null_deviance(sample.source, sample.loss)
@@ -134,13 +130,13 @@ class Diagnosis:
         return not (isinstance(test, Test) and test.p_value < LEVEL)
 
     def _errors(self) -> Iterator[Notice]:
-        recipe, remedies = self.sample.model.recipe, self._remedies
-        covariance = recipe.covariance
+        recipe = self.sample.model.recipe
+        remedies = self._remedies
         if test := self._failed("breusch_pagan", 0.003):
             yield self._uneven_spread(test)
         test = self._failed("ljung_box", 0.05) or self._failed("durbin_watson", 0.05, LEVEL / 3)
         # In rows sorted by a term, a trend that the fit left looks like dependence.
-        if not covariance.allows_dependence and test and not residual_trend(self.sample) > 0.05:
+        if not recipe.covariance.allows_dependence and test and not residual_trend(self.sample) > 0.05:
             message = (
                 f"Neighbouring rows have related residuals ({_p(test)}), which matters if they are in time order. "
             )
@@ -171,7 +167,8 @@ class Diagnosis:
         is_robust = sample.model.recipe.covariance.is_robust
         if is_robust and not are_counts:
             return
-        what, usual = ("counts", "a Poisson's") if are_counts else ("proportions", "a binomial's")
+        what = "counts" if are_counts else "proportions"
+        usual = f"a {sample.glm.distribution.title}'s"
         sentences = [f"The {what} vary {1 + test.effect:.3g} times as much as {usual} ({_p(test)})."]
         if is_robust:
             sentences.append("The robust standard errors allow for that.")
@@ -179,7 +176,7 @@ class Diagnosis:
             sentences.append(f"Classical standard errors are then too small: {robust_errors}.")
         if are_counts:
             sentences.append(
-                "Prediction intervals and the probabilities of counts assume a Poisson's spread under any covariance "
+                f"Prediction intervals and the probabilities of counts assume {usual} spread under any covariance "
                 f"or penalty, so they are about {(1 + test.effect) ** 0.5:.2g} times too narrow."
             )
         yield Notice("overdispersion", " ".join([*sentences, either(MISSING_TERM)]))
@@ -219,10 +216,12 @@ class Diagnosis:
 
     def _overlap(self) -> Iterator[Notice]:
         """Columns made from one input, such as x and x^2, overlap by construction, which is no defect."""
-        model, found = self.sample.model, self.collinearity
+        model = self.sample.model
+        found = self.collinearity
         if not (self.sample.is_training and model.recipe.family.likelihood) or model.estimate.penalty:
             return
-        names, inputs = model.encoding.names, [set[str]()] * model.encoding.intercept
+        names = model.encoding.names
+        inputs = [set[str]()] * model.encoding.intercept
         for term in model.encoding.terms:
             inputs += [{column.name for part in term.parts for column in columns_of(part.variable)}] * term.width
         uses = Counter(name for column in inputs for name in column)

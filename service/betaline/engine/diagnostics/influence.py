@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from betaline.engine.diagnostics.residuals import Residuals
 from betaline.engine.diagnostics.sample import Sample
@@ -31,10 +32,13 @@ class UnusualRows:
 def unusual_rows(sample: Sample, residuals: Residuals, *, overdispersed: bool, limit: int = 25) -> UnusualRows:
     """A vertical outlier is far from the fit; a leverage point is far from the training rows; a bad one is both."""
     rows, rank = _size_of_fit(sample)
-    distance, leverage, cooks = _distances(sample, residuals), residuals.leverage, residuals.cooks_distance
+    distance = _distances(sample, residuals)
+    leverage = residuals.leverage
+    cooks = residuals.cooks_distance
     if overdispersed:  # then the model's own variance is no yardstick
         distance = distance / np.fmax(np.median(np.nan_to_num(distance)) / NORMAL_QUARTILE, 1)
-    outlying, levered = distance > 3, leverage > min(3 * rank / rows, 0.99)
+    outlying = distance > 3
+    levered = leverage > min(3 * rank / rows, 0.99)
     flagged = np.flatnonzero(outlying | levered | (cooks > 4 * sample.mean_design_effect / rows))
     pull = leverage / (1 - leverage) if sample.is_training else leverage
     influence = np.nan_to_num(distance**2 * np.where(np.isnan(leverage), 1, pull), nan=np.inf)
@@ -42,7 +46,7 @@ def unusual_rows(sample: Sample, residuals: Residuals, *, overdispersed: bool, l
     farthest = flagged[np.argsort(-np.nan_to_num(distance[flagged]))[:5]]
     chosen = np.union1d(flagged[np.argsort(-influence[flagged])[: limit - 5]], farthest)
     chosen = chosen[np.argsort(-influence[chosen], kind="stable")]
-    freedom = rows - rank - sample.is_training if sample.is_linear else np.inf
+    freedom = rows - rank - sample.is_training if sample.estimates_dispersion else np.inf
     far = np.flatnonzero(outlying)
     outliers = far[sample.count * two_sided_p(distance[far], freedom) < LEVEL]
     outliers = outliers[np.argsort(-influence[outliers], kind="stable")]
@@ -67,15 +71,15 @@ def _distances(sample: Sample, residuals: Residuals) -> Floats:
         return np.abs(residuals.deviance)
     if np.isfinite(residuals.standardized).any() or not sample.has_one_mean or sample.is_exact:
         return np.abs(np.where(np.isnan(residuals.studentized), residuals.standardized, residuals.studentized))
-    if residuals.deviance is not None:
-        return np.abs(residuals.deviance)
-    return np.asarray(np.abs(sample.pearson) / np.sqrt(np.mean(sample.pearson**2)))
+    raw = np.abs(sample.pearson if residuals.deviance is None else residuals.deviance)
+    return np.asarray(raw / np.sqrt(np.mean(raw**2))) if sample.estimates_dispersion else raw
 
 
 def _unweighted_distances(sample: Sample) -> Floats:
     """Each row's deviance residual as one observation. Class weights multiply the odds, which is undone first."""
-    eta = sample.eta
-    if sample.model.classes is not None:
-        of_others, of_events = class_weights(sample.y, sample.weights)
-        eta = eta - np.log(of_events / of_others)
-    return np.sqrt(sample.loss.deviance(eta, sample.y))
+    if sample.model.classes is None:
+        deviances = sample.deviances / sample.weights
+        return np.asarray(np.sqrt(deviances / deviances.mean() if sample.estimates_dispersion else deviances))
+    scores = sample.model.predictor.class_scores(sample.scores)
+    logs = scipy.special.log_softmax(scores - np.log(class_weights(sample.y, sample.weights))[:, None], axis=0)
+    return np.asarray(np.sqrt(-2 * np.where(sample.y > 0, logs[1], logs[0])))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from betaline.engine.data.memory import MemorySource
-from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.diagnostics.sample import WEIGHT_RANGE, Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.numerics.arrays import Floats, ratio
 from betaline.engine.numerics.significance import two_sided_p
@@ -15,114 +15,123 @@ _FEWEST_DEVIANCES = 20
 _NO_ERROR = "The predictions are exact but for rounding."
 
 
-def _centered(sample: Sample) -> MemorySource:
-    """The working rows, shifted as the stored covariance expects."""
-    return replace(sample.working, shift=sample.model.estimate.center)
+def _centered(sample: Sample, weights: Floats) -> MemorySource:
+    """The rows under these weights, shifted as the stored covariance expects."""
+    return replace(sample.source, weights=sample.source.spread(weights), shift=sample.model.estimate.center)
 
 
 def training_freedom(sample: Sample) -> float:
     """A fit that counts no degrees of freedom is taken to have used one."""
-    freedom, rows = sample.model.estimate.statistics.get("df_residual", np.nan), sample.model.rows
+    freedom = sample.model.estimate.statistics.get("df_residual", np.nan)
+    rows = sample.model.rows
     return rows.used - 1 if rows and np.isnan(freedom) else freedom
 
 
-def noise_variance(sample: Sample) -> float:
-    """Of a Pearson residual, as the training rows had it; NaN where that is not known."""
-    if not sample.is_linear:
-        return 1.0
-    statistics = sample.model.estimate.statistics
-    mean_square = ratio(statistics.get("deviance", np.nan), training_freedom(sample))
-    return statistics.get("residual_std_error", mean_square**0.5) ** 2
+def training_dispersion(sample: Sample) -> float:
+    """φ, the variance of a Pearson residual, as the training rows had it; NaN where that is not known."""
+    estimate = sample.model.estimate
+    if not np.isnan(estimate.dispersion):
+        return estimate.dispersion
+    squares = estimate.statistics.get("pearson", estimate.statistics.get("deviance", np.nan))
+    return ratio(squares, training_freedom(sample))
 
 
 def fit_variances(sample: Sample, factor: Floats) -> Floats:
-    """What the error of the estimates adds to the variance of each row's Pearson residual."""
-    source = _centered(sample)
+    """Wᵢ xᵢᵀCxᵢ, (rows,): what the estimates' covariance C adds to the variance of each Pearson residual.
+
+    `factor` is (design columns, rank), with C = `factor` × `factor`ᵀ. W are the working weights.
+    """
+    source = _centered(sample, sample.working_weights)
     return np.concatenate(source.sweep(lambda block: [block.weigh(np.square(block.x.times(factor.T)).sum(axis=0))]))
 
 
 def bias(sample: Sample) -> Test | str:
-    """Whether the residuals' mean is 0, allowing for the error of the estimates. The effect is in noise deviations."""
+    """Whether Σ w (y − μ) is 0. Its variance is φ Σ w V(μ) + aᵀCa, for a = Σ w (dμ/dη) x, by the delta method.
+
+    The effect is the mean residual, in deviations of the noise.
+    """
     if not sample.has_one_mean:
         return "It needs one expected value a row."
     if sample.is_exact or sample.count < 2:
         return _NO_ERROR if sample.is_exact else "One row cannot tell bias from noise."
     if sample.is_out_of_range:
         return sample.why_no_basis
-    weights, factor, rows = sample.weights, sample.model.estimate.factor, sample.model.rows
-    residuals, information = sample.y - sample.fitted, float(weights @ (sample.variances * sample.design_effects))
+    weights = sample.weights
+    residuals = sample.y - sample.fitted
     total = float(weights @ residuals)
-    seen = np.square(weights * (residuals - total / weights.sum())).sum() * ratio(sample.count, sample.count - 1)
+    seen = np.square(weights * (residuals - total / weights.sum())).sum() * sample.count / (sample.count - 1)
+    expected = training_dispersion(sample) * float(weights @ (sample.variances * sample.design_effects))
     # The larger of the two, so that noisier rows do not pass for biased ones.
-    noise = float(
-        np.fmax(seen, np.nan if sample.is_linear and sample.was_exact else noise_variance(sample) * information)
-    )
-    if factor is None:
-        of_fit = noise * sample.count / rows.used if rows else 0.0
-    else:
-        sums = _centered(sample).sweep(lambda block: block.x.project(block.weigh(np.ones((1, block.x.rows)))))
-        of_fit = float(np.square(sums @ factor).sum())
-        if not sample.model.recipe.covariance.is_robust:
-            of_fit *= sample.mean_design_effect
-    statistic = ratio(total, np.sqrt(noise + of_fit))
-    freedom = (training_freedom(sample) if rows else sample.count - 1) if sample.is_linear else np.inf
-    p_value = float(two_sided_p(np.array(statistic), freedom))
-    return Test(
-        "bias",
-        statistic,
-        p_value,
-        effect=ratio(abs(total), np.sqrt(noise * weights.sum() / sample.mean_design_effect)) * _unit(sample),
-    )
+    noise = float(np.fmax(seen, np.nan if sample.was_exact else expected))
+    statistic = ratio(total, np.sqrt(noise + _variance_of_total(sample, noise)))
+    freedom = training_freedom(sample) if sample.model.rows else sample.count - 1
+    p_value = float(two_sided_p(np.array(statistic), freedom if sample.estimates_dispersion else np.inf))
+    effect = ratio(abs(total), np.sqrt(noise * weights.sum() / sample.mean_design_effect))
+    return Test("bias", statistic, p_value, effect=effect * _relative_noise(sample))
 
 
-def _unit(sample: Sample) -> float:
+def _variance_of_total(sample: Sample, noise: float) -> float:
+    """Of Σ w μ, from the error of the estimates. With no covariance, the training mean's error stands in."""
+    model = sample.model
+    if model.estimate.factor is None:
+        return noise * sample.count / model.rows.used if model.rows else 0.0
+    source = _centered(sample, sample.weights * sample.glm.link.derivative(sample.eta[0]))
+    gradient = source.sweep(lambda block: block.x.project(block.weigh(np.ones((1, block.x.rows)))))
+    variance = float(np.square(gradient @ model.estimate.factor).sum())
+    return variance if model.recipe.covariance.is_robust else variance * sample.mean_design_effect
+
+
+def _relative_noise(sample: Sample) -> float:
     """A rare event's rate can double within a small part of its deviation, so those effects are relative to it."""
-    return (
-        1.0
-        if sample.is_linear
-        else max(float(np.average(sample.bounded_variances, weights=sample.weights)) ** -0.5, 1.0)
-    )
+    if sample.has_additive_errors:
+        return 1.0
+    low, high = sample.glm.distribution.mean_range
+    room = np.average((sample.fitted - low) * (1 - sample.fitted / high), weights=sample.weights)
+    variance = training_dispersion(sample) * np.average(sample.variances, weights=sample.weights)
+    return float(np.fmax(np.sqrt(variance) / max(room, 1 / WEIGHT_RANGE), 1))
 
 
 def prediction_error(sample: Sample) -> Test | str:
-    """Whether a row's deviance is larger than in training. The effect is the ratio of the two, less 1."""
+    """Whether a row's deviance is larger than in training. The effect is the ratio of the two, less 1.
+
+    With additive errors this is Chow's (1960) predictive F. Otherwise it is a two-sample t of the mean deviance.
+    """
     model = sample.model
     trained = model.estimate.statistics.get("deviance", np.nan)
     if model.rows is None or np.isnan(trained):
         return "The model has no training deviance to compare with."
     if not sample.deviances.max() < 1e150:
         return "Some rows' errors are too large to square."
-    if sample.is_linear and sample.is_exact:
+    if sample.lacks_scale:
         return _NO_ERROR
-    if sample.is_linear and sample.was_exact:
+    if sample.was_exact:
         return "The training fit was essentially perfect, so it has no error to compare with."
-    if sample.is_linear:
+    if sample.has_additive_errors:
         freedom = training_freedom(sample)
         statistic = ratio(_net_squares(sample) / sample.count, ratio(trained, freedom))
         p_value = float(scipy.special.fdtrc(sample.count, freedom, statistic))
         return Test("prediction_error", statistic, p_value, sample.count, statistic - 1)
     if sample.count < _FEWEST_DEVIANCES:
         return f"Deviances are too skewed to compare on fewer than {_FEWEST_DEVIANCES} rows."
-    # By Akaike's argument, each coefficient makes new rows' deviance about 2 larger than the training rows'.
-    usual, deviances = (
-        (trained + 2 * model.coefficients.size * sample.is_likelihood_fit) / model.rows.used,
-        sample.deviances,
-    )
-    variance = ratio(np.square(deviances - deviances.mean()).sum(), sample.count - 1)
-    statistic = ratio(deviances.mean() - usual, np.sqrt(variance * (1 / sample.count + 1 / model.rows.used)))
+    # By Akaike's argument, each coefficient makes new rows' deviance about 2φ larger than the training rows'.
+    optimism = 2 * model.coefficients.size * training_dispersion(sample) if sample.is_likelihood_fit else 0
+    usual = (trained + optimism) / model.rows.used
+    mean = sample.deviances.mean()
+    statistic = ratio(mean - usual, np.sqrt(sample.deviances.var(ddof=1) * (1 / sample.count + 1 / model.rows.used)))
     p_value = float(scipy.special.stdtr(sample.count - 1, -statistic))
-    return Test("prediction_error", statistic, p_value, effect=ratio(deviances.mean(), usual) - 1)
+    return Test("prediction_error", statistic, p_value, effect=ratio(mean, usual) - 1)
 
 
 def _net_squares(sample: Sample) -> float:
     """The squared errors, less what the estimates' own error accounts for: Chow's test, by Woodbury's identity."""
-    squares, factor = float(sample.pearson @ sample.pearson), sample.model.estimate.factor
+    squares = float(sample.pearson @ sample.pearson)
+    factor = sample.model.estimate.factor
     if factor is None:
         return squares
-    scaled, residuals = factor / noise_variance(sample) ** 0.5, sample.source.spread(sample.y - sample.fitted)
-    gram, along = _centered(sample).sweep(
-        lambda block: (block.x.gram(block.weights), block.x.project(block.weigh(residuals[block.rows][None]))[0]),
-        lambda a, b: (a[0] + b[0], a[1] + b[1]),
-    )
+    scaled = factor / training_dispersion(sample) ** 0.5
+    residuals = sample.source.spread(sample.working_residuals)
+    source = _centered(sample, sample.working_weights)
+    gram = source.sweep(lambda block: block.x.gram(block.weights))
+    along = source.sweep(lambda block: block.x.project(block.weigh(residuals[block.rows][None]))[0])
     values, vectors = np.linalg.eigh(np.nan_to_num(scaled.T @ gram @ scaled))
     return max(squares - float(np.sum(np.square(along @ scaled @ vectors) / (1 + np.maximum(values, 0)))), 0.0)

@@ -1,4 +1,4 @@
-"""Whether counts or proportions vary more than a Poisson's or a binomial's."""
+"""Whether counts or proportions vary more than their distribution allows."""
 
 import numpy as np
 
@@ -13,8 +13,12 @@ _ENOUGH_FOR_CHI_SQUARED = 5
 def overdispersion(sample: Sample) -> Test | str:
     """Pearson's χ², whose p-value is that of `score_test` unless every row's count has a variance of 5 or more.
 
+    The variance function is taken to be quadratic, V(μ) = μ + c μ²: c is 0 for a Poisson and −1 for a binomial.
     Shrinkage would pass for overdispersion, so a penalised fit is tested without its penalty where it can be.
     """
+    distribution = sample.glm.distribution
+    if distribution.extra_parameters:
+        return "The fit estimated how much the counts vary, so it allows for any excess."
     sample = sample.unpenalized or sample
     if sample.is_out_of_range:
         return sample.why_no_basis
@@ -30,12 +34,11 @@ def overdispersion(sample: Sample) -> Test | str:
     statistic = float(sample.pearson @ sample.pearson)
     sizes = np.ones(sample.count) if sample.has_case_weights else sample.weights
     variances = sizes * sample.variances
-    if variances.min() >= _ENOUGH_FOR_CHI_SQUARED and not sample.has_case_weights:
+    bend = float(np.diff(distribution.variance_slope(np.array([0.0, 1.0])))[0]) / 2
+    if variances.min() >= _ENOUGH_FOR_CHI_SQUARED and bend <= 0 and not sample.has_case_weights:
         return Test.chi_squared("overdispersion", statistic, freedom, statistic / freedom - 1)
     residuals = sizes * (sample.y - sample.fitted)
-    if sample.model.classes is None:
-        sums = score_sums(residuals, variances, leverage)
-    else:
-        sums = score_sums(residuals, variances, leverage, sizes, 1 - 2 * sample.fitted)
+    trials = -sizes / bend if bend else np.inf
+    sums = score_sums(residuals, variances, leverage, trials, distribution.variance_slope(sample.fitted))
     p_value, excess = score_test(sums)
     return Test("overdispersion", statistic, p_value, freedom, excess)

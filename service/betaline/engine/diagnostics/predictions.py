@@ -46,12 +46,17 @@ def fitted_predictions(sample: Sample) -> Predictions:
 
 def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predictions:
     """Each fold repeats the whole recipe: levels, centres, vocabularies, selection and tuning."""
-    model, frame, positions = sample.model, sample.frame, sample.observations.positions
+    model = sample.model
+    frame = sample.frame
+    positions = sample.observations.positions
     folds = Folds(count, seed, model.class_count, in_time=model.encoding.history > 0)
     assignments = folds.assign(sample.y)
-    parts: list[tuple[Floats, Floats, Ints]] = []
+    targets: list[Floats] = []
+    scores: list[Floats] = []
+    held_rows: list[Ints] = []
     warning_codes: dict[str, None] = {}
-    incomplete_fits, present = 0, len(np.unique(sample.y))
+    incomplete_fits = 0
+    present = len(np.unique(sample.y))
     for number, (groups, test) in enumerate(folds.splits, 1):
         used = np.zeros(frame.rows, dtype=bool)
         used[positions[np.isin(assignments, groups)]] = True
@@ -67,19 +72,19 @@ def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predic
         incomplete_fits += refit.class_count < present
         scored = score(refit, frame, refuse_invalid=False)
         held = np.flatnonzero((assignments == test) & scored.valid[positions])
-        y = encode_target(model.recipe, refit.encoding, frame, used, model.classes)[positions[held]]
-        parts.append((y, _by_label(refit, scored.values[:, positions[held]], model.classes), held))
-    held = np.concatenate([part[2] for part in parts])
+        targets.append(encode_target(model.recipe, refit.encoding, frame, used, model.classes)[positions[held]])
+        scores.append(_by_label(refit, scored.values[:, positions[held]], model.classes))
+        held_rows.append(held)
+    held = np.concatenate(held_rows)
     if not len(held):
         raise invalid("no_rows", "No held-out row could be scored, as each has a level of its own.", field="folds")
     notices = [Notice(code, f"Some folds' fits had the warning {code}.") for code in warning_codes]
     tested = np.isin(assignments, [test for _, test in folds.splits])
     if unscored := _unscored(int((~tested).sum()), int(tested.sum()) - len(held)):
         notices.append(unscored)
-    y, scores = np.concatenate([part[0] for part in parts]), np.hstack([part[1] for part in parts])
     if model.classes is not None and not model.classes.shares:
-        notices += _absent_classes([part[0] for part in parts], present, incomplete_fits)
-    return Predictions(y, scores, sample.weights[held], tuple(notices))
+        notices += _absent_classes(targets, present, incomplete_fits)
+    return Predictions(np.concatenate(targets), np.hstack(scores), sample.weights[held], tuple(notices))
 
 
 def _unscored(leading: int, unseen: int) -> Notice | None:

@@ -17,7 +17,6 @@ from betaline.engine.formula.variables import column_uses, is_plain
 
 _MOST_LAGS = 3
 _INPUTS_TRIED = 5
-_ROBUST_FAMILIES = ("huber", "lad")
 MISSING_TERM = "look for a term that the model lacks"
 
 
@@ -54,25 +53,26 @@ class Remedies:
         selects = self.sample.model.recipe.options[SELECT] is not None
         return f"refit with {change}" + (", leaving out `select`" if selects else "")
 
+    def _other_family(self, family: str) -> str:
+        """One that is to be fitted without a penalty."""
+        if self._accepts("penalty"):
+            return f"refit with family={family}, leaving out `penalty`"
+        return self._other_fit(f"family={family}")
+
     def covariance(self, kind: str) -> str | None:
         sample = self.sample
-        if sample.is_shrunk or sample.model.recipe.family_name in _ROBUST_FAMILIES:
+        if sample.is_shrunk or sample.model.recipe.family.resists_outliers:
             return None
         if self._accepts("covariance"):
             return f"refit with covariance={kind}"
-        if not sample.is_linear:
-            return None
-        return f"refit with family=ols and covariance={kind}" + (
-            ", leaving out `penalty`" if self._accepts("penalty") else ""
-        )
+        return self._other_family(f"ols and covariance={kind}") if sample.has_additive_errors else None
 
     @property
     def logarithm(self) -> str | None:
-        sample = self.sample
-        model = sample.model
-        if not sample.is_linear or model.recipe.roles.offset or not is_plain(model.encoding.specification.target):
+        model = self.sample.model
+        if model.recipe.roles.offset or not is_plain(model.encoding.specification.target):
             return None
-        return f"model log({self._target})" if sample.y.min() > 0 else None
+        return f"model log({self._target})" if self.sample.has_additive_errors and self.sample.y.min() > 0 else None
 
     @property
     def precision_weights(self) -> str | None:
@@ -93,11 +93,8 @@ class Remedies:
     @property
     def robust_fit(self) -> str | None:
         sample = self.sample
-        if not (sample.is_linear and sample.is_likelihood_fit and self._is_classical):
-            return None
-        if self._accepts("penalty"):
-            return "refit with family=huber, leaving out `penalty`"
-        return self._other_fit("family=huber")
+        applies = sample.has_additive_errors and sample.is_likelihood_fit and self._is_classical
+        return self._other_family("huber") if applies else None
 
     @property
     def power(self) -> str | None:

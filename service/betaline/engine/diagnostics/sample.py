@@ -15,14 +15,14 @@ from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.loss import Loss
 from betaline.engine.models.model import Model
 from betaline.engine.models.observations import Observations, observe, select_rows
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Floats, Ints, ratio
 from betaline.engine.solvers.basis import Basis, find_basis
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.errors import invalid
 
 MAX_DESIGN_COLUMNS = 1500
-# Variances are held within this factor of 1, so that sums of their products stay within floating point.
-VARIANCE_RANGE = 1e100
+# Working weights are held within this factor of 1, so that sums of their products stay within floating point.
+WEIGHT_RANGE = 1e100
 
 
 def can_refit(model: Model, frame: Frame) -> bool:
@@ -67,8 +67,14 @@ class Sample:
         return self.observations.positions + 1
 
     @property
-    def is_linear(self) -> bool:
-        return self.model.predictor.loss.quadratic
+    def has_additive_errors(self) -> bool:
+        """Whether y = μ + ε with one spread for every mean, so that sums of squares and normality have a meaning."""
+        return self.has_one_mean and self.glm.distribution.has_additive_errors
+
+    @property
+    def estimates_dispersion(self) -> bool:
+        """Whether the residuals set the scale of the errors, so that tests are t and F, and not z and χ²."""
+        return self.loss.estimates_dispersion
 
     @property
     def has_one_mean(self) -> bool:
@@ -83,7 +89,7 @@ class Sample:
     @property
     def is_least_squares(self) -> bool:
         """Whether the residuals are what projecting these very rows on the design leaves."""
-        return self.is_training and self.is_linear and self.is_likelihood_fit
+        return self.is_training and self.loss.quadratic and self.is_likelihood_fit
 
     @property
     def is_shrunk(self) -> bool:
@@ -95,10 +101,19 @@ class Sample:
         """Whether the residuals are only rounding error."""
         if self.is_out_of_range:
             return False
-        if not self.is_linear:
-            return bool(np.abs(self.y - self.fitted).max() <= 1e-14 * np.abs(self.y).max())
-        size, miss = (np.average(v * v, weights=self.weights) ** 0.5 for v in (self.y, self.y - self.fitted))
+        misses = self.y - self.fitted
+        if not self.estimates_dispersion:
+            return bool(np.abs(misses).max() <= 1e-14 * np.abs(self.y).max())
+        if not self.loss.quadratic:  # an iterative fit stops short of the last digits
+            return bool((np.abs(misses) <= 1e-9 * np.abs(self.y)).all())
+        size = float(np.average(self.y**2, weights=self.weights) ** 0.5)
+        miss = np.average(misses**2, weights=self.weights) ** 0.5
         return (self.is_least_squares and self.was_exact) or bool(miss <= rounding_error(self.model.estimate, size))
+
+    @property
+    def lacks_scale(self) -> bool:
+        """Whether the dispersion would have to be estimated from rounding error."""
+        return self.estimates_dispersion and self.is_exact
 
     @property
     def was_exact(self) -> bool:
@@ -119,24 +134,29 @@ class Sample:
 
         Otherwise they are the trials behind a share, the exposure behind a rate, or a number's precision.
         """
-        if self.is_linear or (self.weights == 1).all():
+        if (self.weights == 1).all():
             return False
-        classes = self.model.classes
-        return bool((self.y == np.floor(self.y)).all()) if classes is None else not classes.shares
+        if self.model.classes is not None:
+            return not self.model.classes.shares
+        return not self.glm.distribution.weights_are_precisions and bool((self.y == np.floor(self.y)).all())
 
     @cached_property
     def design_effects(self) -> Floats:
-        """How many times each weighted residual's variance exceeds what the likelihood takes it to be."""
+        """How many times each weighted residual's variance exceeds what the fit takes it to be: (rows,).
+
+        An estimated dispersion has taken in their mean already.
+        """
         if not (self.has_case_weights and self.has_one_mean):
             return np.ones(self.count)
-        return self.weights if self.model.classes is None else design_effects(self.fitted, self.y, self.weights)
+        effects = self.weights if self.model.classes is None else design_effects(self.fitted, self.y, self.weights)
+        return effects / effects.mean() if self.estimates_dispersion else effects
 
     @cached_property
     def mean_design_effect(self) -> float:
         """About how many times the estimates' variance exceeds the classical one, on account of case weights."""
         if not (self.has_case_weights and self.has_one_mean):
             return 1.0
-        return float(np.average(self.design_effects, weights=self.weights * self.bounded_variances))
+        return float(np.average(self.design_effects, weights=self.working_weights))
 
     @cached_property
     def scores(self) -> Floats:
@@ -165,32 +185,42 @@ class Sample:
 
     @cached_property
     def variances(self) -> Floats:
-        """Each row's variance under the model, up to the dispersion and before its weight."""
+        """V(μ): each row's variance under the model, up to the dispersion and before its weight."""
         return self.glm.variance(self.eta[0])
 
     @cached_property
-    def bounded_variances(self) -> Floats:
-        return np.clip(self.variances, 1 / VARIANCE_RANGE, VARIANCE_RANGE)
+    def information(self) -> Floats:
+        """(dμ/dη)² / V(μ): what each row tells of its linear predictor, before its weight."""
+        return self.glm.information(self.eta[0])
+
+    @cached_property
+    def working_weights(self) -> Floats:
+        """W = w (dμ/dη)² / V(μ), (rows,), as R's `weights(fit, "working")`."""
+        return self.weights * np.clip(self.information, 1 / WEIGHT_RANGE, WEIGHT_RANGE)
+
+    @cached_property
+    def working_residuals(self) -> Floats:
+        """(y − μ) / (dμ/dη), (rows,), as R's `residuals(fit, "working")`."""
+        signs = np.where(self.glm.link.derivative(self.eta[0]) < 0, -1, 1)
+        return np.asarray(signs * self.pearson / np.sqrt(self.working_weights))
 
     @cached_property
     def pearson(self) -> Floats:
-        """(y − μ) √(w / V), from the linear predictor, so that it holds where μ rounds to 0 or 1 or overflows."""
-        if self.is_linear:
-            return (self.y - self.fitted) * np.sqrt(self.weights)
-        half = self.eta[0] / 2
-        failures = np.ones(self.count) if self.model.classes is None else 1 - self.y
-        above = np.where(self.y > 0, self.y * np.exp(-half), 0)
-        below = np.where(failures > 0, failures * np.exp(half), 0)
-        return np.asarray((above - below) * np.sqrt(self.weights))
+        """(y − μ) √(w / V(μ)), (rows,), as R's `residuals(fit, "pearson")`."""
+        return np.asarray(self.glm.pearson(self.eta[0], self.y) * np.sqrt(self.weights))
+
+    def dispersion(self, freedom: float) -> float:
+        """φ on these rows: Pearson's χ² over its degrees of `freedom` where it is estimated, and otherwise 1."""
+        return ratio(self.pearson @ self.pearson, freedom) if self.estimates_dispersion else 1.0
 
     @cached_property
     def is_out_of_range(self) -> bool:
         """Whether some row is so far from its prediction that sums of squared residuals mean nothing."""
         if not self.has_one_mean:
             return False
-        if self.is_linear:
+        if self.has_additive_errors:
             return not np.abs(self.pearson).max() < 1e150
-        return not max(np.max(self.pearson**2 / self.weights), self.variances.max()) < VARIANCE_RANGE
+        return not np.maximum(self.pearson**2 / self.weights, self.information).max() < WEIGHT_RANGE
 
     @property
     def loss(self) -> Loss:
@@ -199,17 +229,15 @@ class Sample:
 
     @cached_property
     def deviances(self) -> Floats:
-        """Each row's weighted share of the deviance."""
+        """Each row's share of the deviance, w d(y, μ): (rows,)."""
         return self.weights * self.model.predictor.deviance(self.scores, self.y)
 
     @cached_property
     def working(self) -> MemorySource:
         """The rows under the weights of the fit's last step, in which it is a least-squares fit."""
-        return (
-            self.source
-            if self.is_linear
-            else replace(self.source, weights=self.source.spread(self.weights * self.bounded_variances))
-        )
+        if self.loss.quadratic:
+            return self.source
+        return replace(self.source, weights=self.source.spread(self.working_weights))
 
     @cached_property
     def products(self) -> CrossProducts:
@@ -222,12 +250,11 @@ class Sample:
             return None
         if self.is_out_of_range:
             return None
-        return find_basis(
-            self.working, self.products if self.is_linear else cross_products(self.working, with_gram=True)
-        )
+        products = self.products if self.loss.quadratic else cross_products(self.working, with_gram=True)
+        return find_basis(self.working, products)
 
     def leverage(self, basis: Basis) -> Floats:
-        """The diagonal of the hat matrix: hᵢ = wᵢ xᵢᵀ (XᵀWX)⁻¹ xᵢ, under the working weights. Shape (rows,)."""
+        """The diagonal of the hat matrix: hᵢ = wᵢ xᵢᵀ (XᵀWX)⁻¹ xᵢ, under the working weights: R's `hatvalues`."""
         parts = self.working.sweep(lambda block: [block.weigh(np.square(block.x.times(basis.whitener.T)).sum(axis=0))])
         return np.asarray(np.minimum(np.concatenate(parts), 1))
 
@@ -244,6 +271,8 @@ class Sample:
 
     @property
     def why_no_basis(self) -> str:
+        if self.is_out_of_range and not self.model.predictor.takes_any_score:
+            return "Some predictions overflow, or leave the range in which the link gives a mean."
         if self.is_out_of_range:
             return "Some predictions overflow, or give what happened a chance that rounds to 0."
         if self.source.width > MAX_DESIGN_COLUMNS:

@@ -20,7 +20,8 @@ def are_training_rows(sample: Sample) -> bool:
 
 
 def _reproduce_the_statistics(sample: Sample) -> bool:
-    estimate, source = sample.model.estimate, sample.source
+    estimate = sample.model.estimate
+    source = sample.source
 
     def agrees(name: str, value: float) -> bool:
         return bool(np.isclose(value, estimate.statistics.get(name, np.nan), rtol=1e-8, atol=0))
@@ -39,7 +40,8 @@ def _solve_the_likelihood(sample: Sample) -> bool:
     if not sample.is_likelihood_fit or not source.width < min(sample.count, MAX_DESIGN_COLUMNS):
         return False
     gradient = sample.loss.terms(sample.eta, sample.y).gradient
-    spread, basis = np.stack([source.spread(row) for row in gradient]), find_basis(source, sample.products)
+    spread = np.stack([source.spread(row) for row in gradient])
+    basis = find_basis(source, sample.products)
     scores = source.sweep(lambda block: block.x.project(spread[:, block.rows])) @ basis.whitener
     statistics = np.square(scores).sum(axis=1) / np.square(gradient).mean(axis=1)
     return bool(scipy.special.chdtr(basis.rank, statistics.max()) < _BY_CHANCE)

@@ -10,6 +10,7 @@ from betaline.engine.diagnostics.anova import drop_one_tests, pseudo_r_squared, 
 from betaline.engine.diagnostics.collinearity import HIGH_VIF
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.errors import Notice, listing
 from betaline.operations.answers import Answer
 from betaline.operations.describe import coefficients
@@ -22,7 +23,7 @@ from betaline.tables.writing import ResultTable, Values
 _JSON_PAGE = 10_000
 
 
-def table_of(rows: Sequence[Any], *names: str) -> ResultTable:
+def table_of(rows: Sequence[object], *names: str) -> ResultTable:
     """A column for each of these attributes."""
 
     def column(name: str) -> Values:
@@ -47,20 +48,25 @@ def diagnose(services: Services, ref: str, request: DiagnosticsOptions) -> Answe
 
 
 def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]:
-    sample, found, unusual = subject.sample, diagnosis.collinearity, diagnosis.unusual
-    names, first = sample.model.encoding.names, int(sample.model.encoding.intercept)
-    squares: dict[str, Any] = sums_of_squares(sample) if sample.is_linear else {}
+    sample = subject.sample
+    found = diagnosis.collinearity
+    unusual = diagnosis.unusual
+    names = sample.model.encoding.names
+    first = int(sample.model.encoding.intercept)
+    squares = sums_of_squares(sample) if sample.has_additive_errors else {}
     pseudo = None
-    if not sample.is_linear:
+    if not sample.has_additive_errors:
         sample.unavailable["anova, r_squared"] = "Sums of squares belong to linear models. See pseudo_r_squared."
         deviance = diagnosis.residuals.deviance
         pseudo = None if deviance is None else pseudo_r_squared(sample, float(deviance @ deviance))
     if np.isinf(found.condition_number):
         sample.unavailable["condition_number"] = "It is infinite, as are some VIFs: columns depend on others."
-    rows, terms = _residual_columns(subject, diagnosis.residuals), drop_one_tests(sample)
-    covariance = sample.model.recipe.covariance.name
-    if covariance != "classical" and (plain := [each.term for each in terms if each.test in ("f", "likelihood_ratio")]):
-        message = f"The drop-one tests of {listing(plain)} cannot use covariance={covariance}, so they are classical."
+    rows = _residual_columns(subject, diagnosis.residuals)
+    terms = drop_one_tests(sample)
+    covariance = sample.model.recipe.covariance
+    if covariance.is_robust and (plain := [each.term for each in terms if each.test in ("f", "likelihood_ratio")]):
+        kind = covariance.name
+        message = f"The drop-one tests of {listing(plain)} cannot use covariance={kind}, so they are classical."
         subject.notices.append(Notice("classical_tests", message))
     return {
         "findings": table_of(diagnosis.findings, "code", "message"),
@@ -88,7 +94,7 @@ def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]
     }
 
 
-def _residual_columns(subject: Subject, residuals: Residuals) -> dict[str, Any]:
+def _residual_columns(subject: Subject, residuals: Residuals) -> dict[str, Floats | Ints]:
     figures = {each.name: getattr(residuals, each.name) for each in fields(Residuals)}
     return {"row": subject.sample.row_numbers} | {
         name: values for name, values in figures.items() if values is not None
@@ -103,7 +109,7 @@ def list_residuals(services: Services, ref: str, request: ResidualsOptions) -> A
     table = ResultTable(_residual_columns(subject, compute_residuals(subject.sample)))
     start = int(np.searchsorted(numbers, int(request.cursor or 0), side="right"))
 
-    def document() -> dict[str, Any]:
+    def document() -> dict[str, object]:
         stop = start + (request.limit or _JSON_PAGE)
         cursor = str(numbers[stop - 1]) if stop < len(numbers) else None
         page = {"residuals": table.take(slice(start, stop)), "next_cursor": cursor}

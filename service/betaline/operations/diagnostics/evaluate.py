@@ -1,7 +1,5 @@
 """Evaluate a model on its training rows, on new rows, or by cross-validation."""
 
-from typing import Any
-
 import numpy as np
 
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate, explain_undefined
@@ -23,7 +21,8 @@ _THRESHOLDS = np.arange(1, 20) / 20
 @np.errstate(all="ignore")
 def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> Answer:
     subject = examine(services, ref, request)
-    sample, model = subject.sample, subject.stored.model
+    sample = subject.sample
+    model = sample.model
     if model.class_count != 2 or not model.predictor.has_probabilities:
         for name in request.model_fields_set & {"threshold", "false_positive_cost", "false_negative_cost"}:
             raise invalid(
@@ -71,11 +70,13 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
 
 def class_figures(
     classes: Classes, evaluation: Evaluation, request: EvaluationOptions, threshold: float
-) -> dict[str, Any]:
-    counts, groups, event = evaluation.counts, evaluation.calibration, classes.positive
+) -> dict[str, object]:
+    counts = evaluation.counts
+    groups = evaluation.calibration
+    event = classes.positive
     assert counts is not None
     whole = bool((counts == counts.round()).all() and counts.max() < 2**53)
-    figures: dict[str, Any] = {
+    figures: dict[str, object] = {
         "positive_class": None if event is None else classes.labels[event],
         "confusion_matrix": {"classes": classes.labels, "counts": (counts.astype(int) if whole else counts).tolist()},
         "per_class": ResultTable({"class": classes.labels, **evaluation.per_class}),
@@ -85,7 +86,9 @@ def class_figures(
         **dict.fromkeys(("threshold", "thresholds", "best_threshold")),
     }
     if event in evaluation.curves:
-        curve, alarm, miss = evaluation.curves[event], request.false_positive_cost, request.false_negative_cost
+        curve = evaluation.curves[event]
+        alarm = request.false_positive_cost
+        miss = request.false_negative_cost
         best, cost = curve.best_threshold(alarm, miss)
         figures |= {
             "threshold": threshold,
@@ -102,7 +105,8 @@ def class_figures(
 
 
 def _roc_table(classes: Classes, evaluation: Evaluation) -> ResultTable:
-    labels, parts = [], []
+    labels = []
+    parts = []
     for at, curve in evaluation.curves.items():
         shown = curve.outline(max(_ROC_POINTS // len(evaluation.curves), 50))
         parts.append(np.stack([curve.scores, *curve.rates])[:, shown])

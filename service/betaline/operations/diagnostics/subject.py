@@ -1,7 +1,7 @@
 """A stored model with the rows to judge it by: those that were kept, or those that were posted."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.sample import Sample
@@ -27,7 +27,7 @@ class Subject:
     def is_training(self) -> bool:
         return self.sample.is_training
 
-    def document(self, figures: dict[str, Any], conventions: dict[str, str]) -> dict[str, Any]:
+    def document(self, figures: Mapping[str, object], conventions: dict[str, str]) -> dict[str, object]:
         return {
             "model": self.stored.version.ref,
             "data": "training" if self.is_training else "posted",
@@ -42,13 +42,17 @@ class Subject:
 
 def examine(services: Services, ref: str, request: Fields) -> Subject:
     stored = services.load(ref)
+    readings: dict[str, Reading] = {}
+    notices: list[Notice] = []
     if isinstance(request, TableRequest):
         with Sources(services, request, stored.model.recipe.na_values) as sources:
             frame = scoring_frame(sources.table("data"), stored.model, with_target=True)
         is_training = frame_sha256(frame) == stored.document.data_sha256
-        readings, notices = sources.readings, sources.notices
+        readings = sources.readings
+        notices = sources.notices
     else:
-        frame, is_training, readings, notices = _kept_frame(services, stored), True, {}, []
+        frame = _kept_frame(services, stored)
+        is_training = True
     sample = Sample.of(stored.model, frame)
     if not (is_training or are_training_rows(sample)):
         sample = replace(sample, is_training=False)
@@ -57,7 +61,8 @@ def examine(services: Services, ref: str, request: Fields) -> Subject:
 
 
 def _kept_frame(services: Services, stored: StoredModel) -> Frame:
-    version, advice = stored.version, "POST the rows as `data` instead."
+    version = stored.version
+    advice = "POST the rows as `data` instead."
     if version.data_key is None:
         detail = f"{version.ref} has no kept data: it was imported, too large, or had keep_data=false. {advice}"
         raise ConflictError("data_not_kept", detail)
