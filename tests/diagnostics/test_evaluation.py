@@ -1,11 +1,9 @@
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 from sklearn import metrics
 
-from betaline.engine.data.folds import Folds
 from tests.diagnostics.support import ask
 from tests.support import codes, mixed_data, new_name, path_of
 
@@ -40,23 +38,6 @@ def test_weighted_binary_metrics_under_ties(api, data):
     assert (best["mean_cost"], cost(best["threshold"])) == pytest.approx([min(map(cost, [*chances, 1]))] * 2)
 
 
-def test_the_event_may_be_the_first_class(api, data):
-    usual, flipped = (
-        api.get(f"{path_of(api.fit('logistic', 'event ~ a', data, positive_class=label))}/evaluation")
-        for label in (1, 0)
-    )
-    assert flipped["confusion_matrix"] == usual["confusion_matrix"]
-    assert flipped["metrics"]["recall"] == pytest.approx(usual["metrics"]["specificity"])
-    assert flipped["metrics"]["auc"] == pytest.approx(usual["metrics"]["auc"])
-
-
-def test_shares_count_as_their_trials(api, data):
-    grouped = data.groupby(["g", "k"], as_index=False).agg(share=("event", "mean"), n=("event", "size"))
-    by_row = api.get(f"{path_of(api.fit('logistic', 'event ~ g + k', data))}/evaluation")
-    by_group = api.get(f"{path_of(api.fit('logistic', 'share ~ g + k', grouped, weights='n'))}/evaluation")
-    assert by_group["metrics"] == pytest.approx(by_row["metrics"])
-
-
 def test_several_classes(api, data):
     model = api.fit("softmax", "kind ~ a + b", data)
     found, scored = api.get(f"{path_of(model)}/evaluation"), api.predict(model, data)
@@ -71,20 +52,6 @@ def test_several_classes(api, data):
     )
 
 
-def test_counts(api, data):
-    model = api.fit("poisson", "count ~ a", data, exposure="years", weights="w")
-    found, means = api.get(f"{path_of(model)}/evaluation")["metrics"], api.predict(model, data)["predictions"]
-    references = {
-        "rmse": metrics.root_mean_squared_error,
-        "mae": metrics.mean_absolute_error,
-        "r_squared": metrics.r2_score,
-        "mean_deviance": metrics.mean_poisson_deviance,
-    }
-    assert found == pytest.approx(
-        {name: metric(data["count"], means, sample_weight=data.w) for name, metric in references.items()}
-    )
-
-
 def test_leave_one_out_equals_the_press_statistic(api):
     data = mixed_data(40)
     found = api.get(f"{path_of(api.fit('ols', 'amount ~ scale(a) + g', data))}/evaluation", folds=40)
@@ -95,35 +62,9 @@ def test_leave_one_out_equals_the_press_statistic(api):
     )
 
 
-def test_selection_is_repeated_inside_each_fold(api):
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 21))).add_prefix("x").rename(columns={"x0": "y"})
-    selected = api.fit("ols", "y ~ .", noise, select="aic")
-    leaky = api.fit("ols", selected["formula"], noise)
-    honest, flattered = (
-        api.get(f"{path_of(model)}/evaluation", folds=5)["metrics"]["r_squared"] for model in (selected, leaky)
-    )
-    assert honest < flattered - 0.2
-
-
 def test_a_level_that_a_fold_never_saw_is_counted(api, data):
     data.loc[0, "g"] = "once"
     assert codes(api.get(f"{path_of(api.fit('ols', 'amount ~ g', data))}/evaluation", folds=3)) == ["rows_unscored"]
-
-
-def test_folds_are_stratified_or_keep_time_order():
-    strata = stats.bernoulli.rvs(0.1, size=200, random_state=0)
-    groups = Folds(5, 0, classes=2).assign(strata)
-    assert np.ptp(np.bincount(groups, strata)) <= 1
-    assert np.bincount(groups).tolist() == [40] * 5
-    timed = Folds(4, 0, in_time=True)
-    assert (np.diff(timed.assign(strata)) >= 0).all()
-    assert all(max(train) < test for train, test in timed.splits)
-
-
-def test_folds_are_shuffled_by_their_seed():
-    first, second = (Folds(5, seed).assign(np.zeros(5000)) for seed in (0, 1))
-    for a, b in [(first, second), (first[1:], first[:-1]), (first[5:], first[:-5]), (first, np.arange(5000) // 1000)]:
-        assert stats.chi2_contingency(np.histogram2d(a, b, 5)[0]).pvalue > 0.001
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -5,21 +5,10 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from numpy.testing import assert_allclose
 
-from tests.diagnostics.support import ask, by, findings_of, reasons
+from tests.diagnostics.support import ask, findings_of, reasons
+from tests.engine.diagnostics.support import simulate
 from tests.support import codes, mixed_data
-
-
-@pytest.mark.parametrize(("family", "target"), [("ols", "amount"), ("poisson", "count")])
-def test_drop_one_tests_use_a_robust_covariance(api, data, family, target):
-    formula, linear = f"{target} ~ g + a", family == "ols"
-    model = api.fit(family, formula, data, covariance="hc0")
-    reference = smf.ols(formula, data) if linear else smf.glm(formula, data, family=sm.families.Poisson())
-    wald = reference.fit(cov_type="HC0", use_t=linear, **({} if linear else {"tol": 1e-13}))
-    table, found = wald.wald_test_terms(scalar=True).table[1:], by(ask(api, model, "diagnostics")["terms"], "term")
-    assert_allclose(found[["statistic", "p_value"]], table[["statistic", "pvalue"]].astype(float), rtol=1e-6)
-    assert set(found.test) == {"robust_f" if linear else "robust_wald"}
 
 
 def test_drop_one_tests_that_stay_classical_say_so(api, data):
@@ -41,13 +30,6 @@ def test_shrinkage_is_not_taken_for_a_defect(api, data, family, options, noise):
     assert {row["leverage"] for row in rows["residuals"]} == {None}
     assert "penalty" in reasons(rows)["leverage"]
     assert (answer["anova"]["ssr"] is None) == (family != "pcr")
-
-
-def test_a_penalised_fit_still_shows_its_curves_and_outliers(api, data):
-    table = data.assign(y=data.amount + 0.2 * (data.a - 5) ** 2 + 15 * (data.index == 41))
-    found = findings_of(ask(api, api.fit("ridge", "y ~ a + b", table), "diagnostics"))
-    assert "poly(a, 2)" in found["nonlinearity"]
-    assert "Row(s) 42" in found["outliers"]
 
 
 @pytest.mark.parametrize("rows", [12, 30_000])
@@ -73,18 +55,6 @@ def test_the_one_row_off_a_line_has_no_studentized_residual_but_is_found(api, or
     assert [row["studentized"] is None for row in answer["residuals"]] == (table.index == 2).tolist()
     assert "studentized (some rows)" in reasons(answer)
     assert "Row(s) 3" in findings_of(ask(api, model, "diagnostics"))["outliers"]
-
-
-@pytest.mark.parametrize("spread", [0, 0.6])
-def test_overdispersion_of_proportions(api, data, spread):
-    random, trials = np.random.default_rng(9), data.k * 20
-    chances = 1 / (1 + np.exp(2 - 0.4 * data.a + spread * random.normal(size=len(data))))
-    table = data.assign(n=trials, share=random.binomial(trials, chances) / trials)
-    answer = ask(api, api.fit("logistic", "share ~ a", table, weights="n"), "diagnostics")
-    fit = smf.glm("share ~ a", table, family=sm.families.Binomial(), var_weights=trials).fit(tol=1e-13)
-    test = by(answer["tests"], "name").loc["overdispersion"]
-    assert (test.statistic, test.df) == pytest.approx((fit.pearson_chi2, fit.df_resid))
-    assert list(findings_of(answer)) == ["overdispersion"] * (spread > 0)
 
 
 def test_the_stated_conventions_are_those_in_use(api, data):
@@ -120,3 +90,9 @@ def test_a_straight_line_is_constant_only_after_detrending(api, detrend):
     line, flat = (api.refused("/v1/autocorrelations", data=table, column=name, detrend=detrend) for name in table)
     assert "after detrending" in line["detail"]
     assert "detrending" not in flat["detail"]
+
+
+def test_powers_of_one_input_are_no_finding(api):
+    table = simulate("ols", 400, 0).assign(a=lambda table: table.a + 20)
+    answer = ask(api, api.fit("ols", "y ~ poly(a, 2) + b", table), "diagnostics")
+    assert (findings_of(answer), answer["vif"][0]["flagged"]) == ({}, True)

@@ -1,69 +1,11 @@
-"""The overdispersion test holds its level however small the expected counts, and no option hides what it finds."""
+"""A fit, its predictions and its diagnostics agree about overdispersion."""
 
 import numpy as np
 import pandas as pd
-import pytest
 import scipy
 
-from betaline.engine.fitting.overdispersion import score_sums, score_test
-from tests.diagnostics.support import ask, by, findings_of
+from tests.diagnostics.support import ask, by
 from tests.support import codes
-
-RUNS = 2000
-LEVELS = np.array([0.05, 0.01, 0.003])
-EXPOSURES = {
-    "tiny": lambda random: random.uniform(0.001, 0.02, 1000),
-    "short_among_whole_years": lambda random: 0.1 * np.minimum(random.lognormal(-2, 2.5, 1000), 1),
-    "about_one": lambda random: random.uniform(0.5, 2, 100),
-    "every_size": lambda random: random.lognormal(0, 3, 50),
-}
-
-
-def rejections(p_values):
-    return (np.array(p_values)[:, None] < LEVELS).mean(axis=0)
-
-
-def holds_its_level(p_values):
-    return (rejections(p_values) <= LEVELS + 3 * np.sqrt(LEVELS / len(p_values))).all()
-
-
-def p_values_of(counts, exposures):
-    """Of the score test and of Pearson's χ², for the fit of one rate."""
-    means = exposures * counts.sum() / exposures.sum()
-    pearson = scipy.special.chdtrc(len(means) - 1, np.sum((counts - means) ** 2 / np.maximum(means, 1e-300)))
-    return score_test(score_sums(counts - means, means, exposures / exposures.sum()))[0], pearson
-
-
-@pytest.mark.parametrize("kind", EXPOSURES)
-def test_level_for_counts(kind):
-    random = np.random.default_rng(0)
-    exposures = EXPOSURES[kind](random)
-    score, pearson = np.transpose([p_values_of(random.poisson(exposures), exposures) for _ in range(RUNS)])
-    print(kind, rejections(score), rejections(pearson))
-    assert holds_its_level(score)
-    assert holds_its_level(pearson) == (kind == "about_one")
-    assert kind == "tiny" or rejections(score)[0] > 0.02
-
-
-@pytest.mark.parametrize("chance", [0.002, 0.5, 0.99])
-def test_level_for_proportions(chance):
-    random = np.random.default_rng(0)
-    trials = random.integers(1, 20, 300)
-    p_values = []
-    for successes in random.binomial(trials, chance, (RUNS, len(trials))):
-        share = successes.sum() / trials.sum()
-        variances = trials * share * (1 - share)
-        leverage = trials / trials.sum()
-        sums = score_sums(successes - trials * share, variances, leverage, trials, 1 - 2 * share)
-        p_values.append(score_test(sums)[0])
-    assert holds_its_level(p_values)
-
-
-def test_power_with_short_exposures():
-    random = np.random.default_rng(0)
-    exposures = random.uniform(0.001, 0.4, 2000)
-    draws = random.poisson(exposures * random.exponential(size=(200, len(exposures))))
-    assert rejections([p_values_of(counts, exposures)[0] for counts in draws])[0] > 0.95
 
 
 def test_one_claim_on_a_short_policy_is_no_overdispersion(api):
@@ -78,24 +20,3 @@ def test_one_claim_on_a_short_policy_is_no_overdispersion(api):
     test = by(answer["tests"], "name").loc["overdispersion"]
     assert scipy.special.chdtrc(test.df, test.statistic) < 1e-12
     assert test.p_value > 0.05
-
-
-def test_large_counts_keep_the_chi_squared_p_value(api, data):
-    table = data.assign(y=np.random.default_rng(0).poisson(40, len(data)))
-    test = by(ask(api, api.fit("poisson", "y ~ a", table), "diagnostics")["tests"], "name").loc["overdispersion"]
-    assert test.p_value == pytest.approx(scipy.special.chdtrc(test.df, test.statistic))
-
-
-@pytest.mark.parametrize("options", [{"covariance": "hc0"}, {"covariance": "hac"}, {"penalty": 0.1}, {"penalty": "cv"}])
-def test_no_option_hides_it(api, data, options):
-    table = data.assign(y=data["count"] * 5)
-    plain, answer = (ask(api, api.fit("poisson", "y ~ a + b", table, **each), "diagnostics") for each in ({}, options))
-    message = findings_of(answer)["overdispersion"]
-    assert "Prediction intervals" in message
-    assert "covariance=" not in message
-    assert answer["tests"][-1] == pytest.approx(plain["tests"][-1])
-
-
-def test_shrinkage_is_no_overdispersion(api, data):
-    table = data.assign(y=np.random.default_rng(0).poisson(np.exp(data.a / 2)))
-    assert "overdispersion" not in findings_of(ask(api, api.fit("poisson", "y ~ a", table, penalty=50), "diagnostics"))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.diagnostics.support import ask, findings_of
-from tests.diagnostics.test_findings import noise, simulate
+from tests.engine.diagnostics.support import noise, simulate
 from tests.support import codes
 
 NAME = r"(?:`[^`]+`|\w+)"

@@ -4,8 +4,14 @@ import numpy as np
 import pytest
 
 from betaline.engine.diagnostics.weighting import design_effects
-from tests.diagnostics.support import ask, by, findings_of
-from tests.diagnostics.test_findings import findings, simulate
+from tests.engine.diagnostics.support import (
+    assumptions_of,
+    findings,
+    findings_of,
+    sample_of,
+    simulate,
+    unusual_kinds,
+)
 
 WEIGHTS = {
     "events": lambda table: np.where(table.y > 0, 12.0, 1),
@@ -21,35 +27,35 @@ def rare_events(seed, bend=0.0):
 
 
 @pytest.mark.parametrize("kind", WEIGHTS)
-def test_a_sound_weighted_classifier_rarely_gets_a_finding(api, kind):
+def test_a_sound_weighted_classifier_rarely_gets_a_finding(kind):
     tables = [rare_events(seed).assign(w=WEIGHTS[kind]).sort_values("a") for seed in range(10)]
-    flagged = [found for table in tables if (found := findings(api, "logistic", table, weights="w")[0])]
+    flagged = [found for table in tables if (found := findings("logistic", table, weights="w"))]
     assert len(flagged) <= 1, flagged
 
 
-def test_sound_weighted_counts_get_no_finding(api):
+def test_sound_weighted_counts_get_no_finding():
     table = simulate("poisson", 2000, 0).assign(w=WEIGHTS["survey"])
-    assert findings(api, "poisson", table, weights="w")[0] == {}
+    assert findings("poisson", table, weights="w") == {}
 
 
-def test_sound_new_rows_get_no_finding(api):
+def test_sound_new_rows_get_no_finding():
     table, new = (rare_events(seed).assign(w=WEIGHTS["events"]) for seed in (0, 1))
-    model = api.fit("logistic", "y ~ a + b", table.to_parquet(), weights="w")
-    assert findings_of(ask(api, model, "diagnostics", new)) == {}
+    sample = sample_of("logistic", "y ~ a + b", table, new, weights="w")
+    assert findings_of(sample) == {}
 
 
-def test_defects_still_show_under_class_weights(api):
+def test_defects_still_show_under_class_weights():
     table = rare_events(0, bend=0.7).assign(w=WEIGHTS["events"])
-    found = findings(api, "logistic", table, weights="w")[0]
+    found = findings("logistic", table, weights="w")
     assert "poly(b, 2)" in found["nonlinearity"]
     assert "miscalibration" in found
 
 
-def test_equal_weights_change_no_test(api):
+def test_equal_weights_change_no_test():
     table = rare_events(0).assign(w=40)
-    plain, weighted = (findings(api, "logistic", table, **fields)[1] for fields in ({}, {"weights": "w"}))
-    np.testing.assert_allclose(by(weighted["tests"], "name"), by(plain["tests"], "name"), rtol=1e-6)
-    assert by(weighted["influential"], "row").kind.equals(by(plain["influential"], "row").kind)
+    plain, weighted = (sample_of("logistic", "y ~ a + b", table, **fields) for fields in ({}, {"weights": "w"}))
+    np.testing.assert_allclose(assumptions_of(weighted), assumptions_of(plain), rtol=1e-6)
+    assert list(unusual_kinds(weighted).items()) == list(unusual_kinds(plain).items())
 
 
 def test_design_effects_give_the_variance_of_a_weighted_residual():
