@@ -11,8 +11,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 MIB, GIB = 2**20, 2**30
 WIDEST_DESIGN = 1_000_000  # any stored model opens, whatever the limit on new fits
 
-Scope = Literal["predict", "read", "write"]
-SCOPES: tuple[Scope, ...] = get_args(Scope)  # each includes those before it
+KeyScope = Literal["predict", "read", "write"]
+SCOPES: tuple[KeyScope, ...] = get_args(KeyScope)  # each includes those before it
 
 
 def _half_the_memory() -> int:
@@ -42,7 +42,7 @@ class Settings(BaseSettings):
     keep_alive_seconds: int = Field(75, ge=1)  # above the 60 for which load balancers usually keep a connection
     drain_seconds: int = Field(120, ge=0)
 
-    api_keys: Annotated[dict[str, Scope], NoDecode] = Field({}, repr=False)
+    api_keys: Annotated[dict[str, KeyScope], NoDecode] = Field({}, repr=False)
     allow_no_auth: bool = False
     allowed_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
 

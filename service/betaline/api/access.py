@@ -7,15 +7,13 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from betaline.api.problems import problem, problem_document, problem_reply
 from betaline.errors import ForbiddenError, quoted
-from betaline.settings import SCOPES, Settings
-from betaline.settings import Scope as KeyScope
+from betaline.settings import SCOPES, KeyScope, Settings
 from betaline.store.audit import actor
 
 STATIC_PATH = "/static-offline-docs"
@@ -38,7 +36,7 @@ def needed_scope(method: str, path: str) -> KeyScope | None:
     return "read" if method in _READING or _STORING_NOTHING.fullmatch(f"{method} {path}") else "write"
 
 
-def require_scope(scope: Any, needed: KeyScope, what: str = "This request") -> None:
+def require_scope(scope: Scope, needed: KeyScope, what: str = "This request") -> None:
     held = scope["key_scope"]
     if SCOPES.index(held) < SCOPES.index(needed):
         raise ForbiddenError(
@@ -52,7 +50,7 @@ def is_loopback(host: str) -> bool:
     return host.rstrip(".") == "localhost"
 
 
-class Guard:
+class AccessControl:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
         # Digests are all of one length, so comparing them tells nothing of a key's length either.

@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 
 from betaline import __version__
 from betaline.api import swagger
-from betaline.api.access import STATIC_PATH, Guard
+from betaline.api.access import STATIC_PATH, AccessControl
 from betaline.api.conventions import HttpConventions
+from betaline.api.instrumentation import Instrumentation
 from betaline.api.metrics import Metrics
-from betaline.api.observation import Observation
 from betaline.api.openapi import build_openapi
 from betaline.api.problems import install_problem_handlers
 from betaline.api.routers import correlations, datasets, diagnostics, health, inference, jobs, models, predictions, risk
@@ -52,8 +52,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     # Each middleware wraps those added before it.
     app.add_middleware(HttpConventions)
     app.add_middleware(PredictionShortcut, settings=settings)
-    app.add_middleware(Guard, settings=settings)
-    app.add_middleware(Observation, settings=settings, metrics=app.state.metrics)
+    app.add_middleware(AccessControl, settings=settings)
+    app.add_middleware(Instrumentation, settings=settings, metrics=app.state.metrics)
     install_problem_handlers(app)
     app.openapi = cache(partial(build_openapi, app))  # type: ignore[method-assign]
     return app

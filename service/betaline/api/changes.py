@@ -9,7 +9,7 @@ from betaline.store import Store
 _PATIENCE_WHILE_DOWN = 0.25
 
 
-class Changes:
+class ChangeCounter:
     """Requests share one query to a remote database, but only one that starts after they have arrived."""
 
     def __init__(self, store: Store) -> None:

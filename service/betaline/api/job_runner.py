@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
 
 from betaline.api.logs import failure_of, log
 from betaline.api.long_work import LongWork
@@ -81,7 +80,7 @@ class JobRunner:
         else:
             self._report(job, "succeeded")
 
-    def _report(self, job: Job, state: str, **fields: Any) -> None:
+    def _report(self, job: Job, state: str, **fields: object) -> None:
         self._metrics.jobs.labels(job.kind, state).inc()
         log("job", "error" if "stack" in fields else "info", job=job.id, kind=job.kind, state=state, **fields)
 

@@ -20,7 +20,7 @@ UVICORN_LOGGING = {
 }
 
 
-def log(event: str, level: str = "info", /, **fields: Any) -> None:
+def log(event: str, level: str = "info", /, **fields: object) -> None:
     line = {"time": datetime.now(UTC), "level": level, "event": event, "request_id": request_id.get(), **fields}
     with suppress(OSError):  # a full disk must not stop predictions
         sys.stdout.write(orjson.dumps(line, option=orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE).decode())

@@ -1,7 +1,6 @@
 """Prometheus metrics. Labels are route templates, never a caller's text, so their number is bounded."""
 
 import os
-from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 
@@ -22,7 +21,7 @@ class Metrics:
             registry=self._registry,
         )
         self.jobs = Counter("betaline_jobs", "Jobs that have ended.", ["kind", "state"], registry=self._registry)
-        self._series: dict[tuple[str, str, int], Any] = {}
+        self._series: dict[tuple[str, str, int], Histogram] = {}
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
         key = method if method in _METHODS else "other", route, status

@@ -90,7 +90,7 @@ class Payload:
             raise invalid("invalid_request", "The body must be a JSON object of fields.")
         return {name: item for name, item in value.items() if item is not None or name not in schema.model_fields}
 
-    def _is_table(self, value: Any) -> bool:
+    def _is_table(self, value: object) -> bool:
         return isinstance(value, list | PackedTable) or (isinstance(value, dict) and self._names_its_table())
 
     def _names_its_table(self) -> bool:

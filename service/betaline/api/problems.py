@@ -65,7 +65,7 @@ def problem_reply(scope: Scope, document: dict[str, Any], headers: Mapping[str, 
     return Response(orjson.dumps(document), status, headers, PROBLEM_JSON)
 
 
-def invalid_fields(found: Sequence[Any]) -> InvalidInputError:
+def invalid_fields(found: Sequence[Mapping[str, Any]]) -> InvalidInputError:
     """pydantic's errors, one for each field, without the input that it would echo."""
     messages: dict[str, list[str]] = {}
     for error in found[:200]:

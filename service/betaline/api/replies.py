@@ -1,7 +1,6 @@
 """Choose a format, and encode an answer in it."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 import orjson
@@ -64,7 +63,7 @@ def _quality(parameters: str) -> float:
         return 0
 
 
-def _encode_other(value: Any) -> Any:
+def _encode_other(value: object) -> object:
     if isinstance(value, ResultTable):
         return orjson.Fragment(value.json())
     if isinstance(value, np.ndarray):  # one that is not contiguous
@@ -72,7 +71,7 @@ def _encode_other(value: Any) -> Any:
     raise TypeError
 
 
-def json_reply(document: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+def json_reply(document: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     content = orjson.dumps(document, default=_encode_other, option=orjson.OPT_SERIALIZE_NUMPY)
     return Response(content, status, headers, MEDIA_TYPES["json"])
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from starlette.requests import Request
 from starlette.responses import Response
 
-from betaline.api.changes import Changes
+from betaline.api.changes import ChangeCounter
 from betaline.api.job_runner import JobRunner, JobWork
 from betaline.api.logs import log
 from betaline.api.long_work import LongWork
@@ -34,7 +34,7 @@ class Runtime:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self.settings = settings
         self.services = Services(settings)
-        self.changes = Changes(self.services.store)
+        self.changes = ChangeCounter(self.services.store)
         self._long = LongWork(settings)
         self._short = ThreadPoolExecutor(16, "betaline-short")
         self.jobs = JobRunner(self.services, self._long, metrics)

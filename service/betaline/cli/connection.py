@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import click
 import httpx
@@ -31,9 +31,7 @@ def send(
     key = os.environ.get("BETALINE_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise click.ClickException("BETALINE_API_KEY holds a character that no key has.")
-    form: dict[str, Any] = {
-        name: value if isinstance(value, str) else json.dumps(value) for name, value in (fields or {}).items()
-    }
+    form = {name: value if isinstance(value, str) else json.dumps(value) for name, value in (fields or {}).items()}
     try:
         with ExitStack() as stack:
             headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -55,7 +53,7 @@ def send(
     raise click.ClickException(_complaint(response))
 
 
-def _part(source: str, stack: ExitStack) -> tuple[str | None, Any]:
+def _part(source: str, stack: ExitStack) -> tuple[str | None, str | bytes | IO[bytes]]:
     if source.startswith("dataset:"):
         return None, source.removeprefix("dataset:")
     if source == "-":

@@ -9,7 +9,7 @@ from betaline.store import Store
 from betaline.store.catalog import Part
 from betaline.store.locations import files_at
 from betaline.tables.context import ReadOptions
-from betaline.tables.layout import Layout
+from betaline.tables.layout import DatasetLayout
 from betaline.tables.stored import RowGroup, StoredTable
 
 
@@ -22,8 +22,8 @@ class OpenDataset:
     identity: str
 
 
-def joined_layout(parts: list[Part]) -> Layout:
-    return Layout.joined([Layout(**part.summary["layout"]) for part in parts])
+def joined_layout(parts: list[Part]) -> DatasetLayout:
+    return DatasetLayout.joined([DatasetLayout(**part.summary["layout"]) for part in parts])
 
 
 def open_dataset(store: Store, parts: list[Part], field: str, options: ReadOptions) -> OpenDataset:

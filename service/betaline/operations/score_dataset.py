@@ -83,7 +83,7 @@ def _score_group(
     task: tuple[RowGroup, str],
 ) -> _Written:
     def score(group: RowGroup) -> _Written:
-        return _write_scores(location, model, request, task[1], stored.stretch(group, names), group.first_row - 1)
+        return _write_scores(location, model, request, task[1], stored.row_group(group, names), group.first_row - 1)
 
     return in_partition(score, task[0])
 

@@ -22,8 +22,8 @@ from betaline.operations.allocator import keep_freed_memory
 from betaline.operations.frames import FrameDigest, frame_sha256, frame_table, read_frame
 from betaline.operations.row_groups import OpenDataset
 from betaline.operations.services import Services
+from betaline.tables.column_types import InferredType, TypedColumn, count_texts, padded, representative_sample
 from betaline.tables.columns import Coded, Column
-from betaline.tables.settling import SettledColumn, Verdict, count_texts, padded, stand_in
 from betaline.tables.stored import RowGroup, StoredTable
 from betaline.tables.table import Table
 
@@ -44,7 +44,7 @@ def training_rows(
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
     if dataset is None or recipe.streaming_obstacle or not (is_large or services.cluster):
         return RowsInMemory(services, recipe, read_frame(table, recipe.needs))
-    reader = _Reader(dataset.stored, _settle(services, recipe, dataset, names, table))
+    reader = _Reader(dataset.stored, _infer_types(services, recipe, dataset, names, table))
     return StreamedRows(
         services,
         recipe,
@@ -79,13 +79,17 @@ class RowsInMemory:
 @dataclass(frozen=True)
 class _Reader:
     stored: StoredTable
-    verdicts: Mapping[str, Verdict]
+    inferred_types: Mapping[str, InferredType]
 
     def __call__(self, needs: ColumnNeeds, group: RowGroup) -> Frame:
-        raw = self.stored.stretch(group, self.stored.whole([group]).found(needs.types))
+        raw = self.stored.row_group(group, self.stored.whole([group]).found(needs.types))
 
         def build(name: str) -> Column:
-            return SettledColumn(raw.column(name), self.verdicts[name]) if name in self.verdicts else raw.column(name)
+            return (
+                TypedColumn(raw.column(name), self.inferred_types[name])
+                if name in self.inferred_types
+                else raw.column(name)
+            )
 
         frame = read_frame(Table(raw.names, raw.rows, build, raw.context), needs)
         return replace(frame, notices=raw.context.notices)
@@ -140,9 +144,9 @@ def _evenly_typed(frame: Frame) -> Any:
     return pa.table(levels | {name: pa.array(values, from_pandas=True) for name, values in frame.numbers.items()})
 
 
-def _settle(
+def _infer_types(
     services: Services, recipe: Recipe, dataset: OpenDataset, names: list[str], whole: Table
-) -> dict[str, Verdict]:
+) -> dict[str, InferredType]:
     """Judge each text column by all of its cells. Warnings about them go to `whole`."""
     stored, most = dataset.stored, 4 * services.settings.max_levels + 1  # a level may be spelt in several ways
     counts: dict[str, Counter[str]] = {name: Counter() for name in names if stored.layout.holds_text(name)}
@@ -152,7 +156,7 @@ def _settle(
         for total, more in zip(counts.values(), found, strict=True):
             # Once it is full, a few of each group still show a change of units.
             total.update(more if len(total) < most else dict(islice(more.items(), 20)))
-    texts = {name: stand_in(total) for name, total in counts.items()}
+    texts = {name: representative_sample(total) for name, total in counts.items()}
     rows = max(1, *map(len, texts.values()))
 
     def build(name: str) -> Column:
@@ -168,19 +172,19 @@ def _settle(
             list(services.run(partial(in_partition, partial(_read_numbers, stored, name)), dataset.groups))
         raise
     numeric = set(map(whole.find, frame.numbers))
-    verdicts = {name: Verdict("number", {}) for name in counts}
+    inferred_types = {name: InferredType("number", {}) for name in counts}
     for spelling, column in frame.categories.items():
         if (name := whole.find(spelling)) in counts:
             services.fit_limits.check_levels(spelling, most if len(counts[name]) >= most else 0)
             labels = dict(zip(counts[name], Coded(column.codes, column.labels).values(), strict=False))
-            verdicts[name] = Verdict("number" if name in numeric else "category", labels)
-    return verdicts
+            inferred_types[name] = InferredType("number" if name in numeric else "category", labels)
+    return inferred_types
 
 
 def _count_texts(stored: StoredTable, names: list[str], most: int, group: RowGroup) -> list[dict[str, int]]:
-    table = stored.stretch(group, names)
+    table = stored.row_group(group, names)
     return [count_texts(table.column(name).arrow(), most) for name in names]
 
 
 def _read_numbers(stored: StoredTable, name: str, group: RowGroup) -> None:
-    stored.stretch(group, [name]).column(name).numbers()
+    stored.row_group(group, [name]).column(name).numbers()

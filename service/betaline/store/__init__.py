@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, union, update
 
 from betaline.errors import UnavailableError
 from betaline.settings import Settings
-from betaline.store.audit import Trail
+from betaline.store.audit import AuditTrail
 from betaline.store.catalog import Catalog
 from betaline.store.database import Database, Postgres, Sqlite
 from betaline.store.files import FOLDERS
@@ -38,7 +38,7 @@ class Store:
         self.registry = Registry(self.database)
         self.catalog = Catalog(self.database)
         self.jobs = Jobs(self.database, settings.job_lease_seconds, settings.job_result_seconds)
-        self.trail = Trail(self.database)
+        self.trail = AuditTrail(self.database)
         try:
             with self.database.reading() as connection:
                 self._id, marked = connection.execute(select(identity)).one()

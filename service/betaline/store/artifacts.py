@@ -35,7 +35,7 @@ class _BuiltinsOnly(pickle.Unpickler):
         raise pickle.UnpicklingError("it refers to code")
 
 
-def _to_builtins(value: Any) -> Any:
+def _to_builtins(value: object) -> object:
     if isinstance(value, np.ndarray):
         return {"bytes": value.astype("<f8").tobytes(), "dtype": "<f8", "shape": list(value.shape)}
     if isinstance(value, dict):

@@ -13,14 +13,14 @@ actor: ContextVar[str | None] = ContextVar("actor", default=None)
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
-def record(connection: Connection, action: str, name: str, **detail: Any) -> None:
+def record(connection: Connection, action: str, name: str, **detail: object) -> None:
     number = connection.execute(select(func.coalesce(func.max(audit.c.id), 0) + 1)).scalar_one()
     entry = {"at": timestamp(), "action": action, "name": name, "detail": detail}
     connection.execute(insert(audit).values(id=number, actor=actor.get(), request_id=request_id.get(), **entry))
 
 
 @dataclass(frozen=True)
-class Trail:
+class AuditTrail:
     _database: Database
 
     def page(self, name: str | None, before: int | None, limit: int) -> list[dict[str, Any]]:

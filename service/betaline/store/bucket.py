@@ -18,7 +18,7 @@ from betaline.store.files import Files, as_unavailable
 
 
 @contextmanager
-def _asking() -> Iterator[None]:
+def _as_store_errors() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -32,7 +32,7 @@ class Bucket(Files):
     def __init__(self, location: str) -> None:
         self.location = location
         endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
-        with _asking():
+        with _as_store_errors():
             self._store = S3Store.from_url(
                 location,
                 client_options={"allow_http": endpoint.startswith("http://"), "connect_timeout": timedelta(seconds=3)},
@@ -43,21 +43,21 @@ class Bucket(Files):
     def writing(self, key: str) -> Iterator[Path]:
         with as_unavailable(), TemporaryDirectory(prefix="betaline-") as folder:
             yield (path := Path(folder) / "file")
-            with _asking():
+            with _as_store_errors():
                 self._store.put(key, path, max_concurrency=4)
 
     def open(self, key: str) -> IO[bytes]:
-        with _asking():
+        with _as_store_errors():
             return io.BufferedReader(_Object(self._store, key, self._store.head(key)["size"]))
 
     def delete(self, *keys: str | None) -> None:
         with suppress(UnavailableError):
             for key in filter(None, keys):
-                with suppress(OSError), _asking():
+                with suppress(OSError), _as_store_errors():
                     self._store.delete(key)
 
     def listing(self, folder: str) -> Iterator[tuple[str, float]]:
-        with _asking():
+        with _as_store_errors():
             for page in self._store.list(folder):
                 yield from ((entry["path"], entry["last_modified"].timestamp()) for entry in page)
 
@@ -95,7 +95,7 @@ class _Object(io.RawIOBase):
         start, end = self._position, min(self._position + count, self._size)
         if start >= end:
             return memoryview(b"")
-        with _asking():
+        with _as_store_errors():
             content = memoryview(self._store.get_range(self._key, start=start, end=end))
         self._position = end
         return content

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import Connection, insert, select
 
@@ -27,9 +26,7 @@ def copy_store(source: Store, target: Store) -> Copied:
     missing: set[str] = set()
     while True:
         with source.database.reading() as connection:
-            rows: dict[Any, list[dict[str, Any]]] = {
-                table: [dict(row) for row in connection.execute(select(table)).mappings()] for table in _TABLES
-            }
+            rows = {table: [dict(row) for row in connection.execute(select(table)).mappings()] for table in _TABLES}
             named = named_files(connection)
         wanted = named - copied - missing
         lost = {key for key in sorted(wanted) if not _copy_file(source, target, key)}

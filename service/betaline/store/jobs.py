@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 from uuid import uuid4
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Update, delete, insert, select, update
 
 from betaline.errors import ConflictError, NotFoundError, quoted
 from betaline.store.database import Database, timestamp
@@ -130,5 +130,5 @@ class Jobs:
         }
 
 
-def _unfinished(job_id: str) -> Any:
+def _unfinished(job_id: str) -> Update:
     return update(jobs).where(jobs.c.id == job_id, jobs.c.state.in_(UNFINISHED))

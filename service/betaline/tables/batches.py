@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +13,7 @@ from betaline.tables.context import Cells, Context
 from betaline.tables.table import Table, check_shape
 from betaline.tables.text import TextColumn
 
-Batch = Any  # a pyarrow RecordBatch or Table
+Batch: TypeAlias = pa.RecordBatch | pa.Table
 
 
 @dataclass
@@ -29,12 +29,12 @@ class Batches:
         return arrow_table(pa.concat_tables(parts), self.names, self.context)
 
 
-class Shelf:
+class BatchSpool:
     """Holds batches in memory or, given a scratch file, on disk."""
 
     def __init__(self, scratch: IO[bytes] | None = None) -> None:
         self._scratch = scratch
-        self._items: list[Any] = []
+        self._items: list[Batch | tuple[int, int]] = []  # each batch, or its start and length on disk
 
     def clear(self) -> None:
         self._items.clear()
@@ -63,27 +63,29 @@ def arrow_table(data: Batch, names: list[str], context: Context) -> Table:
     return Table(names, data.num_rows, lambda name: arrow_column(name, data.column(positions[name]), context), context)
 
 
-def is_text(kind: Any) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+def is_text(arrow_type: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_string(arrow_type) or pa.types.is_large_string(arrow_type) or pa.types.is_string_view(arrow_type)
+    )
 
 
 def arrow_column(name: str, cells: Cells, context: Context) -> Column:
-    kind, types = cells.type, pa.types
-    if types.is_dictionary(kind):
-        if isinstance(arrow_column(name, pa.nulls(0, kind.value_type), context), UnusableColumn):
-            return UnusableColumn(name, context, quoted(str(kind)))
-        if types.is_string_view(kind.value_type):
-            cells = pc.cast(cells, pa.dictionary(kind.index_type, pa.large_string()))
+    arrow_type = cells.type
+    if pa.types.is_dictionary(arrow_type):
+        if isinstance(arrow_column(name, pa.nulls(0, arrow_type.value_type), context), UnusableColumn):
+            return UnusableColumn(name, context, quoted(str(arrow_type)))
+        if pa.types.is_string_view(arrow_type.value_type):
+            cells = pc.cast(cells, pa.dictionary(arrow_type.index_type, pa.large_string()))
         return CategoryColumn(name, context, arrow_column(name, pc.cast(cells, cells.type.value_type), context))
-    if is_text(kind):
-        cells = pc.cast(cells, pa.large_string()) if types.is_string_view(kind) else cells
+    if is_text(arrow_type):
+        cells = pc.cast(cells, pa.large_string()) if pa.types.is_string_view(arrow_type) else cells
         return TextColumn(name, context, cells, deliberate=context.typed)
-    if types.is_null(kind):
+    if pa.types.is_null(arrow_type):
         return NumberColumn(name, context, pc.cast(cells, pa.float64()))
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+    if pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type) or pa.types.is_decimal(arrow_type):
         return NumberColumn(name, context, cells)
-    if types.is_boolean(kind):
+    if pa.types.is_boolean(arrow_type):
         return CategoryColumn(name, context, code_cells(cells))
-    if types.is_date(kind) or types.is_timestamp(kind):
+    if pa.types.is_date(arrow_type) or pa.types.is_timestamp(arrow_type):
         return DateColumn(name, context, cells)
-    return UnusableColumn(name, context, quoted(str(kind)))
+    return UnusableColumn(name, context, quoted(str(arrow_type)))

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from io import BytesIO
 from itertools import accumulate
 from threading import Lock
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ def as_damage(context: Context) -> Iterator[None]:
         raise context.error("unreadable_file", f"the {context.reading.format} file is damaged: {reason}") from error
 
 
-def _reader(file: IO[bytes]) -> Any:
+def _reader(file: IO[bytes]) -> pa.NativeFile:
     file.seek(0)
     # Columns then point into the body itself, with no copy.
     return pa.BufferReader(file.getvalue()) if isinstance(file, BytesIO) else pa.PythonFile(file, "r")
@@ -41,7 +41,7 @@ def _reader(file: IO[bytes]) -> Any:
 def read_arrow(file: IO[bytes], context: Context, *, stream: bool) -> Batches:
     context.reading.format = "arrow"
 
-    def opened() -> Any:
+    def opened() -> pa.RecordBatchStreamReader | pa.RecordBatchFileReader:
         return (pa.ipc.open_stream if stream else pa.ipc.open_file)(_reader(file))
 
     def read() -> Iterator[Batch]:
@@ -92,13 +92,13 @@ def read_parquet(file: IO[bytes], context: Context) -> Batches:
                 batch.validate(full=True)
                 context.check_unpacked(size := size + expanded_bytes(batch))
                 yield pa.table(
-                    [_spelt_out(*pair) for pair in zip(batch.columns, schema, strict=True)], names=schema.names
+                    [_without_dictionary(*pair) for pair in zip(batch.columns, schema, strict=True)], names=schema.names
                 )
 
     return Batches(schema.names, read, context)
 
 
-def _spelt_out(cells: Any, column: Any) -> Any:
+def _without_dictionary(cells: pa.Array, column: pa.Field) -> pa.Array:
     if not pa.types.is_dictionary(cells.type) or pa.types.is_dictionary(column.type):
         return cells
     return cells.dictionary.cast(pa.large_string() if is_text(column.type) else pa.large_binary()).take(cells.indices)

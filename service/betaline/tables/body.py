@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from betaline.errors import Fault, InvalidInputError
-from betaline.tables.batches import Shelf
+from betaline.tables.batches import BatchSpool
 from betaline.tables.context import Context
 from betaline.tables.header import SPREADSHEET_ERROR, Header, Line, is_value, is_word
 from betaline.tables.totals import BARE_TOTAL
@@ -18,12 +18,12 @@ _SURE_NOTE = re.compile(rf"({_NOTE_WORDS})[^:]{{0,12}}:|©", re.IGNORECASE)
 _ROW_COUNT = re.compile(r"(number of )?(rows|records|row count|count):?", re.IGNORECASE)
 
 
-def shelve_rows(lines: Iterator[Line], header: Header, context: Context, shelf: Shelf) -> None:
+def spool_rows(lines: Iterator[Line], header: Header, context: Context, spool: BatchSpool) -> None:
     rows: list[list[str]] = []
 
     def flush() -> None:
         columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
-        shelf.add(pa.table(columns, names=[str(position) for position in range(header.width)]))
+        spool.add(pa.table(columns, names=[str(position) for position in range(header.width)]))
         rows.clear()
 
     for row in _Body(header, context).rows(lines):
@@ -42,28 +42,28 @@ class _Body:
 
     def rows(self, lines: Iterator[Line]) -> Iterator[list[str]]:
         header, reading = self._header, self._context.reading
-        held: list[Line] = []  # blank lines and notes, whose meaning depends on what follows
+        pending: list[Line] = []  # blank lines and notes, whose meaning depends on what follows
         for line in lines:
             if line.number <= header.last_line:
                 continue
-            if not held and self._is_ordinary(line):
+            if not pending and self._is_ordinary(line):
                 self._count += 1
                 yield line.cells
-            elif not line.filled or self._is_note(line, after_gap=bool(held)):
-                held.append(line)
-            elif held and self._count and self._starts_table(line, held):
-                self._finish_at_second_table(held, line, lines)
+            elif not line.filled or self._is_note(line, after_gap=bool(pending)):
+                pending.append(line)
+            elif pending and self._count and self._starts_table(line, pending):
+                self._finish_at_second_table(pending, line, lines)
                 return
-            elif line.filled == header.line.filled and (header.valued or header.width > 1):
+            elif line.filled == header.line.filled and (header.value_columns or header.width > 1):
                 reading.skip("repeated header", line.number)
             else:
-                yield from self._release(held)
-                held = []
+                yield from self._release(pending)
+                pending = []
                 yield self._as_data(line)
-        footer = next((at for at, line in enumerate(held) if self._is_footer(line, held[:at])), len(held))
-        last_data = max((at + 1 for at, line in enumerate(held[:footer]) if line.filled), default=0)
-        yield from self._release(held[:last_data])
-        for line in held[last_data:]:
+        footer = next((at for at, line in enumerate(pending) if self._is_footer(line, pending[:at])), len(pending))
+        last_data = max((at + 1 for at, line in enumerate(pending[:footer]) if line.filled), default=0)
+        yield from self._release(pending[:last_data])
+        for line in pending[last_data:]:
             reading.skip("footer" if line.filled else "blank", line.number)
 
     def _is_ordinary(self, line: Line) -> bool:
@@ -74,41 +74,43 @@ class _Body:
         )
 
     def _fits(self, line: Line) -> bool:
-        return self._header.width <= len(line.cells) and line.reach <= self._header.width
+        return self._header.width <= len(line.cells) and line.filled_width <= self._header.width
 
     def _is_comment(self, line: Line) -> bool:
         """`#7` and `#REF!` start rows. A comment has a space after its mark, or not the shape of a row."""
-        first, valued = line.cell(0), self._header.valued
+        first, value_columns = line.cell(0), self._header.value_columns
         if not first.startswith("#") or SPREADSHEET_ERROR.match(first):
             return False
-        has_values = any(is_value(line.cell(position)) for position in valued)
-        return not self._fits(line) or (first[1:2] in " #" and (0 in valued or not has_values))
+        has_values = any(is_value(line.cell(position)) for position in value_columns)
+        return not self._fits(line) or (first[1:2] in " #" and (0 in value_columns or not has_values))
 
     def _is_note(self, line: Line, *, after_gap: bool) -> bool:
-        first, valued = line.cell(0), self._header.valued
+        first, value_columns = line.cell(0), self._header.value_columns
         if self._header.width == 1:
-            return bool(valued) and is_word(first) and bool(_FOOTER_CUE.match(first))
+            return bool(value_columns) and is_word(first) and bool(_FOOTER_CUE.match(first))
         if not is_word(first):
             return False
         if self._is_comment(line) or _SURE_NOTE.match(first) or (after_gap and _ROW_COUNT.fullmatch(first)):
             return True
         if len(line.filled) == 1:
             return is_word(first)
-        has_values = any(is_value(line.cell(position)) for position in valued)
-        stands_out = 0 in valued or not self._fits(line) or (bool(valued) and not has_values and after_gap)
+        has_values = any(is_value(line.cell(position)) for position in value_columns)
+        stands_out = (
+            0 in value_columns or not self._fits(line) or (bool(value_columns) and not has_values and after_gap)
+        )
         return stands_out and is_word(first) and bool(_FOOTER_CUE.match(first))
 
-    def _starts_table(self, line: Line, held: list[Line]) -> bool:
+    def _starts_table(self, line: Line, pending: list[Line]) -> bool:
         header = self._header
         if header.width == 1 or not all(map(is_word, line.filled)):
             return False
         if line.filled == header.line.filled:
             return True
-        named = sum(bool(line.cell(position)) for position in header.valued)
-        return not self._fits(line) or named > 1 or (named == 1 and any(note.filled for note in held))
+        named = sum(bool(line.cell(position)) for position in header.value_columns)
+        return not self._fits(line) or named > 1 or (named == 1 and any(note.filled for note in pending))
 
-    def _finish_at_second_table(self, held: list[Line], start: Line, lines: Iterator[Line]) -> None:
-        first = next((line for line in held if line.filled), start).number
+    def _finish_at_second_table(self, pending: list[Line], start: Line, lines: Iterator[Line]) -> None:
+        first = next((line for line in pending if line.filled), start).number
         last, has_values = start.number, False
         for line in lines:
             last, has_values = line.number, has_values or any(map(is_value, line.filled))
@@ -122,13 +124,15 @@ class _Body:
             return False
         text = line.cell(0)
         after_gap = any(not earlier.filled for earlier in before)
-        stands_out = 0 in self._header.valued or not self._fits(line)
-        cue = self._is_comment(line) or (bool(_FOOTER_CUE.match(text)) and (stands_out or bool(self._header.valued)))
-        return cue or after_gap or (0 in self._header.valued and len(text.split()) > 1)
+        stands_out = 0 in self._header.value_columns or not self._fits(line)
+        cue = self._is_comment(line) or (
+            bool(_FOOTER_CUE.match(text)) and (stands_out or bool(self._header.value_columns))
+        )
+        return cue or after_gap or (0 in self._header.value_columns and len(text.split()) > 1)
 
-    def _release(self, held: list[Line]) -> Iterator[list[str]]:
+    def _release(self, pending: list[Line]) -> Iterator[list[str]]:
         """Data follows these lines, so a note among them is a comment or a row."""
-        for line in held:
+        for line in pending:
             if not line.filled and self._header.width == 1:
                 yield self._as_data(Line(line.number, [""]))  # the only way such a table can show a missing value
             elif not line.filled or self._is_comment(line):
@@ -141,7 +145,7 @@ class _Body:
         width = self._header.width
         if self._fits(line) or BARE_TOTAL.fullmatch(line.cell(0)):
             return (line.cells + [""] * width)[:width]
-        found = len(line.cells) if len(line.cells) < width else line.reach
+        found = len(line.cells) if len(line.cells) < width else line.filled_width
         detail = (
             f"Line {line.number} of `{self._context.name}` has {found} field(s), but the header on line "
             f"{self._header.line.number} has {width}. Correct the line, or set `delimiter` or `header_line`."

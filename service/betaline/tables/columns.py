@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container
 from decimal import Decimal
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from betaline.engine.data.frame import Categorical
 from betaline.errors import InvalidInputError, quoted
-from betaline.tables.context import Cells, Context, Dates, Floats, Label
+from betaline.tables.context import Bools, Cells, Context, Dates, Floats, Label
 from betaline.tables.dates import read_dates
 from betaline.tables.numbers import is_number, to_floats
 
@@ -63,7 +63,7 @@ class Column(ABC):
             raise self.refuse_cells("not_a_number", coded, coded.codes >= 0, "is not a number")
         return np.full(len(coded.codes), np.nan)
 
-    def numbers_despite_typos(self) -> tuple[Floats, Any]:
+    def numbers_despite_typos(self) -> tuple[Floats, Bools]:
         """NaN also where a cell is no number; and a mask of those cells."""
         numbers = self.numbers()
         return numbers, np.zeros(len(numbers), dtype=bool)
@@ -93,7 +93,7 @@ class Column(ABC):
         self.context.reading.date_formats[self.name] = reading.name
         return dates
 
-    def refuse_cells(self, code: str, coded: Coded, wrong: Any, fault: str, advice: str = "") -> InvalidInputError:
+    def refuse_cells(self, code: str, coded: Coded, wrong: Bools, fault: str, advice: str = "") -> InvalidInputError:
         def describe(row: int) -> str:
             return f"{quoted(coded.labels[coded.codes[row]])} {fault}"
 
@@ -107,7 +107,7 @@ class Column(ABC):
             raise self.not_finite(infinite)
         return values
 
-    def not_finite(self, wrong: Any) -> InvalidInputError:
+    def not_finite(self, wrong: Bools) -> InvalidInputError:
         advice = "A missing value is null in JSON, and an empty cell in a file."
         return self.context.cell_error(
             "not_finite", self.name, np.flatnonzero(wrong), lambda _: "the number is not finite", advice

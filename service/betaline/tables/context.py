@@ -6,16 +6,18 @@ from math import inf
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells, over_limit
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
 Dates: TypeAlias = NDArray[np.datetime64]
 Label: TypeAlias = bool | int | float | str
 Mark: TypeAlias = Literal[".", ","]
-Cells: TypeAlias = Any  # a pyarrow array, chunked or not
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Reading:
     compression: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
-    decimal: str | None = None
+    decimal: Mark | None = None
     sheet: str | None = None
     header_line: int | None = None
     skipped: list[Skipped] = field(default_factory=list)

@@ -9,19 +9,19 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.errors import InvalidInputError, Notice, quoted
-from betaline.tables.batches import Batch, Batches, Shelf, arrow_column, is_text
+from betaline.tables.batches import Batch, Batches, BatchSpool, arrow_column, is_text
 from betaline.tables.binary import ROWS_PER_GROUP
 from betaline.tables.columns import Column, UnusableColumn
-from betaline.tables.context import Context, Mark, Reading, ReadOptions
+from betaline.tables.context import Cells, Context, Label, Mark, Reading, ReadOptions
 from betaline.tables.files import open_file
-from betaline.tables.layout import Layout
+from betaline.tables.layout import DatasetLayout
 from betaline.tables.numbers import matches
 from betaline.tables.table import Table, check_shape
 from betaline.tables.text import TextColumn
@@ -47,17 +47,17 @@ class DatasetSummary:
     columns: list[ColumnSummary]
     reading: Reading
     notices: list[Notice]
-    layout: Layout
+    layout: DatasetLayout
     groups: list[int]  # the rows of each row group
 
 
 @dataclass
-class _Tally:
+class _ColumnProfile:
     """What the batches of one column have shown so far."""
 
     summary: ColumnSummary
     kinds: set[str] = field(default_factory=set)
-    distinct: set[Any] = field(default_factory=set)
+    distinct: set[Label] = field(default_factory=set)
     low: float = np.inf
     high: float = -np.inf
     missing_numbers: int = 0
@@ -97,7 +97,7 @@ class _Tally:
         self.integers = self.integers and not self.mark and bool(matches(column.arrow(), _INTEGER).all())
         self.signed = self.signed or (not self.mark and bool(pc.any(pc.starts_with(column.arrow(), "+")).as_py()))
 
-    def text_becomes(self, context: Context) -> Any:
+    def stored_type(self, context: Context) -> pa.DataType:
         """The type to store text cells as."""
         name = self.summary.name
         has_unit = name in context.reading.percent_columns or context.currencies.get(name)
@@ -130,13 +130,13 @@ def write_dataset(upload: IO[bytes] | Table, options: ReadOptions, target: Path)
             return stack.enter_context(TemporaryFile(dir=target.parent))
 
         if not isinstance(upload, Table):
-            opened = open_file(upload, Context("data", options, from_file=True), scratch, Shelf(scratch()))
+            opened = open_file(upload, Context("data", options, from_file=True), scratch, BatchSpool(scratch()))
             return _write(_batches_of(opened) if isinstance(opened, Table) else opened, target)
         return _write(_batches_of(upload), target)
 
 
 def _batches_of(table: Table) -> Batches:
-    def cells(name: str) -> Any:
+    def cells(name: str) -> Cells:
         try:
             return table.column(name).arrow()
         except InvalidInputError as error:
@@ -156,31 +156,31 @@ def _columns(batches: Batches) -> Iterator[tuple[Batch, list[Column]]]:
 
 def _in_groups(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Regroup into row groups; a very wide table gets shorter ones, so that one still fits in memory."""
-    held = None
+    pending = None
     for batch in batches:
-        held = pa.table(batch) if held is None else pa.concat_tables([held, pa.table(batch)])
-        size = min(ROWS_PER_GROUP, max(10_000_000 // max(held.num_columns, 1), 1))
-        while held.num_rows >= size:
-            yield held[:size]
-            held = held[size:]
-    if held is not None and held.num_rows:
-        yield held
+        pending = pa.table(batch) if pending is None else pa.concat_tables([pending, pa.table(batch)])
+        size = min(ROWS_PER_GROUP, max(10_000_000 // max(pending.num_columns, 1), 1))
+        while pending.num_rows >= size:
+            yield pending[:size]
+            pending = pending[size:]
+    if pending is not None and pending.num_rows:
+        yield pending
 
 
 def _write(batches: Batches, target: Path) -> DatasetSummary:
     from pyarrow.parquet import ParquetWriter
 
     context, names = batches.context, batches.names
-    tallies = [_Tally(ColumnSummary(name)) for name in names]
+    profiles = [_ColumnProfile(ColumnSummary(name)) for name in names]
     rows = 0
     for batch, columns in _columns(batches):
         rows += batch.num_rows
-        for tally, column in zip(tallies, columns, strict=True):
-            tally.add(column)
+        for profile, column in zip(profiles, columns, strict=True):
+            profile.add(column)
     check_shape(names, rows if names else 0, context)
     context.reading.rows = rows
     context.reading.percent_columns = list(dict.fromkeys(context.reading.percent_columns))
-    kinds = [tally.text_becomes(context) for tally in tallies]
+    kinds = [profile.stored_type(context) for profile in profiles]
     groups = []
     with ExitStack() as stack:
         writer = None
@@ -196,9 +196,9 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
                 stack.enter_context(writer)
             writer.write_table(group)
             groups.append(group.num_rows)
-    summaries = [tally.finish(context) for tally in tallies]
-    marks = {tally.summary.name: tally.mark for tally in tallies if tally.mark}
-    layout = Layout.of(schema, [column.name for column in summaries if column.missing == rows], marks, context)
+    summaries = [profile.finish(context) for profile in profiles]
+    marks = {profile.summary.name: profile.mark for profile in profiles if profile.mark}
+    layout = DatasetLayout.of(schema, [column.name for column in summaries if column.missing == rows], marks, context)
     return DatasetSummary(rows, summaries, context.reading, context.notices, layout, groups)
 
 
@@ -225,12 +225,12 @@ def _check_storable(group: Batch, context: Context) -> None:
                 raise context.error("unsupported_type", f"{detail} Leave it out.", column.name) from error
 
 
-def _stored(cells: Any, column: Column, text_becomes: Any) -> Any:
-    if is_text(cells.type) and text_becomes == pa.float64():
+def _stored(cells: Cells, column: Column, stored_type: pa.DataType) -> Cells:
+    if is_text(cells.type) and stored_type == pa.float64():
         return pa.array(column.numbers(), from_pandas=True)
     if is_text(cells.type):
         text = pc.cast(cells, pa.large_string())
-        return pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.int64()) if text_becomes == pa.int64() else text
+        return pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.int64()) if stored_type == pa.int64() else text
     if pa.types.is_dictionary(cells.type) and is_text(cells.type.value_type):
         return column.arrow()
     return cells

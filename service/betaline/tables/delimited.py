@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from betaline.tables.batches import Batch, Batches, Shelf
-from betaline.tables.body import shelve_rows
+from betaline.tables.batches import Batch, Batches, BatchSpool
+from betaline.tables.body import spool_rows
 from betaline.tables.context import Context
 from betaline.tables.header import SAMPLE_LINES, Header, Line, find_header, is_value, usual_width
 from betaline.tables.sheet import require_header, sheet_batches
@@ -25,7 +25,7 @@ _SAMPLE_BYTES = 2**20
 csv.field_size_limit(_CHUNK_BYTES)
 
 
-def read_delimited(file: IO[bytes], context: Context, shelf: Shelf) -> Batches:
+def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batches:
     """`file` holds UTF-8."""
     context.reading.format = "csv"
     head = _head(file)
@@ -37,12 +37,12 @@ def read_delimited(file: IO[bytes], context: Context, shelf: Shelf) -> Batches:
     header = require_header(_sample(texts, delimiter), context)
     context.point_is_usual = context.point_is_certain = delimiter == ","
     file.seek(sum(map(len, head[: header.last_line])))
-    if not _read_regular(file, header, delimiter, context, shelf):
+    if not _read_regular(file, header, delimiter, context, spool):
         context.point_is_certain = False
-        shelf.clear()
+        spool.clear()
         file.seek(sum(map(len, head[: header.last_line])))
-        shelve_rows(_lines_after(header.last_line, file, delimiter, context), header, context, shelf)
-    return sheet_batches(shelf, header, context)
+        spool_rows(_lines_after(header.last_line, file, delimiter, context), header, context, spool)
+    return sheet_batches(spool, header, context)
 
 
 def _head(file: IO[bytes]) -> list[bytes]:
@@ -125,7 +125,7 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
         start = stop
 
 
-def _read_regular(file: IO[bytes], header: Header, delimiter: str, context: Context, shelf: Shelf) -> bool:
+def _read_regular(file: IO[bytes], header: Header, delimiter: str, context: Context, spool: BatchSpool) -> bool:
     names = [str(position) for position in range(max(header.width, header.field_count))]
     for chunk in _chunks(file):
         try:
@@ -145,7 +145,7 @@ def _read_regular(file: IO[bytes], header: Header, delimiter: str, context: Cont
                 return False
         if not _is_regular(batch, header):
             return False
-        shelf.add(batch.select(range(header.width)))
+        spool.add(batch.select(range(header.width)))
     return True
 
 
@@ -165,7 +165,7 @@ def _is_regular(batch: Batch, header: Header) -> bool:
     if ":" in (text := first[-1].as_py()) and not is_value(text.strip()):
         return False
     if header.width == 1:
-        return not header.valued or is_value(first[-1].as_py().strip())
+        return not header.value_columns or is_value(first[-1].as_py().strip())
     if pc.min(pc.binary_length(last)).as_py() > 1:
         return True
     bare = np.arange(batch.num_rows)

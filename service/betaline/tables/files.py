@@ -10,7 +10,7 @@ from typing import IO
 from charset_normalizer import from_bytes
 
 from betaline.tables.archives import as_damaged_archive, gzip_pieces, member_pieces, only_table
-from betaline.tables.batches import Batches, Shelf
+from betaline.tables.batches import Batches, BatchSpool
 from betaline.tables.binary import read_arrow, read_parquet
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.delimited import read_delimited
@@ -27,19 +27,19 @@ _FORMATS = "Send CSV, xlsx, JSON, Arrow or Parquet."
 
 
 def read_file(file: IO[bytes], field: str, options: ReadOptions) -> Table:
-    opened = open_file(file, Context(field, options, from_file=True), io.BytesIO, Shelf())
+    opened = open_file(file, Context(field, options, from_file=True), io.BytesIO, BatchSpool())
     return opened if isinstance(opened, Table) else opened.table()
 
 
-def open_file(file: IO[bytes], context: Context, scratch: Scratch, shelf: Shelf) -> Batches | Table:
-    """`scratch` makes a place for unpacked bytes, and `shelf` keeps parsed text. JSON alone is read whole."""
+def open_file(file: IO[bytes], context: Context, scratch: Scratch, spool: BatchSpool) -> Batches | Table:
+    """`scratch` makes a place for unpacked bytes, and `spool` keeps parsed text. JSON alone is read whole."""
     file.seek(0)
     start = file.read(8)
     if start.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
         unpacked = _unpack(file, context, scratch, gzipped=start[0] == 0x1F)
-        return read_workbook(file, context, shelf) if unpacked is None else open_file(unpacked, context, scratch, shelf)
+        return read_workbook(file, context, spool) if unpacked is None else open_file(unpacked, context, scratch, spool)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
-        return read_workbook(file, context, shelf)
+        return read_workbook(file, context, spool)
     if start.startswith(b"PAR1\x15"):
         return read_parquet(file, context)
     if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
@@ -53,7 +53,7 @@ def open_file(file: IO[bytes], context: Context, scratch: Scratch, shelf: Shelf)
         raise context.error("not_a_table", f"the file is a web page or XML, as a failed download leaves. {_FORMATS}")
     if re.match(rb'\{\s*["}]|\[\s*[\[\]{]', head):
         return _read_json(file, context)
-    return read_delimited(file, context, shelf)
+    return read_delimited(file, context, spool)
 
 
 def _unpack(file: IO[bytes], context: Context, scratch: Scratch, *, gzipped: bool) -> IO[bytes] | None:

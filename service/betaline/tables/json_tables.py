@@ -33,12 +33,12 @@ def parse_json(text: bytes | str) -> Any:
     return from_json(text, allow_inf_nan=True)
 
 
-def json_table(value: Any, context: Context) -> Table:
+def json_table(value: object, context: Context) -> Table:
     names, rows, values_of = json_columns(value, context)
     return Table(names, rows, lambda name: column_of_values(name, values_of(name), context), context)
 
 
-def json_columns(value: Any, context: Context) -> _Columns:
+def json_columns(value: object, context: Context) -> _Columns:
     if isinstance(value, list):
         return _from_records(value, context)
     if not isinstance(value, dict):
@@ -136,9 +136,9 @@ class _NumberList(Column):
         try:
             numbers = np.array(self._values, dtype=float) if self._numbers is None else self._numbers
         except OverflowError:
-            raise self.not_finite([abs(value or 0) > 1e308 for value in self._values]) from None
+            raise self.not_finite(np.array([abs(value or 0) > 1e308 for value in self._values])) from None
         if not np.isfinite(numbers).all() and np.isnan(numbers).sum() > self._values.count(None):
-            raise self.not_finite([value != value for value in self._values])
+            raise self.not_finite(np.array([value != value for value in self._values]))
         return self.checked(numbers)
 
     def labels(self, known: Container[str] | None = None) -> Coded:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +15,12 @@ from betaline.tables.context import Cells, Context, Mark
 from betaline.tables.numbers import number_text
 from betaline.tables.text import TextColumn
 
-_TEXT, _NUMBER, _INTEGER, _MIXED = "large_string", "double", "int64", "mixed "
+Value = TypeVar("Value")
+
+_TEXT = "large_string"
+_NUMBER = "double"
+_INTEGER = "int64"
+_MIXED = "mixed "
 _LONG_INTEGER = "decimal256(76, 0)"
 _WHOLE_TYPE = re.compile(r"u?int\d+|decimal\d+\(\d+, 0\)")
 _INTEGER_TYPES = ("int", "uint")
@@ -23,7 +28,7 @@ _NUMERIC_TYPES = (*_INTEGER_TYPES, "double", "float", "halffloat", "decimal")
 
 
 @dataclass(frozen=True)
-class Layout:
+class DatasetLayout:
     """What it takes to read stored cells as their upload would have been. It is kept in the registry."""
 
     types: dict[str, str]  # Arrow's, by column
@@ -38,16 +43,16 @@ class Layout:
     na_values: list[str]
 
     @classmethod
-    def of(cls, schema: Any, empty: list[str], marks: Mapping[str, Mark], context: Context) -> "Layout":
+    def of(cls, schema: pa.Schema, empty: list[str], marks: Mapping[str, Mark], context: Context) -> "DatasetLayout":
         options, types = context.options, {column.name: str(column.type) for column in schema}
-        decimal: Any = options.decimal or (None if context.typed else context.reading.decimal)
+        decimal = options.decimal or (None if context.typed else context.reading.decimal)
         texts = [name for name, kind in types.items() if kind == _TEXT]
         by_column = types, empty, {name: marks[name] for name in texts if name in marks}, texts * context.typed
         facts = context.typed, context.from_file, context.point_is_usual
         return cls(*by_column, *facts, decimal, options.date_format, sorted(options.na_values))
 
     @classmethod
-    def joined(cls, parts: Sequence["Layout"]) -> "Layout":
+    def joined(cls, parts: Sequence["DatasetLayout"]) -> "DatasetLayout":
         """A column whose type differs between parts is read as numbers if each part has those, and else as text."""
         first = parts[0]
         if len(parts) == 1:
@@ -107,7 +112,7 @@ class Layout:
         return CategoryColumn(name, context, column) if forgotten else column
 
 
-def _agreed(what: str, values: list[Any]) -> Any:
+def _agreed(what: str, values: list[Value]) -> Value:
     if others := [value for value in values if value != values[0]]:
         detail = f"The parts must agree on {what}, but have both {quoted(values[0])} and {quoted(others[0])}."
         raise ConflictError("part_mismatch", detail)

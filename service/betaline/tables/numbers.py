@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from betaline.tables.context import Cells, Floats, Mark
+from betaline.tables.context import Bools, Cells, Floats, Mark
 
 MISSING_WORDS = ("na", "nan", "n/a", "#n/a", "null", ".")
 
@@ -50,11 +49,11 @@ def to_floats(cells: Cells) -> Floats:
     return np.asarray(cells.to_numpy(zero_copy_only=False), dtype=float)
 
 
-def to_mask(cells: Cells) -> NDArray[np.bool_]:
+def to_mask(cells: Cells) -> Bools:
     return np.asarray(pc.fill_null(cells, False).to_numpy(zero_copy_only=False))
 
 
-def matches(cells: Cells, pattern: str, *, ignore_case: bool = False) -> NDArray[np.bool_]:
+def matches(cells: Cells, pattern: str, *, ignore_case: bool = False) -> Bools:
     return to_mask(pc.match_substring_regex(cells, pattern, ignore_case=ignore_case))
 
 
@@ -71,15 +70,15 @@ def plain_numbers(cells: Cells) -> Floats | None:
 
 
 @dataclass(frozen=True)
-class Readings:
+class NumberMatches:
     """Which cells are numbers under a decimal point, and which under a decimal comma."""
 
-    point: NDArray[np.bool_]
-    comma: NDArray[np.bool_]
-    marked: NDArray[np.bool_]
+    point: Bools
+    comma: Bools
+    marked: Bools
 
     @classmethod
-    def of(cls, cells: Cells) -> "Readings":
+    def of(cls, cells: Cells) -> "NumberMatches":
         return cls(matches(cells, _PATTERNS["."]), matches(cells, _PATTERNS[","]), matches(cells, "[.,]"))
 
     @property
@@ -88,14 +87,14 @@ class Readings:
         return int((self.point & ~self.comma).sum()), int((self.comma & ~self.point).sum())
 
     @property
-    def marked_numbers(self) -> NDArray[np.bool_]:
+    def marked_numbers(self) -> Bools:
         return self.marked & (self.point | self.comma)
 
-    def under(self, mark: Mark) -> NDArray[np.bool_]:
+    def under(self, mark: Mark) -> Bools:
         return self.point if mark == "." else self.comma
 
 
-def parse_numbers(cells: Cells, valid: NDArray[np.bool_], mark: Mark) -> Floats:
+def parse_numbers(cells: Cells, valid: Bools, mark: Mark) -> Floats:
     """NaN where a cell is not `valid`. A percentage becomes its fraction."""
     cells = pc.if_else(pa.array(valid), cells, None)
     digits = pc.replace_substring(pc.utf8_trim(cells, _DECORATION), "," if mark == "." else ".", "")

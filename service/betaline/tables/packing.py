@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from betaline.errors import BetalineError, TooLargeError
 from betaline.tables.batches import arrow_column
 from betaline.tables.columns import Column
-from betaline.tables.context import Context, ReadOptions
+from betaline.tables.context import Cells, Context, ReadOptions
 from betaline.tables.json_tables import column_of_values, json_columns, parse_json
 from betaline.tables.table import Table
 
@@ -27,7 +27,7 @@ _WHOLE_BODY = "*"
 class PackedTable:
     """Columns of one plain type as Arrow arrays, and any other as the list it was."""
 
-    columns: dict[str, Any]
+    columns: dict[str, Cells | list[object]]
     rows: int
 
     def table(self, context: Context) -> Table:
@@ -68,7 +68,7 @@ def pack_input() -> None:
     pickle.dump(result, sys.stdout.buffer, protocol=5)
 
 
-def pack_tables(body: Any, places: Collection[str]) -> Any:
+def pack_tables(body: object, places: Collection[str]) -> object:
     if _WHOLE_BODY in places or (places and isinstance(body, list)):
         return _packed(body)
     if isinstance(body, dict):
@@ -76,7 +76,7 @@ def pack_tables(body: Any, places: Collection[str]) -> Any:
     return body
 
 
-def _packed(value: Any) -> Any:
+def _packed(value: object) -> object:
     """What is no table, be it a list of datasets' names or a mistake, is left for the usual reader to judge."""
     try:
         names, rows, values_of = json_columns(value, Context("", ReadOptions()))
@@ -85,7 +85,7 @@ def _packed(value: Any) -> Any:
     return PackedTable({name: _compact(values_of(name)) for name in names}, rows)
 
 
-def _compact(values: list[Any]) -> Any:
+def _compact(values: list[object]) -> Cells | list[object]:
     """An array only where it means all that the list does."""
     kinds = set(map(type, values)) - {NoneType}
     if kinds not in ({int}, {float}, {int, float}, {str}, {bool}):

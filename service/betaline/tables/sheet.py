@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from betaline.errors import quoted
-from betaline.tables.batches import Batches, Shelf
+from betaline.tables.batches import Batches, BatchSpool
 from betaline.tables.context import Context
 from betaline.tables.header import Header, Line, find_header, report_preamble
 from betaline.tables.totals import without_totals
@@ -23,8 +23,8 @@ def require_header(sample: Sequence[Line], context: Context) -> Header:
     return header
 
 
-def sheet_batches(shelf: Shelf, header: Header, context: Context) -> Batches:
+def sheet_batches(spool: BatchSpool, header: Header, context: Context) -> Batches:
     context.typed = False
-    batches = without_totals(Batches(header.names, shelf.__iter__, context), header)
+    batches = without_totals(Batches(header.names, spool.__iter__, context), header)
     context.all_text = lambda: (cells for batch in batches.read() for cells in batch.columns)
     return batches

@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -75,7 +74,7 @@ def _corners(pieces: Iterator[bytes], context: Context) -> Iterator[tuple[int, i
             yield sum((letter - 64) * 26**at for at, letter in enumerate(widest[::-1])), max(map(int, rows))
 
 
-def expanded_bytes(batch: Any) -> int:
+def expanded_bytes(batch: pa.RecordBatch) -> int:
     """Its size once each dictionary, run and view is spelt out, and each empty column filled."""
     size = max(batch.nbytes, batch.num_rows * max(batch.num_columns, 1))
     return int(size + sum(map(_repeated_bytes, batch.columns)))

@@ -7,14 +7,19 @@ from functools import lru_cache
 from itertools import groupby
 from math import inf
 from threading import Lock
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
+
+import pyarrow as pa
 
 from betaline.errors import ConflictError, InvalidInputError, listing
 from betaline.tables.binary import as_damage
 from betaline.tables.columns import Column
 from betaline.tables.context import Context, Reading, ReadOptions
-from betaline.tables.layout import Layout
+from betaline.tables.layout import DatasetLayout
 from betaline.tables.table import Table
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData
 
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]  # of a file's key
 
@@ -33,7 +38,7 @@ class StoredTable:
 
     field: str
     options: ReadOptions
-    layout: Layout
+    layout: DatasetLayout
     open: Opener
 
     def context(self) -> Context:
@@ -70,7 +75,7 @@ class StoredTable:
 
         return Table(list(self.layout.types), rows, build, context)
 
-    def stretch(self, group: RowGroup, wanted: Iterable[str]) -> Table:
+    def row_group(self, group: RowGroup, wanted: Iterable[str]) -> Table:
         """Only the `wanted` columns can be asked for."""
         context = self.context()
         data = self._read(group.key, [group.number], list(wanted), context)
@@ -81,7 +86,7 @@ class StoredTable:
             context,
         )
 
-    def _read(self, key: str, numbers: list[int], names: list[str], context: Context) -> Any:
+    def _read(self, key: str, numbers: list[int], names: list[str], context: Context) -> pa.Table:
         from pyarrow.parquet import ParquetFile
 
         try:
@@ -99,6 +104,6 @@ class StoredTable:
 
 
 @lru_cache(16)
-def _metadata_of(key: str) -> list[Any]:
+def _metadata_of(key: str) -> list["FileMetaData | None"]:
     """A place for a file's footer, which is slow to parse for each of hundreds of row groups. Files never change."""
     return [None]

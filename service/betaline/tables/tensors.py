@@ -18,7 +18,7 @@ def tensor_fault(name: str, fault: str) -> InvalidInputError:
     return invalid("invalid_tensor", f"The tensor {quoted(name)} {fault}.", field="inputs")
 
 
-def listed_cells(name: str, shape: list[int], data: Any) -> list[Any]:
+def listed_cells(name: str, shape: list[int], data: object) -> list[Any]:
     """In row-major order, from a flat list or one nested as the shape says."""
     if not isinstance(data, list):
         raise tensor_fault(name, "needs `data`, a list")

@@ -7,16 +7,15 @@ from collections.abc import Container, Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from betaline.caching import cached_property
 from betaline.errors import InvalidInputError, listing, quoted
 from betaline.tables.columns import Coded, Column, Kind, code_cells, code_values, number_label
-from betaline.tables.context import Cells, Context, Floats, Label, Mark
+from betaline.tables.context import Bools, Cells, Context, Floats, Label, Mark
 from betaline.tables.dates import is_date
 from betaline.tables.numbers import (
     MISSING_WORDS,
-    Readings,
+    NumberMatches,
     is_number,
     matches,
     parse_numbers,
@@ -60,7 +59,7 @@ class TextColumn(Column):
         values = plain_numbers(self._cells) if values is None else values
         if values is None or (not context.from_file and np.isnan(values).sum() > self._cells.null_count):
             return None
-        certain = context.point_is_certain or context.options.decimal or Readings.of(self._head).evidence[0]
+        certain = context.point_is_certain or context.options.decimal or NumberMatches.of(self._head).evidence[0]
         if not certain and pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         if certain and not context.typed:
@@ -72,11 +71,11 @@ class TextColumn(Column):
         return TextColumn(self.name, self.context, self.arrow()[:200], deliberate=self._deliberate)._cells
 
     @cached_property
-    def _readings(self) -> Readings:
-        return Readings.of(self._cells)
+    def _number_matches(self) -> NumberMatches:
+        return NumberMatches.of(self._cells)
 
     @cached_property
-    def _present(self) -> NDArray[np.bool_]:
+    def _present(self) -> Bools:
         return to_mask(pc.is_valid(self._cells))
 
     def holds_numbers(self) -> bool:
@@ -107,14 +106,14 @@ class TextColumn(Column):
             return False
         if self._plain is not None:
             return not pc.any(pc.match_substring(self.arrow(), ".")).as_py() or not matches(self._cells, r"\.").any()
-        return bool(matches(self._cells, "^-?[0-9]+$")[self._readings.point | self._readings.comma].all())
+        return bool(matches(self._cells, "^-?[0-9]+$")[self._number_matches.point | self._number_matches.comma].all())
 
     @cached_property
     def _is_numeric(self) -> bool:
         """Half the cells, or most distinct values, are numbers, and they are not codes such as 01."""
         cells = self.arrow()
         if self._plain is None:
-            cells, numeric = self._cells, self._readings.point | self._readings.comma
+            cells, numeric = self._cells, self._number_matches.point | self._number_matches.comma
             if numeric.sum() * 2 < self._present.sum():
                 distinct_numbers = pc.count_distinct(pc.filter(cells, pa.array(numeric))).as_py()
                 if distinct_numbers < 5 or distinct_numbers * 2 <= pc.count_distinct(cells).as_py():
@@ -136,11 +135,11 @@ class TextColumn(Column):
             raise self._not_numbers(wrong, self._mark())
         return values
 
-    def numbers_despite_typos(self) -> tuple[Floats, NDArray[np.bool_]]:
+    def numbers_despite_typos(self) -> tuple[Floats, Bools]:
         if self._plain is not None:
             return self._numbers, np.zeros(len(self._plain), dtype=bool)
         cells, mark = self._cells, self._mark()
-        valid = self._readings.under(mark)
+        valid = self._number_matches.under(mark)
         values = parse_numbers(cells, valid, mark)
         percent = to_mask(pc.match_substring(cells, "%"))
         if percent.any():
@@ -159,14 +158,14 @@ class TextColumn(Column):
         """None where no number has a mark."""
         if self._plain is not None:
             return None if self._is_whole else "."
-        return self._mark() if self._readings.marked_numbers.any() else None
+        return self._mark() if self._number_matches.marked_numbers.any() else None
 
     def _mark(self) -> Mark:
-        context, readings = self.context, self._readings
-        marked = readings.marked_numbers
+        context, number_matches = self.context, self._number_matches
+        marked = number_matches.marked_numbers
         if not marked.any():
             return "."
-        mark = context.options.decimal or _decimal_mark(context, readings)
+        mark = context.options.decimal or _decimal_mark(context, number_matches)
         if mark is None:
             if context.point_is_usual and not to_mask(pc.match_substring(self._cells, ","))[marked].any():
                 return "."
@@ -176,20 +175,20 @@ class TextColumn(Column):
             mark == "."
             and context.reading.delimiter == ";"
             and not context.options.decimal
-            and not any(readings.evidence)
+            and not any(number_matches.evidence)
         ):
             message = f"Only other columns say that {quoted(self.name)} has decimal points. If not, set `decimal`."
             context.warn("decimal_assumed", message)
         context.reading.decimal = mark
         return mark
 
-    def _not_numbers(self, wrong: NDArray[np.bool_], mark: Mark) -> InvalidInputError:
+    def _not_numbers(self, wrong: Bools, mark: Mark) -> InvalidInputError:
         advice = "Correct it or list it in `na_values`. In a formula, C(name) makes it a category."
-        if self._readings.under("," if mark == "." else ".")[wrong].all():
+        if self._number_matches.under("," if mark == "." else ".")[wrong].all():
             advice = f"The table's decimal mark is taken to be {quoted(mark)}. If that is wrong, set `decimal`."
         return self._refuse("not_a_number", wrong, "is not a number", advice)
 
-    def _refuse(self, code: str, wrong: NDArray[np.bool_], fault: str, advice: str = "") -> InvalidInputError:
+    def _refuse(self, code: str, wrong: Bools, fault: str, advice: str = "") -> InvalidInputError:
         return self.refuse_cells(code, self._distinct, wrong, fault, advice)
 
     @cached_property
@@ -251,11 +250,11 @@ def _long_integer(digits: str) -> Label:
     return int(digits) if len(digits.removeprefix("-")) < 19 else digits
 
 
-def _decimal_mark(context: Context, own: Readings) -> Mark | None:
+def _decimal_mark(context: Context, own: NumberMatches) -> Mark | None:
     """The mark that most unambiguous numbers have: those of the whole file, or of a typed source's own column."""
     if context.all_text is not None and context.mark_counts is None:
         marked = (pc.filter(cells, pc.match_substring_regex(cells, "[.,]")) for cells in context.all_text())
-        counts = [Readings.of(pc.utf8_trim_whitespace(cells)).evidence for cells in marked]
+        counts = [NumberMatches.of(pc.utf8_trim_whitespace(cells)).evidence for cells in marked]
         context.mark_counts = sum(count[0] for count in counts), sum(count[1] for count in counts)
     points, commas = context.mark_counts or own.evidence
     return None if points == commas == 0 else "." if points >= commas else ","

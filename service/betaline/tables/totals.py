@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from betaline.errors import listing, quoted
 from betaline.tables.batches import Batch, Batches
-from betaline.tables.context import Floats, Ints, Skipped
+from betaline.tables.context import Bools, Floats, Ints, Skipped
 from betaline.tables.header import Header, is_value
-from betaline.tables.numbers import Readings, matches, parse_numbers, plain_numbers
+from betaline.tables.numbers import NumberMatches, matches, parse_numbers, plain_numbers
 
 _TOTAL = r"(^|[^a-z])((sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal)($|[^a-z])"
 # Common as levels too, so these count only at the foot of a table.
@@ -38,7 +37,7 @@ class _Candidate:
 
 def without_totals(batches: Batches, header: Header) -> Batches:
     context = batches.context
-    if context.options.totals == "keep" or not header.valued:
+    if context.options.totals == "keep" or not header.value_columns:
         return batches
     candidates, rows = _candidates(batches, header)
     if rows - len(candidates) < 2 or not candidates:
@@ -74,7 +73,7 @@ def _candidates(batches: Batches, header: Header) -> tuple[list[_Candidate], int
     found: dict[int, _Candidate] = {}
     rows = 0
     foot: list[tuple[int, Batch]] = []
-    texts = [at for at in range(header.width) if at not in header.valued][:5]
+    texts = [at for at in range(header.width) if at not in header.value_columns][:5]
     for start, batch in _numbered(batches):
         first_is_plain = 0 in texts or plain_numbers(batch.column(0)) is not None
         for at in texts if first_is_plain else [0, *texts]:
@@ -107,7 +106,7 @@ def _confirmed(candidates: list[_Candidate], rows: int, batches: Batches, header
         return
     positions, labels = np.array([each.row for each in labelled]), np.array([each.label for each in labelled])
     agrees, disagrees = np.zeros(len(labelled), dtype=bool), np.zeros(len(labelled), dtype=bool)
-    for column in header.valued[:20]:
+    for column in header.value_columns[:20]:
         values, fits = _adds_up(batches, column, positions, tolerance=2e-3)
         agrees |= fits & (values != 0)
         disagrees |= ~fits & ~np.isnan(values)
@@ -118,7 +117,7 @@ def _confirmed(candidates: list[_Candidate], rows: int, batches: Batches, header
         # A label that could be a level must add up in every column, and so must every row that has it.
         proven = agrees[twins].all() and (bare or not disagrees[at])
         forced = bare and batches.context.options.totals == "drop"
-        if proven or forced or candidate.label_at in header.valued or (below_total and at_foot[at]):
+        if proven or forced or candidate.label_at in header.value_columns or (below_total and at_foot[at]):
             below_total = bool(at_foot[at])
             yield candidate
         elif bare and twins.sum() == 1 and at_foot[at]:
@@ -131,7 +130,7 @@ def _confirmed(candidates: list[_Candidate], rows: int, batches: Batches, header
 
 def _is_unlabelled_total(last: _Candidate, batches: Batches, header: Header) -> bool:
     """Every number in the row is its column's exact sum, and more than one says so."""
-    columns = [at for at in header.valued if at < len(last.cells) and is_value(last.cells[at].strip())]
+    columns = [at for at in header.value_columns if at < len(last.cells) and is_value(last.cells[at].strip())]
     has_blank = any(not text.strip() for text in last.cells)
     telling = 0
     for column in columns:
@@ -148,15 +147,19 @@ def _lenient_numbers(batch: Batch, column: int) -> Floats:
     if values is not None:
         return values
     cells = pc.utf8_trim_whitespace(batch.column(column))
-    readings = Readings.of(cells)
-    points, commas = readings.evidence
-    return parse_numbers(cells, readings.comma, ",") if commas > points else parse_numbers(cells, readings.point, ".")
+    number_matches = NumberMatches.of(cells)
+    points, commas = number_matches.evidence
+    return (
+        parse_numbers(cells, number_matches.comma, ",")
+        if commas > points
+        else parse_numbers(cells, number_matches.point, ".")
+    )
 
 
 @np.errstate(all="ignore")
 def _adds_up(
     batches: Batches, column: int, positions: Ints, tolerance: float, *, means: bool = True
-) -> tuple[Floats, NDArray[np.bool_]]:
+) -> tuple[Floats, Bools]:
     """Each candidate's value, and whether it sums (or averages) all other rows or those since the last candidate."""
     own, sums, counts = np.full(len(positions), np.nan), np.zeros(len(positions) + 1), np.zeros(len(positions) + 1)
     for start, batch in _numbered(batches):

@@ -1,19 +1,22 @@
 """Spreadsheets."""
 
 from datetime import date, datetime, time
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 from betaline.errors import listing, quoted
-from betaline.tables.batches import Batches, Shelf
-from betaline.tables.body import shelve_rows
+from betaline.tables.batches import Batches, BatchSpool
+from betaline.tables.body import spool_rows
 from betaline.tables.context import Context, Mark
 from betaline.tables.header import SAMPLE_LINES, Line
 from betaline.tables.numbers import number_text
 from betaline.tables.sheet import require_header, sheet_batches
 from betaline.tables.table import folded
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
-def read_workbook(file: IO[bytes], context: Context, shelf: Shelf) -> Batches:
+
+def read_workbook(file: IO[bytes], context: Context, spool: BatchSpool) -> Batches:
     from python_calamine import CalamineError, CalamineWorkbook
 
     context.reading.format = "xlsx"
@@ -28,11 +31,11 @@ def read_workbook(file: IO[bytes], context: Context, shelf: Shelf) -> Batches:
     mark, first_line = context.options.decimal, (sheet.start or (0, 0))[0] + 1
     lines = [Line(number, [_text(cell, mark) for cell in row]) for number, row in enumerate(rows, first_line)]
     header = require_header(lines[:SAMPLE_LINES], context)
-    shelve_rows(iter(lines), header, context, shelf)
-    return sheet_batches(shelf, header, context)
+    spool_rows(iter(lines), header, context, spool)
+    return sheet_batches(spool, header, context)
 
 
-def _choose_sheet(workbook: Any, context: Context) -> Any:
+def _choose_sheet(workbook: "CalamineWorkbook", context: Context) -> "CalamineSheet":
     names, wanted = workbook.sheet_names, context.options.sheet
     if wanted is not None:
         by_key = {str(number): name for number, name in enumerate(names, 1)} | {folded(name): name for name in names}

@@ -1,6 +1,7 @@
 """Result tables as CSV, Arrow, Parquet or JSON records."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
@@ -48,7 +49,7 @@ class ResultTable:
         lists = [as_list(values) for values in self.columns.values()]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
-    def arrow(self) -> Any:
+    def arrow(self) -> pa.Table:
         return pa.table({name: _as_arrow(values) for name, values in self.columns.items()})
 
     def encode(self, table_format: TableFormat) -> memoryview:
@@ -59,11 +60,13 @@ class ResultTable:
             self.write_parquet(sink)
         else:
             table = self.arrow()
-            names = _defused(pa.array(table.column_names)).to_pylist()
-            arrow_csv.write_csv(pa.table([_defused(_decoded(cells)) for cells in table.columns], names=names), sink)
+            names = _formulas_escaped(pa.array(table.column_names)).to_pylist()
+            arrow_csv.write_csv(
+                pa.table([_formulas_escaped(_decoded(cells)) for cells in table.columns], names=names), sink
+            )
         return memoryview(sink.getvalue()).cast("B")
 
-    def write_parquet(self, target: Any) -> None:
+    def write_parquet(self, target: Path | pa.NativeFile) -> None:
         from pyarrow.parquet import write_table
 
         table = self.arrow()
@@ -77,10 +80,10 @@ class ResultTable:
         return b"[" + b",".join(parts) + b"]"
 
 
-def _as_stream(table: Any) -> memoryview:
+def _as_stream(table: pa.Table) -> memoryview:
     """Measured first, since a buffer that grows by doubling would hold the result up to three times."""
 
-    def write(sink: Any) -> Any:
+    def write(sink: pa.NativeFile) -> pa.NativeFile:
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
         return sink
@@ -102,7 +105,7 @@ def as_list(values: Values) -> list[Any]:
     return list(values.tolist())
 
 
-def _labels_array(labels: Sequence[Any]) -> Cells:
+def _labels_array(labels: Sequence[object]) -> Cells:
     try:
         return pa.array(labels)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # mixed types, or integers past 64 bits
@@ -127,7 +130,7 @@ def _decoded(cells: Cells) -> Cells:
     return pc.cast(cells, cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
 
 
-def _defused(cells: Cells) -> Cells:
+def _formulas_escaped(cells: Cells) -> Cells:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     return (
         pc.replace_substring_regex(cells, _FORMULA_START, r"'\1", max_replacements=1) if is_text(cells.type) else cells

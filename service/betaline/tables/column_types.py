@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from betaline.tables.columns import Coded, Column, Kind, code_cells
 from betaline.tables.context import Cells, Floats, Label
 
-_STAND_IN_ROWS = 100_000
+_SAMPLE_ROWS = 100_000
 
 
 def count_texts(cells: Cells, most: int) -> dict[str, int]:
@@ -18,35 +18,35 @@ def count_texts(cells: Cells, most: int) -> dict[str, int]:
     return dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
 
 
-def stand_in(counts: Mapping[str, int]) -> list[str]:
+def representative_sample(counts: Mapping[str, int]) -> list[str]:
     """A short column that is judged as the whole would be: each text once, then repeats in proportion."""
-    share = min(_STAND_IN_ROWS / max(sum(counts.values()), 1), 1)
+    share = min(_SAMPLE_ROWS / max(sum(counts.values()), 1), 1)
     return [*counts, *(text for text, count in counts.items() for _ in range(round(count * share) - 1))]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class InferredType:
     kind: Kind
     labels: Mapping[str, Label | None]
 
 
-class SettledColumn(Column):
-    def __init__(self, text: Column, verdict: Verdict) -> None:
+class TypedColumn(Column):
+    def __init__(self, text: Column, inferred: InferredType) -> None:
         super().__init__(text.name, text.context)
-        self._text, self._verdict = text, verdict
+        self._text, self._inferred = text, inferred
 
     def kind(self) -> Kind:
-        return self._verdict.kind
+        return self._inferred.kind
 
     def holds_numbers(self) -> bool:
-        return False  # the stand-in has been searched for typos
+        return False  # the sample has been searched for typos
 
     def numbers(self) -> Floats:
         return self._text.numbers()
 
     def labels(self, known: Container[str] | None = None) -> Coded:
         coded = code_cells(self.arrow())
-        return coded.relabel([self._verdict.labels[str(text)] for text in coded.labels])
+        return coded.relabel([self._inferred.labels[str(text)] for text in coded.labels])
 
     def arrow(self) -> Cells:
         return self._text.arrow()

@@ -15,7 +15,7 @@ from betaline.store.audit import actor, request_id
 _GIVEN_ID = re.compile(rb"[A-Za-z0-9._:-]{1,100}")
 
 
-class Observation:
+class Instrumentation:
     """Also leaves in the scope, for later middleware, `header_map` and `own_path`: the path without any prefix."""
 
     def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
