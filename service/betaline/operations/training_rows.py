@@ -25,7 +25,7 @@ from betaline.operations.services import Services
 from betaline.tables.column_types import InferredType, TypedColumn, count_texts, padded, representative_sample
 from betaline.tables.columns import Coded, Column
 from betaline.tables.stored import RowGroup, StoredTable
-from betaline.tables.table import Table
+from betaline.tables.table import Table, check_name_lengths
 
 # A fit in memory, or diagnostics, take up to this many times the size of the columns.
 _WORKING_COPIES = 3
@@ -34,6 +34,7 @@ _WORKING_COPIES = 3
 def training_rows(
     services: Services, recipe: Recipe, table: Table, dataset: OpenDataset | None
 ) -> "RowsInMemory | StreamedRows":
+    check_name_lengths(recipe.specification.columns, table.context.name)
     settings, names = services.settings, table.found(recipe.needs.types)
     size = 8 * table.rows * len(names)
     fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes

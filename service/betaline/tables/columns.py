@@ -173,7 +173,10 @@ class CategoryColumn(Column):
     def arrow(self) -> Cells:
         if isinstance(self._values, Coded):
             return pa.array(self._values.values(), pa.bool_())
-        return pc.dictionary_encode(self._values.arrow())
+        cells = self._values.arrow()
+        if pa.types.is_decimal(cells.type) and cells.type.bit_width < 128:  # which Arrow cannot encode
+            cells = pc.cast(cells, pa.decimal128(cells.type.precision, cells.type.scale))
+        return pc.dictionary_encode(cells)
 
 
 class DateColumn(Column):
