@@ -10,9 +10,15 @@ PREDICTING = {"predict_rows", "infer_with_model", "infer_with_version", "model_r
     "metadata_of_model",
     "metadata_of_version",
 }
-WRITING = {"fit_model", "import_a_model", "set_alias", "delete_alias", "delete_model", "score_a_dataset"} | {
-    f"{verb}_dataset{part}" for verb in ("put", "delete") for part in ("", "_part")
-}
+WRITING = {
+    "fit_model",
+    "refit_model",
+    "import_a_model",
+    "set_alias",
+    "delete_alias",
+    "delete_model",
+    "score_a_dataset",
+} | {f"{verb}_dataset{part}" for verb in ("put", "delete") for part in ("", "_part")}
 
 
 def bearer(key):

@@ -16,6 +16,7 @@ def schema_types(schema: dict[str, Any]) -> frozenset[str]:
     if schema.get("x-table"):
         return frozenset({"table"})
     own = {schema["type"]} if isinstance(schema.get("type"), str) else set()
+    own |= {"object"} if "$ref" in schema else set()
     own |= {"integer items"} if schema.get("items", {}).get("type") == "integer" else set()
     return frozenset(own.union(*map(schema_types, schema.get("anyOf", ()))) - {"null"})
 

@@ -30,6 +30,8 @@ from betaline.settings import WIDEST_DESIGN
 _ARRAYS_AND_FIGURES = (
     "std_errors",
     "deviations",
+    "means",
+    "smearing",
     "center",
     "factor",
     "dependencies",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.data.frame import Label, level_name
+from betaline.engine.models.reasons import Reasons
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.tables.columns import Coded
 from betaline.tables.writing import Values, as_list
@@ -76,4 +77,26 @@ class Contributions:
         return {name: values for grid in grids for name, values in grid.columns().items()}
 
 
-Output = Vector | Grid | Contributions
+@dataclass(frozen=True)
+class RankedReasons:
+    """A list a row in JSON. A table has `reason[1]`, `reason_amount[1]`, `reason[2]` and so on."""
+
+    reasons: Reasons
+    key: str = "reasons"
+
+    def json(self, valid: Bools) -> Any:
+        def listed(ranked: list[int], amounts: list[float]) -> list[dict[str, Any]]:
+            pairs = zip(ranked, amounts, strict=True)
+            return [{"input": self.reasons.inputs[at], "amount": amount} for at, amount in pairs if at >= 0]
+
+        return _blanked(list(map(listed, self.reasons.ranked.T.tolist(), self.reasons.amounts.T.tolist())), valid)
+
+    def columns(self) -> dict[str, Values]:
+        columns: dict[str, Values] = {}
+        for rank, (ranked, amounts) in enumerate(zip(self.reasons.ranked, self.reasons.amounts, strict=True), 1):
+            columns[f"reason[{rank}]"] = Coded(ranked, self.reasons.inputs)
+            columns[f"reason_amount[{rank}]"] = amounts
+        return columns
+
+
+Output = Vector | Grid | Contributions | RankedReasons

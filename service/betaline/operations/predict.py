@@ -11,13 +11,16 @@ import numpy as np
 from betaline.engine.data.frame import Categorical
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
+from betaline.engine.models.points import PointScale
 from betaline.engine.models.predict import USUAL_THRESHOLD, Prediction, Wanted
 from betaline.engine.models.predict import predict as predict_rows
+from betaline.engine.models.reasons import MOST_REASONS
 from betaline.engine.numerics.arrays import Bools
 from betaline.errors import Notice
 from betaline.operations.answers import Answer, check_result_size
+from betaline.operations.averages import able_to_give
 from betaline.operations.frames import scoring_frame
-from betaline.operations.outputs import Contributions, Grid, Output, Vector
+from betaline.operations.outputs import Contributions, Grid, Output, RankedReasons, Vector
 from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import Sources
 from betaline.schemas.predictions import PredictRequest
@@ -31,13 +34,13 @@ _PLAIN_INTEGER = re.compile(r"-?[1-9][0-9]{0,14}|0")
 def is_quick(stored: StoredModel, request: PredictRequest) -> bool:
     """Whether a small body is sure to mean little work: it names no dataset, unpacks nothing and asks for no more."""
     plain = not (request.interval or request.include or request.counts or stored.model.encoding.history)
+    plain = plain and request.back_transform != "mean"  # which may have to read the kept rows
     first = request.data[0] if isinstance(request.data, list) and request.data else request.data
     return plain and isinstance(first, dict) and stored.model.coefficients.size <= 2000
 
 
 def predict(services: Services, stored: StoredModel, request: PredictRequest, *, as_json: bool = True) -> Answer:
-    model = stored.model
-    wanted_by(request).check(model)
+    model = able_to_give(services, stored, wanted_by(request)).model
     with Sources(services, request, model.recipe.na_values) as sources:
         table = sources.table("data")
         check_result_size(table.rows * cells_per_row(model, request), services.settings, as_json=as_json)
@@ -69,8 +72,16 @@ class Scored:
 
 
 def wanted_by(request: PredictRequest) -> Wanted:
-    include = request.include or ()
-    return Wanted(request.threshold, request.interval, request.confidence, include, request.counts, request.on_invalid)
+    return Wanted(
+        threshold=request.threshold,
+        interval=request.interval,
+        confidence=request.confidence,
+        include=request.include or (),
+        counts=request.counts,
+        on_invalid=request.on_invalid,
+        points=None if request.points is None else PointScale(**dict(request.points)),
+        back_transform=request.back_transform,
+    )
 
 
 def score_table(model: Model, table: Table, request: PredictRequest, rows_before: int = 0) -> Scored:
@@ -87,7 +98,8 @@ def score_table(model: Model, table: Table, request: PredictRequest, rows_before
 
 def cells_per_row(model: Model, request: PredictRequest) -> int:
     contributions = model.outputs * model.encoding.width if "contributions" in (request.include or ()) else 0
-    return 1 + model.class_count + len(request.counts or ()) + contributions
+    reasons = 2 * MOST_REASONS if "reasons" in (request.include or ()) else 0
+    return 1 + model.class_count + len(request.counts or ()) + contributions + reasons + (request.points is not None)
 
 
 def _identifiers(table: Table, name: str, model: Model) -> Vector:
@@ -128,6 +140,10 @@ def _outputs(model: Model, prediction: Prediction, wanted: Wanted) -> Iterator[O
     if "extrapolation" in wanted.include:
         codes = np.where(prediction.valid, prediction.extrapolated, -1)
         yield Vector("extrapolation", "extrapolation", Categorical(codes, [False, True]))
+    if prediction.points is not None:
+        yield Vector("points", "points", prediction.points)
+    if prediction.reasons is not None:
+        yield RankedReasons(prediction.reasons)
 
 
 def conventions(model: Model, wanted: Wanted) -> dict[str, Any]:
@@ -138,6 +154,10 @@ def conventions(model: Model, wanted: Wanted) -> dict[str, Any]:
             echoed["positive_class"] = model.positive_class
         if model.class_count == 2 and model.predictor.has_probabilities:
             echoed["threshold"] = USUAL_THRESHOLD if wanted.threshold is None else wanted.threshold
+    elif wanted.back_transform:
+        echoed["back_transform"] = wanted.back_transform
+        if wanted.back_transform == "mean":
+            echoed["smearing"] = model.estimate.smearing
     elif model.prediction_scale is not None:
         echoed["prediction_scale"] = model.prediction_scale
     if wanted.interval:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 from pydantic import ValidationError
 
@@ -31,6 +31,8 @@ class StoredModel:
     document: ModelDocument
     model: Model
     notices: tuple[Notice, ...] = ()
+    # The model with averages that its file lacks, once a request has had them taken from the kept rows.
+    with_averages: list[Model] = field(default_factory=list)
 
     @cached_property
     def scorer(self) -> RowScorer | None:

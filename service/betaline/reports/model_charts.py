@@ -10,6 +10,7 @@ from betaline.engine.diagnostics.predictions import fitted_predictions
 from betaline.engine.diagnostics.sample import Sample
 from betaline.reports import model_plots
 from betaline.reports.canvas import Chart
+from betaline.reports.effect_plot import curved_inputs, effect_plot
 from betaline.reports.residual_plots import ResidualPlots
 from betaline.schemas.diagnostics import PlotName
 
@@ -41,6 +42,7 @@ class ModelCharts:
             "roc": lambda: model_plots.roc_plot(model, self.evaluation),
             "calibration": lambda: model_plots.calibration_plot(self.evaluation),
             "confusion_matrix": lambda: model_plots.confusion_plot(model, self.evaluation),
+            "effect": lambda: None if column is None else effect_plot(sample, column.name),
         }
         if name in makers:
             return makers[name]()
@@ -57,6 +59,9 @@ class ModelCharts:
         if column is not None:
             makers["residuals_predictor"] = lambda: residuals.predictor(column)
         return makers[name]() if name in makers else None
+
+    def effect_charts(self, most: int) -> list[Chart]:
+        return [chart for name in curved_inputs(self.sample.model)[:most] if (chart := effect_plot(self.sample, name))]
 
     def charts(self, *names: PlotName) -> list[Chart]:
         return [chart for name in names if (chart := self.chart(name))]

@@ -69,7 +69,7 @@ def model_page(
             "Fit",
             "" if sample.is_training else "These figures are of the training rows, and any plot of the posted rows.",
             facts=described["statistics"] | (figures["anova"] if sample.is_training else {}),
-            charts=plots.charts("fit", "decision_boundary"),
+            charts=[*plots.charts("fit", "decision_boundary"), *plots.effect_charts(_PLOTTED_INPUTS)],
         ),
         Section(
             "Predictions",

@@ -34,6 +34,7 @@ PlotName = Literal[
     "calibration",
     "confusion_matrix",
     "decision_boundary",
+    "effect",
 ]
 
 
@@ -68,7 +69,9 @@ class ReportOptions(StrictFields):
 
 
 class PlotOptions(StrictFields):
-    column: ColumnName | None = Field(None, description="`residuals_predictor`: which input. Default: the first.")
+    column: ColumnName | None = Field(
+        None, description="`effect`, `residuals_predictor`: which input. Default: the first."
+    )
 
 
 class DiagnosticsRequest(TableRequest, DiagnosticsOptions, _Posted):

@@ -62,6 +62,8 @@ class EstimateDocument(Fields):
     coefficients: Array = Field(description="A row for each output; null for a column that depends on others.")
     std_errors: Array | None = None
     deviations: Array | None = None
+    means: Array | None = Field(None, description="The design columns' weighted training means, for reasons.")
+    smearing: float | None = Field(None, gt=0, description="Duan's factor, for a logarithmic target.")
     target_deviation: float | None = 1.0
     center: Array | None = None
     factor: Array | None = None

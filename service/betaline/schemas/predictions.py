@@ -21,6 +21,12 @@ from betaline.schemas.common import (
 Threshold = Annotated[float, Field(ge=0, le=1, description="Two classes: the positive class at or above it.")]
 
 
+class Points(StrictFields):
+    base: float = Field(ge=-1e12, le=1e12, description="The points of a row at `odds`.")
+    odds: float = Field(gt=0, description="The odds against the event that earn `base`: 50 for 50 to 1.")
+    double: float = Field(gt=0, le=1e12, description="The points that are added when those odds double.")
+
+
 class _PredictCore(StrictFields):
     data: TableSource = Field(description="The rows to score.")
     threshold: Threshold | None = Field(None, description="Two classes: the event at or above it. Default: 0.5.")
@@ -32,6 +38,12 @@ class _PredictCore(StrictFields):
     )
     id: ColumnName | None = Field(None, description="A column to copy to the output.")
     on_invalid: Literal["error", "null"] = Field("error", description="For a missing value or an unseen level.")
+    points: Points | None = Field(
+        None, description='Logit models: a scale, as in {"base": 600, "odds": 50, "double": 20}.'
+    )
+    back_transform: Literal["median", "mean"] | None = Field(
+        None, description="Undo a logarithmic target. `mean` also applies Duan's smearing factor."
+    )
 
 
 class PredictRequest(TableRequest, _PredictCore):
@@ -44,6 +56,11 @@ class ScoreRequest(PredictRequest):
 
 
 _Numbers = list[float | None]
+
+
+class Reason(Reply):
+    input: str
+    amount: float = Field(description="How far it raises the score above the training mean's, on the link's scale.")
 
 
 class PredictReply(Reply):
@@ -67,6 +84,10 @@ class PredictReply(Reply):
     mode: list[Label | None] | None = None
     counts: list[int] | None = None
     count_probabilities: list[_Numbers | None] | None = None
+    points: _Numbers | None = None
+    reasons: list[list[Reason] | None] | None = Field(None, description="Up to four a row, the strongest first.")
+    back_transform: str | None = None
+    smearing: float | None = Field(None, description="The factor that `back_transform=mean` applied.")
     id: list[Label | None] | None = None
     reading: dict[str, FileReading] | None = None
     warnings: list[Caution]

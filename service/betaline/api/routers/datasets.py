@@ -14,6 +14,8 @@ from betaline.api.queries import no_query
 from betaline.api.replies import TABLES, choose_format, json_reply, located, reply
 from betaline.api.runtime import runtime_of
 from betaline.operations import datasets
+from betaline.operations.averages import able_to_give
+from betaline.operations.predict import wanted_by
 from betaline.operations.score_dataset import check_scoring, score_dataset
 from betaline.schemas.common import Page, Paging
 from betaline.schemas.datasets import DatasetItem, DatasetReply, DatasetRequest, DatasetRows, RowRange
@@ -72,7 +74,8 @@ async def score_a_dataset(request: Request, ref: Ref) -> Response:
     services = runtime.services
 
     def prepare(payload: Payload) -> JobWork:
-        fields, stored = payload.parse(ScoreRequest), services.load(ref)
+        fields = payload.parse(ScoreRequest)
+        stored = able_to_give(services, services.load(ref), wanted_by(fields))
         return partial(score_dataset, services, stored, fields, check_scoring(services, stored, fields))
 
     return await runtime.as_job(request, "score", "json", prepare)

@@ -12,10 +12,12 @@ from betaline.api.replies import MEDIA_TYPES, PAGE_HEADERS, TABLES, choose_forma
 from betaline.api.runtime import runtime_of
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.diagnose import diagnose, list_residuals
+from betaline.operations.diagnostics.effects import list_effects
 from betaline.operations.diagnostics.evaluate import evaluate_model
 from betaline.operations.services import Services
 from betaline.schemas import diagnostics as schemas
 from betaline.schemas.common import Fields
+from betaline.schemas.effects import EffectsOptions, EffectsReply, EffectsRequest
 
 router = APIRouter(tags=["Diagnostics"])
 
@@ -102,6 +104,24 @@ async def evaluation(request: Request, ref: Ref) -> Response:
 async def evaluation_of_rows(request: Request, ref: Ref) -> Response:
     """How good the predictions are for the rows in `data`, such as a test set."""
     return await _answer(request, ref, schemas.EvaluationRequest, evaluate_model)
+
+
+@router.get(
+    "/v1/models/{ref}/effects", summary="Get each input's average effect", **_kept(EffectsReply, EffectsOptions)
+)
+async def effects(request: Request, ref: Ref) -> Response:
+    """Average marginal effects on the scale of the response, over the training rows, with their standard errors."""
+    return await _answer(request, ref, EffectsOptions, list_effects)
+
+
+@router.post(
+    "/v1/models/{ref}/effects",
+    summary="Get the average effects over rows that you send",
+    **_posted(EffectsReply, EffectsRequest),
+)
+async def effects_over_rows(request: Request, ref: Ref) -> Response:
+    """Average marginal effects on the scale of the response, over the rows in `data`."""
+    return await _answer(request, ref, EffectsRequest, list_effects)
 
 
 def _report(services: Services, ref: str, request: schemas.ReportOptions) -> Answer:

@@ -91,6 +91,7 @@ class Decomposition:
         return Estimate(
             predictor_of(coefficients),
             deviations=sample_deviations(source, self.products),
+            means=source.center + self.products.means,
             center=source.center,
             dependencies=basis.dependencies if len(dropped) else None,
             notices=tuple(notices),

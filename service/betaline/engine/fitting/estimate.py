@@ -43,12 +43,15 @@ class Estimate:
 
     The linear predictor of a row x has variance ‖(x − center) × factor‖². The row is estimable where
     (x − center) × dependenciesᵀ vanishes. Under separation, its score has no finite estimate unless
-    (x − center) × escapesᵀ vanishes. `deviations` are the design columns' sample deviations.
+    (x − center) × escapesᵀ vanishes. `deviations` are the design columns' sample deviations, and `means`
+    their weighted means. `smearing` is Duan's factor, for a logarithmic target.
     """
 
     predictor: Predictor
     std_errors: Floats | None = None
     deviations: Floats | None = None
+    means: Floats | None = None
+    smearing: float | None = None
     target_deviation: float = 1.0
     center: Floats | None = None
     factor: Floats | None = None

@@ -40,6 +40,7 @@ def fit_penalized(training: Training, loss: Loss, predictor_of: PredictorOf) -> 
     estimate = Estimate(
         predictor_of(coefficients + np.zeros(1)),  # turns -0.0 into 0.0
         deviations=sample_deviations(source, products),
+        means=source.center + products.means,
         statistics=_from_gram(products, shifted, target_shift),
         converged=minimum.converged or minimum.far_point is not None,
         penalty=penalty,

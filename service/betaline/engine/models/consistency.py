@@ -59,6 +59,7 @@ def _estimate_faults(model: Model) -> Iterator[str]:
     yield from model.predictor.faults(width)
     yield from shape_faults("std_errors", estimate.std_errors, (model.outputs, width), width)
     yield from shape_faults("deviations", estimate.deviations, (width,), width)
+    yield from shape_faults("means", estimate.means, (width,), width)
     yield from shape_faults("center", estimate.center, (width,), width)
     yield from shape_faults("factor", estimate.factor, (width, None), width)
     yield from shape_faults("dependencies", estimate.dependencies, (None, width), width)

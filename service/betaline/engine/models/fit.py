@@ -19,6 +19,7 @@ from betaline.engine.formula.design import ColumnPlan
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.grammar import parse_formula
 from betaline.engine.formula.terms import Specification
+from betaline.engine.models.averages import with_averages
 from betaline.engine.models.census import Census, learn_encoding, take_census
 from betaline.engine.models.limits import Limits, fit_bytes
 from betaline.engine.models.model import Classes, Model
@@ -47,10 +48,10 @@ def fit(
         raise invalid("cannot_stream", f"With {obstacle}, the rows must be in memory.")
     model, source = _fit_terms(recipe, recipe.specification, data, limits)
     if recipe.options[SELECT] is None:
-        return model
+        return with_averages(model, source)
     assert isinstance(source, MemorySource)
     chosen, steps = select_terms(model, source, lambda terms: _fit_terms(recipe, terms, data, limits)[0])
-    model, _ = _fit_terms(recipe, chosen, data, limits)
+    model = with_averages(*_fit_terms(recipe, chosen, data, limits))
     notice = Notice("after_selection", "The same rows chose the terms, so p-values and intervals are optimistic.")
     return replace(model, steps=tuple(steps), notices=(*model.notices, notice))
 

@@ -12,14 +12,17 @@ from betaline.engine.glm.distributions import CountDistribution, Glm, Interval
 from betaline.engine.models import cautions, intervals
 from betaline.engine.models.forecasting import feed_back
 from betaline.engine.models.invalid_rows import InvalidRows
+from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Model
+from betaline.engine.models.points import PointScale, scores_are_log_odds
+from betaline.engine.models.reasons import Reasons, find_reasons, score_coefficients
 from betaline.engine.models.scoring import Scores, score
 from betaline.engine.models.screening import out_of_bounds, refuse
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable
-from betaline.errors import Notice, quoted
+from betaline.errors import ConflictError, Notice, quoted
 
-Extra = Literal["link", "odds", "contributions", "extrapolation", "mode"]
+Extra = Literal["link", "odds", "contributions", "extrapolation", "mode", "reasons"]
 USUAL_THRESHOLD = 0.5
 
 
@@ -33,6 +36,8 @@ class Wanted:
     include: Collection[Extra] = ()
     counts: Sequence[int] | None = None
     on_invalid: Literal["error", "null"] = "error"
+    points: PointScale | None = None
+    back_transform: Literal["median", "mean"] | None = None
 
     def needs_weights(self, model: Model) -> bool:
         """Whether it asks for a figure of a new row's own distribution, which the row's weight may narrow."""
@@ -59,6 +64,22 @@ class Wanted:
             raise inapplicable("include", "needs a model that gives probabilities, for `odds`")
         if "contributions" in self.include and not predictor.has_coefficients:
             raise inapplicable("include", "needs a model that is linear in its terms, for `contributions`")
+        if "reasons" in self.include and score_coefficients(model) is None:
+            raise inapplicable("include", "needs a model with one score that is linear in its terms, for `reasons`")
+        if self.points is not None and not scores_are_log_odds(predictor):
+            raise inapplicable("points", "needs a logit model of two classes")
+        if self.back_transform and LogarithmicTarget.of(model) is None:
+            raise inapplicable("back_transform", "needs a target that is the logarithm of one column, such as log(y)")
+        if self.back_transform and "mode" in self.include:
+            raise inapplicable("back_transform", "cannot undo a `mode`, which a change of scale moves")
+
+    def lacking(self, model: Model) -> str | None:
+        """The average of the training rows that this needs, if the model was stored without it."""
+        if "reasons" in self.include and model.estimate.means is None:
+            return "training means"
+        if self.back_transform == "mean" and model.estimate.smearing is None:
+            return "smearing factor"
+        return None
 
 
 @dataclass
@@ -83,6 +104,8 @@ class Prediction:
     mode: Floats | Categorical | None = None
     contributions: Floats | None = None
     count_probabilities: Floats | None = None
+    points: Floats | None = None
+    reasons: Reasons | None = None
 
 
 PLAIN = Wanted()
@@ -92,6 +115,8 @@ PLAIN = Wanted()
 def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> Prediction:
     """For example, `predict(model, {"x": …, "g": …}, Wanted(interval="prediction"))`."""
     wanted.check(model)
+    if figure := wanted.lacking(model):
+        raise ConflictError("data_not_kept", f"The model has no {figure}. Refit it to get that.")
     if not isinstance(data, Frame):
         needs = model.needs
         if (weights := model.recipe.roles.weights) is not None and weights in data:
@@ -115,8 +140,26 @@ def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> 
     _add_extras(prediction, scores, wanted)
     if wanted.interval:
         prediction.lower, prediction.upper = np.where(forecast, np.nan, _interval(scores, wanted, prediction.notices))
-    prediction.notices += cautions.transformed_target(model)
+    if wanted.back_transform:
+        _undo_logarithm(prediction, scores, wanted)
+    else:
+        prediction.notices += cautions.transformed_target(model)
     return prediction
+
+
+def _undo_logarithm(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
+    """A confidence interval moves with the figure that it is about. A new target's interval needs no smearing."""
+    model = scores.model
+    target = LogarithmicTarget.of(model)
+    assert target is not None
+    smearing = (model.estimate.smearing if wanted.back_transform == "mean" else None) or 1.0
+    prediction.values = target.undo(scores.means, smearing)
+    if overflows := int(np.isinf(prediction.values).sum()):
+        message = f"{overflows} row(s) got null, as their predictions overflow once the logarithm is undone."
+        prediction.notices.append(Notice("out_of_range", message))
+    if prediction.lower is not None and prediction.upper is not None:
+        factor = smearing if wanted.interval == "confidence" else 1.0
+        prediction.lower, prediction.upper = target.undo_interval((prediction.lower, prediction.upper), factor)
 
 
 def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
@@ -135,6 +178,10 @@ def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
             prediction.mode = glm.distribution.mode(scores.means, dispersion)
     if "contributions" in wanted.include:
         prediction.contributions = _contributions(scores)
+    if "reasons" in wanted.include:
+        prediction.reasons = find_reasons(scores)
+    if wanted.points is not None:
+        prediction.points = wanted.points.points(model.predictor.eta(scores.values))
     if wanted.counts is not None and glm is not None and isinstance(glm.distribution, CountDistribution):
         counts = np.array(wanted.counts, dtype=float)[:, None]
         dispersion = model.estimate.dispersion / _precisions(scores, glm, "a count's probability", prediction.notices)

@@ -1,0 +1,110 @@
+"""The levels or bands of an input, each with a row that has it, so that any row can be moved into it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from betaline.engine.data.frame import Frame, level_name, level_positions
+from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.formula.transforms import CategoryTransform, NumberTransform, Transform
+from betaline.engine.numerics.arrays import Ints
+
+MISSING = "missing"
+_MOST_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class Levels:
+    """`rows` are positions in a frame, one for each of the `names`. `reference` is a position among those."""
+
+    names: list[str]
+    rows: list[int]
+    reference: int = 0
+
+
+def levels_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels | None:
+    """The levels that the rows `used` have. None for a number, unless the model sees it only through its bands."""
+    readers = _distinct(each for variable in _variables(encoding) for each in _readers(variable, name))
+    if len(readers) == 1 and isinstance(readers[0], CategoryTransform):
+        return _own_levels(readers[0], frame, used)
+    if name not in frame.categories:
+        return None
+    column = frame.categories[name]
+    levels = [level_name(level) for level in column.levels(np.isin(np.arange(frame.rows), used))]
+    return _first_rows(level_positions(levels), column.recode(level_positions(levels)), used, reference=0)
+
+
+def steps_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels | None:
+    """For a number that the model has no slope in, as in I(age > 40): its ranges over which no term changes.
+
+    Each is named by its least and greatest value. None if the steps also depend on other columns.
+    """
+    values = frame.numbers[name]
+    rows = used[np.argsort(values[used], kind="stable")]  # missing values come last
+    changes = np.diff(np.isnan(values[rows]))
+    for transform in _distinct(each for variable in _variables(encoding) for each in _parts_of(variable, name)):
+        if not transform.operands:
+            return None
+        evaluated = (
+            transform.positions(frame) if isinstance(transform, CategoryTransform) else transform.evaluate(frame)
+        )
+        changes |= np.diff(evaluated[rows]) != 0
+    if encoding.history or not 0 < changes.sum() < _MOST_STEPS:
+        return None
+    ranges = np.split(rows, np.flatnonzero(changes) + 1)
+    return Levels(
+        [_range_name(values[each[0]], values[each[-1]]) for each in ranges], [int(each[0]) for each in ranges]
+    )
+
+
+def _range_name(low: float, high: float) -> str:
+    if np.isnan(low):
+        return MISSING
+    return f"{low:.10g}" if low == high else f"{low:.10g} to {high:.10g}"
+
+
+def _variables(encoding: Encoding) -> list[Transform]:
+    return [part.transform for term in encoding.terms for part in term.parts]
+
+
+def _distinct(transforms: Iterator[Transform]) -> list[Transform]:
+    return list({transform.expression: transform for transform in transforms}.values())
+
+
+def _columns(transform: Transform) -> set[str]:
+    return {column.name for column in columns_of(transform.expression)}
+
+
+def _readers(transform: Transform, name: str) -> Iterator[Transform]:
+    """The outermost categories that are made of this column alone, and the column itself wherever it is in none."""
+    is_category = isinstance(transform, CategoryTransform)
+    if _columns(transform) == {name} and (is_category or not transform.operands):
+        yield transform
+        return
+    for operand in transform.operands:
+        yield from _readers(operand, name)
+
+
+def _parts_of(transform: Transform, name: str) -> Iterator[Transform]:
+    """The largest parts of a variable that depend on this column alone, and have one value a row."""
+    if _columns(transform) == {name} and isinstance(transform, NumberTransform | CategoryTransform):
+        yield transform
+        return
+    for operand in transform.operands:
+        yield from _parts_of(operand, name)
+
+
+def _own_levels(category: CategoryTransform, frame: Frame, used: Ints) -> Levels:
+    return _first_rows(dict(category.levels), category.positions(frame), used, category.reference)
+
+
+def _first_rows(levels: dict[str, int], positions: Ints, used: Ints, reference: int) -> Levels:
+    """A row in use that has no level is missing, and a transform further out has made something of that."""
+    present, first = np.unique(positions[used], return_index=True)
+    row_of = dict(zip(present.tolist(), used[first].tolist(), strict=True))
+    found = {at: name for name, at in [*levels.items(), (MISSING, -1)] if at in row_of}
+    return Levels(
+        list(found.values()), [row_of[at] for at in found], list(found).index(reference) if reference in found else 0
+    )

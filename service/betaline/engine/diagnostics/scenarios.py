@@ -1,0 +1,264 @@
+"""A model's average response over some rows when one input is changed, with its gradient for the delta method."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, Frame
+from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.formula.design import ColumnPlan, Design
+from betaline.engine.formula.encoding import CodedTerm, Encoding
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.models.model import Model
+from betaline.engine.models.scoring import probabilities_by_label
+from betaline.engine.models.screening import total_offset
+from betaline.engine.numerics import compensated
+from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
+from betaline.engine.numerics.matrix import Matrix
+from betaline.engine.numerics.threads import each
+
+_BLOCK_CELLS = 2**20
+_RELATIVE_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class Total:
+    """Weighted sums over rows: of a figure for each response, (responses,), and of its gradient, (design columns,).
+
+    A model has one response, its mean, unless it has several classes: then each class's probability is one, and the
+    gradient is 0. `has_slope` says that some design column was found to change smoothly with the input.
+    """
+
+    weight: float
+    values: Floats
+    gradient: Floats
+    has_slope: bool = False
+
+    def __add__(self, other: "Total") -> "Total":
+        return Total(
+            self.weight + other.weight,
+            self.values + other.values,
+            self.gradient + other.gradient,
+            self.has_slope or other.has_slope,
+        )
+
+    def __sub__(self, other: "Total") -> "Total":
+        """Of the same rows."""
+        return Total(self.weight, self.values - other.values, self.gradient - other.gradient)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SomeTerms(Encoding):
+    """A few of a model's terms, coded as they are there."""
+
+    chosen: tuple[CodedTerm, ...]
+
+    @property
+    def intercept(self) -> bool:
+        return False
+
+    @cached_property
+    def terms(self) -> tuple[CodedTerm, ...]:
+        starts = np.cumsum([0, *(term.width for term in self.chosen)]).tolist()
+        return tuple(CodedTerm(term.parts, start) for term, start in zip(self.chosen, starts, strict=False))
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    """Design columns that have been built already."""
+
+    columns: Floats
+
+    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
+        return Matrix(self.columns[:, rows])
+
+    def exact_matrix(self, rows: RowIndex) -> compensated.Pair:
+        return compensated.pair(self.columns[:, rows])
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The rows `at` of a frame, which also holds those that their lags read. `scores` lack any offset."""
+
+    model: Model
+    frame: Frame
+    at: Ints
+    weights: Floats
+    x: Matrix
+    scores: Floats
+
+    def offset(self, frame: Frame) -> Floats:
+        offset = total_offset(frame, self.model.recipe.roles)
+        return np.zeros(len(self.at)) if offset is None else offset[self.at]
+
+    def scores_after(self, columns: Ints, change: Floats) -> Floats:
+        """With `change`, (columns, rows), added to these design columns."""
+        predictor = self.model.predictor
+        if predictor.has_coefficients:
+            return self.scores + predictor.effective[:, columns] @ change
+        moved = self.x.to_dense().copy()
+        moved[columns] += change
+        return predictor.scores(_Fixed(moved), slice(None))
+
+    def responses(self, scores: Floats) -> Floats:
+        if self.model.predictor.glm is not None:
+            return self.model.predictor.means(scores)[None]
+        probabilities = probabilities_by_label(self.model, scores)
+        assert probabilities is not None
+        return probabilities
+
+
+class Scenarios:
+    """What if the input `name` were different in every row of a sample, and all else the same?
+
+    Only the terms that use the input are built again. They are the design's `columns`.
+    """
+
+    def __init__(self, sample: Sample, name: str) -> None:
+        encoding = sample.model.encoding
+        terms = tuple(term for term in encoding.terms if _uses(term, name))
+        self.columns = np.concatenate([np.arange(term.start, term.start + term.width) for term in terms])
+        self._sample = sample
+        self._name = name
+        self._plan = ColumnPlan(_SomeTerms(encoding.specification, encoding.inputs, encoding.learnt, chosen=terms))
+        predictor = sample.model.predictor
+        # Only then is there a gradient, and an exact derivative of the response.
+        self._link = (
+            predictor.glm.link if predictor.glm and predictor.has_coefficients and predictor.outputs == 1 else None
+        )
+
+    def at_values(self, values: Floats) -> list[Total]:
+        """Σ w μ with the input at each of these numbers. Its gradient is Σ w μ′(η) x."""
+        return self._sweep(lambda rows: self._responses(rows, (self._with_number(rows, value) for value in values)))
+
+    def as_in_rows(self, donors: list[int]) -> list[Total]:
+        """As `at_values`, with the value that the input has in each of these rows of the sample's frame."""
+        return self._sweep(lambda rows: self._responses(rows, (self._with_value_of(rows, donor) for donor in donors)))
+
+    def slope(self) -> Total | None:
+        """Σ w ∂μ/∂input = Σ w μ′(η) dᵀb, over the rows that have a value, where d is the design row's derivative.
+
+        Its gradient is Σ w (μ″(η) dᵀb x + μ′(η) d). None if d is 0 in every row, as the input then acts only by steps.
+        """
+        values = self._sample.frame.numbers[self._name]
+        spread = float(np.nanstd(values)) or 1.0
+        # A column of one sign may be under a logarithm, so its steps shrink with its values and never cross 0.
+        has_one_sign = np.nanmin(values) > 0 or np.nanmax(values) < 0
+        least = 0.0 if has_one_sign else 0.1 * min(spread, 1.0)
+
+        def measure(rows: _Rows) -> list[Total]:
+            steps: Floats = _RELATIVE_STEP * np.clip(np.abs(rows.frame.numbers[self._name]), least, spread)
+            if self._sample.model.encoding.history:  # a row's lags must move as far as the row itself
+                steps[:] = np.nanmin(steps)
+            return [self._slope(rows, steps)]
+
+        total = self._sweep(measure)[0]
+        return total if total.has_slope else None
+
+    def _sweep(self, measure: Callable[[_Rows], list[Total]]) -> list[Total]:
+        positions = self._sample.observations.positions
+        size = max(_BLOCK_CELLS // self._sample.model.encoding.width, 256)
+        blocks = np.split(positions, range(size, len(positions), size))
+        by_block = list(each(np.errstate(all="ignore")(lambda block: measure(self._rows(block))), blocks))
+        return [sum(others, first) for first, *others in zip(*by_block, strict=True)]
+
+    def _rows(self, positions: Ints) -> _Rows:
+        model, design = self._sample.model, self._sample.observations.design
+        start = int(positions[0]) - model.encoding.history
+        taken = np.arange(start, positions[-1] + 1) if model.encoding.history else positions
+        weights = self._sample.source.weights
+        return _Rows(
+            model,
+            design.frame.take(taken),
+            np.searchsorted(taken, positions),
+            np.ones(len(positions)) if weights is None else weights[positions],
+            design.matrix(positions),
+            model.predictor.scores(design, positions),
+        )
+
+    def _with_number(self, rows: _Rows, values: Floats | float) -> Frame:
+        numbers = {**rows.frame.numbers, self._name: np.full(rows.frame.rows, values)}
+        return replace(rows.frame, numbers=numbers)
+
+    def _with_value_of(self, rows: _Rows, donor: int) -> Frame:
+        name, whole = self._name, self._sample.frame
+        frame = self._with_number(rows, whole.numbers[name][donor]) if name in whole.numbers else rows.frame
+        if name not in whole.categories:
+            return frame
+        code = whole.categories[name].codes[donor]
+        labels = [] if code < 0 else [whole.categories[name].labels[code]]
+        column = Categorical(np.full(frame.rows, len(labels) - 1), labels)
+        return replace(frame, categories={**frame.categories, name: column})
+
+    def _own_columns(self, rows: _Rows, frame: Frame) -> Matrix:
+        return Design(self._plan, frame).matrix(rows.at)
+
+    def _responses(self, rows: _Rows, frames: Iterator[Frame]) -> list[Total]:
+        """Sparse columns stay sparse, unless the predictor is not linear in them."""
+        predictor = rows.model.predictor
+        coefficients = predictor.effective[:, self.columns]
+        before = self._own_columns(rows, rows.frame)
+        of_other_terms = rows.scores - before.times(coefficients)
+        totals = []
+        for frame in frames:
+            after = self._own_columns(rows, frame)
+            if predictor.has_coefficients:
+                scores: Floats = of_other_terms + after.times(coefficients)
+            else:
+                scores = rows.scores_after(self.columns, after.to_dense() - before.to_dense())
+            scores += rows.offset(frame)
+            gradient: Floats = np.zeros(rows.x.width)
+            if self._link is not None:
+                rates: Floats = rows.weights * self._link.derivative(scores)
+                gradient = rows.x.project(rates)[0]
+                gradient[self.columns] = after.project(rates)[0]
+            totals.append(Total(float(rows.weights.sum()), rows.responses(scores) @ rows.weights, gradient))
+        return totals
+
+    def _slope(self, rows: _Rows, steps: Floats) -> Total:
+        has_value = ~np.isnan(steps[rows.at])
+        weights = rows.weights * has_value
+        derivatives = np.where(has_value, self._derivatives(rows, steps), 0)
+        of_columns = derivatives[:-1]
+        of_offset = derivatives[-1]
+        has_slope = bool(derivatives.any())
+        offset = rows.offset(rows.frame)
+        if self._link is None:
+            step = np.where(has_value, steps[rows.at], 1)
+            above, below = (
+                rows.responses(rows.scores_after(self.columns, move * of_columns) + offset + move * of_offset)
+                for move in (step, -step)
+            )
+            return Total(
+                float(weights.sum()), (above - below) / (2 * step) @ weights, np.zeros(rows.x.width), has_slope
+            )
+        eta = rows.scores[0] + offset
+        eta_slopes = rows.model.coefficients[0, self.columns] @ of_columns + of_offset
+        rates = weights * self._link.derivative(eta)
+        gradient = rows.x.project((weights * self._link.second_derivative(eta) * eta_slopes)[None])[0]
+        gradient[self.columns] += of_columns @ rates
+        return Total(float(weights.sum()), np.array([rates @ eta_slopes]), gradient, has_slope)
+
+    def _derivatives(self, rows: _Rows, steps: Floats) -> Floats:
+        """Of the input's design columns and, last, of the offset: (columns + 1, rows).
+
+        Each is the median of the slopes between x − 2h, x − h, x + h and x + 2h. Of a smooth column that is the central
+        difference, which is good to h². The jump at the edge of a band spoils only one of the three, and so drops out.
+        """
+        values = rows.frame.numbers[self._name]
+        points = []
+        for multiple in (-2, -1, 1, 2):
+            moved = values + multiple * steps
+            frame = self._with_number(rows, moved)
+            columns = np.vstack([self._own_columns(rows, frame).to_dense(), rows.offset(frame)])
+            distance = np.where(np.isnan(values), multiple * steps, moved - values)  # as it was rounded
+            points.append((distance[rows.at], columns))
+        left, middle, right = ((high - low) / (end - start) for (start, low), (end, high) in pairwise(points))
+        return np.asarray(np.clip(middle, np.minimum(left, right), np.maximum(left, right)))
+
+
+def _uses(term: CodedTerm, name: str) -> bool:
+    return any(column.name == name for part in term.parts for column in columns_of(part.variable))

@@ -1,0 +1,86 @@
+"""Why a row scored as it did: the inputs that raise its score most above that of the average training row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.models.model import Model, row_spans
+from betaline.engine.models.scoring import Scores
+from betaline.engine.numerics.arrays import Floats, Ints, SparseRows
+from betaline.engine.numerics.matrix import Matrix
+
+MOST_REASONS = 4
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """`ranked` indexes `inputs`, and `amounts` are on the scale of the score. Both are (`MOST_REASONS`, rows).
+
+    The strongest reason comes first. A row that has fewer is filled up with −1 and NaN.
+    """
+
+    inputs: list[str]
+    ranked: Ints
+    amounts: Floats
+
+
+def score_coefficients(model: Model) -> Floats | None:
+    """The b of the model's one linear score xᵀb, (design columns,); None if it has none.
+
+    Where each of two classes has a row of coefficients, the score is the event's less the other's.
+    """
+    predictor = model.predictor
+    if not predictor.has_coefficients:
+        return None
+    if predictor.outputs == 1:
+        return np.asarray(model.coefficients[0])
+    if predictor.classes == 2 and predictor.is_one_likelihood:
+        return np.asarray(model.coefficients[1] - model.coefficients[0])
+    return None
+
+
+def find_reasons(scores: Scores) -> Reasons:
+    """An input's amount is Σⱼ bⱼ (xⱼ − x̄ⱼ) over its design columns, for the training means x̄.
+
+    A term of several inputs is shared equally among them. So the amounts of all the inputs add up to the row's score
+    less the mean training score, offsets aside.
+    """
+    model = scores.model
+    means = model.estimate.means
+    assert means is not None
+    inputs = model.encoding.specification.columns
+    shares = _coefficients_by_input(model, inputs)
+    average = (shares @ means)[:, None]
+    noise = _ROUNDING * (abs(shares) @ np.abs(means))[:, None]
+    ranked = np.full((MOST_REASONS, len(scores.valid)), -1, dtype=np.int32)
+    amounts = np.full(ranked.shape, np.nan)
+    for span in row_spans(len(scores.valid)):
+        every = _times(shares, scores.design.matrix(span)) - average
+        every = np.where((every > noise) & scores.valid[span], every, np.nan)
+        order = np.argsort(-every, axis=0, kind="stable")[:MOST_REASONS]
+        strongest = np.take_along_axis(every, order, axis=0)
+        amounts[: len(order), span] = strongest
+        ranked[: len(order), span] = np.where(np.isnan(strongest), -1, order)
+    return Reasons(inputs, ranked, amounts)
+
+
+def _coefficients_by_input(model: Model, inputs: list[str]) -> SparseRows:
+    """(inputs, design columns): each input's share of each coefficient."""
+    coefficients = score_coefficients(model)
+    assert coefficients is not None
+    position_of = {name: position for position, name in enumerate(inputs)}
+    shares = scipy.sparse.lil_array((len(inputs), model.encoding.width))
+    for term in model.encoding.terms:
+        names = {column.name for part in term.parts for column in columns_of(part.variable)}
+        for name in names:
+            shares[position_of[name], term.columns] = coefficients[term.columns] / len(names)
+    return shares.tocsr()
+
+
+def _times(shares: SparseRows, x: Matrix) -> Floats:
+    if x.sparse is None:
+        return np.asarray(shares @ x.dense)
+    return np.asarray(shares[:, x.sparse.dense_at] @ x.dense + (shares[:, x.sparse.at] @ x.sparse.values.T).toarray())

@@ -1,0 +1,71 @@
+"""A model's average marginal effects."""
+
+import numpy as np
+
+from betaline.engine.diagnostics.effects import Effect, marginal_effects, response_count
+from betaline.engine.fitting.options import CONFIDENCE
+from betaline.engine.models.model import Model
+from betaline.engine.numerics.significance import critical_value, two_sided_p
+from betaline.errors import Notice, invalid, listing, quoted
+from betaline.operations.answers import Answer
+from betaline.operations.diagnostics.subject import examine
+from betaline.operations.services import Services
+from betaline.reports.effects import effect_conventions
+from betaline.schemas.effects import EffectsOptions
+from betaline.tables.writing import ResultTable, Values
+
+
+@np.errstate(all="ignore")
+def list_effects(services: Services, ref: str, request: EffectsOptions) -> Answer:
+    subject = examine(services, ref, request)
+    model = subject.stored.model
+    if not response_count(model):
+        detail = f"A {model.recipe.family_name} model gives neither a mean nor probabilities, so it has no effects."
+        raise invalid("option_not_applicable", detail)
+    confidence = request.confidence or model.recipe.options[CONFIDENCE]
+    effects = marginal_effects(subject.sample)
+    table = _table(model, effects, confidence)
+    subject.notices.extend(_cautions(model, effects))
+    document = subject.document({"effects": table}, effect_conventions(model, confidence))
+    del document["unavailable"]
+    return Answer(lambda: document, lambda: table, subject.notices, subject.stored.version.ref)
+
+
+def _table(model: Model, effects: list[Effect], confidence: float) -> ResultTable:
+    responses = response_count(model)
+    rows = [effect for effect in effects for _ in range(responses)]
+    estimates = np.array([effect.estimates for effect in effects], dtype=float).ravel()
+    errors = np.array([effect.std_error for effect in rows], dtype=float)
+    degrees_of_freedom = model.estimate.degrees_of_freedom
+    statistics = np.where(errors > 0, estimates / errors, np.nan)
+    margins = critical_value(confidence, degrees_of_freedom) * errors
+    columns: dict[str, Values] = {"term": [effect.term for effect in rows]}
+    if responses > 1 and model.classes is not None:
+        columns["class"] = model.classes.labels * len(effects)
+    return ResultTable(
+        columns
+        | {
+            "estimate": estimates,
+            "std_error": errors,
+            "statistic": statistics,
+            "p_value": two_sided_p(statistics, degrees_of_freedom),
+            "ci_low": estimates - margins,
+            "ci_high": estimates + margins,
+            "reference": [effect.reference for effect in rows],
+        }
+    )
+
+
+def _cautions(model: Model, effects: list[Effect]) -> list[Notice]:
+    notices = [notice for notice in model.notices if notice.code in ("separation", "overdispersion")]
+    if undefined := [effect.term for effect in effects if not np.isfinite(effect.estimates).all()]:
+        message = (
+            f"These have no effect that one figure can state: {listing(undefined)}. The derivative does not exist in "
+            "some row, as for sqrt(x) at 0; or the input acts only by steps that depend on other columns; or its terms "
+            "depend on others."
+        )
+        notices.append(Notice("effect_undefined", message))
+    if model.prediction_scale is not None and model.classes is None:
+        message = f"The effects are on {quoted(model.prediction_scale)}, not transformed back."
+        notices.append(Notice("transformed_target", message))
+    return notices
