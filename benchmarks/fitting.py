@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from glum import GeneralizedLinearRegressor
-from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from glum import GeneralizedLinearRegressor, NegativeBinomialDistribution, TweedieDistribution
+from sklearn.linear_model import GammaRegressor, LogisticRegression, PoissonRegressor, Ridge, TweedieRegressor
 
 from benchmarks.harness import (
     arrow_bytes,
@@ -20,6 +20,7 @@ from benchmarks.harness import (
     correlated_columns,
     estimates,
     named,
+    report,
     serving,
 )
 
@@ -97,6 +98,63 @@ def dense(server):
     )
 
 
+def insurance():
+    """Each family on a server of its own, so that the peak of memory is its own."""
+    x, signal, random = correlated_columns(500_000, 50)
+    mean = np.exp(0.5 * signal)
+    races = {
+        "Gamma": (
+            random.gamma(2, mean / 2),
+            {"scikit-learn": GammaRegressor(alpha=0, **NEWTON), "glum": glum("gamma")},
+            {"family": "gamma"},
+        ),
+        "Tweedie": (
+            random.gamma(random.poisson(np.sqrt(mean)), np.sqrt(mean)),
+            {"scikit-learn": TweedieRegressor(power=1.5, alpha=0, **NEWTON), "glum": glum(TweedieDistribution(1.5))},
+            {"family": "tweedie", "power": 1.5},
+        ),
+        "Negative binomial at a given θ": (
+            random.poisson(random.gamma(2, mean / 2)),
+            {"glum": glum(NegativeBinomialDistribution(0.5))},  # its parameter is 1 / θ
+            {"family": "negative_binomial", "theta": 2},
+        ),
+    }
+    for work, (y, peers, fields) in races.items():
+        with warnings.catch_warnings(action="ignore"), serving() as server:
+            race(server, f"{work}, 500,000 × 50", x, y, peers, **fields)
+            compare_memory(f"{work}, 500,000 × 50", server.memory(), "the Arrow body", x.nbytes + y.nbytes)
+
+
+def clustering():
+    x, signal, random = correlated_columns(500_000, 50)
+    firms = random.integers(10_000, size=len(x))
+    y = signal + random.standard_normal(10_000)[firms] + random.standard_normal(len(x))
+    body = arrow_bytes(named(x) | {"y": y, "firm": firms})
+    plain = {"family": "ols", "features": ",".join(named(x))}
+    clustered = plain | {"covariance": "cluster", "cluster": "firm"}
+    with serving() as server:
+        _, plain_fit, plain_request = quickest(server, body, plain)
+        model, fit, request = quickest(server, body, clustered)
+        memory = server.memory()
+    peer = sm.OLS(y, sm.add_constant(x))
+    peer_seconds, expected = best_time(lambda: peer.fit(cov_type="cluster", cov_kwds={"groups": firms}).bse, 1)
+    np.testing.assert_allclose([row["std_error"] for row in model["coefficients"]], expected, rtol=1e-6)
+    work = "OLS clustered by 10,000 groups, 500,000 × 50"
+    compare_to_plain(f"{work} (statsmodels {peer_seconds:.1f} s)", fit, plain_fit)
+    compare_to_plain("The whole clustered request", request, plain_request)
+    compare_memory(work, memory, "the Arrow body", len(body))
+
+
+def quickest(server, body, fields):
+    """The model, and the least seconds of its fit and of the whole request."""
+    runs = [best_time(partial(server.fit, body, **fields), 1) for _ in range(7)]
+    return runs[0][1][0], min(seconds for _, (_, seconds) in runs), min(seconds for seconds, _ in runs)
+
+
+def compare_to_plain(work, seconds, plain):
+    report(work, f"{seconds:.3f} s", f"without clusters: {plain:.3f} s", f"{seconds / plain:.2f}× the time")
+
+
 def categorical(server):
     x, signal, random = correlated_columns(500_000, 10)
     codes = random.integers(50, size=(5, len(x)))
@@ -130,4 +188,6 @@ def run():
     with warnings.catch_warnings(action="ignore"), serving() as server:
         dense(server)
         categorical(server)
+    insurance()
+    clustering()
     scaling()

@@ -239,3 +239,13 @@ def test_prediction_intervals_cover_as_they_claim(kind):
         found = predict(model, new, Wanted(interval="prediction"))
         covered.append((found.lower <= new["y"]) & (new["y"] <= found.upper))
     assert 0.94 < np.mean(covered) < 0.96
+
+
+@every_kind
+def test_a_start_from_a_sample_ends_at_the_same_fit(kind):
+    rows = amounts(kind, rows=20_000)
+    design = np.column_stack([np.ones(20_000), rows["x"], rows["noise"], rows["o"]])
+    expected = sm.GLM(rows["y"], design, REFERENCES[kind]()).fit(tol=1e-12, tol_criterion="params")
+    model = fit("y ~ x + noise + o", rows, Method.of(**METHODS[kind]))
+    assert_allclose(model.coefficients[0], expected.params, rtol=1e-7, atol=1e-9)
+    assert_allclose(model.estimate.std_errors[0], expected.bse, rtol=1e-7)

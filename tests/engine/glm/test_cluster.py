@@ -150,3 +150,15 @@ def test_a_single_cluster_among_the_rows_used_is_refused():
 def test_it_takes_one_column_or_two(cluster):
     with pytest.raises(InvalidInputError, match="one column, or two"):
         clustered(cluster=cluster)
+
+
+@pytest.mark.parametrize("mean", [3, 1e9])
+def test_columns_that_lie_as_one_matrix_give_the_same_errors(mean):
+    rows = panel(70_000, firms=900)
+    matrix = np.stack([rows["x"] + mean, rows["year"] * 1.0])
+    labels = {"firm": Categorical(rows["firm"].astype(np.int32), list(range(1000)))}
+    frame = Frame(70_000, {"y": rows["y"], "a": matrix[0], "b": matrix[1]}, labels)
+    in_place = fit("y ~ a + b", frame, clustered()).estimate
+    built = fit("y ~ I(a + 0) + b", frame, clustered()).estimate
+    assert_allclose(in_place.std_errors, built.std_errors, rtol=1e-9)
+    assert in_place.statistics["clusters"] == 900

@@ -35,8 +35,10 @@ class EstimatingEquations:
     def gradients(self, block: Block) -> Floats:
         """Each row's gradient gᵢ by the coefficients: shape (rows, outputs × width)."""
         by_eta = block.weigh(self.loss.terms(block.predictor(self.coefficients), block.y).gradient)
-        gradients = np.multiply(by_eta.T[:, :, None], block.x.to_dense().T[:, None], order="C")
-        return np.asarray(gradients.reshape(block.x.rows, -1))
+        gradients = np.empty((block.x.rows, len(by_eta), block.x.width))
+        gradients[:] = block.x.to_dense().T[:, None]
+        gradients *= by_eta.T[:, :, None]
+        return gradients.reshape(block.x.rows, -1)
 
     def scores(self, block: Block, leverage_power: float = 0) -> Floats:
         """Each row's gradient gᵢ as Bᵀgᵢ / (1 − hᵢ)^`leverage_power`, where hᵢ is its leverage: shape (rank, rows)."""

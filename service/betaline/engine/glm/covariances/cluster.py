@@ -1,14 +1,12 @@
 """Errors that allow any dependence within groups of rows: R's `sandwich::vcovCL`, with its defaults."""
 
-from dataclasses import dataclass
-from functools import partial
-
 import numpy as np
 import scipy
 
-from betaline.engine.data.source import Block, Source
+from betaline.engine.data.source import Source
+from betaline.engine.glm.cluster_totals import Pairs, cluster_totals
 from betaline.engine.glm.covariances import Covariance, CovarianceEstimate, EstimatingEquations, square_root
-from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
+from betaline.engine.numerics.arrays import Bools, Floats, ratio
 from betaline.engine.options import Option
 from betaline.errors import Notice, invalid, quoted
 
@@ -66,9 +64,8 @@ class Cluster(Covariance):
     def _meat(self, source: Source, equations: EstimatingEquations) -> tuple[Floats, dict[str, int]]:
         """Bᵀ M B for the bread B, (rank, rank), and each column's number of clusters."""
         columns = self.groups
-        pairs = _Pairs.of(source, columns) if len(columns) == 2 else None
-        repeated = None if pairs is None else pairs.repeated
-        totals = source.sweep(partial(_block_totals, equations, columns, repeated), _add_each)
+        pairs = Pairs.of(source, columns) if len(columns) == 2 else None
+        totals = cluster_totals(source, equations, columns, pairs)
         meat = np.zeros((equations.rank, equations.rank))
         counts = {}
         for column, of_column in zip(columns, totals, strict=False):
@@ -81,80 +78,6 @@ class Cluster(Covariance):
         if pairs is not None:
             meat -= totals[2].products(equations.bread)[1] * pairs.count / (pairs.count - 1)
         return meat, counts
-
-
-@dataclass(frozen=True)
-class _Totals:
-    """Gradients to be added up by cluster. Each of the `parts` is (rows, coefficients), and has `keys` (rows,).
-
-    Parts merge only once they outweigh the first, so the work stays linear however many clusters there are. `settled`
-    holds the products of clusters that are known to be complete.
-    """
-
-    keys: tuple[Ints, ...]
-    parts: tuple[Floats, ...]
-    settled: Floats | float = 0.0
-
-    def __add__(self, other: "_Totals") -> "_Totals":
-        joined = _Totals(self.keys + other.keys, self.parts + other.parts, self.settled + other.settled)
-        return joined.merged() if sum(map(len, joined.keys)) > 2 * len(self.keys[0]) else joined
-
-    def merged(self) -> "_Totals":
-        keys, clusters = np.unique(np.concatenate(self.keys), return_inverse=True)
-        rows = len(clusters)
-        membership = scipy.sparse.csc_array((np.ones(rows), clusters, np.arange(rows + 1)), shape=(len(keys), rows))
-        return _Totals((keys,), (membership @ np.concatenate(self.parts),), self.settled)
-
-    def products(self, bread: Floats) -> tuple[Ints, Floats]:
-        """The clusters' keys, and Σ Bᵀsₖ sₖᵀB."""
-        merged = self.merged()
-        scores = merged.parts[0] @ bread
-        return merged.keys[0], scores.T @ scores + self.settled
-
-
-@dataclass(frozen=True)
-class _Pairs:
-    """How many pairs of labels there are, and the keys of those with several rows. In a panel, few have."""
-
-    count: int
-    repeated: Ints
-
-    @classmethod
-    def of(cls, source: Source, columns: tuple[str, ...]) -> "_Pairs":
-        keys, rows = np.unique(np.concatenate(source.sweep(partial(_listed_pairs, columns))), return_counts=True)
-        return cls(len(keys), keys[rows > 1])
-
-
-def _keys(columns: tuple[str, ...], block: Block) -> list[Ints]:
-    labels = (block.groups[column] for column in columns)
-    return [column.fingerprints[column.codes[block.rows]] for column in labels]
-
-
-def _paired(first: Ints, second: Ints) -> Ints:
-    return np.asarray(first * 0x9E3779B97F4A7C15 + second)  # an odd multiplier, so that the order counts
-
-
-def _listed_pairs(columns: tuple[str, ...], block: Block) -> list[Ints]:
-    return [_paired(*_keys(columns, block))]
-
-
-def _block_totals(
-    equations: EstimatingEquations, columns: tuple[str, ...], repeated: Ints | None, block: Block
-) -> list[_Totals]:
-    """By each column, and then by any pairs."""
-    gradients = equations.gradients(block)
-    keys = _keys(columns, block)
-    totals = [_Totals((of_column,), (gradients,)) for of_column in keys]
-    if repeated is None:
-        return totals
-    pairs = _paired(*keys)
-    is_shared = np.searchsorted(repeated, pairs, side="right") > np.searchsorted(repeated, pairs)
-    lone = gradients[~is_shared] @ equations.bread
-    return [*totals, _Totals((pairs[is_shared],), (gradients[is_shared],), lone.T @ lone)]
-
-
-def _add_each(first: list[_Totals], second: list[_Totals]) -> list[_Totals]:
-    return [one + other for one, other in zip(first, second, strict=True)]
 
 
 def _unshifted(source: Source, factor: Floats, sign: int = 1) -> Floats:

@@ -84,6 +84,11 @@ class Distribution(ABC):
         return {}
 
     @property
+    def unknown_shape(self) -> list[str]:
+        """Those of them that coefficients were imported without."""
+        return [name for name, value in self.shape.items() if np.isnan(value)]
+
+    @property
     def weights_are_precisions(self) -> bool:
         """Whether a new row's weight narrows its distribution."""
         return True
@@ -182,7 +187,7 @@ class Glm(Loss):
 
     @property
     def fisher(self) -> "Glm":
-        return replace(self, is_fisher=True)
+        return self if self.is_fisher else replace(self, is_fisher=True)
 
     def totals(self, targets: Targets) -> Floats:
         """The total weight, target and offset."""

@@ -14,7 +14,7 @@ from betaline.engine.numerics.arrays import Bools, Floats
 
 
 class Gamma(Distribution):
-    noun = "a gamma target, which is above 0,"
+    noun = "a gamma target"
     title = "gamma"
 
     def variance(self, mean: Floats) -> Floats:

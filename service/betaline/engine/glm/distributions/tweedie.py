@@ -19,7 +19,7 @@ _LARGEST_EXPONENT = 700  # its exponential is still finite
 
 @dataclass(frozen=True)
 class Tweedie(Distribution):
-    noun = "a Tweedie target, which is 0 or more,"
+    noun = "a Tweedie target"
     title = "Tweedie"
 
     power: float = 1.5
@@ -129,6 +129,19 @@ class _LogLinear(Glm):
 
     def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
         return self.information(eta) - self._observed(eta, y)
+
+    def deviance(self, eta: Floats, y: Floats) -> Floats:
+        """`unit_deviance`, with no need to take μ or its powers."""
+        rising = 2 - self.distribution.power
+        absent = y == 0
+        logs = np.log(y + absent)
+        excess = eta[0] - logs
+        shortfall = np.expm1((rising - 1) * excess * ~absent) / (rising - 1)
+        half = np.where(absent, self.information(eta[0]), np.expm1(rising * excess)) / rising - shortfall
+        return np.asarray(np.maximum(2 * np.exp(rising * logs) * half, 0))
+
+    def variance(self, eta: Floats) -> Floats:
+        return np.asarray(np.exp(self.distribution.power * eta))
 
     def _observed(self, eta: Floats, y: Floats) -> Floats:
         return np.asarray(y * np.exp(np.minimum((1 - self.distribution.power) * eta, _LARGEST_EXPONENT)))
