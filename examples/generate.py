@@ -50,5 +50,20 @@ def markets() -> None:
     write("factors.csv", {"date": dates, **named, "RF": np.full(len(dates), 0.02)})
 
 
-for make in (flats, loans, claims, markets):
+def policies(count: int = 600) -> None:
+    """Drivers and brokers differ in ways that no column shows, so the claims are overdispersed and clustered."""
+    age = random.integers(18, 80, count)
+    urban = random.random(count) < 0.5
+    broker = random.integers(1, 31, count)
+    years = random.uniform(0.5, 5, count).round(1)
+    unseen = random.gamma(1.2, 1 / 1.2, count) * random.lognormal(0, 0.3, 31)[broker]
+    counts = random.poisson(years * unseen * np.exp(-0.1 - 0.018 * age + 0.45 * urban))
+    cost = random.gamma(2 * counts, np.exp(7.4 - 0.006 * age - 0.2 * urban) / 2).round().astype(int)
+    region = np.where(urban, "urban", "rural")
+    write(
+        "policies.csv", {"age": age, "region": region, "broker": broker, "years": years, "claims": counts, "cost": cost}
+    )
+
+
+for make in (flats, loans, claims, markets, policies):
     make()

@@ -19,7 +19,7 @@ from betaline.engine.formula.variables import calls_in, column_uses, label_of, t
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.recipe import Recipe, Roles
 from betaline.engine.options import Options
-from betaline.engine.predictors import StoredPredictor
+from betaline.engine.predictors import Predictor, StoredPredictor
 from betaline.engine.predictors.classifiers import Softmax
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
@@ -81,8 +81,14 @@ def _from_coefficients(given: GivenCoefficients) -> Model:
     predictor = family.predictor(
         StoredPredictor(link, coefficients, len(classes.labels) if classes else 0), options, {}
     )
-    notices = tuple(_doubts(given, link, rows, encoding))
+    notices = (*_doubts(given, link, rows, encoding), *_unknown_shape(predictor))
     return Model(recipe, encoding, Estimate(predictor), classes, notices=notices)
+
+
+def _unknown_shape(predictor: Predictor) -> Iterator[Notice]:
+    for name in () if predictor.glm is None else predictor.glm.distribution.unknown_shape:
+        message = f"Without `{name}`, the model predicts means only: it cannot be evaluated, or give probabilities."
+        yield Notice("shape_unknown", message)
 
 
 def _doubts(

@@ -40,7 +40,8 @@ def requested_method(request: FitRequest) -> Method:
 def make_recipe(request: FitRequest, formula: Formula, method: Method, table: Table) -> Recipe:
     for name, column in asdict(method.roles).items():
         table.require([] if column is None else [column], name)
-    table.require(method.covariance.groups, "covariance")
+    for option in method.covariance.own_options:
+        table.require(method.covariance.groups, option.name)
     specification = _specify(formula, table, method, "features" if request.formula is None else "formula")
     na_values = tuple(dict.fromkeys(table.context.options.na_values))  # a dataset's own are among them
     return Recipe(**vars(replace(method, na_values=na_values)), specification=specification)

@@ -44,6 +44,9 @@ class Sample:
     @classmethod
     def of(cls, model: Model, frame: Frame) -> "Sample":
         """Terms that selection left out still decided which rows were fitted, so they count where they are present."""
+        if model.predictor.glm is not None and (unknown := model.predictor.glm.distribution.unknown_shape):
+            detail = f"The model has no deviance to judge rows by. Import its coefficients again with `{unknown[0]}`."
+            raise invalid("shape_unknown", detail)
         specification = model.recipe.specification if can_refit(model, frame) else model.encoding.specification
         selection = select_rows(replace(model.recipe, specification=specification, missing="drop"), frame)
         selection.completeness.check()
