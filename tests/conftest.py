@@ -1,3 +1,4 @@
+import compileall
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
@@ -10,7 +11,7 @@ from hypothesis import settings
 from betaline.api.app import create_app
 from betaline.settings import Settings
 from tests import servers
-from tests.support import Api, mixed_data, running_server
+from tests.support import ROOT, Api, mixed_data, running_server
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -18,6 +19,11 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--servers", action="store_true", help="also run the tests that need other programs; skip none")
+
+
+def pytest_sessionstart():
+    """Where Python is told to write no bytecode, every server and command that a test starts would compile anew."""
+    compileall.compile_dir(ROOT / "service", quiet=2)
 
 
 @pytest.hookimpl(wrapper=True)

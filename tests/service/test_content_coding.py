@@ -26,13 +26,19 @@ CODINGS = [
 TOWNS = "town,y\nŁódź,1\nŁódź,2\nBrno,4\nBrno,6\n"
 
 
-@pytest.mark.parametrize("carrier", CARRIERS)
+@pytest.fixture(scope="module", params=CARRIERS)
+def uncompressed(api, request):
+    """A request, and its answer."""
+    plain = httpx.Request("POST", "http://localhost/v1/models", **CARRIERS[request.param])
+    return plain, api.client.post("/v1/models", **CARRIERS[request.param]).json()
+
+
 @pytest.mark.parametrize(("coding", "pack"), CODINGS, ids=[coding for coding, _ in CODINGS])
-def test_a_compressed_body_gives_the_same_fit(api, carrier, coding, pack):
-    plain = httpx.Request("POST", "http://localhost/v1/models", **CARRIERS[carrier])
+def test_a_compressed_body_gives_the_same_fit(api, uncompressed, coding, pack):
+    plain, expected = uncompressed
     headers = {"Content-Type": plain.headers.get("content-type", ""), "Content-Encoding": coding}
     packed = api.client.post(str(plain.url), content=pack(plain.read()), headers=headers)
-    assert_same_fit(packed.json(), api.client.post("/v1/models", **CARRIERS[carrier]).json())
+    assert_same_fit(packed.json(), expected)
 
 
 def test_a_compressed_body_that_arrives_in_pieces_and_outgrows_memory(server):

@@ -41,8 +41,34 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-") for heading in headings}
 
 
+def run(folder, *command, **settings):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("BETALINE_")}
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=environment | settings,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        timeout=600,
+    )
+    print(done.stdout)
+    assert done.returncode == 0, done.stdout[-2000:]
+
+
+@pytest.fixture(scope="module")
+def after_the_demo(tmp_path_factory):
+    """A folder with the examples and the demo's store. Each page starts from a copy."""
+    folder = tmp_path_factory.mktemp("demo")
+    shutil.copytree(EXAMPLES, folder / "examples")
+    run(folder, sys.executable, "examples/demo.py")
+    return folder
+
+
 @each_page
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, after_the_demo, tmp_path):
     """A page's blocks share one shell, so later ones may use what earlier ones made."""
     script = "".join(as_shell(tag, code) for tag, code in FENCED.findall(page.read_text(encoding="utf-8")))
     if not script:
@@ -50,29 +76,11 @@ def test_the_examples_run(page, tmp_path):
     for program in ("bash", "curl", "jq"):
         if program in ("bash", *re.findall(r"\w+", script)) and not shutil.which(program):
             pytest.skip(f"{program} is not installed")
-    shutil.copytree(EXAMPLES, tmp_path / "examples")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("BETALINE_")}
-    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-    def run(*command):
-        done = subprocess.run(
-            command,
-            cwd=tmp_path,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            timeout=600,
-        )
-        print(done.stdout)
-        assert done.returncode == 0, done.stdout[-2000:]
-
-    run(sys.executable, "examples/demo.py")
+    shutil.copytree(after_the_demo, tmp_path, dirs_exist_ok=True)
     with running_server(tmp_path / "models", BETALINE_HOST="127.0.0.1", BETALINE_ACCESS_LOG="false") as served:
-        url = environment["BETALINE_URL"] = str(served.client.base_url).rstrip("/")
+        url = str(served.client.base_url).rstrip("/")
         (tmp_path / "page.sh").write_text(PRELUDE + script.replace(DOCUMENTED_URL, url), encoding="utf-8")
-        run("bash", "-e", "-v", "-o", "pipefail", "page.sh")
+        run(tmp_path, "bash", "-e", "-v", "-o", "pipefail", "page.sh", BETALINE_URL=url)
 
 
 @each_page

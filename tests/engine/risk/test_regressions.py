@@ -30,10 +30,12 @@ def test_every_window_equals_a_fresh_fit(seed, window, step, gaps, intercept, ex
     first = (len(table) - window) % step if anchor == "end" else 0
     spans = [(first if expanding else stop - window, stop) for stop in range(first + window, len(table) + 1, step)]
     assert len(found) == 3 * len(spans)
+    excess = {name: table[[name, "M"]].to_numpy() - 0.05 / 252 for name in "ABC"}
     for row, (name, (start, stop)) in zip(
         found.itertuples(), [(name, span) for name in "ABC" for span in spans], strict=True
     ):
-        both = table[[name, "M"]][start:stop].dropna().to_numpy() - 0.05 / 252
+        both = excess[name][start:stop]
+        both = both[~np.isnan(both).any(axis=1)]
         assert (row.asset, row.end, row.n) == (name, f"{table.index[stop - 1]:%Y-%m-%d}", len(both))
         if len(both) < 0.75 * window:
             assert (row.status, pd.isna(row.beta)) == ("too_few_observations", True)
