@@ -1,8 +1,9 @@
-"""Penalised fits against scikit-learn. Ours must reach an objective at least as low before its time counts."""
+"""Penalised and quantile fits. Ours must reach an objective as low as its peer's before its time counts."""
 
 import warnings
 
 import numpy as np
+import statsmodels.api as sm
 from scipy.special import log_expit, log_softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LassoCV, LogisticRegression
@@ -83,8 +84,20 @@ def images():
     )
 
 
+def median():
+    x, signal, random = correlated_columns(100_000, 20)
+    y = signal + random.standard_t(4, len(x))
+    design = sm.add_constant(x)
+    seconds, model, memory = timed_request(arrow_bytes(named(x) | {"y": y}), family="quantile")
+    peer_seconds, peer = best_time(lambda: sm.QuantReg(y, design).fit(0.5), 2)
+    assert np.abs(y - design @ estimates(model)).mean() <= np.abs(peer.resid).mean() + 1e-12
+    work = f"Median regression with its errors, 100,000 × 20: the whole request ({memory})"
+    compare(work, seconds, "statsmodels", peer_seconds)
+
+
 def run():
     with warnings.catch_warnings(action="ignore"):
         lasso()
         texts()
         images()
+        median()

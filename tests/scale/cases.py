@@ -13,6 +13,8 @@ FITS = {
     "logistic": ("logistic", "event ~ a * g + b", {"weights": "k", "covariance": "hc1"}),
     "logistic cv": ("logistic", "event ~ a + b", {"penalty": "cv", "folds": 2}),
     "separated": ("logistic", "event ~ a + sure", {}),
+    "firth": ("logistic", "event ~ a + sure", {"firth": True, "link": "cloglog", "weights": "k"}),
+    "qda": ("qda", "kind ~ a + b", {"weights": "k"}),
     "shares": ("logistic", "share ~ a + g", {"weights": "k"}),
     "ovr": ("logistic", "kind ~ a + b", {"multiclass": "ovr"}),
     "softmax": ("softmax", "kind ~ a + b + g", {}),

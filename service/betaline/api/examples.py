@@ -100,6 +100,20 @@ FIT = {
         "power": 1.6,
         "data": _POLICIES,
     },
+    "Separated classes": {
+        "name": "pass-firth",
+        "family": "logistic",
+        "formula": "passed ~ hours",
+        "firth": True,
+        "data": {"hours": [1, 2, 3, 4, 5, 6], "passed": ["no", "no", "no", "yes", "yes", "yes"]},
+    },
+    "A quantile": {"name": "rent-high", "family": "quantile", "formula": "rent ~ area", "quantile": 0.7, "data": FLATS},
+    "Curved class boundaries": {
+        "name": "district",
+        "family": "qda",
+        "formula": "district ~ area + rent",
+        "data": FLATS,
+    },
     "Clustered errors": {
         "name": "rent-clustered",
         "family": "ols",

@@ -38,6 +38,8 @@ FamilyName = Literal[
     "lda",
     "perceptron",
     "mlp",
+    "quantile",
+    "qda",
 ]
 
 ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,127}$"

@@ -29,11 +29,11 @@ def outcomes(case, dispersion):
     return case.glm.distribution.quantile(np.tile(midpoints(1000), len(SIGNALS)), means, dispersion).reshape(-1, 1000)
 
 
-def representative_cells(targets, count, random):
-    """(count, ROWS_A_CELL) samples. They are spread evenly over the means of many more, to take the luck out."""
-    samples = random.choice(targets, (10_000, ROWS_A_CELL))
+def representative_cells(targets, count, random, rows, summary):
+    """(count, rows) samples. They are spread evenly over the summaries of many more, to take the luck out."""
+    samples = random.choice(targets, (10_000, rows))
     ranks = (midpoints(count) * len(samples)).astype(int)
-    return random.permutation(samples[np.argsort(samples.mean(axis=1))[ranks]])
+    return random.permutation(samples[np.argsort(summary(samples, axis=1))[ranks]])
 
 
 def has_no_intervals(case, interval):
@@ -51,13 +51,19 @@ def test_confidence_intervals_cover_the_true_mean(case):
     if has_no_intervals(case, "confidence"):
         return
     random = np.random.default_rng(0)
-    cells_a_signal = CELLS_A_FIT // len(SIGNALS)
-    samples = [representative_cells(row, FITS * cells_a_signal, random) for row in outcomes(case, case.dispersion)]
+    rows, cells_a_fit, fits, summary = ROWS_A_CELL, CELLS_A_FIT, FITS, np.mean
+    if case.method().fitted_quantile is not None:  # its error rests on the tenth of a cell's rows that lie nearest
+        rows, cells_a_fit, fits, summary = 1001, 8, 50, np.median
+    cells_a_signal = cells_a_fit // len(SIGNALS)
+    samples = [
+        representative_cells(row, fits * cells_a_signal, random, rows, summary)
+        for row in outcomes(case, case.dispersion)
+    ]
     truth = np.repeat(case.means(SIGNALS), cells_a_signal)
-    cells = np.arange(CELLS_A_FIT)
+    cells = np.arange(cells_a_fit)
     covered = []
-    for y in np.hstack([sample.reshape(FITS, -1) for sample in samples]):
-        model = fit("y ~ C(cell)", {"y": y, "cell": np.repeat(cells, ROWS_A_CELL)}, case.method())
+    for y in np.hstack([sample.reshape(fits, -1) for sample in samples]):
+        model = fit("y ~ C(cell)", {"y": y, "cell": np.repeat(cells, rows)}, case.method())
         prediction = predict(model, {"cell": cells}, Wanted(interval="confidence"))
         covered.append((prediction.lower <= truth) & (truth <= prediction.upper))
     assert 0.94 <= np.mean(covered) <= 0.97

@@ -30,7 +30,8 @@ class Family:
     `likelihood` says that an unpenalised fit maximises the likelihood, so the classical tests hold. One that `streams`
     only sweeps its rows, and so can take more of them than fit in memory. One that `shrinks` does so without a
     penalty. One that `explains_stopping` has a warning of its own for a search that did not converge. One that
-    `resists_outliers` was chosen for that, so no finding advises leaving it for least squares.
+    `resists_outliers` was chosen for that, so no finding advises leaving it for least squares. One that predicts
+    a quantile of the target, and not its mean, says which by `fitted_quantile`.
 
     A family whose scores are not linear in the columns gives `restore`, which reads its predictor from storage. One
     that keeps the design and forms no Hessian gives `cells_per_row`, for what else a block's row takes in memory.
@@ -47,6 +48,7 @@ class Family:
     shrinks: bool = False
     explains_stopping: bool = False
     resists_outliers: bool = False
+    fitted_quantile: Callable[[Options], float] | None = None
     restore: Callable[[StoredPredictor, Options], Predictor] | None = None
     cells_per_row: Callable[[Options], int] | None = None
     name: str = ""

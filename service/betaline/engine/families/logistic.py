@@ -6,12 +6,12 @@ import numpy as np
 
 from betaline.engine.families import Family
 from betaline.engine.fitting.estimate import Estimate, Training
+from betaline.engine.fitting.firth import FIRTH, fit_firth
 from betaline.engine.fitting.generalized import fit_glm
 from betaline.engine.fitting.glm_options import DISPERSION, link_of, link_option
 from betaline.engine.fitting.options import INFERENCE_OPTIONS, MULTICLASS, PENALTY, PENALTY_OPTIONS
 from betaline.engine.fitting.separation import condensed, separation_notice
-from betaline.engine.glm.distributions import Glm
-from betaline.engine.glm.distributions.binomial import Binomial
+from betaline.engine.glm.distributions.binomial import Binomial, BinomialGlm
 from betaline.engine.glm.links import ProbabilityLink, links
 from betaline.engine.options import Options
 from betaline.engine.predictors.classifiers import OneAgainstRest
@@ -20,13 +20,14 @@ from betaline.errors import invalid
 LINK = link_option(*(name for name, link in links().items() if isinstance(link, ProbabilityLink)))
 
 
-def glm(options: Options) -> Glm:
+def glm(options: Options) -> BinomialGlm:
     return Binomial(estimates_dispersion=options[DISPERSION] == "estimated").glm(link_of(options))
 
 
 def fit(training: Training) -> Estimate:
     if training.classes == 2:
-        return fit_glm(training, glm(training.options))
+        fit_binary = fit_firth if training.options[FIRTH] else fit_glm
+        return fit_binary(training, glm(training.options))
     if training.options[MULTICLASS] is None:
         detail = f'The target has {training.classes} classes. Use family "softmax", or set multiclass to "ovr".'
         raise invalid("too_many_classes", detail, field="family")
@@ -66,7 +67,7 @@ FAMILY = Family(
     fit,
     "classes_or_shares",
     glm,
-    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS, MULTICLASS, LINK, DISPERSION),
+    options=(*PENALTY_OPTIONS, *INFERENCE_OPTIONS, MULTICLASS, LINK, DISPERSION, FIRTH),
     roles=("weights", "offset", "positive_class"),
     defaults={"link": "logit"},
     likelihood=True,

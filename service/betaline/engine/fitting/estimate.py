@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from betaline.engine.data.folds import Folds
+from betaline.engine.data.frame import Label
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import Source
 from betaline.engine.fitting.options import FOLDS, SEED
@@ -25,6 +26,7 @@ class Training:
     encoding: Encoding
     classes: int
     options: Options
+    labels: tuple[Label, ...] = ()  # of the classes, by position, for messages
 
     @property
     def in_memory(self) -> MemorySource:

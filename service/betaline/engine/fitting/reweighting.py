@@ -24,7 +24,8 @@ class Reweighting:
         # The Gram matrix of nearly dependent columns would be lost to rounding, so those are made orthonormal.
         self._working = source.whitened(basis.whitener) if basis.ill_conditioned else source
         self._kept = np.arange(basis.rank) if basis.ill_conditioned else basis.kept
-        self._to_columns = basis.whitener if basis.ill_conditioned else np.eye(source.width)[:, basis.kept]
+        self.to_columns = basis.whitener if basis.ill_conditioned else np.eye(source.width)[:, basis.kept]
+        self.width = source.width
         self.y = source.used(source.y)
         self.weights = np.ones(source.rows) if source.weights is None else source.used(source.weights)
 
@@ -42,17 +43,22 @@ class Reweighting:
         """y − offset − Xb."""
         return np.concatenate(self._source.sweep(lambda block: [block.y - block.predictor(coefficients[None])[0]]))
 
+    def gram(self, weights: Floats) -> Floats:
+        """TᵀXᵀWXT, (rank, rank), where T = `to_columns` (width, rank) makes columns that are independent."""
+        spread = self._source.spread(weights)
+        gram = self._working.sweep(lambda block: block.x.gram(spread[block.rows]))
+        return np.asarray(gram[np.ix_(self._kept, self._kept)])
+
     def solver(self, weights: Floats) -> Callable[[Floats], Floats]:
         """The function from a response z to its coefficients (XᵀWX)⁻¹XᵀWz under these weights."""
-        spread = self._source.spread(weights)
-        gram = self._working.sweep(lambda block: block.x.gram(spread[block.rows]))[np.ix_(self._kept, self._kept)]
+        gram = self.gram(weights)
 
         def solve(response: Floats) -> Floats:
             if not len(gram):
-                return np.zeros(self._source.width)
+                return np.zeros(self.width)
             weighted = self._source.spread(weights * response)
             sums = self._working.sweep(lambda block: block.x.project(weighted[None, block.rows])[0])
-            return self._to_columns @ solve_positive(gram, sums[self._kept])
+            return self.to_columns @ solve_positive(gram, sums[self._kept])
 
         return solve
 

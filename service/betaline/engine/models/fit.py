@@ -68,7 +68,8 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     plan = ColumnPlan(encoding)
     limits.check_memory(fit_bytes(recipe, plan, class_count, max(partition.rows for partition in census.partitions)))
     source = _source(recipe, plan, classes, data, census)
-    estimate = recipe.family.fit(Training(source, encoding, class_count, recipe.options))
+    labels = tuple(classes.labels[position] for position in classes.order) if classes else ()
+    estimate = recipe.family.fit(Training(source, encoding, class_count, recipe.options, labels))
     if np.isinf(estimate.coefficients).any() or np.isnan(estimate.statistics.get("deviance", 0)):
         raise invalid("out_of_range", "The fit overflowed. Rescale the largest and smallest columns.")
     notices += [*_level_notices(encoding, source.rows), *estimate.notices]

@@ -171,6 +171,8 @@ def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
     if "mode" in wanted.include:
         if glm is None or model.classes is not None:
             prediction.mode = scores.classes(USUAL_THRESHOLD)
+        elif model.recipe.fitted_quantile not in (None, 0.5):
+            prediction.mode = np.full_like(scores.means, np.nan)
         elif glm.distribution.has_additive_errors:
             prediction.mode = glm.distribution.mode(scores.means, model.estimate.dispersion)
         else:
@@ -209,6 +211,13 @@ def _interval(scores: Scores, wanted: Wanted, notices: list[Notice]) -> Interval
         message = (
             "There are no intervals, as this model has no valid covariance. A penalty, separation, bare imported "
             "coefficients and the families without standard errors leave none."
+        )
+        notices.append(Notice("interval_unavailable", message))
+        return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
+    if wanted.interval == "prediction" and model.recipe.fitted_quantile is not None:
+        message = (
+            "A model of one quantile does not know how far targets spread, so it has only `confidence` intervals. "
+            "For a range of 95%, fit the quantiles 0.025 and 0.975."
         )
         notices.append(Notice("interval_unavailable", message))
         return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)

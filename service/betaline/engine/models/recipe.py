@@ -67,6 +67,11 @@ class Method:
         return family_named(self.family_name)
 
     @property
+    def fitted_quantile(self) -> float | None:
+        """The quantile of the target that is predicted; None where that is its mean, or a class."""
+        return None if self.family.fitted_quantile is None else self.family.fitted_quantile(self.options)
+
+    @property
     def covariance(self) -> Covariance:
         return covariance_of(self.options)
 

@@ -13,22 +13,23 @@ from typing import Protocol
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.progress import checkpoint
 
 _MAX_ITERATIONS = 200
 _SHARE_OF_THE_WAY = 0.9995  # to the nearest bound
 
 
-class Regression(Protocol):
-    """Vectors are (rows,), and coefficients (width,)."""
+class Columns(Protocol):
+    """A design matrix X. Vectors are (rows,), and coefficients (width,)."""
 
-    y: Floats
-    weights: Floats
+    @property
+    def width(self) -> int: ...
 
-    def times(self, coefficients: Floats) -> Floats: ...
+    def times(self, coefficients: Floats) -> Floats:
+        """Xb."""
 
-    def residuals(self, coefficients: Floats) -> Floats: ...
-
-    def solver(self, weights: Floats) -> Callable[[Floats], Floats]: ...
+    def solver(self, weights: Floats) -> Callable[[Floats], Floats]:
+        """The function from a response z to (XᵀWX)⁻¹XᵀWz."""
 
 
 @dataclass(frozen=True)
@@ -61,37 +62,37 @@ def _reach(values: Floats, changes: Floats) -> float:
     return 1 / max(1, -float((changes / values).min()) / _SHARE_OF_THE_WAY)
 
 
-def rounding_loss(regression: Regression) -> float:
-    """The loss that rounding alone leaves in an exact fit."""
-    return 1e-15 * float(regression.weights @ np.abs(regression.y))
+def minimize_check_loss(
+    columns: Columns, y: Floats, weights: Floats, quantile: float, tolerance: float = 1e-13
+) -> tuple[Floats, bool]:
+    """The coefficients of the `quantile` τ, and whether the gap fell to the share `tolerance` of the loss.
 
-
-def minimize_check_loss(regression: Regression, quantile: float, start: Floats) -> tuple[Floats, bool]:
-    """The coefficients of the `quantile` τ, and whether the search converged."""
-    weights = regression.weights
-    residuals = regression.residuals(start)
-    margin = np.abs(residuals).mean()
-    above = np.maximum(residuals, 0) + margin
-    below = np.maximum(-residuals, 0) + margin
-    point = _Point(start, (1 - quantile) * weights, quantile * weights, above, below)
-    rounding = rounding_loss(regression)
+    The search starts from 0, so `y` should be the residuals of a rough fit. Where many coefficients have the least
+    loss, it ends in the midst of them, and not at a corner as the simplex method does.
+    """
+    margin = np.abs(y).mean()
+    above = np.maximum(y, 0) + margin
+    below = np.maximum(-y, 0) + margin
+    point = _Point(np.zeros(columns.width), (1 - quantile) * weights, quantile * weights, above, below)
+    negligible = tolerance * min(quantile, 1 - quantile) * float(weights @ np.abs(y))
     for _ in range(_MAX_ITERATIONS):
-        if point.gap <= 1e-13 * float(weights @ (point.above + point.below)) + rounding:
+        if point.gap <= negligible:
             return point.coefficients, True
-        point = point.advanced(_mehrotra_step(regression, point))
+        checkpoint()
+        point = point.advanced(_mehrotra_step(columns, point))
     return point.coefficients, False
 
 
-def _mehrotra_step(regression: Regression, point: _Point) -> _Point:
+def _mehrotra_step(columns: Columns, point: _Point) -> _Point:
     """How far a bold step towards a gap of 0 gets says how much the real one should hold back."""
     weights = 1 / (point.below / point.up + point.above / point.down)
-    solve = regression.solver(weights)
+    solve = columns.solver(weights)
 
     def newton_step(change_below: Floats, change_above: Floats) -> _Point:
         """The step that makes these changes in up × below and in down × above, to first order."""
         response = change_below / point.up - change_above / point.down
         coefficients = solve(response)
-        up = weights * (response - regression.times(coefficients))
+        up = weights * (response - columns.times(coefficients))
         above = (change_above + point.above * up) / point.down
         below = (change_below - point.below * up) / point.up
         return _Point(coefficients, up, -up, above, below)

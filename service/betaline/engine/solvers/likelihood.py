@@ -42,25 +42,15 @@ def maximize_likelihood(
 
     `products` and `basis` may be those of the `sample`, if that has full rank and is well conditioned.
     """
-    scales = np.sqrt(products.squares / products.weight)
-    kept_scales = scales[basis.kept]
-    objective = SweptObjective(source, loss, Coordinates(source.width, basis.kept, kept_scales, loss.outputs))
-    start = objective.start() if near is None else objective.coordinates.point(near)
-    to_columns = np.eye(source.width)[:, basis.kept] / kept_scales
-    if basis.ill_conditioned:
-        # Hessians of nearly dependent columns would be lost to rounding, so work with orthonormal ones.
-        whitener = basis.whitener * np.sqrt(products.weight)
-        start = np.linalg.solve(whitener[basis.kept], (start.reshape(loss.outputs, -1) / kept_scales).T).T
-        coordinates = Coordinates.plain(basis.rank, loss.outputs)
-        objective = SweptObjective(source.whitened(whitener), loss, coordinates)
-        to_columns = whitener
+    objective, start, to_columns = well_scaled(source, loss, products, basis, near)
     sample = sample or sample_of(objective.source, start.size)
-    minimum = newton(objective, warm_start(objective, start.ravel(), sample))
+    minimum = newton(objective, warm_start(objective, start, sample))
     factor, escapes = _invert_curvature(objective, minimum)
 
     def in_columns(vectors: Floats) -> Floats:
         return np.asarray(to_columns @ vectors.reshape(loss.outputs, basis.rank, vectors.shape[1]))
 
+    scales = np.sqrt(products.squares / products.weight)
     unbounded = np.zeros((loss.outputs, source.width), dtype=bool)
     directions = in_columns(escapes).transpose(2, 0, 1)
     for escape in directions:
@@ -74,6 +64,25 @@ def maximize_likelihood(
         escapes=directions.reshape(len(directions) * loss.outputs, source.width),
         converged=minimum.converged or minimum.far_point is not None,
     )
+
+
+def well_scaled(
+    source: Source, loss: Loss, products: CrossProducts, basis: Basis, near: Floats | None = None
+) -> tuple[SweptObjective, Floats, Floats]:
+    """The loss on independent columns of unit size, a start, and the (width, rank) map back to shifted columns."""
+    scales = np.sqrt(products.squares / products.weight)
+    kept_scales = scales[basis.kept]
+    objective = SweptObjective(source, loss, Coordinates(source.width, basis.kept, kept_scales, loss.outputs))
+    start = objective.start() if near is None else objective.coordinates.point(near)
+    to_columns = np.eye(source.width)[:, basis.kept] / kept_scales
+    if basis.ill_conditioned:
+        # Hessians of nearly dependent columns would be lost to rounding, so work with orthonormal ones.
+        whitener = basis.whitener * np.sqrt(products.weight)
+        start = np.linalg.solve(whitener[basis.kept], (start.reshape(loss.outputs, -1) / kept_scales).T).T
+        coordinates = Coordinates.plain(basis.rank, loss.outputs)
+        objective = SweptObjective(source.whitened(whitener), loss, coordinates)
+        to_columns = whitener
+    return objective, start.ravel(), to_columns
 
 
 def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floats, Floats]:

@@ -83,7 +83,7 @@ def newton(
                     continue
             if decrement <= CONVERGED * size or decrement > 0.9 * previous_decrement:
                 return Minimum(point + step, sums, converged=True)
-        moved = _search_line(objective, point, step, sums.loss + 1e-13 * size, decrement)
+        moved = search_line(objective, point, step, sums.loss + 1e-13 * size, decrement)
         if moved is None:
             break
         point, sums = moved
@@ -106,7 +106,7 @@ def _resumes(objective: Objective, far_point: Floats, size: float) -> bool:
     return bool((flat & pulled).any())
 
 
-def _search_line(
+def search_line(
     objective: Objective, point: Floats, step: Floats, ceiling: float, decrement: float
 ) -> tuple[Floats, Sums] | None:
     """Armijo's rule: shorten the step until the loss falls by a share of what the decrement promises."""
