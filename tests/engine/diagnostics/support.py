@@ -1,10 +1,13 @@
 """Fit a data frame in the engine, and view its diagnostics as data frames."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from statsmodels.tools.sm_exceptions import DomainWarning
 
 from betaline.engine.data.named_arrays import frame_of
 from betaline.engine.diagnostics.anova import drop_one_tests
@@ -14,6 +17,7 @@ from betaline.engine.diagnostics.residuals import compute_residuals
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.models.fit import fit
 from betaline.engine.models.recipe import Method
+from tests.engine.diagnostics.sound_models import SOUND
 
 CANONICAL = [("logistic", "event", sm.families.Binomial()), ("poisson", "count", sm.families.Poisson())]
 
@@ -21,8 +25,11 @@ CANONICAL = [("logistic", "event", sm.families.Binomial()), ("poisson", "count",
 def sample_of(family, formula, data, new=None, **options):
     """A fit of `data`, beside those rows or the `new` ones."""
     model = fit(formula, data, Method.of(family, **options))
-    frame = frame_of(data if new is None else new, model.recipe.needs)
-    return replace(Sample.of(model, frame), is_training=new is None)
+    return Sample.of(model, frame_of(data, model.recipe.needs)) if new is None else beside(model, new)
+
+
+def beside(model, new):
+    return replace(Sample.of(model, frame_of(new, model.recipe.needs)), is_training=False)
 
 
 def residuals_of(sample):
@@ -65,3 +72,28 @@ def simulate(family, rows, seed, bend=0.0):
 
 def noise(rows=500):
     return np.random.default_rng(9).normal(size=rows)
+
+
+LOG = sm.families.links.Log()
+# For each of `SOUND` that statsmodels has: its family there, and whether the dispersion is estimated.
+REFERENCES = {
+    "gamma": (sm.families.Gamma(LOG), True),
+    "weighted_gamma": (sm.families.Gamma(LOG), True),
+    "inverse_gamma": (sm.families.Gamma(), True),
+    "tweedie": (sm.families.Tweedie(LOG, 1.5), True),
+    "given_theta": (sm.families.NegativeBinomial(alpha=1 / 2), False),
+    "quasi_poisson": (sm.families.Poisson(), True),
+    "quasi_binomial": (sm.families.Binomial(), True),
+    "probit": (sm.families.Binomial(sm.families.links.Probit()), False),
+    "cloglog": (sm.families.Binomial(sm.families.links.CLogLog()), False),
+}
+
+
+def reference_fit(name, formula, table):
+    """The fit of statsmodels, and the dispersion that R would give it."""
+    kind, is_estimated = REFERENCES[name]
+    weights = table.get(SOUND[name][1].get("weights"))
+    with warnings.catch_warnings(action="ignore", category=DomainWarning):
+        model = smf.glm(formula, table.astype({"y": float}), family=kind, var_weights=weights)
+    found = model.fit(tol=1e-13, scale=1.0)
+    return found, found.pearson_chi2 / found.df_resid if is_estimated else 1.0

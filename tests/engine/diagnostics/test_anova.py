@@ -1,11 +1,17 @@
+import numpy as np
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from betaline.engine.diagnostics.anova import pseudo_r_squared, sums_of_squares
+from betaline.engine.models.coefficients import coefficient_table
+from tests.engine.diagnostics.sound_models import BY_FIRM, SOUND, sound_rows
 from tests.engine.diagnostics.support import (
     CANONICAL,
+    REFERENCES,
+    reference_fit,
     sample_of,
     terms_of,
 )
@@ -47,3 +53,36 @@ def test_drop_one_tests_use_a_robust_covariance(data, family, target):
     table, found = wald.wald_test_terms(scalar=True).table[1:], terms_of(sample)
     assert_allclose(found[["statistic", "p_value"]], table[["statistic", "pvalue"]].astype(float), rtol=1e-6)
     assert set(found.test) == {"robust_f" if linear else "robust_wald"}
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_drop_one_tests_divide_by_an_estimated_dispersion(name):
+    family, options, _ = SOUND[name]
+    table = sound_rows(name, 200, 0)
+    sample = sample_of(family, "y ~ a + b + C(firm)", table.assign(firm=table.firm % 3), **options)
+    fit, dispersion = reference_fit(name, "y ~ a + b + C(firm % 3)", table)
+    gain = reference_fit(name, "y ~ a + b", table)[0].deviance - fit.deviance
+    found = terms_of(sample).iloc[-1]
+    if REFERENCES[name][1]:
+        expected = ["f", gain / 2 / dispersion, stats.f.sf(gain / 2 / dispersion, 2, fit.df_resid)]
+    else:
+        expected = ["likelihood_ratio", gain, stats.chi2.sf(gain, 2)]
+    assert [found.test, found.statistic, found.p_value] == pytest.approx(expected)
+    assert np.isnan(pseudo_r_squared(sample, fit.deviance)["cox_snell"]) == REFERENCES[name][1]
+
+
+def test_clustered_drop_one_tests_count_clusters():
+    table = sound_rows("clustered_ols", 400, 0)
+    formula = "y ~ C(k) + a + b"
+    fit = smf.ols(formula, table).fit(cov_type="cluster", cov_kwds={"groups": table.firm}, use_t=True)
+    expected = fit.wald_test_terms(scalar=True).table[1:]
+    found = terms_of(sample_of("ols", formula, table, **BY_FIRM))
+    assert_allclose(found[["statistic", "p_value"]], expected[["statistic", "pvalue"]].astype(float), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["gamma", "probit"])
+@pytest.mark.parametrize("cluster", ["firm", ["firm", "k"]])
+def test_clustered_drop_one_tests_agree_with_the_coefficients(name, cluster):
+    family, options, _ = SOUND[name]
+    sample = sample_of(family, "y ~ a + b", sound_rows(name, 400, 0), **options, covariance="cluster", cluster=cluster)
+    assert_allclose(terms_of(sample).p_value, coefficient_table(sample.model.estimate, 0.95).p_value[0, 1:])

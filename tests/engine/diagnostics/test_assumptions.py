@@ -4,10 +4,14 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import stats
 from statsmodels.stats import diagnostic, stattools
 
+from tests.engine.diagnostics.sound_models import SOUND, sound_rows
 from tests.engine.diagnostics.support import (
+    REFERENCES,
     assumptions_of,
+    reference_fit,
     sample_of,
 )
 from tests.support import mixed_data
@@ -35,3 +39,18 @@ def test_hosmer_lemeshow(data):
     )
     expected = ((groups.o - groups.e) ** 2 / (groups.e * (1 - groups.e / groups.n))).sum()
     assert tests.statistic["hosmer_lemeshow"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_reset_is_a_regression_of_the_working_residuals(name):
+    family, options, _ = SOUND[name]
+    table = sound_rows(name, 200, 0)
+    found = assumptions_of(sample_of(family, "y ~ a + b", table, **options)).loc["reset"]
+    fit, _ = reference_fit(name, "y ~ a + b", table)
+    x = fit.model.exog
+    weights = fit.model.var_weights * fit.family.weights(fit.mu)
+    residuals = fit.resid_response * fit.family.link.deriv(fit.mu)
+    powers = np.vander(stats.zscore(x @ fit.params), 4)[:, :2]
+    plain, extended = (sm.WLS(residuals, columns, weights).fit() for columns in (x, np.c_[x, powers]))
+    expected = extended.compare_f_test(plain)[0] if REFERENCES[name][1] else plain.ssr - extended.ssr
+    assert found.statistic == pytest.approx(expected, rel=1e-5)

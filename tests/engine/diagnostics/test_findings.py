@@ -3,9 +3,13 @@
 import numpy as np
 import pytest
 
+from tests.engine.diagnostics.sound_models import SOUND, sound_rows
 from tests.engine.diagnostics.support import (
+    beside,
     findings,
+    findings_of,
     noise,
+    sample_of,
     simulate,
 )
 
@@ -56,3 +60,55 @@ def test_a_remedy_that_was_taken_is_not_offered_again():
     assert "heteroscedasticity" not in found
     assert "too narrow" in found["prediction_intervals"]
     assert "covariance=" not in " ".join(found.values())
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_model_of_any_distribution_rarely_gets_a_finding(name):
+    family, options, _ = SOUND[name]
+    flagged = []
+    for seed in range(10):
+        own = sample_of(family, "y ~ a + b", sound_rows(name, 600, seed), **options)
+        flagged += [*findings_of(own), *findings_of(beside(own.model, sound_rows(name, 600, 100 + seed)))]
+    assert len(flagged) <= 2, flagged
+
+
+@pytest.mark.parametrize("name", sorted(SOUND.keys() - {"shrunk_gamma", "sparse_tweedie"}))
+def test_a_curve_is_found_under_any_distribution(name):
+    family, options, _ = SOUND[name]
+    table = sound_rows(name, 3000, 0, bend=0.6 if name == "inverse_gamma" else -0.25)
+    assert "poly(b, 2)" in findings(family, table, **options)["nonlinearity"]
+    assert findings(family, table, "y ~ a + poly(b, 2)", **options) == {}
+
+
+@pytest.mark.parametrize("name", ["gamma", "skewed_gamma", "tweedie", "quasi_poisson"])
+def test_an_amount_in_the_wrong_units_is_an_outlier(name):
+    family, options, _ = SOUND[name]
+    table = sound_rows(name, 600, 0)
+    wrong = table.assign(y=table.y.where(table.index != 41, 100 * table.y.mean()))
+    for data, new in [(wrong, None), (table, wrong)]:
+        assert "Row(s) 42 " in findings_of(sample_of(family, "y ~ a + b", data, new, **options))["outliers"]
+
+
+@pytest.mark.parametrize(
+    ("name", "family", "options", "advised", "remedy"),
+    [
+        ("gamma", "ols", {}, "family=gamma", ("gamma", {})),
+        ("negative_binomial", "poisson", {}, "family=negative_binomial", ("negative_binomial", {})),
+        ("negative_binomial", "negative_binomial", {"theta": 20}, "eave out `theta`", ("negative_binomial", {})),
+        ("quasi_poisson", "poisson", {}, "dispersion=estimated", ("poisson", {"dispersion": "estimated"})),
+        ("quasi_binomial", "logistic", {"weights": "trials"}, "dispersion=estimated", SOUND["quasi_binomial"][:2]),
+    ],
+)
+def test_the_distribution_that_fits_is_advised_and_leaves_no_finding(name, family, options, advised, remedy):
+    table = sound_rows(name, 600, 1)
+    assert advised in " ".join(findings(family, table, **options).values())
+    assert findings(remedy[0], table, **remedy[1]) == {}
+
+
+def test_gamma_is_not_advised_for_a_target_with_zeros():
+    found = findings("ols", sound_rows("tweedie", 600, 0))
+    assert "gamma" not in found["non_normality"]
+
+
+def test_rows_that_come_in_groups_are_advised_to_cluster():
+    assert "cluster the errors" in findings("ols", sound_rows("clustered_ols", 600, 0))["autocorrelation"]

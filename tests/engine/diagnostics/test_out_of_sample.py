@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -9,9 +10,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from betaline.engine.models.predict import predict
+from tests.engine.diagnostics.sound_models import SOUND, sound_rows
 from tests.engine.diagnostics.support import (
     assumptions_of,
     findings_of,
+    reference_fit,
     residuals_of,
     sample_of,
 )
@@ -76,3 +79,35 @@ def test_new_rows_lose_no_degrees_of_freedom(data):
             assert other.p_value == pytest.approx(stats.chi2.sf(other.statistic, freedom[1]))
     means = predict(samples[0].model, new).values
     assert other.statistic == pytest.approx(((new["count"] - means) ** 2 / means).sum())
+
+
+@pytest.mark.parametrize("name", ["gamma", "inverse_gamma", "tweedie", "probit"])
+def test_bias_and_leverage_follow_the_delta_method(name):
+    family, options, _ = SOUND[name]
+    table = sound_rows(name, 300, 0)
+    new = sound_rows(name, 100, 1)
+    sample = sample_of(family, "y ~ a + b", table, new, **options)
+    fit, dispersion = reference_fit(name, "y ~ a + b", table)
+    x = sm.add_constant(new[["a", "b"]]).to_numpy()
+    means = fit.predict(new).to_numpy()
+    gradients = x / fit.family.link.deriv(means)[:, None]
+    covariance = dispersion * fit.cov_params().to_numpy()
+    variances = dispersion * fit.family.variance(means)
+    assert_allclose(residuals_of(sample).leverage, np.diag(gradients @ covariance @ gradients.T) / variances, rtol=1e-5)
+    misses = new.y - means
+    variance = max(variances.sum(), 100 * misses.var()) + (gradients @ covariance @ gradients.T).sum()
+    assert assumptions_of(sample).statistic["bias"] == pytest.approx(misses.sum() / variance**0.5, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["gamma", "skewed_gamma", "tweedie", "negative_binomial"])
+def test_amounts_that_doubled_are_found_in_any_units(name):
+    new = sound_rows(name, 1000, 1)
+    found = findings_of(sample_of(SOUND[name][0], "y ~ a + b", sound_rows(name, 1000, 0), new.assign(y=2 * new.y)))
+    assert "too low" in found["bias"]
+
+
+def test_a_row_that_the_link_gives_no_mean_is_named_as_such():
+    table = sound_rows("inverse_gamma", 200, 0)
+    sample = sample_of("gamma", "y ~ a + b", table, table.assign(a=table.a - 20 * (table.index == 3)), link="inverse")
+    assert "the link gives a mean" in findings_of(sample)["poor_fit"]
+    assert np.flatnonzero(residuals_of(sample).fitted.isna()).tolist() == [3]

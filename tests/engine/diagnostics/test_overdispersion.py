@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 
 from betaline.engine.diagnostics.overdispersion import overdispersion
 from betaline.engine.fitting.overdispersion import score_sums, score_test
+from tests.engine.diagnostics.sound_models import sound_rows
 from tests.engine.diagnostics.support import (
     findings,
     findings_of,
@@ -112,3 +113,15 @@ def test_no_option_hides_it(data, options):
 def test_shrinkage_is_no_overdispersion(data):
     table = data.assign(y=np.random.default_rng(0).poisson(np.exp(data.a / 2)))
     assert "overdispersion" not in findings("poisson", table, "y ~ a", penalty=50)
+
+
+def test_level_for_a_negative_binomial_of_given_theta():
+    samples = (
+        sample_of("negative_binomial", "y ~ a + b", sound_rows("given_theta", 200, seed), theta=2)
+        for seed in range(150)
+    )
+    assert holds_its_level([overdispersion(sample).p_value for sample in samples])
+
+
+def test_an_estimated_theta_leaves_nothing_to_test():
+    assert "estimated" in overdispersion(sample_of("negative_binomial", "y ~ a", sound_rows("given_theta", 200, 0)))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import scipy
@@ -9,6 +10,7 @@ import scipy
 from betaline.engine.data.source import Block
 from betaline.engine.diagnostics import autocorrelation, auxiliary_regressions, out_of_sample
 from betaline.engine.diagnostics.classification import calibration
+from betaline.engine.diagnostics.clustering import cluster_effect
 from betaline.engine.diagnostics.overdispersion import overdispersion
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
@@ -89,7 +91,8 @@ def _jarque_bera(sample: Sample, _basis: Basis) -> Test:
     scaled = (sample.pearson - sample.pearson.mean()) / sample.pearson.std()
     squares = scaled * scaled
     departure = float(np.mean(squares * scaled) ** 2 + (np.mean(squares * squares) - 3) ** 2 / 4)
-    return Test.chi_squared("jarque_bera", sample.count * departure / 6, 2, departure)
+    test = Test.chi_squared("jarque_bera", sample.count * departure / 6, 2, departure)
+    return replace(test, cluster_effect=cluster_effect(sample, sample.pearson))
 
 
 def hosmer_lemeshow(sample: Sample) -> _Result:
@@ -108,4 +111,5 @@ def hosmer_lemeshow(sample: Sample) -> _Result:
     # Where a group expects next to no events the χ² is unreliable, so it then counts as no effect.
     reliable = (groups.effective_n * variances > 0.5) | (np.abs(groups.effective_n * misses) > 3)
     trusted = scipy.special.chdtrc(freedom, parts[reliable].sum()) < 0.01
-    return Test.chi_squared("hosmer_lemeshow", parts.sum(), freedom, np.abs(misses).max() * trusted)
+    test = Test.chi_squared("hosmer_lemeshow", parts.sum(), freedom, np.abs(misses).max() * trusted)
+    return replace(test, cluster_effect=cluster_effect(sample, sample.weights * (sample.y - sample.fitted)))

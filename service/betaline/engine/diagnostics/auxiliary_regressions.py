@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
 from betaline.engine.data.frame import Input
 from betaline.engine.data.source import Block, Source
+from betaline.engine.diagnostics.clustering import cluster_effect
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.formula.design import is_one_number
@@ -24,12 +24,14 @@ class _AuxiliaryRegression:
     """Extra columns and a response, each net of the design: their sums of products, the response last.
 
     `score_variances` is the covariance of the extra columns' products with the response, up to the dispersion.
+    `cluster_effects` say, for each extra column, how many times clusters of rows inflate that variance.
     """
 
     products: Floats
     sizes: Floats
     explained_by_design: float
     score_variances: Floats
+    cluster_effects: Floats
 
     def extra_squares(self, columns: slice) -> tuple[float, int]:
         """The sum of squares that these extra columns explain, and how many of them are new."""
@@ -54,16 +56,24 @@ def _regress(source: Source, basis: Basis, added: AddedColumns, response: Floats
     products = sums[:, : len(sums)]
     along = sums[:, len(sums) :] @ basis.whitener
     net = np.nan_to_num(products - along @ along.T)
-    return _AuxiliaryRegression(net, products.diagonal(), float(along[-1] @ along[-1]), net[:-1, :-1])
+    return _AuxiliaryRegression(
+        net, products.diagonal(), float(along[-1] @ along[-1]), net[:-1, :-1], np.ones(len(net) - 1)
+    )
 
 
 def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _AuxiliaryRegression:
     """Under case weights the scores' covariance is a sandwich, on the scale of the mean design effect."""
     source = sample.working
     regression = _regress(source, basis, added, source.spread(sample.working_residuals))
-    if not sample.has_case_weights:
+    if not (sample.has_case_weights or source.groups):
         return regression
     slopes = source.sweep(lambda block: block.x.project(block.weigh(added(block)))) @ basis.whitener @ basis.whitener.T
+    if source.groups:
+        nets = np.hstack(source.sweep(lambda block: [block.weigh(added(block) - block.x.times(slopes))]))
+        inflations = [cluster_effect(sample, net * sample.working_residuals) for net in nets]
+        regression = replace(regression, cluster_effects=np.array(inflations))
+    if not sample.has_case_weights:
+        return regression
     effects = source.spread(sample.design_effects / sample.mean_design_effect)
 
     def meat(block: Block) -> Floats:
@@ -89,13 +99,14 @@ def _added_variable_test(
     residual_freedom = sample.count - basis.rank - freedom
     if freedom == 0 or residual_freedom < 1 or regression.unexplained <= 1e-10 * regression.sizes[-1]:
         return Test(name)
-    if not sample.estimates_dispersion:
+    if sample.estimates_dispersion:
+        dispersion = max(regression.unexplained - extra_squares, 1e-15 * extra_squares) / residual_freedom
+        statistic = ratio(extra_squares / freedom, dispersion * sample.mean_design_effect)
+        test = Test.f(name, statistic, freedom, residual_freedom, ratio(extra_squares, regression.unexplained))
+    else:
         score = extra_squares / sample.mean_design_effect
-        return Test.chi_squared(name, score, freedom, score / sample.count)
-    dispersion = max(regression.unexplained - extra_squares, 1e-15 * extra_squares) / residual_freedom
-    statistic = ratio(extra_squares / freedom, dispersion * sample.mean_design_effect)
-    p_value = float(scipy.special.fdtrc(freedom, residual_freedom, statistic))
-    return Test(name, statistic, p_value, freedom, ratio(extra_squares, regression.unexplained))
+        test = Test.chi_squared(name, score, freedom, score / sample.count)
+    return replace(test, cluster_effect=float(regression.cluster_effects[columns].max()))
 
 
 def reset(sample: Sample, basis: Basis) -> Test:
@@ -168,7 +179,8 @@ def breusch_pagan(sample: Sample, basis: Basis) -> Test:
     if freedom == 0 or np.ptp(squares) < 1e-12:
         return Test("breusch_pagan")
     share = ratio(regression.explained_by_design + extra_squares, centered @ centered)
-    return Test.chi_squared("breusch_pagan", sample.count * share, freedom, share)
+    test = Test.chi_squared("breusch_pagan", sample.count * share, freedom, share)
+    return replace(test, cluster_effect=cluster_effect(sample, squares))
 
 
 def residual_trend(sample: Sample) -> float:

@@ -5,10 +5,9 @@ A finding needs both a small p-value and an effect worth acting on, so that a so
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from betaline.caching import cached_property
 from betaline.engine.diagnostics.assumptions import hosmer_lemeshow, run_tests
@@ -33,6 +32,7 @@ _FROM_THE_FIT = (
     "perfect_fit",
     "no_residual_df",
 )
+_OF_INDEPENDENT_ROWS = ("reset", "hosmer_lemeshow", "breusch_pagan", "jarque_bera")
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,15 @@ class Diagnosis:
 
     def _failed(self, name: str, least_effect: float, level: float = LEVEL) -> Test | None:
         test = next((test for test in self.tests if test.name == name), None)
-        if test and name in ("reset", "hosmer_lemeshow"):
-            test = self._net_of_dispersion(test)
+        if test and name in _OF_INDEPENDENT_ROWS:
+            test = test.discounted(self._unmodelled_dispersion)
         return test if test and test.p_value < level and test.effect > least_effect else None
 
-    def _net_of_dispersion(self, test: Test) -> Test:
-        """Overdispersion inflates every χ² that trusts the model's variance, so it would be found several times."""
+    @property
+    def _unmodelled_dispersion(self) -> float:
+        """It inflates every χ² that trusts the model's variance, so it would be found several times."""
         excess = self._overdispersion
-        if excess is None or test.df is None:
-            return test
-        return replace(test, p_value=float(scipy.special.chdtrc(test.df, test.statistic / (1 + excess.effect))))
+        return 1 if excess is None else 1 + excess.effect
 
     def _new_rows(self) -> Iterator[Notice]:
         sample = self.sample
@@ -109,7 +108,11 @@ class Diagnosis:
 
     def _shape(self) -> Iterator[Notice]:
         remedies = self._remedies
-        curved = [self._net_of_dispersion(test) for test in curvature_tests(self.sample) if np.isfinite(test.p_value)]
+        curved = [
+            test.discounted(self._unmodelled_dispersion)
+            for test in curvature_tests(self.sample)
+            if np.isfinite(test.p_value)
+        ]
         worst = max(curved, key=lambda test: test.statistic, default=None)
         if worst and worst.p_value * len(curved) < LEVEL and worst.effect > 0.002:
             advice = either(square_of(worst.name), "transform it")
@@ -141,23 +144,29 @@ class Diagnosis:
                 f"Neighbouring rows have related residuals ({_p(test)}), which matters if they are in time order. "
             )
             advice = either(remedies.covariance("hac"), remedies.lag or "add a term for what changes over time")
+            if remedies.covariance("hac"):
+                advice += " If they come in groups, such as firms, cluster the errors by that column instead."
             yield Notice("autocorrelation", message + advice)
         if test := self._overdispersion:
             yield from self._excess_spread(test)
         if recipe.family.likelihood and (test := self._failed("jarque_bera", 0.1, 1e-5)):
             message = f"The residuals are skewed or heavy-tailed (Jarque-Bera, {_p(test)}), so prediction intervals "
-            yield Notice("non_normality", f"{message}mislead. {either(remedies.logarithm, remedies.robust_fit)}")
+            advice = either(remedies.gamma, remedies.logarithm, remedies.robust_fit)
+            yield Notice("non_normality", f"{message}mislead. {advice}")
 
     def _uneven_spread(self, test: Test) -> Notice:
         remedies = self._remedies
         seen = f"The residuals' spread changes with the predictors (Breusch-Pagan, {_p(test)})"
         if not self.sample.model.recipe.covariance.is_robust:
-            advice = either(remedies.covariance("hc3") or remedies.precision_weights, remedies.logarithm)
+            advice = either(
+                remedies.covariance("hc3") or remedies.precision_weights, remedies.gamma, remedies.logarithm
+            )
             return Notice("heteroscedasticity", f"{seen}, so errors and intervals mislead. {advice}")
+        advice = either(remedies.gamma, remedies.logarithm, remedies.precision_weights)
         return Notice(
             "prediction_intervals",
             f"{seen}. The robust standard errors allow for that, but prediction intervals do not: they are too narrow "
-            f"for some rows and too wide for others. {either(remedies.logarithm, remedies.precision_weights)}",
+            f"for some rows and too wide for others. {advice}",
         )
 
     def _excess_spread(self, test: Test) -> Iterator[Notice]:
@@ -179,7 +188,8 @@ class Diagnosis:
                 f"Prediction intervals and the probabilities of counts assume {usual} spread under any covariance "
                 f"or penalty, so they are about {(1 + test.effect) ** 0.5:.2g} times too narrow."
             )
-        yield Notice("overdispersion", " ".join([*sentences, either(MISSING_TERM)]))
+        advice = either(self._remedies.wider_distribution, self._remedies.estimated_dispersion, MISSING_TERM)
+        yield Notice("overdispersion", " ".join([*sentences, advice]))
 
     def _rows(self) -> Iterator[Notice]:
         sample = self.sample

@@ -1,15 +1,17 @@
 """The rows that stand out: far from the fit, far from the other rows, or both."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy
 
+from betaline.engine.diagnostics.out_of_sample import training_dispersion
 from betaline.engine.diagnostics.residuals import Residuals
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import LEVEL
 from betaline.engine.diagnostics.weighting import class_weights
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.huber import NORMAL_QUARTILE
 from betaline.engine.numerics.significance import two_sided_p
 
@@ -49,8 +51,30 @@ def unusual_rows(sample: Sample, residuals: Residuals, *, overdispersed: bool, l
     freedom = rows - rank - sample.is_training if sample.estimates_dispersion else np.inf
     far = np.flatnonzero(outlying)
     outliers = far[sample.count * two_sided_p(distance[far], freedom) < LEVEL]
+    if sample.estimates_dispersion and not sample.has_additive_errors and sample.model.classes is None:
+        outliers = outliers[_beyond_the_quantiles(sample, outliers)]
     outliers = outliers[np.argsort(-influence[outliers], kind="stable")]
     return UnusualRows(chosen, _KINDS[2 * outlying[chosen] + levered[chosen]].tolist(), outliers)
+
+
+def _beyond_the_quantiles(sample: Sample, rows: Ints) -> Bools:
+    """The tails of a very skewed distribution are no normal's, so its own quantiles have the last word.
+
+    A wild row would hide behind its own dispersion, so they are taken at that of the other rows, plus three standard
+    errors, since a few large rows decide it.
+    """
+    squares = sample.pearson**2
+    others = max(sample.count - 1, 1)
+    dispersion = (squares.sum() - squares[rows]) / others
+    spread = np.sqrt(np.maximum((squares @ squares - squares[rows] ** 2) / others - dispersion**2, 0))
+    if not sample.is_training:
+        dispersion = np.full(len(rows), training_dispersion(sample))
+    dispersion += 3 * spread / np.sqrt(_size_of_fit(sample)[0])
+    quantile = partial(
+        sample.glm.distribution.quantile, mean=sample.fitted[rows], dispersion=dispersion / sample.weights[rows]
+    )
+    tail = LEVEL / (2 * sample.count)
+    return np.asarray(~((quantile(tail) <= sample.y[rows]) & (sample.y[rows] <= quantile(1 - tail))))
 
 
 def _size_of_fit(sample: Sample) -> tuple[int, int]:

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from betaline.engine.data.memory import MemorySource
+from betaline.engine.diagnostics.clustering import cluster_effect
 from betaline.engine.diagnostics.sample import WEIGHT_RANGE, Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.numerics.arrays import Floats, ratio
@@ -63,7 +64,8 @@ def bias(sample: Sample) -> Test | str:
     expected = training_dispersion(sample) * float(weights @ (sample.variances * sample.design_effects))
     # The larger of the two, so that noisier rows do not pass for biased ones.
     noise = float(np.fmax(seen, np.nan if sample.was_exact else expected))
-    statistic = ratio(total, np.sqrt(noise + _variance_of_total(sample, noise)))
+    variance = noise * cluster_effect(sample, weights * residuals) + _variance_of_total(sample, noise)
+    statistic = ratio(total, np.sqrt(variance))
     freedom = training_freedom(sample) if sample.model.rows else sample.count - 1
     p_value = float(two_sided_p(np.array(statistic), freedom if sample.estimates_dispersion else np.inf))
     effect = ratio(abs(total), np.sqrt(noise * weights.sum() / sample.mean_design_effect))
@@ -106,10 +108,11 @@ def prediction_error(sample: Sample) -> Test | str:
         return _NO_ERROR
     if sample.was_exact:
         return "The training fit was essentially perfect, so it has no error to compare with."
+    inflation = cluster_effect(sample, sample.deviances)
     if sample.has_additive_errors:
         freedom = training_freedom(sample)
         statistic = ratio(_net_squares(sample) / sample.count, ratio(trained, freedom))
-        p_value = float(scipy.special.fdtrc(sample.count, freedom, statistic))
+        p_value = float(scipy.special.fdtrc(sample.count / inflation, freedom / inflation, statistic))
         return Test("prediction_error", statistic, p_value, sample.count, statistic - 1)
     if sample.count < _FEWEST_DEVIANCES:
         return f"Deviances are too skewed to compare on fewer than {_FEWEST_DEVIANCES} rows."
@@ -117,7 +120,8 @@ def prediction_error(sample: Sample) -> Test | str:
     optimism = 2 * model.coefficients.size * training_dispersion(sample) if sample.is_likelihood_fit else 0
     usual = (trained + optimism) / model.rows.used
     mean = sample.deviances.mean()
-    statistic = ratio(mean - usual, np.sqrt(sample.deviances.var(ddof=1) * (1 / sample.count + 1 / model.rows.used)))
+    variance = inflation * sample.deviances.var(ddof=1) * (1 / sample.count + 1 / model.rows.used)
+    statistic = ratio(mean - usual, np.sqrt(variance))
     p_value = float(scipy.special.stdtr(sample.count - 1, -statistic))
     return Test("prediction_error", statistic, p_value, effect=ratio(mean, usual) - 1)
 

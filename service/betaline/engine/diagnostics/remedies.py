@@ -1,22 +1,27 @@
 """Advice that the model at hand can take: options that its family accepts, and formulas in its own names.
 
 No remedy undoes another. Nothing leads from a robust family back to least squares, from a robust covariance to a fit
-that cannot have one, or from a penalty to none.
+that cannot have one, from a penalty to none, or from a wider distribution back to the normal or the Poisson.
 """
 
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import scipy
 
 from betaline.engine.diagnostics.auxiliary_regressions import curvable_inputs, extends_design, plain_inputs
 from betaline.engine.diagnostics.sample import Sample
-from betaline.engine.fitting.options import FOLDS, PENALTY, SELECT
+from betaline.engine.fitting.glm_options import DISPERSION
+from betaline.engine.fitting.options import COVARIANCE, FOLDS, PENALTY, SELECT
 from betaline.engine.formula.syntax import Symbol, columns_of, source_of
 from betaline.engine.formula.variables import column_uses, is_plain
+from betaline.engine.options import Option, Value
+from betaline.errors import InvalidInputError
 
 _MOST_LAGS = 3
 _INPUTS_TRIED = 5
+_NOTABLE_SKEWNESS = 0.5
 MISSING_TERM = "look for a term that the model lacks"
 
 
@@ -40,6 +45,16 @@ class Remedies:
     def _accepts(self, option: str) -> bool:
         return option in self.sample.model.recipe.family.accepts
 
+    def _allows(self, option: Option[Value], value: Value) -> bool:
+        """Beside the fit's other options, apart from `select`, which a remedy may ask to leave out."""
+        recipe = self.sample.model.recipe
+        given = {name: kept for name, kept in recipe.options.given.items() if name != SELECT.name}
+        try:
+            recipe.family.check(recipe.family.options_with(given | {option.name: value}), [])
+        except InvalidInputError:
+            return False
+        return True
+
     @property
     def _target(self) -> str:
         return source_of(self.sample.model.encoding.specification.target)
@@ -49,7 +64,7 @@ class Remedies:
         return not self.sample.model.recipe.covariance.is_robust
 
     def _other_fit(self, change: str) -> str:
-        """Neither a penalty nor a robust family can select terms."""
+        """Neither a penalty, nor a robust family, nor a quasi-likelihood can select terms."""
         selects = self.sample.model.recipe.options[SELECT] is not None
         return f"refit with {change}" + (", leaving out `select`" if selects else "")
 
@@ -64,7 +79,7 @@ class Remedies:
         if sample.is_shrunk or sample.model.recipe.family.resists_outliers:
             return None
         if self._accepts("covariance"):
-            return f"refit with covariance={kind}"
+            return f"refit with covariance={kind}" if self._allows(COVARIANCE, kind) else None
         return self._other_family(f"ols and covariance={kind}") if sample.has_additive_errors else None
 
     @property
@@ -73,6 +88,29 @@ class Remedies:
         if model.recipe.roles.offset or not is_plain(model.encoding.specification.target):
             return None
         return f"model log({self._target})" if self.sample.has_additive_errors and self.sample.y.min() > 0 else None
+
+    @property
+    def gamma(self) -> str | None:
+        """For least squares on a positive target that is skewed to the right. Unlike a logarithm, it keeps the mean."""
+        sample = self.sample
+        if not (self.logarithm and sample.is_likelihood_fit and scipy.stats.skew(sample.y) > _NOTABLE_SKEWNESS):
+            return None
+        return "refit with family=gamma"
+
+    @property
+    def wider_distribution(self) -> str | None:
+        """For whole counts, which have a likelihood to estimate their spread by."""
+        sample = self.sample
+        distribution = sample.glm.distribution
+        if sample.model.classes is not None or (sample.y != np.floor(sample.y)).any():
+            return None
+        if distribution.has_poisson_variance:
+            return "refit with family=negative_binomial"
+        return next((f"leave out `{name}`, so that it is estimated" for name in distribution.shape), None)
+
+    @property
+    def estimated_dispersion(self) -> str | None:
+        return self._other_fit("dispersion=estimated") if self._allows(DISPERSION, "estimated") else None
 
     @property
     def precision_weights(self) -> str | None:
@@ -129,7 +167,9 @@ class Remedies:
     def penalty(self) -> str | None:
         if not self._is_classical or self.sample.count < 2 * self.sample.model.recipe.options[FOLDS]:
             return None
-        return self._other_fit("penalty=cv" if self._accepts("penalty") else "family=ridge")
+        if not self._accepts("penalty"):
+            return self._other_fit("family=ridge")
+        return self._other_fit("penalty=cv") if self._allows(PENALTY, "cv") else None
 
     @property
     def newer_rows(self) -> str | None:
