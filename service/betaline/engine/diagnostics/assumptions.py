@@ -92,7 +92,7 @@ def _jarque_bera(sample: Sample, _basis: Basis) -> Test:
     squares = scaled * scaled
     departure = float(np.mean(squares * scaled) ** 2 + (np.mean(squares * squares) - 3) ** 2 / 4)
     test = Test.chi_squared("jarque_bera", sample.count * departure / 6, 2, departure)
-    return replace(test, cluster_effect=cluster_effect(sample, sample.pearson))
+    return replace(test, inflation=cluster_effect(sample, sample.pearson))
 
 
 def hosmer_lemeshow(sample: Sample) -> _Result:
@@ -112,4 +112,4 @@ def hosmer_lemeshow(sample: Sample) -> _Result:
     reliable = (groups.effective_n * variances > 0.5) | (np.abs(groups.effective_n * misses) > 3)
     trusted = scipy.special.chdtrc(freedom, parts[reliable].sum()) < 0.01
     test = Test.chi_squared("hosmer_lemeshow", parts.sum(), freedom, np.abs(misses).max() * trusted)
-    return replace(test, cluster_effect=cluster_effect(sample, sample.weights * (sample.y - sample.fitted)))
+    return replace(test, inflation=cluster_effect(sample, sample.weights * (sample.y - sample.fitted)))

@@ -24,14 +24,14 @@ class _AuxiliaryRegression:
     """Extra columns and a response, each net of the design: their sums of products, the response last.
 
     `score_variances` is the covariance of the extra columns' products with the response, up to the dispersion.
-    `cluster_effects` say, for each extra column, how many times clusters of rows inflate that variance.
+    `inflations` say, for each extra column, how many times clusters or long tails inflate that variance.
     """
 
     products: Floats
     sizes: Floats
     explained_by_design: float
     score_variances: Floats
-    cluster_effects: Floats
+    inflations: Floats
 
     def extra_squares(self, columns: slice) -> tuple[float, int]:
         """The sum of squares that these extra columns explain, and how many of them are new."""
@@ -65,22 +65,22 @@ def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _Au
     """Under case weights the scores' covariance is a sandwich, on the scale of the mean design effect."""
     source = sample.working
     regression = _regress(source, basis, added, source.spread(sample.working_residuals))
-    if not (sample.has_case_weights or source.groups):
+    distribution = sample.glm.distribution
+    has_long_tails = bool(distribution.extra_parameters or distribution.shape) and not distribution.has_additive_errors
+    if not (sample.has_case_weights or source.groups or has_long_tails):
         return regression
     slopes = source.sweep(lambda block: block.x.project(block.weigh(added(block)))) @ basis.whitener @ basis.whitener.T
-    if source.groups:
-        nets = np.hstack(source.sweep(lambda block: [block.weigh(added(block) - block.x.times(slopes))]))
-        inflations = [cluster_effect(sample, net * sample.working_residuals) for net in nets]
-        regression = replace(regression, cluster_effects=np.array(inflations))
-    if not sample.has_case_weights:
-        return regression
-    effects = source.spread(sample.design_effects / sample.mean_design_effect)
-
-    def meat(block: Block) -> Floats:
-        net = added(block) - block.x.times(slopes)
-        return block.weigh(net * effects[block.rows]) @ net.T
-
-    return replace(regression, score_variances=np.nan_to_num(source.sweep(meat)))
+    nets = np.hstack(source.sweep(lambda block: [added(block) - block.x.times(slopes)]))
+    if sample.has_case_weights:
+        weights = sample.working_weights * sample.design_effects / sample.mean_design_effect
+        regression = replace(regression, score_variances=np.nan_to_num(nets * weights @ nets.T))
+    scores = nets * (sample.working_weights * sample.working_residuals)
+    inflations = np.array([cluster_effect(sample, of_column) for of_column in scores])
+    if has_long_tails:  # one large row far out can make a score, and then it makes most of its variance too
+        dispersion = regression.unexplained / sample.count if sample.estimates_dispersion else 1
+        expected = dispersion * sample.mean_design_effect * regression.score_variances.diagonal()
+        inflations *= np.fmax(np.square(scores).sum(axis=1) / expected, 1)
+    return replace(regression, inflations=inflations)
 
 
 def extends_design(sample: Sample, column: Floats) -> bool:
@@ -106,7 +106,7 @@ def _added_variable_test(
     else:
         score = extra_squares / sample.mean_design_effect
         test = Test.chi_squared(name, score, freedom, score / sample.count)
-    return replace(test, cluster_effect=float(regression.cluster_effects[columns].max()))
+    return replace(test, inflation=float(regression.inflations[columns].max()))
 
 
 def reset(sample: Sample, basis: Basis) -> Test:
@@ -180,7 +180,7 @@ def breusch_pagan(sample: Sample, basis: Basis) -> Test:
         return Test("breusch_pagan")
     share = ratio(regression.explained_by_design + extra_squares, centered @ centered)
     test = Test.chi_squared("breusch_pagan", sample.count * share, freedom, share)
-    return replace(test, cluster_effect=cluster_effect(sample, squares))
+    return replace(test, inflation=cluster_effect(sample, squares))
 
 
 def residual_trend(sample: Sample) -> float:

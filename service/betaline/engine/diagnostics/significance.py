@@ -12,8 +12,8 @@ LEVEL = 0.003  # that a test must pass below to count as a finding
 class Test:
     """`effect` is the size of the departure, on a scale of the test's own, so that trifles can be let pass.
 
-    An F test has a finite `df_denominator`. `p_value` takes the rows to be independent, and `cluster_effect` is
-    about how many times too large their clusters make the statistic.
+    An F test has a finite `df_denominator`. `p_value` takes the rows to be independent, and `inflation` is
+    about how many times too large clusters or long tails make the statistic.
     """
 
     name: str
@@ -22,7 +22,7 @@ class Test:
     df: int | None = None
     effect: float = np.nan
     df_denominator: float = np.inf
-    cluster_effect: float = 1.0
+    inflation: float = 1.0
 
     @classmethod
     def chi_squared(cls, name: str, statistic: float, df: int, effect: float) -> "Test":
@@ -34,11 +34,11 @@ class Test:
         return cls(name, statistic, p_value, df, effect, df_denominator)
 
     def discounted(self, dispersion: float) -> "Test":
-        """With a p-value that allows for clusters and for an unmodelled `dispersion`, after Rao and Scott (1981)."""
-        inflation = self.cluster_effect * dispersion
+        """With a p-value that allows for `inflation` and for an unmodelled `dispersion`, after Rao and Scott (1981)."""
+        inflation = self.inflation * dispersion
         if self.df is None or inflation == 1:
             return self
         if self.df_denominator == np.inf:
             return replace(self, p_value=float(scipy.special.chdtrc(self.df, self.statistic / inflation)))
-        freedom = self.df_denominator / inflation
-        return replace(self, p_value=float(scipy.special.fdtrc(self.df, freedom, self.statistic / inflation)))
+        p_value = scipy.special.fdtrc(self.df, self.df_denominator, self.statistic / inflation)
+        return replace(self, p_value=float(p_value))
