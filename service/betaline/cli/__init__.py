@@ -4,12 +4,27 @@ import click
 
 from betaline import __version__
 from betaline.cli.client import betas, fit, loadings, models, predict
+from betaline.cli.lifecycle import export, import_model, promote, refit
 from betaline.cli.serve import serve
 from betaline.cli.upkeep import backup, restore, verify
 
 
 @click.group(
-    commands=[serve, fit, predict, betas, loadings, models, backup, restore, verify],
+    commands=[
+        serve,
+        fit,
+        predict,
+        betas,
+        loadings,
+        models,
+        refit,
+        promote,
+        export,
+        import_model,
+        backup,
+        restore,
+        verify,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -19,18 +19,20 @@ _PAGES = ("html", "text")
 _PREDICTION_COLUMNS = ("id", "predictions", "lower", "upper", "link", "odds", "mode", "extrapolation")
 
 
+url_option = click.option(
+    "--url", envvar="BETALINE_URL", default="http://127.0.0.1:8000", show_default=True, show_envvar=True
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the server's JSON.")
+
+
 def _client_options(command: Callable[..., None]) -> Callable[..., None]:
-    url = click.option(
-        "--url", envvar="BETALINE_URL", default="http://127.0.0.1:8000", show_default=True, show_envvar=True
-    )
-    as_json = click.option("--json", "as_json", is_flag=True, help="Print the server's JSON.")
     output = click.option(
         "--output",
         "-o",
         type=click.Path(dir_okay=False, path_type=Path),
         help="Save the result, in the format of the file's extension.",
     )
-    return url(as_json(output(command)))
+    return url_option(json_option(output(command)))
 
 
 def _ask(
@@ -91,6 +93,12 @@ def predict(ref: str, data: str, **options: Any) -> None:
                 columns[f"P({label})"] = [row and row[at] for row in answer[key]]
         for term in next(filter(None, answer.get("contributions", ())), ()):
             columns[term] = [row and row[term] for row in answer["contributions"]]
+        if "points" in answer:
+            columns["points"] = answer["points"]
+        if "reasons" in answer:
+            columns["reasons"] = [
+                (row and ", ".join(each["input"] for each in row)) or None for row in answer["reasons"]
+            ]
         rows = enumerate(zip(*columns.values(), strict=True), 1)
         show_table([{"row": number, **dict(zip(columns, row, strict=True))} for number, row in rows])
         show_warnings(answer["warnings"])

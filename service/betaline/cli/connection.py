@@ -25,9 +25,10 @@ def send(
     fields: Mapping[str, Any] | None = None,
     tables: Mapping[str, Sequence[str]] | None = None,
     query: Mapping[str, Any] | None = None,
+    document: bytes | None = None,
     as_job: bool = False,
 ) -> httpx.Response:
-    """A table is a file's path, `-` for standard input, or `dataset:NAME`."""
+    """A table is a file's path, `-` for standard input, or `dataset:NAME`. A JSON `document` takes a form's place."""
     key = os.environ.get("BETALINE_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise click.ClickException("BETALINE_API_KEY holds a character that no key has.")
@@ -38,9 +39,12 @@ def send(
             client = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(None, connect=10))
             stack.enter_context(client)
             parts = [(name, _part(source, stack)) for name, sources in (tables or {}).items() for source in sources]
+            if not parts:  # httpx makes a form multipart only if it has files
+                parts = [(name, (None, form.pop(name))) for name in list(form)]
             headers = {"Prefer": "respond-async"} if as_job else {}
+            headers |= {} if document is None else {"Content-Type": "application/json"}
             request = client.build_request(
-                method, path, data=form or None, files=parts or None, params=query, headers=headers
+                method, path, content=document, data=form or None, files=parts or None, params=query, headers=headers
             )
             with _progress(request):
                 response = client.send(request)

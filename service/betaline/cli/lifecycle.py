@@ -1,0 +1,90 @@
+"""Clients that carry a model through its life: refit it, promote it, and move it to another server."""
+
+import json
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from betaline.cli.client import _ask, _client_options, json_option, url_option
+from betaline.cli.display import show_warnings
+from betaline.cli.options import SchemaCommand
+from betaline.terminal import printable
+
+
+def _path(ref: str) -> str:
+    return f"/v1/models/{quote(ref, safe='@')}"
+
+
+@click.command(cls=SchemaCommand, schema="models:RefitRequest", skip=("data",))
+@click.argument("ref", metavar="MODEL")
+@click.argument("data", metavar="[FILE]", required=False)
+@_client_options
+def refit(ref: str, data: str | None, **options: Any) -> None:
+    """Fit MODEL's recipe to FILE (or - or dataset:NAME), or else to its source dataset, as the next version."""
+    tables = {} if data is None else {"data": (data,)}
+    if response := _ask("POST", f"{_path(ref)}/refit", options | tables, page="text", as_job=True):
+        click.echo(response.text, nl=False)
+
+
+@click.command()
+@click.argument("ref", metavar="MODEL")
+@click.argument("alias")
+@click.option(
+    "--replaces", type=click.IntRange(0), help="Fail unless ALIAS points at this version now; 0 if it must be new."
+)
+@url_option
+@json_option
+def promote(ref: str, alias: str, replaces: int | None, url: str, as_json: bool) -> None:
+    """Point ALIAS at MODEL: name@3, name@other-alias, or name for the latest version."""
+    from betaline.cli.connection import send
+
+    model = send(url, "GET", _path(ref)).json()
+    path = f"{_path(model['name'])}/aliases/{quote(alias, safe='')}"
+    fields = {"version": model["version"], "replaces": replaces}
+    response = send(url, "PUT", path, document=json.dumps(fields).encode())
+    previous = response.json()["previous_version"]
+    before = "" if previous is None else f", in place of version {previous}"
+    said = printable(f"{model['name']}@{alias} is now version {model['version']}{before}.")
+    click.echo(response.content if as_json else said)
+
+
+@click.command()
+@click.argument("ref", metavar="MODEL")
+@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Save it, in place of printing.")
+@url_option
+def export(ref: str, output: Path | None, url: str) -> None:
+    """Export MODEL as a JSON document that `import` takes."""
+    from betaline.cli.connection import send
+
+    response = send(url, "GET", f"{_path(ref)}/export")
+    if output is None:
+        click.echo(response.content)
+        return
+    with click.open_file(output, "wb", lazy=True) as file:
+        file.write(response.content)
+    click.echo(f"Saved {output}", err=True)
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(allow_dash=True))
+@click.option("--name", help="Store it under this name, in place of the one in the file.")
+@url_option
+@json_option
+def import_model(file: str, name: str | None, url: str, as_json: bool) -> None:
+    """Store the exported model, or the bare coefficients, in FILE (or -) as the next version of its name."""
+    from betaline.cli.connection import send
+
+    try:
+        with click.open_file(file, "rb") as opened:
+            document = opened.read()
+    except OSError as error:
+        raise click.ClickException(f"Cannot read {file}: {error.strerror}.") from error
+    response = send(url, "POST", "/v1/models/import", document=document, query={"name": name} if name else {})
+    if as_json:
+        click.echo(response.content)
+        return
+    model = response.json()
+    click.echo(printable(f"Imported {model['name']}@{model['version']}: {model['family']}, {model['formula']}"))
+    show_warnings(model["warnings"])
