@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.data.frame import Label, level_name
+from betaline.engine.data.frame import Categorical, Label, level_name
 from betaline.engine.models.reasons import Reasons
 from betaline.engine.numerics.arrays import Bools, Floats
-from betaline.tables.columns import Coded
 from betaline.tables.writing import Values, as_list
 
 
@@ -23,10 +22,10 @@ class Vector:
 
     key: str
     column: str
-    values: Floats | Coded
+    values: Floats | Categorical
 
     def json(self, valid: Bools) -> Any:
-        return self.values.values() if isinstance(self.values, Coded) else np.ascontiguousarray(self.values)
+        return self.values.values() if isinstance(self.values, Categorical) else np.ascontiguousarray(self.values)
 
     def columns(self) -> dict[str, Values]:
         return {self.column: self.values}
@@ -94,7 +93,7 @@ class RankedReasons:
     def columns(self) -> dict[str, Values]:
         columns: dict[str, Values] = {}
         for rank, (ranked, amounts) in enumerate(zip(self.reasons.ranked, self.reasons.amounts, strict=True), 1):
-            columns[f"reason[{rank}]"] = Coded(ranked, self.reasons.inputs)
+            columns[f"reason[{rank}]"] = Categorical(ranked, self.reasons.inputs)
             columns[f"reason_amount[{rank}]"] = amounts
         return columns
 

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from betaline.engine.data.dataset import Dataset, in_partition
-from betaline.engine.data.frame import ColumnNeeds, Frame, level_name
+from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_name
 from betaline.engine.models.fit import fit
 from betaline.engine.models.model import Model
 from betaline.engine.models.recipe import Recipe
@@ -23,7 +23,7 @@ from betaline.operations.frames import FrameDigest, frame_sha256, frame_table, r
 from betaline.operations.row_groups import OpenDataset
 from betaline.operations.services import Services
 from betaline.tables.column_types import InferredType, TypedColumn, count_texts, padded, representative_sample
-from betaline.tables.columns import Coded, Column
+from betaline.tables.columns import Column
 from betaline.tables.stored import RowGroup, StoredTable
 from betaline.tables.table import Table, check_name_lengths
 
@@ -177,7 +177,7 @@ def _infer_types(
     for spelling, column in frame.categories.items():
         if (name := whole.find(spelling)) in counts:
             services.fit_limits.check_levels(spelling, most if len(counts[name]) >= most else 0)
-            labels = dict(zip(counts[name], Coded(column.codes, column.labels).values(), strict=False))
+            labels = dict(zip(counts[name], Categorical(column.codes, column.labels).values(), strict=False))
             inferred_types[name] = InferredType("number" if name in numeric else "category", labels)
     return inferred_types
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from betaline.tables.columns import Coded, Column, Kind, code_cells
+from betaline.engine.data.frame import Categorical
+from betaline.tables.columns import Column, Kind, code_cells
 from betaline.tables.context import Cells, Floats, Label
 
 _SAMPLE_ROWS = 100_000
@@ -44,7 +45,7 @@ class TypedColumn(Column):
     def numbers(self) -> Floats:
         return self._text.numbers()
 
-    def labels(self, known: Container[str] | None = None) -> Coded:
+    def labels(self, known: Container[str] | None = None) -> Categorical:
         coded = code_cells(self.arrow())
         return coded.relabel([self._inferred.labels[str(text)] for text in coded.labels])
 

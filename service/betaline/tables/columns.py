@@ -19,13 +19,12 @@ Kind: TypeAlias = Literal["number", "category", "date"]
 
 
 Coded = Categorical
-code_values = Categorical.of
 
 
-def code_cells(cells: Cells) -> Coded:
+def code_cells(cells: Cells) -> Categorical:
     encoded = pc.dictionary_encode(cells)
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-    return Coded(pc.fill_null(encoded.indices, -1).to_numpy(), encoded.dictionary.to_pylist())
+    return Categorical(pc.fill_null(encoded.indices, -1).to_numpy(), encoded.dictionary.to_pylist())
 
 
 def number_label(value: float) -> Label | None:
@@ -50,7 +49,7 @@ class Column(ABC):
         """What the column holds, judged by all of its cells."""
 
     @abstractmethod
-    def labels(self, known: Container[str] | None = None) -> Coded:
+    def labels(self, known: Container[str] | None = None) -> Categorical:
         """`known` holds a model's levels: a cell spelt like one is that level, whatever else it looks like."""
 
     @abstractmethod
@@ -72,7 +71,7 @@ class Column(ABC):
         """Whether the cells are numbers, typos aside, whatever type they were sent as."""
         return self.kind() == "number"
 
-    def texts(self) -> Coded:
+    def texts(self) -> Categorical:
         return self.labels()
 
     def dates(self) -> Dates:
@@ -93,7 +92,9 @@ class Column(ABC):
         self.context.reading.date_formats[self.name] = reading.name
         return dates
 
-    def refuse_cells(self, code: str, coded: Coded, wrong: Bools, fault: str, advice: str = "") -> InvalidInputError:
+    def refuse_cells(
+        self, code: str, coded: Categorical, wrong: Bools, fault: str, advice: str = ""
+    ) -> InvalidInputError:
         def describe(row: int) -> str:
             return f"{quoted(coded.labels[coded.codes[row]])} {fault}"
 
@@ -140,7 +141,7 @@ class NumberColumn(Column):
     def _is_decimal(self) -> bool:
         return bool(pa.types.is_decimal(self.arrow().type))
 
-    def labels(self, known: Container[str] | None = None) -> Coded:
+    def labels(self, known: Container[str] | None = None) -> Categorical:
         cells, numbers = self.arrow(), self.numbers()
         if self._is_decimal:
             coded = code_cells(pc.if_else(np.isnan(numbers), None, pc.cast(cells, pa.string())))
@@ -157,21 +158,21 @@ class NumberColumn(Column):
 class CategoryColumn(Column):
     """Booleans, and Arrow dictionaries of anything but text."""
 
-    def __init__(self, name: str, context: Context, values: Column | Coded) -> None:
+    def __init__(self, name: str, context: Context, values: Column | Categorical) -> None:
         super().__init__(name, context)
         self._values = values
 
     def kind(self) -> Kind:
         return "category"
 
-    def labels(self, known: Container[str] | None = None) -> Coded:
-        return self._values if isinstance(self._values, Coded) else self._values.labels(known)
+    def labels(self, known: Container[str] | None = None) -> Categorical:
+        return self._values if isinstance(self._values, Categorical) else self._values.labels(known)
 
     def numbers(self) -> Floats:
-        return super().numbers() if isinstance(self._values, Coded) else self._values.numbers()
+        return super().numbers() if isinstance(self._values, Categorical) else self._values.numbers()
 
     def arrow(self) -> Cells:
-        if isinstance(self._values, Coded):
+        if isinstance(self._values, Categorical):
             return pa.array(self._values.values(), pa.bool_())
         cells = self._values.arrow()
         if pa.types.is_decimal(cells.type) and cells.type.bit_width < 128:  # which Arrow cannot encode
@@ -204,7 +205,7 @@ class DateColumn(Column):
             raise self.context.cell_error("invalid_date", self.name, np.flatnonzero(wild), lambda _: "out of range")
         return dates
 
-    def labels(self, known: Container[str] | None = None) -> Coded:
+    def labels(self, known: Container[str] | None = None) -> Categorical:
         self.dates()
         coded = code_cells(pc.cast(self._cells, pa.string()))
         return coded.relabel([_shortest_timestamp(str(label)) for label in coded.labels])
@@ -225,7 +226,7 @@ class UnusableColumn(Column):
     def kind(self) -> Kind:
         raise self._refusal()
 
-    def labels(self, known: Container[str] | None = None) -> Coded:
+    def labels(self, known: Container[str] | None = None) -> Categorical:
         raise self._refusal()
 
     def arrow(self) -> Cells:

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json
 
+from betaline.engine.data.frame import Categorical
 from betaline.errors import Fault, InvalidInputError, quoted
-from betaline.tables.columns import CategoryColumn, Coded, Column, Kind, UnusableColumn, code_values, number_label
+from betaline.tables.columns import CategoryColumn, Column, Kind, UnusableColumn, number_label
 from betaline.tables.context import Cells, Context, Floats
 from betaline.tables.numbers import number_text
 from betaline.tables.table import Table, check_shape, numbered_dates, unnamed
@@ -104,7 +105,7 @@ def column_of_values(name: str, values: list[Any], context: Context) -> Column:
     if kinds == {str}:
         return TextColumn(name, context, values, deliberate=True)
     if kinds == {bool}:
-        return CategoryColumn(name, context, code_values(values))
+        return CategoryColumn(name, context, Categorical.of(values))
     if kinds & {list, dict}:
         row = next(row for row, value in enumerate(values) if isinstance(value, list | dict))
         return UnusableColumn(name, context, "a list or an object", row)
@@ -141,9 +142,9 @@ class _NumberList(Column):
             raise self.not_finite(np.array([value != value for value in self._values]))
         return self.checked(numbers)
 
-    def labels(self, known: Container[str] | None = None) -> Coded:
+    def labels(self, known: Container[str] | None = None) -> Categorical:
         pairs = zip(self._values, np.isnan(self.numbers()).tolist(), strict=True)
-        return code_values([None if missing or value is None else number_label(value) for value, missing in pairs])
+        return Categorical.of([None if missing or value is None else number_label(value) for value, missing in pairs])
 
     def arrow(self) -> Cells:
         whole = float not in set(map(type, self._values))

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical
 from betaline.errors import InvalidInputError, listing, quoted
-from betaline.tables.columns import Coded, Column, Kind, code_cells, code_values, number_label
+from betaline.tables.columns import Column, Kind, code_cells, number_label
 from betaline.tables.context import Bools, Cells, Context, Floats, Label, Mark
 from betaline.tables.dates import is_date
 from betaline.tables.numbers import (
@@ -192,8 +193,8 @@ class TextColumn(Column):
         return self.refuse_cells(code, self._distinct, wrong, fault, advice)
 
     @cached_property
-    def _distinct(self) -> Coded:
-        return code_values(self._source) if isinstance(self._source, list) else code_cells(self._source)
+    def _distinct(self) -> Categorical:
+        return Categorical.of(self._source) if isinstance(self._source, list) else code_cells(self._source)
 
     def _tidy(self) -> list[str | None]:
         texts = (
@@ -201,10 +202,10 @@ class TextColumn(Column):
         )
         return [None if not text or text in self.context.options.na_values else text for text in texts]
 
-    def texts(self) -> Coded:
+    def texts(self) -> Categorical:
         return self._distinct.relabel(self._tidy())
 
-    def labels(self, known: Container[str] | None = None) -> Coded:
+    def labels(self, known: Container[str] | None = None) -> Categorical:
         texts = self._tidy()
         if known is not None and all(text is None or text in known for text in texts):
             return self._distinct.relabel(texts)

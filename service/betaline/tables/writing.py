@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from betaline.engine.data.frame import Categorical
 from betaline.tables.batches import is_text
-from betaline.tables.columns import Coded
 from betaline.tables.context import Cells
 
 TableFormat: TypeAlias = Literal["csv", "arrow", "parquet"]
-Values: TypeAlias = np.ndarray[Any, Any] | Coded | Sequence[Any]
+Values: TypeAlias = np.ndarray[Any, Any] | Categorical | Sequence[Any]
 
 _JSON_SLICE = 2000
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
@@ -37,11 +37,11 @@ class ResultTable:
     @property
     def rows(self) -> int:
         first = next(iter(self.columns.values()), ())
-        return len(first.codes if isinstance(first, Coded) else first)
+        return len(first.codes if isinstance(first, Categorical) else first)
 
     def take(self, rows: slice) -> "ResultTable":
         def cut(values: Values) -> Values:
-            return Coded(values.codes[rows], values.labels) if isinstance(values, Coded) else values[rows]
+            return Categorical(values.codes[rows], values.labels) if isinstance(values, Categorical) else values[rows]
 
         return ResultTable({name: cut(values) for name, values in self.columns.items()})
 
@@ -94,7 +94,7 @@ def _as_stream(table: pa.Table) -> memoryview:
 
 
 def as_list(values: Values) -> list[Any]:
-    if isinstance(values, Coded):
+    if isinstance(values, Categorical):
         return values.values()
     if isinstance(values, pa.ChunkedArray | pa.Array):
         return list(_decoded(values).to_pylist())
@@ -113,7 +113,7 @@ def _labels_array(labels: Sequence[object]) -> Cells:
 
 
 def _as_arrow(values: Values) -> Cells:
-    if isinstance(values, Coded):
+    if isinstance(values, Categorical):
         indices, labels = pa.array(values.codes, mask=values.codes < 0), _labels_array(values.labels)
         # Long results repeat their few labels, which a dictionary stores once.
         repeats = is_text(labels.type) and len(indices) > 100_000

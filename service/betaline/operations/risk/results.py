@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from betaline.engine.data.frame import Categorical
 from betaline.engine.risk.estimation import Estimates, estimate
 from betaline.engine.risk.options import LoadingOptions, RiskOptions
 from betaline.engine.risk.regressions import Status
@@ -15,7 +16,6 @@ from betaline.operations.risk.inputs import read_inputs
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.risk import BetasRequest, LoadingsRequest, RiskRequest
-from betaline.tables.columns import Coded
 from betaline.tables.writing import ResultTable, Values
 
 Number = TypeVar("Number", bound=np.generic)
@@ -67,7 +67,7 @@ def _betas(found: Estimates) -> dict[str, Values]:
         "r_squared": fits.r_squared.ravel(),
         "residual_volatility": fits.volatility.ravel(),
         **_adjusted(found, "adjusted_beta", [0]),
-        "status": Coded(fits.status.ravel(), [status.name for status in Status]),
+        "status": Categorical(fits.status.ravel(), [status.name for status in Status]),
     }
 
 
@@ -77,11 +77,11 @@ def _loadings(found: Estimates) -> dict[str, Values]:
     coefficients = [-1] * found.options.intercept + list(range(len(found.panel.factor_names)))
     return {
         **_windows(found, len(names)),
-        "factor": Coded(np.tile(np.arange(len(names), dtype=np.int8), fits.counts.size), names),
+        "factor": Categorical(np.tile(np.arange(len(names), dtype=np.int8), fits.counts.size), names),
         **_coefficients(found, "loading", coefficients),
         "r_squared": np.repeat(fits.r_squared, len(names)),
         **_adjusted(found, "adjusted_loading", coefficients),
-        "status": Coded(np.repeat(fits.status, len(names)), [status.name for status in Status]),
+        "status": Categorical(np.repeat(fits.status, len(names)), [status.name for status in Status]),
     }
 
 
@@ -96,9 +96,9 @@ def _windows(found: Estimates, rows_per_fit: int) -> dict[str, Values]:
     asset = np.repeat(np.arange(len(panel.names), dtype=np.int32), len(windows) * rows_per_fit)
     window = np.tile(np.repeat(np.arange(len(windows), dtype=np.int32), rows_per_fit), len(panel.names))
     return {
-        "asset": Coded(asset, panel.names),
-        "start": Coded(window, panel.dates[windows.starts].tolist()),
-        "end": Coded(window, panel.dates[windows.stops - 1].tolist()),
+        "asset": Categorical(asset, panel.names),
+        "start": Categorical(window, panel.dates[windows.starts].tolist()),
+        "end": Categorical(window, panel.dates[windows.stops - 1].tolist()),
         "n": _interleaved([found.fits.counts] * rows_per_fit),
     }
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betaline.engine.data.frame import Categorical
 from betaline.engine.numerics.arrays import Ints
 from betaline.engine.risk.series import Series
 from betaline.errors import Fault, InvalidInputError, Notice, listing, quoted
-from betaline.tables.columns import Coded, Column
+from betaline.tables.columns import Column
 
 _KINDS_QUOTED = 10
 
@@ -32,7 +33,7 @@ class Unreadable:
         return cls(asset, error, {error.code: error.faults[0]})
 
     @classmethod
-    def in_rows(cls, asset: str, column: Column, texts: Coded, rows: Ints) -> "Unreadable":
+    def in_rows(cls, asset: str, column: Column, texts: Categorical, rows: Ints) -> "Unreadable":
         """In long form, where `column` holds every asset's cells, and `rows` are this one's faulty ones."""
         examples = _examples(column, texts, rows, f" of {quoted(asset)}")
         first = next(iter(examples.values()))
@@ -40,7 +41,7 @@ class Unreadable:
         return cls(asset, error, examples)
 
 
-def _examples(column: Column, texts: Coded, rows: Ints, owner: str) -> dict[str, Fault]:
+def _examples(column: Column, texts: Categorical, rows: Ints, owner: str) -> dict[str, Fault]:
     """Cells that differ only in their digits are of one kind."""
     examples: dict[str, Fault] = {}
     for row in np.sort(rows[np.unique(texts.codes[rows], return_index=True)[1]]).tolist():
