@@ -26,7 +26,7 @@ def test_numeric_levels_sort_by_value_and_have_one_spelling(api):
         ("amount ~ a / b", "I(a / b)"),
         ("amount ~ __import__('os')", "is not a function"),
         ("amount ~ a; b", "position 11"),
-        ("amount ~ factor(g)", "C(g)"),
+        ("amount ~ ordered(g)", "C(g)"),
         ("amount ~ amount + a", "is the target"),
         ("amount ~ a + w - A", "one column"),
         ("amount ~ a + poly(a, 2)", "would be named 'a'"),

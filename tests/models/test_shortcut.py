@@ -8,7 +8,7 @@ import pytest
 
 from betaline.engine.formula.transforms import transforms
 from betaline.operations.predict_plainly import predict_plainly
-from tests.engine.conformance.formulas import EVENTS, example_of, rows_with_gaps
+from tests.engine.conformance.formulas import EVENTS, formula_with, rows_with_gaps
 from tests.support import path_of
 
 ROW = {"x": 4.5, "z": 0.25, "g": "b", "h": "a", "text": "red and Blue", "date": "2023-06-15", "shift": 0.01, "years": 1}
@@ -35,7 +35,7 @@ def rows():
 
 @pytest.mark.parametrize("name", transforms())
 def test_every_transform(api, rows, name):
-    model = api.fit("logistic", f"y ~ {example_of(name)}", rows)
+    model = api.fit("logistic", formula_with(name), rows)
     looks_back = name == "lag"
     assert shortcut_takes(api, model, [ROW, ROW | {"x": 7, "g": "a"}]) != looks_back
     for column in model["inputs"]:

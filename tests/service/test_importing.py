@@ -108,7 +108,6 @@ def test_r_names_and_awkward_columns(api, coefficients, levels, row, expected):
         "poly(x, 2)1",
         "bs(x, df=4)[0]",
         "np.sin(x)",
-        "log(x, 10)",
         "factor(h)b",
         "factor(g)z",
         "C(g, Sum)[S.a]",
@@ -116,7 +115,7 @@ def test_r_names_and_awkward_columns(api, coefficients, levels, row, expected):
         "g[T.z]",
         "g.L",
         "cut(x, 3)(1,2]",
-        "I(x > 2)TRUE",
+        "I(x > 2)FALSE",
     ],
 )
 def test_a_term_that_cannot_be_placed_is_named(api, term):

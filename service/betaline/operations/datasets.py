@@ -5,9 +5,13 @@ from dataclasses import asdict, replace
 from math import inf
 from typing import IO, Any
 
+import numpy as np
+
+from betaline.engine.numerics.arrays import Ints
 from betaline.errors import invalid
 from betaline.operations.answers import Answer, check_result_size, page
-from betaline.operations.row_groups import joined_layout, open_dataset
+from betaline.operations.frames import row_filter, rows_where
+from betaline.operations.row_groups import OpenDataset, joined_layout, open_dataset
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.common import Paging, Upload
@@ -64,15 +68,27 @@ def read_rows(services: Services, name: str, wanted: RowRange, *, as_json: bool)
         services.store, services.store.catalog.get(name), "data", ReadOptions(limits=services.read_limits)
     )
     total = sum(group.rows for group in dataset.groups)
-    start = min(wanted.offset, total)
-    stop = min(start + (wanted.limit or (_JSON_ROWS if as_json else total)), total)
-    check_result_size((stop - start) * len(dataset.stored.layout.types), services.settings, as_json=as_json)
-    groups = [group for group in dataset.groups if start - group.rows < group.first_row - 1 < stop] or dataset.groups[
-        -1:
-    ]
-    stored, skipped = dataset.stored.whole(groups), start - (groups[0].first_row - 1)
-    table = ResultTable({name: stored.column(name).arrow()[skipped : skipped + stop - start] for name in stored.names})
-    return Answer(lambda: {"rows": table, "next_offset": stop if stop < total else None}, lambda: table)
+    where = row_filter(wanted.where)
+    passing = range(total) if where is None else np.flatnonzero(rows_where(dataset.stored.whole(dataset.groups), where))
+    stop = wanted.offset + (wanted.limit or (_JSON_ROWS if as_json else total))
+    chosen = passing[wanted.offset : stop]
+    check_result_size(len(chosen) * len(dataset.stored.layout.types), services.settings, as_json=as_json)
+    table = _rows_at(dataset, np.asarray(chosen, dtype=np.int64))
+    document = {"rows": table, "next_offset": stop if stop < len(passing) else None}
+    filtered = {} if where is None else {"filtered": total - len(passing)}
+    return Answer(lambda: document | filtered, lambda: table)
+
+
+def _rows_at(dataset: OpenDataset, positions: Ints) -> ResultTable:
+    """`positions` rise. Only the row groups that hold them are read."""
+    starts = np.array([group.first_row - 1 for group in dataset.groups])
+    homes = np.searchsorted(starts, positions, "right") - 1
+    needed, within = np.unique(homes, return_inverse=True)
+    groups = [dataset.groups[at] for at in needed.tolist()] or dataset.groups[-1:]
+    starts_as_read = np.cumsum([0, *(group.rows for group in groups)])
+    as_read = positions - starts[homes] + starts_as_read[within]
+    stored = dataset.stored.whole(groups)
+    return ResultTable({name: stored.column(name).arrow().take(as_read) for name in stored.names})
 
 
 def list_datasets(services: Services, paging: Paging) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from betaline.operations.answers import Answer
 from betaline.operations.documents import finite
 from betaline.operations.services import StoredModel
 from betaline.operations.summary_text import summary_text
+from betaline.schemas.documents import InputDocument
 from betaline.schemas.models import Statistics
 from betaline.store.registry import Version
 from betaline.tables.writing import ResultTable, Values
@@ -49,8 +50,9 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "data_sha256": document.data_sha256,
         "data_kept": stored.version.data_key is not None,
         "source": _source(stored),
-        "inputs": [column.model_dump(exclude_none=True) for column in document.inputs],
-        "rows": model.rows and asdict(model.rows),
+        "inputs": [_input(column, model) for column in document.inputs],
+        "rows": model.rows and model.rows.stated(),
+        "learnt": {text: shown for text, each in model.encoding.learners.items() if (shown := each.described())},
         "classes": classes and classes.labels,
         "positive_class": model.positive_class,
         "prediction_scale": model.prediction_scale,
@@ -68,7 +70,12 @@ def describe(stored: StoredModel) -> dict[str, Any]:
 
 def _source(stored: StoredModel) -> dict[str, Any]:
     source = stored.document.source
-    return {"dataset": source and source.dataset, "sha256": source and source.sha256}
+    return {"dataset": source and source.dataset, "sha256": source and source.sha256, "where": stored.document.where}
+
+
+def _input(column: InputDocument, model: Model) -> dict[str, Any]:
+    optional = {"may_be_missing": True} if column.name in model.optional_inputs else {}
+    return column.model_dump(exclude_none=True) | optional
 
 
 def coefficients(model: Model) -> ResultTable:

@@ -13,9 +13,11 @@ from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.grammar import parse_formula, parse_variable
+from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import source_of
 from betaline.engine.formula.terms import Specification, Term
-from betaline.engine.formula.variables import calls_in, transform_of
+from betaline.engine.formula.transforms import transform_of
+from betaline.engine.formula.variables import calls_in
 from betaline.engine.models.consistency import check_consistency
 from betaline.engine.models.model import Classes, Model, RowCounts, Step
 from betaline.engine.models.recipe import Recipe, Roles
@@ -77,6 +79,8 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             "candidate_terms": _sources(recipe.specification.terms) if recipe.options[SELECT] else None,
             "intercept": specification.intercept,
             **asdict(recipe.roles),
+            "offset_terms": [offset.text for offset in specification.offsets],
+            "where": recipe.where and recipe.where.text,
             "missing": recipe.missing,
             "na_values": recipe.na_values,
             "options": {name: recipe.options[option] for name, option in every_option().items()},
@@ -108,7 +112,7 @@ def _sources(terms: Sequence[Term]) -> list[list[str]]:
 
 def _learnt_by_mapping(encoding: Encoding) -> dict[str, dict[str, Any]]:
     mappings: dict[str, dict[str, Any]] = {}
-    for call in calls_in([encoding.specification.target, *encoding.specification.variables]):
+    for call in calls_in([encoding.specification.target, *encoding.specification.right_side]):
         if mapping := transform_of(call).stored_in:
             mappings.setdefault(mapping, {})[call.text] = encoding.learnt[call.text]
     return mappings
@@ -116,9 +120,11 @@ def _learnt_by_mapping(encoding: Encoding) -> dict[str, dict[str, Any]]:
 
 def model_from(document: ModelDocument) -> Model:
     target = parse_formula(f"{document.target} ~ 1").target
+    offsets = parse_formula("y ~ 1" + "".join(f" + offset({text})" for text in document.offset_terms)).offsets
 
     def specify(terms: list[list[str]]) -> Specification:
-        return Specification(target, tuple(tuple(map(parse_variable, term)) for term in terms), document.intercept)
+        parsed = tuple(tuple(map(parse_variable, term)) for term in terms)
+        return Specification(target, parsed, document.intercept, offsets)
 
     encoding = _encoding_from(document, specify(document.terms))
     given = document.classes
@@ -130,6 +136,7 @@ def model_from(document: ModelDocument) -> Model:
         classes.labels[classes.positive] if classes and classes.positive is not None else None,
         document.missing,
         tuple(document.na_values),
+        None if document.where is None else RowFilter.parse(document.where),
         specification=specify(document.candidate_terms) if document.candidate_terms else encoding.specification,
     )
     model = Model(
@@ -137,7 +144,7 @@ def model_from(document: ModelDocument) -> Model:
         encoding,
         _estimate_from(document.estimate, recipe, len(classes.labels) if classes else 0),
         classes,
-        None if document.rows is None else RowCounts(document.rows.used, document.rows.dropped),
+        None if document.rows is None else RowCounts(**dict(document.rows)),
         tuple(Notice(notice.code, notice.message) for notice in document.warnings),
         tuple(Step(step.action, step.term, _or_nan(step.criterion)) for step in document.steps),
     )
@@ -152,7 +159,7 @@ def _encoding_from(document: ModelDocument, specification: Specification) -> Enc
     )
     learnt = {
         call.text: getattr(document, mapping).get(call.text)
-        for call in calls_in([specification.target, *specification.variables])
+        for call in calls_in([specification.target, *specification.right_side])
         if (mapping := transform_of(call).stored_in)
     }
     return Encoding(specification, inputs, learnt)

@@ -11,13 +11,16 @@ import numpy as np
 import orjson
 
 from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_name, level_positions
+from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.numerics.threads import each
-from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, listing, quoted, suggestion
+from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listing, quoted, suggestion
+from betaline.tables.batches import arrow_table
 from betaline.tables.columns import Coded
+from betaline.tables.context import Context, ReadOptions
 from betaline.tables.table import Table, folded
 from betaline.tables.writing import ResultTable
 
@@ -25,14 +28,23 @@ _THREADS_FROM_ROWS = 20_000
 
 
 def scoring_frame(
-    table: Table, model: Model, *, with_target: bool = False, weighted: bool = False, lenient: bool = False
+    table: Table,
+    model: Model,
+    *,
+    with_target: bool = False,
+    weighted: bool = False,
+    lenient: bool = False,
+    where: RowFilter | None = None,
 ) -> Frame:
-    """The model's stored types decide how each column is read. If `lenient`, a cell that is no number is missing."""
+    """The model's stored types decide how each column is read. If `lenient`, a cell that is no number is missing.
+
+    The frame has every row of the table. With `where`, only those that pass are `eligible`, and so scored or judged.
+    """
     needs = model.needs
     if with_target:
         candidates = model.recipe.specification
         if model.steps and all(map(table.find, candidates.columns)):
-            for use in column_uses(candidates.variables):
+            for use in column_uses(candidates.right_side):
                 if use.type or use.name not in model.encoding.input_named:
                     needs.add(use.name, use.type)
         for name in filter(table.find, model.recipe.covariance.groups):
@@ -43,15 +55,62 @@ def scoring_frame(
     if weighted and model.recipe.roles.weights is not None:
         needs.add(model.recipe.roles.weights, "number")
     weights = model.recipe.roles.weights
-    if not with_target or weights is None or not _lacks_only_as_weights(table, model, weights):
-        require_inputs(table, needs.types)
-        return read_frame(table, needs, lenient=lenient)
-    del needs.types[weights]
+    assumed = {}
+    if with_target and weights is not None and _lacks_only_as_weights(table, model, weights):
+        del needs.types[weights]
+        assumed[weights] = np.ones(table.rows)
+        message = f"The fit was weighted, and these rows have no column {quoted(weights)}, so each counts once."
+        table.context.warn("weights_assumed", message)
+    absent = {name: needs.types.pop(name) for name in _absent_optional_inputs(table, model, needs)}
     require_inputs(table, needs.types)
-    frame = read_frame(table, needs)
-    message = f"The fit was weighted, and these rows have no column {quoted(weights)}, so each counts once."
-    table.context.warn("weights_assumed", message)
-    return replace(frame, numbers={**frame.numbers, weights: np.ones(frame.rows)})
+    if where is not None:
+        table.require(where.columns, "where")
+        where.add_needs(needs)
+    frame = read_frame(table, needs, lenient=lenient)
+    assumed |= {name: np.full(table.rows, np.nan) for name, types in absent.items() if "number" in types}
+    no_levels = {
+        name: Categorical(np.full(table.rows, -1), []) for name, types in absent.items() if types != {"number"}
+    }
+    frame = replace(frame, numbers={**frame.numbers, **assumed}, categories={**frame.categories, **no_levels})
+    return frame if where is None else where.applied(frame)
+
+
+def row_filter(where: str | None) -> RowFilter | None:
+    """From a request's field."""
+    return None if where is None else RowFilter.parse(where)
+
+
+def rows_where(table: Table, where: RowFilter) -> Bools:
+    """The rows that pass, of a table that no model reads."""
+    table.require(where.columns, "where")
+    needs = ColumnNeeds()
+    where.add_needs(needs)
+    return where.holds(read_frame(table, needs))
+
+
+def narrowed(kept: Frame, where: RowFilter) -> Frame:
+    """Those of a model's kept rows that also pass this filter."""
+    if absent := [name for name in where.columns if name not in kept.numbers and name not in kept.categories]:
+        detail = f"Only the fit's own columns were kept, and {listing(absent)} is not one. POST the rows as `data`."
+        raise invalid("unknown_column", detail, field="where", column=absent[0])
+    table = frame_table(kept).arrow()
+    holds = rows_where(arrow_table(table, table.column_names, Context("data", ReadOptions())), where)
+    return replace(kept, eligible=holds if kept.eligible is None else holds & kept.eligible)
+
+
+def _absent_optional_inputs(table: Table, model: Model, needs: ColumnNeeds) -> list[str]:
+    """They are missing in every row. That draws a warning wherever a column might be one of them by another name."""
+    unfound = [name for name in model.optional_inputs if table.find(name) is None]
+    if not unfound:
+        return []
+    present = set(map(folded, table.names))
+    absent = sorted(name for name in unfound if folded(name) not in present)
+    spare = sorted(set(table.names) - set(table.found(needs.types)))
+    if absent and (spare or table.context.from_file):
+        unread = f" The model does not read {listing(spare)}." if spare else ""
+        message = f"There is no column {listing(absent)}, so it is missing in every row.{unread}"
+        table.context.warn("input_absent", message)
+    return absent
 
 
 def _lacks_only_as_weights(table: Table, model: Model, name: str) -> bool:
@@ -92,6 +151,8 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
         column, types = table.column(name), needs.types[name]
         if None in types and "number" not in types:
             kind = column.kind()
+            if kind == "date" and name in needs.only_tested:
+                kind = "category"
             if kind == "date":
                 detail = (
                     f"{quoted(name)} holds dates. Remove it with `- name`, or write C(name) to make each date a level."

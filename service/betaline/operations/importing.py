@@ -14,8 +14,8 @@ from betaline.engine.formula.encoding import INTERCEPT, Encoding
 from betaline.engine.formula.grammar import parse_variable
 from betaline.engine.formula.syntax import Call, Symbol, Variable, source_of
 from betaline.engine.formula.terms import MAX_TERMS, Specification
-from betaline.engine.formula.transforms import NumberTransform
-from betaline.engine.formula.variables import calls_in, column_uses, label_of, transform_of
+from betaline.engine.formula.transforms import NumberTransform, transform_of
+from betaline.engine.formula.variables import calls_in, column_uses, label_of
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.recipe import Recipe, Roles
 from betaline.engine.options import Options

@@ -130,7 +130,7 @@ def _outputs(model: Model, prediction: Prediction, wanted: Wanted) -> Iterator[O
     if prediction.mode is not None:
         yield Vector("mode", "mode", prediction.mode)
     if prediction.contributions is not None:
-        terms = model.encoding.names + ["(offset)"] * bool(model.recipe.roles.offsets)
+        terms = [name for name, _ in model.encoding.summands] + ["(offset)"] * model.recipe.has_offset
         yield Contributions(terms, by_class, prediction.contributions)
     if wanted.counts is not None and prediction.count_probabilities is not None:
         yield Grid("count_probabilities", "count_probability", wanted.counts, prediction.count_probabilities)

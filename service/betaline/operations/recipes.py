@@ -33,7 +33,7 @@ def option_values(given: FitOptions) -> dict[str, Any]:
 
 
 def requested_method(request: FitRequest) -> Method:
-    beside = request.model_dump(include={"weights", "exposure", "offset", "positive_class", "missing"})
+    beside = request.model_dump(include={"weights", "exposure", "offset", "positive_class", "missing", "where"})
     return Method.of(request.family, **beside, **option_values(request))
 
 
@@ -42,14 +42,16 @@ def make_recipe(request: FitRequest, formula: Formula, method: Method, table: Ta
         table.require([] if column is None else [column], name)
     for option in method.covariance.own_options:
         table.require(method.covariance.groups, option.name)
+    table.require([] if method.where is None else method.where.columns, "where")
     specification = _specify(formula, table, method, "features" if request.formula is None else "formula")
     na_values = tuple(dict.fromkeys(table.context.options.na_values))  # a dataset's own are among them
-    return Recipe(**vars(replace(method, na_values=na_values)), specification=specification)
+    return Recipe.combining(replace(method, na_values=na_values), specification)
 
 
 def _specify(formula: Formula, table: Table, method: Method, field: str) -> Specification:
     targets = columns_of(formula.target)
-    named = [column for seen in formula.variables if not isinstance(seen, Dot) for column in columns_of(seen)]
+    written = [*formula.variables, *formula.offsets]
+    named = [column for seen in written if not isinstance(seen, Dot) for column in columns_of(seen)]
     absent = list({column.name: column for column in [*targets, *named] if table.find(column.name) is None}.values())
     if absent:
         faults = [_absence(column, table, field, is_target=column in targets) for column in absent[:20]]

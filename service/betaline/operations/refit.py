@@ -26,6 +26,7 @@ def refit_request(services: Services, ref: str, request: RefitRequest) -> FitReq
         **_options(stored.model),
         "positive_class": recipe.positive_class,
         "missing": recipe.missing,
+        "where": stored.document.where,
         "keep_data": _keeps_data(services, stored),
         "description": stored.document.description,
         "tags": stored.document.tags,

@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from betaline.engine.data.frame import Label, level_name, level_positions
 from betaline.engine.formula.grammar import parse_variable
-from betaline.engine.formula.syntax import NAME, Symbol, Variable, source_of
+from betaline.engine.formula.syntax import NAME, Symbol, Variable, columns_of, source_of
+from betaline.engine.formula.transforms.category import Category, Reference
+from betaline.engine.formula.variables import is_declared_category
 from betaline.errors import InvalidInputError, invalid, listing, quoted
 
 _LONGEST_NAME = 5000
@@ -15,35 +18,13 @@ _MOST_COLONS_IN_A_PART = 8
 
 _BACKTICKED = r"`(?:[^`\\]|\\.)*`"
 _STRING = r"""(?:"[^"]*"|'[^']*')"""
-_COLUMN = rf"(?P<column>{NAME}|{_BACKTICKED}|Q\({_STRING}\))"
-_REFERENCE = rf"(?P<reference>{_STRING}|[\w.-]+)"
-_FACTOR = rf"(?:as\.)?factor\({_COLUMN}\)"
-# Ways to write a category, each of which codes its levels against a reference.
-_CATEGORIES = [
-    re.compile(pattern)
-    for pattern in (
-        rf"C\({_COLUMN}(?:, ?Treatment(?:\(\))?)?\)",
-        rf"C\({_COLUMN}, ?Treatment\((?:reference ?= ?)?{_REFERENCE}\)\)",
-        rf"C\({_COLUMN}, ?ref ?= ?{_REFERENCE}\)",
-        _FACTOR,
-        rf"relevel\({_FACTOR}, ?(?:ref ?= ?)?{_REFERENCE}\)",
-        rf"relevel\({_COLUMN}, ?(?:ref ?= ?)?{_REFERENCE}\)",
-        rf"(?P<column>{_BACKTICKED}|Q\({_STRING}\))",
-    )
-]
 _QUOTED = re.compile(rf"{_BACKTICKED}|Q\({_STRING}\)")
 _FUNCTION = re.compile(rf"(?:^|[-+*/^(] ?){NAME}\(")
 _POWER = re.compile(r"(?P<base>[^^]+)\^(?P<power>[0-9]+)")
 _RAW_POLYNOMIAL = re.compile(r"poly\((?P<base>.+), (?:degree = )?[0-9]+, raw = T(?:RUE)?\)(?P<power>[0-9]+)")
 _POLYNOMIAL_CONTRAST = re.compile(r"\.[LQC]|\^[0-9]+")
-_RESPELLINGS = [
-    (r"(?<![\w.])(?:np|numpy)\.(?=\w+\()", ""),
-    (r"\*\*", "^"),
-    (r"(?<![\w.])(?:absolute|fabs)\(", "abs("),
-    (r"(?<![\w.])log(10|2)\(([^()]+)\)", r"I(log(\2) / log(\1))"),
-    (r"(?<![\w.])square\(([\w.]+)\)", r"I(\1^2)"),
-    (r"(?<![\w.])power\(([\w.]+), ?(-?[0-9.]+)\)", r"I(\1^\2)"),
-]
+_MOST_ENDS_TRIED = 12
+_WHEN_TRUE = re.compile(r"(?P<condition>.*\))(?:TRUE|\[T\.True\])")
 
 
 @dataclass(frozen=True)
@@ -113,17 +94,19 @@ class TermNames:
         for length in self._name_lengths:
             if length <= len(text) and text[:length] in self._levels:
                 yield text[:length], None, text[length:]
-        for pattern in _CATEGORIES:
-            if match := pattern.match(text):
-                column = _column_name(match["column"])
-                yield column, self._reference(column, match.groupdict().get("reference")), text[match.end() :]
+        variable, rest = _leading_variable(text)
+        if isinstance(variable, Symbol):
+            yield variable.name, None, rest
+        elif variable is not None and is_declared_category(variable):
+            column = columns_of(variable)[0].name
+            yield column, self._reference(column, Category.reference_of(variable)), rest
 
-    def _reference(self, column: str, written: str | None) -> str | None:
-        """A bare number that is no level is a position, and leaves the order of `levels` to decide."""
-        if written is None or column not in self._levels:
+    def _reference(self, column: str, stated: Reference) -> str | None:
+        """A position leaves the order of `levels` to decide."""
+        if stated.level is None or column not in self._levels:
             return None
-        name = level_name(written[1:-1] if written[0] in "'\"" else written)
-        if name not in self._levels[column] and not written.isdigit():
+        name = level_name(stated.level)
+        if name not in self._levels[column] and stated.position is None:
             raise refusal(f"The reference {quoted(name)} is not among the `levels` of {quoted(column)}.", "levels")
         return name if name in self._levels[column] else None
 
@@ -148,13 +131,17 @@ def _is_closed(text: str) -> bool:
     return "`" not in bare and sum(map(bare.count, "([")) <= sum(map(bare.count, ")]"))
 
 
-def _column_name(written: str) -> str:
-    if written.startswith("Q("):
-        return written[3:-2]
-    return re.sub(r"\\([`'\"\\])", r"\1", written[1:-1]) if written.startswith("`") else written
+def _leading_variable(text: str) -> tuple[Variable | None, str]:
+    """The call or quoted name that the text starts with, if any, and the text after it."""
+    for end in islice(re.finditer(r"[)`]", text), _MOST_ENDS_TRIED):
+        with suppress(InvalidInputError):
+            return parse_variable(text[: end.end()]), text[end.end() :]
+    return None, text
 
 
 def _number(text: str) -> Variable:
+    if match := _WHEN_TRUE.fullmatch(text):  # how R and statsmodels name a condition's column
+        return read_variable(match["condition"], "coefficients")
     if match := _RAW_POLYNOMIAL.fullmatch(text) or _POWER.fullmatch(text):
         base = _number(match["base"])
         is_linear = match.re is _RAW_POLYNOMIAL and match["power"] == "1"
@@ -168,17 +155,8 @@ def _number(text: str) -> Variable:
 def read_variable(text: str, field: str) -> Variable:
     """A column, or a transform of columns."""
     with suppress(InvalidInputError):
-        return parse_variable(_respelt(text))
+        return parse_variable(text)
     if _FUNCTION.search(text):
         advice = "Compute it as a column of its own or, if it is a column already, put its name in backticks."
         raise refusal(f"{quoted(text)} is not a transform that can be imported. {advice}", field)
     return Symbol(text)  # a name with spaces, or other characters that a formula would need backticks for
-
-
-def _respelt(text: str) -> str:
-    """In the formula grammar's words, with quoted names left as they are."""
-    names = [source_of(Symbol(_column_name(name))) if name[0] == "Q" else name for name in _QUOTED.findall(text)]
-    bare = _QUOTED.sub("``", text)
-    for pattern, replacement in _RESPELLINGS:
-        bare = re.sub(pattern, replacement, bare)
-    return re.sub("``", lambda match: names.pop(0) if names else match[0], bare)

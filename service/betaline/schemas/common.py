@@ -31,6 +31,9 @@ Label = Annotated[
     bool | Annotated[int, Field(gt=-(2**63), lt=2**64)] | float | str, BeforeValidator(_long_integer_as_text)
 ]
 Name = Annotated[str, Field(pattern=NAME_PATTERN, description=f"A name {NAME_RULE}.")]
+Where = Annotated[
+    str | None, Field(description='Use only the rows of which this is true, as in `year < 2024 & region != "test"`.')
+]
 ColumnName = Annotated[str, Field(max_length=LONGEST_NAME)]
 Confidence = Annotated[float, Field(gt=0, lt=1, description="The level of intervals.")]
 Covariance = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
@@ -175,6 +178,7 @@ class FileReading(Reply):
 class Rows(Reply):
     used: int
     dropped: int
+    filtered: int | None = Field(None, description="With `where`: the rows that it left out, which are not `dropped`.")
 
 
 class ProblemPlace(Reply):

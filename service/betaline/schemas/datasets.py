@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from betaline.schemas.common import Caution, FileReading, Reply, StrictFields, TableRequest, TableSource
+from betaline.schemas.common import Caution, FileReading, Reply, StrictFields, TableRequest, TableSource, Where
 
 
 class _DatasetCore(StrictFields):
@@ -46,10 +46,12 @@ class DatasetReply(DatasetItem):
 
 
 class RowRange(StrictFields):
-    offset: int = Field(0, ge=0, lt=2**62, description="How many rows to skip.")
+    where: Where = None
+    offset: int = Field(0, ge=0, lt=2**62, description="How many rows to skip, of those that pass `where`.")
     limit: int | None = Field(None, ge=1, lt=2**62, description="Default: 1000 as JSON, and every row as a table.")
 
 
 class DatasetRows(Reply):
     rows: list[dict[str, Any]]
     next_offset: int | None
+    filtered: int | None = Field(None, description="With `where`: how many of the dataset's rows it leaves out.")

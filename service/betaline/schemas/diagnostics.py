@@ -15,6 +15,7 @@ from betaline.schemas.common import (
     StrictFields,
     TableRequest,
     TableSource,
+    Where,
 )
 from betaline.schemas.models import Coefficient
 from betaline.schemas.predictions import Threshold
@@ -40,6 +41,7 @@ PlotName = Literal[
 
 class _Posted(StrictFields):
     data: TableSource = Field(description="Rows with the model's inputs and its target.")
+    where: Where = None
 
 
 class DiagnosticsOptions(StrictFields):
@@ -54,6 +56,7 @@ class ResidualsOptions(StrictFields):
 
 
 class EvaluationOptions(StrictFields):
+    where: Where = None
     threshold: Threshold | None = None
     folds: int | None = Field(None, ge=2, le=100, description="Cross-validate: refit without each fold, and score it.")
     seed: int = Field(0, ge=0, lt=2**63)

@@ -91,6 +91,7 @@ class StepDocument(Fields):
 class RowsDocument(Fields):
     used: int = Field(ge=0, lt=2**53)
     dropped: int = Field(ge=0, lt=2**53)
+    filtered: int | None = Field(None, ge=0, lt=2**53)
 
 
 class SourceDocument(Fields):
@@ -118,6 +119,8 @@ class ModelDocument(Fields):
     weights: ColumnName | None = None
     exposure: ColumnName | None = None
     offset: ColumnName | None = None
+    offset_terms: list[str] = Field(default_factory=list, description="Offsets that are computed, in formula notation.")
+    where: str | None = Field(None, description="The condition that chose the training rows.")
     missing: Literal["drop", "error"] = "drop"
     na_values: list[str] = Field(default_factory=list, description="Cells that mean missing in any rows it reads.")
     options: FitOptions
@@ -126,6 +129,9 @@ class ModelDocument(Fields):
         default_factory=dict, description="A centre and a scale; for a constant, also how near counts as the centre."
     )
     vocabularies: dict[str, list[str]] = Field(default_factory=dict)
+    learnt: dict[str, dict[str, Any]] = Field(
+        default_factory=dict, description="What each other transform has learnt, by its text."
+    )
     classes: ClassesDocument | None = None
     estimate: EstimateDocument
     rows: RowsDocument | None = None

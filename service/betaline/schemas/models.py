@@ -16,6 +16,7 @@ from betaline.schemas.common import (
     StrictFields,
     TableRequest,
     TableSource,
+    Where,
 )
 from betaline.schemas.options import options_model
 
@@ -76,6 +77,7 @@ class _FitCore(StrictFields):
     exposure: ColumnName | None = Field(None, description="With a log link: a column that multiplies the mean.")
     offset: ColumnName | None = Field(None, description="A column added to the linear predictor.")
     positive_class: Label | None = Field(None, description="The event. Default: the last label in sorted order.")
+    where: Where = None
     missing: Literal["drop", "error"] = Field("drop", description="What to do with a row that lacks a value.")
     strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
     keep_data: bool | None = Field(None, description="Keep the columns used, for diagnostics. Default: a setting.")
@@ -89,6 +91,7 @@ class FitRequest(TableRequest, FitOptions, _FitCore):
 
 class _RefitCore(StrictFields):
     data: TableSource = Field(None, description="The training rows. Default: the model's source dataset, as it is now.")
+    where: Where = Field(None, description="Which of the rows to use. Default: the model's own filter.")
     strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
     keep_data: bool | None = Field(None, description="Keep the columns used. Default: if the model kept its own.")
     description: Description | None = Field(None, description="Default: the model's own.")
@@ -123,6 +126,7 @@ class ModelInput(Reply):
     levels: list[Label] | None = None
     min: float | None = None
     max: float | None = None
+    may_be_missing: bool = Field(False, description="Whether a row may have null for it, or lack it. Only there if so.")
 
 
 class Coefficient(Reply):
@@ -176,6 +180,7 @@ class ModelSource(Reply):
 
     dataset: str | None = Field(description="Null unless the rows were a stored dataset.")
     sha256: str | None = Field(description="The dataset's digest at the time of the fit.")
+    where: str | None = Field(description="The condition that chose the training rows.")
 
 
 class ModelSummary(Reply):
@@ -196,6 +201,7 @@ class ModelReply(ModelSummary):
     source: ModelSource
     inputs: list[ModelInput]
     rows: Rows | None
+    learnt: dict[str, dict[str, Any]] = Field(description="What the formula's functions have learnt, by their text.")
     classes: list[Label] | None
     positive_class: Label | None
     prediction_scale: str | None = Field(description="The transform of the target that predictions stay under.")

@@ -15,6 +15,11 @@ def example_of(name):
     return transform.example
 
 
+def formula_with(name):
+    """For a target of two classes. The example of a transform that can only be a target takes that place."""
+    return f"y ~ {example_of(name)}" if transforms()[name].can_be_term else f"{example_of(name)} ~ z"
+
+
 def rows_with_gaps(case, rows, seed=0):
     columns = case.simulate(rows, seed)
     for first, name in enumerate(["x", "z", "g", "h", "text", "date"]):

@@ -10,7 +10,7 @@ from betaline.engine.models.fit import fit
 from betaline.engine.models.predict import predict
 from betaline.engine.models.single_row import RowScorer
 from betaline.errors import InvalidInputError
-from tests.engine.conformance.formulas import EVENTS, example_of, rows_with_gaps
+from tests.engine.conformance.formulas import EVENTS, example_of, formula_with, rows_with_gaps
 from tests.engine.support import (
     LENIENT,
     as_json,
@@ -30,7 +30,7 @@ each_transform = pytest.mark.parametrize("name", transforms())
 
 def fit_example(name, rows):
     """The target has two classes, as some transforms learn from those."""
-    return fit(f"y ~ {example_of(name)}", rows, EVENTS.method())
+    return fit(formula_with(name), rows, EVENTS.method())
 
 
 @cache
@@ -94,6 +94,8 @@ def test_a_streamed_fit_equals_one_in_memory_or_is_refused(name):
 def test_nothing_is_learnt_from_rows_that_the_fit_leaves_out(name):
     others = rows_with_gaps(EVENTS, 60, seed=2)
     others |= {"x": others["x"] / 2 + 0.5, "text": np.full(60, "other words"), "y": np.full(60, np.nan)}
+    if not transforms()[name].can_be_term:
+        others["x"] = others["y"]
     padded = fit_example(name, {column: np.concatenate([ROWS[column], others[column]]) for column in ROWS})
     assert padded.encoding.names == model_of(name).encoding.names
     scores = [predict(model, NEW_ROWS, LENIENT).link for model in (padded, model_of(name))]

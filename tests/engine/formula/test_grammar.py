@@ -3,7 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from betaline.engine.formula.grammar import function_names, parse_formula
+from betaline.engine.formula.expressions import function_names
+from betaline.engine.formula.grammar import parse_formula
 from betaline.engine.formula.terms import expand
 from betaline.errors import InvalidInputError
 

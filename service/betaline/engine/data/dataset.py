@@ -1,7 +1,7 @@
 """Training rows as partitions, each read when it is needed. Rows in memory are a dataset of one partition."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -44,6 +44,13 @@ class Dataset:
     @classmethod
     def of(cls, frame: Frame) -> "Dataset":
         return cls([_Whole(frame)], lambda _, whole: whole.frame, in_memory=True)
+
+    def changed(self, needs: ColumnNeeds, change: Callable[[Frame], Frame]) -> "Dataset":
+        """With a change made to each partition as it is read or, to rows in memory, once."""
+        if self.in_memory:
+            return self.of(change(self.read(needs, self.partitions[0])))
+        read = self.read
+        return replace(self, read=lambda its_needs, partition: change(read(its_needs, partition)))
 
     def reading(self, needs: ColumnNeeds, work: Callable[[Frame], Result]) -> Callable[[Partition], Result]:
         """A function that reads a partition and does the work on it."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -31,6 +32,10 @@ def _as_number(label: Label) -> int | float | None:
             return None
         label = float(label)
     return int(label) if isinstance(label, float) and label.is_integer() and abs(label) < 1e18 else label
+
+
+def spells_a_number(label: Label) -> bool:
+    return _as_number(label) is not None
 
 
 def level_name(label: Label) -> str:
@@ -72,12 +77,14 @@ class Input:
 class ColumnNeeds:
     """How each column is to be read into a frame. None among its `types` leaves that to the column.
 
-    `known` holds a model's levels. A column in `targets` must not hide a typo as a class.
+    `known` holds a model's levels. A column in `targets` must not hide a typo as a class. One that is
+    `only_tested`, by a filter, may hold dates.
     """
 
     types: dict[str, set[ColumnType | None]] = field(default_factory=dict)
     known: dict[str, Mapping[str, int]] = field(default_factory=dict)
     targets: set[str] = field(default_factory=set)
+    only_tested: set[str] = field(default_factory=set)
 
     def add(self, name: str, read_as: ColumnType | None) -> None:
         self.types.setdefault(name, set()).add(read_as)
@@ -116,6 +123,22 @@ class Categorical:
         counts = np.bincount(self.codes[rows] + 1, minlength=len(self.labels) + 1)[1:]
         return sorted_levels(self.labels[code] for code in np.flatnonzero(counts).tolist())
 
+    def totals(self, rows: Bools, amounts: Floats | None = None) -> Counter[str]:
+        """How many of these rows each level has, by its name; or else their sum of `amounts`."""
+        sums = np.bincount(self.codes[rows] + 1, None if amounts is None else amounts[rows], len(self.labels) + 1)
+        totals: Counter[str] = Counter()
+        for label, total in zip(self.labels, sums[1:].tolist(), strict=True):
+            totals[level_name(label)] += total
+        return totals
+
+    def mapped(self, number_of: Callable[[Label], float], missing: float = np.nan) -> Floats:
+        return np.array([*map(number_of, self.labels), missing], dtype=float)[self.codes]
+
+    def is_outside(self, names: Container[str]) -> Bools:
+        """The rows that have a level, but none of these."""
+        outside = [level_name(label) not in names for label in self.labels]
+        return np.array([*outside, False])[self.codes] if any(outside) else np.zeros(len(self.codes), dtype=bool)
+
     def recode(self, positions: Mapping[str, int]) -> Ints:
         """Each row's position among known levels; -1 where it is missing or unknown."""
         lookup = [positions.get(level_name(label), -1) for label in self.labels]
@@ -131,7 +154,7 @@ class Frame:
     categories: Mapping[str, Categorical] = field(default_factory=dict)
     rows_before: int = 0  # in the table that this is a stretch of
     unreadable: Mapping[str, Categorical] = field(default_factory=dict)  # cells that are NaN for being no number
-    eligible: Bools | None = None  # the only rows that a fit may use; the others still serve as history
+    eligible: Bools | None = None  # the rows that a filter or a fold has chosen; the others serve as history
     notices: Sequence[Notice] = ()  # about how it was read
 
     @cached_property

@@ -48,7 +48,9 @@ class Sample:
             detail = f"The model has no deviance to judge rows by. Import its coefficients again with `{unknown[0]}`."
             raise invalid("shape_unknown", detail)
         specification = model.recipe.specification if can_refit(model, frame) else model.encoding.specification
-        selection = select_rows(replace(model.recipe, specification=specification, missing="drop"), frame)
+        selection = select_rows(
+            replace(model.recipe, specification=specification, missing="drop"), frame, model.encoding.learnt
+        )
         selection.completeness.check()
         observations = observe(model.recipe, model.plan, model.classes, frame, selection)
         return cls(model, replace(observations, source=observations.source.shifted()))

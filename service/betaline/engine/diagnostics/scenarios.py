@@ -91,7 +91,7 @@ class _Rows:
     scores: Floats
 
     def offset(self, frame: Frame) -> Floats:
-        offset = total_offset(frame, self.model.recipe.roles)
+        offset = total_offset(frame, self.model.recipe.roles, self.model.encoding)
         return np.zeros(len(self.at)) if offset is None else offset[self.at]
 
     def scores_after(self, columns: Ints, change: Floats) -> Floats:

@@ -71,6 +71,8 @@ class Design:
                 yield part.variable, part.transform.extreme(values)
             elif isinstance(part.transform, NumberTransform) and isinstance(part.variable, Call):
                 yield part.variable, values
+        for offset in self.plan.encoding.offsets:
+            yield offset.call, offset.evaluate(self.frame)
 
     def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
         """`shift` (width,) is subtracted from each dense column."""

@@ -42,6 +42,10 @@ class CodedTerm:
     def label(self) -> str:
         return ":".join(part.transform.label for part in self.parts)
 
+    @property
+    def counts_as_one(self) -> bool:
+        return any(part.transform.counts_as_one for part in self.parts)
+
     @cached_property
     def width(self) -> int:
         return prod(len(part.names) for part in self.parts)
@@ -80,9 +84,40 @@ class Encoding:
         return self.transform(self.specification.target)
 
     @cached_property
+    def transforms(self) -> dict[Variable, Transform]:
+        """Of the terms' variables and the offsets."""
+        return {variable: self.transform(variable) for variable in self.specification.right_side}
+
+    @cached_property
+    def offsets(self) -> list[Transform]:
+        return [self.transforms[offset] for offset in self.specification.offsets]
+
+    @cached_property
+    def learners(self) -> dict[str, Transform]:
+        """The transforms that learn, by their text."""
+        nodes = (node for tree in (self.target, *self.transforms.values()) for node in tree.nodes())
+        return {node.call.text: node for node in nodes if node.stored_in}
+
+    @cached_property
+    def needed(self) -> set[str]:
+        """The columns that the terms have no answer without."""
+        return {name for transform in self.transforms.values() for name in transform.needed}
+
+    @cached_property
+    def summands(self) -> list[tuple[str, slice]]:
+        """The design's columns by name; but those of a spline, or of a set of bands, together under their term's."""
+        summands = [(INTERCEPT, slice(0, 1))] * self.intercept
+        for term in self.terms:
+            if term.counts_as_one and term.width:
+                summands.append((term.label, term.columns))
+            else:
+                summands += [(name, slice(at, at + 1)) for at, name in enumerate(term.names, term.start)]
+        return summands
+
+    @cached_property
     def reads(self) -> list[tuple[str, int]]:
         """Each column that the terms read, with how many rows back."""
-        return list(dict.fromkeys((use.name, use.lag) for use in column_uses(self.specification.variables)))
+        return list(dict.fromkeys((use.name, use.lag) for use in column_uses(self.specification.right_side)))
 
     @cached_property
     def history(self) -> int:
@@ -100,12 +135,12 @@ class Encoding:
     @cached_property
     def formula(self) -> str:
         terms = [":".join(map(source_of, term)) for term in self.specification.terms]
+        terms += [f"offset({source_of(offset)})" for offset in self.specification.offsets]
         return f"{source_of(self.specification.target)} ~ {' + '.join(terms) or 1}{'' if self.intercept else ' - 1'}"
 
     @cached_property
     def terms(self) -> tuple[CodedTerm, ...]:
         """R's coding: a category loses its reference level where the rest of its term is in an earlier term."""
-        transforms = {variable: self.transform(variable) for variable in self.specification.variables}
         coded: list[CodedTerm] = []
         earlier: list[set[Variable]] = [set()]
         start = int(self.intercept)
@@ -113,7 +148,7 @@ class Encoding:
         for term in self.specification.terms:
             parts = []
             for variable in term:
-                transform = transforms[variable]
+                transform = self.transforms[variable]
                 if len(term) > 1 and not transform.interacts:
                     detail = f"{transform.name}() cannot be part of an interaction."
                     raise invalid("invalid_formula", detail, field="formula")

@@ -32,19 +32,24 @@ def _learn_input(name: str, uses: list[ColumnUse], rows: TrainingRows, every_row
         levels = frame.categories[name].levels(rows.used)
     if not is_number:
         return Input(name, "text" if levels is None else "category", levels)
-    if every_row:
+    if every_row and not np.isnan(frame.bounds[name][0]):
         return Input(name, "number", levels, *frame.bounds[name])
     read = np.any([lagged(rows.used[::-1], lag, False)[::-1] for lag in {use.lag for use in uses}], axis=0)
-    values = frame.numbers[name][read]
-    return Input(name, "number", levels, float(values.min()), float(values.max()))
+    values = frame.numbers[name] if every_row else frame.numbers[name][read]
+    low = float(np.fmin.reduce(values))
+    if np.isnan(low):  # every value is missing
+        return Input(name, "number", levels)
+    return Input(name, "number", levels, low, float(np.fmax.reduce(values)))
 
 
 def merge_inputs(first: Input, second: Input) -> Input:
     """What two partitions have taught of one column."""
-    if first.levels and second.levels and first.levels != second.levels:
+    if first.levels is not None and second.levels is not None and first.levels != second.levels:
         first = replace(first, levels=sorted_levels(first.levels + second.levels))
-    if first.low is None or first.high is None or second.low is None or second.high is None:
+    if second.low is None or second.high is None:
         return first
+    if first.low is None or first.high is None:
+        return replace(first, low=second.low, high=second.high)
     return replace(first, low=min(first.low, second.low), high=max(first.high, second.high))
 
 

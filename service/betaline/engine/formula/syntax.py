@@ -3,14 +3,22 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 NAME = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*"
 
 
 @dataclass(frozen=True)
 class Number:
-    value: float
+    """None is R's NA. One that `is_logical` was written as TRUE or FALSE."""
+
+    value: float | None
+    is_logical: bool = False
+
+
+@dataclass(frozen=True)
+class Text:
+    value: str
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Call:
-    """A function or an arithmetic operator. `constants` are its parameters' values; `text` is its source."""
+    """A function or an operator. `constants` are its parameters' values; `text` is its source."""
 
     function: str
     operands: tuple["Expression", ...]
@@ -31,7 +39,7 @@ class Call:
     text: str = field(default="", compare=False)
 
 
-Expression: TypeAlias = Number | Symbol | Call
+Expression: TypeAlias = Number | Text | Symbol | Call
 Variable: TypeAlias = Symbol | Call
 
 
@@ -68,6 +76,7 @@ class Formula:
     target: Variable
     terms: Terms
     variables: tuple[Variable | Dot, ...]  # of the right-hand side, in order of appearance
+    offsets: tuple[Call, ...] = ()
 
 
 def walk(expression: Expression) -> Iterator[Expression]:
@@ -82,7 +91,7 @@ def columns_of(expression: Expression) -> list[Symbol]:
     return [node for node in walk(expression) if isinstance(node, Symbol)]
 
 
-def is_named(expression: Expression) -> bool:
+def is_named(expression: Expression) -> TypeGuard[Variable]:
     """Whether it is a column or a function's call, and so could be a term."""
     return isinstance(expression, Symbol) or (isinstance(expression, Call) and bool(expression.text))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from betaline.engine.formula.syntax import (
+    Call,
     Combination,
     Crossing,
     Dot,
@@ -26,17 +27,25 @@ _TermSet: TypeAlias = dict[frozenset[int], None]  # a dict, for its order
 
 @dataclass(frozen=True)
 class Specification:
+    """`offsets` are added to the linear predictor as they are."""
+
     target: Variable
     terms: tuple[Term, ...]
     intercept: bool
+    offsets: tuple[Call, ...] = ()
 
     @property
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
     @property
+    def right_side(self) -> list[Variable]:
+        """All that a prediction evaluates."""
+        return list(dict.fromkeys([*self.variables, *self.offsets]))
+
+    @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(column.name for variable in self.variables for column in columns_of(variable)))
+        return list(dict.fromkeys(column.name for variable in self.right_side for column in columns_of(variable)))
 
 
 def expand(formula: Formula, others: Sequence[str]) -> Specification:
@@ -49,7 +58,7 @@ def expand(formula: Formula, others: Sequence[str]) -> Specification:
     expansion = _Expansion(ordered, dot)
     found = sorted(expansion.terms(formula.terms, removing=False), key=len)
     terms = tuple(tuple(ordered[index] for index in sorted(term)) for term in found)
-    return Specification(formula.target, terms, expansion.intercept)
+    return Specification(formula.target, terms, expansion.intercept, formula.offsets)
 
 
 class _Expansion:

@@ -1,12 +1,13 @@
 """What can be told of a formula's variables before any row is seen, and their transforms once rows have been."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from betaline.engine.data.frame import ColumnType, Input, Label
-from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Variable, walk
-from betaline.engine.formula.transforms import Transform, transforms
+from betaline.engine.data.frame import ColumnType, Frame, Input, Label
+from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text, Variable, walk
+from betaline.engine.formula.transforms import Transform, transform_of
 from betaline.engine.formula.transforms.category import Category
 from betaline.engine.formula.transforms.leaves import CategoryColumn, Constant, NumberColumn
 
@@ -35,14 +36,8 @@ def _uses(
         yield ColumnUse(expression.name, read_as, lag, levels)
     elif isinstance(expression, Call):
         transform = transform_of(expression)
-        for operand in expression.operands:
-            yield from _uses(
-                operand, transform.reads, lag + transform.lag_of(expression), transform.levels_of(expression)
-            )
-
-
-def transform_of(call: Call) -> type[Transform]:
-    return transforms()[call.function]
+        for operand, type_ in zip(expression.operands, transform.reads_of(expression), strict=True):
+            yield from _uses(operand, type_, lag + transform.lag_of(expression), transform.levels_of(expression))
 
 
 def calls_in(variables: Iterable[Expression]) -> list[Call]:
@@ -56,7 +51,10 @@ def label_of(variable: Variable) -> str:
 
 
 def is_declared_category(variable: Variable) -> bool:
-    return isinstance(variable, Call) and transform_of(variable) is Category
+    """Whether it is `C()` of a plain column."""
+    return (
+        isinstance(variable, Call) and transform_of(variable) is Category and isinstance(variable.operands[0], Symbol)
+    )
 
 
 def is_plain(variable: Variable) -> bool:
@@ -68,12 +66,22 @@ def bind(
     expression: Expression, inputs: Mapping[str, Input], learnt: Mapping[str, Any], read_as: ColumnType | None = None
 ) -> Transform:
     """The tree of transforms that evaluates an expression. `learnt` goes by the text of each call."""
-    if isinstance(expression, Number):
-        return Constant(expression, value=float(expression.value))
+    if isinstance(expression, Number | Text):
+        is_number = isinstance(expression, Number) and expression.value is not None
+        return Constant(expression, value=float(expression.value or 0) if is_number else math.nan)
     if isinstance(expression, Symbol):
         column = inputs.get(expression.name) or Input(expression.name, read_as or "number")
         leaf = NumberColumn if (read_as or column.type) == "number" else CategoryColumn
         return leaf(expression, column=column)
     transform = transform_of(expression)
-    operands = tuple(bind(operand, inputs, learnt, transform.reads) for operand in expression.operands)
+    typed = zip(expression.operands, transform.reads_of(expression), strict=True)
+    operands = tuple(bind(operand, inputs, learnt, type_) for operand, type_ in typed)
     return transform(expression, operands, learnt.get(expression.text))
+
+
+def bind_to_frame(
+    expressions: Iterable[Expression], frame: Frame, learnt: Mapping[str, Any] | None = None
+) -> list[Transform]:
+    """For columns that are no model's inputs, or not yet: each has the type that it was read as, and no levels."""
+    inputs = {name: Input(name, "category") for name in frame.categories if name not in frame.numbers}
+    return [bind(expression, inputs, learnt or {}) for expression in expressions]

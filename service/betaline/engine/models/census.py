@@ -3,25 +3,29 @@
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
+
+import numpy as np
 
 from betaline.engine.data.dataset import Dataset, Partition
 from betaline.engine.data.frame import Frame, Input, Label, sorted_levels
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.learning import learn_inputs, learn_transforms, merge_inputs
-from betaline.engine.formula.syntax import Symbol
+from betaline.engine.formula.syntax import Symbol, Variable
 from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import TrainingRows, Transform
-from betaline.engine.formula.variables import column_uses, is_plain
+from betaline.engine.formula.variables import bind_to_frame, column_uses, is_plain
 from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Classes
 from betaline.engine.models.observations import Completeness, select_rows
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.models.targets import classes_of, target_labels
+from betaline.engine.models.targets import classes_of, events_of, target_labels
+from betaline.engine.numerics.threads import each
 from betaline.errors import Notice
 
 Labels = tuple[Label, ...] | None
+_THREADS_FROM_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -38,16 +42,17 @@ class Census:
 
 def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Limits) -> Census:
     found = zip(data.partitions, data.map(recipe.needs, partial(_census, recipe, terms)), strict=True)
-    located = (replace(each, partitions=(partition,) if each.completeness.used else ()) for partition, each in found)
+    located = (replace(its, partitions=(partition,) if its.completeness.used else ()) for partition, its in found)
     return reduce(partial(_merge, limits), located)
 
 
 def _census(recipe: Recipe, terms: Specification, frame: Frame) -> Census:
+    for transform in bind_to_frame([terms.target, *terms.right_side], frame):
+        transform.check_types(frame)
     selection = select_rows(recipe, frame)
     used = selection.completeness.used
-    weights = recipe.roles.weights
-    weight = used if weights is None else frame.numbers[weights][selection.used].sum()
-    uses = column_uses([*terms.variables, *map(Symbol, recipe.roles.offsets)])
+    weight = used if selection.weights is None else selection.weights[selection.used].sum()
+    uses = column_uses([*terms.right_side, *map(Symbol, recipe.roles.offsets)])
     inputs = learn_inputs(uses, TrainingRows(frame, selection.used)) if used else ()
     labels = target_labels(recipe, Encoding(terms, ()), frame, selection.used) if is_plain(terms.target) else None
     return Census(selection.completeness, float(weight), inputs, labels, tuple(frame.notices))
@@ -82,22 +87,38 @@ def learn_encoding(
 ) -> tuple[Encoding, Classes | None]:
     """The encoding with all that its transforms learn, and the target's classes."""
 
-    def summarize(transforms: list[Transform]) -> list[Any]:
-        return _add_up(data.map(recipe.needs, partial(_summaries, recipe, transforms)))
+    def learn(encoding: Encoding, variables: list[Variable], classes: Classes | None) -> Encoding:
+        def summarize(transforms: list[Transform]) -> list[Any]:
+            rows_of = partial(training_rows, recipe, encoding, classes, is_whole=data.in_memory)
+            return add_up(data.map(recipe.needs, lambda frame: summaries(transforms, rows_of(frame))))
 
-    encoding = learn_transforms(Encoding(terms, census.inputs), [terms.target, *terms.variables], summarize)
+        return learn_transforms(encoding, variables, summarize)
+
+    encoding = learn(Encoding(terms, census.inputs), [terms.target], None)
     labels = census.labels
     if not is_plain(terms.target) and recipe.family.target in ("classes", "classes_or_shares"):
         labels = reduce(partial(_merge_labels, limits), data.map(recipe.needs, partial(_labels, recipe, encoding)))
-    return encoding, classes_of(recipe, labels, limits)
+    classes = classes_of(recipe, labels, limits)
+    return learn(encoding, terms.right_side, classes), classes
 
 
-def _summaries(recipe: Recipe, transforms: list[Transform], frame: Frame) -> list[Any]:
-    rows = TrainingRows(frame, select_rows(recipe, frame).used)
-    return [transform.summarize(rows) for transform in transforms]
+def training_rows(
+    recipe: Recipe, encoding: Encoding, classes: Classes | None, frame: Frame, *, is_whole: bool
+) -> TrainingRows:
+    selection = select_rows(recipe, frame)
+    events = cache(partial(events_of, recipe, encoding, frame, selection.used, classes))
+    return TrainingRows(frame, selection.used, is_whole, selection.weights, events)
 
 
-def _add_up(by_partition: Iterable[list[Any]]) -> list[Any]:
+def summaries(transforms: list[Transform], rows: TrainingRows) -> list[Any]:
+    @np.errstate(all="ignore")
+    def summarize(transform: Transform) -> Any:
+        return transform.summarize(rows)
+
+    return list(each(summarize, transforms) if rows.frame.rows >= _THREADS_FROM_ROWS else map(summarize, transforms))
+
+
+def add_up(by_partition: Iterable[list[Any]]) -> list[Any]:
     return reduce(lambda first, second: list(map(operator.add, first, second)), by_partition)
 
 

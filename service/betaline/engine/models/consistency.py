@@ -7,7 +7,8 @@ from itertools import chain
 import numpy as np
 
 from betaline.engine.data.frame import level_positions
-from betaline.engine.formula.variables import ColumnUse, calls_in, column_uses, transform_of
+from betaline.engine.formula.transforms import NumberTransform, transform_of
+from betaline.engine.formula.variables import ColumnUse, calls_in, column_uses
 from betaline.engine.models.model import Model
 from betaline.engine.predictors import shape_faults
 from betaline.errors import invalid, quoted
@@ -20,7 +21,7 @@ def check_consistency(model: Model, widest_design: int) -> None:
 
 def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
     encoding = model.encoding
-    variables = encoding.specification.variables
+    variables = encoding.specification.right_side
     inputs = encoding.input_named
     uses = column_uses(variables) + [ColumnUse(name, "number") for name in model.recipe.roles.offsets]
     for use in uses:
@@ -29,7 +30,7 @@ def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
             yield f"`inputs` lacks {quoted(use.name)}"
         elif (use.type == "number" or column.low is not None) and column.type != "number":
             yield f"{quoted(use.name)} must be a number"
-        elif (use.type == "category" or (use.type is None and column.type != "number")) and not column.levels:
+        elif (use.type == "category" or (use.type is None and column.type != "number")) and column.levels is None:
             yield f"{quoted(use.name)} needs its levels"
         elif use.type == "text" and column.type == "number" and column.levels is None:
             yield f"{quoted(use.name)} must be text"
@@ -39,7 +40,13 @@ def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
         yield "`inputs` holds a column twice, or one that no term uses"
     for call in calls_in([encoding.specification.target, *variables]):
         if (mapping := transform_of(call).stored_in) and not encoding.transform(call).holds_together():
-            yield f"`{mapping}` lacks {quoted(call.text)}"
+            yield f"`{mapping}` lacks {quoted(call.text)}, or holds what that could not have learnt"
+    if bare := [name for name in encoding.needed if inputs[name].levels == ()]:
+        yield f"{quoted(min(bare))} needs its levels"
+    if not all(transform_of(call).can_be_term for call in calls_in(variables)):
+        yield "a term can only be a target"
+    if not all(isinstance(offset, NumberTransform) for offset in encoding.offsets):
+        yield "an offset must be one number"
     if not 0 < encoding.width <= widest_design:
         yield f"its design has {encoding.width} columns"
 

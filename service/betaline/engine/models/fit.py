@@ -18,6 +18,7 @@ from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.design import ColumnPlan
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.grammar import parse_formula
+from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.terms import Specification
 from betaline.engine.models.averages import with_averages
 from betaline.engine.models.census import Census, learn_encoding, take_census
@@ -41,11 +42,13 @@ def fit(
     """
     if isinstance(formula, str):
         formula = specify(parse_formula(formula), [] if isinstance(data, Frame | Dataset) else list(data), method)
-    recipe = Recipe(**vars(method), specification=formula)
+    recipe = Recipe.combining(method, formula)
     if not isinstance(data, Dataset):
         data = Dataset.of(data if isinstance(data, Frame) else frame_of(data, recipe.needs))
     if not data.in_memory and (obstacle := recipe.streaming_obstacle):
         raise invalid("cannot_stream", f"With {obstacle}, the rows must be in memory.")
+    if recipe.where is not None:
+        data = data.changed(recipe.needs, partial(_filtered, recipe.where))
     model, source = _fit_terms(recipe, recipe.specification, data, limits)
     if recipe.options[SELECT] is None:
         return with_averages(model, source)
@@ -54,6 +57,11 @@ def fit(
     model = with_averages(*_fit_terms(recipe, chosen, data, limits))
     notice = Notice("after_selection", "The same rows chose the terms, so p-values and intervals are optimistic.")
     return replace(model, steps=tuple(steps), notices=(*model.notices, notice))
+
+
+def _filtered(where: RowFilter, frame: Frame) -> Frame:
+    """A frame whose rows have been chosen already, as a fold's are, is left as it is."""
+    return where.applied(frame) if frame.eligible is None else frame
 
 
 def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limits) -> tuple[Model, Source]:
@@ -96,9 +104,9 @@ def _source(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, data: Dat
     if data.in_memory:
         return load(census.partitions[0]).shifted()
     load_targets = load
-    if census.completeness.used == census.completeness.rows:  # else it takes every column to tell which rows count
+    if not census.completeness.counts.dropped:  # else it takes every column to tell which rows count
         bare = replace(recipe, specification=replace(recipe.specification, terms=()))
-        bare_plan = ColumnPlan(Encoding(bare.specification, (), encoding.learnt))
+        bare_plan = ColumnPlan(replace(encoding, specification=bare.specification))
         load_targets = data.reading(bare.needs, partial(_observed, bare, bare_plan, classes))
     return StreamedSource(
         data.run,
@@ -109,7 +117,7 @@ def _source(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, data: Dat
         census.weight,
         encoding.width,
         encoding.intercept,
-        with_offset=bool(recipe.roles.offsets),
+        with_offset=recipe.has_offset,
     ).shifted()
 
 
@@ -118,6 +126,8 @@ def _observed(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: 
 
 
 def _level_notices(encoding: Encoding, rows: int) -> Iterator[Notice]:
+    for transform in encoding.learners.values():
+        yield from transform.notices()
     levels = {column.name: len(column.levels) for column in encoding.inputs if column.levels is not None}
     if constant := [name for name, count in levels.items() if count == 1]:
         message = f"These columns have one level only, so they explain nothing: {listing(constant)}."

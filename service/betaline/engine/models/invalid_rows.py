@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from betaline.engine.models.screening import Flaw, flawed_rows
+from betaline.engine.formula.flaws import Flaw
+from betaline.engine.models.screening import flawed_rows
 from betaline.engine.numerics.arrays import Bools
 from betaline.errors import Notice, quoted
 

@@ -37,8 +37,14 @@ class Classes:
 
 @dataclass(frozen=True)
 class RowCounts:
+    """`filtered` rows are those that `where` left out, and are not among the `dropped`. None without a filter."""
+
     used: int
     dropped: int
+    filtered: int | None = None
+
+    def stated(self) -> dict[str, int]:
+        return {name: count for name, count in vars(self).items() if count is not None}
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,11 @@ class Model:
     @property
     def is_separated(self) -> bool:
         return any(notice.code == "separation" for notice in self.notices)
+
+    @cached_property
+    def optional_inputs(self) -> set[str]:
+        """Those that it has an answer without."""
+        return self.encoding.input_named.keys() - self.encoding.needed - set(self.recipe.roles.offsets)
 
     @property
     def needs(self) -> ColumnNeeds:

@@ -1,14 +1,17 @@
 """Rows with a known target, ready for a fit or for judging one."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from betaline.engine.data.frame import Frame
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.formula.design import ColumnPlan, Design
-from betaline.engine.formula.variables import column_uses
+from betaline.engine.formula.syntax import Symbol, source_of
+from betaline.engine.formula.variables import bind_to_frame, column_uses
 from betaline.engine.models.model import Classes, RowCounts
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.models.screening import (
@@ -17,23 +20,30 @@ from betaline.engine.models.screening import (
     missing_values,
     out_of_bounds,
     refuse,
+    term_flaws,
     total_offset,
     undefined_terms,
     unknown_levels,
+    warnings_of,
 )
-from betaline.engine.models.targets import encode_target
-from betaline.engine.numerics.arrays import Bools, Ints
+from betaline.engine.models.targets import encode_target, trials_of
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.errors import Notice, invalid, quoted
 
 
 @dataclass(frozen=True)
 class Completeness:
-    """`incomplete` rows lack a value; `missing` counts them by column."""
+    """`incomplete` rows lack a value; `missing` counts them by column. `filtered` is None without a filter.
+
+    `in_terms` says of each column that the terms read whether it holds numbers.
+    """
 
     rows: int
     used: int
     incomplete: int
     missing: Counter[str]
+    in_terms: Mapping[str, bool]
+    filtered: int | None = None
 
     def __add__(self, other: "Completeness") -> "Completeness":
         return Completeness(
@@ -41,35 +51,53 @@ class Completeness:
             self.used + other.used,
             self.incomplete + other.incomplete,
             self.missing + other.missing,
+            self.in_terms,
+            None if self.filtered is None else self.filtered + (other.filtered or 0),
         )
 
     @property
     def counts(self) -> RowCounts:
-        return RowCounts(self.used, self.rows - self.used)
+        return RowCounts(self.used, self._chosen - self.used, self.filtered)
+
+    @property
+    def _chosen(self) -> int:
+        return self.rows - (self.filtered or 0)
 
     def check(self) -> None:
+        if not self._chosen:
+            raise invalid("no_rows", f"`where` is true of none of the {self.rows} rows.", field="where")
         if not self.used:
             reason = (
                 f"Values are missing: {self._by_column}."
                 if self._by_column
                 else "Each has a weight of 0 or lacks earlier rows."
             )
-            raise invalid("no_rows", f"None of the {self.rows} rows can be used. {reason}", field="data")
+            raise invalid("no_rows", f"None of the {self._chosen} rows can be used. {reason}", field="data")
 
     def notices(self) -> tuple[Notice, ...]:
-        message = f"{self.incomplete} of {self.rows} rows were left out for missing values: {self._by_column}."
+        message = f"{self.incomplete} of {self._chosen} rows were left out for missing values: {self._by_column}."
+        if imputable := [name for name in self._commonest if name in self.in_terms]:
+            name = source_of(Symbol(imputable[0]))
+            filled = f"impute({name})" if self.in_terms[imputable[0]] else f'impute({name}, "unknown")'
+            message += f" A formula with {filled} keeps such rows."
         return (Notice("rows_dropped", message),) if self.incomplete else ()
 
     @property
+    def _commonest(self) -> list[str]:
+        return sorted(+self.missing, key=lambda column: (-self.missing[column], column))[:20]
+
+    @property
     def _by_column(self) -> str:
-        commonest = sorted((+self.missing).items(), key=lambda item: (-item[1], item[0]))[:20]
-        return ", ".join(f"{count} in {quoted(column)}" for column, count in commonest)
+        return ", ".join(f"{self.missing[column]} in {quoted(column)}" for column in self._commonest)
 
 
 @dataclass(frozen=True)
 class Selection:
+    """`weights` are of every row: those of the column `weights`, or a target's trials."""
+
     used: Bools
     completeness: Completeness
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +105,7 @@ class Observations:
     design: Design
     source: MemorySource
     selection: Selection
+    notices: tuple[Notice, ...] = ()
 
     @property
     def positions(self) -> Ints:
@@ -84,53 +113,67 @@ class Observations:
         return np.flatnonzero(self.selection.used)
 
 
-def select_rows(recipe: Recipe, frame: Frame) -> Selection:
-    """Leave out rows with a missing value, rows of no weight, and those that only serve as history."""
+def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None = None) -> Selection:
+    """Leave out rows that are not eligible, lack a value, have no weight, or only serve as history.
+
+    What a fitted model has `learnt` may make it take fewer missing values than its formula could.
+    """
     roles = recipe.roles
-    uses = column_uses([recipe.specification.target, *recipe.specification.variables])
-    needed = [*((use.name, use.lag) for use in uses), *((name, 0) for name in roles.columns)]
-    missing = missing_values(frame, list(dict.fromkeys(needed)))
+    specification = recipe.specification
+    variables = [specification.target, *specification.right_side]
+    uses = column_uses(variables)
+    transforms = bind_to_frame(variables, frame, learnt)
+    missing = missing_values(frame, transforms, roles.columns)
     candidates = np.ones(frame.rows, dtype=bool) if frame.eligible is None else frame.eligible.copy()
-    candidates[: max(lag for _, lag in needed)] = False
+    candidates[: max(use.lag for use in uses)] = False
     if recipe.missing == "error":
-        refuse(missing, candidates, "Fill it in, or set missing=drop.")
+        refuse(missing, candidates, "Fill it in, use impute() in the formula, or set missing=drop.")
     flaws = invalid_exposures(frame, roles)
     incomplete = flawed_rows(missing, frame.rows) & candidates
     used = candidates & ~incomplete
+    weights = trials_of(transforms[0], frame, used)
     if roles.weights is not None:
         weights = frame.numbers[roles.weights]
         flaws.append(out_of_bounds(frame, roles.weights, weights < 0, "a weight must be 0 or more"))
+    if weights is not None:
         used &= weights != 0
-    refuse(flaws)
+    refuse(flaws, True if frame.eligible is None else frame.eligible)
     refuse([unknown_levels(frame, use.name, use.levels) for use in uses if use.levels is not None], used)
     by_column: Counter[str] = Counter()
     for column in {flaw.column: None for flaw in missing}:
         in_column = [flaw for flaw in missing if flaw.column == column]
         by_column[column] = int((flawed_rows(in_column, frame.rows) & candidates).sum())
-    completeness = Completeness(frame.rows, int(np.count_nonzero(used)), int(np.count_nonzero(incomplete)), by_column)
-    return Selection(used, completeness)
+    completeness = Completeness(
+        frame.rows,
+        int(np.count_nonzero(used)),
+        int(np.count_nonzero(incomplete)),
+        by_column,
+        {name: name in frame.numbers for name in specification.columns},
+        None if frame.eligible is None else frame.rows - int(np.count_nonzero(frame.eligible)),
+    )
+    return Selection(used, completeness, weights)
 
 
 def observe(
     recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: Frame, selection: Selection
 ) -> Observations:
     encoding, used = plan.encoding, selection.used
-    with_levels = [column for column in encoding.inputs if column.levels is not None]
-    refuse([unknown_levels(frame, column.name, column.levels or ()) for column in with_levels], used)
+    refused, doubtful = term_flaws(encoding, frame)
+    refuse(refused, used)
     design = Design(plan, frame)
     refuse(undefined_terms(design), used)
     groups = [name for name in recipe.covariance.groups if name in frame.categories]  # rows to judge by need none
-    refuse(missing_values(frame, [(name, 0) for name in groups]), used)
+    refuse(missing_values(frame, columns=groups), used)
     source = MemorySource(
         design,
         encoding.width,
         plan.dense_at,
         encoding.intercept,
         encode_target(recipe, encoding, frame, used, classes),
-        None if recipe.roles.weights is None else frame.numbers[recipe.roles.weights],
-        total_offset(frame, recipe.roles),
+        selection.weights,
+        total_offset(frame, recipe.roles, encoding),
         None if used.all() else np.flatnonzero(used),
         in_place=design.in_place,
         groups={name: frame.categories[name] for name in groups},
     )
-    return Observations(design, source, selection)
+    return Observations(design, source, selection, tuple(warnings_of(doubtful, used)))

@@ -88,7 +88,7 @@ class Prediction:
 
     `values` are means, or classes. `probabilities` are (classes, rows) in the order of the labels, and `link` is
     (outputs, rows). `odds` are the event's or, of more than two classes, (classes, rows). `contributions` are (outputs,
-    design columns, rows), with one more column for any offset, and `count_probabilities` are (counts, rows).
+    summands, rows), with one more for any offset, and `count_probabilities` are (counts, rows).
     """
 
     values: Floats | Categorical
@@ -129,6 +129,7 @@ def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> 
     extrapolated, outside = cautions.extrapolated(scores)
     notices = [
         *fed_back,
+        *scores.notices,
         *outside,
         *cautions.not_estimable(scores),
         *cautions.separated(model, scores.design, scores.valid),
@@ -198,6 +199,9 @@ def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
 
 def _contributions(scores: Scores) -> Floats:
     values = scores.model.coefficients[:, :, None] * scores.design.matrix(slice(None)).to_dense()
+    summands = scores.model.encoding.summands
+    if len(summands) < values.shape[1]:
+        values = np.add.reduceat(values, [columns.start for _, columns in summands], axis=1)
     if scores.offset is not None:
         values = np.concatenate([values, np.broadcast_to(scores.offset, (len(values), 1, len(scores.offset)))], axis=1)
     return np.where(scores.valid, values, np.nan)

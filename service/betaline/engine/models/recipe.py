@@ -1,17 +1,19 @@
 """What a fit was asked for: the family, the terms, the other columns and the options."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from betaline.engine.data.frame import ColumnNeeds, Label
 from betaline.engine.families import Family, family_named
 from betaline.engine.fitting.options import SELECT, covariance_of
-from betaline.engine.formula.syntax import Formula, Symbol, columns_of
+from betaline.engine.formula.row_filter import RowFilter
+from betaline.engine.formula.syntax import Call, Formula, Symbol, columns_of, source_of
 from betaline.engine.formula.terms import Specification, expand
-from betaline.engine.formula.variables import calls_in, column_uses, is_plain, transform_of
+from betaline.engine.formula.transforms import transform_of
+from betaline.engine.formula.variables import calls_in, column_uses, is_plain
 from betaline.engine.glm.covariances import Covariance
-from betaline.engine.options import Options
+from betaline.engine.options import Options, inapplicable
 from betaline.errors import invalid, quoted
 
 
@@ -34,7 +36,10 @@ class Roles:
 
 @dataclass(frozen=True)
 class Method:
-    """All of a recipe but its formula. `na_values` meant missing to the fit, and so do in any rows that it reads."""
+    """All of a recipe but its formula. `na_values` meant missing to the fit, and so do in any rows that it reads.
+
+    `where` chose the training rows, and has no say in any others.
+    """
 
     family_name: str
     options: Options = field(default_factory=Options)
@@ -42,6 +47,7 @@ class Method:
     positive_class: Label | None = None
     missing: Literal["drop", "error"] = "drop"
     na_values: tuple[str, ...] = ()
+    where: RowFilter | None = None
 
     @classmethod
     def of(
@@ -53,11 +59,13 @@ class Method:
         offset: str | None = None,
         positive_class: Label | None = None,
         missing: Literal["drop", "error"] = "drop",
+        where: str | None = None,
         **options: Any,
     ) -> "Method":
         """With the family's defaults, from arguments named as the fields of a request. Refuses what does not apply."""
+        chosen = None if where is None else RowFilter.parse(where)
         roles = Roles(weights, exposure, offset)
-        method = cls(family, family_named(family).options_with(options), roles, positive_class, missing)
+        method = cls(family, family_named(family).options_with(options), roles, positive_class, missing, where=chosen)
         beside = asdict(roles) | {"positive_class": positive_class}
         method.family.check(method.options, [name for name, value in beside.items() if value is not None])
         return method
@@ -85,19 +93,65 @@ class Method:
 class Recipe(Method):
     specification: Specification
 
+    @classmethod
+    def combining(cls, method: Method, specification: Specification) -> "Recipe":
+        """`offset(z)` and `offset(log(n))` are other spellings of `offset` and `exposure`, and become those."""
+        roles = method.roles
+        computed = []
+        for offset in specification.offsets:
+            method.family.check(method.options, ["offset"])
+            role, column = _as_role(offset)
+            if role not in method.family.roles:
+                computed.append(offset)
+            elif getattr(roles, role) == column:
+                detail = f"{quoted(column)} is in offset() and in the field `{role}`, so it would count twice."
+                raise invalid("invalid_formula", detail, field=role, column=column)
+            elif getattr(roles, role) is None:
+                roles = replace(roles, **{role: column})
+            else:
+                computed.append(offset)
+        specification = replace(specification, offsets=tuple(computed))
+        recipe = cls(**vars(replace(method, roles=roles)), specification=specification)
+        recipe._check_trials()
+        return recipe
+
+    def _check_trials(self) -> None:
+        if not self.counts_trials:
+            return
+        target = quoted(source_of(self.specification.target))
+        if self.family.target != "classes_or_shares":
+            detail = f"{target} counts events and non-events, so it needs the family logistic."
+            raise invalid("invalid_formula", detail, field="formula")
+        if self.roles.weights is not None:
+            raise inapplicable("weights", f"needs another target, as the counts in {target} are the weights")
+        if self.positive_class not in (None, 1):
+            raise inapplicable("positive_class", f"needs labels. In {target}, the events come first")
+
+    @property
+    def counts_trials(self) -> bool:
+        """Whether the target gives each row's weight, as `cbind(events, others)` does."""
+        target = self.specification.target
+        return isinstance(target, Call) and transform_of(target).counts_trials
+
+    @property
+    def has_offset(self) -> bool:
+        return bool(self.roles.offsets or self.specification.offsets)
+
     @property
     def method(self) -> Method:
-        return Method(self.family_name, self.options, self.roles, self.positive_class, self.missing, self.na_values)
+        return Method(**{each.name: getattr(self, each.name) for each in fields(Method)})
 
     @property
     def needs(self) -> ColumnNeeds:
         """How the columns of the training rows are to be read."""
         needs = ColumnNeeds()
         self.add_target(needs, labelled={"number": False, "number_or_classes": None}.get(self.family.target, True))
-        for use in column_uses(self.specification.variables):
+        for use in column_uses(self.specification.right_side):
             needs.add(use.name, use.type)
         for name in self.covariance.groups:
             needs.add(name, "category")
+        if self.where is not None:
+            self.where.add_needs(needs)
         return needs
 
     def add_target(self, needs: ColumnNeeds, *, labelled: bool | None) -> None:
@@ -117,7 +171,8 @@ class Recipe(Method):
     @property
     def streaming_obstacle(self) -> str | None:
         """What needs all the rows at once, if anything does."""
-        calls = calls_in([self.specification.target, *self.specification.variables])
+        conditions = [] if self.where is None else [self.where.condition]
+        calls = calls_in([self.specification.target, *self.specification.right_side, *conditions])
         obstacles = {
             f"the family {self.family_name}": not self.family.streams,
             "`select`": self.options[SELECT] is not None,
@@ -125,6 +180,16 @@ class Recipe(Method):
             **{f"{call.function}()": not transform_of(call).streams for call in calls},
         }
         return next((name for name, present in obstacles.items() if present), None)
+
+
+def _as_role(offset: Call) -> tuple[str, str]:
+    """The role that this offset spells, and its column; empty if it is more than that."""
+    match offset:
+        case Call("I", (Symbol(name),)):
+            return "offset", name
+        case Call("log", (Symbol(name),), (None,)):
+            return "exposure", name
+    return "", ""
 
 
 def specify(
@@ -140,8 +205,9 @@ def specify(
     """
     targets = {found(column.name) for column in columns_of(formula.target)}
     taken = targets | set(map(found, method.columns))
+    taken |= {found(column.name) for offset in formula.offsets for column in columns_of(offset)}
     specification = expand(formula, [name for name in columns if found(name) not in taken])
-    for use in column_uses(specification.variables):
+    for use in column_uses(specification.right_side):
         if use.lag == 0 and {found(use.name)} == targets:
             detail = f"{quoted(use.name)} is the target, so it cannot also predict itself."
             raise invalid("invalid_formula", detail, field=field, column=use.name)

@@ -7,21 +7,23 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.formula.design import Design
+from betaline.engine.formula.flaws import Flaw
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
 from betaline.engine.models.screening import (
-    Flaw,
     flawed_rows,
     invalid_exposures,
     missing_values,
     refuse,
+    term_flaws,
     total_offset,
     undefined_terms,
-    unknown_levels,
     unreadable_cells,
+    warnings_of,
 )
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.matrix import Matrix
+from betaline.errors import Notice
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Scores:
     values: Floats
     valid: Bools
     invalid: InvalidRows
+    notices: tuple[Notice, ...] = ()
 
     @cached_property
     def means(self) -> Floats:
@@ -70,13 +73,14 @@ def chosen_classes(model: Model, scores: Floats, probabilities: Floats | None, t
 
 
 def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
-    """Rows that only serve as history are never an error."""
+    """Rows that only serve as history, or that a filter has left out, are not scored and are never an error."""
     encoding, roles = model.encoding, model.recipe.roles
-    flaws = _absent_values(frame, list(dict.fromkeys([*encoding.reads, *((name, 0) for name in roles.offsets)])))
+    flaws = _absent_values(model, frame)
     flaws += invalid_exposures(frame, roles)
-    flaws += [unknown_levels(frame, column.name, column.levels) for column in encoding.inputs if column.levels]
+    refused, doubtful = term_flaws(encoding, frame)
+    flaws += refused
     design = Design(model.plan, frame)
-    offset = total_offset(frame, roles)
+    offset = total_offset(frame, roles, encoding)
     eta = model.scores(design, offset)
     overflows = ~model.predictor.in_range(eta)
     later = undefined_terms(design)
@@ -86,9 +90,11 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     valid = ~flawed_rows(flaws, frame.rows)
     for flaw in later:  # name only a row's first cause, not what follows from it
         if (rows := flaw.rows & valid).any():
-            flaws.append(Flaw(flaw.code, flaw.column, rows, flaw.describe))
+            flaws.append(replace(flaw, rows=rows))
             valid &= ~rows
     scored = np.arange(frame.rows) >= encoding.history
+    if frame.eligible is not None:
+        scored &= frame.eligible
     invalid = InvalidRows()
     if (scored & ~valid).any():
         if refuse_invalid:
@@ -96,14 +102,14 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
         invalid = InvalidRows.of(flaws, scored, frame.rows_before)
     valid &= scored
     eta[:, ~valid] = np.nan
-    return Scores(model, design, offset, eta, valid, invalid)
+    return Scores(model, design, offset, eta, valid, invalid, tuple(warnings_of(doubtful, valid, frame.rows_before)))
 
 
-def _absent_values(frame: Frame, reads: list[tuple[str, int]]) -> list[Flaw]:
+def _absent_values(model: Model, frame: Frame) -> list[Flaw]:
     """A cell that is no number has no value either, but is not called missing."""
     unreadable = {column: unreadable_cells(frame, column) for column in frame.unreadable}
     missing = [
         replace(flaw, rows=flaw.rows & ~unreadable[flaw.column].rows) if flaw.column in unreadable else flaw
-        for flaw in missing_values(frame, reads)
+        for flaw in missing_values(frame, model.encoding.transforms.values(), model.recipe.roles.offsets)
     ]
-    return [*missing, *(unreadable[column] for column, _ in reads if column in unreadable)]
+    return [*missing, *(flaw for column, flaw in unreadable.items() if column in model.encoding.input_named)]

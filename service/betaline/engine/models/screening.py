@@ -1,31 +1,23 @@
 """Find the rows that a model cannot use, and say why."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
 from heapq import merge
 
 import numpy as np
 
-from betaline.engine.data.frame import Frame, Label, level_positions
+from betaline.engine.data.frame import Frame, Label
 from betaline.engine.formula.design import Design
-from betaline.engine.formula.syntax import Variable, columns_of, source_of
+from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.flaws import Flaw, Gap, undefined_rows, unknown_labels
+from betaline.engine.formula.syntax import Variable
+from betaline.engine.formula.transforms import Transform
 from betaline.engine.models.recipe import Roles
-from betaline.engine.numerics.arrays import Bools, Floats, lagged
-from betaline.errors import MAX_FAULTS, Fault, invalid_cells, listing, quoted
+from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.errors import Notice, invalid_cells, quoted
 
-
-@dataclass(frozen=True)
-class Flaw:
-    """Rows that share a fault in one column."""
-
-    code: str
-    column: str
-    rows: Bools
-    describe: Callable[[int], str]
-
-    def faults(self, among: Bools | bool) -> Iterator[Fault]:
-        for row in np.flatnonzero(self.rows & among)[:MAX_FAULTS].tolist():
-            yield Fault(self.describe(row), "data", self.column, row + 1)
+_MOST_WARNINGS = 20
 
 
 def refuse(flaws: Sequence[Flaw], among: Bools | bool = True, advice: str = "") -> None:
@@ -34,7 +26,19 @@ def refuse(flaws: Sequence[Flaw], among: Bools | bool = True, advice: str = "") 
     if found:
         first = min(found, key=lambda flaw: int((flaw.rows & among).argmax()))
         faults = merge(*(flaw.faults(among) for flaw in found), key=lambda fault: fault.row or 0)
-        raise invalid_cells(first.code, faults, sum(int((flaw.rows & among).sum()) for flaw in found), advice)
+        count = sum(int((flaw.rows & among).sum()) for flaw in found)
+        raise invalid_cells(first.code, faults, count, f"{first.advice} {advice}".strip())
+
+
+def warnings_of(flaws: Sequence[Flaw], among: Bools, rows_before: int = 0) -> list[Notice]:
+    """About rows that are scored despite a flaw."""
+    notices = []
+    for flaw in flaws:
+        if (rows := flaw.rows & among).any():
+            first = int(rows.argmax())
+            place = f"In {rows.sum()} row(s), the first being row {rows_before + first + 1}"
+            notices.append(Notice(flaw.code, f"{place}, column {quoted(flaw.column)}: {flaw.describe(first)}."))
+    return notices[:_MOST_WARNINGS]
 
 
 def flawed_rows(flaws: Sequence[Flaw], rows: int) -> Bools:
@@ -44,12 +48,32 @@ def flawed_rows(flaws: Sequence[Flaw], rows: int) -> Bools:
     return flawed
 
 
-def missing_values(frame: Frame, reads: Sequence[tuple[str, int]]) -> list[Flaw]:
-    def flaw(column: str, lag: int) -> Flaw:
-        message = f"the value {lag} row(s) earlier is missing" if lag else "the value is missing"
-        return Flaw("missing_value", column, lagged(frame.missing(column), lag, False), lambda _: message)
+def missing_values(frame: Frame, transforms: Iterable[Transform] = (), columns: Iterable[str] = ()) -> list[Flaw]:
+    """Where one of the transforms, or of these plain columns, lacks a value: a flaw for each column and lag."""
+    gaps = [gap for transform in transforms for gap in transform.gaps(frame)]
+    gaps += [Gap(name, frame.missing(name)) for name in columns if frame.has_missing(name)]
+    merged: dict[tuple[str, int], Bools] = {}
+    for gap in gaps:
+        merged[gap.column, gap.lag] = gap.rows | merged.get((gap.column, gap.lag), False)
 
-    return [flaw(column, lag) for column, lag in reads if frame.has_missing(column)]
+    def flaw(column: str, lag: int, rows: Bools) -> Flaw:
+        message = f"the value {lag} row(s) earlier is missing" if lag else "the value is missing"
+        return Flaw("missing_value", column, rows, lambda _: message)
+
+    return [flaw(column, lag, rows) for (column, lag), rows in merged.items()]
+
+
+def term_flaws(encoding: Encoding, frame: Frame) -> tuple[list[Flaw], list[Flaw]]:
+    """What the terms refuse, with each cell's fault named once; and what they only warn of."""
+    found = [flaw for each in encoding.transforms.values() for flaw in (*each.flaws(frame), *each.unplaced(frame))]
+    errors = []
+    named: dict[tuple[str, str], Bools] = {}
+    for flaw in found:
+        if not flaw.is_warning and flaw.rows.any():
+            earlier = named.get((flaw.code, flaw.column), np.zeros(frame.rows, dtype=bool))
+            errors.append(replace(flaw, rows=flaw.rows & ~earlier))
+            named[flaw.code, flaw.column] = earlier | flaw.rows
+    return errors, [flaw for flaw in found if flaw.is_warning]
 
 
 def unreadable_cells(frame: Frame, column: str) -> Flaw:
@@ -63,23 +87,11 @@ def unreadable_cells(frame: Frame, column: str) -> Flaw:
 
 
 def unknown_levels(frame: Frame, column: str, levels: Sequence[Label], what: str = "level") -> Flaw:
-    values = frame.categories[column]
-    rows = (values.recode(level_positions(levels)) < 0) & (values.codes >= 0)
-
-    def describe(row: int) -> str:
-        return f"{quoted(values.labels[values.codes[row]])} is not a known {what} ({listing(levels)})"
-
-    return Flaw("unknown_level", column, rows, describe)
+    return unknown_labels(column, frame.categories[column], levels, what)
 
 
 def undefined_values(variable: Variable, values: Floats, frame: Frame) -> Flaw:
-    column = columns_of(variable)[0].name
-
-    def describe(row: int) -> str:
-        at = f" at {frame.numbers[column][row]:g}" if column in frame.numbers else ""
-        return f"{quoted(source_of(variable))} is not a finite number{at}"
-
-    return Flaw("undefined_value", column, ~np.isfinite(values), describe)
+    return undefined_rows(variable, ~np.isfinite(values), frame)
 
 
 def undefined_terms(design: Design) -> list[Flaw]:
@@ -96,9 +108,12 @@ def invalid_exposures(frame: Frame, roles: Roles) -> list[Flaw]:
     return [out_of_bounds(frame, roles.exposure, frame.numbers[roles.exposure] <= 0, "an exposure must be above 0")]
 
 
-def total_offset(frame: Frame, roles: Roles) -> Floats | None:
-    offset = None if roles.offset is None else frame.numbers[roles.offset]
-    if roles.exposure is None:
-        return offset
-    exposure = np.log(frame.numbers[roles.exposure])
-    return exposure if offset is None else offset + exposure
+def total_offset(frame: Frame, roles: Roles, encoding: Encoding) -> Floats | None:
+    """The formula's offsets, the column `offset` and the logarithm of the exposure, added in that order."""
+    numbers = frame.numbers
+    parts = [offset.evaluate(frame) for offset in encoding.offsets]
+    if roles.offset is not None:
+        parts.append(numbers[roles.offset])
+    if roles.exposure is not None:
+        parts.append(np.log(numbers[roles.exposure]))
+    return reduce(np.add, parts) if parts else None

@@ -24,7 +24,8 @@ class RowScorer:
         self._predictor = model.predictor
         self._design = RowDesign(model.plan)
         self._coefficients: list[list[float]] = model.coefficients.tolist()
-        self._offset = None if roles.offset is None else encoding.transform(Symbol(roles.offset)).for_row()
+        columns = [] if roles.offset is None else [encoding.transform(Symbol(roles.offset))]
+        self._offsets = [offset.for_row() for offset in (*encoding.offsets, *columns)]
         self._exposure = None if roles.exposure is None else encoding.transform(Symbol(roles.exposure)).for_row()
         self._inputs = list(encoding.input_named)
         self._missing_codes = _spellings(model.recipe.na_values)
@@ -56,9 +57,11 @@ class RowScorer:
         dense = self._design.dense_cells(row)
         sparse = self._design.sparse_cells(row)
         scores = [_add_up(dense, coefficients) + _add_up(sparse, coefficients) for coefficients in self._coefficients]
-        if self._offset is None and self._exposure is None:
+        if not self._offsets and self._exposure is None:
             return scores
-        offset = 0.0 if self._offset is None else self._offset(row)
+        offset = 0.0
+        for part in self._offsets:
+            offset += part(row)
         if self._exposure is not None:
             offset += float(np.log(self._exposure(row)))
         return [score + offset for score in scores]

@@ -4,15 +4,30 @@ import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Label, level_name, level_positions
 from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.syntax import columns_of
-from betaline.engine.formula.variables import is_declared_category, is_plain
+from betaline.engine.formula.transforms import NumberTransform, Transform
+from betaline.engine.formula.variables import bind_to_frame, is_declared_category, is_plain
 from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Classes
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.models.screening import Flaw, refuse, undefined_values, unknown_levels
+from betaline.engine.models.screening import refuse, undefined_values, unknown_levels
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable
 from betaline.errors import invalid, listing, quoted
+
+
+def trials_of(target: Transform, frame: Frame, among: Bools) -> Floats | None:
+    """The trials behind each row's share, where the target itself counts them."""
+    if not (target.counts_trials and isinstance(target, NumberTransform)):
+        return None
+    refuse(target.flaws(frame), among)
+    return target.trials(frame)
+
+
+def _computed(encoding: Encoding, frame: Frame) -> Floats:
+    """A transformed target. Its columns are no inputs, so the frame says what they hold."""
+    return np.asarray(bind_to_frame([encoding.specification.target], frame, encoding.learnt)[0].evaluate(frame))
 
 
 def _labelled(encoding: Encoding, frame: Frame) -> Frame:
@@ -20,7 +35,7 @@ def _labelled(encoding: Encoding, frame: Frame) -> Frame:
     target = encoding.specification.target
     if is_plain(target):
         return frame
-    values = encoding.target.evaluate(frame)
+    values = _computed(encoding, frame)
     labels, codes = np.unique(np.where(np.isfinite(values), values, np.inf), return_inverse=True)
     known = labels[np.isfinite(labels)].tolist()
     column = Categorical(np.where(codes < len(known), codes, -1), known)
@@ -44,6 +59,8 @@ def classes_of(recipe: Recipe, labels: tuple[Label, ...] | None, limits: Limits)
         return None
     target = recipe.specification.target
     name = columns_of(target)[0].name
+    if recipe.counts_trials:
+        return Classes((0, 1), positive=1, shares=True)
     numbers = [label for label in labels if not isinstance(label, str)]
     proportions = len(numbers) == len(labels) and min(numbers, default=-1) >= 0 and max(numbers) <= 1
     fractions = proportions and any(0 < number < 1 for number in numbers)
@@ -76,7 +93,7 @@ def encode_target(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools,
     target = recipe.specification.target
     name = columns_of(target)[0].name
     if classes is None:
-        y: Floats = frame.numbers[name] if is_plain(target) else encoding.target.evaluate(frame)
+        y: Floats = frame.numbers[name] if is_plain(target) else _computed(encoding, frame)
         distribution = recipe.family.glm(recipe.options).distribution
         impossible = Flaw(
             "invalid_value", name, distribution.rejects(y), lambda row: f"{distribution.noun} cannot be {y[row]:g}"
@@ -92,3 +109,10 @@ def encode_target(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools,
     undefined = undefined_values(target, np.where(column.codes < 0, np.nan, 0), frame)
     refuse([undefined, unknown_levels(labelled, name, classes.labels, "class")], used)
     return np.array(classes.order, dtype=float)[column.recode(level_positions(classes.labels))]
+
+
+def events_of(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools, classes: Classes | None) -> Floats | None:
+    """Each row's share of the event; None unless there are two classes."""
+    if classes is None or classes.positive is None:
+        return None
+    return encode_target(recipe, encoding, frame, used, classes)

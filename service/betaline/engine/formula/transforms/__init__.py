@@ -4,23 +4,30 @@ An instance stands for one node of a formula's tree, with its operands and what 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cache
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, ColumnType, Frame, Label
 from betaline.engine.discovery import named_classes
+from betaline.engine.formula.flaws import Flaw, Gap, undefined_rows, unknown_labels
 from betaline.engine.formula.literals import Parameter
-from betaline.engine.formula.syntax import Call, Expression
+from betaline.engine.formula.quantiles import Counts, QuantileSearch
+from betaline.engine.formula.syntax import Call, Expression, Symbol, columns_of, walk
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, RowIndex, SparseRows
+from betaline.errors import Notice
 
 Row: TypeAlias = Mapping[str, Any]  # one record, as JSON has it
 Cells: TypeAlias = Sequence[tuple[int, float]]  # a row's values that may not be 0, each with its column's number
+Finding = TypeVar("Finding", Gap, Flaw)
+
+LEARNT = "learnt"  # the mapping of a model's document that takes any JSON
 
 
 class UnusualRowError(Exception):
@@ -29,38 +36,67 @@ class UnusualRowError(Exception):
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """One partition. `used` marks the rows that the fit uses."""
+    """One partition, which `is_whole` if there is no other. `used` marks the rows that the fit uses.
+
+    `events` gives each row's share of the event, which is 1 or 0 for a label; None unless the target has two classes.
+    """
 
     frame: Frame
     used: Bools
+    is_whole: bool = False
+    weights: Floats | None = None
+    events: Callable[[], Floats | None] = lambda: None
 
 
 @dataclass(frozen=True)
 class Transform(ABC):
     """The class attributes tell the grammar, and the readers of tables, how a call of it is written.
 
-    `reads` is how a column given as an operand is read; unless that is as a number, the operand must be a plain
-    column. `parameters` follow the operand. One that `nests` may be an operand itself.
+    `reads` is what its operands must be, and how a column given as one is read; None leaves that to the column.
+    `parameters` follow the operands. One that `nests` may be an operand itself. Text is an operand only of one
+    that `takes_text`, and NA only of one that `takes_missing_constant`. A target that `counts_trials` has `trials`.
 
     `example` is a term that uses it, which the conformance tests fit. It may name the columns `x` (from 1 to 10), `z`
     (about 0), `g` and `h` (categories of "a", "b" and "c"), `text`, and `date` (as in 2024-01-31).
 
     One that learns names the mapping of a model's document that it is `stored_in`, and has `summarize` and `conclude`.
+    If it `learns_from_target`, the folds that choose a penalty each learn it again.
     """
 
     name: ClassVar[str]
     example: ClassVar[str]
-    reads: ClassVar[ColumnType] = "number"
+    reads: ClassVar[ColumnType | None] = "number"
+    operand_counts: ClassVar[range] = range(1, 2)
+    takes_text: ClassVar[bool] = False
+    takes_missing_constant: ClassVar[bool] = False
     parameters: ClassVar[tuple[Parameter, ...]] = ()
     nests: ClassVar[bool] = True
     interacts: ClassVar[bool] = True
     streams: ClassVar[bool] = True
     can_be_target: ClassVar[bool] = True
+    can_be_term: ClassVar[bool] = True
+    counts_trials: ClassVar[bool] = False
     stored_in: ClassVar[str | None] = None
+    learns_from_target: ClassVar[bool] = False
 
     expression: Expression
     operands: tuple["Transform", ...] = ()
     learnt: Any = None
+
+    @classmethod
+    def variant_for(cls, call: Call) -> type["Transform"]:
+        """The class that serves this call, where one name covers several: of numbers and of categories, say."""
+        return cls
+
+    @classmethod
+    def reads_of(cls, call: Call) -> Sequence[ColumnType | None]:
+        """For each operand."""
+        return [cls.reads] * len(call.operands)
+
+    @classmethod
+    def arguments_of(cls, call: Call) -> dict[str, Any]:
+        """The value of each of the `parameters`."""
+        return {parameter.name: value for parameter, value in zip(cls.parameters, call.constants, strict=True)}
 
     @classmethod
     def label_of(cls, call: Call) -> str:
@@ -93,8 +129,39 @@ class Transform(ABC):
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
-        """The value of each of the `parameters`."""
-        return {parameter.name: value for parameter, value in zip(self.parameters, self.call.constants, strict=True)}
+        return self.arguments_of(self.call)
+
+    @cached_property
+    def column_name(self) -> str:
+        """The first column that it reads, which messages about it name."""
+        return columns_of(self.expression)[0].name
+
+    @property
+    def category(self) -> "CategoryTransform":
+        """The operand, of one that `reads` a category."""
+        assert isinstance(self.operands[0], CategoryTransform)
+        return self.operands[0]
+
+    @property
+    def counts_as_one(self) -> bool:
+        """Whether its columns mean something only together, so that contributions and VIF take them as one."""
+        return False
+
+    @property
+    def values_held(self) -> int:
+        """How many numbers `evaluate` gives for each row."""
+        return 1
+
+    def nodes(self) -> Iterator["Transform"]:
+        """Itself and all beneath it, operands first."""
+        for operand in self.operands:
+            yield from operand.nodes()
+        yield self
+
+    @cached_property
+    def learns(self) -> bool:
+        """Whether it or anything beneath it does. If not, it can be evaluated before the rows of a fit are chosen."""
+        return self.stored_in is not None or any(operand.learns for operand in self.operands)
 
     @property
     def is_learnt(self) -> bool:
@@ -113,6 +180,63 @@ class Transform(ABC):
         """Whether `learnt`, which an imported document may have given, is something that it could have learnt."""
         return self.is_learnt
 
+    def notices(self) -> Iterator[Notice]:
+        """The fit's warnings about what it has learnt."""
+        return iter(())
+
+    def described(self) -> dict[str, Any] | None:
+        """What a model's response shows of what it has learnt."""
+        return self.learnt if self.stored_in == LEARNT else None
+
+    def check_types(self, frame: Frame) -> None:
+        """Refuses training rows whose columns are of a type that it, or anything beneath it, can do nothing with."""
+        for operand in self.operands:
+            operand.check_types(frame)
+
+    @property
+    def takes_missing(self) -> bool:
+        """Whether it has a value where its operand has none."""
+        return False
+
+    @property
+    def needed(self) -> set[str]:
+        """The columns that it has no answer without."""
+        return set() if self.takes_missing else {name for operand in self.operands for name in operand.needed}
+
+    def gaps(self, frame: Frame) -> list[Gap]:
+        """Where its value is missing, and for lack of which column. It may be asked before it has learnt."""
+        return [] if self.takes_missing else self._reached(frame, [each.gaps(frame) for each in self.operands])
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        """The rows that it, or anything beneath it, refuses or warns of. Gaps are not among them."""
+        return self._reached(frame, [operand.flaws(frame) for operand in self.operands])
+
+    def unplaced(self, frame: Frame) -> list[Flaw]:
+        """The rows that have a value, but no place among the columns that it makes as a term."""
+        return []
+
+    def _reach(self, frame: Frame) -> Sequence[Bools | bool]:
+        """For each operand, the rows in which it has a say."""
+        return [True] * len(self.operands)
+
+    def _reached(self, frame: Frame, by_operand: list[list[Finding]]) -> list[Finding]:
+        if not any(by_operand):
+            return []
+        pairs = zip(by_operand, self._reach(frame), strict=True)
+        return [
+            each if rows is True else replace(each, rows=each.rows & rows) for found, rows in pairs for each in found
+        ]
+
+    def _undefined_operand(self, frame: Frame) -> list[Flaw]:
+        """For one that would otherwise pass off the logarithm of a negative number, say, as a missing value."""
+        operand = self.operands[0]
+        if not operand.operands:
+            return []
+        undefined = ~np.isfinite(operand.evaluate(frame))
+        for gap in operand.gaps(frame):
+            undefined &= ~gap.rows
+        return [undefined_rows(operand.expression, undefined, frame)]
+
     @abstractmethod
     def evaluate(self, frame: Frame) -> Any:
         """Its value on every row."""
@@ -120,6 +244,41 @@ class Transform(ABC):
     @abstractmethod
     def for_row(self) -> Callable[[Row], Any]:
         """A function that gives what `evaluate` would for a single row, to the last bit, or else raises."""
+
+
+class QuantileLearner(Transform):
+    """Learns from exact quantiles of its operand. Until it has them, `learnt` holds the search for them."""
+
+    stored_in = LEARNT
+
+    @property
+    @abstractmethod
+    def probabilities(self) -> Sequence[Fraction]: ...
+
+    @abstractmethod
+    def from_quantiles(self, search: QuantileSearch) -> dict[str, Any]:
+        """What it learns from the finished search."""
+
+    @property
+    def is_learnt(self) -> bool:
+        return isinstance(self.learnt, dict)
+
+    @property
+    def _search(self) -> QuantileSearch:
+        return self.learnt or QuantileSearch(self.probabilities)
+
+    def _counted(self, values: Floats) -> Floats:
+        """Those of the training values that the quantiles are of."""
+        return values
+
+    def summarize(self, rows: TrainingRows) -> Counts:
+        values = self.operands[0].evaluate(rows.frame)
+        used = values if rows.used.all() else values[rows.used]
+        return self._search.count_in(self._counted(used), is_whole=rows.is_whole)
+
+    def conclude(self, summary: Counts) -> QuantileSearch | dict[str, Any]:
+        search = self._search.narrowed(summary)
+        return self.from_quantiles(search) if search.is_done else search
 
 
 class NumberTransform(Transform):
@@ -132,6 +291,10 @@ class NumberTransform(Transform):
     def invert(self, values: Floats) -> Floats | None:
         """The column's values that give these; None where there is no inverse."""
         return None
+
+    def trials(self, frame: Frame) -> Floats:
+        """How many trials lie behind each row's share."""
+        raise NotImplementedError
 
     def evaluate(self, frame: Frame) -> Floats:
         """(rows,), with NaN where an input is missing."""
@@ -159,8 +322,6 @@ class NumberTransform(Transform):
 class CategoryTransform(Transform):
     """Puts each row in one of its `levels`. The design has a column for each, but perhaps for the reference."""
 
-    nests = False
-
     @property
     @abstractmethod
     def levels(self) -> Mapping[str, int]:
@@ -181,9 +342,12 @@ class CategoryTransform(Transform):
         """Each row's position among the levels; -1 where it has none."""
         return self.evaluate(frame).recode(self.levels)
 
+    def unplaced(self, frame: Frame) -> list[Flaw]:
+        return [unknown_labels(self.column_name, self.evaluate(frame), list(self.levels))]
+
 
 class BasisTransform(Transform):
-    """Makes several columns of one number. They are built a block at a time, from the operand's values."""
+    """Makes several columns of one number. Unless it says otherwise, they are built a block at a time."""
 
     nests = False
     can_be_target = False
@@ -194,7 +358,7 @@ class BasisTransform(Transform):
 
     @abstractmethod
     def columns(self, values: Any) -> Sequence[Any]:
-        """One item for each name, from an array of the operand's values or from a single one."""
+        """One item for each name, from some rows of what `evaluate` gives."""
 
     def exact_columns(self, values: Floats) -> list[compensated.Pair]:
         return [compensated.pair(column) for column in self.columns(values)]
@@ -233,3 +397,35 @@ class SparseTransform(Transform):
 @cache
 def transforms() -> dict[str, type[Transform]]:
     return named_classes(__name__, Transform)
+
+
+def transform_of(call: Call) -> type[Transform]:
+    return transforms()[call.function].variant_for(call)
+
+
+def is_category(expression: Expression) -> TypeGuard[Call]:
+    """Whether it is a call that gives levels. Of a bare column, only the rows can tell."""
+    if not isinstance(expression, Call) or not expression.text:
+        return False
+    return issubclass(transform_of(expression), CategoryTransform)
+
+
+def learns_in(expression: Expression) -> bool:
+    return any(isinstance(node, Call) and transform_of(node).stored_in for node in walk(expression))
+
+
+def needed_unless_guarded(operands: Sequence[Transform], guards: int) -> set[str]:
+    """The columns that the operands need, but for those that the first `guards` deal with, as is_missing(x) does."""
+    needed = [operand.needed for operand in operands]
+    tested = [{column.name for column in columns_of(operand.expression)} for operand in operands[:guards]]
+    guarded = {name for names, its_needs in zip(tested, needed, strict=False) for name in names - its_needs}
+    return set().union(*needed) - guarded
+
+
+def or_none(operand: Transform) -> Callable[[Row], Any]:
+    """Its single-row form, which gives None where it is a plain column and the cell is null."""
+    value_of = operand.for_row()
+    if not isinstance(operand.expression, Symbol):
+        return value_of
+    name = operand.expression.name
+    return lambda row: None if row[name] is None else value_of(row)

@@ -46,7 +46,7 @@ class Power(NumberTransform):
 
     def exact(self, frame: Frame, rows: RowIndex) -> compensated.Pair | None:
         exponent = self.call.operands[1]
-        if not (isinstance(exponent, Number) and exponent.value in range(2, 21)):
+        if not (isinstance(exponent, Number) and exponent.value and exponent.value in range(2, 21)):
             return None
         return compensated.powers(self.operands[0].evaluate(frame)[rows], int(exponent.value))[-1]
 

@@ -1,10 +1,12 @@
 """`lag(x, k)` is x as it was k rows earlier."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from betaline.engine.data.frame import Frame
+from betaline.engine.formula.flaws import Flaw, Gap
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import NumberTransform, Row, UnusualRowError
@@ -21,6 +23,19 @@ class Lag(NumberTransform):
     @classmethod
     def lag_of(cls, call: Call) -> int:
         return int(call.constants[0])
+
+    def gaps(self, frame: Frame) -> list[Gap]:
+        k = self.arguments["k"]
+        return [Gap(gap.column, lagged(gap.rows, k, False), gap.lag + k) for gap in super().gaps(frame)]
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        k = self.arguments["k"]
+
+        def moved(flaw: Flaw) -> Flaw:
+            rows = lagged(flaw.rows, k, False)
+            return replace(flaw, rows=rows, describe=lambda row: f"{k} row(s) earlier, {flaw.describe(row - k)}")
+
+        return list(map(moved, super().flaws(frame)))
 
     def evaluate(self, frame: Frame) -> Floats:
         return lagged(self.operands[0].evaluate(frame), self.arguments["k"], np.nan)

@@ -1,12 +1,14 @@
 """The leaves of a formula's tree: a constant, and a column as it stands."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Input
-from betaline.engine.formula.transforms import CategoryTransform, NumberTransform, Row, UnusualRowError
+from betaline.engine.formula.flaws import Flaw, Gap, unknown_labels
+from betaline.engine.formula.syntax import Number, Symbol, source_of
+from betaline.engine.formula.transforms import CategoryTransform, NumberTransform, Row, Transform, UnusualRowError
 from betaline.engine.numerics.arrays import Floats
 
 _LARGEST = 1e150
@@ -14,7 +16,12 @@ _LARGEST = 1e150
 
 @dataclass(frozen=True, kw_only=True)
 class Constant(NumberTransform):
+    """NaN for NA; and for text, which the transform above it reads from the call."""
+
     value: float
+
+    def gaps(self, frame: Frame) -> list[Gap]:
+        return [Gap("", np.ones(frame.rows, dtype=bool))] if self.expression == Number(None) else []
 
     def evaluate(self, frame: Frame) -> Floats:
         return np.broadcast_to(self.value, frame.rows)
@@ -24,13 +31,23 @@ class Constant(NumberTransform):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NumberColumn(NumberTransform):
+class _Column(Transform):
     column: Input
 
     @property
     def label(self) -> str:
         return self.column.name
 
+    @property
+    def needed(self) -> set[str]:
+        return {self.column.name}
+
+    def gaps(self, frame: Frame) -> list[Gap]:
+        name = self.column.name
+        return [Gap(name, frame.missing(name))] if frame.has_missing(name) else []
+
+
+class NumberColumn(_Column, NumberTransform):
     def invert(self, values: Floats) -> Floats:
         return values
 
@@ -54,17 +71,16 @@ class NumberColumn(NumberTransform):
         return read
 
 
-@dataclass(frozen=True, kw_only=True)
-class CategoryColumn(CategoryTransform):
-    column: Input
-
-    @property
-    def label(self) -> str:
-        return self.column.name
-
+class CategoryColumn(_Column, CategoryTransform):
     @property
     def levels(self) -> Mapping[str, int]:
         return self.column.positions
+
+    def unplaced(self, frame: Frame) -> list[Flaw]:
+        name = self.column.name
+        flaw = unknown_labels(name, frame.categories[name], self.column.levels or ())
+        advice = f"A model with lump({source_of(Symbol(name))}, 20) in its formula scores levels that it never saw."
+        return [replace(flaw, advice=advice)]
 
     def evaluate(self, frame: Frame) -> Categorical:
         return frame.categories[self.column.name]

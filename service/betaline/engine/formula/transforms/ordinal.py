@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from betaline.engine.data.frame import Frame, Label, level_positions
+from betaline.engine.formula.flaws import Flaw, unknown_labels
 from betaline.engine.formula.literals import Parameter, distinct_levels
 from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import NumberTransform, Row
@@ -20,6 +21,10 @@ class Ordinal(NumberTransform):
     @classmethod
     def levels_of(cls, call: Call) -> tuple[Label, ...]:
         return tuple(call.constants[0])
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        unknown = unknown_labels(self.column_name, self.category.evaluate(frame), self.arguments["levels"])
+        return [*super().flaws(frame), unknown]
 
     def evaluate(self, frame: Frame) -> Floats:
         positions = self.operands[0].evaluate(frame).recode(level_positions(self.arguments["levels"]))

@@ -4,17 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.literals import Parameter, count_up_to, only
 from betaline.engine.formula.syntax import Call, is_named
 from betaline.engine.formula.transforms import BasisTransform
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats
 
+_ORTHOGONAL = (
+    "in R, raw=FALSE makes orthogonal polynomials. Write poly(x, 2), whose raw powers give the same fit and "
+    "predictions, or poly(scale(x), 2) to keep the powers apart."
+)
+
 
 class Poly(BasisTransform):
     name = "poly"
     example = "poly(x, 3)"
-    parameters = (Parameter("degree", count_up_to(20)),)
+    parameters = (
+        Parameter("degree", count_up_to(20)),
+        Parameter("raw", only(True, _ORTHOGONAL), default=True, needs_name=True),
+    )
 
     @classmethod
     def fault_of(cls, call: Call) -> str | None:

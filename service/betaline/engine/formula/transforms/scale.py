@@ -30,6 +30,9 @@ class Center(NumberTransform):
     def holds_together(self) -> bool:
         return self.is_learnt and self.learnt[1] > 0
 
+    def described(self) -> dict[str, Any]:
+        return {"center": self.learnt[0], "scale": self.learnt[1]}
+
     def apply(self, *operands: Any) -> Any:
         center, scale, *rounding = self.learnt
         centered = operands[0] - center

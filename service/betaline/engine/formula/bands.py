@@ -1,0 +1,34 @@
+"""What `cut` and `bins` share: the names of bands, and each value's band."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from betaline.engine.numerics.arrays import Floats, Ints
+
+_FEW_BREAKS = 24
+
+
+def band_names(breaks: Sequence[float], *, right: bool) -> list[str]:
+    """As in `(12, 30]`, or `[12, 30)` if they are not closed on the `right`."""
+    ends = [_written(value, digits=12) for value in breaks]
+    if len(set(ends)) < len(ends):
+        ends = [_written(value, digits=17) for value in breaks]
+    return [f"({low}, {high}]" if right else f"[{low}, {high})" for low, high in pairwise(ends)]
+
+
+def _written(value: float, digits: int) -> str:
+    return f"{value + 0.0:.{digits}g}" if math.isfinite(value) else "Inf" if value > 0 else "-Inf"
+
+
+def breaks_passed(breaks: Sequence[float], values: Floats, *, right: bool) -> Ints:
+    """How many breaks lie below each value, or also at it if bands are not closed on the `right`. NaN gives any."""
+    if len(breaks) > _FEW_BREAKS:
+        return np.searchsorted(breaks, values, "left" if right else "right")
+    # A few comparisons of whole arrays are several times as fast as a search for each value.
+    passed = np.zeros(len(values), np.int8)
+    for point in breaks:
+        passed += values > point if right else values >= point
+    return passed.astype(np.intp)

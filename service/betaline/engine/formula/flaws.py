@@ -1,0 +1,64 @@
+"""What a transform can find amiss in some rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from betaline.engine.data.frame import Categorical, Frame, Label, level_positions
+from betaline.engine.formula.syntax import Expression, columns_of, is_named, source_of
+from betaline.engine.numerics.arrays import Bools
+from betaline.errors import MAX_FAULTS, Fault, listing, quoted
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Rows that have no value, because `column` has none `lag` rows earlier."""
+
+    column: str
+    rows: Bools
+    lag: int = 0
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Rows that share a fault in one column. If it `is_warning`, they are scored all the same."""
+
+    code: str
+    column: str
+    rows: Bools
+    describe: Callable[[int], str]
+    advice: str = ""
+    is_warning: bool = False
+
+    def faults(self, among: Bools | bool) -> Iterator[Fault]:
+        for row in np.flatnonzero(self.rows & among)[:MAX_FAULTS].tolist():
+            yield Fault(self.describe(row), "data", self.column, row + 1)
+
+
+def unknown_labels(column: str, values: Categorical, levels: Sequence[Label], what: str = "level") -> Flaw:
+    def describe(row: int) -> str:
+        return f"{quoted(values.labels[values.codes[row]])} is not a known {what} ({listing(levels)})"
+
+    return Flaw("unknown_level", column, values.is_outside(level_positions(levels)), describe)
+
+
+def unseen_labels(column: str, values: Categorical, rows: Bools, outcome: str) -> Flaw:
+    """The warning of a transform that has an answer for what training never saw. `outcome` says which."""
+
+    def describe(row: int) -> str:
+        what = "a missing value" if values.codes[row] < 0 else quoted(values.labels[values.codes[row]])
+        return f"training never saw {what}, so {outcome}"
+
+    return Flaw("unseen_level", column, rows, describe, is_warning=True)
+
+
+def undefined_rows(expression: Expression, rows: Bools, frame: Frame) -> Flaw:
+    column = columns_of(expression)[0].name
+    what = quoted(source_of(expression)) if is_named(expression) else "the arithmetic on it"
+
+    def describe(row: int) -> str:
+        at = f" at {frame.numbers[column][row]:g}" if column in frame.numbers else ""
+        return f"{what} is not a finite number{at}"
+
+    return Flaw("undefined_value", column, rows, describe)

@@ -1,0 +1,226 @@
+"""What `ns` and `bs` share: R's choice of knots, and a basis as polynomial pieces."""
+
+from abc import abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import groupby
+from math import factorial
+from typing import Any
+
+import numpy as np
+import scipy
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Frame
+from betaline.engine.formula.bands import breaks_passed
+from betaline.engine.formula.literals import Parameter, count_up_to, only, rising_knots
+from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
+from betaline.engine.formula.stored import are_rising, has_keys
+from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.transforms import BasisTransform, Cells, QuantileLearner, Row
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.threads import each
+from betaline.errors import InvalidInputError, Notice, invalid, quoted
+
+MOST_COLUMNS = 100
+DF = Parameter("df", count_up_to(MOST_COLUMNS), default=None)
+KNOTS = Parameter("knots", rising_knots, default=None)
+BOUNDARY = Parameter("Boundary.knots", rising_knots, default=None, needs_name=True)
+INTERCEPT = Parameter(
+    "intercept",
+    only(False, "the model's own intercept completes a spline, so leave this argument out."),
+    default=False,
+    needs_name=True,
+    aliases=("include_intercept",),
+)
+_ROWS_AT_ONCE = 16_384
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Piece i holds from `joints[i − 1]` up to `joints[i]`; the first and the last go on for ever.
+
+    There, column j is Σₖ coefficients[k, j, i] uᵏ, for u = (x − origins[i]) / width.
+    """
+
+    joints: list[float]
+    origins: Floats
+    width: float
+    coefficients: Floats  # (degree + 1, columns, pieces)
+
+    def at(self, values: Floats) -> Floats:
+        """(columns, rows), by Horner's rule."""
+        piece = breaks_passed(self.joints, values, right=False)
+        u = (values - self.origins.take(piece)) / self.width
+        result = self.coefficients[-1].take(piece, axis=1)
+        for coefficients in self.coefficients[-2::-1]:
+            result *= u
+            result += coefficients.take(piece, axis=1)
+        return np.asarray(result)
+
+    def at_one(self) -> Callable[[float], Cells]:
+        """The same steps on plain floats, so the same bits."""
+        joints = self.joints
+        origins = self.origins.tolist()
+        width = self.width
+        by_piece = [[(column[-1], column[-2::-1]) for column in piece] for piece in self.coefficients.T.tolist()]
+
+        def cells(value: float) -> Cells:
+            piece = bisect_right(joints, value)
+            u = (value - origins[piece]) / width
+            columns = []
+            for highest, lower in by_piece[piece]:
+                total = highest
+                for coefficient in lower:
+                    total = total * u + coefficient
+                columns.append(total)
+            return list(enumerate(columns))
+
+        return cells
+
+
+class Spline(QuantileLearner, BasisTransform):
+    """It learns its interior `knots`, and the two of its `boundary`."""
+
+    @property
+    def counts_as_one(self) -> bool:
+        return True
+
+    @classmethod
+    def fault_of(cls, call: Call) -> str | None:
+        given = cls.arguments_of(call)
+        knots = given["knots"]
+        boundary = given["Boundary.knots"]
+        fewest = cls._columns_without_knots(given)
+        if boundary is not None and len(boundary) != 2:
+            return "Boundary.knots are two numbers."
+        if knots is not None and len(knots) > MOST_COLUMNS:
+            return f"a spline may have at most {MOST_COLUMNS} knots."
+        if given["df"] is not None and knots is not None and given["df"] != fewest + len(knots):
+            return f"these knots make df={fewest + len(knots)}. Give `df` or `knots`, not both."
+        if given["df"] is not None and given["df"] < fewest:
+            return f"df must be at least the degree, which is {fewest}."
+        return None
+
+    @classmethod
+    @abstractmethod
+    def _columns_without_knots(cls, arguments: dict[str, Any]) -> int: ...
+
+    @property
+    @abstractmethod
+    def degree(self) -> int: ...
+
+    @abstractmethod
+    def _pieces(self, b_splines: Any, origins: list[float]) -> tuple[list[float], list[float], Floats]:
+        """The joints, origins and coefficients, from the B-splines on 0 to 1 and all the distinct knots."""
+
+    @property
+    def _knots_wanted(self) -> int:
+        if self.arguments["knots"] is not None:
+            return len(self.arguments["knots"])
+        fewest = self._columns_without_knots(self.arguments)
+        return int((self.arguments["df"] or fewest) - fewest)
+
+    @property
+    def probabilities(self) -> Sequence[Fraction]:
+        return evenly_spaced(self._knots_wanted + 1 if self.arguments["knots"] is None else 1)
+
+    def _counted(self, values: Floats) -> Floats:
+        boundary = self.arguments["Boundary.knots"]
+        return values if boundary is None else values[(values >= boundary[0]) & (values <= boundary[1])]
+
+    def from_quantiles(self, search: QuantileSearch) -> dict[str, Any]:
+        wanted = self._knots_wanted
+        if search.distinct < wanted + 2:
+            raise self._refusal(
+                f"has {wanted + 2} knots with those at its ends, but only {search.distinct} distinct value(s) to "
+                "place them on. Use fewer knots, or C() for a column of few values."
+            )
+        least, *quantiles, greatest = map(search.quantile, self.probabilities)
+        low, high = self.arguments["Boundary.knots"] or (least, greatest)
+        knots = quantiles if self.arguments["knots"] is None else self.arguments["knots"]
+        if outside := [knot for knot in knots if not low <= knot <= high]:
+            raise self._refusal(f"has the knot {outside[0]:g} outside its range, which is {low:g} to {high:g}.")
+        # As in R, interior knots may repeat. Past the order of the polynomials, a repeat only adds a column of zeros.
+        inside = (knot for knot in knots if low < knot < high)
+        kept = [knot for _, repeats in groupby(inside) for knot in list(repeats)[: self.degree + 1]]
+        learnt = {"knots": kept, "boundary": [low, high]}
+        if not type(self)(self.expression, self.operands, learnt).holds_together():
+            raise self._refusal("has knots too close together, or too far apart, to compute with. Rescale the column.")
+        return learnt
+
+    def _refusal(self, fault: str) -> InvalidInputError:
+        return invalid("invalid_knots", f"{quoted(self.label)} {fault}", field="formula", column=self.column_name)
+
+    def holds_together(self) -> bool:
+        if not has_keys(self.learnt, "knots", "boundary"):
+            return False
+        knots = self.learnt["knots"]
+        boundary = self.learnt["boundary"]
+        if not (are_rising(knots, strictly=False) and are_rising(boundary) and len(boundary) == 2):
+            return False
+        if len(knots) > self._knots_wanted or not all(boundary[0] < knot < boundary[1] for knot in knots):
+            return False
+        return bool(np.isfinite(boundary[1] - boundary[0]) and np.isfinite(self.pieces.coefficients).all())
+
+    def notices(self) -> Iterator[Notice]:
+        if merged := self._knots_wanted - len(self.learnt["knots"]):
+            message = (
+                f"In {quoted(self.label)}, {merged} knot(s) tie with the boundary or with other knots, and were merged "
+                f"with them. It has {len(self.column_names)} column(s)."
+            )
+            yield Notice("knots_merged", message)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def pieces(self) -> Pieces:
+        low, high = map(float, self.learnt["boundary"])
+        order = self.degree + 1
+        knots = np.array([*[low] * order, *self.learnt["knots"], *[high] * order])
+        b_splines = scipy.interpolate.BSpline((knots - low) / (high - low), np.eye(len(knots) - order), self.degree)
+        joints, origins, coefficients = self._pieces(b_splines, np.unique(knots).tolist())
+        return Pieces(joints, np.array(origins), high - low, np.ascontiguousarray(coefficients))
+
+    def _taylor(self, b_splines: Any, points: list[float]) -> Floats:
+        """(degree + 1, B-splines, points): the coefficients of the polynomial that starts at each point."""
+        low, high = map(float, self.learnt["boundary"])
+        at = (np.array(points) - low) / (high - low)
+        return np.stack([b_splines(at, nu=power).T / factorial(power) for power in range(self.degree + 1)])
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        count = self._columns_without_knots(self.arguments) + len(self.learnt["knots"])
+        return tuple(f"{self.label}[{number}]" for number in range(1, count + 1))
+
+    @property
+    def values_held(self) -> int:
+        return len(self.column_names)
+
+    def evaluate(self, frame: Frame) -> Floats:
+        """(rows, columns). A basis costs more to build than to keep, so it is built once and not for each block."""
+        values = self.operands[0].evaluate(frame)
+        pieces = self.pieces
+        basis = np.empty((pieces.coefficients.shape[1], frame.rows))
+
+        @np.errstate(all="ignore")
+        def build(start: int) -> None:
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            basis[:, rows] = pieces.at(values[rows])
+
+        starts = range(0, frame.rows, _ROWS_AT_ONCE)
+        list(each(build, starts) if len(starts) > 1 else map(build, starts))
+        return basis.T
+
+    def columns(self, values: Floats) -> Sequence[Floats]:
+        return list(values.T)
+
+    def extreme(self, values: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.asarray(values.T.sum(axis=0))
+
+    def for_row(self) -> Callable[[Row], Cells]:
+        operand = self.operands[0].for_row()
+        cells = self.pieces.at_one()
+        return lambda row: cells(operand(row))

@@ -1,0 +1,104 @@
+"""`bins(x, 5)` makes bands at the training quantiles, closed on the right and open at both ends."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, Frame, level_positions
+from betaline.engine.formula.bands import band_names, breaks_passed
+from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
+from betaline.engine.formula.stored import are_rising, has_keys
+from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.transforms import CategoryTransform, QuantileLearner, Row, UnusualRowError, or_none
+from betaline.errors import Notice, invalid, quoted
+
+MISSING_BAND = "missing"
+
+
+class Bins(QuantileLearner, CategoryTransform):
+    """It learns its `breaks`, and whether there is a `missing_band`, as there is if training had a missing value."""
+
+    name = "bins"
+    example = "bins(x, 4)"
+    parameters = (Parameter("n", count_up_to(100)),)
+
+    @classmethod
+    def fault_of(cls, call: Call) -> str | None:
+        return "bins() needs two or more bands." if call.constants[0] < 2 else None
+
+    @property
+    def probabilities(self) -> Sequence[Fraction]:
+        return evenly_spaced(self.arguments["n"])
+
+    def from_quantiles(self, search: QuantileSearch) -> dict[str, Any]:
+        """A break is kept if there are training values on both sides of it, so no band is empty."""
+        if not search.size:
+            detail = f"{quoted(self.label)} has no value to make bands from, as all are missing."
+            raise invalid("no_values", detail, column=self.column_name)
+        *inner, last = self.probabilities[1:]
+        breaks: dict[float, float] = {}
+        for probability in inner:
+            breaks.setdefault(search.value_at_or_below(probability), search.quantile(probability))
+        breaks.pop(search.quantile(last), None)
+        return {"breaks": list(breaks.values()), "missing_band": search.absent > 0}
+
+    def holds_together(self) -> bool:
+        if not has_keys(self.learnt, "breaks", "missing_band"):
+            return False
+        return are_rising(self.learnt["breaks"]) and type(self.learnt["missing_band"]) is bool
+
+    def notices(self) -> Iterator[Notice]:
+        if not self.learnt["breaks"]:
+            message = f"Nearly all values in {quoted(self.label)} are the same, so they make one band. Use cut()."
+            yield Notice("single_level", message)
+
+    @cached_property
+    def _bands(self) -> list[str]:
+        return band_names([-math.inf, *self.learnt["breaks"], math.inf], right=True)
+
+    @cached_property
+    def _levels(self) -> dict[str, int]:
+        return level_positions(self._bands + [MISSING_BAND] * self.learnt["missing_band"])
+
+    @property
+    def counts_as_one(self) -> bool:
+        return True
+
+    @property
+    def levels(self) -> Mapping[str, int]:
+        return self._levels
+
+    @property
+    def takes_missing(self) -> bool:
+        return not self.is_learnt or bool(self.learnt["missing_band"])
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        return super().flaws(frame) + self._undefined_operand(frame)
+
+    def evaluate(self, frame: Frame) -> Categorical:
+        values = self.operands[0].evaluate(frame)
+        codes = breaks_passed(self.learnt["breaks"], values, right=True)
+        codes[np.isnan(values)] = self.levels.get(MISSING_BAND, -1)
+        return Categorical(codes, list(self.levels))
+
+    def for_row(self) -> Callable[[Row], str]:
+        value_of = or_none(self.operands[0]) if self.takes_missing else self.operands[0].for_row()
+        breaks = self.learnt["breaks"]
+        bands = self._bands
+
+        def band(row: Row) -> str:
+            value = value_of(row)
+            if value is None:
+                return MISSING_BAND
+            if not math.isfinite(value):
+                raise UnusualRowError
+            return bands[bisect_left(breaks, value)]
+
+        return band

@@ -1,0 +1,231 @@
+"""`==`, `!=`, `<`, `<=`, `>` and `>=` give 1 or 0, and are missing where either side is."""
+
+import operator
+import re
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
+from typing import Any, ClassVar
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, ColumnType, Frame, Label, level_name, spells_a_number
+from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text
+from betaline.engine.formula.transforms import (
+    CategoryTransform,
+    NumberTransform,
+    Row,
+    Transform,
+    UnusualRowError,
+    is_category,
+)
+from betaline.engine.numerics.arrays import Floats
+from betaline.errors import InvalidInputError, invalid, quoted
+
+_TESTS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_EQUALITIES = ("==", "!=")
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+def level_names(constants: Iterable[Label]) -> set[str]:
+    """The levels that these constants match. As in R, TRUE is also 1, and FALSE 0."""
+    names = set(map(level_name, constants))
+    return names | {digit for word, digit in (("true", "1"), ("false", "0")) if word in names}
+
+
+def check_is_text(operand: Transform, names: Collection[str], frame: Frame) -> None:
+    """Refuses a column of numbers, unless the text that it is compared with spells one."""
+    if operand.learns or any(map(spells_a_number, names)):
+        return
+    labels = operand.evaluate(frame).labels
+    if labels and all(type(label) in (int, float) for label in labels):
+        raise _mismatch(operand, f"holds numbers, but is compared with the text {quoted(min(names))}.")
+
+
+def _mismatch(operand: Transform, fault: str) -> InvalidInputError:
+    return invalid("type_mismatch", f"{quoted(operand.label)} {fault}", field="formula", column=operand.column_name)
+
+
+def _moment(label: Label) -> datetime | None:
+    """Only ISO dates, which can be read in one way alone. A time zone is ignored, as the clock there shows it."""
+    try:
+        return datetime.fromisoformat(str(label)).replace(tzinfo=None) if _ISO_DATE.match(str(label)) else None
+    except ValueError:
+        return None
+
+
+def _as_level(expression: Expression) -> Label | None:
+    if isinstance(expression, Text):
+        return expression.value
+    return bool(expression.value) if isinstance(expression, Number) and expression.is_logical else None
+
+
+class Comparison(NumberTransform):
+    """Of two numbers."""
+
+    @classmethod
+    def variant_for(cls, call: Call) -> type[Transform]:
+        sides = call.operands
+        if any(isinstance(side, Text) and _moment(side.value) for side in sides):
+            return DateComparison
+        has_labels = [isinstance(side, Symbol) or is_category(side) for side in sides]
+        if any(isinstance(side, Text) for side in sides):
+            return LevelComparison
+        if call.function in _EQUALITIES and has_labels[0] and _as_level(sides[1]) is not None:
+            return LevelComparison
+        return ColumnComparison if call.function in _EQUALITIES and all(has_labels) else cls
+
+    @property
+    def test(self) -> Callable[[Any, Any], Any]:
+        return _TESTS[self.call.function]
+
+    def apply(self, *operands: Any) -> Any:
+        left, right = operands
+        return np.where(np.isnan(left) | np.isnan(right), np.nan, self.test(left, right))
+
+    def for_row(self) -> Callable[[Row], float]:
+        left, right = (operand.for_row() for operand in self.operands)
+        test = self.test
+
+        def compare(row: Row) -> float:
+            first = left(row)
+            second = right(row)
+            if first != first or second != second:
+                raise UnusualRowError
+            return float(test(first, second))
+
+        return compare
+
+
+class ColumnComparison(Comparison):
+    """Whether two columns are equal, be they numbers or categories."""
+
+    reads = None
+
+    @property
+    def _categories(self) -> list[Transform]:
+        return [operand for operand in self.operands if isinstance(operand, CategoryTransform)]
+
+    def check_types(self, frame: Frame) -> None:
+        super().check_types(frame)
+        if len(self._categories) == 1:
+            raise _mismatch(self._categories[0], "holds text, but is compared with a column of numbers.")
+
+    def evaluate(self, frame: Frame) -> Floats:
+        numbers: dict[str, int] = {}
+
+        def numbered(values: Categorical | Floats) -> Floats:
+            if not isinstance(values, Categorical):
+                return values
+            return values.mapped(lambda label: numbers.setdefault(level_name(label), len(numbers)))
+
+        return np.asarray(self.apply(*(numbered(operand.evaluate(frame)) for operand in self.operands)))
+
+
+class LevelComparison(Comparison):
+    """Of a category with text, or with TRUE or FALSE. A level that training never saw is simply unequal."""
+
+    reads: ClassVar[ColumnType] = "category"
+    takes_text = True
+
+    @classmethod
+    def fault_of(cls, call: Call) -> str | None:
+        if not any(isinstance(side, Symbol) or is_category(side) for side in call.operands):
+            return "text can only be compared with a column or a category, not with a number or other text."
+        return cls._order_fault(call)
+
+    @classmethod
+    def _order_fault(cls, call: Call) -> str | None:
+        if call.function in _EQUALITIES:
+            return None
+        return 'text has no order. Write a number without quotes, a date as "2024-01-31", or g %in% c("a", "b").'
+
+    @cached_property
+    def _constant_at(self) -> int:
+        return int(_as_level(self.call.operands[1]) is not None)
+
+    @property
+    def compared(self) -> Transform:
+        return self.operands[1 - self._constant_at]
+
+    @cached_property
+    def constant(self) -> Label:
+        constant = _as_level(self.call.operands[self._constant_at])
+        assert constant is not None
+        return constant
+
+    @cached_property
+    def names(self) -> set[str]:
+        return level_names([self.constant])
+
+    def answer_for(self, label: Label) -> float:
+        return float(self.test(level_name(label) in self.names, True))
+
+    def check_types(self, frame: Frame) -> None:
+        self.compared.check_types(frame)
+        check_is_text(self.compared, self.names, frame)
+
+    def evaluate(self, frame: Frame) -> Floats:
+        values: Categorical = self.compared.evaluate(frame)
+        return values.mapped(self.answer_for)
+
+    def for_row(self) -> Callable[[Row], float]:
+        level_of = self.compared.for_row()
+        return lambda row: self.answer_for(level_of(row))
+
+
+class DateComparison(LevelComparison):
+    """Of a column of dates with one such as "2024-01-31", which is that day's first moment."""
+
+    reads = "text"
+
+    @classmethod
+    def _order_fault(cls, call: Call) -> str | None:
+        return None
+
+    def answer_for(self, label: Label) -> float:
+        sides = [_moment(label)]
+        sides.insert(self._constant_at, _moment(self.constant))
+        return np.nan if None in sides else float(self.test(*sides))
+
+    def check_types(self, frame: Frame) -> None:
+        if others := [label for label in self.compared.evaluate(frame).labels if _moment(label) is None]:
+            fault = f"is compared with a date, but holds {quoted(others[0])}. Its dates must be written as 2024-01-31."
+            raise _mismatch(self.compared, fault)
+
+
+class Equal(Comparison):
+    name = "=="
+    example = 'I(g == "a")'
+
+
+class Unequal(Comparison):
+    name = "!="
+    example = "I(g != h)"
+
+
+class Less(Comparison):
+    name = "<"
+    example = "I(x < 5)"
+
+
+class AtMost(Comparison):
+    name = "<="
+    example = "I(z <= 0)"
+
+
+class Greater(Comparison):
+    name = ">"
+    example = "I(x > 5)"
+
+
+class AtLeast(Comparison):
+    name = ">="
+    example = "I(x >= 5)"

@@ -1,0 +1,127 @@
+"""`cut(x, c(0, 25, 60, Inf))` makes bands at the breaks given, as in R. A value outside them is invalid."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
+from betaline.engine.formula.bands import band_names, breaks_passed
+from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.literals import Parameter, flag, level_list, rising_breaks
+from betaline.engine.formula.stored import are_level_names, has_keys
+from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows, UnusualRowError
+from betaline.errors import Notice, listing, quoted
+
+
+class Cut(CategoryTransform):
+    """It learns which `bands` had training rows. As in R's fits, only those are levels."""
+
+    name = "cut"
+    example = "cut(x, c(0, 3, 6, Inf))"
+    parameters = (
+        Parameter("breaks", rising_breaks, aliases=("bins",)),
+        Parameter("labels", level_list, default=None),
+        Parameter("include.lowest", flag, default=False, needs_name=True, aliases=("include_lowest",)),
+        Parameter("right", flag, default=True, needs_name=True),
+    )
+    stored_in = LEARNT
+
+    @classmethod
+    def fault_of(cls, call: Call) -> str | None:
+        breaks, labels, *_ = call.constants
+        if len(breaks) < 2:
+            return (
+                "in R, cut(x, 5) makes five bands of one width. List the breaks, as in cut(x, c(0, 25, 60, Inf)), or "
+                "write bins(x, 5) for bands with equal numbers of rows."
+            )
+        if labels is not None and len(labels) != len(breaks) - 1:
+            return f"these breaks make {len(breaks) - 1} bands, but there are {len(labels)} labels."
+        return None
+
+    @cached_property
+    def bands(self) -> list[str]:
+        """The names of all of them, with or without training rows."""
+        if self.arguments["labels"] is not None:
+            return list(map(level_name, self.arguments["labels"]))
+        names = band_names(self.arguments["breaks"], right=self.arguments["right"])
+        if self.arguments["include.lowest"]:
+            at = 0 if self.arguments["right"] else -1
+            names[at] = f"[{names[at][1:-1]}]"
+        return names
+
+    @property
+    def closed_end(self) -> float | None:
+        """The outer break that belongs to its band only by `include.lowest`."""
+        if not self.arguments["include.lowest"]:
+            return None
+        return float(self.arguments["breaks"][0 if self.arguments["right"] else -1])
+
+    def summarize(self, rows: TrainingRows) -> Counter[str]:
+        return self.evaluate(rows.frame).totals(rows.used)
+
+    def conclude(self, summary: Counter[str]) -> dict[str, Any]:
+        """If every value is outside, all bands are kept, and the fit goes on to name the first such row."""
+        return {"bands": [band for band in self.bands if summary[band]] or self.bands}
+
+    def holds_together(self) -> bool:
+        if not (has_keys(self.learnt, "bands") and are_level_names(self.learnt["bands"])):
+            return False
+        return set() < set(self.learnt["bands"]) <= set(self.bands)
+
+    def notices(self) -> Iterator[Notice]:
+        if empty := [band for band in self.bands if band not in self.levels]:
+            message = f"In {quoted(self.label)}, no training row is in {listing(empty)}, so no such level is learnt."
+            yield Notice("empty_band", message)
+
+    @cached_property
+    def _levels(self) -> dict[str, int]:
+        return level_positions(self.learnt["bands"])
+
+    @property
+    def counts_as_one(self) -> bool:
+        return True
+
+    @property
+    def levels(self) -> Mapping[str, int]:
+        return self._levels
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        values = self.operands[0].evaluate(frame)
+        span = f"the bands of {quoted(self.label)}, from {self.bands[0]} to {self.bands[-1]}"
+        outside = Flaw(
+            "invalid_value",
+            self.column_name,
+            (self.evaluate(frame).codes < 0) & np.isfinite(values),
+            lambda row: f"{values[row]:g} is outside {span}",
+            "Breaks may start at -Inf and end at Inf.",
+        )
+        return [*super().flaws(frame), *self._undefined_operand(frame), outside]
+
+    def evaluate(self, frame: Frame) -> Categorical:
+        values = self.operands[0].evaluate(frame)
+        codes = breaks_passed(self.arguments["breaks"], values, right=self.arguments["right"]) - 1
+        codes[(codes == len(self.bands)) | np.isnan(values)] = -1
+        if self.closed_end is not None:
+            codes[values == self.closed_end] = 0 if self.arguments["right"] else len(self.bands) - 1
+        return Categorical(codes, self.bands)
+
+    def for_row(self) -> Callable[[Row], str]:
+        value_of = self.operands[0].for_row()
+        breaks = self.arguments["breaks"]
+        passed = bisect_left if self.arguments["right"] else bisect_right
+        bands = self.bands
+
+        def band(row: Row) -> str:
+            value = value_of(row)
+            at = passed(breaks, value) - 1
+            if 0 <= at < len(bands) and math.isfinite(value):
+                return bands[at]
+            raise UnusualRowError
+
+        return band

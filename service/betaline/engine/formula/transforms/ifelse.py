@@ -1,0 +1,67 @@
+"""`ifelse(test, yes, no)`, as in R. Either choice may be NA, which makes the value missing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from betaline.engine.data.frame import ColumnType, Frame
+from betaline.engine.formula.flaws import Gap
+from betaline.engine.formula.syntax import Call, Number, Text, columns_of
+from betaline.engine.formula.transforms import NumberTransform, Row, learns_in, needed_unless_guarded
+from betaline.engine.formula.transforms.logic import check_truth_values, truth_for_row, truth_values
+from betaline.engine.numerics.arrays import Bools, Floats
+
+
+class IfElse(NumberTransform):
+    name = "ifelse"
+    example = "ifelse(z > 0, x, 0)"
+    operand_counts = range(3, 4)
+    takes_missing_constant = True
+
+    @classmethod
+    def reads_of(cls, call: Call) -> Sequence[ColumnType | None]:
+        return None, "number", "number"
+
+    @classmethod
+    def fault_of(cls, call: Call) -> str | None:
+        if any(isinstance(choice, Text) for choice in call.operands[1:]):
+            return "ifelse() chooses between numbers. For two groups write the condition, as I(x > 1); for more, cut()."
+        if not columns_of(call.operands[0]):
+            return "the test of ifelse() needs a column."
+        if Number(None) in call.operands and learns_in(call.operands[0]):
+            return "missing values are found before anything is learnt, so with NA the test can hold no such function."
+        return None
+
+    def check_types(self, frame: Frame) -> None:
+        super().check_types(frame)
+        check_truth_values(self.operands[0], frame)
+
+    @property
+    def needed(self) -> set[str]:
+        return needed_unless_guarded(self.operands, guards=1)
+
+    def _reach(self, frame: Frame) -> Sequence[Bools | bool]:
+        if self.operands[0].learns:
+            return super()._reach(frame)
+        test = truth_values(self.operands[0], frame)
+        return True, np.abs(test) > 0, test == 0
+
+    def gaps(self, frame: Frame) -> list[Gap]:
+        """An NA has no column of its own, so it is put down to the test's."""
+        return [gap if gap.column else replace(gap, column=self.column_name) for gap in super().gaps(frame)]
+
+    def evaluate(self, frame: Frame) -> Floats:
+        test = truth_values(self.operands[0], frame)
+        yes, no = (operand.evaluate(frame) for operand in self.operands[1:])
+        return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+
+    def for_row(self) -> Callable[[Row], float]:
+        is_true = truth_for_row(self.operands[0])
+        yes, no = (operand.for_row() for operand in self.operands[1:])
+
+        def choose(row: Row) -> float:
+            choices = no(row), yes(row)  # both, so that a cell that is amiss is never passed over
+            return float(choices[is_true(row)])
+
+        return choose

@@ -1,0 +1,176 @@
+"""`impute(x)` fills gaps with the training median, and `impute(x, 0)` or `impute(g, "unknown")` with what is given."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
+from betaline.engine.formula.flaws import Flaw, unseen_labels
+from betaline.engine.formula.literals import Parameter, level
+from betaline.engine.formula.quantiles import QuantileSearch
+from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
+from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.transforms import (
+    LEARNT,
+    CategoryTransform,
+    NumberTransform,
+    QuantileLearner,
+    Row,
+    TrainingRows,
+    Transform,
+    UnusualRowError,
+    is_category,
+    or_none,
+)
+from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.errors import InvalidInputError, invalid, quoted
+
+_PARAMETERS = (Parameter("value", level, default=None),)
+_HALF = Fraction(1, 2)
+
+
+def _nothing_to_impute_from(transform: Transform) -> InvalidInputError:
+    detail = f"{quoted(transform.label)} has nothing to impute from: its value is missing in every row that is used."
+    return invalid("no_values", detail, column=transform.column_name)
+
+
+class ImputeNumber(NumberTransform):
+    """With the number given."""
+
+    parameters = _PARAMETERS
+    can_be_target = False
+
+    @property
+    def fill(self) -> float:
+        return float(self.arguments["value"])
+
+    @property
+    def takes_missing(self) -> bool:
+        return True
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        return super().flaws(frame) + self._undefined_operand(frame)
+
+    def evaluate(self, frame: Frame) -> Floats:
+        values = self.operands[0].evaluate(frame)
+        return np.where(np.isnan(values), self.fill, values)
+
+    def for_row(self) -> Callable[[Row], float]:
+        value_of = or_none(self.operands[0])
+        fill = self.fill
+
+        def filled(row: Row) -> float:
+            value: float | None = value_of(row)
+            if value is None:
+                return fill
+            if not math.isfinite(value):
+                raise UnusualRowError
+            return value
+
+        return filled
+
+
+class Impute(QuantileLearner, ImputeNumber):
+    """It learns the `median`."""
+
+    name = "impute"
+    example = "impute(x)"
+
+    @classmethod
+    def variant_for(cls, call: Call) -> type[Transform]:
+        value = call.constants[0]
+        if isinstance(value, str) or is_category(call.operands[0]):
+            return ImputeCategory
+        return cls if value is None else ImputeNumber
+
+    @property
+    def probabilities(self) -> Sequence[Fraction]:
+        return [_HALF]
+
+    def from_quantiles(self, search: QuantileSearch) -> dict[str, Any]:
+        if not search.size:
+            raise _nothing_to_impute_from(self)
+        return {"median": search.quantile(_HALF)}
+
+    def holds_together(self) -> bool:
+        return has_keys(self.learnt, "median") and is_finite(self.learnt["median"])
+
+    @property
+    def fill(self) -> float:
+        return float(self.learnt["median"])
+
+
+class ImputeCategory(CategoryTransform):
+    """It learns its `levels` and the `commonest`, which fills gaps where no value is given.
+
+    If training had no gap and the value is no level, that has no coefficient, and is scored as the commonest.
+    """
+
+    reads = "category"
+    parameters = _PARAMETERS
+    can_be_target = False
+    stored_in = LEARNT
+
+    @property
+    def fill(self) -> str:
+        value = self.arguments["value"]
+        return str(self.learnt["commonest"]) if value is None else level_name(value)
+
+    @property
+    def takes_missing(self) -> bool:
+        return True
+
+    def summarize(self, rows: TrainingRows) -> Counter[str | None]:
+        values = self.operands[0].evaluate(rows.frame)
+        totals: Counter[str | None] = Counter({None: int(np.count_nonzero(rows.used & (values.codes < 0)))})
+        totals.update(values.totals(rows.used))
+        return totals
+
+    def conclude(self, summary: Counter[str | None]) -> dict[str, Any]:
+        """A new level comes last, so that it is not the reference."""
+        levels = [name for name in self.category.levels if summary[name]]
+        if not levels:
+            raise _nothing_to_impute_from(self)
+        commonest = max(levels, key=summary.__getitem__)
+        if summary[None] and self.arguments["value"] is not None and self.fill not in levels:
+            levels.append(self.fill)
+        return {"levels": levels, "commonest": commonest}
+
+    def holds_together(self) -> bool:
+        if not (has_keys(self.learnt, "levels", "commonest") and are_level_names(self.learnt["levels"])):
+            return False
+        return self.learnt["commonest"] in self.learnt["levels"]
+
+    @cached_property
+    def _levels(self) -> dict[str, int]:
+        return level_positions(self.learnt["levels"])
+
+    @property
+    def levels(self) -> Mapping[str, int]:
+        return self._levels
+
+    def evaluate(self, frame: Frame) -> Categorical:
+        values = self.operands[0].evaluate(frame)
+        return Categorical(np.where(values.codes < 0, len(values.labels), values.codes), [*values.labels, self.fill])
+
+    def positions(self, frame: Frame) -> Ints:
+        return self.evaluate(frame).recode({self.fill: self.levels[self.learnt["commonest"]], **self.levels})
+
+    def unplaced(self, frame: Frame) -> list[Flaw]:
+        if self.fill in self.levels:
+            return super().unplaced(frame)
+        filled = self.evaluate(frame).recode({self.fill: 0}) == 0
+        outcome = f"{quoted(self.label)} scores it as the commonest level, {quoted(self.learnt['commonest'])}"
+        warning = unseen_labels(self.column_name, self.operands[0].evaluate(frame), filled, outcome)
+        return [warning, *(replace(flaw, rows=flaw.rows & ~filled) for flaw in super().unplaced(frame))]
+
+    def for_row(self) -> Callable[[Row], str]:
+        level_of = or_none(self.operands[0])
+        fill = self.fill
+        return lambda row: level_of(row) or fill

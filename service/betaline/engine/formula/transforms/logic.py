@@ -1,0 +1,112 @@
+"""`&`, `|` and `!`, with R's three values: 1, 0, and missing where the answer rests on what is not known."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from betaline.engine.data.frame import Categorical, Frame, level_name
+from betaline.engine.formula.transforms import (
+    CategoryTransform,
+    NumberTransform,
+    Row,
+    Transform,
+    UnusualRowError,
+    needed_unless_guarded,
+)
+from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.errors import invalid, quoted
+
+_TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
+
+
+def truth_values(operand: Transform, frame: Frame) -> Floats:
+    """A column of booleans gives 1 and 0. As in R, any number but 0 is true."""
+    values = operand.evaluate(frame)
+    if isinstance(values, Categorical):
+        return values.mapped(lambda label: _TRUTH.get(level_name(label), np.nan))
+    return np.asarray(values)
+
+
+def truth_for_row(operand: Transform) -> Callable[[Row], bool]:
+    value_of = operand.for_row()
+    if isinstance(operand, CategoryTransform):
+        return lambda row: bool(_TRUTH[value_of(row)])
+
+    def is_true(row: Row) -> bool:
+        value = value_of(row)
+        if value != value:
+            raise UnusualRowError
+        return bool(value)
+
+    return is_true
+
+
+def check_truth_values(operand: Transform, frame: Frame) -> None:
+    if not isinstance(operand, CategoryTransform) or operand.learns:
+        return
+    if others := [label for label in operand.evaluate(frame).labels if level_name(label) not in _TRUTH]:
+        detail = f"{quoted(operand.label)} holds {quoted(others[0])}, which is not true or false. Compare it by ==."
+        raise invalid("not_a_condition", detail, field="formula", column=operand.column_name)
+
+
+class Logical(NumberTransform):
+    reads = None
+
+    def check_types(self, frame: Frame) -> None:
+        super().check_types(frame)
+        for operand in self.operands:
+            check_truth_values(operand, frame)
+
+
+class Not(Logical):
+    name = "!"
+    example = "I(!(x > 5))"
+
+    def evaluate(self, frame: Frame) -> Floats:
+        values = truth_values(self.operands[0], frame)
+        return np.where(np.isnan(values), np.nan, values == 0)
+
+    def for_row(self) -> Callable[[Row], float]:
+        is_true = truth_for_row(self.operands[0])
+        return lambda row: float(not is_true(row))
+
+
+class Connective(Logical):
+    """One operand that is `decisive` settles the answer, whatever the other is."""
+
+    decisive: ClassVar[bool]
+
+    def _settles(self, values: Floats) -> Bools:
+        return np.asarray(np.abs(values) > 0 if self.decisive else values == 0)
+
+    @property
+    def needed(self) -> set[str]:
+        return needed_unless_guarded(self.operands, guards=2)
+
+    def _reach(self, frame: Frame) -> Sequence[Bools | bool]:
+        return [each.learns or ~self._settles(truth_values(each, frame)) for each in reversed(self.operands)]
+
+    def evaluate(self, frame: Frame) -> Floats:
+        left, right = (truth_values(operand, frame) for operand in self.operands)
+        otherwise = np.where(np.isnan(left) | np.isnan(right), np.nan, not self.decisive)
+        return np.where(self._settles(left) | self._settles(right), self.decisive, otherwise)
+
+    def for_row(self) -> Callable[[Row], float]:
+        """Both sides are read, so that a cell that is amiss is never passed over."""
+        left, right = map(truth_for_row, self.operands)
+        if self.decisive:
+            return lambda row: float(left(row) | right(row))
+        return lambda row: float(left(row) & right(row))
+
+
+class And(Connective):
+    name = "&"
+    example = "I(x > 3 & z < 0)"
+    decisive = False
+
+
+class Or(Connective):
+    name = "|"
+    example = "I(x > 7 | z < 0)"
+    decisive = True

@@ -1,0 +1,92 @@
+"""`lump(g, 50)` makes one level, `other`, of those with fewer than 50 training rows and those never seen."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
+from betaline.engine.formula.flaws import Flaw, unseen_labels
+from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.stored import are_level_names, has_keys
+from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows, UnusualRowError
+from betaline.errors import Notice, quoted
+
+
+class Lump(CategoryTransform):
+    """It learns the levels that are `kept`, those that are `lumped`, and what `others` are scored as.
+
+    That is the lump's name or, if no level was rare, the commonest level.
+    """
+
+    name = "lump"
+    example = "lump(g, 5)"
+    reads = "category"
+    parameters = (Parameter("min", count_up_to(10**12)),)
+    can_be_target = False
+    stored_in = LEARNT
+
+    def summarize(self, rows: TrainingRows) -> Counter[str]:
+        return self.category.evaluate(rows.frame).totals(rows.used)
+
+    def conclude(self, summary: Counter[str]) -> dict[str, Any]:
+        seen = [name for name in self.category.levels if summary[name]]
+        kept = [name for name in seen if summary[name] >= self.arguments["min"]]
+        lumped = [name for name in seen if summary[name] < self.arguments["min"]]
+        if kept and not lumped:
+            return {"kept": kept, "lumped": [], "others": max(kept, key=summary.__getitem__)}
+        others = "other"
+        while others in kept:  # a common level of that name stays a level of its own
+            others = f"({others})"
+        return {"kept": kept, "lumped": lumped, "others": others}
+
+    def holds_together(self) -> bool:
+        if not has_keys(self.learnt, "kept", "lumped", "others"):
+            return False
+        return all(map(are_level_names, [self.learnt["kept"], self.learnt["lumped"], [self.learnt["others"]]]))
+
+    def notices(self) -> Iterator[Notice]:
+        if not self.learnt["kept"]:
+            message = f"Every level in {quoted(self.label)} is rare, so it explains nothing. Ask for fewer rows."
+            yield Notice("single_level", message)
+
+    @cached_property
+    def _levels(self) -> dict[str, int]:
+        return level_positions(list(dict.fromkeys([*self.learnt["kept"], self.learnt["others"]])))
+
+    @property
+    def levels(self) -> Mapping[str, int]:
+        return self._levels
+
+    @property
+    def _has_lump(self) -> bool:
+        return len(self.levels) > len(self.learnt["kept"])
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        if self._has_lump:
+            return super().flaws(frame)
+        values = self.category.evaluate(frame)
+        outcome = f"{quoted(self.label)}, which had no rare level, scores it as {quoted(self.learnt['others'])}"
+        return [*super().flaws(frame), unseen_labels(self.column_name, values, values.is_outside(self.levels), outcome)]
+
+    def evaluate(self, frame: Frame) -> Categorical:
+        values = self.category.evaluate(frame)
+        others = self.levels[self.learnt["others"]]
+        positions = [self.levels.get(level_name(label), others) for label in values.labels]
+        return Categorical(np.array([*positions, -1], np.int32)[values.codes], list(self.levels))
+
+    def for_row(self) -> Callable[[Row], str]:
+        level_of = self.category.for_row()
+        levels = self.levels
+        others: str | None = self.learnt["others"] if self._has_lump else None
+
+        def lumped(row: Row) -> str:
+            if (name := level_of(row)) in levels:
+                return name
+            if others is None:
+                raise UnusualRowError
+            return others
+
+        return lumped

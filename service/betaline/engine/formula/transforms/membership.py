@@ -1,0 +1,64 @@
+"""`g %in% c("a", "b")` and `k %in% c(3, 4)`. As in R, a missing value is in no list, so it gives 0."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, Frame, level_name
+from betaline.engine.formula.literals import Parameter, values
+from betaline.engine.formula.syntax import Call, Symbol
+from betaline.engine.formula.transforms import NumberTransform, Row, Transform, is_category, or_none
+from betaline.engine.formula.transforms.comparisons import check_is_text, level_names
+from betaline.engine.numerics.arrays import Floats
+
+
+class Membership(NumberTransform):
+    """Among numbers."""
+
+    name = "%in%"
+    example = 'I(g %in% c("a", "b"))'
+    parameters = (Parameter("values", values),)
+
+    @classmethod
+    def variant_for(cls, call: Call) -> type[Transform]:
+        has_text = any(isinstance(value, str) for value in call.constants[0])
+        return LevelMembership if has_text or is_category(call.operands[0]) else Membership
+
+    @property
+    def takes_missing(self) -> bool:
+        return True
+
+    def evaluate(self, frame: Frame) -> Floats:
+        return np.isin(self.operands[0].evaluate(frame), self.arguments["values"]).astype(float)
+
+    def for_row(self) -> Callable[[Row], float]:
+        value_of = or_none(self.operands[0])
+        listed = set(self.arguments["values"])
+        return lambda row: float(value_of(row) in listed)
+
+
+class LevelMembership(Membership):
+    reads = "category"
+
+    @classmethod
+    def fault_of(cls, call: Call) -> str | None:
+        has_labels = isinstance(call.operands[0], Symbol) or is_category(call.operands[0])
+        return None if has_labels else "text can only be compared with a column or a category, not with a number."
+
+    @cached_property
+    def names(self) -> set[str]:
+        return level_names(self.arguments["values"])
+
+    def check_types(self, frame: Frame) -> None:
+        super().check_types(frame)
+        check_is_text(self.operands[0], self.names, frame)
+
+    def evaluate(self, frame: Frame) -> Floats:
+        labelled: Categorical = self.operands[0].evaluate(frame)
+        return labelled.mapped(lambda label: level_name(label) in self.names, missing=0.0)
+
+    def for_row(self) -> Callable[[Row], float]:
+        level_of = or_none(self.operands[0])
+        names = self.names
+        return lambda row: float(level_of(row) in names)
