@@ -44,7 +44,7 @@ def maximize_likelihood(
     """
     objective, start, to_columns = well_scaled(source, loss, products, basis, near)
     sample = sample or sample_of(objective.source, start.size)
-    minimum = newton(objective, warm_start(objective, start, sample))
+    objective, minimum = _minimize(objective, start, sample)
     factor, escapes = _invert_curvature(objective, minimum)
 
     def in_columns(vectors: Floats) -> Floats:
@@ -83,6 +83,21 @@ def well_scaled(
         objective = SweptObjective(source.whitened(whitener), loss, coordinates)
         to_columns = whitener
     return objective, start.ravel(), to_columns
+
+
+def _minimize(objective: SweptObjective, start: Floats, sample: Source | None) -> tuple[SweptObjective, Minimum]:
+    """The minimum, and the objective whose Hessian it holds.
+
+    A warm start tends to land on it. The expected Hessian, which the errors need anyway, then confirms that as well
+    as the observed one would.
+    """
+    point = warm_start(objective, start, sample)
+    if point is not start and objective.loss.fisher is not objective.loss:
+        expected = replace(objective, loss=objective.loss.fisher)
+        minimum = newton(expected, point, iterations=1)
+        if minimum.converged:
+            return expected, minimum
+    return objective, newton(objective, point)
 
 
 def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floats, Floats]:
@@ -129,4 +144,9 @@ def null_deviance(source: Source, loss: Loss) -> float:
     point = objective.start()
     if source.has_offset or not source.sweep_targets(lambda targets: targets.y.any(), operator.or_):
         point = newton(objective, point).point
-    return deviance_and_pearson(constant, loss, coordinates.coefficients(point))[0]
+    return constant.sweep(partial(measure_deviance, loss, coordinates.coefficients(point)))
+
+
+def measure_deviance(loss: Loss, coefficients: Floats, block: Block) -> float:
+    """A block's Σ w d(y, μ) alone."""
+    return float(block.weigh(loss.deviance(block.predictor(coefficients), block.y)).sum())

@@ -7,10 +7,10 @@ from functools import partial, reduce
 import numpy as np
 
 from betaline.engine.data.folds import Folds
-from betaline.engine.data.source import Block, Source
-from betaline.engine.glm.loss import Loss
+from betaline.engine.data.source import Source
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
+from betaline.engine.solvers.likelihood import measure_deviance
 from betaline.engine.solvers.objective import QuadraticObjective
 from betaline.engine.solvers.penalized import ElasticNet, quadratic_sums
 
@@ -69,8 +69,4 @@ def _held_out_deviance(net: ElasticNet, point: Floats, source: Source, products:
     if products.gram is not None:
         quadratic = QuadraticObjective(source.rows, quadratic_sums(products))
         return max(2 * quadratic.evaluate(coefficients[0], hessian=False).loss / products.weight, 0)
-    return source.sweep(partial(_deviance, net.loss, coefficients)) / products.weight
-
-
-def _deviance(loss: Loss, coefficients: Floats, block: Block) -> float:
-    return float(block.weigh(loss.deviance(block.predictor(coefficients), block.y)).sum())
+    return source.sweep(partial(measure_deviance, net.loss, coefficients)) / products.weight

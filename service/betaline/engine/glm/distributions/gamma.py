@@ -11,6 +11,7 @@ from betaline.engine.glm.links.inverse import Inverse
 from betaline.engine.glm.links.log import Log
 from betaline.engine.glm.loss import RowTerms
 from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.numerics.matrix import Matrix
 
 
 class Gamma(Distribution):
@@ -70,6 +71,9 @@ class _LogLinear(Glm):
 
     def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
         return 1 - y * np.exp(-eta)
+
+    def hessian(self, x: Matrix, curvature: Floats, weights: Floats | None) -> Floats:
+        return x.gram(weights) if self.is_fisher else super().hessian(x, curvature, weights)
 
 
 class _Reciprocal(Glm):
