@@ -24,6 +24,8 @@ FITS = {
     "rates": ("poisson", "count ~ scale(b) + g - 1", {"exposure": "years", "offset": "shift"}),
     "scaled target": ("ols", "scale(w) ~ poly(b, 4)", {}),
     "poisson": ("poisson", "count ~ a + b + g", {"exposure": "years"}),
+    "quasi-poisson": ("poisson", "count ~ a + g", {"dispersion": "estimated", "weights": "k"}),
+    "probit": ("logistic", "share ~ a + g", {"link": "probit", "dispersion": "estimated", "weights": "k"}),
     "gamma": ("gamma", "amount ~ a + g", {"link": "inverse", "offset": "shift", "weights": "w"}),
     "tweedie": ("tweedie", "count ~ a + g", {"exposure": "years", "covariance": "cluster", "cluster": "k"}),
     "negative binomial": ("negative_binomial", "count ~ g", {"weights": "k"}),
