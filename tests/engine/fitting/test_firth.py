@@ -91,3 +91,9 @@ def test_what_it_does_not_combine_with_is_named(field):
     error = refusal("logistic", "y ~ a", shares(), weights="trials", firth=True, **field)
     assert error.code == "option_not_applicable"
     assert next(iter(field)) in str(error)
+
+
+@pytest.mark.parametrize(("fields", "is_advised"), [({}, True), ({"covariance": "hc0"}, False)])
+def test_a_separated_fit_advises_it_where_it_would_be_taken(fields, is_advised):
+    (notice,) = fitted("logistic", "y ~ a + g", shares(), weights="trials", **fields).notices
+    assert ("firth=true" in notice.message) == is_advised

@@ -17,6 +17,7 @@ from betaline.engine.diagnostics.predictions import Predictions
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.numerics.arrays import Floats, Ints, ratio
+from betaline.engine.solvers.interior_point import check_loss
 
 _OF_PROBABILITIES = ("auc", "gini", "ks", "log_loss", "brier", "mean_deviance")
 
@@ -43,12 +44,17 @@ def evaluate(model: Model, predictions: Predictions, threshold: float = 0.5) -> 
     errors = y - model.predictor.means(predictions.scores)
     squared = float(np.average(errors**2, weights=weights))
     spread = np.average(np.square(y - y[0] - np.average(y - y[0], weights=weights)), weights=weights)
+    of_quantile = {}
+    if (quantile := model.recipe.fitted_quantile) is not None:
+        of_quantile["check_loss"] = float(np.average(check_loss(errors, quantile), weights=weights))
+        of_quantile["share_below"] = float(np.average(errors < 0, weights=weights))
     return Evaluation(
         {
             "rmse": squared**0.5,
             "mae": float(np.average(np.abs(errors), weights=weights)),
             "r_squared": 1 - ratio(squared, spread),
             "mean_deviance": float(np.average(model.predictor.loss.deviance(predictions.scores, y), weights=weights)),
+            **of_quantile,
         }
     )
 

@@ -81,11 +81,18 @@ class Diagnosis:
         if sample.is_training:
             return
         if test := self._failed("bias", 0.1):
-            miss = np.average(sample.y - sample.fitted, weights=sample.weights)
-            message = f"On these rows the predictions are too {'low' if miss > 0 else 'high'}, by {abs(miss):.3g} on "
-            yield Notice("bias", f"{message}average ({_p(test)}). {remedy}")
+            message = f"On these rows the predictions are too {'low' if test.statistic > 0 else 'high'}"
+            yield Notice("bias", f"{message}{self._extent_of_bias()} ({_p(test)}). {remedy}")
         if shortfall := self._shortfall():
             yield Notice("poor_fit", f"{shortfall}. {remedy}")
+
+    def _extent_of_bias(self) -> str:
+        sample = self.sample
+        quantile = sample.model.recipe.fitted_quantile
+        if quantile is None:
+            return f", by {abs(np.average(sample.y - sample.fitted, weights=sample.weights)):.3g} on average"
+        below = np.average(sample.y < sample.fitted, weights=sample.weights)
+        return f": {100 * below:.3g}% of targets lie below them, and not {100 * quantile:g}%"
 
     def _shortfall(self) -> str | None:
         sample = self.sample
@@ -100,7 +107,8 @@ class Diagnosis:
             return None
         if sample.was_exact and sample.is_likelihood_fit:
             return "The model fitted its training rows exactly, but does not fit these"
-        if sample.count >= 30 and np.ptp(sample.y) > 0:
+        is_central = sample.model.recipe.fitted_quantile in (None, 0.5)
+        if is_central and sample.count >= 30 and np.ptp(sample.y) > 0:
             null = null_deviance(sample.source, sample.loss)
             if sample.deviances.sum() > null * (1.2 + 15 / sample.count):
                 return "The model predicts these rows worse than a constant would"

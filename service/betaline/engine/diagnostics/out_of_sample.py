@@ -57,6 +57,8 @@ def bias(sample: Sample) -> Test | str:
         return _NO_ERROR if sample.is_exact else "One row cannot tell bias from noise."
     if sample.is_out_of_range:
         return sample.why_no_basis
+    if (quantile := sample.model.recipe.fitted_quantile) is not None:
+        return _quantile_bias(sample, quantile)
     weights = sample.weights
     residuals = sample.y - sample.fitted
     total = float(weights @ residuals)
@@ -70,6 +72,27 @@ def bias(sample: Sample) -> Test | str:
     p_value = float(two_sided_p(np.array(statistic), freedom if sample.estimates_dispersion else np.inf))
     effect = ratio(abs(total), np.sqrt(noise * weights.sum() / sample.mean_design_effect))
     return Test("bias", statistic, p_value, effect=effect * _relative_noise(sample))
+
+
+def _quantile_bias(sample: Sample, quantile: float) -> Test:
+    """Whether the share τ of targets lies below the predictions, by the binomial test. Ties may count on either side.
+
+    Unequal weights and the fit's own error make for fewer trials. The effect is the shift of a normal target, in its
+    deviations, that would move the share so far.
+    """
+    weights = sample.weights
+    residuals = sample.y - sample.fitted
+    is_tied = np.abs(residuals) <= 1e-9 * np.abs(residuals).mean()
+    below = np.average((residuals < 0) & ~is_tied, weights=weights)
+    share = float(np.clip(quantile, below, min(below + np.average(is_tied, weights=weights), 1)))
+    rows = sample.model.rows
+    trials = weights.sum() ** 2 / (weights @ weights) / (1 + (sample.count / rows.used if rows and rows.used else 0))
+    count = share * trials
+    at_most = scipy.special.betainc(trials - count, count + 1, 1 - quantile)
+    at_least = scipy.special.betainc(count, trials - count + 1, quantile)
+    statistic = float((quantile - share) * np.sqrt(trials / (quantile * (1 - quantile))))
+    effect = float(abs(scipy.special.ndtri(share) - scipy.special.ndtri(quantile)))
+    return Test("bias", statistic, min(2 * float(np.fmin(at_most, at_least)), 1), effect=effect)
 
 
 def _variance_of_total(sample: Sample, noise: float) -> float:

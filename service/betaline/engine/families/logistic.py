@@ -6,9 +6,9 @@ import numpy as np
 
 from betaline.engine.families import Family
 from betaline.engine.fitting.estimate import Estimate, Training
-from betaline.engine.fitting.firth import FIRTH, fit_firth
+from betaline.engine.fitting.firth import fit_firth
 from betaline.engine.fitting.generalized import fit_glm
-from betaline.engine.fitting.glm_options import DISPERSION, link_of, link_option
+from betaline.engine.fitting.glm_options import DISPERSION, FIRTH, link_of, link_option
 from betaline.engine.fitting.options import INFERENCE_OPTIONS, MULTICLASS, PENALTY, PENALTY_OPTIONS
 from betaline.engine.fitting.separation import condensed, separation_notice
 from betaline.engine.glm.distributions.binomial import Binomial, BinomialGlm
@@ -59,7 +59,7 @@ def _fit_one_against_rest(training: Training) -> Estimate:
         return estimate
     # One warning serves all the classes, of which there may be hundreds.
     notices = [notice for notice in estimate.notices if notice.code != "separation"]
-    notices.append(separation_notice(training.encoding.names, estimate.unbounded))
+    notices.append(separation_notice(training, estimate.unbounded))
     return replace(estimate, escapes=condensed(np.vstack(escapes)), notices=tuple(notices))
 
 

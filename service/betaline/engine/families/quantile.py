@@ -12,7 +12,7 @@ from betaline.engine.fitting.linear import gaussian, information_criteria
 from betaline.engine.fitting.reweighting import Reweighting, linear_estimate
 from betaline.engine.numerics.arrays import Floats, ratio
 from betaline.engine.options import Option
-from betaline.engine.solvers.interior_point import minimize_check_loss
+from betaline.engine.solvers.interior_point import check_loss, minimize_check_loss
 from betaline.engine.solvers.quantile_shortcut import Shortcut
 from betaline.errors import listing
 
@@ -26,11 +26,6 @@ QUANTILE = Option(
 )
 
 _FEWEST_IN_TAIL = 5
-
-
-def check_loss(residuals: Floats, quantile: float) -> Floats:
-    """ρ(r) = r (τ − [r < 0]), cell by cell: also called the pinball loss."""
-    return residuals * (quantile - (residuals < 0))
 
 
 def bandwidth(quantile: float, rows: int) -> float:

@@ -111,5 +111,5 @@ def _separated(estimate: Estimate, fit: LikelihoodFit, training: Training) -> Es
         std_errors=np.where(fit.unbounded, np.nan, estimate.std_errors),
         factor=None,
         escapes=condensed(fit.escapes),
-        notices=(*estimate.notices, separation_notice(training.encoding.names, np.asarray(fit.unbounded.any(axis=0)))),
+        notices=(*estimate.notices, separation_notice(training, np.asarray(fit.unbounded.any(axis=0)))),
     )

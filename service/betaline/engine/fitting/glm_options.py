@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from betaline.engine.fitting.options import MULTICLASS, SELECT
+from betaline.engine.fitting.options import MULTICLASS, PENALTY, SELECT, covariance_of
 from betaline.engine.glm.links import Link, links
 from betaline.engine.options import Option, Options
 
@@ -31,6 +31,27 @@ LINK = Option[str | None](
     "The function of the mean that is linear in the terms. Default: `logit` for `logistic`, else `log`.",
     needs=needs_one_model,
     defines_model=True,
+)
+
+
+def _needs_a_plain_likelihood(options: Options) -> str | None:
+    if options[PENALTY] != 0:
+        return "a fit without a `penalty`, as it is a penalty itself"
+    if options[SELECT] is not None:
+        return "a fit without `select`, since AIC and BIC compare plain maxima of the likelihood"
+    if covariance_of(options).is_robust:
+        return "covariance=classical, since separated rows leave a sandwich no residuals to go on"
+    if options[DISPERSION] != "fixed":
+        return "dispersion=fixed, since a quasi-likelihood has no Jeffreys' prior"
+    return None
+
+
+FIRTH = Option(
+    "firth",
+    False,
+    "`logistic`: add Jeffreys' penalty, which gives finite estimates under separation.",
+    bool,
+    needs=_needs_a_plain_likelihood,
 )
 
 

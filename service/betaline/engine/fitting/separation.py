@@ -1,20 +1,24 @@
 """What a fit says, and keeps, about coefficients that have no finite estimate."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from betaline.engine.fitting.estimate import Training
+from betaline.engine.fitting.glm_options import FIRTH
+from betaline.engine.fitting.options import MULTICLASS
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.errors import Notice, listing
 
 _MOST_ESCAPES = 4
 
 
-def separation_notice(names: Sequence[str], unbounded: Bools) -> Notice:
-    terms = listing([names[column] for column in np.flatnonzero(unbounded).tolist()], limit=20)
+def separation_notice(training: Training, unbounded: Bools) -> Notice:
+    terms = listing([training.encoding.names[column] for column in np.flatnonzero(unbounded).tolist()], limit=20)
+    is_binomial = training.classes == 2 or training.options[MULTICLASS] is not None
+    takes_firth = is_binomial and FIRTH.needs(training.options) is None
+    first_remedy = "Refit with family=logistic and firth=true, add" if takes_firth else "Add"
     message = (
         f"Some rows are predicted perfectly, so these terms have no finite estimate: {terms}. Their values are only "
-        "where the search stopped. Add a small `penalty`, merge rare levels, or remove the terms."
+        f"where the search stopped. {first_remedy} a small `penalty`, merge rare levels, or remove the terms."
     )
     return Notice("separation", message)
 

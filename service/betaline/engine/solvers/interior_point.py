@@ -62,6 +62,11 @@ def _reach(values: Floats, changes: Floats) -> float:
     return 1 / max(1, -float((changes / values).min()) / _SHARE_OF_THE_WAY)
 
 
+def check_loss(residuals: Floats, quantile: float) -> Floats:
+    """ρ(r) = r (τ − [r < 0]), cell by cell: also called the pinball loss."""
+    return residuals * (quantile - (residuals < 0))
+
+
 def minimize_check_loss(
     columns: Columns, y: Floats, weights: Floats, quantile: float, tolerance: float = 1e-13
 ) -> tuple[Floats, bool]:
