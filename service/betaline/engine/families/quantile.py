@@ -53,7 +53,8 @@ class _Quantiles:
             decomposition.training.in_memory, decomposition.basis.whitener, self.design.weights
         )
         self._sizes = np.sqrt(decomposition.products.squares / decomposition.products.weight)
-        self._target_noise = 1e-9 * _typical_size(self.y - np.median(self.y)) + 1e-14 * _typical_size(self.design.y)
+        self._spread = _typical_size(self.y - np.median(self.y))
+        self._target_noise = 1e-9 * self._spread + 1e-14 * _typical_size(self.design.y)
 
     def noise(self, coefficients: Floats) -> float:
         """A residual of this fit, or a gap between it and another, counts as 0 if it is no larger than this."""
@@ -66,7 +67,7 @@ class _Quantiles:
         for _ in range(4):
             residuals = self.design.residuals(coefficients)
             sizes = np.abs(residuals)
-            limit = 100 * max(float(np.median(sizes)), 1e6 * self._target_noise)
+            limit = 100 * max(float(np.median(sizes)), self._spread)
             if not sizes.mean() > limit > 0:
                 break
             step = self._minimize(np.clip(residuals, -limit, limit), quantile)
