@@ -22,8 +22,8 @@ _READING = ("GET", "HEAD")
 _PUBLIC = re.compile(rf"/(docs|openapi\.json|healthz|readyz|metrics|v2|v2/health/(live|ready))?|{STATIC_PATH}/[^/]+")
 _PREDICTING = re.compile(r"/v1/models/[^/]+/predict|/v2/models/.+")
 _STORING_NOTHING = re.compile(
-    r"POST /v1/models/[^/]+/(diagnostics|effects|residuals|evaluation|report)"
-    r"|POST /v1/((auto)?correlations|capm/betas|factors/loadings)"
+    r"POST /v1/models/[^/]+/(diagnostics|effects|residuals|evaluation|drift|report)"
+    r"|POST /v1/((auto)?correlations|comparisons|capm/betas|factors/loadings)"
     r"|DELETE /v1/jobs/[^/]+"  # its handler also asks for whatever scope starting the job took
 )
 

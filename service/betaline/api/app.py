@@ -20,7 +20,18 @@ from betaline.api.instrumentation import Instrumentation
 from betaline.api.metrics import Metrics
 from betaline.api.openapi import build_openapi
 from betaline.api.problems import install_problem_handlers
-from betaline.api.routers import correlations, datasets, diagnostics, health, inference, jobs, models, predictions, risk
+from betaline.api.routers import (
+    correlations,
+    datasets,
+    diagnostics,
+    health,
+    inference,
+    jobs,
+    models,
+    monitoring,
+    predictions,
+    risk,
+)
 from betaline.api.runtime import Runtime
 from betaline.api.shortcut import PredictionShortcut
 from betaline.engine.numerics.threads import use_threads
@@ -46,7 +57,19 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (predictions, models, diagnostics, correlations, risk, datasets, jobs, inference, health, swagger):
+    for module in (
+        predictions,
+        models,
+        diagnostics,
+        correlations,
+        monitoring,
+        risk,
+        datasets,
+        jobs,
+        inference,
+        health,
+        swagger,
+    ):
         app.include_router(module.router)
     app.state.metrics = Metrics()
     # Each middleware wraps those added before it.

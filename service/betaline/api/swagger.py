@@ -40,6 +40,10 @@ SECTIONS = {
         "A GET judges the model on the training rows that it kept, and a POST on rows that you send. Correlations "
         "need no model."
     ),
+    "Monitoring": (
+        "Decide whether a challenger beats the model in use, and notice when the population moves away from the one "
+        "that a model was fitted to. Both answer with a page too, if you set `format` to `html`."
+    ),
     "Risk": (
         "Estimate CAPM betas and factor loadings from prices or returns. Series are matched by date, and downloads "
         "from vendors can be sent unedited. Units are never guessed, and `conventions` in the answer lists every "

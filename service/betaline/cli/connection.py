@@ -33,6 +33,9 @@ def send(
     if not (key.isascii() and key.isprintable()):
         raise click.ClickException("BETALINE_API_KEY holds a character that no key has.")
     form = {name: value if isinstance(value, str) else json.dumps(value) for name, value in (fields or {}).items()}
+    if method == "GET":
+        query = {**form, **(query or {})}
+        form = {}
     try:
         with ExitStack() as stack:
             headers = {"Authorization": f"Bearer {key}"} if key else {}

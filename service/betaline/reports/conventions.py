@@ -1,6 +1,7 @@
 """The choices behind the figures, where textbooks and tools differ. Each response states those that apply to it."""
 
 from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.models.model import Model
 
 _OF_TESTS = {
     "breusch_pagan": "Koenker's form: squared Pearson residuals on the unweighted design, with a constant added even "
@@ -51,8 +52,7 @@ def of_diagnostics(sample: Sample, tests: list[str]) -> dict[str, str]:
     return stated | {name: _OF_TESTS[name] for name in tests} | of_residuals(sample)
 
 
-def of_evaluation(sample: Sample, *, cross_validated: bool) -> dict[str, str]:
-    model = sample.model
+def of_evaluation(model: Model, *, cross_validated: bool) -> dict[str, str]:
     stated = {}
     if model.classes is None:
         stated["r_squared"] = "Centred on the scored rows' mean, with or without an intercept, and not net of offsets."
@@ -63,9 +63,46 @@ def of_evaluation(sample: Sample, *, cross_validated: bool) -> dict[str, str]:
         stated["ks"] = "The largest true less false positive rate, so 0 for a ranking that is the wrong way round."
     if model.classes is not None:
         stated["auc"] = "Rows are ranked by log odds, and a tie counts half."
+    if model.predictor.glm is not None:
+        ranked = "prediction" if model.recipe.roles.exposure is None else "predicted rate"
+        stated["lift, groups"] = (
+            f"n counts rows, and actual and expected are weighted sums. Tenths of weight × exposure, highest {ranked} "
+            "first, ties together. share_captured is cumulative."
+        )
+    if model.classes is None:
+        stated["gini"] = "The ordered Lorenz index, not normalised. Only of a plain target that is never negative."
     if cross_validated:
         dealing = "Shuffled by `seed`" + (", and stratified by class" if model.classes else "")
         if model.encoding.history:
             dealing = "Consecutive stretches, each predicted from those before it"
         stated["folds"] = f"{dealing}. The held-out predictions are pooled, then scored once."
     return stated
+
+
+def of_comparison(champion: Model) -> dict[str, str]:
+    stated = {
+        "differences": "The challenger less the champion, with two-sided tests that take the rows to be independent.",
+        "mean_deviance": "The paired t of the rows' deviances. Lower is better.",
+    }
+    if champion.classes is not None:
+        of = "" if champion.classes.positive is not None else " of the macro average"
+        stated["auc"] = f"DeLong's test{of}. Rows are ranked by log odds, and a tie counts half. Higher is better."
+    if champion.classes is not None and champion.classes.shares:
+        stated["weights"] = "Each trial is an observation."
+    elif champion.recipe.roles.weights is not None:
+        stated["weights"] = "A weight says how much a row matters, and adds no observations."
+    return stated
+
+
+def of_drift(model: Model) -> dict[str, str]:
+    prediction = "The predicted value" if model.classes is None else "The event's probability"
+    if model.predictor.glm is None:
+        prediction = "The predicted class"
+    return {
+        "psi": "Σ (p − q) ln(p / q) over the bands, with shares q in the baseline and p now, each at least 0.0001. "
+        "Rows are not weighted.",
+        "bands": "The baseline's deciles, or its values if it has at most 10, or its levels. Missing values are one "
+        "more band, and so are unseen ones.",
+        "prediction": f"{prediction}. It is missing in a row that the model cannot score.",
+        "status": "stable below 0.1, shifting from there, and shifted from 0.25.",
+    }

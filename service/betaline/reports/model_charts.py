@@ -6,9 +6,10 @@ from betaline.caching import cached_property
 from betaline.engine.data.frame import Input
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate
 from betaline.engine.diagnostics.findings import Diagnosis
+from betaline.engine.diagnostics.lift import Groups
 from betaline.engine.diagnostics.predictions import fitted_predictions
 from betaline.engine.diagnostics.sample import Sample
-from betaline.reports import model_plots
+from betaline.reports import lift_plots, model_plots
 from betaline.reports.canvas import Chart
 from betaline.reports.effect_plot import curved_inputs, effect_plot
 from betaline.reports.residual_plots import ResidualPlots
@@ -18,8 +19,9 @@ from betaline.schemas.diagnostics import PlotName
 class ModelCharts:
     """The diagnosis and the evaluation are computed once, and only if a plot needs them."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, groups: Groups | None = None) -> None:
         self.sample = sample
+        self.groups = groups
         self.inputs = [column for column in sample.model.encoding.inputs if column.type != "text"]
 
     @cached_property
@@ -41,6 +43,9 @@ class ModelCharts:
             "decision_boundary": lambda: model_plots.boundary_plot(sample),
             "roc": lambda: model_plots.roc_plot(model, self.evaluation),
             "calibration": lambda: model_plots.calibration_plot(self.evaluation),
+            "lift": lambda: lift_plots.lift_plot(self.evaluation.lift),
+            "lorenz": lambda: lift_plots.lorenz_plot({"model": self.evaluation.lift}),
+            "groups": lambda: lift_plots.groups_plot(self.groups),
             "confusion_matrix": lambda: model_plots.confusion_plot(model, self.evaluation),
             "effect": lambda: None if column is None else effect_plot(sample, column.name),
         }

@@ -10,6 +10,7 @@ from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.errors import Notice
 from betaline.reports import conventions, model_notes
 from betaline.reports.canvas import Chart
+from betaline.reports.lift_tables import groups_table, lift_table
 from betaline.reports.model_charts import ModelCharts
 from betaline.reports.page import Section, render_page
 from betaline.tables.writing import ResultTable
@@ -42,6 +43,18 @@ def _findings_section(diagnosis: Diagnosis, notices: Sequence[Notice]) -> Sectio
     if any(np.isnan(test.statistic) for test in diagnosis.tests):
         verdict += " Some tests do not apply: see Not available."
     return Section("Findings", verdict, [*findings, *cautions])
+
+
+def _actual_against_expected(plots: ModelCharts) -> list[Section]:
+    sums = "actual and expected are weighted sums."
+    sections = []
+    if lift := plots.evaluation.lift:
+        text = f"By tenths, from the highest prediction down; {sums}"
+        sections.append(_table("Lift", text, lift_table(lift), plots.charts("lift", "lorenz")))
+    if groups := plots.groups:
+        text = f"A ratio far from 1 shows what the model misses; {sums}"
+        sections.append(_table(f"By {groups.column}", text, groups_table(groups), plots.charts("groups")))
+    return sections
 
 
 def model_page(
@@ -78,6 +91,7 @@ def model_page(
             rows=per_class,
             charts=plots.charts("roc", "calibration", "confusion_matrix"),
         ),
+        *_actual_against_expected(plots),
         Section(
             "Residuals",
             charts=[

@@ -21,6 +21,9 @@ from betaline.schemas.models import Coefficient
 from betaline.schemas.predictions import Threshold
 
 _Cost = Annotated[float, Field(gt=0, le=1e15)]
+_By = Annotated[
+    ColumnName | None, Field(description="A column, for actual against expected in each of its values (at most 1,000).")
+]
 PlotName = Literal[
     "coefficients",
     "cross_validation",
@@ -36,6 +39,9 @@ PlotName = Literal[
     "confusion_matrix",
     "decision_boundary",
     "effect",
+    "lift",
+    "lorenz",
+    "groups",
 ]
 
 
@@ -62,19 +68,21 @@ class EvaluationOptions(StrictFields):
     seed: int = Field(0, ge=0, lt=2**63)
     false_positive_cost: _Cost = Field(1, description="For `best_threshold`.")
     false_negative_cost: _Cost = Field(1, description="For `best_threshold`.")
-    table: Literal["metrics", "roc", "thresholds", "calibration", "per_class"] = Field(
-        "metrics", description="Which table CSV, Arrow and Parquet give."
-    )
+    by: _By = None
+    table: Literal[
+        "metrics", "roc", "thresholds", "calibration", "per_class", "lift", "groups", "quantile_thresholds"
+    ] = Field("metrics", description="Which table CSV, Arrow and Parquet give.")
 
 
 class ReportOptions(StrictFields):
-    pass
+    by: _By = None
 
 
 class PlotOptions(StrictFields):
     column: ColumnName | None = Field(
         None, description="`effect`, `residuals_predictor`: which input. Default: the first."
     )
+    by: ColumnName | None = Field(None, description="`groups`: the column to group the kept rows by.")
 
 
 class DiagnosticsRequest(TableRequest, DiagnosticsOptions, _Posted):
@@ -202,6 +210,23 @@ class ConfusionMatrix(Reply):
     counts: list[list[int | float]] = Field(description="counts[actual][predicted], as sums of weights.")
 
 
+class _ActualAndExpected(Reply):
+    n: int = Field(description="Rows.")
+    actual: float | None = Field(description="The weighted sum of the target.")
+    expected: float | None = Field(description="The weighted sum of the prediction.")
+    ratio: float | None
+    weight: float | None = Field(description="The sum of weight × exposure.")
+
+
+class LiftGroup(_ActualAndExpected):
+    group: int = Field(description="1 for the highest predictions.")
+    share_captured: float | None = Field(description="Of the actual total, in this group and those above it.")
+
+
+class ColumnGroup(_ActualAndExpected):
+    name: str | None = Field(description="Null for the rows that lack a value.")
+
+
 class EvaluationReply(_Judged):
     method: Literal["training", "new_data", "cross_validation"]
     folds: int | None
@@ -215,8 +240,11 @@ class EvaluationReply(_Judged):
     per_class: list[dict[str, Any]] | None = None
     roc: list[dict[str, Any]] | None = None
     thresholds: list[dict[str, float | None]] | None = None
+    quantile_thresholds: list[dict[str, float | None]] | None = None
     best_threshold: dict[str, float | None] | None = None
     calibration: list[dict[str, float | None]] | None = None
+    lift: list[LiftGroup] | None = None
+    groups: list[ColumnGroup] | None = None
 
 
 class PairCorrelation(Reply):

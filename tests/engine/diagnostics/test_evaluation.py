@@ -37,6 +37,6 @@ def test_counts(data):
         "r_squared": metrics.r2_score,
         "mean_deviance": metrics.mean_poisson_deviance,
     }
-    assert found == pytest.approx(
+    assert {name: found[name] for name in references} == pytest.approx(
         {name: metric(data["count"], means, sample_weight=data.w) for name, metric in references.items()}
     )

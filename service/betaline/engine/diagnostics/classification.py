@@ -1,12 +1,13 @@
 """Figures of a classifier. `events` is 1 or 0, or a share; every count is a sum of weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
-from betaline.engine.diagnostics.weighting import design_effects
-from betaline.engine.numerics.arrays import Floats, Ints, ratio
+from betaline.engine.diagnostics.ranking import Ranking, area_under, outline, spans_of, steps_reaching
+from betaline.engine.diagnostics.weighting import class_weights, design_effects
+from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,20 @@ class Calibration:
     effective_n: Floats
 
 
-def calibration(probabilities: Floats, events: Floats, weights: Floats, *, are_trials: bool) -> Calibration:
+def calibration(probabilities: Floats, events: Floats | Bools, weights: Floats, *, are_trials: bool) -> Calibration:
     """In tenths of the predicted probability. Tied rows stay together."""
     if (weights == weights[0]).all():
         edges = np.quantile(probabilities, np.arange(1, 10) / 10)
     else:
         edges = np.quantile(probabilities, np.arange(1, 10) / 10, weights=weights, method="inverted_cdf")
-    groups = np.searchsorted(np.unique(edges), probabilities)
-    effects = 1 if are_trials else design_effects(probabilities, events, weights)
-    sums = np.array([np.bincount(groups, weights * values) for values in (1.0, probabilities, events, effects)])
+    edges = np.unique(edges)
+    means = class_weights(events, weights)
+    sums = np.zeros((4, len(edges) + 1))
+    for span in spans_of(len(events)):
+        groups = np.searchsorted(edges, probabilities[span])
+        effects = 1 if are_trials else design_effects(probabilities[span], events[span], weights[span], means)
+        for total, values in zip(sums, (1.0, probabilities[span], events[span], effects), strict=True):
+            total += np.bincount(groups, weights[span] * values, len(total))
     n, predicted, observed, inflated = sums[:, sums[0] > 0]
     return Calibration(n, predicted / n, observed / n, n * (n / inflated))
 
@@ -37,54 +43,65 @@ class Roc:
     """True and false positives at each distinct score, from the highest down, after a first point that has none.
 
     Rows are ranked by log odds, which still differ where probabilities round to 0 or 1. `scores` are probabilities.
+    `auc` is the chance that an event outranks a non-event: trapezoids give a tie half a point, so it is exact. `ks` is
+    one-sided, so that a ranking that is the wrong way round earns nothing.
     """
 
     scores: Floats
     true_positives: Floats
     false_positives: Floats
+    auc: float
+    ks: float
 
     @classmethod
-    def of(cls, log_odds: Floats, events: Floats, weights: Floats) -> "Roc":
-        order = np.argsort(-log_odds)
-        ranked = log_odds[order]
-        ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(ranked) - 1)
-        true_positives = np.cumsum((weights * events)[order])[ends]
-        false_positives = np.cumsum((weights * (1 - events))[order])[ends]
-        return cls(
-            np.append(np.inf, scipy.special.expit(ranked[ends])),
-            np.append(0, true_positives),
-            np.append(0, false_positives),
-        )
+    def of(cls, log_odds: Floats, events: Bools, weights: Floats) -> "Roc":
+        return cls.along(Ranking.of(log_odds), log_odds, events, weights)
+
+    @classmethod
+    def along(cls, ranking: Ranking, log_odds: Floats, events: Bools, weights: Floats) -> "Roc":
+        """With a point for each step of the ranking of `log_odds`."""
+        scores = ranking.at_steps(log_odds)
+        scipy.special.expit(scores[1:], out=scores[1:])
+        hits = ranking.running(weights, events)
+        alarms = ranking.running(weights, ~events)
+        auc = ratio(area_under(hits, alarms), hits[-1] * alarms[-1])
+        if np.isnan(auc):
+            return cls(scores, hits, alarms, auc, np.nan)
+        ks = max((hits[span] / hits[-1] - alarms[span] / alarms[-1]).max() for span in spans_of(len(hits)))
+        return cls(scores, hits, alarms, auc, float(ks))
 
     @property
     def rates(self) -> tuple[Floats, Floats]:
         """False and true positive rates; NaN where a class is absent."""
         return self.false_positives / self.false_positives[-1], self.true_positives / self.true_positives[-1]
 
-    @property
-    def auc(self) -> float:
-        """The chance that an event outranks a non-event. Trapezoids give a tie half a point, so this is exact."""
-        return ratio(
-            np.trapezoid(self.true_positives, self.false_positives), self.true_positives[-1] * self.false_positives[-1]
-        )
-
-    @property
-    def ks(self) -> float:
-        """One-sided, so that a ranking that is the wrong way round earns nothing."""
-        false_positive_rates, true_positive_rates = self.rates
-        return float((true_positive_rates - false_positive_rates).max())
-
     def outline(self, points: int) -> Ints:
         """Positions of at most so many points, evenly spaced along the curve."""
-        if len(self.scores) <= points:
-            return np.arange(len(self.scores))
-        length = np.nansum(self.rates, axis=0)
-        inner = np.searchsorted(length, np.linspace(0, length[-1], points)[:-1])
-        return np.unique(np.append(inner, len(length) - 1))
+        return outline(self.false_positives, self.true_positives, points)
+
+    def thinned(self, points: int) -> "Roc":
+        """For drawing. `auc` and `ks` stay those of the whole curve."""
+        kept = self.outline(points)
+        return replace(
+            self,
+            scores=self.scores[kept],
+            true_positives=self.true_positives[kept],
+            false_positives=self.false_positives[kept],
+        )
+
+    def flagging(self, shares: Floats) -> tuple[Floats, Floats]:
+        """The highest thresholds that flag at least these shares of the weight, and the shares that they do flag."""
+        flagged = self.true_positives + self.false_positives
+        thresholds = self.scores[steps_reaching(flagged, shares)]
+        return thresholds, flagged[self._reached(thresholds)] / flagged[-1]
+
+    def _reached(self, thresholds: Floats) -> Ints:
+        """The last point at or above each threshold."""
+        return np.searchsorted(-self.scores, -thresholds, side="right") - 1
 
     def at(self, thresholds: Floats) -> dict[str, Floats]:
         """The `rates` of predicting the event at or above each threshold."""
-        reached = np.searchsorted(-self.scores, -thresholds, side="right") - 1
+        reached = self._reached(thresholds)
         true_positives = self.true_positives[reached]
         false_positives = self.false_positives[reached]
         return rates(
@@ -96,14 +113,14 @@ class Roc:
 
     def best_threshold(self, false_positive_cost: float, false_negative_cost: float) -> tuple[float, float]:
         """The threshold with the lowest mean cost on these rows, midway between two scores; and that cost."""
-        false_negatives = self.true_positives[-1] - self.true_positives
-        costs = false_positive_cost * self.false_positives + false_negative_cost * false_negatives
-        above = np.append(1, self.scores[1:])
-        below = np.append(self.scores[1:], 0)
-        costs[:-1][(above == below)[:-1]] = np.inf  # no threshold parts equal probabilities
+        costs = false_negative_cost * (self.true_positives[-1] - self.true_positives)
+        costs += false_positive_cost * self.false_positives
+        edges = np.concatenate([[1], self.scores[1:], [0]])
+        costs[:-1][edges[:-2] == edges[1:-1]] = np.inf  # no threshold parts equal probabilities
         best = int(costs.argmin())
-        middle = (above[best] + below[best]) / 2
-        threshold = middle if middle > below[best] else above[best]
+        above, below = edges[best : best + 2]
+        middle = (above + below) / 2
+        threshold = middle if middle > below else above
         return float(threshold), float(costs[best] / (self.true_positives[-1] + self.false_positives[-1]))
 
 

@@ -1,25 +1,24 @@
-"""How good predictions are."""
+"""How good predictions are. Rows in memory are one partition, so there is one way to find out."""
 
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import scipy
 
-from betaline.engine.diagnostics.classification import (
-    Calibration,
-    Roc,
-    calibration,
-    class_rates,
-    confusion,
-    log_odds_of,
-)
+from betaline.engine.data.frame import Categorical
+from betaline.engine.diagnostics.classification import Calibration, Roc, calibration
+from betaline.engine.diagnostics.lift import Grouping, Groups, Lift, lift, lift_of_rows
+from betaline.engine.diagnostics.metrics import ClassSums, ErrorSums, LabelledRows
 from betaline.engine.diagnostics.predictions import Predictions
-from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
 from betaline.engine.models.model import Classes, Model
-from betaline.engine.numerics.arrays import Floats, Ints, ratio
-from betaline.engine.solvers.interior_point import check_loss
+from betaline.engine.numerics.arrays import Floats, Ints
 
-_OF_PROBABILITIES = ("auc", "gini", "ks", "log_loss", "brier", "mean_deviance")
+# The curves of several classes would outweigh the rows, so each is thinned once its area is known.
+_MOST_POINTS = 100_000
+
+Sums: TypeAlias = ErrorSums | ClassSums
 
 
 @dataclass(frozen=True)
@@ -31,103 +30,156 @@ class Evaluation:
     per_class: dict[str, Floats] = field(default_factory=dict)
     curves: dict[int, Roc] = field(default_factory=dict)  # by class; of two, only the event's
     calibration: Calibration | None = None
+    lift: Lift | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What an evaluation keeps of a partition: sums, and the few `columns` that rank its rows."""
+
+    sums: Sums
+    columns: Columns
 
 
 def evaluate(model: Model, predictions: Predictions, threshold: float = 0.5) -> Evaluation:
-    """Weighted means over the rows, as in scikit-learn's `metrics`. R² is 1 − Σ w (y − μ)² / Σ w (y − ȳ)²."""
-    if model.classes is not None:
-        return _of_classifier(
-            model.classes, predictions, threshold, has_probabilities=model.predictor.has_probabilities
-        )
-    y = predictions.y
-    weights = predictions.weights
-    errors = y - model.predictor.means(predictions.scores)
-    squared = float(np.average(errors**2, weights=weights))
-    spread = np.average(np.square(y - y[0] - np.average(y - y[0], weights=weights)), weights=weights)
-    of_quantile = {}
-    if (quantile := model.recipe.fitted_quantile) is not None:
-        of_quantile["check_loss"] = float(np.average(check_loss(errors, quantile), weights=weights))
-        of_quantile["share_below"] = float(np.average(errors < 0, weights=weights))
-    return Evaluation(
-        {
-            "rmse": squared**0.5,
-            "mae": float(np.average(np.abs(errors), weights=weights)),
-            "r_squared": 1 - ratio(squared, spread),
-            "mean_deviance": float(np.average(model.predictor.loss.deviance(predictions.scores, y), weights=weights)),
-            **of_quantile,
+    evaluator = Evaluator(model, len(predictions.y))
+    evaluator.add(summarize(model, predictions, threshold))
+    return evaluator.finish()
+
+
+def summarize(model: Model, predictions: Predictions, threshold: float) -> Summary:
+    predictor = model.predictor
+    is_weighted = has_weights(model)
+    if model.classes is None:
+        y = predictions.y
+        means = predictor.means(predictions.scores)
+        deviances = predictor.loss.deviance(predictions.scores, y)
+        sums = ErrorSums.of(y, means, deviances, predictions.weights, model.recipe.fitted_quantile)
+        columns: Columns = {
+            "scores": means if predictions.rates is None else predictions.rates,
+            "weights": predictions.sizes if is_weighted or predictions.exposure is not None else None,
+            "actual": predictions.weights * y,
         }
+        return Summary(sums, columns)
+    rows = LabelledRows.of(model.classes, predictions)
+    event = model.classes.positive
+    class_sums = ClassSums.of(rows, event, threshold, has_probabilities=predictor.has_probabilities)
+    if not predictor.has_probabilities:
+        return Summary(class_sums, {})
+    log_odds = rows.log_odds[ranked_classes(model.classes)]
+    return Summary(
+        class_sums, {"scores": log_odds, "weights": rows.weights if is_weighted else None, "actual": rows.actual}
     )
 
 
-def explain_undefined(sample: Sample, evaluation: Evaluation) -> None:
-    """Record in `sample.unavailable` why metrics are not finite."""
-    model = sample.model
-    undefined = [name for name, value in evaluation.metrics.items() if not np.isfinite(value)]
+def groups_of(model: Model, predictions: Predictions, by: Grouping) -> Groups:
+    """Only where each row has one mean. Of two classes, what is counted is the event."""
+    classes = model.classes
+    if classes is None:
+        expected = model.predictor.means(predictions.scores)
+    else:
+        expected = np.exp(predictions.scores[classes.order[1]])
+    weights = predictions.weights
+    labels = Categorical(by.labels.codes[predictions.positions], by.labels.labels)
+    return Groups.of(by.column, labels, predictions.sizes, weights * predictions.y, weights * expected)
+
+
+def has_weights(model: Model) -> bool:
+    return model.recipe.roles.weights is not None or model.recipe.counts_trials
+
+
+def ranked_classes(classes: Classes) -> list[int]:
+    """Those that get a ROC curve."""
+    return list(range(len(classes.labels))) if classes.positive is None else [classes.positive]
+
+
+def added(total: Sums | None, more: Sums) -> Sums:
+    if isinstance(more, ErrorSums):
+        return total + more if isinstance(total, ErrorSums) else more
+    return total + more if isinstance(total, ClassSums) else more
+
+
+def room_for(model: Model, rows: int) -> RowColumns:
+    return RowColumns(rows * _labelled_rows_a_row(model))
+
+
+def _labelled_rows_a_row(model: Model) -> int:
+    return 2 if model.classes is not None and model.classes.shares else 1
+
+
+class Evaluator:
+    """Takes the summaries of partitions, and ranks all their rows at the end."""
+
+    def __init__(self, model: Model, most_rows: int) -> None:
+        self._model = model
+        self._sums: Sums | None = None
+        self._columns = room_for(model, most_rows)
+
+    def add(self, summary: Summary) -> None:
+        self._sums = added(self._sums, summary.sums)
+        self._columns.add(summary.columns)
+
+    def finish(self) -> Evaluation:
+        sums = self._sums
+        assert sums is not None
+        if isinstance(sums, ErrorSums):
+            take = self._columns.take
+            return of_numbers(self._model, sums, take("scores"), take("weights"), take("actual"))
+        classes = self._model.classes
+        assert classes is not None
+        if not self._model.predictor.has_probabilities:
+            return Evaluation(sums.metrics(classes.positive, {}), sums.counts, sums.per_class({}))
+        return self._of_probabilities(classes, sums)
+
+    def _of_probabilities(self, classes: Classes, sums: ClassSums) -> Evaluation:
+        log_odds = self._columns.take("scores")
+        actual = self._columns.take("actual")
+        weights = self._columns.take("weights")
+        event = classes.positive
+        groups = _calibration(classes, log_odds, actual, weights)
+        by_tenths = None
+        if event is None:
+            curves = {at: Roc.of(row, actual == at, weights).thinned(_MOST_POINTS) for at, row in enumerate(log_odds)}
+        else:
+            ranking = Ranking.of(log_odds[0])
+            curve = Roc.along(ranking, log_odds[0], actual == event, weights)
+            del log_odds, weights  # to make room
+            curves = {event: curve}
+            weight = curve.true_positives + curve.false_positives
+            copies = _labelled_rows_a_row(self._model)
+            by_tenths = lift(ranking, curve.scores, weight, curve.true_positives, are_amounts=True, copies=copies)
+        return Evaluation(sums.metrics(event, curves), sums.counts, sums.per_class(curves), curves, groups, by_tenths)
+
+
+def of_numbers(model: Model, sums: ErrorSums, rates: Floats, weights: Floats, actual: Floats) -> Evaluation:
+    """Counts and amounts also get a Gini: targets that are never negative, and that stand on their own scale."""
+    are_amounts = not sums.has_negative_target and model.prediction_scale is None
+    by_tenths = lift_of_rows(rates, weights, actual, are_amounts=are_amounts)
+    return Evaluation(sums.metrics | ({"gini": by_tenths.gini} if are_amounts else {}), lift=by_tenths)
+
+
+def _calibration(classes: Classes, log_odds: Floats, actual: Ints, weights: Floats) -> Calibration:
+    claimed = log_odds.argmax(axis=0) if classes.positive is None else classes.positive
+    return calibration(scipy.special.expit(log_odds.max(axis=0)), actual == claimed, weights, are_trials=classes.shares)
+
+
+def why_undefined(model: Model, metrics: dict[str, float]) -> dict[str, str]:
+    """The reasons for metrics that are not finite, by their names."""
+    undefined = [name for name, value in metrics.items() if not np.isfinite(value)]
+    reasons = {}
     if model.class_count > 2 and model.predictor.has_probabilities:
         undefined.remove("ks")
-        sample.unavailable["ks, thresholds, best_threshold"] = "They need exactly two classes."
+        reasons["ks, thresholds, best_threshold"] = "They need exactly two classes."
     if not undefined:
-        return
+        return reasons
     if model.classes is not None and not model.predictor.has_probabilities:
         reason = "The model gives no probabilities."
     elif model.classes:
         reason = "A class is absent from these rows, from the predictions or from the fit of a fold."
-    elif np.isfinite(evaluation.metrics["rmse"]):
+    elif np.isfinite(metrics["rmse"]):
         reason = "The target does not vary."
     elif not model.predictor.takes_any_score:
         reason = "Some predictions overflow, or leave the range in which the link gives a mean."
     else:
         reason = "Some predictions, or their squared errors, overflow."
-    sample.unavailable[", ".join(undefined)] = reason
-
-
-def _as_labels(classes: Classes, predictions: Predictions) -> tuple[Ints, Floats, Floats]:
-    """A share of successes stands for two weighted rows, one of each class."""
-    y = predictions.y
-    scores = predictions.scores
-    weights = predictions.weights
-    if not classes.shares:
-        return np.array(classes.order)[y.astype(np.intp)], scores, weights
-    return np.repeat([1, 0], len(y)), np.hstack([scores, scores]), np.concatenate([weights * y, weights * (1 - y)])
-
-
-def _of_classifier(
-    classes: Classes, predictions: Predictions, threshold: float, *, has_probabilities: bool
-) -> Evaluation:
-    actual, logs, weights = _as_labels(classes, predictions)
-    log_odds = log_odds_of(logs)
-    probabilities = scipy.special.expit(log_odds)
-    event = classes.positive
-    count = len(classes.labels)
-    predicted = logs.argmax(axis=0)
-    if event is not None and has_probabilities:
-        predicted = np.where(probabilities[event] >= threshold, event, 1 - event)
-    counts = confusion(actual, predicted, weights, count)
-    per_class = class_rates(counts)
-    present = counts.sum(axis=1) > 0
-    # A class that occurs but is never predicted counts as a precision of 0 in the macro average.
-    metrics = {
-        name: float(np.nan_to_num(values[present]).mean() if event is None else values[event])
-        for name, values in per_class.items()
-    }
-    accuracy = float(np.trace(counts) / counts.sum())
-    metrics |= {"accuracy": accuracy, "error_rate": 1 - accuracy, **dict.fromkeys(_OF_PROBABILITIES, np.nan)}
-    per_class = {"support": counts.sum(axis=1)} | {
-        name: per_class[name] for name in ("precision", "recall", "specificity", "f1")
-    }
-    if not has_probabilities:
-        return Evaluation(metrics, counts, per_class)
-    wanted = range(count) if event is None else [event]
-    curves = {at: Roc.of(log_odds[at], (actual == at).astype(float), weights) for at in wanted}
-    areas = np.array([curve.auc for curve in curves.values()])
-    auc = ratio(np.nansum(areas), np.isfinite(areas).sum())
-    own = logs[actual, np.arange(len(actual))]
-    log_loss = -float(np.average(np.where(weights > 0, own, 0), weights=weights))
-    brier = float(np.average(np.square(probabilities).sum(axis=0) - 2 * np.exp(own) + 1, weights=weights))
-    metrics |= {"auc": auc, "gini": 2 * auc - 1, "log_loss": log_loss, "mean_deviance": 2 * log_loss, "brier": brier}
-    if event is None:
-        groups = calibration(probabilities.max(axis=0), (predicted == actual).astype(float), weights, are_trials=False)
-    else:
-        metrics |= {"ks": curves[event].ks, "brier": brier / 2}
-        groups = calibration(probabilities[event], (actual == event).astype(float), weights, are_trials=classes.shares)
-    return Evaluation(metrics, counts, per_class | {"auc": np.resize(areas, count)}, curves, groups)
+    return reasons | {", ".join(undefined): reason}

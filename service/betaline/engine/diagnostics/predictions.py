@@ -1,6 +1,8 @@
 """Predictions beside what happened: from the model as it is, or from refits that never saw the rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 import scipy
@@ -8,9 +10,11 @@ import scipy
 from betaline.engine.data.folds import Folds
 from betaline.engine.data.frame import level_name, level_positions
 from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.formula.design import Design
 from betaline.engine.models.fit import fit
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.scoring import score
+from betaline.engine.models.screening import total_offset
 from betaline.engine.models.targets import encode_target
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.errors import InvalidInputError, Notice, invalid
@@ -20,13 +24,30 @@ from betaline.errors import InvalidInputError, Notice, invalid
 class Predictions:
     """For a classifier, `scores` holds log-probabilities (or votes) by label and `y` the solvers' class positions.
 
-    For any other model it holds the one linear predictor.
+    For any other model it holds the one linear predictor. `positions` say where the rows stand in their frame. A model
+    with an `exposure` has `rates`, its means for a unit of that.
     """
 
     y: Floats
     scores: Floats
     weights: Floats
+    positions: Ints
+    exposure: Floats | None = None
+    rates: Floats | None = None
     notices: tuple[Notice, ...] = ()
+
+    @property
+    def sizes(self) -> Floats:
+        """Weight × exposure."""
+        return self.weights if self.exposure is None else self.weights * self.exposure
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"], notices: Sequence[Notice]) -> "Predictions":
+        def join(name: str) -> Any:
+            columns = [getattr(part, name) for part in parts]
+            return None if columns[0] is None else np.concatenate(columns, axis=-1)
+
+        return cls(**{each.name: join(each.name) for each in fields(cls)[:-1]}, notices=tuple(notices))
 
 
 def _by_label(model: Model, eta: Floats, classes: Classes | None) -> Floats:
@@ -40,8 +61,24 @@ def _by_label(model: Model, eta: Floats, classes: Classes | None) -> Floats:
     return scores
 
 
+def predictions_at(
+    model: Model, design: Design, scores: Floats, positions: Ints, y: Floats, weights: Floats, classes: Classes | None
+) -> Predictions:
+    """`scores`, `y` and `weights` are those of the rows at these positions in the design's frame."""
+    predictions = Predictions(y, _by_label(model, scores, classes), weights, positions)
+    roles = model.recipe.roles
+    if roles.exposure is None or classes is not None:
+        return predictions
+    # Scored afresh, as dividing the exposure out would leave rounding errors that part tied rows.
+    unit_scores = model.scores(design, total_offset(design.frame, replace(roles, exposure=None), model.encoding))
+    rates = model.predictor.means(unit_scores[:, positions])
+    return replace(predictions, exposure=design.frame.numbers[roles.exposure][positions], rates=rates)
+
+
 def fitted_predictions(sample: Sample) -> Predictions:
-    return Predictions(sample.y, _by_label(sample.model, sample.scores, sample.model.classes), sample.weights)
+    model = sample.model
+    rows = sample.observations
+    return predictions_at(model, rows.design, sample.scores, rows.positions, sample.y, sample.weights, model.classes)
 
 
 def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predictions:
@@ -51,9 +88,7 @@ def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predic
     positions = sample.observations.positions
     folds = Folds(count, seed, model.class_count, in_time=model.encoding.history > 0)
     assignments = folds.assign(sample.y)
-    targets: list[Floats] = []
-    scores: list[Floats] = []
-    held_rows: list[Ints] = []
+    parts: list[Predictions] = []
     warning_codes: dict[str, None] = {}
     incomplete_fits = 0
     present = len(np.unique(sample.y))
@@ -72,19 +107,21 @@ def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predic
         incomplete_fits += refit.class_count < present
         scored = score(refit, frame, refuse_invalid=False)
         held = np.flatnonzero((assignments == test) & scored.valid[positions])
-        targets.append(encode_target(model.recipe, refit.encoding, frame, used, model.classes)[positions[held]])
-        scores.append(_by_label(refit, scored.values[:, positions[held]], model.classes))
-        held_rows.append(held)
-    held = np.concatenate(held_rows)
-    if not len(held):
+        at = positions[held]
+        y = encode_target(model.recipe, refit.encoding, frame, used, model.classes)[at]
+        parts.append(
+            predictions_at(refit, scored.design, scored.values[:, at], at, y, sample.weights[held], model.classes)
+        )
+    held_count = sum(len(part.y) for part in parts)
+    if not held_count:
         raise invalid("no_rows", "No held-out row could be scored, as each has a level of its own.", field="folds")
     notices = [Notice(code, f"Some folds' fits had the warning {code}.") for code in warning_codes]
     tested = np.isin(assignments, [test for _, test in folds.splits])
-    if unscored := _unscored(int((~tested).sum()), int(tested.sum()) - len(held)):
+    if unscored := _unscored(int((~tested).sum()), int(tested.sum()) - held_count):
         notices.append(unscored)
     if model.classes is not None and not model.classes.shares:
-        notices += _absent_classes(targets, present, incomplete_fits)
-    return Predictions(np.concatenate(targets), np.hstack(scores), sample.weights[held], tuple(notices))
+        notices += _absent_classes([part.y for part in parts], present, incomplete_fits)
+    return Predictions.joined(parts, notices)
 
 
 def _unscored(leading: int, unseen: int) -> Notice | None:

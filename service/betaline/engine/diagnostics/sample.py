@@ -14,7 +14,7 @@ from betaline.engine.fitting.options import PENALTY
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.loss import Loss
 from betaline.engine.models.model import Model
-from betaline.engine.models.observations import Observations, observe, select_rows
+from betaline.engine.models.observations import Observations, Selection, observe, select_rows
 from betaline.engine.numerics.arrays import Floats, Ints, ratio
 from betaline.engine.solvers.basis import Basis, find_basis
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
@@ -27,6 +27,19 @@ WEIGHT_RANGE = 1e100
 
 def can_refit(model: Model, frame: Frame) -> bool:
     return all(name in frame.numbers or name in frame.categories for name in model.recipe.specification.columns)
+
+
+def require_deviance(model: Model) -> None:
+    if model.predictor.glm is not None and (unknown := model.predictor.glm.distribution.unknown_shape):
+        detail = f"The model has no deviance to judge rows by. Import its coefficients again with `{unknown[0]}`."
+        raise invalid("shape_unknown", detail)
+
+
+def usable_rows(model: Model, frame: Frame) -> Selection:
+    """Terms that selection left out still decided which rows were fitted, so they count where they are present."""
+    require_deviance(model)
+    specification = model.recipe.specification if can_refit(model, frame) else model.encoding.specification
+    return select_rows(replace(model.recipe, specification=specification, missing="drop"), frame, model.encoding.learnt)
 
 
 @dataclass(frozen=True)
@@ -43,14 +56,7 @@ class Sample:
 
     @classmethod
     def of(cls, model: Model, frame: Frame) -> "Sample":
-        """Terms that selection left out still decided which rows were fitted, so they count where they are present."""
-        if model.predictor.glm is not None and (unknown := model.predictor.glm.distribution.unknown_shape):
-            detail = f"The model has no deviance to judge rows by. Import its coefficients again with `{unknown[0]}`."
-            raise invalid("shape_unknown", detail)
-        specification = model.recipe.specification if can_refit(model, frame) else model.encoding.specification
-        selection = select_rows(
-            replace(model.recipe, specification=specification, missing="drop"), frame, model.encoding.learnt
-        )
+        selection = usable_rows(model, frame)
         selection.completeness.check()
         observations = observe(model.recipe, model.plan, model.classes, frame, selection)
         return cls(model, replace(observations, source=observations.source.shifted()))

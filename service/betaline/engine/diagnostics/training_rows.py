@@ -5,6 +5,7 @@ import scipy
 
 from betaline.engine.diagnostics.sample import MAX_DESIGN_COLUMNS, Sample
 from betaline.engine.fitting.decomposition import sample_deviations
+from betaline.engine.models.model import Model
 from betaline.engine.solvers.basis import find_basis
 from betaline.engine.solvers.cross_products import cross_products
 from betaline.engine.solvers.likelihood import null_deviance
@@ -17,6 +18,12 @@ def are_training_rows(sample: Sample) -> bool:
     if rows is None:
         return _solve_the_likelihood(sample)
     return rows.used == sample.count and _reproduce_the_statistics(sample)
+
+
+def match_the_fit(model: Model, rows: int, deviance: float) -> bool:
+    """For rows that are not held: whether they are as many as the training rows, and leave the same deviance."""
+    fitted = model.estimate.statistics.get("deviance", np.nan)
+    return model.rows is not None and rows == model.rows.used and bool(np.isclose(deviance, fitted, rtol=1e-8, atol=0))
 
 
 def _reproduce_the_statistics(sample: Sample) -> bool:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from betaline.engine.formula.quantiles import QuantileSearch
 from betaline.engine.numerics.arrays import Floats, Ints
 
 _FEW_BREAKS = 24
@@ -21,6 +22,16 @@ def band_names(breaks: Sequence[float], *, right: bool) -> list[str]:
 
 def _written(value: float, digits: int) -> str:
     return f"{value + 0.0:.{digits}g}" if math.isfinite(value) else "Inf" if value > 0 else "-Inf"
+
+
+def quantile_breaks(search: QuantileSearch) -> list[float]:
+    """From a finished search for 0, …, 1. A break is kept if it has values on both sides, so no band is empty."""
+    *inner, last = search.probabilities[1:]
+    breaks: dict[float, float] = {}
+    for probability in inner:
+        breaks.setdefault(search.value_at_or_below(probability), search.quantile(probability))
+    breaks.pop(search.quantile(last), None)
+    return list(breaks.values())
 
 
 def breaks_passed(breaks: Sequence[float], values: Floats, *, right: bool) -> Ints:

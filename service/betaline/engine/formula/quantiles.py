@@ -14,7 +14,6 @@ import numpy as np
 from betaline.engine.numerics.arrays import Floats, Ints
 
 _MOST_CELLS = 2**15
-_WIDENING_BITS = 2
 _MAGNITUDE = np.int64(2**63 - 1)
 
 
@@ -40,10 +39,13 @@ class _Histogram:
         return cls(rising[starts], totals, shift)
 
     def bounded(self) -> "_Histogram":
-        result = self
-        while len(result.cells) > _MOST_CELLS:
-            result = self.of(result.cells >> _WIDENING_BITS, result.counts, result.shift + _WIDENING_BITS)
-        return result
+        """Neighbouring cells merge once the highest bit in which they differ is shifted out."""
+        excess = len(self.cells) - _MOST_CELLS
+        if excess <= 0:
+            return self
+        differences = (self.cells[1:] ^ self.cells[:-1]).view(np.uint64)
+        bits = int(np.partition(differences, excess - 1)[excess - 1]).bit_length()
+        return self.of(self.cells >> bits, self.counts, self.shift + bits)
 
     def __add__(self, other: "_Histogram") -> "_Histogram":
         shift = max(self.shift, other.shift)

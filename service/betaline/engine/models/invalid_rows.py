@@ -46,14 +46,17 @@ class InvalidRows:
         return InvalidRows(self.count + other.count, causes)
 
     def notices(self) -> list[Notice]:
-        if not self.count:
-            return []
+        message = f"{self.count} row(s) got null. The first is {self.places}."
+        return [Notice("invalid_rows", message)] if self.count else []
+
+    @property
+    def places(self) -> str:
+        """A row and a cell for each kind of fault, in words."""
         in_order = sorted(self.causes, key=lambda key: self.causes[key].first_row)
         # Every kind is shown before any is shown for a second column.
         first_of_kind = {code: (code, column) for code, column in reversed(in_order)}
         shown = list(dict.fromkeys([*first_of_kind.values(), *in_order]))[:_MOST_CAUSES]
-        places = ". Also ".join(self._place(key) for key in in_order if key in shown)
-        return [Notice("invalid_rows", f"{self.count} row(s) got null. The first is {places}.")]
+        return ". Also ".join(self._place(key) for key in in_order if key in shown)
 
     def _place(self, key: tuple[str, str]) -> str:
         cause = self.causes[key]

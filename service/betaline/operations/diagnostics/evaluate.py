@@ -1,33 +1,95 @@
 """Evaluate a model on its training rows, on new rows, or by cross-validation."""
 
+from dataclasses import dataclass, replace
+from functools import partial
+
 import numpy as np
 
-from betaline.engine.diagnostics.evaluation import Evaluation, evaluate, explain_undefined
+from betaline.engine.diagnostics.classification import Roc
+from betaline.engine.diagnostics.evaluation import Evaluation, evaluate, groups_of, why_undefined
+from betaline.engine.diagnostics.lift import Groups
 from betaline.engine.diagnostics.predictions import cross_validated_predictions, fitted_predictions
 from betaline.engine.diagnostics.sample import can_refit
-from betaline.engine.models.model import Classes
+from betaline.engine.diagnostics.streamed_evaluation import EvaluatedRows, evaluate_rows, evaluate_streamed
+from betaline.engine.formula.row_filter import RowFilter
+from betaline.engine.models.model import Classes, Model
+from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
-from betaline.operations.diagnostics.subject import examine
-from betaline.operations.services import Services
+from betaline.operations.diagnostics.grouping import check_grouping, grouping_in, settled
+from betaline.operations.diagnostics.stretches import check_ranking_fits, first_of_each, side_by_side, stretches_of
+from betaline.operations.diagnostics.subject import Account, examine
+from betaline.operations.frames import row_filter, scoring_frame
+from betaline.operations.services import Services, StoredModel
+from betaline.operations.sources import Sources, names_a_dataset
 from betaline.reports import conventions
-from betaline.schemas.diagnostics import EvaluationOptions
+from betaline.reports.lift_tables import groups_table, lift_table
+from betaline.schemas.diagnostics import EvaluationOptions, EvaluationRequest
+from betaline.tables.table import Table
 from betaline.tables.writing import ResultTable
 
 _ROC_POINTS = 500
 _THRESHOLDS = np.arange(1, 20) / 20
+_QUANTILES = np.append(_THRESHOLDS, [0.98, 0.99, 0.995, 0.999])
+
+
+@dataclass(frozen=True)
+class _Evaluated:
+    account: Account
+    evaluation: Evaluation
+    groups: Groups | None
+    rows_scored: int
 
 
 @np.errstate(all="ignore")
 def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> Answer:
-    subject = examine(services, ref, request)
-    sample = subject.sample
-    model = sample.model
+    stored = services.load(ref)
+    model = stored.model
+    _check_options(model, request)
+    threshold = USUAL_THRESHOLD if request.threshold is None else request.threshold
+    evaluated = _streamed(services, stored, request, threshold) or _in_memory(services, stored, request, threshold)
+    account = evaluated.account
+    evaluation = evaluated.evaluation
+    figures = {
+        "method": "cross_validation" if request.folds else "training" if account.is_training else "new_data",
+        "folds": request.folds,
+        "seed": request.folds and request.seed,
+        "rows_scored": evaluated.rows_scored,
+        "prediction_scale": model.prediction_scale,
+        "metrics": evaluation.metrics,
+        **({} if model.classes is None else class_figures(model.classes, evaluation, request, threshold)),
+        "lift": evaluation.lift and lift_table(evaluation.lift),
+        "groups": evaluated.groups and groups_table(settled(evaluated.groups)),
+    }
+    account.unavailable.update(why_undefined(model, evaluation.metrics))
+
+    def table() -> ResultTable:
+        if request.table == "metrics":
+            return ResultTable({"name": list(evaluation.metrics), "value": np.array(list(evaluation.metrics.values()))})
+        if request.table == "groups" and request.by is None:
+            raise invalid("option_not_applicable", "The table groups needs a column in `by`.", field="table")
+        chosen = figures.get(request.table)
+        if not isinstance(chosen, ResultTable):
+            raise invalid("option_not_applicable", f"This model has no table {request.table}.", field="table")
+        return chosen
+
+    stated = conventions.of_evaluation(model, cross_validated=request.folds is not None)
+    return Answer(lambda: account.document(figures, stated), table, account.notices, account.ref)
+
+
+def _check_options(model: Model, request: EvaluationOptions) -> None:
     if model.class_count != 2 or not model.predictor.has_probabilities:
         for name in request.model_fields_set & {"threshold", "false_positive_cost", "false_negative_cost"}:
             raise invalid(
                 "option_not_applicable", f"`{name}` needs a model that gives probabilities of two classes.", field=name
             )
+    check_grouping(model, request.by)
+
+
+def _in_memory(services: Services, stored: StoredModel, request: EvaluationOptions, threshold: float) -> _Evaluated:
+    subject = examine(services, stored.version.ref, request, request.by)
+    sample = subject.sample
+    model = sample.model
     if request.folds is not None and model.rows is None:
         raise invalid(
             "option_not_applicable", "`folds` refits a model, and this one has given coefficients.", field="folds"
@@ -42,30 +104,38 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
         else cross_validated_predictions(sample, request.folds, request.seed)
     )
     subject.notices.extend(predictions.notices)
-    threshold = 0.5 if request.threshold is None else request.threshold
-    evaluation = evaluate(model, predictions, threshold)
-    method = "cross_validation" if request.folds else "training" if subject.is_training else "new_data"
-    figures = {
-        "method": method,
-        "folds": request.folds,
-        "seed": request.folds and request.seed,
-        "rows_scored": len(predictions.y),
-        "prediction_scale": model.prediction_scale,
-        "metrics": evaluation.metrics,
-        **({} if model.classes is None else class_figures(model.classes, evaluation, request, threshold)),
-    }
-    explain_undefined(sample, evaluation)
+    groups = groups_of(model, predictions, subject.by) if subject.by else None
+    return _Evaluated(subject.account, evaluate(model, predictions, threshold), groups, len(predictions.y))
 
-    def table() -> ResultTable:
-        if request.table == "metrics":
-            return ResultTable({"name": list(evaluation.metrics), "value": np.array(list(evaluation.metrics.values()))})
-        chosen = figures.get(request.table)
-        if not isinstance(chosen, ResultTable):
-            raise invalid("option_not_applicable", f"This model has no table {request.table}.", field="table")
-        return chosen
 
-    stated = conventions.of_evaluation(sample, cross_validated=request.folds is not None)
-    return Answer(lambda: subject.document(figures, stated), table, subject.notices, subject.stored.version.ref)
+def _streamed(
+    services: Services, stored: StoredModel, request: EvaluationOptions, threshold: float
+) -> _Evaluated | None:
+    """None unless the rows are a large stored dataset, and need no refitting."""
+    if not isinstance(request, EvaluationRequest) or request.folds is not None or not names_a_dataset(request.data):
+        return None
+    model = stored.model
+    where = row_filter(request.where)
+    with Sources(services, request, model.recipe.na_values) as sources:
+        stretches = stretches_of(services, sources, "data", [model], where, request.by)
+        if not stretches.is_streamed:
+            return None
+        check_ranking_fits(stretches.whole, [model])
+        parts = side_by_side([stretches], partial(_evaluate_stretch, model, threshold, where, request.by))
+        found = evaluate_streamed(model, parts, stretches.whole.rows)
+    rows = found.completeness.counts
+    notices = [*sources.notices, *first_of_each(found.notices)]
+    account = Account(stored.version.ref, found.is_training, rows, {}, sources.readings, notices)
+    return _Evaluated(account, found.evaluation, found.groups, rows.used)
+
+
+def _evaluate_stretch(
+    model: Model, threshold: float, where: RowFilter | None, by: str | None, tables: list[Table], rows_before: int
+) -> EvaluatedRows:
+    (table,) = tables
+    frame = scoring_frame(table, model, with_target=True, where=where)
+    frame = replace(frame, rows_before=rows_before, notices=table.context.notices)
+    return evaluate_rows(model, frame, threshold, grouping_in(table, by))
 
 
 def class_figures(
@@ -83,7 +153,7 @@ def class_figures(
         "roc": _roc_table(classes, evaluation) if evaluation.curves else None,
         "calibration": groups
         and ResultTable({"n": groups.n, "predicted": groups.predicted, "observed": groups.observed}),
-        **dict.fromkeys(("threshold", "thresholds", "best_threshold")),
+        **dict.fromkeys(("threshold", "thresholds", "quantile_thresholds", "best_threshold")),
     }
     if event in evaluation.curves:
         curve = evaluation.curves[event]
@@ -93,6 +163,7 @@ def class_figures(
         figures |= {
             "threshold": threshold,
             "thresholds": ResultTable({"threshold": _THRESHOLDS, **curve.at(_THRESHOLDS)}),
+            "quantile_thresholds": _quantile_thresholds(curve),
             "best_threshold": {
                 "threshold": best,
                 "mean_cost": cost,
@@ -104,12 +175,19 @@ def class_figures(
     return figures
 
 
+def _quantile_thresholds(curve: Roc) -> ResultTable:
+    thresholds, flagged = curve.flagging(1 - _QUANTILES)
+    return ResultTable(
+        {"quantile": _QUANTILES, "threshold": thresholds, "flagged_share": flagged, **curve.at(thresholds)}
+    )
+
+
 def _roc_table(classes: Classes, evaluation: Evaluation) -> ResultTable:
     labels = []
     parts = []
     for at, curve in evaluation.curves.items():
-        shown = curve.outline(max(_ROC_POINTS // len(evaluation.curves), 50))
-        parts.append(np.stack([curve.scores, *curve.rates])[:, shown])
-        labels += [classes.labels[at]] * len(shown)
+        shown = curve.thinned(max(_ROC_POINTS // len(evaluation.curves), 50))
+        parts.append(np.stack([shown.scores, *shown.rates]))
+        labels += [classes.labels[at]] * len(shown.scores)
     columns = dict(zip(("threshold", "false_positive_rate", "true_positive_rate"), np.hstack(parts), strict=True))
     return ResultTable(columns if classes.positive is not None else {"class": labels, **columns})

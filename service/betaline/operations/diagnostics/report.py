@@ -4,11 +4,13 @@ from typing import Literal
 
 import numpy as np
 
-from betaline.engine.diagnostics.evaluation import explain_undefined
+from betaline.engine.diagnostics.evaluation import groups_of, why_undefined
+from betaline.engine.diagnostics.predictions import fitted_predictions
 from betaline.errors import NotFoundError, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.describe import describe
 from betaline.operations.diagnostics.diagnose import diagnostic_figures
+from betaline.operations.diagnostics.grouping import settled
 from betaline.operations.diagnostics.subject import Subject, examine
 from betaline.operations.services import Services
 from betaline.reports.model_charts import ModelCharts
@@ -20,7 +22,9 @@ from betaline.schemas.diagnostics import PlotName, PlotOptions, ReportOptions
 def draw_plot(
     services: Services, ref: str, name: PlotName, request: PlotOptions, image_format: Literal["svg", "png"]
 ) -> bytes:
-    plots = ModelCharts(examine(services, ref, request).sample)
+    if name == "groups" and request.by is None:
+        raise NotFoundError("plot_not_found", "There is no plot groups without a column in `by`.")
+    plots = _charts_of(examine(services, ref, request, request.by))
     column = next((each for each in plots.inputs if request.column in (None, each.name)), None)
     if request.column is not None and column is None:
         detail = f"There is no input {quoted(request.column)}, only {listing([each.name for each in plots.inputs])}."
@@ -33,15 +37,22 @@ def draw_plot(
     return chart.render(image_format, titled=True)
 
 
+def _charts_of(subject: Subject) -> ModelCharts:
+    sample = subject.sample
+    if subject.by is None:
+        return ModelCharts(sample)
+    return ModelCharts(sample, settled(groups_of(sample.model, fitted_predictions(sample), subject.by)))
+
+
 def model_report(services: Services, ref: str, request: ReportOptions) -> Answer:
     with np.errstate(all="ignore"):
-        subject = examine(services, ref, request)
+        subject = examine(services, ref, request, request.by)
     return Answer(dict, notices=subject.notices, model=subject.stored.version.ref, html=lambda: _page(subject))
 
 
 @np.errstate(all="ignore")
 def _page(subject: Subject) -> str:
-    plots = ModelCharts(subject.sample)
+    plots = _charts_of(subject)
     figures = diagnostic_figures(subject, plots.diagnosis)
-    explain_undefined(subject.sample, plots.evaluation)
+    subject.sample.unavailable.update(why_undefined(subject.sample.model, plots.evaluation.metrics))
     return model_page(subject.stored.version.ref, describe(subject.stored), plots, figures, subject.notices)

@@ -4,16 +4,44 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from betaline.engine.data.frame import Frame
+from betaline.engine.diagnostics.lift import Grouping
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.models.cautions import separated
-from betaline.errors import ConflictError, InvalidInputError, Notice
+from betaline.engine.models.model import RowCounts
+from betaline.errors import Notice, invalid, listing, quoted
+from betaline.operations.diagnostics.grouping import check_grouping, grouping_in
+from betaline.operations.diagnostics.kept_rows import kept_context, kept_file
 from betaline.operations.frames import frame_sha256, narrowed, row_filter, scoring_frame
 from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import Sources
 from betaline.schemas.common import Fields, TableRequest
 from betaline.tables.binary import read_own_parquet
-from betaline.tables.context import Context, Reading, ReadLimits, ReadOptions
+from betaline.tables.context import Reading
+
+
+@dataclass(frozen=True)
+class Account:
+    """What every answer about a model says of the rows behind it."""
+
+    ref: str
+    is_training: bool
+    rows: RowCounts
+    unavailable: dict[str, str]
+    readings: dict[str, Reading]
+    notices: list[Notice]
+
+    def document(self, figures: Mapping[str, object], conventions: dict[str, str]) -> dict[str, object]:
+        return {
+            "model": self.ref,
+            "data": "training" if self.is_training else "posted",
+            "rows": self.rows.stated(),
+            **figures,
+            "conventions": conventions,
+            "unavailable": [{"figure": name, "reason": reason} for name, reason in self.unavailable.items()],
+            "reading": self.readings,
+            "warnings": self.notices,
+        }
 
 
 @dataclass(frozen=True)
@@ -22,37 +50,38 @@ class Subject:
     sample: Sample
     readings: dict[str, Reading]
     notices: list[Notice]
+    by: Grouping | None = None
 
     @property
     def is_training(self) -> bool:
         return self.sample.is_training
 
+    @property
+    def account(self) -> Account:
+        rows = self.sample.observations.selection.completeness.counts
+        ref = self.stored.version.ref
+        return Account(ref, self.is_training, rows, self.sample.unavailable, self.readings, self.notices)
+
     def document(self, figures: Mapping[str, object], conventions: dict[str, str]) -> dict[str, object]:
-        return {
-            "model": self.stored.version.ref,
-            "data": "training" if self.is_training else "posted",
-            "rows": self.sample.observations.selection.completeness.counts.stated(),
-            **figures,
-            "conventions": conventions,
-            "unavailable": [{"figure": name, "reason": reason} for name, reason in self.sample.unavailable.items()],
-            "reading": self.readings,
-            "warnings": self.notices,
-        }
+        return self.account.document(figures, conventions)
 
 
-def examine(services: Services, ref: str, request: Fields) -> Subject:
+def examine(services: Services, ref: str, request: Fields, by: str | None = None) -> Subject:
     stored = services.load(ref)
+    check_grouping(stored.model, by)
     readings: dict[str, Reading] = {}
     notices: list[Notice] = []
     where = row_filter(getattr(request, "where", None))
     if isinstance(request, TableRequest):
         with Sources(services, request, stored.model.recipe.na_values) as sources:
-            frame = scoring_frame(sources.table("data"), stored.model, with_target=True, where=where)
+            table = sources.table("data")
+            frame = scoring_frame(table, stored.model, with_target=True, where=where)
+            grouping = grouping_in(table, by)
         is_training = where == stored.model.recipe.where and frame_sha256(frame) == stored.document.data_sha256
         readings = sources.readings
         notices = sources.notices
     else:
-        frame = _kept_frame(services, stored)
+        frame, grouping = _kept_frame(services, stored, by)
         frame = frame if where is None else narrowed(frame, where)
         is_training = True
     sample = Sample.of(stored.model, frame)
@@ -60,22 +89,16 @@ def examine(services: Services, ref: str, request: Fields) -> Subject:
         sample = replace(sample, is_training=False)
         notices = [*notices, *separated(stored.model, sample.observations.design, sample.observations.selection.used)]
         notices += sample.observations.notices
-    return Subject(stored, sample, readings, [*notices, *sample.observations.selection.completeness.notices()])
+    notices = [*notices, *sample.observations.selection.completeness.notices()]
+    return Subject(stored, sample, readings, notices, grouping)
 
 
-def _kept_frame(services: Services, stored: StoredModel) -> Frame:
-    version = stored.version
+def _kept_frame(services: Services, stored: StoredModel, by: str | None) -> tuple[Frame, Grouping | None]:
     advice = "POST the rows as `data` instead."
-    if version.data_key is None:
-        detail = f"{version.ref} has no kept data: it was imported, too large, or had keep_data=false. {advice}"
-        raise ConflictError("data_not_kept", detail)
-    try:
-        with services.store.files.open(version.data_key) as file:
-            table = read_own_parquet(
-                file,
-                Context("data", ReadOptions(limits=ReadLimits(max_memory_bytes=services.settings.max_memory_bytes))),
-            )
-            return scoring_frame(table, stored.model, with_target=True, where=stored.model.recipe.where)
-    except (OSError, InvalidInputError) as error:
-        services.store.registry.resolve(version.ref)  # it may just have been deleted
-        raise ConflictError("data_damaged", f"The kept data of {version.ref} cannot be read. {advice}") from error
+    with kept_file(services, stored, advice) as file:
+        table = read_own_parquet(file, kept_context(services))
+        if by is None or table.find(by):
+            frame = scoring_frame(table, stored.model, with_target=True, where=stored.model.recipe.where)
+            return frame, grouping_in(table, by)
+    detail = f"The kept rows have no column {quoted(by)}, only {listing(table.names)}. {advice}"
+    raise invalid("unknown_column", detail, field="by", column=by)

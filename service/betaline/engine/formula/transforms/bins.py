@@ -10,7 +10,7 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_positions
-from betaline.engine.formula.bands import band_names, breaks_passed
+from betaline.engine.formula.bands import band_names, breaks_passed, quantile_breaks
 from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
@@ -38,16 +38,10 @@ class Bins(QuantileLearner, CategoryTransform):
         return evenly_spaced(self.arguments["n"])
 
     def from_quantiles(self, search: QuantileSearch) -> dict[str, Any]:
-        """A break is kept if there are training values on both sides of it, so no band is empty."""
         if not search.size:
             detail = f"{quoted(self.label)} has no value to make bands from, as all are missing."
             raise invalid("no_values", detail, column=self.column_name)
-        *inner, last = self.probabilities[1:]
-        breaks: dict[float, float] = {}
-        for probability in inner:
-            breaks.setdefault(search.value_at_or_below(probability), search.quantile(probability))
-        breaks.pop(search.quantile(last), None)
-        return {"breaks": list(breaks.values()), "missing_band": search.absent > 0}
+        return {"breaks": quantile_breaks(search), "missing_band": search.absent > 0}
 
     def holds_together(self) -> bool:
         if not has_keys(self.learnt, "breaks", "missing_band"):

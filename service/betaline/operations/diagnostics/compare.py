@@ -1,0 +1,123 @@
+"""Compare a challenger with a champion."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from betaline.engine.diagnostics.comparison import (
+    ROLES,
+    ComparedRows,
+    Comparison,
+    better_model,
+    check_comparable,
+    compare,
+    compare_rows,
+    why_untested,
+)
+from betaline.engine.diagnostics.evaluation import why_undefined
+from betaline.engine.formula.row_filter import RowFilter
+from betaline.engine.models.model import Model
+from betaline.errors import ConflictError
+from betaline.operations.answers import Answer
+from betaline.operations.diagnostics.stretches import check_ranking_fits, first_of_each, side_by_side, stretches_of
+from betaline.operations.frames import row_filter, scoring_frame
+from betaline.operations.services import Services
+from betaline.operations.sources import Sources
+from betaline.reports import conventions
+from betaline.schemas.monitoring import ComparisonRequest
+from betaline.tables.table import Table
+from betaline.tables.writing import ResultTable
+
+
+@np.errstate(all="ignore")
+def compare_models(services: Services, request: ComparisonRequest) -> Answer:
+    stored = [services.load(ref) for ref in request.models]
+    models = [each.model for each in stored]
+    champion, challenger = models
+    check_comparable(champion, challenger)
+    where = row_filter(request.where)
+    with ExitStack() as stack:
+        # Each model reads the table with its own codes for missing, so it is read twice if those differ.
+        codes = dict.fromkeys(model.recipe.na_values for model in models)
+        sources = [stack.enter_context(Sources(services, request, na_values)) for na_values in codes]
+        views = [stretches_of(services, each, "data", models, where) for each in sources]
+        if sources[0].origin != sources[-1].origin:
+            raise ConflictError("dataset_damaged", "The dataset was replaced while it was read. Try again.")
+        check_ranking_fits(views[0].whole, models)
+        parts = side_by_side(views, partial(_compare_stretch, champion, challenger, where))
+        comparison = compare(champion, challenger, parts, views[0].whole.rows)
+    notices = [
+        *sources[0].notices,
+        *first_of_each(each for each in comparison.notices if each not in sources[0].notices),
+    ]
+    tables = {"differences": _differences(comparison, request.confidence), "metrics": _metrics(comparison)}
+    document = {
+        "models": [
+            {"role": role, "model": each.version.ref, "metrics": evaluation.metrics}
+            for role, each, evaluation in zip(ROLES, stored, comparison.evaluations, strict=True)
+        ],
+        "differences": tables["differences"],
+        "rows": comparison.completeness.counts.stated(),
+        "confidence": request.confidence,
+        "positive_class": champion.positive_class,
+        "prediction_scale": champion.prediction_scale,
+        "conventions": conventions.of_comparison(champion),
+        "unavailable": _unavailable(models, comparison),
+        "reading": sources[0].readings,
+        "warnings": notices,
+    }
+
+    def page() -> str:
+        from betaline.reports.comparison_page import comparison_page
+
+        return comparison_page(models, comparison, document, tables["metrics"])
+
+    refs = ",".join(each.version.ref for each in stored)
+    return Answer(lambda: document, lambda: tables[request.table], notices, refs, html=page)
+
+
+def _compare_stretch(
+    champion: Model, challenger: Model, where: RowFilter | None, tables: list[Table], rows_before: int
+) -> ComparedRows:
+    frames = [scoring_frame(tables[0], champion, with_target=True, where=where), scoring_frame(tables[-1], challenger)]
+    notices = tables[0].context.notices
+    return compare_rows(
+        champion, challenger, [replace(frame, rows_before=rows_before, notices=notices) for frame in frames]
+    )
+
+
+def _differences(comparison: Comparison, confidence: float) -> ResultTable:
+    differences = comparison.differences
+    lows, highs = np.array([difference.interval(confidence) for difference in differences]).T
+    return ResultTable(
+        {
+            "name": [difference.name for difference in differences],
+            "estimate": np.array([difference.estimate for difference in differences]),
+            "ci_low": lows,
+            "ci_high": highs,
+            "p_value": np.array([difference.p_value for difference in differences]),
+            "std_error": np.array([difference.std_error for difference in differences]),
+            "better": [better_model(difference, confidence) for difference in differences],
+        }
+    )
+
+
+def _metrics(comparison: Comparison) -> ResultTable:
+    names = list(comparison.evaluations[0].metrics)
+    values = [np.array([evaluation.metrics[name] for name in names]) for evaluation in comparison.evaluations]
+    return ResultTable({"name": names, **dict(zip(ROLES, values, strict=True))})
+
+
+def _unavailable(models: Sequence[Model], comparison: Comparison) -> list[dict[str, str]]:
+    reasons = {
+        f"the {role}'s {names}": reason
+        for role, model, evaluation in zip(ROLES, models, comparison.evaluations, strict=True)
+        for names, reason in why_undefined(model, evaluation.metrics).items()
+    }
+    for difference in comparison.differences:
+        if reason := why_untested(difference):
+            reasons[f"the test of {difference.name}"] = reason
+    return [{"figure": name, "reason": reason} for name, reason in reasons.items()]

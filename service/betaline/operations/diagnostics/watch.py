@@ -1,0 +1,82 @@
+"""Measure how far rows have drifted from a baseline."""
+
+from functools import partial
+
+import numpy as np
+
+from betaline.engine.data.dataset import Dataset
+from betaline.engine.diagnostics.drift import Drift, measure_drift
+from betaline.engine.formula.row_filter import RowFilter
+from betaline.operations.answers import Answer
+from betaline.operations.diagnostics.kept_rows import kept_dataset
+from betaline.operations.diagnostics.stretches import first_of_each, stretches_of
+from betaline.operations.frames import row_filter, scoring_frame
+from betaline.operations.services import Services
+from betaline.operations.sources import Sources
+from betaline.reports import conventions
+from betaline.schemas.monitoring import DriftRequest
+from betaline.tables.writing import ResultTable
+
+
+@np.errstate(all="ignore")
+def watch_drift(services: Services, ref: str, request: DriftRequest) -> Answer:
+    stored = services.load(ref)
+    model = stored.model
+    with Sources(services, request, model.recipe.na_values) as sources:
+
+        def posted(field: str, where: RowFilter | None = None) -> Dataset:
+            stretches = stretches_of(services, sources, field, [model], where)
+            return stretches.dataset(partial(scoring_frame, model=model, where=where))
+
+        if request.baseline is None:
+            baseline = kept_dataset(services, stored, "Send the rows to compare with as `baseline`.")
+        else:
+            baseline = posted("baseline")
+        drift = measure_drift(model, baseline, posted("data", row_filter(request.where)))
+    notices = list(dict.fromkeys([*sources.notices, *first_of_each(drift.notices)]))
+    tables = {"drift": _drift_table(drift), "bands": _bands_table(drift)}
+    document = {
+        "model": stored.version.ref,
+        "status": max(drift.shifts, key=lambda shift: shift.psi).status,
+        **tables,
+        "rows": drift.rows.stated(),
+        "baseline": "training" if request.baseline is None else "posted",
+        "baseline_rows": drift.baseline_rows,
+        "conventions": conventions.of_drift(model),
+        "reading": sources.readings,
+        "warnings": notices,
+    }
+
+    def page() -> str:
+        from betaline.reports.drift_page import drift_page
+
+        return drift_page(drift, document)
+
+    return Answer(lambda: document, lambda: tables[request.table], notices, stored.version.ref, html=page)
+
+
+def _drift_table(drift: Drift) -> ResultTable:
+    shifts = drift.shifts
+    return ResultTable(
+        {
+            "name": [shift.name for shift in shifts],
+            "psi": np.array([shift.psi for shift in shifts]),
+            "missing_share": np.array([shift.shares[-1] for shift in shifts]),
+            "unseen_share": np.array([shift.shares[-2] for shift in shifts]),
+            "status": [shift.status for shift in shifts],
+            "baseline_missing_share": np.array([shift.baseline_shares[-1] for shift in shifts]),
+        }
+    )
+
+
+def _bands_table(drift: Drift) -> ResultTable:
+    shifts = drift.shifts
+    return ResultTable(
+        {
+            "name": [shift.name for shift in shifts for _ in shift.filled],
+            "band": [name for shift in shifts for name in shift.names_of(shift.filled)],
+            "baseline_share": np.concatenate([shift.baseline_shares[shift.filled] for shift in shifts]),
+            "share": np.concatenate([shift.shares[shift.filled] for shift in shifts]),
+            "contribution": np.concatenate([shift.contributions[shift.filled] for shift in shifts]),
+        }
+    )
