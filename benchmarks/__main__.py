@@ -6,7 +6,18 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
-SUITES = ("starting", "reading", "risk", "diagnostics", "toolbox", "fitting", "serving", "scaling", "soaking")
+SUITES = (
+    "starting",
+    "reading",
+    "datasets",
+    "risk",
+    "diagnostics",
+    "toolbox",
+    "fitting",
+    "serving",
+    "scaling",
+    "soaking",
+)
 PACKAGES = ("betaline", "numpy", "scipy", "pyarrow", "scikit-learn", "glum", "statsmodels", "pandas", "polars")
 
 if unknown := set(sys.argv[1:]) - set(SUITES):

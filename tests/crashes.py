@@ -23,6 +23,7 @@ class Ledger:
         self.slopes, self.next_slope = {}, count(1)
         self.maybe_deleted, self.deleted = set(), set()
         self.possible_aliases, self.jobs, self.done = {None}, {}, Counter()
+        self.batches, self.next_batch = {0}, count(1)
 
     def request(self):
         slope = next(self.next_slope)
@@ -52,6 +53,18 @@ class Ledger:
             self.deleted.add(version)
         self.maybe_deleted.discard(version)
 
+    def add_rows(self, api, _):
+        """Each batch adds two rows, and writes its number into the first row of all."""
+        batch = next(self.next_batch)
+        api.ok("/v1/datasets/d/rows", key=["id"], data={"id": [0, batch, -batch], "batch": [batch] * 3})
+        self.batches.add(batch)
+
+    def check_rows(self, api):
+        first, *rows = api.client.get("/v1/datasets/d/rows", params={"limit": 10**6}).json()["rows"]
+        batches = Counter(row["batch"] for row in rows)
+        assert self.batches - {0} <= batches.keys(), "acknowledged rows were lost"
+        assert set(batches.values()) <= {2} and first["batch"] == max(batches, default=0), "a batch was stored in part"
+
     def keep_doing(self, action, api, chance):
         with suppress(httpx.TransportError):
             while True:
@@ -59,6 +72,7 @@ class Ledger:
                 self.done[action.__name__] += 1
 
     def check(self, api):
+        self.check_rows(api)
         ended = {
             slope: eventually(lambda at=at: (job := api.get(at))["finished_at"] and job)
             for at, slope in self.jobs.items()
@@ -89,9 +103,11 @@ def all_versions(api):
 def crash_repeatedly(store, rounds):
     """Returns how often each thing was done."""
     ledger, chance, settings = Ledger(), random.Random(0), {"BETALINE_JOB_LEASE_SECONDS": "1.5"}
-    actions = [ledger.fit, ledger.fit, ledger.start_job, ledger.move_alias, ledger.delete]
-    for _ in range(rounds):
+    actions = [ledger.fit, ledger.fit, ledger.start_job, ledger.move_alias, ledger.delete, ledger.add_rows]
+    for done in range(rounds):
         with running_server(store, **settings) as api, ThreadPoolExecutor(len(actions)) as pool:
+            if not done:
+                api.upload({"id": [0], "batch": [0]}, name="d")
             ledger.check(api)
             ledger.fit(api, chance)
             busy = [pool.submit(ledger.keep_doing, each, api, random.Random(chance.random())) for each in actions]
@@ -100,9 +116,9 @@ def crash_repeatedly(store, rounds):
             for each in busy:
                 each.result()
     files = len(list(store.glob("*/*")))
-    with running_server(store, BETALINE_ORPHAN_SECONDS="0") as api:
+    with running_server(store, BETALINE_ORPHAN_SECONDS="0", BETALINE_REPLACED_SECONDS="0") as api:
         ledger.check(api)
-        named = 2 * len(all_versions(api))  # an artifact and its rows
+        named = 2 * len(all_versions(api)) + len(api.get("/v1/datasets/d")["parts"])  # a version has its kept rows too
         eventually(lambda: len(list(store.glob("*/*"))) == named)
     assert betaline("verify", "--store", store).returncode == 0
     return ledger.done + Counter(orphans=files - named)

@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, pattern=r"^postgres(ql)?(\+psycopg)?://", repr=False)
     keep_data: bool = True
     orphan_seconds: float = Field(86_400, ge=0)
+    replaced_seconds: float = Field(3600, ge=0)
     job_result_seconds: float = Field(86_400, gt=0, le=1e10)
     job_lease_seconds: float = Field(15, ge=1, le=86_400)
 

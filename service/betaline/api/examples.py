@@ -127,6 +127,12 @@ PREDICT = {"With intervals": {"data": [{"area": 70, "district": "north"}], "inte
 IMPORT = {"Coefficients": {"name": "given", "family": "logistic", "coefficients": {"Intercept": 0.1, "x1": 2.5}}}
 ALIAS = {"Promote": {"version": 1}}
 TABLE = {"Columns": {"data": FLATS}}
+ROWS = {
+    "A correction and a new row": {
+        "data": {"area": [88, 102], "district": ["south", "north"], "rent": [1105, 1380]},
+        "key": ["area"],
+    }
+}
 SCORE = {"A stored dataset": {"data": "flats", "output": "flats-scored", "id": "area"}}
 INFER = {
     "A tensor for each column": {

@@ -30,6 +30,7 @@ class JobRunner:
             self._forget: min(settings.job_result_seconds, 60),
             services.forget_deleted: 15,
             self._remove_orphans: 3600,
+            self._remove_retired: 60,
         }
         self._threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores.items()]
         for thread in self._threads:
@@ -101,6 +102,9 @@ class JobRunner:
 
     def _forget(self) -> None:
         self._store.files.delete(*self._store.jobs.forget_expired())
+
+    def _remove_retired(self) -> None:
+        self._store.remove_retired(self._settings.replaced_seconds)
 
     def _remove_orphans(self) -> None:
         if orphans := self._store.orphans(self._settings.orphan_seconds):

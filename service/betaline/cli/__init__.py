@@ -4,6 +4,7 @@ import click
 
 from betaline import __version__
 from betaline.cli.client import betas, fit, loadings, models, predict
+from betaline.cli.datasets import datasets
 from betaline.cli.lifecycle import export, import_model, promote, refit
 from betaline.cli.serve import serve
 from betaline.cli.upkeep import backup, restore, verify
@@ -17,6 +18,7 @@ from betaline.cli.upkeep import backup, restore, verify
         betas,
         loadings,
         models,
+        datasets,
         refit,
         promote,
         export,

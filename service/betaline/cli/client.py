@@ -144,10 +144,22 @@ def models(ref: str | None, versions: bool, **options: Any) -> None:
         return
     if ref is None and versions:
         raise click.UsageError("--versions needs a MODEL.")
-    _list(f"{path}/versions" if versions else path, **options)
+    _list(f"{path}/versions" if versions else path, _model_row, "No models yet.", **options)
 
 
-def _list(path: str, url: str, as_json: bool, output: Path | None) -> None:
+def _model_row(item: dict[str, Any]) -> dict[str, Any]:
+    keys = ("name", "version", "family", "created_at", "formula")
+    return {key: item[key] for key in keys} | {"aliases": ", ".join(item["aliases"]) or None}
+
+
+def _list(
+    path: str,
+    row_of: Callable[[dict[str, Any]], dict[str, Any]],
+    if_none: str,
+    url: str,
+    as_json: bool,
+    output: Path | None,
+) -> None:
     import json
 
     from betaline.cli.connection import send
@@ -166,10 +178,6 @@ def _list(path: str, url: str, as_json: bool, output: Path | None) -> None:
     elif as_json:
         click.echo(document)
     elif items:
-        keys = ("name", "version", "family", "created_at", "formula")
-        show_table(
-            [{key: item[key] for key in keys} | {"aliases": ", ".join(item["aliases"]) or None} for item in items],
-            whole=True,
-        )
+        show_table(list(map(row_of, items)), whole=True)
     else:
-        click.echo("No models yet.")
+        click.echo(if_none)

@@ -2,7 +2,9 @@
 
 import hashlib
 from dataclasses import asdict, replace
+from functools import partial
 from math import inf
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from betaline.store.catalog import Part, dataset_sha256
 from betaline.store.files import Files
 from betaline.tables.context import ReadOptions
 from betaline.tables.datasets import write_dataset
+from betaline.tables.layout import check_same_columns
 from betaline.tables.table import Table
 from betaline.tables.writing import ResultTable
 
@@ -29,9 +32,12 @@ _JSON_ROWS = 1000
 def write_part(files: Files, key: str, upload: IO[bytes] | Table, options: ReadOptions) -> dict[str, Any]:
     """Returns the summary that the registry keeps."""
     with files.writing(key) as path:
-        summary = asdict(write_dataset(upload, options, path))
-        with path.open("rb") as file:
-            return summary | {"bytes": path.stat().st_size, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+        return asdict(write_dataset(upload, options, path)) | file_facts(path)
+
+
+def file_facts(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        return {"bytes": path.stat().st_size, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
 def put_dataset(
@@ -54,9 +60,14 @@ def put_dataset(
         if number is None:
             parts, replaced = [part], store.catalog.put(name, [part])
         else:
-            parts, replaced = store.catalog.put_part(part, joined_layout)
-    store.files.delete(*replaced)
+            parts, replaced = store.catalog.put_part(part, partial(_check_part, part))
+    store.retire(replaced)
     return describe_dataset(parts), not replaced
+
+
+def _check_part(new: Part, dataset: list[Part]) -> None:
+    check_same_columns(joined_layout([new]), [joined_layout([part]) for part in dataset if part.number != new.number])
+    joined_layout(dataset)
 
 
 def get_dataset(services: Services, name: str) -> dict[str, Any]:
@@ -115,16 +126,18 @@ def describe_dataset(parts: list[Part]) -> dict[str, Any]:
     return _summarize(parts) | {
         "sha256": dataset_sha256(parts),
         "parts": [{"number": part.number, "rows": part.summary["rows"]} for part in parts],
-        "columns": [_joined_column(columns) for columns in by_name.values()],
+        "columns": [
+            joined_column(columns, sum(part.summary["rows"] for part in parts)) for columns in by_name.values()
+        ],
         "reading": {field: part.summary["reading"] for field, part in zip(fields, parts, strict=True)},
         "warnings": list(warnings.values())[:20],
     }
 
 
-def _joined_column(parts: list[tuple[int, dict[str, Any]]]) -> dict[str, Any]:
-    """Levels are counted within a part, so they are unknown for several."""
+def joined_column(parts: list[tuple[int, dict[str, Any]]], total_rows: int) -> dict[str, Any]:
+    """From the rows and the summary of each part that has the column. Levels are unknown for several."""
     first, *others = filled = [column for rows, column in parts if column["missing"] < rows] or [parts[0][1]]
-    joined = first | {"missing": sum(column["missing"] for _, column in parts)}
+    joined = first | {"missing": total_rows - sum(rows - column["missing"] for rows, column in parts)}
     if not others:
         return joined
     alike = all(column["type"] == first["type"] for column in others)

@@ -27,13 +27,15 @@ def joined_layout(parts: list[Part]) -> DatasetLayout:
 
 
 def open_dataset(store: Store, parts: list[Part], field: str, options: ReadOptions) -> OpenDataset:
-    groups, first_row = [], 1
+    layout = joined_layout(parts)
+    groups = []
+    first_row = 1
     for part in parts:
+        absent = frozenset(layout.types.keys() - part.summary["layout"]["types"].keys())
         for number, rows in enumerate(part.summary["groups"]):
-            groups.append(RowGroup(part.data_key, number, first_row, rows))
+            groups.append(RowGroup(part.data_key, number, first_row, rows, part.summary["sha256"], absent))
             first_row += rows
     opener = partial(_open_file, store.files.location, parts[0].name)
-    layout = joined_layout(parts)
     identity = [part.summary["sha256"] for part in parts] + sorted({*layout.na_values, *options.na_values})
     return OpenDataset(StoredTable(field, options, layout, opener), groups, repr(identity))
 
@@ -43,7 +45,7 @@ def _open_file(location: str, name: str, key: str) -> IO[bytes]:
         return files_at(location).open(key)
     except OSError as error:
         detail = (
-            f"A file of dataset {quoted(name)} is missing. Either the dataset has just been replaced or deleted, or "
+            f"A file of dataset {quoted(name)} is missing. Either the dataset was deleted or long since replaced, or "
             "the store is damaged or out of a Dask worker's sight."
         )
         raise ConflictError("dataset_damaged", detail) from error

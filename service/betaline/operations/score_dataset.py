@@ -73,7 +73,7 @@ def score_dataset(
             document["positive_class"] = model.positive_class
         outcome = {"document": document | {"model": stored.version.ref}}
         replaced = store.catalog.put(request.output, parts, lambda connection: ticket.succeed(connection, outcome))
-    store.files.delete(*replaced)
+    store.retire(replaced)
 
 
 def _score_group(

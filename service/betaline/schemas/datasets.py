@@ -1,10 +1,23 @@
 """Stored datasets."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from betaline.schemas.common import Caution, FileReading, Reply, StrictFields, TableRequest, TableSource, Where
+from betaline.schemas.common import (
+    Caution,
+    ColumnName,
+    FileReading,
+    Reply,
+    StrictFields,
+    TableRequest,
+    TableSource,
+    Where,
+)
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
 
 
 class _DatasetCore(StrictFields):
@@ -13,6 +26,28 @@ class _DatasetCore(StrictFields):
 
 class DatasetRequest(TableRequest, _DatasetCore):
     pass
+
+
+class _RowsCore(StrictFields):
+    data: TableSource = Field(description="The rows to add. A column that is left out keeps its values.")
+    key: Annotated[list[ColumnName], Field(min_length=1, max_length=20), BeforeValidator(_as_list)] = Field(
+        description="The columns that identify a row, such as `date`, or `date` and `asset`."
+    )
+
+
+class RowsRequest(TableRequest, _RowsCore):
+    pass
+
+
+class RowsReply(Reply):
+    name: str
+    rows_added: int
+    rows_replaced: int = Field(description="The rows sent whose key the dataset had, whether or not they changed it.")
+    columns_added: list[str]
+    rows: int = Field(description="In the dataset now.")
+    sha256: str
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
 
 
 class DatasetColumn(Reply):

@@ -1,9 +1,9 @@
 """What outlives a process: a SQL registry, and the files that it names."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from uuid import uuid4
 
 from sqlalchemy import Connection, select, union, update
@@ -18,6 +18,8 @@ from betaline.store.jobs import Jobs
 from betaline.store.locations import files_at, store_location
 from betaline.store.registry import Registry
 from betaline.store.schema import FILE_COLUMNS, identity
+
+_RETIRED = "retired"
 
 
 def named_files(connection: Connection) -> set[str]:
@@ -85,6 +87,27 @@ class Store:
                 self.files.delete(*(key for key in keys if key not in named))
             raise
 
+    def retire(self, keys: Iterable[str]) -> None:
+        """For a dataset's files that the registry has let go of, but that work under way may still read.
+
+        Each gets an empty marker, whose age says when the file can go.
+        """
+        for key in keys:
+            with suppress(UnavailableError), self.files.writing(f"{_RETIRED}/{PurePosixPath(key).name}") as path:
+                path.touch()
+
+    def _retired(self) -> dict[str, tuple[str, float]]:
+        """Each retired file's marker, and when that was made."""
+        markers = ((PurePosixPath(marker).name, marker, made) for marker, made in self.files.listing(_RETIRED))
+        return {f"datasets/{name}": (marker, made) for name, marker, made in markers if name.startswith(f"{self._id}-")}
+
+    def remove_retired(self, older_than: float) -> None:
+        cutoff = time.time() - older_than
+        if due := {key: marker for key, (marker, made) in self._retired().items() if made < cutoff}:
+            with self.database.reading() as connection:
+                unused = due.keys() - named_files(connection)
+            self.files.delete(*unused, *due.values())
+
     def orphans(self, older_than: float) -> list[str]:
         """Files that a crash left behind. A young one may belong to a request that has yet to commit."""
         cutoff = time.time() - older_than
@@ -95,7 +118,8 @@ class Store:
             if written < cutoff and key.startswith(f"{folder}/{self._id}-")
         }
         with self.database.reading() as connection:
-            return sorted(old - named_files(connection))
+            unnamed = old - named_files(connection)
+        return sorted(unnamed - self._retired().keys())
 
     def close(self) -> None:
         self.database.close()

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -40,7 +40,7 @@ class Catalog:
         """The whole dataset. `also` joins the transaction."""
         with self._database.writing() as connection:
             replaced = _remove(connection, parts.c.name == name)
-            connection.execute(insert(parts), [asdict(part) for part in new])
+            connection.execute(insert(parts), [vars(part) for part in new])
             record(connection, "dataset.put", name, rows=sum(part.summary["rows"] for part in new))
             if also is not None:
                 also(connection)
@@ -50,10 +50,25 @@ class Catalog:
         """Also returns the dataset as it now stands, which `check` may refuse."""
         with self._database.writing() as connection:
             replaced = _remove(connection, (parts.c.name == new.name) & (parts.c.number == new.number))
-            connection.execute(insert(parts).values(asdict(new)))
+            connection.execute(insert(parts).values(vars(new)))
             check(dataset := _fetch(connection, parts.c.name == new.name))
             record(connection, "dataset.put", new.name, part=new.number, rows=new.summary["rows"])
         return dataset, replaced
+
+    def swap_parts(
+        self, name: str, expected: Sequence[Part], new: Sequence[Part], counts: Mapping[str, int]
+    ) -> list[str] | None:
+        """Add or replace parts, if the dataset still consists of those `expected`. If it does not, give None."""
+        named = parts.c.name == name
+        with self._database.writing() as connection:
+            keys = connection.execute(select(parts.c.data_key).where(named).order_by(parts.c.number)).scalars()
+            if list(keys) != [part.data_key for part in expected]:
+                return None
+            replaced = _remove(connection, named & parts.c.number.in_([part.number for part in new]))
+            if new:
+                connection.execute(insert(parts), [vars(part) for part in new])
+                record(connection, "dataset.rows", name, **counts)
+        return replaced
 
     def get(self, name: str) -> list[Part]:
         with self._database.reading() as connection:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,9 @@ from betaline.tables.layout import DatasetLayout
 from betaline.tables.numbers import matches
 from betaline.tables.table import Table, check_shape
 from betaline.tables.text import TextColumn
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetWriter
 
 _MOST_DISTINCT = 100_000
 _INTEGER = "^(0|-?[1-9][0-9]{0,17})?$"
@@ -52,7 +55,7 @@ class DatasetSummary:
 
 
 @dataclass
-class _ColumnProfile:
+class ColumnProfile:
     """What the batches of one column have shown so far."""
 
     summary: ColumnSummary
@@ -73,12 +76,7 @@ class _ColumnProfile:
                 if isinstance(column, TextColumn):
                     self._add_spelling(column)
                 values = column.numbers()
-                missing = int(np.isnan(values).sum())
-                self.missing_numbers += missing
-                if missing < len(values):
-                    self.kinds.add(kind)
-                    self.low = float(np.nanmin(values, initial=self.low))
-                    self.high = float(np.nanmax(values, initial=self.high))
+                self.add_range(int(np.isnan(values).sum()), np.fmin.reduce(values), np.fmax.reduce(values))
                 return
             self.kinds.add(kind)
             coded = column.labels()
@@ -91,6 +89,14 @@ class _ColumnProfile:
             self.summary.problem = self.summary.problem or error.detail
             if error.code == "unsupported_type":
                 self.summary.type = "other"
+
+    def add_range(self, missing: int, low: float, high: float) -> None:
+        """Of a batch of numbers. The ends are NaN if all of them are missing."""
+        self.missing_numbers += missing
+        if low <= high:
+            self.kinds.add("number")
+            self.low = min(self.low, float(low))
+            self.high = max(self.high, float(high))
 
     def _add_spelling(self, column: TextColumn) -> None:
         self.mark = self.mark or column.decimal_mark()
@@ -108,9 +114,13 @@ class _ColumnProfile:
         return pa.float64() if self.mark or max(-self.low, self.high) < 2**53 else pa.large_string()
 
     def finish(self, context: Context) -> ColumnSummary:
-        summary = replace(self.summary, missing=self.missing_numbers + self.missing_labels)
+        summary = self.summary
+        summary.missing = self.missing_numbers + self.missing_labels
+        if self.kinds == {"number"}:
+            summary.min = self.low
+            summary.max = self.high
         if self.kinds <= {"number"}:
-            return replace(summary, min=float(self.low), max=float(self.high)) if self.kinds else summary
+            return summary
         if self.kinds != {"date"}:
             known = len(self.distinct) < _MOST_DISTINCT and "number" not in self.kinds
             return replace(summary, type="category", levels=len(self.distinct) if known else None)
@@ -149,12 +159,12 @@ def _batches_of(table: Table) -> Batches:
 def _columns(batches: Batches) -> Iterator[tuple[Batch, list[Column]]]:
     context = batches.context
     context.first_row = 1
-    for batch in _in_groups(batches.read()):
+    for batch in in_groups(batches.read()):
         yield batch, [arrow_column(name, batch.column(at), context) for at, name in enumerate(batches.names)]
         context.first_row += batch.num_rows
 
 
-def _in_groups(batches: Iterator[Batch]) -> Iterator[Batch]:
+def in_groups(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Regroup into row groups; a very wide table gets shorter ones, so that one still fits in memory."""
     pending = None
     for batch in batches:
@@ -167,11 +177,16 @@ def _in_groups(batches: Iterator[Batch]) -> Iterator[Batch]:
         yield pending
 
 
-def _write(batches: Batches, target: Path) -> DatasetSummary:
+def parquet_writer(target: Path, schema: pa.Schema) -> "ParquetWriter":
     from pyarrow.parquet import ParquetWriter
 
+    repetitive = [column.name for column in schema if not pa.types.is_floating(column.type)]
+    return ParquetWriter(target, schema, use_dictionary=repetitive, write_page_checksum=True)
+
+
+def _write(batches: Batches, target: Path) -> DatasetSummary:
     context, names = batches.context, batches.names
-    profiles = [_ColumnProfile(ColumnSummary(name)) for name in names]
+    profiles = [ColumnProfile(ColumnSummary(name)) for name in names]
     rows = 0
     for batch, columns in _columns(batches):
         rows += batch.num_rows
@@ -191,9 +206,7 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
             schema, group = group.schema, _without_dictionaries(group)
             if writer is None:
                 _check_storable(group, context)
-                repetitive = [column.name for column in group.schema if not pa.types.is_floating(column.type)]
-                writer = ParquetWriter(target, group.schema, use_dictionary=repetitive, write_page_checksum=True)
-                stack.enter_context(writer)
+                writer = stack.enter_context(parquet_writer(target, group.schema))
             writer.write_table(group)
             groups.append(group.num_rows)
     summaries = [profile.finish(context) for profile in profiles]

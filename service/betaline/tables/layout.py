@@ -53,17 +53,20 @@ class DatasetLayout:
 
     @classmethod
     def joined(cls, parts: Sequence["DatasetLayout"]) -> "DatasetLayout":
-        """A column whose type differs between parts is read as numbers if each part has those, and else as text."""
+        """A column whose type differs between parts is read as numbers if each part has those, and else as text.
+
+        A column that some part lacks is missing in its rows.
+        """
         first = parts[0]
         if len(parts) == 1:
             return first
-        if odd := sorted({name for part in parts for name in part.types.keys() ^ first.types.keys()}):
-            raise ConflictError("part_mismatch", f"The parts must have the same columns, but differ in {listing(odd)}.")
+        types: dict[str, str] = {}
+        differing = set()
+        for part in parts:
+            differing |= {name for name, kind in part.types.items() if types.setdefault(name, kind) != kind}
 
         def joined_type(name: str) -> str:
-            if all(part.types[name] == first.types[name] for part in parts):
-                return first.types[name]
-            filled = [part.types[name] for part in parts if name not in part.empty]
+            filled = [part.types[name] for part in parts if name in part.types and name not in part.empty]
             if all(map(_WHOLE_TYPE.fullmatch, filled)) and any(kind.startswith("decimal") for kind in filled):
                 return _MIXED + _LONG_INTEGER
             for kinds, joined in ((_INTEGER_TYPES, _INTEGER), (_NUMERIC_TYPES, _NUMBER), ("dictionary", "dictionary")):
@@ -80,7 +83,7 @@ class DatasetLayout:
         untyped = {name for part in parts if not part.typed for name in part.types if part.holds_text(name)}
         decimals = {part.decimal for part in parts} - {None}
         return cls(
-            {name: joined_type(name) for name in first.types},
+            types | {name: joined_type(name) for name in differing},
             [],
             marks,
             sorted({name for part in parts for name in part.deliberate} - untyped),
@@ -95,21 +98,50 @@ class DatasetLayout:
     def holds_text(self, name: str) -> bool:
         return self.types[name].removeprefix(_MIXED) == _TEXT
 
-    def column(self, name: str, parts: list[Cells], context: Context) -> Column:
+    def holds_numbers(self, name: str) -> bool:
+        return self.types[name].removeprefix(_MIXED).startswith(_NUMERIC_TYPES)
+
+    def holds_doubles(self, name: str) -> bool:
+        return self.types.get(name) in (_NUMBER, _MIXED + _NUMBER)
+
+    def holds_dictionary(self, name: str) -> bool:
+        return self.types[name].removeprefix(_MIXED).startswith("dictionary")
+
+    def _context(self, name: str, context: Context) -> Context:
+        if name not in self.marks:
+            return context
+        return replace(context, options=replace(context.options, decimal=self.marks[name]))
+
+    def cells(self, name: str, parts: list[Cells], context: Context) -> Cells:
+        """The cells of several parts, in one type. Raises an ArrowException if there is none that keeps them all."""
         kind = self.types[name]
-        if name in self.marks:
-            context = replace(context, options=replace(context.options, decimal=self.marks[name]))
+        if kind.startswith(_MIXED):
+            parts = [_conformed(name, cells, kind, self._context(name, context)) for cells in parts]
+        if len(parts) == 1:
+            return parts[0]
+        common = next((cells.type for cells in parts if not pa.types.is_null(cells.type)), pa.null())
+        alike = (cells if cells.type == common else pc.cast(cells, common) for cells in parts)
+        return pa.chunked_array([chunk for cells in alike for chunk in cells.chunks], common)
+
+    def column(self, name: str, parts: list[Cells], context: Context) -> Column:
         try:
-            parts = [_conformed(name, cells, kind, context) for cells in parts] if kind.startswith(_MIXED) else parts
+            cells = self.cells(name, parts, context)
         except pa.ArrowException:
             return UnusableColumn(name, context, "of types that differ between the dataset's parts")
-        cells = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+        context = self._context(name, context)
         if name in self.deliberate and is_text(cells.type):
             return TextColumn(name, context, cells, deliberate=True)
         column = arrow_column(name, cells, context)
         # Parquet forgets that a column of numbers was a dictionary.
-        forgotten = kind.removeprefix(_MIXED).startswith("dictionary") and not isinstance(column, CategoryColumn)
+        forgotten = self.holds_dictionary(name) and not isinstance(column, CategoryColumn)
         return CategoryColumn(name, context, column) if forgotten else column
+
+
+def check_same_columns(new: DatasetLayout, others: Sequence[DatasetLayout]) -> None:
+    """A part that is uploaded whole has all of the dataset's columns, and no other."""
+    names = {name for part in others for name in part.types}
+    if others and (odd := sorted(names ^ new.types.keys())):
+        raise ConflictError("part_mismatch", f"The parts must have the same columns, but differ in {listing(odd)}.")
 
 
 def _agreed(what: str, values: list[Value]) -> Value:

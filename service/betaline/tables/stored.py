@@ -1,10 +1,11 @@
 """Read a stored dataset, whole or a row group at a time."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, islice
 from math import inf
 from threading import Lock
 from typing import IO, TYPE_CHECKING
@@ -14,7 +15,7 @@ import pyarrow as pa
 from betaline.errors import ConflictError, InvalidInputError, listing
 from betaline.tables.binary import as_damage
 from betaline.tables.columns import Column
-from betaline.tables.context import Context, Reading, ReadOptions
+from betaline.tables.context import Cells, Context, Reading, ReadOptions
 from betaline.tables.layout import DatasetLayout
 from betaline.tables.table import Table
 
@@ -23,13 +24,22 @@ if TYPE_CHECKING:
 
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]  # of a file's key
 
+ARROW_SUFFIX = "arrows"  # of a small last part, which rows are being added to; any other is Parquet
+
+_WIDE_FROM_COLUMNS = 100
+_READ_AHEAD_BYTES = 2**27
+
 
 @dataclass(frozen=True)
 class RowGroup:
+    """`absent` names the dataset's columns that its part lacks. `sha256` is that of its file."""
+
     key: str
     number: int  # within its file
     first_row: int
     rows: int
+    sha256: str
+    absent: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,10 @@ class StoredTable:
     open: Opener
 
     def context(self) -> Context:
-        layout, given = self.layout, self.options
+        return self.context_of(self.field, self.options, self.layout)
+
+    @staticmethod
+    def context_of(field: str, given: ReadOptions, layout: DatasetLayout) -> Context:
         options = replace(
             given,
             decimal=layout.decimal,
@@ -51,7 +64,7 @@ class StoredTable:
             limits=replace(given.limits, max_rows=inf),
         )
         facts = layout.from_file, layout.typed, layout.point_is_usual, layout.point_is_usual
-        return Context(self.field, options, Reading("dataset"), *facts)
+        return Context(field, options, Reading("dataset"), *facts)
 
     def whole(self, groups: Sequence[RowGroup]) -> Table:
         """Columns are read as they are asked for."""
@@ -60,25 +73,12 @@ class StoredTable:
         if fixed := fixed + ["decimal"] * (given.decimal not in (None, self.layout.decimal)):
             message = f"`{self.field}` is a dataset, read when it was uploaded: {listing(fixed)} came too late."
             context.warn("option_ignored", message)
-        lock, size = Lock(), 0
-
-        def build(name: str) -> Column:
-            nonlocal size
-            chunks = []
-            with lock:
-                context.check_memory(size + 8 * rows)
-                for key, own in groupby(groups, lambda group: group.key):
-                    cells = self._read(key, [group.number for group in own], [name], context).column(name)
-                    context.check_memory(size := size + cells.nbytes)
-                    chunks.append(cells)
-            return self.layout.column(name, chunks, context)
-
-        return Table(list(self.layout.types), rows, build, context)
+        return Table(list(self.layout.types), rows, _ColumnReader(self, groups, context).column, context)
 
     def row_group(self, group: RowGroup, wanted: Iterable[str]) -> Table:
         """Only the `wanted` columns can be asked for."""
         context = self.context()
-        data = self._read(group.key, [group.number], list(wanted), context)
+        data = self.read([group], list(wanted), context)
         return Table(
             list(self.layout.types),
             group.rows,
@@ -86,24 +86,103 @@ class StoredTable:
             context,
         )
 
-    def _read(self, key: str, numbers: list[int], names: list[str], context: Context) -> pa.Table:
-        from pyarrow.parquet import ParquetFile
+    def cells(self, group: RowGroup) -> pa.Table:
+        """Every column, as it is stored."""
+        return self.read([group], list(self.layout.types), self.context())
 
+    def read(self, groups: Sequence[RowGroup], names: list[str], context: Context) -> pa.Table:
+        """These columns, and perhaps more, of some row groups of one file."""
+        first = groups[0]
+        present = [name for name in names if name not in first.absent]
         try:
-            with self.open(key) as file, as_damage(context):
-                known = _metadata_of(key)
-                parquet = ParquetFile(file, metadata=known[0], page_checksum_verification=True, pre_buffer=False)
-                known[0] = parquet.metadata
-                data = parquet.read_row_groups(numbers, names, use_threads=False)
-                if not set(names) <= set(data.column_names):
+            with self.open(first.key) as file, as_damage(context):
+                data = (
+                    _read_arrow(file, first)
+                    if first.key.endswith(ARROW_SUFFIX)
+                    else _read_parquet(file, groups, present)
+                )
+                if not set(present) <= set(data.column_names):
                     raise ValueError("a column is missing")
-                return data
         except InvalidInputError as error:
-            detail = f"{error.detail}. Upload it again, or restore {key} from a backup."
+            detail = f"{error.detail}. Upload it again, or restore {first.key} from a backup."
             raise ConflictError("dataset_damaged", detail) from error
+        if not first.absent:
+            return data
+        nulls = pa.nulls(sum(group.rows for group in groups))
+        return pa.table(dict(zip(data.column_names, data.columns, strict=True)) | dict.fromkeys(first.absent, nulls))
 
 
-@lru_cache(16)
+class _ColumnReader:
+    """Opening a file takes time in proportion to its columns. So in a wide table, each read also takes the numbers
+    that follow, four times as many as have been asked for, and a request for them all makes only a few reads.
+    """
+
+    def __init__(self, stored: StoredTable, groups: Sequence[RowGroup], context: Context) -> None:
+        self._stored = stored
+        self._by_file = [list(own) for _, own in groupby(groups, lambda group: group.key)]
+        self._rows = sum(group.rows for group in groups)
+        self._context = context
+        self._lock = Lock()
+        self._unread = dict.fromkeys(stored.layout.types)
+        self._ready: dict[str, list[Cells]] = {}
+        self._asked = 0
+        self._bytes = 0
+
+    def column(self, name: str) -> Column:
+        with self._lock:
+            self._context.check_memory(self._bytes + 8 * self._rows)
+            if name not in self._ready:
+                self._read([name, *self._following(name)])
+            self._asked += 1
+            parts = self._ready.pop(name)
+            self._bytes += sum(cells.nbytes for cells in parts)
+            self._context.check_memory(self._bytes)
+        return self._stored.layout.column(name, parts, self._context)
+
+    def _following(self, name: str) -> list[str]:
+        layout = self._stored.layout
+        if len(layout.types) < _WIDE_FROM_COLUMNS or name not in self._unread:
+            return []
+        unread = list(self._unread)
+        after = unread.index(name)
+        room = min(_READ_AHEAD_BYTES, self._context.options.limits.max_memory_bytes - self._bytes) // (8 * self._rows)
+        count = int(min(4 * self._asked, room - len(self._ready)))
+        return list(islice(filter(layout.holds_numbers, unread[after + 1 :] + unread[:after]), max(count, 0)))
+
+    def _read(self, names: list[str]) -> None:
+        for name in names:
+            self._unread.pop(name, None)
+        found: dict[str, list[Cells]] = {name: [] for name in names}
+        size = self._bytes
+        for groups in self._by_file:
+            data = self._stored.read(groups, names, self._context).select(names)
+            for name, cells in zip(names, data.columns, strict=True):
+                found[name].append(cells)
+            size += data.column(0).nbytes
+            self._context.check_memory(size)
+        self._ready |= found
+
+
+def _read_parquet(file: IO[bytes], groups: Sequence[RowGroup], names: list[str]) -> pa.Table:
+    from pyarrow.parquet import ParquetFile
+
+    known = _metadata_of(groups[0].key)
+    is_wide = len(names) >= _WIDE_FROM_COLUMNS
+    parquet = ParquetFile(file, metadata=known[0], page_checksum_verification=True, pre_buffer=is_wide)
+    known[0] = parquet.metadata
+    return parquet.read_row_groups([group.number for group in groups], names, use_threads=is_wide)
+
+
+def _read_arrow(file: IO[bytes], group: RowGroup) -> pa.Table:
+    """Arrow's format has no checksums of its own."""
+    file.seek(0)
+    content = file.read()
+    if hashlib.sha256(content).hexdigest() != group.sha256:
+        raise ValueError("its checksum is wrong")
+    return pa.ipc.open_stream(content).read_all()
+
+
+@lru_cache(32)
 def _metadata_of(key: str) -> list["FileMetaData | None"]:
     """A place for a file's footer, which is slow to parse for each of hundreds of row groups. Files never change."""
     return [None]

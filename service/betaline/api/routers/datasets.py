@@ -15,10 +15,19 @@ from betaline.api.replies import TABLES, choose_format, json_reply, located, rep
 from betaline.api.runtime import runtime_of
 from betaline.operations import datasets
 from betaline.operations.averages import able_to_give
+from betaline.operations.dataset_rows import add_rows
 from betaline.operations.predict import wanted_by
 from betaline.operations.score_dataset import check_scoring, score_dataset
 from betaline.schemas.common import Page, Paging
-from betaline.schemas.datasets import DatasetItem, DatasetReply, DatasetRequest, DatasetRows, RowRange
+from betaline.schemas.datasets import (
+    DatasetItem,
+    DatasetReply,
+    DatasetRequest,
+    DatasetRows,
+    RowRange,
+    RowsReply,
+    RowsRequest,
+)
 from betaline.schemas.jobs import JobReply
 from betaline.schemas.predictions import ScoreRequest
 
@@ -61,6 +70,19 @@ async def delete_dataset_part(request: Request, name: PartedName, number: PartNu
     runtime = runtime_of(request)
     await runtime.short(lambda: datasets.delete_dataset(runtime.services, name, number))
     return Response(status_code=204)
+
+
+@router.post(
+    "/v1/datasets/{name}/rows",
+    summary="Add or correct rows by key",
+    **declared(RowsReply, 404, 409, body=[RowsRequest], examples=examples.ROWS),
+)
+async def add_dataset_rows(request: Request, name: DatasetName) -> Response:
+    """Append rows, and replace those whose `key` they repeat. It is all or nothing, and safe to send again."""
+    runtime = runtime_of(request)
+    return json_reply(
+        await runtime.long(request, lambda payload: add_rows(runtime.services, name, payload.parse(RowsRequest)))
+    )
 
 
 @router.post(

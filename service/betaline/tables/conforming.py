@@ -1,0 +1,189 @@
+"""Write the cells of rows that are sent to a dataset as the dataset's own are written, so that both read alike."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from betaline.engine.data.frame import Categorical, level_name
+from betaline.errors import InvalidInputError, quoted
+from betaline.tables.batches import is_text
+from betaline.tables.columns import Column, DateColumn
+from betaline.tables.context import Cells, Mark
+from betaline.tables.keys import moments
+from betaline.tables.numbers import number_text
+from betaline.tables.text import TextColumn
+
+_SWAP_MARKS = str.maketrans(".,", ",.")
+_PACKED_DATES = {"YYYYMMDD": "%Y%m%d", "YYYYMM": "%Y%m", "YYYY": "%Y"}
+_SAMPLE_CELLS = 200
+
+
+@dataclass(frozen=True)
+class StoredColumn:
+    """A dataset's column: its `kind` by its description, and a `sample` of it that holds some value.
+
+    `mark` is the decimal mark of its numbers, if they are stored as text.
+    """
+
+    kind: str
+    sample: Column
+    mark: Mark
+
+
+def new_cells(sent: Column, mark: Mark) -> Cells:
+    """For a column that the dataset lacks, or has no value in."""
+    kind = sent.kind()
+    if kind == "date":
+        values = moments(sent)
+        days = values.astype("datetime64[D]")
+        return pa.array(days if ((values == days) | np.isnat(values)).all() else values)
+    if kind == "category":
+        labels = sent.labels()
+        return _cells_of(labels, pa.bool_()) if _are(labels, bool) else _as_text(sent)
+    return _as_written(sent, mark) if _is_percent(sent) else _as_numbers(sent)
+
+
+def conformed_cells(sent: Column, stored: StoredColumn) -> Cells:
+    """Raises where the column holds another type of thing than the dataset's does."""
+    if stored.kind == "other":
+        raise _conflict(sent, "of a type that rows cannot be added to")
+    stored_type = stored.sample.arrow().type
+    if not len(sent.texts().labels):
+        return pa.nulls(len(sent.texts().codes), stored_type)
+    if stored.kind == "date":
+        return _dates(sent, stored.sample)
+    if stored.kind == "category":
+        return _categories(sent, stored.sample)
+    if sent.kind() == "date":
+        return _packed_dates(sent, stored.sample)
+    return _number_texts(sent, stored) if is_text(stored_type) else plain_numbers(sent, stored_type)
+
+
+def plain_numbers(sent: Column, stored_type: pa.DataType) -> Cells:
+    """Whole numbers stay whole, with all their digits, if the dataset's are."""
+    numbers = sent.numbers()
+    if _is_percent(sent):
+        detail = f"{quoted(sent.name)} has % signs, but the dataset's numbers have none. Send them in its units."
+        raise sent.context.error("mixed_units", detail, sent.name)
+    if pa.types.is_floating(stored_type):
+        return pa.array(numbers, from_pandas=True)
+    cells = _as_numbers(sent)
+    try:
+        return pc.cast(cells, stored_type) if not pa.types.is_floating(cells.type) else cells
+    except pa.ArrowInvalid:
+        return cells
+
+
+def _conflict(sent: Column, stored: str) -> InvalidInputError:
+    detail = f"{quoted(sent.name)} does not hold what the dataset's column does, which is {stored}."
+    return sent.context.error("type_conflict", detail, sent.name)
+
+
+def _are(labels: Categorical, kind: type) -> bool:
+    return all(type(label) is kind for label in labels.labels)
+
+
+def _cells_of(labels: Categorical, kind: pa.DataType) -> Cells:
+    return pa.array(labels.labels, kind).take(pa.array(labels.codes, mask=labels.codes < 0))
+
+
+def _is_percent(sent: Column) -> bool:
+    sent.numbers()  # which notes the sign
+    return sent.name in sent.context.reading.percent_columns
+
+
+def _as_text(sent: Column) -> Cells:
+    texts = sent.texts()
+    names = [label if isinstance(label, str) else level_name(label) for label in texts.labels]
+    return _cells_of(Categorical(texts.codes, names), pa.large_string())
+
+
+def _as_numbers(sent: Column) -> Cells:
+    numbers = sent.numbers()
+    if (np.nan_to_num(numbers) % 1).any():
+        return pa.array(numbers, from_pandas=True)
+    if not (np.abs(numbers) >= 2**53).any():
+        return pc.cast(pa.array(numbers, from_pandas=True), pa.int64())
+    try:
+        digits = pc.if_else(np.isnan(numbers), None, _as_text(sent))
+        return pc.cast(digits, pa.int64() if np.nanmax(np.abs(numbers)) < 2**63 else pa.decimal256(76))
+    except pa.ArrowInvalid:  # they are written with an exponent, and so are no identifiers
+        return pa.array(numbers, from_pandas=True)
+
+
+def _as_written(sent: Column, mark: Mark) -> Cells:
+    """Numbers as text with this decimal mark. Those that came as text keep their units."""
+    texts = sent.texts()
+    if isinstance(sent, TextColumn):
+        swap = _SWAP_MARKS if sent.decimal_mark() not in (None, mark) else {}
+        written = [str(label).translate(swap) for label in texts.labels]
+    else:
+        written = [number_text(label, mark) if type(label) is float else str(label) for label in texts.labels]
+    return _cells_of(Categorical(np.where(np.isnan(sent.numbers()), -1, texts.codes), written), pa.large_string())
+
+
+def _number_texts(sent: Column, stored: StoredColumn) -> Cells:
+    """The dataset keeps these numbers as text, for their units. The new ones must read beside them."""
+    cells = _as_written(sent, stored.mark)
+    some = pc.cast(pc.drop_null(stored.sample.arrow())[:_SAMPLE_CELLS], pa.large_string())
+    context = replace(sent.context, options=replace(sent.context.options, decimal=stored.mark), currencies={})
+    beside = pa.chunked_array([cells, *pa.chunked_array(some).chunks])
+    try:
+        TextColumn(sent.name, context, beside, deliberate=False).numbers_despite_typos()
+    except InvalidInputError as error:
+        detail = f"{quoted(sent.name)} is in other units than the dataset's, such as {quoted(some[0].as_py())}."
+        raise sent.context.error("mixed_units", detail, sent.name) from error
+    return cells
+
+
+def _categories(sent: Column, sample: Column) -> Cells:
+    """A file cannot say that 7203 is text, but JSON and Arrow can."""
+    stored_type = sample.arrow().type
+    if _are(sample.labels(), bool):
+        if not _are(labels := sent.labels(), bool):
+            raise _conflict(sent, "true or false")
+        return _cells_of(labels, pa.bool_()) if pa.types.is_boolean(stored_type) else _as_text(sent)
+    if pa.types.is_dictionary(stored_type):
+        return pc.dictionary_encode(_as_text(sent))
+    if isinstance(sent, DateColumn) or (
+        sent.context.typed and not isinstance(sent, TextColumn) and sent.kind() == "number"
+    ):
+        raise _conflict(sent, "text")
+    return _as_text(sent)
+
+
+def _dates(sent: Column, sample: Column) -> Cells:
+    stored_type = sample.arrow().type
+    if pa.types.is_date(stored_type):
+        return pc.cast(pa.array(sent.dates()), stored_type)
+    values = pa.array(moments(sent))
+    if not pa.types.is_timestamp(stored_type):
+        return _date_texts(values, sample.context.options.date_format)
+    if stored_type.tz is None:
+        return pc.cast(values, stored_type, safe=False)
+    if isinstance(sent, DateColumn) and getattr(sent.arrow().type, "tz", None):
+        return pc.cast(sent.arrow(), stored_type, safe=False)
+    local = pc.assume_timezone(values, stored_type.tz, ambiguous="earliest", nonexistent="latest")
+    return pc.cast(local, stored_type, safe=False)
+
+
+def _date_texts(values: Cells, date_format: str | None) -> Cells:
+    """ISO dates read beside any others, except under a format with %, which must then serve every cell."""
+    dates = Categorical.of(values.to_pylist())
+    if date_format and "%" in date_format:
+        texts = [format(label, date_format) for label in dates.labels]
+    else:
+        texts = [str(label).removesuffix(" 00:00:00") for label in dates.labels]
+    return _cells_of(Categorical(dates.codes, texts), pa.large_string())
+
+
+def _packed_dates(sent: Column, sample: Column) -> Cells:
+    """Numbers such as 20240131 may be dates."""
+    try:
+        sample.dates()
+        pattern = _PACKED_DATES[sample.context.reading.date_formats[sample.name]]
+    except (InvalidInputError, KeyError):
+        raise _conflict(sent, "numbers") from None
+    return pc.cast(_date_texts(pa.array(sent.dates()), pattern), sample.arrow().type)
