@@ -11,6 +11,7 @@ from hypothesis import settings
 from betaline.api.app import create_app
 from betaline.settings import Settings
 from tests import servers
+from tests.databases import database  # noqa: F401 (a fixture)
 from tests.support import ROOT, Api, mixed_data, running_server
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)

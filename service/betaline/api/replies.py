@@ -18,6 +18,7 @@ MEDIA_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "text": "text/plain",
     "html": "text/html",
+    "sql": "application/sql",
     "svg": "image/svg+xml",
     "png": "image/png",
 }
@@ -88,6 +89,6 @@ def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, 
     if chosen in _TABLE_FORMATS:
         assert answer.table is not None
         return Response(answer.table().encode(_TABLE_FORMATS[chosen]), status, headers, MEDIA_TYPES[chosen])
-    page = answer.text if chosen == "text" else answer.html
+    page = answer.html if chosen == "html" else answer.text
     assert page is not None
     return Response(page(), status, headers | PAGE_HEADERS, MEDIA_TYPES[chosen])

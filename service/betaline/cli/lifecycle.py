@@ -50,15 +50,18 @@ def promote(ref: str, alias: str, replaces: int | None, url: str, as_json: bool)
     click.echo(response.content if as_json else said)
 
 
-@click.command()
+@click.command(cls=SchemaCommand, schema="exports:ExportOptions")
 @click.argument("ref", metavar="MODEL")
+@click.option("--format", "chosen", type=click.Choice(["json", "sql"]), help="Default: sql for a .sql file, else json.")
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Save it, in place of printing.")
 @url_option
-def export(ref: str, output: Path | None, url: str) -> None:
-    """Export MODEL as a JSON document that `import` takes."""
+def export(ref: str, chosen: str | None, output: Path | None, url: str, **options: str | None) -> None:
+    """Export MODEL as a JSON document that `import` takes, or as a query that a database runs."""
     from betaline.cli.connection import send
 
-    response = send(url, "GET", f"{_path(ref)}/export")
+    usual = "sql" if output is not None and output.suffix.lower() == ".sql" else "json"
+    query = {name: value for name, value in options.items() if value is not None}
+    response = send(url, "GET", f"{_path(ref)}/export", query={"format": chosen or usual, **query})
     if output is None:
         click.echo(response.content)
         return

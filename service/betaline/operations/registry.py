@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from betaline.engine.models.as_sql import model_as_sql
 from betaline.errors import invalid, quoted
-from betaline.operations.answers import page
+from betaline.operations.answers import Answer, page
 from betaline.operations.describe import summarize
 from betaline.operations.services import Services
 from betaline.schemas.audit import AuditQuery
 from betaline.schemas.common import Paging
+from betaline.schemas.exports import ExportOptions
 from betaline.schemas.models import AliasRequest
 from betaline.store.registry import LATEST
 
@@ -39,8 +41,17 @@ def set_alias(services: Services, name: str, alias: str, request: AliasRequest) 
     return {"name": name, "alias": alias, "version": request.version, "previous_version": previous}
 
 
-def export_model(services: Services, ref: str) -> dict[str, Any]:
-    return services.load(ref).document.model_dump()
+def export_model(services: Services, ref: str, options: ExportOptions, *, as_sql: bool) -> Answer:
+    stored = services.load(ref)
+    keys = options.id or []
+    if not as_sql and (given := list(options.model_dump(exclude_none=True))):
+        raise invalid("option_not_applicable", f"`{given[0]}` needs format=sql.", field=given[0])
+    if "prediction" in map(str.lower, keys):
+        raise invalid("invalid_request", "`id` cannot be `prediction`, which is the result's own name.", field="id")
+    table = [name for name in (options.table_schema, options.table or "rows") if name is not None]
+    return Answer(
+        stored.document.model_dump, model=stored.version.ref, text=lambda: model_as_sql(stored.model, table, keys)
+    )
 
 
 def list_changes(services: Services, query: AuditQuery) -> dict[str, Any]:

@@ -22,11 +22,13 @@ from betaline.operations.importing import import_model
 from betaline.operations.refit import refit_request
 from betaline.schemas.common import Page, Paging
 from betaline.schemas.documents import GivenCoefficients, ModelDocument
+from betaline.schemas.exports import ExportOptions
 from betaline.schemas.models import Alias, AliasRequest, Deletion, FitRequest, ModelReply, ModelSummary, RefitRequest
 
 router = APIRouter(tags=["Models"])
 
 _FORMATS = (*TABLES, "text")
+_EXPORTS = ("json", "sql")
 IdempotencyKey = Annotated[
     str | None, Header(max_length=255, description="A retry returns the version that the first try made.")
 ]
@@ -162,14 +164,18 @@ async def delete_alias(request: Request, name: ModelName, alias: AliasName) -> R
 
 @router.get(
     "/v1/models/{ref}/export",
-    summary="Export a model",
-    dependencies=[Depends(no_query)],
-    **declared(ModelDocument, 404, 409),
+    summary="Export a model, as JSON or as SQL",
+    **declared(ModelDocument, 404, 409, formats=_EXPORTS, query=ExportOptions),
 )
 async def export_model(request: Request, ref: Ref) -> Response:
-    """A portable JSON document that any Betaline can import. It holds no training rows."""
+    """A document that any Betaline can import, or a SELECT for PostgreSQL, SQLite and DuckDB. It holds no rows."""
     runtime = runtime_of(request)
-    return await runtime.short(lambda: json_reply(registry.export_model(runtime.services, ref)))
+    chosen = choose_format(request, _EXPORTS)
+    async with runtime.receive(request) as payload:
+        options = payload.parse(ExportOptions)
+    return await runtime.short(
+        lambda: reply(registry.export_model(runtime.services, ref, options, as_sql=chosen == "sql"), chosen)
+    )
 
 
 @router.delete(

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import groupby
@@ -22,6 +22,10 @@ from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import BasisTransform, Cells, QuantileLearner, Row
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.numerics.threads import each
+from betaline.engine.sql import arithmetic, literals
+from betaline.engine.sql.conditions import first_of
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import InvalidInputError, Notice, invalid, quoted
 
 MOST_COLUMNS = 100
@@ -79,6 +83,22 @@ class Pieces:
             return list(enumerate(columns))
 
         return cells
+
+    def in_sql(self, query: Query, value: Sql) -> list[Sql]:
+        """NULL where the powers of u would overflow. Where they would underflow, u is taken as 0."""
+        before = [(f"{value} < {literals.number(joint)}", str(piece)) for piece, joint in enumerate(self.joints)]
+        piece = query.named(first_of(before, str(len(self.joints))))
+
+        def by_piece(results: Iterable[Sql]) -> Sql:
+            return first_of((f"{piece} = {at}", result) for at, result in enumerate(results))
+
+        distance = arithmetic.subtract(query, value, by_piece(map(literals.number, self.origins)))
+        u = arithmetic.divide(query, distance, literals.number(self.width))
+        degrees = [int(np.flatnonzero(powers).max(initial=1)) for powers in np.abs(self.coefficients).sum(axis=1).T]
+        limit = by_piece(literals.number(1e280 ** (1 / max(degree, 1))) for degree in degrees)
+        u = query.double(first_of([(f"abs({u}) < 1e-50", "0"), (f"abs({u}) < {limit}", u)]))
+        columns = self.coefficients.transpose(1, 2, 0).tolist()
+        return [by_piece(arithmetic.polynomial(powers, u) for powers in column) for column in columns]
 
 
 class Spline(QuantileLearner, BasisTransform):
@@ -224,3 +244,6 @@ class Spline(QuantileLearner, BasisTransform):
         operand = self.operands[0].for_row()
         cells = self.pieces.at_one()
         return lambda row: cells(operand(row))
+
+    def sql_columns(self, query: Query) -> list[Sql]:
+        return self.pieces.in_sql(query, self.operands[0].sql(query))

@@ -21,7 +21,11 @@ from betaline.engine.formula.quantiles import Counts, QuantileSearch
 from betaline.engine.formula.syntax import Call, Expression, Symbol, columns_of, walk
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, RowIndex, SparseRows
-from betaline.errors import Notice
+from betaline.engine.sql.arithmetic import is_finite
+from betaline.engine.sql.conditions import any_of
+from betaline.engine.sql.literals import Sql, not_exportable
+from betaline.engine.sql.query import Query
+from betaline.errors import Notice, quoted
 
 Row: TypeAlias = Mapping[str, Any]  # one record, as JSON has it
 Cells: TypeAlias = Sequence[tuple[int, float]]  # a row's values that may not be 0, each with its column's number
@@ -61,6 +65,9 @@ class Transform(ABC):
 
     One that learns names the mapping of a model's document that it is `stored_in`, and has `summarize` and `conclude`.
     If it `learns_from_target`, the folds that choose a penalty each learn it again.
+
+    One that no query can compute says why, as its `sql_obstacle`. Any other has `sql`; and where it overrides `gaps`,
+    `flaws` or `_reach`, it has their twins in SQL too.
     """
 
     name: ClassVar[str]
@@ -78,6 +85,7 @@ class Transform(ABC):
     counts_trials: ClassVar[bool] = False
     stored_in: ClassVar[str | None] = None
     learns_from_target: ClassVar[bool] = False
+    sql_obstacle: ClassVar[str | None] = None
 
     expression: Expression
     operands: tuple["Transform", ...] = ()
@@ -245,6 +253,35 @@ class Transform(ABC):
     def for_row(self) -> Callable[[Row], Any]:
         """A function that gives what `evaluate` would for a single row, to the last bit, or else raises."""
 
+    def sql(self, query: Query) -> Sql:
+        """What `evaluate` gives, as one operand of SQL: a number or the name of a level, with NULL for missing."""
+        raise not_exportable(f"{quoted(self.call.text)} {self.sql_obstacle or 'has no form in SQL'}")
+
+    def sql_gaps(self, query: Query) -> list[Sql]:
+        """Conditions, of which one holds in each row of its `gaps`."""
+        return [] if self.takes_missing else self._sql_reached(query, [each.sql_gaps(query) for each in self.operands])
+
+    def sql_flaws(self, query: Query) -> list[Sql]:
+        """Conditions, of which one holds in each row that its `flaws` refuse."""
+        return self._sql_reached(query, [operand.sql_flaws(query) for operand in self.operands])
+
+    def _sql_reach(self, query: Query) -> Sequence[Sql | None]:
+        """As `_reach`, with None for every row."""
+        return [None] * len(self.operands)
+
+    def _sql_reached(self, query: Query, by_operand: list[list[Sql]]) -> list[Sql]:
+        pairs = zip(by_operand, self._sql_reach(query), strict=True)
+        return [
+            each if rows is None else query.named(f"({each}) AND {rows}") for found, rows in pairs for each in found
+        ]
+
+    def _sql_undefined_operand(self, query: Query) -> list[Sql]:
+        operand = self.operands[0]
+        if not operand.operands:
+            return []
+        is_defined = is_finite(operand.sql(query))
+        return [f"{any_of([is_defined, *operand.sql_gaps(query)])} IS NOT TRUE"]
+
 
 class QuantileLearner(Transform):
     """Learns from exact quantiles of its operand. Until it has them, `learnt` holds the search for them."""
@@ -318,6 +355,14 @@ class NumberTransform(Transform):
         operand = self.operands[0]
         return operand.invert(values) if isinstance(operand, NumberTransform) else None
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        """As `apply`, on doubles. It raises no error on any row, for which see `engine.sql.arithmetic`."""
+        return super().sql(query)
+
+    def sql(self, query: Query) -> Sql:
+        operands = [query.double(operand.sql(query)) for operand in self.operands]
+        return query.double(self.apply_in_sql(query, *operands))
+
 
 class CategoryTransform(Transform):
     """Puts each row in one of its `levels`. The design has a column for each, but perhaps for the reference."""
@@ -344,6 +389,10 @@ class CategoryTransform(Transform):
 
     def unplaced(self, frame: Frame) -> list[Flaw]:
         return [unknown_labels(self.column_name, self.evaluate(frame), list(self.levels))]
+
+    def sql_level(self, query: Query) -> Sql:
+        """The name of the level that `positions` gives. In a row that has none, it is none of the `levels`."""
+        return self.sql(query)
 
 
 class BasisTransform(Transform):
@@ -373,6 +422,10 @@ class BasisTransform(Transform):
     def for_row(self) -> Callable[[Row], Cells]:
         operand = self.operands[0].for_row()
         return lambda row: list(enumerate(map(float, self.columns(operand(row)))))
+
+    def sql_columns(self, query: Query) -> list[Sql]:
+        """As `columns`, in SQL."""
+        return [super().sql(query)]
 
 
 class SparseTransform(Transform):

@@ -10,6 +10,9 @@ from betaline.engine.formula.syntax import Number
 from betaline.engine.formula.transforms import NumberTransform
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, RowIndex
+from betaline.engine.sql import arithmetic
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Add(NumberTransform):
@@ -17,11 +20,17 @@ class Add(NumberTransform):
     example = "I(x + z)"
     apply = staticmethod(operator.add)
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.add(query, *operands)
+
 
 class Subtract(NumberTransform):
     name = "-"
     example = "I(x - z)"
     apply = staticmethod(operator.sub)
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.subtract(query, *operands)
 
 
 class Multiply(NumberTransform):
@@ -29,11 +38,17 @@ class Multiply(NumberTransform):
     example = "I(x * z)"
     apply = staticmethod(operator.mul)
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.multiply(query, *operands)
+
 
 class Divide(NumberTransform):
     name = "/"
     example = "I(z / x)"
     apply = staticmethod(operator.truediv)
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.divide(query, *operands)
 
 
 class Power(NumberTransform):
@@ -50,6 +65,12 @@ class Power(NumberTransform):
             return None
         return compensated.powers(self.operands[0].evaluate(frame)[rows], int(exponent.value))[-1]
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        base, exponent = operands
+        if self.call.operands[1] == Number(2):
+            return arithmetic.multiply(query, base, base)
+        return arithmetic.power(query, base, exponent)
+
 
 class AsIs(NumberTransform):
     name = "I"
@@ -64,3 +85,6 @@ class AsIs(NumberTransform):
     def exact(self, frame: Frame, rows: RowIndex) -> compensated.Pair | None:
         operand = self.operands[0]
         return operand.exact(frame, rows) if isinstance(operand, NumberTransform) else None
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return operands[0]

@@ -17,6 +17,10 @@ from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
 from betaline.engine.formula.stored import are_rising, has_keys
 from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import CategoryTransform, QuantileLearner, Row, UnusualRowError, or_none
+from betaline.engine.sql import literals
+from betaline.engine.sql.conditions import first_of
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import Notice, invalid, quoted
 
 MISSING_BAND = "missing"
@@ -96,3 +100,13 @@ class Bins(QuantileLearner, CategoryTransform):
             return bands[bisect_left(breaks, value)]
 
         return band
+
+    def sql(self, query: Query) -> Sql:
+        value = self.operands[0].sql(query)
+        bands = list(map(literals.text, self._bands))
+        missing = literals.text(MISSING_BAND) if self.takes_missing else "NULL"
+        below = [f"{value} <= {literals.number(point)}" for point in self.learnt["breaks"]]
+        return query.named(first_of(zip([f"{value} IS NULL", *below], [missing, *bands], strict=False), bands[-1]))
+
+    def sql_flaws(self, query: Query) -> list[Sql]:
+        return super().sql_flaws(query) + self._sql_undefined_operand(query)

@@ -1,11 +1,14 @@
 """`pmin(x, 100)` and `pmax(x, 0)` are the least and the greatest of their arguments in each row, as in R."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from betaline.engine.formula.transforms import NumberTransform
+from betaline.engine.sql import arithmetic
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Least(NumberTransform):
@@ -16,6 +19,9 @@ class Least(NumberTransform):
     def apply(self, *operands: Any) -> Any:
         return reduce(np.minimum, operands)
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return reduce(partial(arithmetic.extreme, query, "<"), operands)
+
 
 class Greatest(NumberTransform):
     name = "pmax"
@@ -24,3 +30,6 @@ class Greatest(NumberTransform):
 
     def apply(self, *operands: Any) -> Any:
         return reduce(np.maximum, operands)
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return reduce(partial(arithmetic.extreme, query, ">"), operands)

@@ -12,6 +12,8 @@ from betaline.engine.formula.syntax import Call, Variable, columns_of, source_of
 from betaline.engine.formula.tokens import Tokens, formula_error
 from betaline.engine.formula.transforms import CategoryTransform, Row, transform_of
 from betaline.engine.numerics.arrays import Ints
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import invalid, listing, quoted
 
 
@@ -125,3 +127,9 @@ class Category(CategoryTransform):
 
     def for_row(self) -> Callable[[Row], str]:
         return self.category.for_row()
+
+    def sql(self, query: Query) -> Sql:
+        return self.category.sql(query)
+
+    def sql_level(self, query: Query) -> Sql:
+        return self.sql(query) if self._listed else self.category.sql_level(query)

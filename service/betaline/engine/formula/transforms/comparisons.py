@@ -20,6 +20,10 @@ from betaline.engine.formula.transforms import (
     is_category,
 )
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql import literals
+from betaline.engine.sql.conditions import first_of, indicator, is_among
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import InvalidInputError, invalid, quoted
 
 _TESTS: dict[str, Callable[[Any, Any], Any]] = {
@@ -30,6 +34,7 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_IN_SQL = {"==": "=", "!=": "<>"}
 _EQUALITIES = ("==", "!=")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
@@ -59,6 +64,18 @@ def _moment(label: Label) -> datetime | None:
         return datetime.fromisoformat(str(label)).replace(tzinfo=None) if _ISO_DATE.match(str(label)) else None
     except ValueError:
         return None
+
+
+def _moment_in_sql(query: Query, label: Sql) -> Sql:
+    """The digits of an ISO date down to its second, and one more for any fraction. They sort as the moments do."""
+    cell = query.named(f"CAST({label} AS TEXT)")
+    padded = query.named(f"{cell} || substr('0000-00-00 00:00:00.0', length({cell}) + 1)")
+    fields = [f"substr({padded}, {start}, 2)" for start in (1, 3, 6, 9, 12, 15, 18)]
+    has_fraction = (
+        f"substr({padded}, 20, 1) = '.' AND substr(ltrim(substr({padded}, 21), '0'), 1, 1) BETWEEN '1' AND '9'"
+    )
+    digits = query.named(" || ".join([*fields, first_of([(has_fraction, "'1'")], "'0'")]))
+    return query.named(first_of([(f"{cell} LIKE '____-__-__%' AND ltrim({digits}, '0123456789') = ''", digits)]))
 
 
 def _as_level(expression: Expression) -> Label | None:
@@ -103,6 +120,10 @@ class Comparison(NumberTransform):
 
         return compare
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        left, right = operands
+        return indicator(f"{left} {_IN_SQL.get(self.call.function, self.call.function)} {right}")
+
 
 class ColumnComparison(Comparison):
     """Whether two columns are equal, be they numbers or categories."""
@@ -127,6 +148,9 @@ class ColumnComparison(Comparison):
             return values.mapped(lambda label: numbers.setdefault(level_name(label), len(numbers)))
 
         return np.asarray(self.apply(*(numbered(operand.evaluate(frame)) for operand in self.operands)))
+
+    def sql(self, query: Query) -> Sql:
+        return query.double(self.apply_in_sql(query, *(operand.sql(query) for operand in self.operands)))
 
 
 class LevelComparison(Comparison):
@@ -180,6 +204,10 @@ class LevelComparison(Comparison):
         level_of = self.compared.for_row()
         return lambda row: self.answer_for(level_of(row))
 
+    def sql(self, query: Query) -> Sql:
+        matches = indicator(is_among(self.compared.sql(query), sorted(self.names)))
+        return query.double(self.apply_in_sql(query, matches, "1"))
+
 
 class DateComparison(LevelComparison):
     """Of a column of dates with one such as "2024-01-31", which is that day's first moment."""
@@ -199,6 +227,11 @@ class DateComparison(LevelComparison):
         if others := [label for label in self.compared.evaluate(frame).labels if _moment(label) is None]:
             fault = f"is compared with a date, but holds {quoted(others[0])}. Its dates must be written as 2024-01-31."
             raise _mismatch(self.compared, fault)
+
+    def sql(self, query: Query) -> Sql:
+        sides = [_moment_in_sql(query, self.compared.sql(query))]
+        sides.insert(self._constant_at, _moment_in_sql(query, literals.text(str(_moment(self.constant)))))
+        return query.double(self.apply_in_sql(query, *sides))
 
 
 class Equal(Comparison):

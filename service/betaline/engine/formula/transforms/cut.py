@@ -16,6 +16,10 @@ from betaline.engine.formula.literals import Parameter, flag, level_list, rising
 from betaline.engine.formula.stored import are_level_names, has_keys
 from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows, UnusualRowError
+from betaline.engine.sql import arithmetic, literals
+from betaline.engine.sql.conditions import first_of
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import Notice, listing, quoted
 
 
@@ -125,3 +129,17 @@ class Cut(CategoryTransform):
             raise UnusualRowError
 
         return band
+
+    def sql(self, query: Query) -> Sql:
+        value = self.operands[0].sql(query)
+        right = self.arguments["right"]
+        passed = [f"{value} {'<=' if right else '<'} {literals.number(point)}" for point in self.arguments["breaks"]]
+        bands = list(map(literals.text, self.bands))
+        cases = list(zip(passed, ["NULL", *bands], strict=True))
+        if self.closed_end is not None:
+            cases.insert(0, (f"{value} = {literals.number(self.closed_end)}", bands[0 if right else -1]))
+        return query.named(first_of(cases))
+
+    def sql_flaws(self, query: Query) -> list[Sql]:
+        outside = f"{self.sql(query)} IS NULL AND {arithmetic.is_finite(self.operands[0].sql(query))}"
+        return [*super().sql_flaws(query), *self._sql_undefined_operand(query), outside]

@@ -8,6 +8,10 @@ from betaline.engine.formula.literals import Parameter, number
 from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import NumberTransform, Transform
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql import arithmetic
+from betaline.engine.sql.conditions import first_of
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Elementary(NumberTransform):
@@ -30,6 +34,9 @@ class Log(Elementary):
     def invert(self, values: Floats) -> Floats | None:
         return self._inverted(np.exp(values))
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.logarithm(query, *operands)
+
 
 class LogToBase(NumberTransform):
     parameters = Log.parameters
@@ -44,6 +51,9 @@ class LogToBase(NumberTransform):
     def invert(self, values: Floats) -> Floats | None:
         return self._inverted(np.power(self.arguments["base"], values))
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.logarithm_to_base(query, operands[0], self.arguments["base"])
+
 
 class LogToTen(Elementary):
     name = "log10"
@@ -52,6 +62,9 @@ class LogToTen(Elementary):
 
     def invert(self, values: Floats) -> Floats | None:
         return self._inverted(np.power(10.0, values))
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.exact_logarithm(query, operands[0], 10)
 
 
 class LogToTwo(Elementary):
@@ -62,6 +75,9 @@ class LogToTwo(Elementary):
     def invert(self, values: Floats) -> Floats | None:
         return self._inverted(np.exp2(values))
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.exact_logarithm(query, operands[0], 2)
+
 
 class LogOfOnePlus(Elementary):
     name = "log1p"
@@ -70,6 +86,12 @@ class LogOfOnePlus(Elementary):
 
     def invert(self, values: Floats) -> Floats | None:
         return self._inverted(np.expm1(values))
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        """Near 0, the factor x / ((1 + x) − 1) makes up for the rounding of 1 + x."""
+        x = operands[0]
+        cases = [(f"abs({x}) < 1e-15", x), (f"abs({x}) < 0.5", f"ln(1 + {x}) * {x} / ((1 + {x}) - 1)")]
+        return first_of(cases, arithmetic.logarithm(query, f"1 + {x}"))
 
 
 class SquareRoot(Elementary):
@@ -80,14 +102,23 @@ class SquareRoot(Elementary):
     def invert(self, values: Floats) -> Floats | None:
         return self._inverted(np.square(values))
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.square_root(query, *operands)
+
 
 class Exp(Elementary):
     name = "exp"
     example = "exp(z)"
     function = np.exp
 
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return arithmetic.exponential(query, *operands)
+
 
 class Abs(Elementary):
     name = "abs"
     example = "abs(z)"
     function = np.abs
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return f"abs({operands[0]})"

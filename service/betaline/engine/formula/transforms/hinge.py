@@ -6,6 +6,10 @@ import numpy as np
 
 from betaline.engine.formula.literals import Parameter, number
 from betaline.engine.formula.transforms import NumberTransform
+from betaline.engine.sql import arithmetic, literals
+from betaline.engine.sql.conditions import first_of
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Hinge(NumberTransform):
@@ -15,3 +19,7 @@ class Hinge(NumberTransform):
 
     def apply(self, *operands: Any) -> Any:
         return np.maximum(operands[0] - self.arguments["knot"], 0)
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        excess = arithmetic.subtract(query, operands[0], literals.number(self.arguments["knot"]))
+        return first_of([(f"{excess} < 0", "0")], excess)

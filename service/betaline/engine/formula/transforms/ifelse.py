@@ -9,8 +9,11 @@ from betaline.engine.data.frame import ColumnType, Frame
 from betaline.engine.formula.flaws import Gap
 from betaline.engine.formula.syntax import Call, Number, Text, columns_of
 from betaline.engine.formula.transforms import NumberTransform, Row, learns_in, needed_unless_guarded
-from betaline.engine.formula.transforms.logic import check_truth_values, truth_for_row, truth_values
+from betaline.engine.formula.transforms.logic import check_truth_values, truth_for_row, truth_in_sql, truth_values
 from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.sql.conditions import first_of
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class IfElse(NumberTransform):
@@ -65,3 +68,14 @@ class IfElse(NumberTransform):
             return float(choices[is_true(row)])
 
         return choose
+
+    def sql(self, query: Query) -> Sql:
+        test = truth_in_sql(self.operands[0], query)
+        yes, no = (operand.sql(query) for operand in self.operands[1:])
+        return query.double(first_of([(f"{test} <> 0", yes), (f"{test} = 0", no)]))
+
+    def _sql_reach(self, query: Query) -> Sequence[Sql | None]:
+        if self.operands[0].learns:
+            return super()._sql_reach(query)
+        test = truth_in_sql(self.operands[0], query)
+        return None, f"{test} <> 0", f"{test} = 0"

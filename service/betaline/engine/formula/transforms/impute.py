@@ -29,6 +29,10 @@ from betaline.engine.formula.transforms import (
     or_none,
 )
 from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.sql import literals
+from betaline.engine.sql.conditions import first_of, is_among
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import InvalidInputError, invalid, quoted
 
 _PARAMETERS = (Parameter("value", level, default=None),)
@@ -74,6 +78,12 @@ class ImputeNumber(NumberTransform):
             return value
 
         return filled
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        return f"coalesce({operands[0]}, {literals.number(self.fill)})"
+
+    def sql_flaws(self, query: Query) -> list[Sql]:
+        return super().sql_flaws(query) + self._sql_undefined_operand(query)
 
 
 class Impute(QuantileLearner, ImputeNumber):
@@ -174,3 +184,12 @@ class ImputeCategory(CategoryTransform):
         level_of = or_none(self.operands[0])
         fill = self.fill
         return lambda row: level_of(row) or fill
+
+    def sql(self, query: Query) -> Sql:
+        return query.named(f"coalesce({self.category.sql(query)}, {literals.text(self.fill)})")
+
+    def sql_level(self, query: Query) -> Sql:
+        filled = self.sql(query)
+        if self.fill in self.levels:
+            return filled
+        return first_of([(is_among(filled, [self.fill]), literals.text(self.learnt["commonest"]))], filled)

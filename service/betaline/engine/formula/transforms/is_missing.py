@@ -7,6 +7,9 @@ import numpy as np
 from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.formula.transforms import NumberTransform, Row, or_none
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql.conditions import indicator
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class IsMissing(NumberTransform):
@@ -26,3 +29,6 @@ class IsMissing(NumberTransform):
     def for_row(self) -> Callable[[Row], float]:
         value_of = or_none(self.operands[0])
         return lambda row: float((value := value_of(row)) is None or value != value)
+
+    def sql(self, query: Query) -> Sql:
+        return query.double(indicator(f"{self.operands[0].sql(query)} IS NULL"))

@@ -19,6 +19,7 @@ class Lag(NumberTransform):
     parameters = (Parameter("k", count_up_to(10_000), default=1),)
     streams = False
     can_be_target = False
+    sql_obstacle = "reads earlier rows, and a table's rows have no order. Fit on a column that holds the lagged values"
 
     @classmethod
     def lag_of(cls, call: Call) -> int:

@@ -10,6 +10,10 @@ from betaline.engine.formula.flaws import Flaw, Gap, unknown_labels
 from betaline.engine.formula.syntax import Number, Symbol, source_of
 from betaline.engine.formula.transforms import CategoryTransform, NumberTransform, Row, Transform, UnusualRowError
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql import literals
+from betaline.engine.sql.cells import level_cell, number_cell
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 _LARGEST = 1e150
 
@@ -29,6 +33,12 @@ class Constant(NumberTransform):
     def for_row(self) -> Callable[[Row], float]:
         return lambda _: self.value
 
+    def sql(self, query: Query) -> Sql:
+        return literals.number(self.value)
+
+    def sql_gaps(self, query: Query) -> list[Sql]:
+        return ["1 = 1"] if self.expression == Number(None) else []
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Column(Transform):
@@ -45,6 +55,9 @@ class _Column(Transform):
     def gaps(self, frame: Frame) -> list[Gap]:
         name = self.column.name
         return [Gap(name, frame.missing(name))] if frame.has_missing(name) else []
+
+    def sql_gaps(self, query: Query) -> list[Sql]:
+        return [f"{self.sql(query)} IS NULL"]
 
 
 class NumberColumn(_Column, NumberTransform):
@@ -69,6 +82,9 @@ class NumberColumn(_Column, NumberTransform):
             raise UnusualRowError
 
         return read
+
+    def sql(self, query: Query) -> Sql:
+        return number_cell(query, self.column.name)
 
 
 class CategoryColumn(_Column, CategoryTransform):
@@ -99,6 +115,9 @@ class CategoryColumn(_Column, CategoryTransform):
             raise UnusualRowError
 
         return read
+
+    def sql(self, query: Query) -> Sql:
+        return level_cell(query, self.column.name, self.levels)
 
 
 def _is_tidy(text: str) -> bool:

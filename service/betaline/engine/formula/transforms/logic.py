@@ -15,6 +15,10 @@ from betaline.engine.formula.transforms import (
     needed_unless_guarded,
 )
 from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.sql import literals
+from betaline.engine.sql.conditions import indicator, look_up
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import invalid, quoted
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
@@ -40,6 +44,13 @@ def truth_for_row(operand: Transform) -> Callable[[Row], bool]:
         return bool(value)
 
     return is_true
+
+
+def truth_in_sql(operand: Transform, query: Query) -> Sql:
+    value = operand.sql(query)
+    if isinstance(operand, CategoryTransform):
+        value = look_up(value, {name: literals.number(truth) for name, truth in _TRUTH.items()})
+    return query.double(value)
 
 
 def check_truth_values(operand: Transform, frame: Frame) -> None:
@@ -71,6 +82,9 @@ class Not(Logical):
         is_true = truth_for_row(self.operands[0])
         return lambda row: float(not is_true(row))
 
+    def sql(self, query: Query) -> Sql:
+        return query.double(indicator(f"{truth_in_sql(self.operands[0], query)} = 0"))
+
 
 class Connective(Logical):
     """One operand that is `decisive` settles the answer, whatever the other is."""
@@ -98,6 +112,18 @@ class Connective(Logical):
         if self.decisive:
             return lambda row: float(left(row) | right(row))
         return lambda row: float(left(row) & right(row))
+
+    def sql(self, query: Query) -> Sql:
+        """SQL has the same three values."""
+        left, right = (truth_in_sql(operand, query) for operand in self.operands)
+        return query.double(indicator(f"{left} <> 0 {'OR' if self.decisive else 'AND'} {right} <> 0"))
+
+    def _sql_reach(self, query: Query) -> Sequence[Sql | None]:
+        settles = "<> 0" if self.decisive else "= 0"
+        return [
+            None if each.learns else f"({truth_in_sql(each, query)} {settles}) IS NOT TRUE"
+            for each in reversed(self.operands)
+        ]
 
 
 class And(Connective):

@@ -12,6 +12,10 @@ from betaline.engine.formula.flaws import Flaw, unseen_labels
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.stored import are_level_names, has_keys
 from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows, UnusualRowError
+from betaline.engine.sql import literals
+from betaline.engine.sql.conditions import first_of, look_up
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import Notice, quoted
 
 
@@ -90,3 +94,10 @@ class Lump(CategoryTransform):
             return others
 
         return lumped
+
+    def sql(self, query: Query) -> Sql:
+        level = self.category.sql(query)
+        lumped = look_up(
+            level, {name: literals.text(name) for name in self.levels}, literals.text(self.learnt["others"])
+        )
+        return query.named(first_of([(f"{level} IS NOT NULL", lumped)]))

@@ -11,6 +11,10 @@ from betaline.engine.formula.syntax import Call, Symbol
 from betaline.engine.formula.transforms import NumberTransform, Row, Transform, is_category, or_none
 from betaline.engine.formula.transforms.comparisons import check_is_text, level_names
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql import literals
+from betaline.engine.sql.conditions import first_of, is_among
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Membership(NumberTransform):
@@ -37,6 +41,12 @@ class Membership(NumberTransform):
         listed = set(self.arguments["values"])
         return lambda row: float(value_of(row) in listed)
 
+    def sql(self, query: Query) -> Sql:
+        return query.double(first_of([(self._sql_is_listed(self.operands[0].sql(query)), "1")], "0"))
+
+    def _sql_is_listed(self, value: Sql) -> Sql:
+        return f"{value} IN ({', '.join(map(literals.number, self.arguments['values']))})"
+
 
 class LevelMembership(Membership):
     reads = "category"
@@ -62,3 +72,6 @@ class LevelMembership(Membership):
         level_of = or_none(self.operands[0])
         names = self.names
         return lambda row: float(level_of(row) in names)
+
+    def _sql_is_listed(self, value: Sql) -> Sql:
+        return is_among(value, sorted(self.names))

@@ -10,6 +10,9 @@ from betaline.engine.formula.literals import Parameter, distinct_levels
 from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import NumberTransform, Row
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql.conditions import look_up
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Ordinal(NumberTransform):
@@ -34,3 +37,10 @@ class Ordinal(NumberTransform):
         level = self.operands[0].for_row()
         positions = level_positions(self.arguments["levels"])
         return lambda row: positions[level(row)] + 1.0
+
+    def sql(self, query: Query) -> Sql:
+        scores = {name: str(at + 1) for name, at in level_positions(self.arguments["levels"]).items()}
+        return query.double(look_up(self.category.sql(query), scores))
+
+    def sql_flaws(self, query: Query) -> list[Sql]:
+        return [*super().sql_flaws(query), f"{self.category.sql(query)} IS NOT NULL AND {self.sql(query)} IS NULL"]

@@ -1,5 +1,7 @@
 """`poly(x, n)` is the raw powers x, x², …, xⁿ: R's `poly(x, n, raw = TRUE)`."""
 
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,9 @@ from betaline.engine.formula.syntax import Call, is_named
 from betaline.engine.formula.transforms import BasisTransform
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql import arithmetic
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 _ORTHOGONAL = (
     "in R, raw=FALSE makes orthogonal polynomials. Write poly(x, 2), whose raw powers give the same fit and "
@@ -45,3 +50,7 @@ class Poly(BasisTransform):
     def extreme(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.asarray(values ** self.arguments["degree"])
+
+    def sql_columns(self, query: Query) -> list[Sql]:
+        values = [self.operands[0].sql(query)] * self.arguments["degree"]
+        return list(accumulate(values, partial(arithmetic.multiply, query)))

@@ -6,6 +6,10 @@ import numpy as np
 
 from betaline.engine.formula.transforms import NumberTransform, TrainingRows
 from betaline.engine.numerics.arrays import RANK_TOLERANCE, Floats, Moments, ratio
+from betaline.engine.sql import arithmetic, literals
+from betaline.engine.sql.conditions import first_of
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import invalid, quoted
 
 
@@ -43,6 +47,12 @@ class Center(NumberTransform):
     def invert(self, values: Floats) -> Floats | None:
         center, scale, *_ = self.learnt
         return self._inverted(center + scale * values)
+
+    def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
+        center, scale, *rounding = map(literals.number, self.learnt)
+        centered = arithmetic.subtract(query, operands[0], center)
+        at_center = [(f"abs({centered}) <= {tolerance}", "0") for tolerance in rounding]
+        return arithmetic.divide(query, first_of(at_center, centered), scale)
 
 
 class Scale(Center):

@@ -14,6 +14,10 @@ from betaline.engine.formula.flaws import Flaw, unseen_labels
 from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
 from betaline.engine.formula.transforms import LEARNT, NumberTransform, Row, TrainingRows, or_none
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql import literals
+from betaline.engine.sql.conditions import first_of, look_up
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 from betaline.errors import invalid, quoted
 
 
@@ -115,3 +119,9 @@ class WeightOfEvidence(NumberTransform):
         level_of = or_none(self.category)
         by_level = self.by_level
         return lambda row: by_level[level_of(row)]
+
+    def sql(self, query: Query) -> Sql:
+        level = self.category.sql(query)
+        named = {name: literals.number(woe) for name, woe in self.by_level.items() if name is not None}
+        missing = (f"{level} IS NULL", literals.number(self.by_level.get(None, 0)))
+        return query.double(first_of([missing], look_up(level, named, literals.number(0))))

@@ -28,6 +28,7 @@ class Words(SparseTransform):
     parameters = (Parameter("n", count_up_to(100_000)),)
     streams = False  # the counts of every word have no bound on their size
     stored_in = "vocabularies"
+    sql_obstacle = "splits text into words, which databases have no common way to do"
 
     @classmethod
     def label_of(cls, call: Call) -> str:

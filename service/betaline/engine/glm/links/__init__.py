@@ -8,6 +8,8 @@ import numpy as np
 
 from betaline.engine.discovery import named_classes
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Link(ABC):
@@ -40,6 +42,13 @@ class Link(ABC):
     def scale(self, quantity: str) -> str:
         """What a report calls η, where the distribution's mean is a `quantity`: "log rate", for example."""
         return f"{self.name} {quantity}"
+
+    @abstractmethod
+    def inverse_in_sql(self, query: Query, eta: Sql) -> Sql:
+        """As `inverse`, of a finite double or NULL. It gives NULL for no valid mean, and must never raise an error.
+
+        PostgreSQL raises one where a result underflows to 0, as exp(−750) does.
+        """
 
 
 class ProbabilityLink(Link):

@@ -4,6 +4,10 @@ import numpy as np
 
 from betaline.engine.glm.links import ProbabilityLink
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql import arithmetic
+from betaline.engine.sql.conditions import first_of
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 _NEGLIGIBLE = -40  # below this η, the probability is its hazard to the last digit
 
@@ -28,3 +32,9 @@ class Cloglog(ProbabilityLink):
 
     def log_density_slope(self, eta: Floats) -> Floats:
         return -np.expm1(eta)
+
+    def inverse_in_sql(self, query: Query, eta: Sql) -> Sql:
+        """1 − exp(−h) would cancel for a small hazard h = exp(η), so there its series takes over."""
+        hazard = query.double(f"CASE WHEN {eta} < -708 THEN 0 WHEN {eta} > 4 THEN 50 ELSE exp({eta}) END")
+        series = arithmetic.polynomial([0, 1, -1 / 2, 1 / 6, -1 / 24], hazard)
+        return first_of([(f"{eta} < {_NEGLIGIBLE}", hazard), (f"{hazard} < 1e-3", series)], f"1 - exp(-{hazard})")

@@ -4,6 +4,8 @@ import numpy as np
 
 from betaline.engine.glm.links import Link
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Identity(Link):
@@ -20,3 +22,6 @@ class Identity(Link):
 
     def second_derivative(self, eta: Floats) -> Floats:
         return np.zeros_like(eta)
+
+    def inverse_in_sql(self, query: Query, eta: Sql) -> Sql:
+        return eta

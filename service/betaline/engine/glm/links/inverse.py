@@ -4,6 +4,8 @@ import numpy as np
 
 from betaline.engine.glm.links import Link
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Inverse(Link):
@@ -21,3 +23,6 @@ class Inverse(Link):
 
     def second_derivative(self, eta: Floats) -> Floats:
         return 2 * self.inverse(eta) ** 3
+
+    def inverse_in_sql(self, query: Query, eta: Sql) -> Sql:
+        return f"CASE WHEN {eta} > 1e-308 THEN 1 / {eta} END"

@@ -4,6 +4,8 @@ import numpy as np
 
 from betaline.engine.glm.links import Link
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Log(Link):
@@ -17,3 +19,6 @@ class Log(Link):
         return np.exp(eta)
 
     derivative = second_derivative = inverse
+
+    def inverse_in_sql(self, query: Query, eta: Sql) -> Sql:
+        return f"CASE WHEN {eta} < -708 THEN 0 WHEN {eta} < 709.78 THEN exp({eta}) END"

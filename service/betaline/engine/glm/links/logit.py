@@ -5,6 +5,8 @@ import scipy
 
 from betaline.engine.glm.links import ProbabilityLink
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql.literals import Sql
+from betaline.engine.sql.query import Query
 
 
 class Logit(ProbabilityLink):
@@ -34,3 +36,6 @@ class Logit(ProbabilityLink):
 
     def log_density_slope(self, eta: Floats) -> Floats:
         return -np.tanh(eta / 2)
+
+    def inverse_in_sql(self, query: Query, eta: Sql) -> Sql:
+        return f"CASE WHEN {eta} < -708 THEN 0 WHEN {eta} > 40 THEN 1 ELSE 1 / (1 + exp(-{eta})) END"

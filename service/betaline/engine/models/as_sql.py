@@ -1,0 +1,142 @@
+"""A model as one SELECT of its prediction."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import product
+
+import numpy as np
+
+from betaline.engine.formula.encoding import CodedTerm, CodedVariable
+from betaline.engine.formula.transforms import BasisTransform, CategoryTransform
+from betaline.engine.models.model import Model
+from betaline.engine.models.reasons import score_coefficients
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.sql.arithmetic import joined, logarithm, multiply
+from betaline.engine.sql.cells import is_unreadable, number_cell
+from betaline.engine.sql.conditions import any_of, first_of, look_up
+from betaline.engine.sql.literals import INFINITY, TINY, Sql, not_exportable, number
+from betaline.engine.sql.query import Query
+
+_TOLERANCE = 1e-9
+_SAFE_FACTOR = 1e-20  # times `TINY`, it is still a number
+
+
+@dataclass(frozen=True)
+class _Summand:
+    """`factor` × `value`, or the factor alone. The factor may depend on levels, and has one of the `sizes`."""
+
+    factor: Sql
+    sizes: Floats
+    value: Sql | None = None
+
+    def written(self) -> Sql:
+        if self.value is None:
+            return self.factor
+        least = self.sizes[self.sizes > 0].min(initial=1)
+        if least >= _SAFE_FACTOR:
+            return f"{self.factor} * {self.value}"
+        return f"{self.factor} * " + first_of([(f"abs({self.value}) < {number(TINY / least)}", "0")], self.value)
+
+
+def model_as_sql(model: Model, table: Sequence[str], keys: Sequence[str] = ()) -> Sql:
+    """The columns `keys` of the `table`, and `prediction`: the mean, or the event's probability.
+
+    That is NULL in a row that the service would refuse. `table` is a name, after that of its schema if there is one.
+    """
+    coefficients = score_coefficients(model)
+    if coefficients is None or model.predictor.glm is None:
+        raise not_exportable(
+            f"only a model with one linear predictor and a link can, and this {model.recipe.family_name} model "
+            "has several scores, no probabilities, or a score that is not linear in its terms"
+        )
+    _check_precision(model, coefficients)
+    query = Query(table, model.recipe.na_values)
+    outputs = {name: query.column(name) for name in keys}
+    eta = _linear_predictor(query, model, coefficients)
+    return query.select(outputs | {"prediction": query.double(model.predictor.glm.link.inverse_in_sql(query, eta))})
+
+
+def _check_precision(model: Model, coefficients: Floats) -> None:
+    """The service scores an ill-conditioned fit in twice the precision that a database has."""
+    estimate = model.estimate
+    if model.predictor.adds_in_order or estimate.center is None or estimate.deviations is None:
+        return
+    rounding = np.finfo(float).eps * np.abs(coefficients) @ np.hypot(estimate.center, estimate.deviations)
+    typical_score = coefficients @ estimate.center + (coefficients[0] if model.encoding.intercept else 0)
+    if rounding > _TOLERANCE * np.hypot(typical_score, estimate.target_deviation):
+        raise not_exportable(
+            "its terms cancel so nearly that a database's arithmetic would lose the prediction's digits. "
+            "Centre the columns, as in poly(center(x), 3)"
+        )
+
+
+def _linear_predictor(query: Query, model: Model, coefficients: Floats) -> Sql:
+    """Each summand is held below its share of `INFINITY`, so that their sum cannot overflow."""
+    encoding = model.encoding
+    refusals = list(_refusals(query, model))
+    summands = [each for term in encoding.terms for each in _summands(query, term, coefficients[term.columns])]
+    summands += [_Summand(number(1), np.ones(1), offset) for offset in _offsets(query, model)]
+    in_range = [
+        f"abs({each.value}) < {number(INFINITY / len(summands) / each.sizes.max(initial=1))}"
+        for each in summands
+        if each.value is not None
+    ]
+    intercept = f"CAST({number(coefficients[0] if encoding.intercept else 0)} AS DOUBLE PRECISION)"
+    total = joined("+", [intercept, *(each.written() for each in summands)], space="\n      ")
+    if in_range:
+        total = first_of([(joined("AND", in_range), f"\n      {total}")])
+    return query.double(first_of([(any_of(refusals), "NULL")] if refusals else [], total))
+
+
+def _refusals(query: Query, model: Model) -> Iterator[Sql]:
+    """The faults that do not make the sum NULL by themselves."""
+    encoding = model.encoding
+    for transform in encoding.transforms.values():
+        if transform.operands:
+            yield from transform.sql_gaps(query)
+            yield from transform.sql_flaws(query)
+    for column in encoding.inputs:
+        if column.type == "number" and column.name not in encoding.needed:
+            yield is_unreadable(query, column.name)
+
+
+def _offsets(query: Query, model: Model) -> Iterator[Sql]:
+    roles = model.recipe.roles
+    for offset in model.encoding.offsets:
+        yield query.double(offset.sql(query))
+    if roles.offset is not None:
+        yield number_cell(query, roles.offset)
+    if roles.exposure is not None:
+        yield logarithm(query, number_cell(query, roles.exposure))
+
+
+def _summands(query: Query, term: CodedTerm, coefficients: Floats) -> Iterator[_Summand]:
+    """One for each product of the term's numeric columns, whose coefficient is looked up by the term's levels."""
+    by_part = coefficients.reshape([len(part.names) for part in term.parts], order="F")
+    categories = [part for part in term.parts if part.is_category]
+    numeric_axes = [axis for axis, part in enumerate(term.parts) if not part.is_category]
+    by_column = np.moveaxis(by_part, numeric_axes, range(len(numeric_axes)))
+    columns = [_numeric_columns(query, term.parts[axis]) for axis in numeric_axes]
+    for chosen in product(*map(enumerate, columns)):
+        by_level = np.asarray(by_column[tuple(position for position, _ in chosen)])
+        value = reduce(partial(multiply, query), [column for _, column in chosen]) if chosen else None
+        yield _Summand(_coefficient(query, categories, by_level), np.abs(by_level).ravel(), value)
+
+
+def _numeric_columns(query: Query, part: CodedVariable) -> list[Sql]:
+    transform = part.transform
+    columns = transform.sql_columns(query) if isinstance(transform, BasisTransform) else [transform.sql(query)]
+    return [query.double(column) for column in columns]
+
+
+def _coefficient(query: Query, categories: Sequence[CodedVariable], by_level: Floats) -> Sql:
+    """0 at a level that has no column, and NULL at one that the model does not know."""
+    if not categories:
+        return number(float(by_level))
+    first, *others = categories
+    assert isinstance(first.transform, CategoryTransform)
+    coded = dict(zip(first.coded_levels, by_level, strict=True))
+    nothing = np.zeros(by_level.shape[1:])
+    results = {name: _coefficient(query, others, coded.get(at, nothing)) for name, at in first.transform.levels.items()}
+    return look_up(query.named(first.transform.sql_level(query)), results)
