@@ -72,3 +72,14 @@ def test_imported_coefficients_are_estimated_afresh(api, data):
     given = {"name": new_name(), "family": "ridge", "target": "amount", "coefficients": {"Intercept": 1, "log(w)": 2}}
     imported = api.ok("/v1/models/import", **given)
     assert_same_fit(api.ok(f"{path_of(imported)}/refit", data=data), api.fit("ridge", "amount ~ log(w)", data))
+
+
+def test_the_filter_carries_over_unless_another_is_given(api, data):
+    first = api.fit(
+        "poisson", "count ~ . + offset(log(years))", api.upload(data[["count", "a", "k", "years"]]), where="k < 3"
+    )
+    again = api.ok(f"{path_of(first)}/refit")
+    assert_same_fit(again, first)
+    assert again["source"]["where"] == "k < 3"
+    assert api.ok(f"{path_of(first)}/refit", where="k > 1")["rows"]["used"] == (data.k > 1).sum()
+    assert api.ok(f"{path_of(first)}/refit", where="TRUE")["rows"]["used"] == len(data)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
@@ -65,6 +66,7 @@ def test_effects_equal_those_of_statsmodels(family, target, theirs):
         ("poisson", "count ~ hinge(a, 5) + a:g + sqrt(years)", {"exposure": "years", "covariance": "hc1"}),
         ("logistic", "event ~ scale(a) * g + I(a / years)", {"link": "probit", "offset": "shift"}),
         ("logistic", 'event ~ a + years + ordinal(g, "low", "mid", "top")', {}),
+        ("gamma", "amount ~ ns(a, df=3) + g + bs(years, df=4)", {"link": "inverse"}),
         ("lasso", "amount ~ a * g + years", {"penalty": 0.01}),
         ("softmax", "kind ~ a * g + years", {}),
         ("lda", "event ~ a + g + years", {}),
@@ -139,3 +141,43 @@ def test_the_curve_of_a_lone_input_is_the_prediction_with_its_confidence_interva
     np.testing.assert_allclose(
         [curve.responses[0], curve.low, curve.high], [expected.probabilities[1], expected.lower, expected.upper]
     )
+
+
+def with_gaps():
+    shop = np.array([f"s{row % 3}" if row % 20 else f"rare{row}" for row in range(len(DATA))], dtype=object)
+    return DATA.assign(
+        a=DATA.a.mask(DATA.index % 9 == 0), g=DATA.g.astype(object).mask(DATA.index % 7 == 0, None), shop=shop
+    )
+
+
+@pytest.mark.parametrize(
+    ("terms", "name", "reference", "others"),
+    [
+        ("cut(a, c(-Inf, 4, 6, Inf)) * b", "a", 0, {"(4, 6]": 5, "(6, Inf]": 7}),
+        ("woe(cut(a, c(-Inf, 5, Inf)))", "a", 0, {"(5, Inf]": 7, "missing": np.nan}),
+        ("I(k >= 2) + offset(log(years))", "k", 1, {"2 to 3": 2}),
+        ("is_missing(a)", "a", 1, {"missing": np.nan}),
+        ("lump(shop, 10)", "shop", "s0", {"s1": "s1", "s2": "s2", "other": "new"}),
+        ('impute(g, "none") + b', "g", "low", {"mid": "mid", "top": "top", "none": None}),
+        ('I(g == "top"):b + woe(g)', "g", "low", {"mid": "mid", "top": "top"}),
+    ],
+)
+def test_bands_and_levels_are_measured_against_the_first(terms, name, reference, others):
+    data = with_gaps()
+    sample = sample_of(f"event ~ {terms}", "logistic", data)
+    used = data.iloc[sample.observations.positions]
+
+    def at(value):
+        column = np.full(len(used), value, dtype=object if name in ("g", "shop") else float)
+        return average(sample.model, used.assign(**{name: pd.Series(column, used.index, column.dtype)}))[0]
+
+    found = {each.level: each.estimates[0] for each in marginal_effects(sample) if each.input == name}
+    assert found == pytest.approx({level: at(value) - at(reference) for level, value in others.items()})
+
+
+def test_a_jump_at_a_common_value_leaves_the_slope_alone_and_missing_rows_do_not_dilute_it():
+    sample = sample_of("amount ~ k + I(k > 2) + impute(a)", "ols", with_gaps())
+    coefficients = dict(zip(sample.model.encoding.names, sample.model.coefficients[0], strict=True))
+    found = effects_of(sample)
+    assert found["a"].estimates[0] == pytest.approx(coefficients["impute(a)"])
+    assert found["k"].estimates[0] == pytest.approx(coefficients["k"])

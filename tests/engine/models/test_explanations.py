@@ -42,7 +42,7 @@ def test_reasons_are_the_inputs_that_move_the_score_up_most(family, target):
 
 
 def test_an_interaction_is_shared_equally_and_an_exposure_is_no_reason():
-    model = fit("count ~ a:w", ROWS, Method.of("poisson", exposure="years"))
+    model = fit("count ~ a:w + offset(log(years))", ROWS, Method.of("poisson"))
     reasons = predict(model, {"a": [9.0, 1.0], "w": [2.0, 1.0], "years": [3.0, 3.0]}, REASONS).reasons
     half = model.coefficients[0, 1] * (18 - (DATA.a * DATA.w).mean()) / 2
     np.testing.assert_allclose(reasons.amounts[:, 0], [half, half, np.nan, np.nan])
@@ -58,7 +58,15 @@ def test_points_follow_the_odds_against_the_event(event):
 
 
 @pytest.mark.parametrize(
-    ("target", "forward", "back"), [("log(amount)", np.log, np.exp), ("log1p(amount)", np.log1p, np.expm1)]
+    ("target", "forward", "back"),
+    [
+        ("log(amount)", np.log, np.exp),
+        ("log1p(amount)", np.log1p, np.expm1),
+        ("log10(amount)", np.log10, lambda v: 10**v),
+        ("log(amount, 0.5)", lambda y: -np.log2(y), lambda v: 0.5**v),
+        ("log(2 * amount + 1)", lambda y: np.log(2 * y + 1), lambda v: np.expm1(v) / 2),
+        ("log2(10 - amount / 4)", lambda y: np.log2(10 - y / 4), lambda v: 4 * (10 - 2**v)),
+    ],
 )
 def test_the_mean_is_the_average_over_the_training_residuals(target, forward, back):
     method = Method.of("ols", weights="w", offset="shift")
@@ -67,7 +75,9 @@ def test_the_mean_is_the_average_over_the_training_residuals(target, forward, ba
     residuals = forward(ROWS["amount"]) - plain.values
     mean = predict(model, ROWS, Wanted(interval="prediction", back_transform="mean"))
     np.testing.assert_allclose(mean.values, np.average(back(plain.values[:, None] + residuals), 1, DATA.w), rtol=1e-11)
-    np.testing.assert_allclose([mean.lower, mean.upper], back([plain.lower, plain.upper]), rtol=1e-11)
+    np.testing.assert_allclose(
+        [mean.lower, mean.upper], np.sort(back(np.array([plain.lower, plain.upper])), axis=0), rtol=1e-11
+    )
     np.testing.assert_allclose(predict(model, ROWS, Wanted(back_transform="median")).values, back(plain.values))
     assert "transformed_target" not in [notice.code for notice in mean.notices]
     streamed = fit(f"{target} ~ a + g", in_partitions(ROWS, 70), method)

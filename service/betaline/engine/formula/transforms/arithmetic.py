@@ -1,12 +1,13 @@
 """The operators that work inside a function's parentheses, and `I()`, which gives them a place to."""
 
 import operator
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
 from betaline.engine.data.frame import Frame
-from betaline.engine.formula.syntax import Number
+from betaline.engine.formula.syntax import Number, columns_of
 from betaline.engine.formula.transforms import NumberTransform
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, RowIndex
@@ -15,37 +16,65 @@ from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
 
 
-class Add(NumberTransform):
+class Operator(NumberTransform):
+    """It has an inverse where one of its two operands is a constant, as in y + 1."""
+
+    @abstractmethod
+    def solve(self, result: Floats, constant: float, *, constant_is_left: bool) -> Floats:
+        """The other operand."""
+
+    def invert(self, values: Floats) -> Floats | None:
+        varying = [operand for operand in self.operands if columns_of(operand.expression)]
+        if len(varying) != 1 or not isinstance(varying[0], NumberTransform):
+            return None
+        constant_is_left = varying[0] is self.operands[1]
+        constant = float(self.operands[0 if constant_is_left else 1].evaluate(Frame(1))[0])
+        return varying[0].invert(self.solve(values, constant, constant_is_left=constant_is_left))
+
+
+class Add(Operator):
     name = "+"
     example = "I(x + z)"
     apply = staticmethod(operator.add)
+
+    def solve(self, result: Floats, constant: float, *, constant_is_left: bool) -> Floats:
+        return result - constant
 
     def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
         return arithmetic.add(query, *operands)
 
 
-class Subtract(NumberTransform):
+class Subtract(Operator):
     name = "-"
     example = "I(x - z)"
     apply = staticmethod(operator.sub)
+
+    def solve(self, result: Floats, constant: float, *, constant_is_left: bool) -> Floats:
+        return constant - result if constant_is_left else result + constant
 
     def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
         return arithmetic.subtract(query, *operands)
 
 
-class Multiply(NumberTransform):
+class Multiply(Operator):
     name = "*"
     example = "I(x * z)"
     apply = staticmethod(operator.mul)
+
+    def solve(self, result: Floats, constant: float, *, constant_is_left: bool) -> Floats:
+        return result / constant
 
     def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
         return arithmetic.multiply(query, *operands)
 
 
-class Divide(NumberTransform):
+class Divide(Operator):
     name = "/"
     example = "I(z / x)"
     apply = staticmethod(operator.truediv)
+
+    def solve(self, result: Floats, constant: float, *, constant_is_left: bool) -> Floats:
+        return constant / result if constant_is_left else result * constant
 
     def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
         return arithmetic.divide(query, *operands)
