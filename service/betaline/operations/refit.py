@@ -13,6 +13,8 @@ from betaline.errors import InvalidInputError, invalid
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.models import FitRequest, RefitRequest
 
+_EVERY_ROW = ("TRUE", "")
+
 
 def refit_request(services: Services, ref: str, request: RefitRequest) -> FitRequest:
     """The model's own recipe, with whatever the request gives in place of its defaults."""
@@ -32,6 +34,8 @@ def refit_request(services: Services, ref: str, request: RefitRequest) -> FitReq
         "tags": stored.document.tags,
     }
     given = {name: value for name, value in request if value is not None}
+    if request.where is not None and request.where.strip() in _EVERY_ROW:
+        given["where"] = None
     given["data"] = _source_dataset(stored) if request.data is None else request.data
     given["na_values"] = list(dict.fromkeys([*recipe.na_values, *(request.na_values or ())])) or None
     return FitRequest(**{name: value for name, value in (own | given).items() if value is not None})

@@ -7,6 +7,7 @@ import numpy as np
 from betaline.engine.diagnostics.contrasts import Levels, levels_of, steps_of
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.scenarios import Scenarios, Total
+from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.numerics.significance import critical_value
@@ -52,7 +53,8 @@ def response_count(model: Model) -> int:
 def effect_inputs(model: Model) -> list[str]:
     """Those that a term uses. Free text has no effect that one figure could state."""
     encoding = model.encoding
-    return [name for name in encoding.specification.columns if encoding.input_named[name].type != "text"]
+    names = dict.fromkeys(use.name for use in column_uses(encoding.specification.variables))
+    return [name for name in names if encoding.input_named[name].type != "text"]
 
 
 @np.errstate(all="ignore")
