@@ -59,7 +59,7 @@ class ModelCharts:
             "residuals_order": residuals.order,
             "leverage": residuals.leverage,
         }
-        if model.classes is None:
+        if model.classes is None and not sample.is_off_center:
             makers |= {"histogram": residuals.histogram, "qq": residuals.qq}
         if column is not None:
             makers["residuals_predictor"] = lambda: residuals.predictor(column)

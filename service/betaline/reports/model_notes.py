@@ -11,6 +11,8 @@ from betaline.errors import quoted
 def of_coefficients(model: Model) -> str:
     predictor = model.predictor
     classes = model.classes
+    if model.recipe.fitted_quantile is not None:
+        return f"Estimates are effects on the target's {predicted(model)}."
     if classes is None:
         return "" if predictor.glm is None else _of_means(predictor.glm, model.recipe.roles.exposure)
     if not (predictor.has_probabilities and predictor.has_coefficients):
@@ -24,6 +26,14 @@ def of_coefficients(model: Model) -> str:
         scale = glm.link.scale(glm.distribution.quantity)
         return f"Estimates are effects on the {scale} of {others[0]} against {reference}{_of_ratios(glm)}."
     return f"The reference class is {reference}: estimates are effects on the log odds of each class against it."
+
+
+def predicted(model: Model) -> str:
+    """What a model of a number predicts of it."""
+    quantile = model.recipe.fitted_quantile
+    if quantile is None:
+        return "mean"
+    return "median" if quantile == 0.5 else f"{quantile:g} quantile"
 
 
 def _of_means(glm: Glm, exposure: str | None) -> str:

@@ -46,6 +46,10 @@ SOUND = {
     ),
     "probit": ("logistic", {"link": "probit"}, lambda r, eta, t: eta + r.normal(size=len(t)) > 0),
     "cloglog": ("logistic", {"link": "cloglog"}, lambda r, eta, t: eta - 1 + r.gumbel(size=len(t)) > 0),
+    "firth": ("logistic", {"firth": True}, lambda r, eta, t: eta + r.logistic(size=len(t)) > 0),
+    "median": ("lad", {}, lambda r, eta, t: eta + (6 + t.a) / 4 * r.exponential(size=len(t))),
+    "long_tailed_median": ("quantile", {}, lambda r, eta, t: eta + r.standard_t(2, len(t))),
+    "upper_quantile": ("quantile", {"quantile": 0.9}, lambda r, eta, t: eta + (6 + t.a) / 8 * r.normal(size=len(t))),
     "clustered_ols": ("ols", BY_FIRM, lambda r, eta, t: eta + of_firm(r, t) + r.normal(size=len(t))),
     "clustered_probit": (
         "logistic",

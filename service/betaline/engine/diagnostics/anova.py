@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import scipy
 
-from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.diagnostics.sample import OFF_CENTER, Sample
 from betaline.engine.numerics.arrays import Ints, ratio
 from betaline.engine.solvers.likelihood import null_deviance
 from betaline.engine.solvers.nested import NestedFits
@@ -102,6 +102,9 @@ def sums_of_squares(sample: Sample) -> dict[str, float]:
 
     y is net of any offset, and ȳ is 0 without an intercept.
     """
+    if sample.is_off_center:
+        sample.unavailable["anova, r_squared"] = OFF_CENTER
+        return dict.fromkeys(("sst", "ssr", "sse", "r_squared"), np.nan)
     y = sample.y if sample.source.offset is None else sample.y - sample.source.used(sample.source.offset)
     centered = y - y[0] - np.average(y - y[0], weights=sample.weights) if sample.source.intercept else y
     total = float(sample.weights @ centered**2)

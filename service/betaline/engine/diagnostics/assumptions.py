@@ -12,7 +12,8 @@ from betaline.engine.diagnostics import autocorrelation, auxiliary_regressions, 
 from betaline.engine.diagnostics.classification import calibration
 from betaline.engine.diagnostics.clustering import cluster_effect
 from betaline.engine.diagnostics.overdispersion import overdispersion
-from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.diagnostics.quantile_fits import sign_scores
+from betaline.engine.diagnostics.sample import OFF_CENTER, Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.diagnostics.weighting import class_weights
 from betaline.engine.numerics.arrays import Floats
@@ -39,6 +40,8 @@ def run_tests(sample: Sample) -> list[Test]:
         }
     basis = _testable_basis(sample)
     results |= {name: basis if isinstance(basis, str) else test(sample, basis) for name, test in of_residuals.items()}
+    if sample.is_off_center:
+        results |= dict.fromkeys(("breusch_pagan", "durbin_watson", "jarque_bera"), OFF_CENTER)
     if sample.model.classes is not None:
         results["hosmer_lemeshow"] = hosmer_lemeshow(sample)
     if not sample.estimates_dispersion and (sample.model.classes is None or sample.model.classes.shares):
@@ -69,6 +72,8 @@ def _durbin_watson(sample: Sample, basis: Basis) -> Test:
         columns = block.x.times(basis.whitener.T)
         return columns if block.weights is None else columns * np.sqrt(block.weights)
 
+    if sample.is_off_center:
+        return Test("durbin_watson")
     if sample.model.encoding.history or not sample.is_least_squares:
         reason = "It holds for least squares on its own rows, without lagged terms. See ljung_box."
         sample.unavailable["durbin_watson p_value"] = reason
@@ -78,7 +83,7 @@ def _durbin_watson(sample: Sample, basis: Basis) -> Test:
 
 
 def _ljung_box(sample: Sample, _basis: Basis) -> Test:
-    residuals = sample.pearson
+    residuals = sample.pearson if sample.quantile is None else sign_scores(sample, sample.quantile)
     if sample.has_case_weights and sample.model.classes is not None:
         # A residual's mean is 0 under the whole of its class's weight, and Pearson's carries only the root.
         residuals = residuals * np.sqrt(class_weights(sample.y, sample.weights))[sample.y.astype(np.intp)]

@@ -8,6 +8,7 @@ import numpy as np
 from betaline.engine.data.frame import Input
 from betaline.engine.data.source import Block, Source
 from betaline.engine.diagnostics.clustering import cluster_effect
+from betaline.engine.diagnostics.quantile_fits import sign_scores
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.formula.design import is_one_number
@@ -61,12 +62,18 @@ def _regress(source: Source, basis: Basis, added: AddedColumns, response: Floats
     )
 
 
+def _residuals_to_explain(sample: Sample) -> Floats:
+    return sample.working_residuals if sample.quantile is None else sign_scores(sample, sample.quantile)
+
+
 def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _AuxiliaryRegression:
     """Under case weights the scores' covariance is a sandwich, on the scale of the mean design effect."""
     source = sample.working
-    regression = _regress(source, basis, added, source.spread(sample.working_residuals))
+    residuals = _residuals_to_explain(sample)
+    regression = _regress(source, basis, added, source.spread(residuals))
     distribution = sample.glm.distribution
-    has_long_tails = bool(distribution.extra_parameters or distribution.shape) and not distribution.has_additive_errors
+    is_skewed = bool(distribution.extra_parameters or distribution.shape) and not distribution.has_additive_errors
+    has_long_tails = is_skewed or sample.is_off_center
     if not (sample.has_case_weights or source.groups or has_long_tails):
         return regression
     slopes = source.sweep(lambda block: block.x.project(block.weigh(added(block)))) @ basis.whitener @ basis.whitener.T
@@ -74,7 +81,7 @@ def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _Au
     if sample.has_case_weights:
         weights = sample.working_weights * sample.design_effects / sample.mean_design_effect
         regression = replace(regression, score_variances=np.nan_to_num(nets * weights @ nets.T))
-    scores = nets * (sample.working_weights * sample.working_residuals)
+    scores = nets * (sample.working_weights * residuals)
     inflations = np.array([cluster_effect(sample, of_column) for of_column in scores])
     if has_long_tails:  # one large row far out can make a score, and then it makes most of its variance too
         dispersion = regression.unexplained / sample.count if sample.estimates_dispersion else 1
@@ -187,6 +194,7 @@ def residual_trend(sample: Sample) -> float:
     """The share of the residuals' variance that the terms could still explain, beyond chance."""
     if sample.basis is None or (sample.is_training and sample.is_likelihood_fit):
         return 0.0
-    residuals = sample.working_residuals - np.average(sample.working_residuals, weights=sample.working_weights)
+    residuals = _residuals_to_explain(sample)
+    residuals = residuals - np.average(residuals, weights=sample.working_weights)
     regression = _regress(sample.working, sample.basis, _ones, sample.source.spread(residuals))
     return ratio(regression.explained_by_design, regression.sizes[-1]) - sample.basis.rank / sample.count

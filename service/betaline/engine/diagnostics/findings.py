@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betaline.caching import cached_property
+from betaline.engine.diagnostics import quantile_fits
 from betaline.engine.diagnostics.assumptions import hosmer_lemeshow, run_tests
 from betaline.engine.diagnostics.auxiliary_regressions import curvature_tests, residual_trend
 from betaline.engine.diagnostics.collinearity import HIGH_VIF, Collinearity, measure_collinearity
@@ -88,7 +89,7 @@ class Diagnosis:
 
     def _extent_of_bias(self) -> str:
         sample = self.sample
-        quantile = sample.model.recipe.fitted_quantile
+        quantile = sample.quantile
         if quantile is None:
             return f", by {abs(np.average(sample.y - sample.fitted, weights=sample.weights)):.3g} on average"
         below = np.average(sample.y < sample.fitted, weights=sample.weights)
@@ -107,12 +108,15 @@ class Diagnosis:
             return None
         if sample.was_exact and sample.is_likelihood_fit:
             return "The model fitted its training rows exactly, but does not fit these"
-        is_central = sample.model.recipe.fitted_quantile in (None, 0.5)
-        if is_central and sample.count >= 30 and np.ptp(sample.y) > 0:
+        if sample.count < 30 or np.ptp(sample.y) == 0:
+            return None
+        if sample.quantile is None:
+            loss = float(sample.deviances.sum())
             null = null_deviance(sample.source, sample.loss)
-            if sample.deviances.sum() > null * (1.2 + 15 / sample.count):
-                return "The model predicts these rows worse than a constant would"
-        return None
+        else:
+            loss, null = quantile_fits.losses(sample, sample.quantile)
+        is_worse = loss > null * (1.2 + 15 / sample.count)
+        return "The model predicts these rows worse than a constant would" if is_worse else None
 
     def _shape(self) -> Iterator[Notice]:
         remedies = self._remedies
@@ -143,7 +147,8 @@ class Diagnosis:
     def _errors(self) -> Iterator[Notice]:
         recipe = self.sample.model.recipe
         remedies = self._remedies
-        if test := self._failed("breusch_pagan", 0.003):
+        # A quantile's standard errors allow for any spread.
+        if self.sample.quantile is None and (test := self._failed("breusch_pagan", 0.003)):
             yield self._uneven_spread(test)
         test = self._failed("ljung_box", 0.05) or self._failed("durbin_watson", 0.05, LEVEL / 3)
         # In rows sorted by a term, a trend that the fit left looks like dependence.

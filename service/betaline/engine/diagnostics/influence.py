@@ -91,6 +91,9 @@ def _distances(sample: Sample, residuals: Residuals) -> Floats:
     """From the fit, in deviations of the noise, by the best residual that the model has."""
     if sample.has_case_weights and sample.has_one_mean:
         return _unweighted_distances(sample)
+    if sample.is_off_center:
+        spread = np.abs(sample.pearson - np.median(sample.pearson))
+        return np.asarray(spread / np.sqrt(np.mean(spread**2)))
     if sample.is_out_of_range and residuals.deviance is not None:
         return np.abs(residuals.deviance)
     if np.isfinite(residuals.standardized).any() or not sample.has_one_mean or sample.is_exact:

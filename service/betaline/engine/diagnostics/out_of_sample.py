@@ -7,7 +7,8 @@ import scipy
 
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.diagnostics.clustering import cluster_effect
-from betaline.engine.diagnostics.sample import WEIGHT_RANGE, Sample
+from betaline.engine.diagnostics.quantile_fits import coverage
+from betaline.engine.diagnostics.sample import OFF_CENTER, WEIGHT_RANGE, Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.numerics.arrays import Floats, ratio
 from betaline.engine.numerics.significance import two_sided_p
@@ -57,8 +58,8 @@ def bias(sample: Sample) -> Test | str:
         return _NO_ERROR if sample.is_exact else "One row cannot tell bias from noise."
     if sample.is_out_of_range:
         return sample.why_no_basis
-    if (quantile := sample.model.recipe.fitted_quantile) is not None:
-        return _quantile_bias(sample, quantile)
+    if sample.quantile is not None:
+        return coverage(sample, sample.quantile)
     weights = sample.weights
     residuals = sample.y - sample.fitted
     total = float(weights @ residuals)
@@ -72,27 +73,6 @@ def bias(sample: Sample) -> Test | str:
     p_value = float(two_sided_p(np.array(statistic), freedom if sample.estimates_dispersion else np.inf))
     effect = ratio(abs(total), np.sqrt(noise * weights.sum() / sample.mean_design_effect))
     return Test("bias", statistic, p_value, effect=effect * _relative_noise(sample))
-
-
-def _quantile_bias(sample: Sample, quantile: float) -> Test:
-    """Whether the share τ of targets lies below the predictions, by the binomial test. Ties may count on either side.
-
-    Unequal weights and the fit's own error make for fewer trials. The effect is the shift of a normal target, in its
-    deviations, that would move the share so far.
-    """
-    weights = sample.weights
-    residuals = sample.y - sample.fitted
-    is_tied = np.abs(residuals) <= 1e-9 * np.abs(residuals).mean()
-    below = np.average((residuals < 0) & ~is_tied, weights=weights)
-    share = float(np.clip(quantile, below, min(below + np.average(is_tied, weights=weights), 1)))
-    rows = sample.model.rows
-    trials = weights.sum() ** 2 / (weights @ weights) / (1 + (sample.count / rows.used if rows and rows.used else 0))
-    count = share * trials
-    at_most = scipy.special.betainc(trials - count, count + 1, 1 - quantile)
-    at_least = scipy.special.betainc(count, trials - count + 1, quantile)
-    statistic = float((quantile - share) * np.sqrt(trials / (quantile * (1 - quantile))))
-    effect = float(abs(scipy.special.ndtri(share) - scipy.special.ndtri(quantile)))
-    return Test("bias", statistic, min(2 * float(np.fmin(at_most, at_least)), 1), effect=effect)
 
 
 def _variance_of_total(sample: Sample, noise: float) -> float:
@@ -119,12 +99,15 @@ def _relative_noise(sample: Sample) -> float:
 def prediction_error(sample: Sample) -> Test | str:
     """Whether a row's deviance is larger than in training. The effect is the ratio of the two, less 1.
 
-    With additive errors this is Chow's (1960) predictive F. Otherwise it is a two-sample t of the mean deviance.
+    With additive errors this is Chow's (1960) predictive F. Otherwise it is a two-sample t of the mean deviance, as it
+    is for a median on enough rows, since its errors may have long tails.
     """
     model = sample.model
     trained = model.estimate.statistics.get("deviance", np.nan)
     if model.rows is None or np.isnan(trained):
         return "The model has no training deviance to compare with."
+    if sample.is_off_center:
+        return OFF_CENTER
     if not sample.deviances.max() < 1e150:
         return "Some rows' errors are too large to square."
     if sample.lacks_scale:
@@ -132,7 +115,7 @@ def prediction_error(sample: Sample) -> Test | str:
     if sample.was_exact:
         return "The training fit was essentially perfect, so it has no error to compare with."
     inflation = cluster_effect(sample, sample.deviances)
-    if sample.has_additive_errors:
+    if sample.has_additive_errors and (sample.quantile is None or sample.count < _FEWEST_DEVIANCES):
         freedom = training_freedom(sample)
         statistic = ratio(_net_squares(sample) / sample.count, ratio(trained, freedom))
         p_value = float(scipy.special.fdtrc(sample.count / inflation, freedom / inflation, statistic))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from betaline.engine.diagnostics import out_of_sample
-from betaline.engine.diagnostics.sample import WEIGHT_RANGE, Sample
+from betaline.engine.diagnostics.sample import OFF_CENTER, WEIGHT_RANGE, Sample
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.basis import Basis
 
@@ -58,9 +58,9 @@ def _of_training_rows(sample: Sample, basis: Basis, plain: Residuals) -> Residua
     residual_shares = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
     freedom = sample.count - basis.rank
     scale = sample.model.estimate.statistics.get("scale", sample.dispersion(freedom) ** 0.5)
-    if sample.lacks_scale or not scale > 0:
+    if sample.is_off_center or sample.lacks_scale or not scale > 0:
         reason = "The fit is essentially perfect, so there is no error to scale by."
-        sample.unavailable["standardized, studentized, cooks_distance"] = reason
+        sample.unavailable["standardized, studentized, cooks_distance"] = OFF_CENTER if sample.is_off_center else reason
         return replace(plain, leverage=leverage)
     deviance = sample.pearson if plain.deviance is None else plain.deviance
     standardized = deviance / np.sqrt(residual_shares) / scale
@@ -104,10 +104,10 @@ def _of_new_rows(sample: Sample, plain: Residuals) -> Residuals:
     if sample.is_likelihood_fit and not sample.model.recipe.covariance.is_robust:
         plain = replace(plain, leverage=of_fit / noise)
     else:
-        sample.unavailable["leverage"] = "New rows need the classical covariance, and this model stores a robust one."
-    if sample.was_exact:
+        sample.unavailable["leverage"] = "New rows need the classical covariance, and this model stores another."
+    if sample.is_off_center or sample.was_exact:
         reason = "The training fit was essentially perfect, so there is no error to scale by."
-        sample.unavailable["standardized"] = reason
+        sample.unavailable["standardized"] = OFF_CENTER if sample.is_off_center else reason
         return plain
     raw = sample.pearson if plain.deviance is None else plain.deviance
     return replace(plain, standardized=raw / np.sqrt(noise + of_fit))

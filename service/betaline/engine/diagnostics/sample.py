@@ -9,6 +9,7 @@ from betaline.engine.data.frame import Frame
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.diagnostics.weighting import design_effects
 from betaline.engine.fitting.estimate import Training
+from betaline.engine.fitting.glm_options import FIRTH
 from betaline.engine.fitting.linear import rounding_error
 from betaline.engine.fitting.options import PENALTY
 from betaline.engine.glm.distributions import Glm
@@ -21,6 +22,7 @@ from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.errors import invalid
 
 MAX_DESIGN_COLUMNS = 1500
+OFF_CENTER = "A quantile other than the median lies off the middle on purpose, so squared residuals do not judge it."
 # Working weights are held within this factor of 1, so that sums of their products stay within floating point.
 WEIGHT_RANGE = 1e100
 
@@ -95,7 +97,18 @@ class Sample:
     @property
     def is_likelihood_fit(self) -> bool:
         model = self.model
-        return model.recipe.family.likelihood and model.estimate.penalty == 0 and model.predictor.is_one_likelihood
+        is_penalized = model.estimate.penalty != 0 or model.recipe.options[FIRTH]
+        return model.recipe.family.likelihood and not is_penalized and model.predictor.is_one_likelihood
+
+    @property
+    def quantile(self) -> float | None:
+        """The τ of a model that predicts a quantile of its target, and not the mean."""
+        return self.model.recipe.fitted_quantile
+
+    @property
+    def is_off_center(self) -> bool:
+        """Whether most residuals are meant to lie on one side of 0, so that their squares measure no error."""
+        return self.quantile not in (None, 0.5)
 
     @property
     def is_least_squares(self) -> bool:
