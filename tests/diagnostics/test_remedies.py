@@ -27,7 +27,7 @@ def next_fits(fit, message):
     for clause, omitted in re.findall(r"efit with (\w+=[\w.-]*\w(?: and \w+=\w+)?)(?:, leaving out `(\w+)`)?", message):
         options = dict(fit.options) | dict(re.findall(r"(\w+)=(\S+)", clause))
         yield replace(fit, options=frozenset(item for item in options.items() if item[0] != omitted))
-    for old, new in re.findall(rf"eplace ({NAME}) with (poly\(.*?\))", message):
+    for old, new in re.findall(rf"eplace ({NAME}) with ((?:ns|poly)\(.*?\))", message):
         assert old in fit.terms
         yield replace(fit, terms=fit.terms - {old} | {new})
     for term in re.findall(rf"lag\(.*?, \d+\)|(?<=such as ){NAME}:{NAME}", message):

@@ -80,7 +80,9 @@ def _numeric_inputs(sample: Sample, count: int) -> list[Input]:
     model = sample.model
     inputs = [column for column in model.encoding.inputs if column.name not in model.recipe.roles.offsets]
     plain = all(column.type == "number" and column.levels is None for column in inputs)
-    return inputs if plain and len(inputs) == count and not model.encoding.history else []
+    if not plain or len(inputs) != count or model.encoding.history or model.encoding.offsets:
+        return []
+    return [] if any(np.isnan(sample.source.used(sample.frame.numbers[each.name])).all() for each in inputs) else inputs
 
 
 def _score_grid(model: Model, columns: Mapping[str, Floats]) -> Scores:
@@ -100,6 +102,9 @@ def fit_plot(sample: Sample) -> Chart | None:
     exposure = model.recipe.roles.exposure
     x = sample.source.used(sample.frame.numbers[name])
     y = sample.y / sample.source.used(sample.frame.numbers[exposure]) if exposure else sample.y
+    has_value = ~np.isnan(x)
+    x = x[has_value]
+    y = y[has_value]
     target = source_of(model.encoding.specification.target) + (f" per {exposure}" if exposure else "")
 
     def draw(axes: Axes) -> None:
@@ -131,7 +136,7 @@ def boundary_plot(sample: Sample) -> Chart | None:
     if classes is None or not inputs or model.recipe.roles.offsets or len(classes.labels) > len(PALETTE):
         return None
     x, y = (sample.source.used(sample.frame.numbers[column.name]) for column in inputs)
-    if np.ptp(x) == 0 or np.ptp(y) == 0:
+    if not (np.ptp(x) > 0 and np.ptp(y) > 0):  # a row with a missing value has no place either
         return None
 
     def draw(axes: Axes) -> None:

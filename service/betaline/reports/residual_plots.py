@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from betaline.engine.data.frame import Input
 from betaline.engine.diagnostics.findings import Diagnosis
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, ORANGE, Chart, label, thin
 
@@ -30,29 +30,35 @@ class ResidualPlots:
         self._binned = classes is not None and not classes.shares
 
     def _against(self, title: str, x: Floats, x_name: str, caption: str) -> Chart:
+        """Rows whose `x` is missing are left out."""
+        shown = ~np.isnan(x)
+        x = x[shown]
+        values = self._values[shown]
+
         def draw(axes: Axes) -> None:
             axes.axhline(0, color=GREY, linewidth=1)
             if self._binned:
                 groups = charts.bins_along(x, int(np.clip(len(x) ** 0.5, 2, 40)))
                 middles = np.bincount(groups, x) / np.bincount(groups)
-                means, margins = self._group_means(groups)
+                means, margins = self._group_means(groups, shown)
                 axes.fill_between(middles, -margins, margins, color=GREY, alpha=0.2, linewidth=0)
                 charts.scatter(axes, middles, means)
             else:
-                charts.scatter(axes, x, self._values)
-                charts.binned_means(axes, x, self._values)
+                charts.scatter(axes, x, values)
+                charts.binned_means(axes, x, values)
             charts.name_axes(axes, x_name, _BINNED if self._binned else self._name)
 
         if self._binned:
             return Chart(title, "Binned: about 19 in 20 means should lie in the band of two standard errors.", draw)
         return Chart(title, caption, draw)
 
-    def _group_means(self, groups: Ints) -> tuple[Floats, Floats]:
+    def _group_means(self, groups: Ints, rows: Bools | slice = slice(None)) -> tuple[Floats, Floats]:
         """Each group's observed less predicted rate, and two standard errors of it under the model."""
         sample = self._sample
-        totals = np.bincount(groups, sample.weights)
-        margins = 2 * np.sqrt(np.bincount(groups, sample.weights * sample.variances * sample.design_effects))
-        return np.bincount(groups, sample.weights * self._residuals.residual) / totals, margins / totals
+        weights = sample.weights[rows]
+        totals = np.bincount(groups, weights)
+        margins = 2 * np.sqrt(np.bincount(groups, weights * (sample.variances * sample.design_effects)[rows]))
+        return np.bincount(groups, weights * self._residuals.residual[rows]) / totals, margins / totals
 
     def fitted(self) -> Chart:
         exposure = self._sample.model.recipe.roles.exposure
@@ -68,17 +74,19 @@ class ResidualPlots:
             "Residuals in row order", self._sample.row_numbers.astype(float), "row", "Waves mean dependence."
         )
 
-    def predictor(self, column: Input) -> Chart:
+    def predictor(self, column: Input) -> Chart | None:
         sample = self._sample
         title = f"Residuals and {column.name}"
         if column.type == "number":
             is_term = column.name not in sample.model.recipe.roles.offsets
-            caption = "A bend asks for poly()." if is_term else "A trend speaks against it as an offset."
-            return self._against(title, sample.source.used(sample.frame.numbers[column.name]), column.name, caption)
+            caption = "A bend asks for ns() or poly()." if is_term else "A trend speaks against it as an offset."
+            x = sample.source.used(sample.frame.numbers[column.name])
+            return None if np.isnan(x).all() else self._against(title, x, column.name, caption)
         codes = sample.frame.categories[column.name].recode(column.positions)[sample.observations.positions]
+        names = [*column.positions, "(missing or new)"]
+        codes[codes < 0] = len(names) - 1
         counts = np.bincount(codes)
         common = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]).tolist()
-        names = list(column.positions)
         places = np.arange(len(common))
 
         def draw(axes: Axes) -> None:

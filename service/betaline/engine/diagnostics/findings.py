@@ -15,7 +15,7 @@ from betaline.engine.diagnostics.assumptions import hosmer_lemeshow, run_tests
 from betaline.engine.diagnostics.auxiliary_regressions import curvature_tests, residual_trend
 from betaline.engine.diagnostics.collinearity import HIGH_VIF, Collinearity, measure_collinearity
 from betaline.engine.diagnostics.influence import UnusualRows, unusual_rows
-from betaline.engine.diagnostics.remedies import MISSING_TERM, Remedies, either, square_of
+from betaline.engine.diagnostics.remedies import MISSING_TERM, Remedies, either
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import LEVEL, Test
@@ -127,7 +127,7 @@ class Diagnosis:
         ]
         worst = max(curved, key=lambda test: test.statistic, default=None)
         if worst and worst.p_value * len(curved) < LEVEL and worst.effect > 0.002:
-            advice = either(square_of(worst.name), "transform it")
+            advice = either(remedies.curve_of(worst.name), "transform it")
             yield Notice("nonlinearity", f"The effect of {quoted(worst.name)} is curved ({_p(worst)}). {advice}")
         elif test := self._failed("reset", 0.002):
             advice = either(remedies.power, remedies.interaction, remedies.logarithm)
@@ -243,10 +243,11 @@ class Diagnosis:
         found = self.collinearity
         if not (self.sample.is_training and model.recipe.family.likelihood) or model.estimate.penalty:
             return
-        names = model.encoding.names
+        names = [name for name, _ in model.encoding.summands]
         inputs = [set[str]()] * model.encoding.intercept
         for term in model.encoding.terms:
             inputs += [{column.name for part in term.parts for column in columns_of(part.variable)}] * term.width
+        inputs = [inputs[columns.start] for _, columns in model.encoding.summands]
         uses = Counter(name for column in inputs for name in column)
         pairs = [pair for pair in found.pairs if not inputs[pair.first] & inputs[pair.second]]
         paired = {column for pair in pairs for column in (pair.first, pair.second)}

@@ -4,6 +4,7 @@ No remedy undoes another. Nothing leads from a robust family back to least squar
 that cannot have one, from a penalty to none, or from a wider distribution back to the normal or the Poisson.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -14,7 +15,8 @@ from betaline.engine.diagnostics.auxiliary_regressions import curvable_inputs, e
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.fitting.glm_options import DISPERSION
 from betaline.engine.fitting.options import COVARIANCE, FOLDS, PENALTY, SELECT
-from betaline.engine.formula.syntax import Symbol, columns_of, source_of
+from betaline.engine.formula.design import is_one_number
+from betaline.engine.formula.syntax import Symbol, Variable, columns_of, source_of
 from betaline.engine.formula.variables import column_uses, is_plain
 from betaline.engine.options import Option, Value
 from betaline.errors import InvalidInputError
@@ -29,11 +31,6 @@ def either(*choices: str | None) -> str:
     """One sentence of the choices that apply."""
     sentence = ", or ".join(choice for choice in choices if choice) or MISSING_TERM
     return f"{sentence[:1].upper()}{sentence[1:]}."
-
-
-def square_of(name: str) -> str:
-    source = source_of(Symbol(name))
-    return f"replace {source} with poly({source}, 2)"
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ class Remedies:
     @property
     def logarithm(self) -> str | None:
         model = self.sample.model
-        if model.recipe.roles.offset or not is_plain(model.encoding.specification.target):
+        if model.recipe.roles.offset or model.encoding.offsets or not is_plain(model.encoding.specification.target):
             return None
         return f"model log({self._target})" if self.sample.has_additive_errors and self.sample.y.min() > 0 else None
 
@@ -140,8 +137,32 @@ class Remedies:
         for column in curvable_inputs(sample)[:_INPUTS_TRIED]:
             values = sample.frame.numbers[column.name]
             if extends_design(sample, np.square(values - sample.source.used(values).mean())):
-                return square_of(column.name)
-        return None
+                return self.curve_of(column.name)
+        return next(filter(None, map(self._spline_of, self._computed_terms[:_INPUTS_TRIED])), None)
+
+    def curve_of(self, name: str) -> str:
+        """For a plain input."""
+        source = source_of(Symbol(name))
+        spline = self._spline_of(Symbol(name))
+        return f"{spline} or poly({source}, 2)" if spline else f"replace {source} with poly({source}, 2)"
+
+    @property
+    def _computed_terms(self) -> list[Variable]:
+        """Those such as impute(x), of one column that is in no other term."""
+        encoding = self.sample.model.encoding
+        variables = encoding.specification.variables
+        uses = Counter(column.name for variable in variables for column in columns_of(variable))
+        numbers = [term.parts[0].variable for term in encoding.terms if is_one_number(term)]
+        return [each for each in numbers if not is_plain(each) and [uses[c.name] for c in columns_of(each)] == [1]]
+
+    def _spline_of(self, variable: Variable) -> str | None:
+        """If its quartiles differ, as they must to be knots."""
+        values = self.sample.model.encoding.transform(variable).evaluate(self.sample.frame)
+        quartiles = np.quantile(self.sample.source.used(values), np.linspace(0, 1, 5), method="lower")
+        if not (np.diff(quartiles) > 0).all():
+            return None
+        source = source_of(variable)
+        return f"replace {source} with ns({source}, df=4)"
 
     @property
     def interaction(self) -> str | None:

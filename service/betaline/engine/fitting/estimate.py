@@ -14,7 +14,7 @@ from betaline.engine.formula.encoding import Encoding
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import Options
 from betaline.engine.predictors import Predictor
-from betaline.engine.solvers.tuning import PenaltyCurve
+from betaline.engine.solvers.tuning import PenaltyCurve, Splits
 from betaline.errors import Notice
 
 
@@ -27,6 +27,7 @@ class Training:
     classes: int
     options: Options
     labels: tuple[Label, ...] = ()  # of the classes, by position, for messages
+    relearnt_splits: Splits | None = None  # where the design has learnt from the target, so each fold needs its own
 
     @property
     def in_memory(self) -> MemorySource:

@@ -25,7 +25,7 @@ def fit_penalized(training: Training, loss: Loss, predictor_of: PredictorOf) -> 
     curve = None
     penalty = options[PENALTY]
     if penalty == "cv":
-        curve = cross_validate(net, training.folds)
+        curve = cross_validate(net, training.folds, training.relearnt_splits)
         penalty = curve.best
     minimum = net.polish(penalty, net.solve(penalty))
     shifted = net.coordinates.coefficients(minimum.point)

@@ -99,6 +99,11 @@ class Encoding:
         return {node.call.text: node for node in nodes if node.stored_in}
 
     @cached_property
+    def taught_by_target(self) -> set[str]:
+        """The texts of the transforms that learn from the target, or from something that does."""
+        return {text for text, each in self.learners.items() if any(node.learns_from_target for node in each.nodes())}
+
+    @cached_property
     def needed(self) -> set[str]:
         """The columns that the terms have no answer without."""
         return {name for transform in self.transforms.values() for name in transform.needed}

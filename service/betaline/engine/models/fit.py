@@ -26,6 +26,7 @@ from betaline.engine.models.limits import Limits, fit_bytes
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.observations import observe, select_rows
 from betaline.engine.models.recipe import Method, Recipe, specify
+from betaline.engine.models.relearning import Relearning
 from betaline.engine.models.stepwise import select_terms
 from betaline.errors import Notice, invalid, listing
 
@@ -77,10 +78,16 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     limits.check_memory(fit_bytes(recipe, plan, class_count, max(partition.rows for partition in census.partitions)))
     source = _source(recipe, plan, classes, data, census)
     labels = tuple(classes.labels[position] for position in classes.order) if classes else ()
-    estimate = recipe.family.fit(Training(source, encoding, class_count, recipe.options, labels))
+    training = Training(source, encoding, class_count, recipe.options, labels)
+    if encoding.taught_by_target:
+        relearning = Relearning(
+            recipe, encoding, classes, data, lambda other: _source(recipe, ColumnPlan(other), classes, data, census)
+        )
+        training = replace(training, relearnt_splits=relearning.splits)
+    estimate = recipe.family.fit(training)
     if np.isinf(estimate.coefficients).any() or np.isnan(estimate.statistics.get("deviance", 0)):
         raise invalid("out_of_range", "The fit overflowed. Rescale the largest and smallest columns.")
-    notices += [*_level_notices(encoding, source.rows), *estimate.notices]
+    notices += [*_encoding_notices(encoding, source.rows), *estimate.notices]
     if not (estimate.converged or recipe.family.explains_stopping):
         advice = " A (larger) `penalty` helps." if "penalty" in recipe.family.accepts else ""
         message = f"The search stopped before it converged, so the estimates are rough.{advice}"
@@ -125,7 +132,7 @@ def _observed(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: 
     return observe(recipe, plan, classes, frame, select_rows(recipe, frame)).source
 
 
-def _level_notices(encoding: Encoding, rows: int) -> Iterator[Notice]:
+def _encoding_notices(encoding: Encoding, rows: int) -> Iterator[Notice]:
     for transform in encoding.learners.values():
         yield from transform.notices()
     levels = {column.name: len(column.levels) for column in encoding.inputs if column.levels is not None}

@@ -64,11 +64,9 @@ def fit_bytes(recipe: Recipe, plan: ColumnPlan, classes: int, rows_held: int) ->
     keeps_design = family.cells_per_row is not None or (bool(options[PENALTY]) and not has_hessian)
     copies = options[FOLDS] if options[PENALTY] == "cv" else 1
     sparse = sum(30 if isinstance(term.parts[0].transform, SparseTransform) else 2 for term in plan.sparse_terms)
-    per_row = (
-        sum(part.transform.values_held for part in plan.parts)
-        + (8 if family.streams else 24)
-        + copies * (sparse + dense * keeps_design)
-    )
+    held = sum(part.transform.values_held for part in plan.parts)
+    designs = 1 + copies if options[PENALTY] == "cv" and plan.encoding.taught_by_target else 1
+    per_row = designs * held + (8 if family.streams else 24) + copies * (sparse + dense * keeps_design)
     per_block_row = 4 * dense + 8 * outputs + (family.cells_per_row(options) if family.cells_per_row else 0)
     sums = (8 + 2 * copies) * coefficients**2 if has_hessian else 50 * coefficients
     return 8 * (rows_held * per_row + min(rows_held, block_rows(dense)) * per_block_row + sums)

@@ -1,6 +1,7 @@
 """Choose a penalty by cross-validation, along a warm-started path. Each fold standardises its own rows."""
 
 import operator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -16,6 +17,8 @@ from betaline.engine.solvers.penalized import ElasticNet, quadratic_sums
 
 _PATIENCE = 5
 
+Splits = Callable[[Folds], Iterable[tuple[Source, Source]]]  # each fold's rows to train on, and to test on
+
 
 @dataclass(frozen=True)
 class PenaltyCurve:
@@ -30,38 +33,58 @@ class PenaltyCurve:
         return float(self.penalties[np.argmin(np.nan_to_num(self.deviances, nan=np.inf))])
 
 
-def cross_validate(net: ElasticNet, folds: Folds) -> PenaltyCurve:
+@dataclass(frozen=True)
+class _Fold:
+    """The problem on the rows to train on, and the rows to test on with their sums."""
+
+    net: ElasticNet
+    test: Source
+    test_products: CrossProducts
+
+
+def cross_validate(net: ElasticNet, folds: Folds, splits: Splits | None = None) -> PenaltyCurve:
     """As `cv.glmnet`: the mean m of the K folds' deviances d, and its error √(mean (d − m)² / (K − 1)).
 
-    Both means weigh each fold by its rows' total weight.
+    Both means weigh each fold by its rows' total weight. `splits` gives the folds' rows, if they differ in design.
     """
-    rows_of = net.source.split(folds)
-    sources = [rows_of([group]) for group in range(folds.groups)]
-    products = [cross_products(source, with_gram=net.products.gram is not None) for source in sources]
-    fold_nets = [
-        replace(net, source=rows_of(train), products=reduce(operator.add, (products[group] for group in train)))
-        for train, _ in folds.splits
-    ]
-    tests = [test for _, test in folds.splits]
-    weights = np.array([products[test].weight for test in tests])
-    points = [fold_net.null_point for fold_net in fold_nets]
+    parts = _shared_folds(net, folds) if splits is None else [_own_fold(net, *sources) for sources in splits(folds)]
+    weights = np.array([fold.test_products.weight for fold in parts])
+    points = [fold.net.null_point for fold in parts]
     grid = net.grid()
     means: list[float] = []
     errors: list[float] = []
     for penalty in grid:
-        deviances = np.empty(len(tests))
-        for fold, (fold_net, test) in enumerate(zip(fold_nets, tests, strict=True)):
-            points[fold] = fold_net.solve(penalty, points[fold]).point
-            deviances[fold] = _held_out_deviance(fold_net, points[fold], sources[test], products[test])
+        deviances = np.empty(len(parts))
+        for at, fold in enumerate(parts):
+            points[at] = fold.net.solve(penalty, points[at]).point
+            deviances[at] = _held_out_deviance(fold.net, points[at], fold.test, fold.test_products)
         means.append(float(np.average(deviances, weights=weights)))
         variance = np.average((deviances - means[-1]) ** 2, weights=weights)
-        errors.append(float(np.sqrt(variance / (len(tests) - 1))))
+        errors.append(float(np.sqrt(variance / (len(parts) - 1))))
         # Small penalties are the slowest to fit, so leave the path once it is clearly rising.
         best = int(np.argmin(means))
         is_rising = len(means) > best + _PATIENCE and means[-1] > means[best] + errors[best]
         if is_rising and net.products.gram is None:
             break
     return PenaltyCurve(grid[: len(means)], np.array(means), np.array(errors))
+
+
+def _shared_folds(net: ElasticNet, folds: Folds) -> list[_Fold]:
+    """Under one design, the sums of the rows to train on are those of their groups, added up."""
+    rows_of = net.source.split(folds)
+    sources = [rows_of([group]) for group in range(folds.groups)]
+    products = [cross_products(source, with_gram=net.products.gram is not None) for source in sources]
+
+    def fold(train: list[int], test: int) -> _Fold:
+        sums = reduce(operator.add, (products[group] for group in train))
+        return _Fold(replace(net, source=rows_of(train), products=sums), sources[test], products[test])
+
+    return [fold(train, test) for train, test in folds.splits]
+
+
+def _own_fold(net: ElasticNet, train: Source, test: Source) -> _Fold:
+    sums = partial(cross_products, with_gram=net.products.gram is not None)
+    return _Fold(replace(net, source=train, products=sums(train)), test, sums(test))
 
 
 def _held_out_deviance(net: ElasticNet, point: Floats, source: Source, products: CrossProducts) -> float:

@@ -51,7 +51,7 @@ def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]
     sample = subject.sample
     found = diagnosis.collinearity
     unusual = diagnosis.unusual
-    names = sample.model.encoding.names
+    names = [name for name, _ in sample.model.encoding.summands]
     first = int(sample.model.encoding.intercept)
     squares = sums_of_squares(sample) if sample.has_additive_errors else {}
     pseudo = None
