@@ -35,6 +35,12 @@ def test_every_example_succeeds_from_the_top_down_and_matches_its_declared_type(
             assert "application/problem+json" in operation["responses"]["422"]["content"]
 
 
+def test_every_route_with_a_body_declares_its_refusal_of_an_unknown_encoding(api):
+    assert api.send("/v1/models", headers={"content-encoding": "br"}).status_code == 415
+    for operation in operations_in_page_order(api.get("/openapi.json")):
+        assert ("415" in operation["responses"]) == ("requestBody" in operation), operation["path"]
+
+
 def test_every_section_has_text_and_every_route_a_written_title(api):
     document = api.get("/openapi.json")
     assert all(len(section["description"]) > 80 for section in document["tags"])

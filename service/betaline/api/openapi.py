@@ -45,6 +45,7 @@ _ERRORS = {
     404: "No such model, version, alias, dataset or job.",
     409: "A conflict with what is stored.",
     413: "Past a size limit.",
+    415: "The body's Content-Encoding or charset cannot be read.",
     422: "Invalid input.",
     503: "Overload, or the store or cluster is unavailable. See `Retry-After`.",
 }
@@ -68,12 +69,12 @@ def declared(
     examples: dict[str, Any] | None = None,
     as_job: bool = False,
 ) -> dict[str, Any]:
-    """A route decorator's arguments. Any route may answer 422 or 503, and one with a body 400 or 413.
+    """A route decorator's arguments. Any route may answer 422 or 503, and one with a body 400, 413 or 415.
 
     `formats` are on offer beside JSON; `only` is the one format of a route that has no JSON.
     The fields that the `examples` use come first in the route's form, in their order.
     """
-    codes = sorted({*errors, 422, 503, *((400, 413) if body else ())})
+    codes = sorted({*errors, 422, 503, *((400, 413, 415) if body else ())})
     responses: dict[int, Any] = {code: {"description": _ERRORS[code]} for code in codes}
     extra: dict[str, Any] = {}
     if others := [name for name in formats if name != "json"]:
