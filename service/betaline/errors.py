@@ -18,6 +18,11 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class RowCountNotice(Notice):
+    """Its message counts the rows that it is about, so it holds only for the rows that were looked at together."""
+
+
+@dataclass(frozen=True)
 class Fault:
     """One place in a request that is at fault. `row` counts data rows from 1."""
 

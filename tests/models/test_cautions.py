@@ -127,6 +127,17 @@ def test_null_rows_quote_a_cell_of_each_kind(api, data):
     assert scored_dataset(api, model, in_parts, on_invalid="null")["warnings"] == [warning]
 
 
+def test_a_scored_dataset_warns_of_each_column_and_counts_its_row_groups(api, data):
+    model = api.fit("ols", "log(w) ~ lump(g, 2) + lump(h, 2)", data.assign(h=data.g[::-1].to_numpy()))
+    rows = pd.DataFrame({"g": ["boat", "low"] * 3, "h": ["low", "ship"] * 3})
+    direct = api.predict(model, rows[:2])["warnings"]
+    scored = scored_dataset(api, model, api.upload_in_parts(rows, 2))["warnings"]
+    others = " That is in one row group; 2 more have this warning."
+    expected = {each["message"] + others * (each["code"] != "transformed_target") for each in direct}
+    assert len(expected) == 3
+    assert {each["message"] for each in scored} == expected
+
+
 def test_a_misspelt_column_is_the_tables_to_rename(api):
     model = api.fit("ols", "y ~ area + area2", {"area": [1, 2, 4, 3], "area2": [1, 0, 0, 1], "y": [1, 2, 3, 5]})
     detail = api.refused(f"{path_of(model)}/predict", data=[{"aera": 1, "area2": 1}])["detail"]

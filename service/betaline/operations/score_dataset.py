@@ -1,5 +1,6 @@
 """Score a stored dataset into a new one. Each row group becomes a part, written by whoever scores it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from betaline.engine.data.dataset import in_partition
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.progress import stage
-from betaline.errors import Notice, invalid
+from betaline.errors import Notice, RowCountNotice, invalid
 from betaline.operations.answers import check_result_size
 from betaline.operations.datasets import describe_dataset, write_part
 from betaline.operations.frames import require_inputs
@@ -101,17 +102,17 @@ def _write_scores(
 
 
 def _first_of_each(by_group: Iterable[list[Notice]]) -> list[Notice]:
-    """Counts in a message are of one row group."""
-    messages: dict[str, list[str]] = {}
+    """For each code, the warnings of the first row group that has it. There may be one for each of several columns."""
+    first: dict[str, list[Notice]] = {}
+    group_counts: Counter[str] = Counter()
     for notices in by_group:
-        for notice in notices:
-            messages.setdefault(notice.code, []).append(notice.message)
-    return [
-        Notice(
-            code,
-            f"{first} That is in one row group; {len(rest)} more have this warning."
-            if rest and "row(s)" in first
-            else first,
-        )
-        for code, (first, *rest) in messages.items()
-    ]
+        for code in dict.fromkeys(notice.code for notice in notices):
+            first.setdefault(code, [notice for notice in notices if notice.code == code])
+            group_counts[code] += 1
+    return [_among_groups(notice, group_counts[code]) for code, notices in first.items() for notice in notices]
+
+
+def _among_groups(notice: Notice, groups: int) -> Notice:
+    if groups == 1 or not isinstance(notice, RowCountNotice):
+        return notice
+    return Notice(notice.code, f"{notice.message} That is in one row group; {groups - 1} more have this warning.")

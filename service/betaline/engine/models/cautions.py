@@ -7,7 +7,7 @@ from betaline.engine.formula.design import Design
 from betaline.engine.models.model import Model, row_spans
 from betaline.engine.models.scoring import Scores
 from betaline.engine.numerics.arrays import Bools, lagged
-from betaline.errors import Notice, quoted
+from betaline.errors import Notice, RowCountNotice, quoted
 
 # Escapes have unit length among columns of unit size, so a row that they truly move is moved far more than this.
 _LEAST_MOVEMENT = 1e-5
@@ -30,7 +30,7 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
             rows |= outside
             places.append(f"{quoted(column.name)} ({column.low:g} to {column.high:g})")
     message = f"{rows.sum()} row(s) lie outside the training range of {', '.join(dict.fromkeys(places[:10]))}."
-    return rows, [Notice("extrapolation", message)] if places else []
+    return rows, [RowCountNotice("extrapolation", message)] if places else []
 
 
 def not_estimable(scores: Scores) -> list[Notice]:
@@ -52,7 +52,7 @@ def not_estimable(scores: Scores) -> list[Notice]:
         f"{len(rows)} row(s), the first being row {first}, break a dependency that held between terms in the "
         "training data, so their predictions rest on which term was left out."
     )
-    return [Notice("not_estimable", message)]
+    return [RowCountNotice("not_estimable", message)]
 
 
 def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
@@ -68,7 +68,7 @@ def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
         "no finite estimate, so their scores are only where the search stopped. Refit with a small `penalty`, or "
         "merge rare levels."
     )
-    return [Notice("separation", message)]
+    return [RowCountNotice("separation", message)]
 
 
 def _moving_rows(model: Model, design: Design, span: slice) -> Bools:

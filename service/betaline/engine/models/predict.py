@@ -20,7 +20,7 @@ from betaline.engine.models.scoring import Scores, score
 from betaline.engine.models.screening import out_of_bounds, refuse
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable
-from betaline.errors import ConflictError, Notice, quoted
+from betaline.errors import ConflictError, Notice, RowCountNotice, quoted
 
 Extra = Literal["link", "odds", "contributions", "extrapolation", "mode", "reasons"]
 USUAL_THRESHOLD = 0.5
@@ -157,7 +157,7 @@ def _undo_logarithm(prediction: Prediction, scores: Scores, wanted: Wanted) -> N
     prediction.values = target.undo(scores.means, smearing)
     if overflows := int(np.isinf(prediction.values).sum()):
         message = f"{overflows} row(s) got null, as their predictions overflow once the logarithm is undone."
-        prediction.notices.append(Notice("out_of_range", message))
+        prediction.notices.append(RowCountNotice("out_of_range", message))
     if prediction.lower is not None and prediction.upper is not None:
         factor = smearing if wanted.interval == "confidence" else 1.0
         prediction.lower, prediction.upper = target.undo_interval((prediction.lower, prediction.upper), factor)

@@ -15,7 +15,7 @@ from betaline.engine.formula.syntax import Variable
 from betaline.engine.formula.transforms import Transform
 from betaline.engine.models.recipe import Roles
 from betaline.engine.numerics.arrays import Bools, Floats
-from betaline.errors import Notice, invalid_cells, quoted
+from betaline.errors import Notice, RowCountNotice, invalid_cells, quoted
 
 _MOST_WARNINGS = 20
 
@@ -32,12 +32,13 @@ def refuse(flaws: Sequence[Flaw], among: Bools | bool = True, advice: str = "") 
 
 def warnings_of(flaws: Sequence[Flaw], among: Bools, rows_before: int = 0) -> list[Notice]:
     """About rows that are scored despite a flaw."""
-    notices = []
+    notices: list[Notice] = []
     for flaw in flaws:
         if (rows := flaw.rows & among).any():
             first = int(rows.argmax())
             place = f"In {rows.sum()} row(s), the first being row {rows_before + first + 1}"
-            notices.append(Notice(flaw.code, f"{place}, column {quoted(flaw.column)}: {flaw.describe(first)}."))
+            message = f"{place}, column {quoted(flaw.column)}: {flaw.describe(first)}."
+            notices.append(RowCountNotice(flaw.code, message))
     return notices[:_MOST_WARNINGS]
 
 
