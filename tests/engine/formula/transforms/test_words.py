@@ -23,3 +23,8 @@ def test_a_bag_of_words():
     assert_allclose(
         predicted(model, {"text": new}).probabilities.T, reference.predict_proba(counter.transform(new)), rtol=1e-7
     )
+
+
+def test_a_model_shows_the_words_that_it_kept():
+    model = fitted("ols", "y ~ words(text, 2)", {"text": ["b a", "a c", "b", "a", "d"], "y": [1, 2, 4, 3, 0]})
+    assert model.encoding.learners["words(text, 2)"].described() == {"words": ["a", "b"]}

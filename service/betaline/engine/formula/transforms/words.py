@@ -45,6 +45,9 @@ class Words(SparseTransform):
         """In alphabetical order. Ties go to the earlier word, so row order has no say."""
         return sorted(sorted(summary, key=lambda word: (-summary[word], word))[: self.arguments["n"]])
 
+    def described(self) -> dict[str, list[str]]:
+        return {"words": self.learnt}
+
     @property
     def column_names(self) -> tuple[str, ...]:
         return tuple(f"{self.label}[{word}]" for word in self.learnt)
