@@ -10,6 +10,7 @@ from betaline.engine.data.frame import Input, Label, level_name, level_positions
 from betaline.engine.families import Family, family_named
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.glm_options import LINK
+from betaline.engine.fitting.options import MULTICLASS
 from betaline.engine.formula.encoding import INTERCEPT, Encoding
 from betaline.engine.formula.grammar import parse_variable
 from betaline.engine.formula.syntax import Call, Symbol, Variable, source_of
@@ -94,7 +95,7 @@ def _unknown_shape(predictor: Predictor) -> Iterator[Notice]:
 def _doubts(
     given: GivenCoefficients, link: str, rows: list[Mapping[str, float]], encoding: Encoding
 ) -> Iterator[Notice]:
-    if given.family == "logistic" and link == Softmax.name and all(rows):
+    if MULTICLASS.name in family_named(given.family).accepts and link == Softmax.name and all(rows):
         message = (
             "These sets of coefficients are taken as one softmax model. If each class was fitted against the rest, "
             "set multiclass=ovr; if not, use the family softmax."

@@ -50,6 +50,7 @@ def _estimated(theta: float) -> Glm:
 
 
 def fit(training: Training) -> Estimate:
+    """At a given θ this is an ordinary GLM. Otherwise the coefficients and θ are maximised in turn."""
     options = training.options
     if options[THETA] is not None:
         estimate = fit_glm(training, glm(options))

@@ -11,6 +11,7 @@ from betaline.engine.predictors.classifiers import Softmax, softmax_loss
 
 
 def fit(training: Training) -> Estimate:
+    """Without a penalty the first class is the reference, as in `nnet::multinom`. With one, each class has a score."""
     classes = training.classes
     outputs = classes - 1 if training.options[PENALTY] == 0 else classes
     return fit_likelihood(training, softmax_loss(classes, outputs), partial(Softmax, class_count=classes))

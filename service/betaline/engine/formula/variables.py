@@ -9,7 +9,7 @@ from betaline.engine.data.frame import ColumnType, Frame, Input, Label
 from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text, Variable, walk
 from betaline.engine.formula.transforms import Transform, transform_of
 from betaline.engine.formula.transforms.category import Category
-from betaline.engine.formula.transforms.leaves import CategoryColumn, Constant, NumberColumn
+from betaline.engine.formula.transforms.leaves import CategoryInput, Constant, NumberInput
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def bind(
         return Constant(expression, value=float(expression.value or 0) if is_number else math.nan)
     if isinstance(expression, Symbol):
         column = inputs.get(expression.name) or Input(expression.name, read_as or "number")
-        leaf = NumberColumn if (read_as or column.type) == "number" else CategoryColumn
+        leaf = NumberInput if (read_as or column.type) == "number" else CategoryInput
         return leaf(expression, column=column)
     transform = transform_of(expression)
     typed = zip(expression.operands, transform.reads_of(expression), strict=True)

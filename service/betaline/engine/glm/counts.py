@@ -16,7 +16,7 @@ _LEAST_EXCESS = 1e-10
 _LARGEST_MEAN = 1e12  # beyond it, the search for a quantile may not end
 
 
-def tallied(targets: Targets) -> tuple[Floats, Floats]:
+def frequencies(targets: Targets) -> tuple[Floats, Floats]:
     """Counts and their weights. Whole counts repeat, so each is then listed once."""
     counts = targets.y
     if counts.max() < len(counts) and (counts == np.floor(counts)).all():
@@ -42,7 +42,7 @@ def saturated_log_probability(count: Floats, excess: Floats | float) -> Floats:
 
 def saturated_log_likelihood(excess: float, targets: Targets) -> float:
     """Σ w log P(y) where each μ = y; NaN unless the counts are whole."""
-    counts, weights = tallied(targets)
+    counts, weights = frequencies(targets)
     return float(weights @ saturated_log_probability(counts, excess)) if (counts == np.floor(counts)).all() else np.nan
 
 
@@ -79,6 +79,7 @@ def interval(mean: Floats, excess: Floats, tail: float) -> tuple[Floats, Floats]
 
 
 def mode(mean: Floats, excess: Floats | float) -> Floats:
+    """The likeliest count: ⌊μ (1 − a)⌋ and at least 0, or ⌊(n + 1) p⌋ for a binomial of n trials with the chance p."""
     trials, chance = _binomial(mean, excess)
     of_binomial = np.minimum(np.floor((trials + 1) * chance), trials)
     return np.where(excess < -_LEAST_EXCESS, of_binomial, np.floor(mean * np.maximum(1 - excess, 0)))

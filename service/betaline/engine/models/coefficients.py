@@ -25,6 +25,10 @@ class CoefficientTable:
 
 @np.errstate(all="ignore")
 def coefficient_table(estimate: Estimate, confidence: float) -> CoefficientTable:
+    """Wald's statistic b / s and interval b ± t s, for each estimate b of standard error s, as R's `summary` gives.
+
+    The standardised coefficient is b times its column's deviation over the target's, and the ratio is exp(b).
+    """
     values = estimate.coefficients
     undefined = np.full_like(values, np.nan)
     errors = undefined if estimate.std_errors is None else estimate.std_errors

@@ -157,6 +157,7 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
 def observe(
     recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: Frame, selection: Selection
 ) -> Observations:
+    """The selected rows as a source of blocks: design, target, weights, offset and clusters. Refuses flawed rows."""
     encoding, used = plan.encoding, selection.used
     refused, doubtful = term_flaws(encoding, frame)
     refuse(refused, used)

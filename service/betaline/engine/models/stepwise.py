@@ -19,6 +19,7 @@ MAX_TERMS = 150
 def select_terms(
     full: Model, source: MemorySource, refit: Callable[[Specification], Model]
 ) -> tuple[Specification, list[Step]]:
+    """Take the move that lowers −2 log L + k × parameters most, until none does. k is 2 for AIC, and log n for BIC."""
     whole, kind = full.encoding.specification, full.recipe.options[SELECT]
     if len(whole.terms) > MAX_TERMS:
         raise invalid(

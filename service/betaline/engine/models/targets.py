@@ -53,6 +53,7 @@ def target_labels(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools)
 
 
 def classes_of(recipe: Recipe, labels: tuple[Label, ...] | None, limits: Limits) -> Classes | None:
+    """The target's classes and its event, from the `labels` that the rows hold. None for a numeric target."""
     if labels is None:
         if recipe.positive_class is not None:
             raise inapplicable("positive_class", "needs classes. Write C(y)")
@@ -90,6 +91,7 @@ def _share(label: Label) -> float:
 
 
 def encode_target(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools, classes: Classes | None) -> Floats:
+    """The target as a solver takes it, (rows,): a number, a share of trials, or its class's position."""
     target = recipe.specification.target
     name = columns_of(target)[0].name
     if classes is None:

@@ -38,6 +38,7 @@ def two_product(a: Floats, b: Floats) -> Pair:
 
 
 def add(a: Pair, b: Pair) -> Pair:
+    """a + b, where the rounding error of the high parts' sum joins the low parts (Dekker 1971)."""
     high, low = two_sum(a[0], b[0])
     return two_sum(high, low + a[1] + b[1])
 

@@ -61,6 +61,7 @@ class Softmax(Predictor):
 
 
 def softmax_loss(classes: int, outputs: int) -> Loss:
+    """−log softmax(η)[y]. With one output, that is the logistic loss."""
     return LOGISTIC if outputs == 1 else MultinomialLoss(classes, outputs)
 
 

@@ -59,6 +59,7 @@ class CrossProducts:
 
 
 def block_cross_products(target_shift: float, with_gram: bool, block: Block) -> CrossProducts:
+    """One block's share of the sums, of the target less its offset and `target_shift`."""
     y = block.net_y - target_shift
     weighted = block.weigh(np.stack([np.ones_like(y), y]))
     x, xy = block.x.project(weighted)
@@ -69,6 +70,7 @@ def block_cross_products(target_shift: float, with_gram: bool, block: Block) -> 
 
 
 def cross_products(source: Source, *, with_gram: bool, target_shift: float = 0.0) -> CrossProducts:
+    """Σw, Σwx, Σwxy and the rest, in one sweep. XᵀWX costs width² for each row, so it is formed only `with_gram`."""
     return checked(source.sweep(partial(block_cross_products, target_shift, with_gram)))
 
 

@@ -60,7 +60,7 @@ class _Column(Transform):
         return [f"{self.sql(query)} IS NULL"]
 
 
-class NumberColumn(_Column, NumberTransform):
+class NumberInput(_Column, NumberTransform):
     def invert(self, values: Floats) -> Floats:
         return values
 
@@ -87,7 +87,7 @@ class NumberColumn(_Column, NumberTransform):
         return number_cell(query, self.column.name)
 
 
-class CategoryColumn(_Column, CategoryTransform):
+class CategoryInput(_Column, CategoryTransform):
     @property
     def levels(self) -> Mapping[str, int]:
         return self.column.positions

@@ -91,7 +91,7 @@ def theta_derivatives(theta: float, targets: Targets, mean: Floats) -> Floats:
     logs = np.where(gaps > -0.5, np.log1p(np.maximum(gaps, -0.5)), np.log(sizes / (mean + theta)))
     of_means = np.array([targets.weigh(logs - gaps).sum(), targets.weigh(gaps**2 / sizes).sum()])
 
-    count, weights = counts.tallied(targets)
+    count, weights = counts.frequencies(targets)
     sizes = count + theta
     half = count / (2 * theta * sizes)
     first = half + stirling.remainder_slope(sizes) - stirling.remainder_slope(theta)
