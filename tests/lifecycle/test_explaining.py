@@ -102,3 +102,11 @@ def test_effects_by_class_add_up_to_nothing_and_votes_have_none(api, data):
 def test_the_effect_plot_names_its_column(api, data, family, target, column):
     response = api.client.get(f"{path_of(api.fit(family, f'{target} ~ a * g', data))}/plots/effect.svg?column={column}")
     assert f"Effect of {column}" in response.text
+
+
+def test_effects_take_a_filter_and_warn_of_weights_of_evidence(api, data):
+    path = f"{path_of(api.fit('logistic', 'event ~ a + woe(g)', data))}/effects"
+    expected = api.ok(path, data=data[data.a > 5])
+    assert codes(expected) == ["learnt_from_target"]
+    for found in (api.get(path, where="a > 5"), api.ok(path, data=api.upload(data), where="a > 5")):
+        assert found["effects"] == [pytest.approx(effect) for effect in expected["effects"]]

@@ -14,11 +14,13 @@ from betaline.schemas.common import (
     StrictFields,
     TableRequest,
     TableSource,
+    Where,
 )
 
 
 class EffectsOptions(StrictFields):
     confidence: Confidence | None = Field(None, description="The level of intervals. Default: the model's own.")
+    where: Where = None
 
 
 class _Posted(StrictFields):

@@ -181,3 +181,12 @@ def test_a_jump_at_a_common_value_leaves_the_slope_alone_and_missing_rows_do_not
     found = effects_of(sample)
     assert found["a"].estimates[0] == pytest.approx(coefficients["impute(a)"])
     assert found["k"].estimates[0] == pytest.approx(coefficients["k"])
+
+
+def test_a_row_that_could_not_be_scored_at_another_level_is_left_out_of_the_contrast():
+    has_car = (DATA.k > 1).astype(float)
+    data = DATA.assign(has_car=has_car, car_age=DATA.a.where(has_car > 0))
+    sample = sample_of("amount ~ ifelse(has_car, car_age, 0)", "ols", data)
+    slope = sample.model.coefficients[0, 1]
+    found = {term: effect.estimates[0] for term, effect in effects_of(sample).items()}
+    assert found == pytest.approx({"has_car[1]": slope * data.car_age.mean(), "car_age": slope})

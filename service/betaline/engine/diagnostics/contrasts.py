@@ -13,6 +13,7 @@ from betaline.engine.numerics.arrays import Ints
 
 MISSING = "missing"
 _MOST_STEPS = 1000
+_MOST_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Levels:
 
 def levels_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels | None:
     """The levels that the rows `used` have. None for a number, unless the model sees it only through its bands."""
+    used = _with_values_needed(encoding, name, frame, used)
     readers = _distinct(each for variable in _variables(encoding) for each in _readers(variable, name))
     if len(readers) == 1 and isinstance(readers[0], CategoryTransform):
         return _own_levels(readers[0], frame, used)
@@ -39,24 +41,28 @@ def levels_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels
 def steps_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels | None:
     """For a number that the model has no slope in, as in I(age > 40): its ranges over which no term changes.
 
-    Each is named by its least and greatest value. None if the steps also depend on other columns.
+    Each is named by its least and greatest value. Where the steps also depend on other columns, each value is a range
+    of its own; and if there are then many, the answer is None.
     """
     values = frame.numbers[name]
+    used = _with_values_needed(encoding, name, frame, used)
     rows = used[np.argsort(values[used], kind="stable")]  # missing values come last
+    parts = _distinct(each for variable in _variables(encoding) for each in _parts_of(variable, name))
     changes = np.diff(np.isnan(values[rows]))
-    for transform in _distinct(each for variable in _variables(encoding) for each in _parts_of(variable, name)):
-        if not transform.operands:
-            return None
-        evaluated = (
-            transform.positions(frame) if isinstance(transform, CategoryTransform) else transform.evaluate(frame)
-        )
-        changes |= np.diff(evaluated[rows]) != 0
-    if encoding.history or not 0 < changes.sum() < _MOST_STEPS:
+    for part in parts:
+        evaluated = part.positions(frame) if isinstance(part, CategoryTransform) else part.evaluate(frame)
+        changes |= np.diff(np.unique(evaluated[rows], return_inverse=True)[1]) != 0  # NaN equals NaN there
+    most = _MOST_STEPS if all(part.operands for part in parts) else _MOST_VALUES
+    if encoding.history or not 0 < changes.sum() < most:
         return None
     ranges = np.split(rows, np.flatnonzero(changes) + 1)
-    return Levels(
-        [_range_name(values[each[0]], values[each[-1]]) for each in ranges], [int(each[0]) for each in ranges]
-    )
+    names = [_range_name(values[each[0]], values[each[-1]]) for each in ranges]
+    return Levels(names, [int(each[0]) for each in ranges])
+
+
+def _with_values_needed(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Ints:
+    """Some rows may do without a value that others need, as in x > 1 & z > 1. Missing is then no level."""
+    return used[~frame.missing(name)[used]] if name in encoding.needed else used
 
 
 def _range_name(low: float, high: float) -> str:

@@ -1,7 +1,8 @@
 """A model's average response over some rows when one input is changed, with its gradient for the delta method."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -84,6 +85,7 @@ class _Rows:
     """The rows `at` of a frame, which also holds those that their lags read. `scores` lack any offset."""
 
     model: Model
+    positions: Ints  # in the sample's own frame
     frame: Frame
     at: Ints
     weights: Floats
@@ -132,11 +134,27 @@ class Scenarios:
 
     def at_values(self, values: Floats) -> list[Total]:
         """Σ w μ with the input at each of these numbers. Its gradient is Σ w μ′(η) x."""
-        return self._sweep(lambda rows: self._responses(rows, (self._with_number(rows, value) for value in values)))
+        return self._responses_under([partial(self._with_number, values=value) for value in values])
 
     def as_in_rows(self, donors: list[int]) -> list[Total]:
         """As `at_values`, with the value that the input has in each of these rows of the sample's frame."""
-        return self._sweep(lambda rows: self._responses(rows, (self._with_value_of(rows, donor) for donor in donors)))
+        return self._responses_under([partial(self._with_value_of, donor=donor) for donor in donors])
+
+    def _responses_under(self, changes: list[Callable[[_Rows], Frame]]) -> list[Total]:
+        """Over the rows that can be scored under every change. In ifelse(z > 0, x, 0), one that lacks x cannot."""
+
+        def measure(rows: _Rows) -> list[Total]:
+            totals = self._responses(rows, changes)
+            if all(np.isfinite(total.values).all() for total in totals):
+                return totals
+            is_defined = np.ones(len(rows.at), dtype=bool)
+            for change in changes:
+                is_defined &= np.isfinite(self._own_columns(rows, change(rows)).dense).all(axis=0)
+            if not is_defined.any():
+                return [Total(0, np.zeros_like(total.values), np.zeros_like(total.gradient)) for total in totals]
+            return self._responses(self._rows(rows.positions[is_defined]), changes)
+
+        return self._sweep(measure)
 
     def slope(self) -> Total | None:
         """Σ w ∂μ/∂input = Σ w μ′(η) dᵀb, over the rows that have a value, where d is the design row's derivative.
@@ -172,6 +190,7 @@ class Scenarios:
         weights = self._sample.source.weights
         return _Rows(
             model,
+            positions,
             design.frame.take(taken),
             np.searchsorted(taken, positions),
             np.ones(len(positions)) if weights is None else weights[positions],
@@ -196,14 +215,15 @@ class Scenarios:
     def _own_columns(self, rows: _Rows, frame: Frame) -> Matrix:
         return Design(self._plan, frame).matrix(rows.at)
 
-    def _responses(self, rows: _Rows, frames: Iterator[Frame]) -> list[Total]:
+    def _responses(self, rows: _Rows, changes: list[Callable[[_Rows], Frame]]) -> list[Total]:
         """Sparse columns stay sparse, unless the predictor is not linear in them."""
         predictor = rows.model.predictor
         coefficients = predictor.effective[:, self.columns]
         before = self._own_columns(rows, rows.frame)
         of_other_terms = rows.scores - before.times(coefficients)
         totals = []
-        for frame in frames:
+        for change in changes:
+            frame = change(rows)
             after = self._own_columns(rows, frame)
             if predictor.has_coefficients:
                 scores: Floats = of_other_terms + after.times(coefficients)
@@ -224,7 +244,7 @@ class Scenarios:
         derivatives = np.where(has_value, self._derivatives(rows, steps), 0)
         of_columns = derivatives[:-1]
         of_offset = derivatives[-1]
-        has_slope = bool(derivatives.any())
+        has_slope = bool((np.abs(derivatives) > 0).any())
         offset = rows.offset(rows.frame)
         if self._link is None:
             step = np.where(has_value, steps[rows.at], 1)

@@ -65,6 +65,12 @@ def _cautions(model: Model, effects: list[Effect]) -> list[Notice]:
             "depend on others."
         )
         notices.append(Notice("effect_undefined", message))
+    if learnt := [text for text, transform in model.encoding.learners.items() if transform.learns_from_target]:
+        message = (
+            f"The values of {listing(learnt)} were learnt from the target, and the errors take them as known. So the "
+            "errors of those inputs' levels are too small, and their p-values do not test whether levels differ."
+        )
+        notices.append(Notice("learnt_from_target", message))
     if model.prediction_scale is not None and model.classes is None:
         message = f"The effects are on {quoted(model.prediction_scale)}, not transformed back."
         notices.append(Notice("transformed_target", message))
