@@ -65,5 +65,62 @@ def policies(count: int = 600) -> None:
     )
 
 
-for make in (flats, loans, claims, markets, policies):
+def with_gaps(values: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
+    return np.where(is_missing, "", values.astype(str))
+
+
+def applications(count: int = 6000) -> None:
+    """Those of 2025 have no outcome yet, carry more debt, and include a purpose that no earlier year has."""
+    year = np.repeat([2022, 2023, 2024, 2025], count // 4)
+    is_new = year == 2025
+    age = random.integers(19, 76, count)
+    income = random.lognormal(3.7, 0.45, count).round().astype(int)
+    hides_income = random.random(count) < 0.08
+    debt = random.beta(np.where(is_new, 2.9, 2), 4.5).round(2)
+    home = random.choice(["owned", "rented", "family"], count, p=[0.45, 0.42, 0.13])
+    purposes = ["car", "home", "debt", "study", "boat", "wedding", "medical"]
+    purpose = random.choice(purposes, count, p=[0.39, 0.3, 0.2, 0.09, 0.005, 0.008, 0.007])
+    purpose = np.where(is_new & (random.random(count) < 0.04), "solar", purpose)
+    risk = -1.3 - np.log(income) + 4 * debt + 2.2 * np.exp((19 - age) / 12) + 1.1 * hides_income
+    risk += 0.8 * (home == "rented") + 1.0 * (purpose == "debt")
+    default = np.where(risk + random.logistic(size=count) > 0, "yes", "no")
+    columns = {
+        "id": np.arange(1, count + 1),
+        "year": year,
+        "age": age,
+        "income": with_gaps(income, hides_income),
+        "debt_ratio": debt,
+        "home": with_gaps(home, random.random(count) < 0.03),
+        "purpose": purpose,
+        "default": with_gaps(default, is_new),
+    }
+    write("applications.csv", columns)
+
+
+def motor(count: int = 7500) -> None:
+    """A year of one motor policy in each row, with its number of claims and their total cost."""
+    exposure = np.minimum(random.uniform(0.1, 2, count), 1).round(2)
+    driver_age = random.integers(18, 86, count)
+    car_age = random.integers(0, 21, count)
+    region = random.choice(["city", "coast", "hills"], count, p=[0.45, 0.35, 0.2])
+    bodies = ["hatch", "saloon", "suv", "van", "coupe", "camper", "pickup"]
+    body = random.choice(bodies, count, p=[0.4, 0.27, 0.22, 0.09, 0.008, 0.005, 0.007])
+    age_effect = 1.2 * np.exp((18 - driver_age) / 8) + 0.03 * np.maximum(driver_age - 68, 0)
+    counts = random.poisson(exposure * np.exp(-1.8 + age_effect + 0.4 * (region == "city") + 0.3 * (body == "van")))
+    mean_cost = 2200 * np.exp(-0.04 * car_age + 0.35 * (body == "suv"))
+    columns = {
+        "policy": np.arange(1, count + 1),
+        "year": np.repeat([2023, 2024, 2025], count // 3),
+        "exposure": exposure,
+        "driver_age": driver_age,
+        "car_age": with_gaps(car_age, random.random(count) < 0.06),
+        "region": with_gaps(region, random.random(count) < 0.03),
+        "body": body,
+        "claims": counts,
+        "cost": np.ceil(random.gamma(2 * counts, mean_cost / 2)).astype(int),
+    }
+    write("motor.csv", columns)
+
+
+for make in (flats, loans, claims, markets, policies, applications, motor):
     make()
