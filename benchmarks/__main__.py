@@ -16,6 +16,7 @@ SUITES = (
     "fitting",
     "serving",
     "scaling",
+    "monitoring",
     "soaking",
 )
 PACKAGES = ("betaline", "numpy", "scipy", "pyarrow", "scikit-learn", "glum", "statsmodels", "pandas", "polars")

@@ -91,3 +91,14 @@ def test_where_picks_the_rows_of_events_among_trials(api, data):
     assert found["differences"] == [pytest.approx(row) for row in expected["differences"]]
     alone = api.ok(f"{path_of(models[1])}/evaluation", data=data, where="w >= 1")
     assert found["models"][1]["metrics"] == pytest.approx(alone["metrics"])
+
+
+def test_quantiles_are_compared_by_their_check_loss_and_only_with_their_like(api, data):
+    models = [api.fit("quantile", f"amount ~ {x}", data, quantile=0.9) for x in ("a", "a + b")]
+    answer = comparison(api, *models, mixed_data(seed=1))
+    losses = [each["metrics"]["check_loss"] for each in answer["models"]]
+    (row,) = answer["differences"]
+    assert (row["name"], row["estimate"]) == ("check_loss", pytest.approx(losses[1] - losses[0]))
+    of_the_mean = api.fit("ols", "amount ~ a", data)
+    problem = api.refused("/v1/comparisons", models=refs(models[0], of_the_mean), data=data)
+    assert problem["code"] == "different_targets" and "0.9 quantile" in problem["detail"]

@@ -133,6 +133,7 @@ ROWS = {
         "key": ["area"],
     }
 }
+COMPARE = {"The first version against the latest": {"data": FLATS, "models": ["rent@1", "rent"]}}
 SCORE = {"A stored dataset": {"data": "flats", "output": "flats-scored", "id": "area"}}
 INFER = {
     "A tensor for each column": {

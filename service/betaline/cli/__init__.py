@@ -6,6 +6,7 @@ from betaline import __version__
 from betaline.cli.client import betas, fit, loadings, models, predict
 from betaline.cli.datasets import datasets
 from betaline.cli.lifecycle import export, import_model, promote, refit
+from betaline.cli.monitoring import compare, drift, evaluate
 from betaline.cli.serve import serve
 from betaline.cli.upkeep import backup, restore, verify
 
@@ -15,6 +16,9 @@ from betaline.cli.upkeep import backup, restore, verify
         serve,
         fit,
         predict,
+        evaluate,
+        compare,
+        drift,
         betas,
         loadings,
         models,

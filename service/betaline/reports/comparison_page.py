@@ -15,8 +15,12 @@ from betaline.reports.page import Section, render_page, warnings_section
 from betaline.tables.writing import ResultTable
 
 _PLOTTED_CLASSES = 10
-_ADVANTAGES = {"auc": "ranks better", "mean_deviance": "has the lower deviance"}
-_MEASURES = {"auc": "AUC", "mean_deviance": "mean deviance"}
+_ADVANTAGES = {
+    "auc": "ranks better",
+    "mean_deviance": "has the lower deviance",
+    "check_loss": "has the lower check loss",
+}
+_MEASURES = {"auc": "AUC", "mean_deviance": "mean deviance", "check_loss": "check loss"}
 
 
 @np.errstate(all="ignore")

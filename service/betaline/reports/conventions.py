@@ -84,6 +84,8 @@ def of_comparison(champion: Model) -> dict[str, str]:
         "differences": "The challenger less the champion, with two-sided tests that take the rows to be independent.",
         "mean_deviance": "The paired t of the rows' deviances. Lower is better.",
     }
+    if champion.recipe.fitted_quantile not in (None, 0.5):
+        stated["check_loss"] = stated.pop("mean_deviance").replace("deviances", "check losses")
     if champion.classes is not None:
         of = "" if champion.classes.positive is not None else " of the macro average"
         stated["auc"] = f"DeLong's test{of}. Rows are ranked by log odds, and a tie counts half. Higher is better."

@@ -54,7 +54,7 @@ class ComparedModel(Reply):
 
 
 class MetricDifference(Reply):
-    name: Literal["auc", "mean_deviance"]
+    name: Literal["auc", "mean_deviance", "check_loss"]
     estimate: float | None = Field(description="The challenger's less the champion's.")
     ci_low: float | None
     ci_high: float | None

@@ -14,13 +14,12 @@ from betaline.schemas.monitoring import ComparisonReply, ComparisonRequest, Drif
 router = APIRouter(tags=["Monitoring"])
 
 _FORMATS = (*TABLES, "html")
-_EXAMPLE = {"The first version against the latest": {"data": examples.FLATS, "models": ["rent@1", "rent"]}}
 
 
 @router.post(
     "/v1/comparisons",
     summary="Compare a challenger with a champion",
-    **declared(ComparisonReply, 404, 409, formats=_FORMATS, body=[ComparisonRequest], examples=_EXAMPLE),
+    **declared(ComparisonReply, 404, 409, formats=_FORMATS, body=[ComparisonRequest], examples=examples.COMPARE),
 )
 async def compare(request: Request) -> Response:
     """Two models' metrics on the rows that both can score, and tests of whether they differ by more than chance."""

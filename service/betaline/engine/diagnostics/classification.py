@@ -25,7 +25,7 @@ def calibration(probabilities: Floats, events: Floats | Bools, weights: Floats, 
     if (weights == weights[0]).all():
         edges = np.quantile(probabilities, np.arange(1, 10) / 10)
     else:
-        edges = np.quantile(probabilities, np.arange(1, 10) / 10, weights=weights, method="inverted_cdf")
+        edges = _weighted_quantiles(probabilities, weights, np.arange(1, 10) / 10)
     edges = np.unique(edges)
     means = class_weights(events, weights)
     sums = np.zeros((4, len(edges) + 1))
@@ -36,6 +36,15 @@ def calibration(probabilities: Floats, events: Floats | Bools, weights: Floats, 
             total += np.bincount(groups, weights[span] * values, len(total))
     n, predicted, observed, inflated = sums[:, sums[0] > 0]
     return Calibration(n, predicted / n, observed / n, n * (n / inflated))
+
+
+def _weighted_quantiles(values: Floats, weights: Floats, shares: Floats) -> Floats:
+    """The least values at which the weight reaches each share: numpy's `inverted_cdf`, in a third of its memory."""
+    order = np.argsort(values)
+    running = weights[order]
+    np.cumsum(running, out=running)
+    running /= running[-1]
+    return values[order[np.searchsorted(running, shares)]]
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,13 @@ from betaline.engine.diagnostics.evaluation import (
     Evaluation,
     Sums,
     added,
+    are_amounts,
     has_weights,
     of_numbers,
     ranked_classes,
     room_for,
 )
+from betaline.engine.diagnostics.lift import lift_of_rows
 from betaline.engine.diagnostics.metrics import ClassSums, ErrorSums, LabelledRows
 from betaline.engine.diagnostics.paired_tests import DeLong, Difference, WeightedValues, paired_t
 from betaline.engine.diagnostics.predictions import Predictions, predictions_at
@@ -34,6 +36,7 @@ from betaline.engine.models.recipe import Roles
 from betaline.engine.models.scoring import score
 from betaline.engine.models.targets import encode_target
 from betaline.engine.numerics.arrays import RANK_TOLERANCE, Floats
+from betaline.engine.solvers.interior_point import check_loss
 from betaline.errors import Notice, invalid, listing, quoted
 
 ROLES = ("champion", "challenger")
@@ -57,7 +60,7 @@ class ComparedRows:
     completeness: Completeness
     unscored: list[InvalidRows]
     sums: list[Sums]
-    deviance_gaps: WeightedValues
+    loss_gaps: WeightedValues
     columns: Columns
     notices: Sequence[Notice]
 
@@ -76,9 +79,15 @@ def check_comparable(champion: Model, challenger: Model) -> None:
             "errors cannot be compared. Fit both to the target on one scale."
         )
         raise invalid("different_scales", detail, field="models")
-    if _classes_of(champion) != _classes_of(challenger):
+    if _classes_of(champion) != _classes_of(challenger) or _side_quantile(champion) != _side_quantile(challenger):
         detail = f"Of {first}, the champion predicts {_outcome(champion)} and the challenger {_outcome(challenger)}."
         raise invalid("different_targets", f"{detail} They must have the same target.", field="models")
+
+
+def _side_quantile(model: Model) -> float | None:
+    """The quantile that it predicts, unless it aims at the middle: a median can be set against a mean."""
+    quantile = model.recipe.fitted_quantile
+    return None if quantile == 0.5 else quantile
 
 
 def _classes_of(model: Model) -> list[str] | None:
@@ -86,6 +95,8 @@ def _classes_of(model: Model) -> list[str] | None:
 
 
 def _outcome(model: Model) -> str:
+    if (quantile := _side_quantile(model)) is not None:
+        return f"the {quantile:g} quantile"
     return "a number" if model.classes is None else f"the classes {listing(model.classes.labels)}"
 
 
@@ -129,20 +140,22 @@ def _compare_numbers(
     champion = models[0]
     common = predictions[0]
     sums: list[Sums] = []
-    deviances = []
+    losses = []
+    quantile = _side_quantile(champion)
     is_weighted = has_weights(champion) or common.exposure is not None
     columns: Columns = {"weights": common.sizes if is_weighted else None, "actual": common.weights * common.y}
     for role, model, own in zip(ROLES, models, predictions, strict=True):
         means = model.predictor.means(own.scores)
-        deviances.append(_deviances(champion, model, own))
-        sums.append(ErrorSums.of(common.y, means, deviances[-1], common.weights, champion.recipe.fitted_quantile))
+        deviances = _deviances(champion, model, own)
+        losses.append(deviances if quantile is None else check_loss(common.y - means, quantile))
+        sums.append(ErrorSums.of(common.y, means, deviances, common.weights, champion.recipe.fitted_quantile))
         if common.exposure is None:
             columns[role] = means
         elif model.recipe.roles.exposure == champion.recipe.roles.exposure:
             columns[role] = own.rates
         else:
             columns[role] = means / common.exposure
-    return sums, WeightedValues.of(deviances[1] - deviances[0], common.weights), columns
+    return sums, WeightedValues.of(losses[1] - losses[0], common.weights), columns
 
 
 def _deviances(judge: Model, model: Model, predictions: Predictions) -> Floats:
@@ -186,7 +199,7 @@ def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], m
         accounts.append(part.completeness)
         unscored = [total + more for total, more in zip(unscored, part.unscored, strict=True)]
         sums = [added(total, more) for total, more in zip(sums, part.sums, strict=True)] if sums else part.sums
-        gaps += part.deviance_gaps
+        gaps += part.loss_gaps
         notices += part.notices
     completeness = sum(accounts[1:], accounts[0])
     left_out = _left_out(unscored)
@@ -200,7 +213,8 @@ def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], m
     else:
         evaluations, of_areas = _of_classes(models, classes, sums, columns)
         differences.append(of_areas)
-    differences.append(_of_deviances(evaluations, gaps, are_trials=classes is not None and classes.shares))
+    loss = "mean_deviance" if _side_quantile(champion) is None else "check_loss"
+    differences.append(_of_losses(loss, evaluations, gaps, are_trials=classes is not None and classes.shares))
     notices += [*completeness.notices(), *left_out, *_other_terms(champion, challenger)]
     notices += _in_sample(models, evaluations, completeness.used, gaps.moments.weight)
     return Comparison(evaluations, differences, completeness, notices)
@@ -209,11 +223,12 @@ def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], m
 def _of_numbers(champion: Model, sums: Sequence[Sums], columns: RowColumns) -> list[Evaluation]:
     weights = columns.take("weights")
     actual = columns.take("actual")
-    return [
-        of_numbers(champion, own, columns.take(role), weights, actual)
-        for role, own in zip(ROLES, sums, strict=True)
-        if isinstance(own, ErrorSums)
-    ]
+    evaluations = []
+    for role, own in zip(ROLES, sums, strict=True):
+        assert isinstance(own, ErrorSums)
+        by_tenths = lift_of_rows(columns.take(role), weights, actual, are_amounts=are_amounts(champion, own))
+        evaluations.append(of_numbers(champion, own, by_tenths))
+    return evaluations
 
 
 def _of_classes(
@@ -247,12 +262,12 @@ def _of_classes(
     return evaluations, Difference("auc", estimate, error)
 
 
-def _of_deviances(evaluations: Sequence[Evaluation], gaps: WeightedValues, *, are_trials: bool) -> Difference:
+def _of_losses(name: str, evaluations: Sequence[Evaluation], gaps: WeightedValues, *, are_trials: bool) -> Difference:
     """What is only rounding error is no difference, however steady it is."""
-    size = sum(evaluation.metrics["mean_deviance"] for evaluation in evaluations)
+    size = sum(evaluation.metrics[name] for evaluation in evaluations)
     if not np.isfinite(size):
-        return Difference("mean_deviance")
-    difference = paired_t("mean_deviance", gaps, are_trials=are_trials)
+        return Difference(name)
+    difference = paired_t(name, gaps, are_trials=are_trials)
     if np.hypot(difference.estimate, difference.std_error) <= RANK_TOLERANCE * size:
         return replace(difference, estimate=0.0, std_error=0.0)
     return difference

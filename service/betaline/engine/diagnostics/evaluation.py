@@ -124,7 +124,9 @@ class Evaluator:
         assert sums is not None
         if isinstance(sums, ErrorSums):
             take = self._columns.take
-            return of_numbers(self._model, sums, take("scores"), take("weights"), take("actual"))
+            has_shares = are_amounts(self._model, sums)
+            by_tenths = lift_of_rows(take("scores"), take("weights"), take("actual"), are_amounts=has_shares)
+            return of_numbers(self._model, sums, by_tenths)
         classes = self._model.classes
         assert classes is not None
         if not self._model.predictor.has_probabilities:
@@ -151,11 +153,13 @@ class Evaluator:
         return Evaluation(sums.metrics(event, curves), sums.counts, sums.per_class(curves), curves, groups, by_tenths)
 
 
-def of_numbers(model: Model, sums: ErrorSums, rates: Floats, weights: Floats, actual: Floats) -> Evaluation:
-    """Counts and amounts also get a Gini: targets that are never negative, and that stand on their own scale."""
-    are_amounts = not sums.has_negative_target and model.prediction_scale is None
-    by_tenths = lift_of_rows(rates, weights, actual, are_amounts=are_amounts)
-    return Evaluation(sums.metrics | ({"gini": by_tenths.gini} if are_amounts else {}), lift=by_tenths)
+def are_amounts(model: Model, sums: ErrorSums) -> bool:
+    """Whether the targets are counts or amounts: never negative, and on their own scale."""
+    return not sums.has_negative_target and model.prediction_scale is None
+
+
+def of_numbers(model: Model, sums: ErrorSums, by_tenths: Lift) -> Evaluation:
+    return Evaluation(sums.metrics | ({"gini": by_tenths.gini} if are_amounts(model, sums) else {}), lift=by_tenths)
 
 
 def _calibration(classes: Classes, log_odds: Floats, actual: Ints, weights: Floats) -> Calibration:

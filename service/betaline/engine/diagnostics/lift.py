@@ -48,7 +48,7 @@ class Lift:
 def lift_of_rows(rates: Floats, weights: Floats, actual: Floats, *, are_amounts: bool) -> Lift:
     """From each row's predicted rate, and its terms w e and w y: all (rows,)."""
     ranking = Ranking.of(rates)
-    rates = ranking.at_steps(rates)
+    rates = ranking.at_steps(rates)  # which frees the rows' own
     return lift(ranking, rates, ranking.running(weights), ranking.running(actual), are_amounts=are_amounts)
 
 
