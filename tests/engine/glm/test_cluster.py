@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.models.fit import fit
+from betaline.engine.models.limits import Limits
 from betaline.engine.models.predict import Wanted, predict
 from betaline.engine.models.recipe import Method
-from betaline.errors import InvalidInputError
+from betaline.errors import InvalidInputError, TooLargeError
 
 
 def panel(rows=600, firms=40, years=25, seed=0):
@@ -162,3 +163,13 @@ def test_columns_that_lie_as_one_matrix_give_the_same_errors(mean):
     built = fit("y ~ I(a + 0) + b", frame, clustered()).estimate
     assert_allclose(in_place.std_errors, built.std_errors, rtol=1e-9)
     assert in_place.statistics["clusters"] == 900
+
+
+def test_the_memory_limit_counts_the_sums_of_clusters():
+    random = np.random.default_rng(0)
+    rows = {f"x{column}": random.normal(size=40_000) for column in range(20)} | {"y": random.normal(size=40_000)}
+    limits = Limits(max_memory_bytes=25 * 2**20)
+    few = fit("y ~ .", rows | {"firm": np.arange(40_000) % 100}, clustered(), limits)
+    assert few.estimate.statistics["clusters"] == 100
+    with pytest.raises(TooLargeError, match="MAX_MEMORY_BYTES"):
+        fit("y ~ .", rows | {"firm": np.arange(40_000)}, clustered(), limits)

@@ -21,6 +21,7 @@ from betaline.engine.models.model import Classes
 from betaline.engine.models.observations import Completeness, select_rows
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.models.targets import classes_of, events_of, target_labels
+from betaline.engine.numerics.arrays import Ints
 from betaline.engine.numerics.threads import each
 from betaline.errors import Notice
 
@@ -30,13 +31,17 @@ _THREADS_FROM_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Census:
-    """`inputs` is empty where no row is used. `labels` are a plain target's, and `partitions` have rows in use."""
+    """`inputs` is empty where no row is used. `labels` are a plain target's, and `partitions` have rows in use.
+
+    `groups` holds the fingerprints of the labels in each column that the covariance groups rows by.
+    """
 
     completeness: Completeness
     weight: float
     inputs: tuple[Input, ...]
     labels: Labels
     notices: tuple[Notice, ...]
+    groups: tuple[Ints, ...]
     partitions: tuple[Partition, ...] = ()
 
 
@@ -55,7 +60,8 @@ def _census(recipe: Recipe, terms: Specification, frame: Frame) -> Census:
     uses = column_uses([*terms.right_side, *map(Symbol, recipe.roles.offsets)])
     inputs = learn_inputs(uses, TrainingRows(frame, selection.used)) if used else ()
     labels = target_labels(recipe, Encoding(terms, ()), frame, selection.used) if is_plain(terms.target) else None
-    return Census(selection.completeness, float(weight), inputs, labels, tuple(frame.notices))
+    groups = tuple(frame.categories[name].fingerprints for name in recipe.covariance.groups)
+    return Census(selection.completeness, float(weight), inputs, labels, tuple(frame.notices), groups)
 
 
 def _merge(limits: Limits, first: Census, second: Census) -> Census:
@@ -68,6 +74,7 @@ def _merge(limits: Limits, first: Census, second: Census) -> Census:
         inputs,
         _merge_labels(limits, first.labels, second.labels),
         tuple(dict.fromkeys(first.notices + second.notices))[:20],
+        tuple(map(np.union1d, first.groups, second.groups)),
         first.partitions + second.partitions,
     )
 

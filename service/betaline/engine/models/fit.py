@@ -75,7 +75,9 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     class_count = len(classes.labels) if classes else 0
     _check_design(encoding, limits)
     plan = ColumnPlan(encoding)
-    limits.check_memory(fit_bytes(recipe, plan, class_count, max(partition.rows for partition in census.partitions)))
+    rows_held = max(partition.rows for partition in census.partitions)
+    group_counts = [len(labels) for labels in census.groups]
+    limits.check_memory(fit_bytes(recipe, plan, class_count, census.completeness.used, rows_held, group_counts))
     source = _source(recipe, plan, classes, data, census)
     labels = tuple(classes.labels[position] for position in classes.order) if classes else ()
     training = Training(source, encoding, class_count, recipe.options, labels)

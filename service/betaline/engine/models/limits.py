@@ -1,5 +1,6 @@
 """What a fit may ask of the machine, checked before any of it is allocated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -52,8 +53,13 @@ class Limits:
             raise over_limit("fit_too_large", what, self.max_memory_bytes, "max_memory_bytes", advice)
 
 
-def fit_bytes(recipe: Recipe, plan: ColumnPlan, classes: int, rows_held: int) -> int:
-    """A generous estimate: vectors for each row, a few blocks, and either several Hessians or the whole design."""
+def fit_bytes(
+    recipe: Recipe, plan: ColumnPlan, classes: int, rows: int, rows_held: int, group_counts: Sequence[int]
+) -> int:
+    """A generous estimate: vectors for each row, a few blocks, and either several Hessians or the whole design.
+
+    `rows_held` of the `rows` are in memory at once. `group_counts` count the labels in each column of groups.
+    """
     options = recipe.options
     family = recipe.family
     dense = len(plan.dense_at)
@@ -69,4 +75,5 @@ def fit_bytes(recipe: Recipe, plan: ColumnPlan, classes: int, rows_held: int) ->
     per_row = designs * held + (8 if family.streams else 24) + copies * (sparse + dense * keeps_design)
     per_block_row = 4 * dense + 8 * outputs + (family.cells_per_row(options) if family.cells_per_row else 0)
     sums = (8 + 2 * copies) * coefficients**2 if has_hessian else 50 * coefficients
+    sums += recipe.covariance.cells_held(rows, coefficients, group_counts)
     return 8 * (rows_held * per_row + min(rows_held, block_rows(dense)) * per_block_row + sums)

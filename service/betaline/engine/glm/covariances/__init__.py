@@ -1,7 +1,7 @@
 """Estimators of the coefficients' covariance. Each is a class in a file here, found by its `name`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar
@@ -94,6 +94,10 @@ class Covariance(ABC):
     def lack(self) -> str | None:
         """What the options must give it and do not, if anything."""
         return None
+
+    def cells_held(self, rows: int, coefficients: int, group_counts: Sequence[int]) -> int:
+        """About how many numbers it holds beyond a block's, given the number of labels in each of its `groups`."""
+        return 0
 
     def settled(self, rows: int) -> Options:
         """The options, with any default that depends on the number of rows filled in."""

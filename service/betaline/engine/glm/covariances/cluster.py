@@ -1,5 +1,7 @@
 """Errors that allow any dependence within groups of rows: R's `sandwich::vcovCL`, with its defaults."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy
 
@@ -18,7 +20,7 @@ _ENOUGH_CLUSTERS = 20
 _ROUNDING = 1e-12
 
 
-class Cluster(Covariance):
+class Clustered(Covariance):
     """H⁻¹ M H⁻¹, where M = G / (G − 1) Σ sₖsₖᵀ over the G clusters, and sₖ is the sum of a cluster's gradients.
 
     With two columns, M is that of each less that of their pairs (Cameron, Gelbach and Miller 2011). Least squares
@@ -38,6 +40,14 @@ class Cluster(Covariance):
     def lack(self) -> str | None:
         is_valid = len(set(self.groups)) == len(self.groups) in (1, 2)
         return None if is_valid else "`cluster` to name one column, or two different ones"
+
+    def cells_held(self, rows: int, coefficients: int, group_counts: Sequence[int]) -> int:
+        """Each cluster's sum of gradients, several times over while sums merge. Two columns add each row's pair.
+
+        The sums of pairs that have several rows are left out, as their number is not known before the fit.
+        """
+        of_clusters = 5 * (coefficients + 1) * sum(min(count, rows) for count in group_counts)
+        return of_clusters + 4 * rows * (len(group_counts) == 2)
 
     def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
         meat, counts = self._meat(source, equations)
