@@ -75,6 +75,8 @@ CASES = {
     "twins": ("ols", lambda t: twin(t).assign(y=t.a + noise()[::-1] * np.exp(t.a / 4)), ["ols", "lasso"]),
     "lever": ("ols", lambda t: t.assign(a=t.a + 25 * (t.index == 41)), ["ols"]),
     "clumped": ("poisson", lambda t: twin(t).assign(y=t.y * 3), ["poisson", "poisson penalty=0.1"]),
+    "skewed": ("ols", lambda t: t.assign(y=np.exp(t.a + noise() / 2)), ["ols select=aic", "quantile quantile=0.9"]),
+    "separated": ("logistic", lambda t: twin(t).assign(y=t.a > 0), ["logistic", "logistic select=aic", "qda"]),
     "shrunk": ("logistic", twin, ["logistic", "logistic penalty=5"]),
     "wavy": ("logistic", lambda t: t.assign(y=np.sin(3 * t.a) + noise() / 3 > 0), ["logistic", "lda"]),
 }

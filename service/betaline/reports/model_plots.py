@@ -16,7 +16,7 @@ from betaline.engine.models.model import Model
 from betaline.engine.models.scoring import Scores, score
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.predictors import Predictor
-from betaline.reports import charts
+from betaline.reports import charts, model_notes
 from betaline.reports.canvas import BLUE, GREY, ORANGE, PALETTE, Chart, label
 
 _MOST_COEFFICIENTS = 30
@@ -121,12 +121,10 @@ def fit_plot(sample: Sample) -> Chart | None:
         charts.band(axes, grid, middle, low, high, ORANGE)
         charts.name_axes(axes, name, f"P({classes.labels[classes.positive or 0]})" if classes else target)
 
-    distribution = sample.glm.distribution
-    caption = f"The fitted {distribution.quantity if exposure else 'probability' if model.classes else 'mean'}"
+    predicted = sample.glm.distribution.quantity if exposure else model_notes.predicted(model)
+    caption = f"The fitted {'probability' if model.classes else predicted}"
     caption += "." if model.estimate.factor is None else ", with its confidence band."
-    return Chart(
-        "The fit", caption + (f" Each point is {distribution.noun} over its {exposure}." if exposure else ""), draw
-    )
+    return Chart("The fit", caption + (f" It and each point are per unit of {exposure}." if exposure else ""), draw)
 
 
 def boundary_plot(sample: Sample) -> Chart | None:

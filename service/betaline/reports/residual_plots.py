@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from betaline.engine.data.frame import Input
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.reports import charts
+from betaline.reports import charts, model_notes
 from betaline.reports.canvas import BLUE, GREY, ORANGE, Chart, label, thin
 
 _MOST_LEVELS = 20
@@ -45,12 +45,23 @@ class ResidualPlots:
                 charts.scatter(axes, middles, means)
             else:
                 charts.scatter(axes, x, values)
-                charts.binned_means(axes, x, values)
+                self._trend(axes, x, values)
             charts.name_axes(axes, x_name, _BINNED if self._binned else self._name)
 
         if self._binned:
             return Chart(title, "Binned: about 19 in 20 means should lie in the band of two standard errors.", draw)
         return Chart(title, caption, draw)
+
+    def _trend(self, axes: Axes, x: Floats, values: Floats) -> None:
+        """The line that a sound model keeps at 0: of the residuals' means, or of the quantile that it fits."""
+        quantile = self._sample.quantile
+        if quantile is None:
+            charts.binned_means(axes, x, values)
+            return
+        groups = charts.bins_along(x, int(np.clip(len(x) * min(quantile, 1 - quantile) // 10, 3, 15)))
+        members = [groups == group for group in np.unique(groups)]
+        heights = [np.quantile(values[rows], quantile) for rows in members]
+        axes.plot([x[rows].mean() for rows in members], heights, color=ORANGE, linewidth=1.5)
 
     def _group_means(self, groups: Ints, rows: Bools | slice = slice(None)) -> tuple[Floats, Floats]:
         """Each group's observed less predicted rate, and two standard errors of it under the model."""
@@ -65,9 +76,8 @@ class ResidualPlots:
         name = "fitted probability" if self._sample.model.classes else "fitted"
         if exposure:
             name = f"{self._sample.glm.distribution.mean_name}, at the row's {exposure}"
-        return self._against(
-            "Residuals and fitted values", self._sample.fitted, name, "The line of means should be flat."
-        )
+        caption = f"The line of {model_notes.predicted(self._sample.model)}s should be flat."
+        return self._against("Residuals and fitted values", self._sample.fitted, name, caption)
 
     def order(self) -> Chart:
         return self._against(
@@ -107,7 +117,9 @@ class ResidualPlots:
 
     @property
     def _scaled(self) -> Floats:
-        values = self._values if self._residuals.deviance is None else self._residuals.deviance
+        """The deviance residuals of a skewed distribution lie below 0 on average, which is no defect."""
+        deviance = self._residuals.deviance
+        values = self._values if deviance is None else deviance - deviance.mean()
         return values / (values.std() or 1)
 
     def histogram(self) -> Chart:
