@@ -22,7 +22,7 @@ _OF_TESTS = {
 def of_residuals(sample: Sample) -> dict[str, str]:
     if not sample.has_one_mean:
         return {"fitted": "The probability given to the class that was observed."}
-    if sample.is_shrunk:
+    if sample.is_shrunk or sample.is_off_center:
         return {}
     kind = "weighted" if sample.has_additive_errors else "deviance"
     if sample.is_training:
@@ -48,6 +48,13 @@ def of_diagnostics(sample: Sample, tests: list[str]) -> dict[str, str]:
             "In tests of assumptions and in findings, a weight says how much a row matters, and counts no trials. "
             "Residuals, drop-one tests and classical standard errors count it as repeated rows, as R does."
         )
+    if sample.quantile is not None:
+        stated["quantile"] = "reset, ljung_box and bias use only the side of the fit that each row lies on."
+    if sample.source.groups:
+        stated["cluster"] = (
+            "Tests of assumptions take the rows to be independent. Findings, drop-one tests, bias and prediction_error "
+            "allow for the clusters."
+        )
     stated["terms"] = "Each is dropped with all other columns unchanged, interactions too. `test` names the test."
     return stated | {name: _OF_TESTS[name] for name in tests} | of_residuals(sample)
 
@@ -56,6 +63,8 @@ def of_evaluation(model: Model, *, cross_validated: bool) -> dict[str, str]:
     stated = {}
     if model.classes is None:
         stated["r_squared"] = "Centred on the scored rows' mean, with or without an intercept, and not net of offsets."
+        if model.recipe.fitted_quantile is not None:
+            stated["check_loss"] = "What a quantile minimises. Judge it by this and share_below, not by squared errors."
     elif model.classes.positive is None:
         stated["metrics"] = "Rates and auc are macro averages: each class against the rest, all counting alike."
         stated["calibration"] = "Of the likeliest class."
