@@ -10,14 +10,17 @@ from betaline.engine.risk.regressions import WindowFits
 from betaline.errors import Notice, invalid
 
 
-def with_lags(returns: Floats, lags: int) -> Floats:
-    """Regressors for Dimson's (1979) beta, the sum of the slopes on xₜ, xₜ₋₁, …, xₜ₋ₗ.
+def with_lags(returns: Floats, lags: int, leads: int = 0) -> Floats:
+    """Regressors for Dimson's (1979) beta, the sum of the slopes on xₜ, on its `lags` and on its `leads`.
 
     Σbⱼxₜ₋ⱼ = (Σbⱼ)xₜ + Σbⱼ(xₜ₋ⱼ − xₜ), so beside each lag less xₜ, the coefficient of xₜ is that sum, with its own
-    standard error. `returns` is (factors, dates), and the result (factors × (1 + lags), dates), with NaN at first.
+    standard error. `returns` is (factors, dates), and the result (factors × (1 + lags + leads), dates), with NaN where
+    a lag or lead lies beyond the dates.
     """
-    padded = np.hstack([np.full((len(returns), lags), np.nan), returns])
-    return np.vstack([returns, *(padded[:, lags - lag : -lag] - returns for lag in range(1, lags + 1))])
+    dates = returns.shape[1]
+    padded = np.pad(returns, ((0, 0), (lags, leads)), constant_values=np.nan)
+    starts = [*reversed(range(lags)), *range(lags + 1, lags + leads + 1)]
+    return np.vstack([returns, *(padded[:, start : start + dates] - returns for start in starts)])
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,9 @@ def align(
     return_type: ReturnType | None,
     start: int | None = None,
     end: int | None = None,
+    leads: int = 0,
 ) -> Panel:
-    """Returns at the `wanted` frequency, or else the market's, from `start` to `end`.
+    """Returns at the `wanted` frequency, or else the market's, from `start` to `end`, and the market's `leads` after.
 
     With no `return_type`, prices become log returns, and given returns are not compounded over closed days.
     """
@@ -59,13 +60,14 @@ def align(
         names=[name for series in assets for name in series.names],
         days=market_returns.days[shared],
         assets=placed[0] if len(placed) == 1 else np.vstack(placed),
-        history=market_returns.during(slice(shared.stop)),
+        history=market_returns,
+        ahead=len(periods) - int(shared.stop),
         frequency=frequency,
         market=market,
         end=end,
         incomplete_periods=len(incomplete & {int(periods[shared][0]) - 1, int(periods[shared][-1]) + 1}),
         returns_compounded=sum(each.compounded for each in matches),
-    ).between(start, end)
+    ).between(start, end, leads)
     was_resampled = is_mixed or market.frequency != frequency
     notices = (
         *calendar_gaps(market),

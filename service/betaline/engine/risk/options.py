@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from betaline.engine.risk.calendars import Frequency, Period
 from betaline.engine.risk.series import ReturnType
+from betaline.engine.risk.sides import Side
 from betaline.errors import invalid
 
 CovarianceName = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
@@ -15,9 +16,12 @@ class RiskOptions:
     """With the defaults of betas. An option that is None is settled from the data, as docs/risk.md describes."""
 
     of_factors: ClassVar[bool] = False
+    usual_return_type: ClassVar[ReturnType | None] = None
+    last_window_only: ClassVar[bool] = False
 
     start: str | int | None = None
     end: str | int | None = None
+    as_of: str | int | None = None
     return_type: ReturnType | None = None
     frequency: Frequency | None = None
     periods_per_year: float | None = None
@@ -30,7 +34,10 @@ class RiskOptions:
     min_observations: int | None = None
     intercept: bool = False
     dimson_lags: int = 0
-    estimator: Literal["ols", "huber", "tls"] = "ols"
+    dimson_leads: int = 0
+    half_life: float | None = None
+    side: Side | None = None
+    estimator: Literal["ols", "huber", "tls", "winsorized"] = "ols"
     covariance: CovarianceName = "classical"
     hac_lags: int | None = None
     confidence: float = 0.95
@@ -46,10 +53,25 @@ class RiskOptions:
             ("hac_lags", self.hac_lags is not None and self.covariance != "hac", "covariance=hac"),
             ("prior_mean", self.prior_mean is not None and self.adjust is None, "`adjust`"),
             ("prior_variance", self.prior_variance is not None and self.adjust != "vasicek", "adjust=vasicek"),
-            ("dimson_lags", self.dimson_lags and self.estimator == "tls", "the estimator ols or huber"),
+            ("dimson_lags", self.dimson_lags and self.estimator == "tls", "an estimator other than tls"),
+            ("dimson_leads", self.dimson_leads and self.estimator == "tls", "an estimator other than tls"),
+            ("half_life", self.half_life and not self.is_least_squares, "the estimator ols or winsorized"),
         ):
             if is_idle:
                 raise invalid("option_not_applicable", f"`{name}` needs {needed}.", field=name)
+        for name in ("end", "step"):
+            if self.as_of is not None and getattr(self, name) is not None:
+                detail = f"`as_of` gives one window and says where it ends, so `{name}` has no meaning beside it."
+                raise invalid("option_not_applicable", detail, field=name)
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.estimator in ("ols", "winsorized")
+
+    @property
+    def has_one_window(self) -> bool:
+        """Whether only the window that ends at the last return is wanted."""
+        return self.last_window_only or self.as_of is not None
 
 
 @dataclass(frozen=True)
@@ -57,7 +79,24 @@ class LoadingOptions(RiskOptions):
     """With the defaults of loadings, whose factors are excess returns already."""
 
     of_factors: ClassVar[bool] = True
+    usual_return_type: ClassVar[ReturnType | None] = "simple"
 
     market_excess: bool | None = True
     window: int | Period | Literal["all"] = "all"
     intercept: bool = True
+
+
+@dataclass(frozen=True)
+class FactorModelOptions(LoadingOptions):
+    """For a portfolio's risk and for tests of factors, which rest on the loadings of one window."""
+
+    last_window_only: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class MarketModelOptions(FactorModelOptions):
+    """The same, where the one factor is a market, from which the risk-free rate may have yet to be taken."""
+
+    of_factors: ClassVar[bool] = False
+
+    market_excess: bool | None = None

@@ -13,7 +13,10 @@ from betaline.errors import Notice, invalid
 
 @dataclass(frozen=True)
 class Panel:
-    """`assets` is (assets, dates). `history` is the factors' returns, from their first date up to the panel's last."""
+    """`assets` is (assets, dates). `history` is the factors' returns, from their first date to the panel's last.
+
+    For Dimson's leads, it goes on for `ahead` more dates.
+    """
 
     names: list[str]
     days: Ints
@@ -25,6 +28,7 @@ class Panel:
     incomplete_periods: int = 0
     returns_compounded: int = 0
     notices: tuple[Notice, ...] = ()
+    ahead: int = 0
 
     @property
     def dated(self) -> bool:
@@ -39,9 +43,15 @@ class Panel:
         return list(self.market.names)
 
     @property
+    def in_history(self) -> slice:
+        """Where the panel's dates are among those of its history."""
+        stop = len(self.history.days) - self.ahead
+        return slice(stop - len(self.days), stop)
+
+    @property
     def factors(self) -> Floats:
         """The factors' returns on the panel's dates: (factors, dates)."""
-        return self.history.values[:, -len(self.days) :]
+        return self.history.values[:, self.in_history]
 
     @property
     def periods_per_year(self) -> int | None:
@@ -53,12 +63,16 @@ class Panel:
         """As a response writes it: YYYY-MM-DD, or a row's number."""
         return iso(self.days[position]) if self.dated else int(self.days[position])
 
-    def between(self, first: int | None, last: int | None) -> "Panel":
-        """The returns dated from `first` to `last`, inclusive. The history keeps its start, for lags."""
+    def between(self, first: int | None, last: int | None, leads: int = 0) -> "Panel":
+        """The returns dated from `first` to `last`, inclusive. The history keeps its start, and `leads` more dates."""
         start = 0 if first is None else int(np.searchsorted(self.days, first))
         stop = len(self.days) if last is None else int(np.searchsorted(self.days, last, side="right"))
         if start >= stop:
             detail = f"No return lies from `start` to `end`; they run from {self.date(0)} to {self.date(-1)}."
             raise invalid("no_overlap", detail, field="start")
-        history = self.history.during(slice(len(self.history.days) - len(self.days) + stop))
-        return replace(self, days=self.days[start:stop], assets=self.assets[:, start:stop], history=history)
+        reached = self.in_history.start + stop
+        history = self.history.during(slice(reached + leads))
+        ahead = len(history.days) - reached
+        return replace(
+            self, days=self.days[start:stop], assets=self.assets[:, start:stop], history=history, ahead=ahead
+        )

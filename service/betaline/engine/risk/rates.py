@@ -46,7 +46,7 @@ def period_rates(
         rates: Floats = np.full(len(panel.history.days), options.risk_free_rate)
     else:
         rates = _on_dates(rate.series, panel, options.return_type or "log", market_rows, annual=rate.is_annual)
-    if len(lacking := panel.days[np.isnan(rates[-len(panel.days) :])]):
+    if len(lacking := panel.days[np.isnan(rates[panel.in_history])]):
         message = f"{len(lacking)} date(s), from {day_name(lacking[0], dated=panel.dated)}, have no recent risk-free "
         notices.append(Notice("risk_free_missing", message + "rate, so their returns are missing."))
     if rate and not rate.is_annual:

@@ -8,10 +8,12 @@ import scipy
 
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.threads import each
+from betaline.engine.risk.decay import decayed_inference, decayed_sums
 from betaline.engine.risk.windows import Windows
 
 _CHUNK_CELLS = 100_000
 _LARGEST_RETURN = 1e100
+_LEAST_WEIGHT = 1e-100  # below it, the squares of weights lose their digits
 
 
 class Status(IntEnum):
@@ -27,15 +29,22 @@ class Regressions:
 
     assets: Floats  # (assets, dates)
     rate: Floats  # (dates,)
-    regressors: Floats  # (regressors, dates): the factors' excess returns, then their lags
+    regressors: Floats  # (regressors, dates): the factors' excess returns, then their lags and leads
     factors: Floats  # (factors, dates), with no rate subtracted: only to tell whether one is flat
     windows: Windows
     intercept: bool
     min_observations: Ints  # (windows,)
+    half_life: float | None = None
 
     @property
     def coefficient_count(self) -> int:
         return len(self.regressors) + self.intercept
+
+    def total(self, values: Floats) -> Floats:
+        """Σwₜvₜ over each window, where w is 1 unless there is a half-life: from (…, dates) to (…, windows)."""
+        if self.half_life is None:
+            return self.windows.sum(values)
+        return decayed_sums(self.windows, self.half_life, values)
 
 
 @dataclass(frozen=True)
@@ -48,9 +57,23 @@ class WindowFits:
     errors: Floats
     r_squared: Floats
     volatility: Floats
+    effective_counts: Floats | None = None  # under a half-life: (Σw)² ÷ Σw², which takes the place of n in Student's t
+
+    def statistics(self, coefficient: int) -> Floats:
+        """A coefficient over its standard error."""
+        return np.asarray(self.estimates[coefficient] / self.errors[coefficient])
+
+    def p_values(self, coefficient: int) -> Floats:
+        """Two-sided, of the hypothesis that a coefficient is 0, by Student's t with n − k degrees of freedom."""
+        counts = self.counts if self.effective_counts is None else self.effective_counts
+        return np.asarray(2 * scipy.special.stdtr(counts - len(self.estimates), -np.abs(self.statistics(coefficient))))
 
     def critical_values(self, confidence: float) -> Floats:
         """Student's t at (1 + confidence) / 2 with n − k degrees of freedom, computed once for each n that occurs."""
+        if self.effective_counts is not None:
+            counts, places = np.unique(self.effective_counts, return_inverse=True)
+            values = -scipy.special.stdtrit(counts - len(self.estimates), (1 - confidence) / 2)
+            return np.asarray(values[places].reshape(self.counts.shape))
         freedom = np.arange(self.counts.max() + 1) - len(self.estimates)
         occurs = np.zeros(len(freedom), dtype=bool)
         occurs[self.counts] = True
@@ -69,6 +92,7 @@ def fit_windows(regressions: Regressions) -> WindowFits:
 
     With an intercept, the sums are centred and α = ȳ − bᵀx̄. R² is 1 − Σe² / Σy², so uncentred without one. These are
     the figures of R's `summary(lm(…))`. They come from window sums alone, so a longer window costs no more.
+    Under a half-life, the sums and means are weighted, and the errors are those that `decay` describes.
     """
     asset_count, date_count = regressions.assets.shape
     shape = (asset_count, len(regressions.windows))
@@ -79,6 +103,7 @@ def fit_windows(regressions: Regressions) -> WindowFits:
         errors=np.empty((regressions.coefficient_count, *shape)),
         r_squared=np.empty(shape),
         volatility=np.empty(shape),
+        effective_counts=None if regressions.half_life is None else np.empty(shape),
     )
     open_dates = usable(regressions.regressors).all(axis=0) & usable(regressions.rate)
     # Assets without gaps share the market's sums. Each of the others needs its own.
@@ -109,29 +134,46 @@ class _MarketSums:
     """All that does not depend on an asset's returns, beyond which dates are `present` (assets or 1, dates).
 
     `inverse` is (XᵀX)⁻¹, of shape (regressors, regressors, assets or 1, windows), and `unit_errors` are for s = 1.
+    `weight` is Σw, and `residual_weight` the divisor of Σwe²: without a half-life, n and n − k.
     """
 
     def __init__(self, regressions: Regressions, present: Bools) -> None:
-        total = regressions.windows.sum
+        total = regressions.total
+        windows = regressions.windows
+        ones = present.astype(float)
         self.x = np.where(present, regressions.regressors[:, None], 0)
-        self.counts = total(present.astype(float))
+        self.counts = windows.sum(ones)
+        self.weight = self.counts if regressions.half_life is None else total(ones)
         products = total(self.x[:, None] * self.x)
         squares = _diagonal(products).copy()
-        self.means = total(self.x) / self.counts if regressions.intercept else None
+        self.means = total(self.x) / self.weight if regressions.intercept else None
         if self.means is not None:
-            products = products - self.counts * self.means[:, None] * self.means
+            products = products - self.weight * self.means[:, None] * self.means
         self.inverse, singular = _invert(products, squares)
         factors = np.where(present, regressions.factors[:, None], 0)
-        factor_squares = total(factors * factors)
-        flat = (factor_squares - total(factors) ** 2 / self.counts <= 1e-13 * factor_squares).any(axis=0)
+        factor_squares = windows.sum(factors * factors)
+        flat = (factor_squares - windows.sum(factors) ** 2 / self.counts <= 1e-13 * factor_squares).any(axis=0)
         too_few = self.counts < np.maximum(regressions.min_observations, regressions.coefficient_count + 1)
+        if regressions.half_life is None:
+            self.unit_errors = self._plain_unit_errors()
+            self.residual_weight = self.counts - regressions.coefficient_count
+            self.effective_counts = self.counts
+        else:
+            decayed = decayed_inference(windows, regressions.half_life, self.x, ones, self.inverse, self.means)
+            self.unit_errors = decayed.unit_errors
+            self.residual_weight = decayed.residual_weight
+            self.effective_counts = decayed.effective_counts
+            too_few |= ~(self.effective_counts > regressions.coefficient_count) | (self.weight < _LEAST_WEIGHT)
         causes = [too_few, flat | (singular & (len(factors) == 1)), singular]
         self.status = np.select(causes, [Status.too_few_observations, Status.flat_market, Status.collinear_factors])
         self.inverse[:, :, self.status != Status.ok] = np.nan
-        self.unit_errors = np.sqrt(_diagonal(self.inverse))
-        if self.means is not None:
-            alpha_variance = 1 / self.counts + np.einsum("j...,jk...,k...->...", self.means, self.inverse, self.means)
-            self.unit_errors = np.concatenate([self.unit_errors, np.sqrt(alpha_variance)[None]])
+
+    def _plain_unit_errors(self) -> Floats:
+        errors = np.sqrt(_diagonal(self.inverse))
+        if self.means is None:
+            return errors
+        alpha_variance = 1 / self.counts + np.einsum("j...,jk...,k...->...", self.means, self.inverse, self.means)
+        return np.concatenate([errors, np.sqrt(alpha_variance)[None]])
 
 
 def _diagonal(matrices: Floats) -> Floats:
@@ -159,27 +201,29 @@ def _invert(matrices: Floats, squares: Floats) -> tuple[Floats, Bools]:
 
 def _solve(regressions: Regressions, market: _MarketSums, y: Floats, fits: WindowFits, rows: slice | Ints) -> None:
     """Fill in these `rows` of `fits`, from their excess returns `y`, which are 0 on absent dates."""
-    total = regressions.windows.sum
+    total = regressions.total
     cross_products = total(market.x * y)
     squares = total(y * y)
     rounding = 1e-14 * squares
     if market.means is not None:
         sums = total(y)
         cross_products = cross_products - market.means * sums
-        squares = squares - sums * sums / market.counts
+        squares = squares - sums * sums / market.weight
         squares[squares <= rounding] = 0
     slopes = _dot(market.inverse.swapaxes(0, 1), cross_products)
     residual_squares = squares - _dot(slopes, cross_products)
     residual_squares[residual_squares <= rounding] = 0
-    volatility = np.sqrt(residual_squares / (market.counts - regressions.coefficient_count))
+    volatility = np.sqrt(residual_squares / market.residual_weight)
     fits.counts[rows] = market.counts
+    if fits.effective_counts is not None:
+        fits.effective_counts[rows] = market.effective_counts
     fits.status[rows] = market.status
     fits.volatility[rows] = volatility
     fits.r_squared[rows] = 1 - residual_squares / squares
     fits.errors[:, rows] = market.unit_errors * volatility
     fits.estimates[: len(slopes), rows] = slopes
     if market.means is not None:
-        fits.estimates[-1, rows] = sums / market.counts - _dot(slopes, market.means)
+        fits.estimates[-1, rows] = sums / market.weight - _dot(slopes, market.means)
 
 
 def _dot(left: Floats, right: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Fits that need each window's residuals: robust errors, Huber's estimator and total least squares.
 
 Windows are gathered into batches of shape (windows, dates, columns), in which an absent date is a row of zeros.
+Under a half-life each row is scaled by the root of its weight, which makes the sandwiches those of a weighted fit.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from betaline.engine.glm.covariances.heteroscedastic import HC2, HC3
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.huber import HUBER_THRESHOLD, NORMAL_QUARTILE, huber_error_scale, huber_weights
 from betaline.engine.numerics.threads import each
+from betaline.engine.risk.decay import decay_weights
 from betaline.engine.risk.options import CovarianceName, RiskOptions
 from betaline.engine.risk.regressions import Regressions, Status, WindowFits, usable
 
@@ -66,7 +68,7 @@ def refit_windows(regressions: Regressions, fits: WindowFits, options: RiskOptio
             fit = _huber(batch, start) if options.estimator == "huber" else _least_squares(batch, start)
         covariances = _covariances(batch, fit, options.covariance, options.hac_lags or 0)
         fits.errors[:, assets, windows] = np.sqrt(np.maximum(covariances.diagonal(axis1=1, axis2=2).T, 0))
-        if options.estimator != "ols":
+        if not options.is_least_squares:
             residual_squares = np.square(batch.residuals(fit.estimates)).sum(axis=1)
             mean = batch.y.sum(axis=1) / batch.counts * regressions.intercept
             total_squares = np.square((batch.y - mean[:, None]) * batch.present).sum(axis=1)
@@ -92,7 +94,12 @@ def _gather(
         dates = np.take_along_axis(dates, order, axis=1)
         y = np.take_along_axis(y, order, axis=1)
         present = np.take_along_axis(present, order, axis=1)
-    return _Batch(np.where(present[:, :, None], design[dates], 0), np.where(present, y, 0), present)
+    x = design[dates]
+    if regressions.half_life is not None:
+        roots = decay_weights(regressions.windows.stops[windows, None] - 1 - dates, 2 * regressions.half_life)
+        x = x * roots[:, :, None]
+        y = y * roots
+    return _Batch(np.where(present[:, :, None], x, 0), np.where(present, y, 0), present)
 
 
 def _cross(left: Floats, right: Floats) -> Floats:

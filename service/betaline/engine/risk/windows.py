@@ -1,6 +1,6 @@
 """Windows over a calendar of returns, and sums over all of them at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import gcd
 
 import numpy as np
@@ -23,6 +23,7 @@ class Windows:
     span: int
     firsts: Ints
     expanding: bool = False
+    nominal_size: int | None = None  # where the windows' own sizes do not tell it
 
     def __len__(self) -> int:
         return len(self.firsts)
@@ -40,6 +41,8 @@ class Windows:
     @property
     def nominal_sizes(self) -> Ints:
         """What the fewest observations allowed is a share of. A calendar window cut short counts as a whole one."""
+        if self.nominal_size is not None:
+            return np.full(len(self), self.nominal_size)
         sizes = self.stops - self.edges[self.firsts]
         whole = int(np.median(sizes[1:-1])) if len(sizes) > 2 else sizes.max()
         sizes[[0, -1]] = np.maximum(sizes[[0, -1]], whole)
@@ -113,9 +116,19 @@ def make_windows(days: Ints, options: RiskOptions, *, dated: bool = True) -> Win
     return Windows(edges, span, np.arange(0, len(edges) - span, step // segment), options.expanding)
 
 
+def last_window(days: Ints, options: RiskOptions, *, dated: bool) -> tuple[int, Windows]:
+    """The position at which the window that ends on the last of `days` starts; and that window, counted from there."""
+    every = make_windows(days, replace(options, anchor="end"), dated=dated)
+    first = int(every.starts[-1])
+    return first, Windows(np.array([0, len(days) - first]), 1, np.array([0]), False, int(every.nominal_sizes[-1]))
+
+
 def min_observations(windows: Windows, options: RiskOptions, coefficients: int) -> Ints:
-    """The returns that each window needs: by default ¾ of it and at least 3, and always more than the coefficients."""
-    share = 0 if options.window == "all" else 0.75
+    """The returns that each window needs: by default ¾ of it, or ¼ on one side, and at least 3.
+
+    They are always more than the coefficients.
+    """
+    share = 0 if options.window == "all" else 0.25 if options.side else 0.75
     needed: Ints = np.maximum(np.ceil(share * windows.nominal_sizes).astype(int), 3)
     if options.min_observations is not None:
         needed[:] = options.min_observations
