@@ -1,6 +1,7 @@
 """What a job leaves behind, and how callers see it."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from betaline.errors import ConflictError, Notice
 from betaline.operations.answers import Answer, check_result_size
 from betaline.operations.describe import model_answer
 from betaline.operations.services import Services
+from betaline.schemas.jobs import JobsQuery
 from betaline.store import Store
 from betaline.store.database import timestamp
 from betaline.store.jobs import UNFINISHED, Job
@@ -33,21 +35,40 @@ class Ticket:
         with self.store.database.writing() as connection:
             self.succeed(connection, outcome, **keys)
 
-    def keep(self, answer: Answer) -> None:
-        """The table is kept apart, to be fetched in any format. A page is drawn only if it was asked for."""
-        store, document = self.store, answer.document()
+    @contextmanager
+    def keeping(self, answer: Answer) -> Iterator[Callable[[Connection, dict[str, Any]], None]]:
+        """Write the answer's files, and give the function that ends the job, with any additions to the document.
+
+        The table is kept apart, to be fetched in any format. A page is drawn only if it was asked for.
+        """
+        store = self.store
+        document = answer.document()
         field = next(name for name, value in document.items() if isinstance(value, ResultTable))
         table = document.pop(field)
         table_key = store.new_key("results")
         page_key = store.new_key("results", "html") if self.chosen == "html" else None
+
+        def succeed(connection: Connection, additions: dict[str, Any]) -> None:
+            outcome = {"document": document | additions, "table": field, "cells": table.rows * len(table.columns)}
+            self.succeed(connection, outcome, table_key=table_key, page_key=page_key)
+
         with store.staging(table_key, page_key):
             with store.files.writing(table_key) as path:
                 table.write_parquet(path)
             if page_key is not None and answer.html is not None:
                 with store.files.writing(page_key) as path:
                     path.write_bytes(answer.html().encode())
-            outcome = {"document": document, "table": field, "cells": table.rows * len(table.columns)}
-            self.succeed_alone(outcome, table_key=table_key, page_key=page_key)
+            yield succeed
+
+
+def list_jobs(services: Services, query: JobsQuery) -> dict[str, Any]:
+    """The newest first. A cursor is the time at which the page's last job was made, and its id."""
+    created_at, _, job_id = (query.cursor or "").partition("_")
+    before = (created_at, job_id) if query.cursor else None
+    found = services.store.jobs.page(before, query.limit + 1, state=query.state, kind=query.kind)
+    shown = found[: query.limit]
+    cursor = f"{shown[-1].created_at}_{shown[-1].id}" if len(found) > len(shown) else None
+    return {"items": [describe_job(job) for job in shown], "next_cursor": cursor}
 
 
 def describe_job(job: Job) -> dict[str, Any]:

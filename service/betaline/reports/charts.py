@@ -38,9 +38,13 @@ def band(
     axes.fill_between(x[shown], low[shown], high[shown], color=color, alpha=0.18, linewidth=0)
     axes.plot(x[shown], middle[shown], color=color, linewidth=1.2, marker="." if len(x) < 30 else None, label=name)
     if x.dtype.kind == "M":
-        locator = AutoDateLocator(maxticks=8)  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        date_axis(axes)
+
+
+def date_axis(axes: Axes) -> None:
+    locator = AutoDateLocator(maxticks=8)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def intervals(axes: Axes, names: Sequence[object], middle: Array, low: Array, high: Array, reference: float) -> None:

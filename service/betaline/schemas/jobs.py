@@ -4,16 +4,27 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, RootModel
 
-from betaline.schemas.common import Label, Problem, Reply
+from betaline.schemas.common import Label, Paging, Problem, Reply
 from betaline.schemas.datasets import DatasetReply
 from betaline.schemas.models import ModelReply
-from betaline.schemas.risk import BetasReply, LoadingsReply
+from betaline.schemas.risk import BetasReply, LoadingsReply, PortfolioReply, PremiaReply
+
+JobKind = Literal["fit", "betas", "loadings", "portfolio", "premia", "score"]
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class JobsQuery(Paging):
+    cursor: str | None = Field(
+        None, pattern=r"^([0-9TZ:.-]{24}_[0-9a-f]{32})?$", description="The `next_cursor` of the page before."
+    )
+    state: JobState | None = Field(None, description="Only the jobs in this state.")
+    kind: JobKind | None = Field(None, description="Only the jobs of this kind.")
 
 
 class JobReply(Reply):
     id: str
-    kind: Literal["fit", "betas", "loadings", "score"]
-    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    kind: JobKind
+    state: JobState
     progress: float = Field(description="From 0 to 1. It never falls; for a fit it is an estimate.")
     created_at: str
     finished_at: str | None
@@ -27,5 +38,5 @@ class ScoredDataset(DatasetReply):
     positive_class: Label | None = Field(None, description="Two classes: the event.")
 
 
-class JobResult(RootModel[ModelReply | BetasReply | LoadingsReply | ScoredDataset]):
+class JobResult(RootModel[ModelReply | BetasReply | LoadingsReply | PortfolioReply | PremiaReply | ScoredDataset]):
     model_config = ConfigDict(defer_build=True)

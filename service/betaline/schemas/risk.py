@@ -1,4 +1,4 @@
-"""Betas and factor loadings."""
+"""Betas, factor loadings, portfolio risk and factor premia."""
 
 import datetime
 from typing import Annotated, Any, ClassVar, Literal
@@ -36,13 +36,16 @@ def _as_a_decimal(rate: float) -> float:
     return rate
 
 
-class _Recipe(StrictFields):
+class _Series(StrictFields):
     assets: list[ColumnName] | None = Field(None, min_length=1, description="Default: every other numeric column.")
     date_column: ColumnName | None = Field(None, description="Default: found by its name or its content.")
     asset_column: ColumnName | None = Field(None, description="Long form: the column that names each row's asset.")
     value_column: ColumnName | None = Field(None, description="Long form or vendor files: the column to use.")
     start: str | _Count | None = Field(None, description="The first return to use: YYYY-MM-DD, or a number if undated.")
     end: str | _Count | None = Field(None, description="The last return to use.")
+    as_of: str | _Count | None = Field(
+        None, description="YYYY-MM-DD or latest: only the window that ends at the last return up to that date."
+    )
     return_type: Literal["log", "simple"] | None = Field(None, description="Default: log for betas, else simple.")
     returns_unit: Unit = Field("decimal", description="Of given returns, the market's too.")
     risk_free_rate: Annotated[float, AfterValidator(_as_a_decimal)] | None = Field(
@@ -51,29 +54,47 @@ class _Recipe(StrictFields):
     risk_free_column: ColumnName | None = Field(None, description="A column of rates, beside the assets or the market.")
     risk_free: TableSource = Field(None, description="A dated table of rates.")
     risk_free_unit: RateUnit | None = Field(None, description="Required with `risk_free_column` or `risk_free`.")
-    step: _Count | Period | None = Field(None, description="Default: the window. 1 is rolling.")
-    expanding: bool = Field(False, description="Every window starts at the first return.")
-    anchor: Literal["start", "end"] = Field("start", description="Where windows are flush; the rest is dropped.")
     frequency: Literal["weekly", "monthly"] | None = Field(None, description="Resample daily series.")
     periods_per_year: float | None = Field(None, ge=1e-3, le=1e9, description="Default: from the dates' spacing.")
-    min_observations: int | None = Field(None, ge=2, le=10**7, description="Default: ¾ of the window, at least 3.")
-    covariance: Covariance = "classical"
-    hac_lags: int | None = Field(None, ge=0, le=10_000, description="Default: 4 × (window / 100)^(2/9), rounded down.")
-    confidence: Confidence = 0.95
+    strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
+
+
+class _Estimator(StrictFields):
+    min_observations: int | None = Field(
+        None, ge=2, le=10**7, description="Default: ¾ of the window, or ¼ with `side`, and at least 3."
+    )
     adjust: Literal["blume", "vasicek"] | None = Field(None, description="Adds a shrunk figure.")
     prior_mean: float | None = Field(None, ge=-1e6, le=1e6, description="Default: 1 (Blume), or the assets' mean.")
     prior_variance: float | None = Field(None, gt=0, le=1e12, description="Vasicek. Default: the assets' variance.")
     dimson_lags: int = Field(0, ge=0, le=20, description="Add up the coefficients of this many earlier periods too.")
-    estimator: Literal["ols", "huber", "tls"] = "ols"
+    dimson_leads: int = Field(0, ge=0, le=20, description="And those of this many later periods.")
+    half_life: float | None = Field(None, ge=1e-3, le=1e9, description="A return this many periods old counts half.")
+    estimator: Literal["ols", "huber", "tls", "winsorized"] = Field("ols", description="`winsorized` is Welch's beta.")
 
 
-class _Market(_Assets):
+class _Recipe(_Estimator, _Series):
+    step: _Count | Period | None = Field(None, description="Default: the window. 1 is rolling.")
+    expanding: bool = Field(False, description="Every window starts at the first return.")
+    anchor: Literal["start", "end"] = Field("start", description="Where windows are flush; the rest is dropped.")
+    covariance: Covariance = "classical"
+    hac_lags: int | None = Field(None, ge=0, le=10_000, description="Default: 4 × (window / 100)^(2/9), rounded down.")
+    confidence: Confidence = 0.95
+    side: Literal["up", "down"] | None = Field(
+        None, description="Only the periods in which the market's excess return is above, or below, 0."
+    )
+    include: list[Literal["tests"]] | None = Field(None, description="`tests` adds t statistics and p-values.")
+
+
+class _MarketSeries(_Assets):
     market: ColumnName | None = Field(None, description="The market's column.")
     market_prices: TableSource = Field(None, description="The market as a table of its own.")
     market_returns: TableSource = None
     market_excess: bool | None = Field(
         None, description="The market is already net of the risk-free rate. Default: only if it is named Mkt-RF."
     )
+
+
+class _Market(_MarketSeries):
     window: Window = Field(22, description="A count of returns, or month, quarter, year or all.")
     intercept: bool = Field(False, description="Fit an alpha.")
 
@@ -94,7 +115,36 @@ class LoadingsRequest(TableRequest, _Recipe, _Factors):
     body_fields: ClassVar[tuple[str, ...]] = ("prices", "returns")
 
 
-RiskRequest = BetasRequest | LoadingsRequest
+class _OneWindow(_Series, _MarketSeries):
+    factors: TableSource = Field(None, description="In place of a market: a dated table of excess returns, and any RF.")
+    factors_unit: Unit | None = Field(None, description="Required with `factors`.")
+    factor_columns: list[ColumnName] | None = Field(None, min_length=1, max_length=50, description="Default: all.")
+    window: Window = Field("all", description="The last so many returns; the month, quarter or year to date; or all.")
+
+
+class _Book(StrictFields):
+    holdings: TableSource = Field(
+        description="A table of `asset` and `value`, in money or weights. Shorts are negative."
+    )
+    holdings_asset: ColumnName | None = Field(None, description="Default: `asset`, or the only column of text.")
+    holdings_value: ColumnName | None = Field(None, description="Default: `value`, or the only column of numbers.")
+    cash: list[ColumnName] | None = Field(None, description="The holdings that have no risk.")
+    benchmark: TableSource = Field(None, description="Like `holdings`, and subtracted: volatility is tracking error.")
+    level: float = Field(0.99, ge=0.5, lt=1, description="Of value at risk and expected shortfall.")
+    scenarios: TableSource = Field(None, description="A table of `name` and the factors' returns, as decimals.")
+    intercept: bool = Field(True, description="Fit an alpha beside the loadings.")
+
+
+class PortfolioRequest(TableRequest, _Estimator, _OneWindow, _Book):
+    body_fields: ClassVar[tuple[str, ...]] = ("prices", "returns", "holdings")
+
+
+class PremiaRequest(TableRequest, _OneWindow):
+    body_fields: ClassVar[tuple[str, ...]] = ("prices", "returns")
+
+
+OneWindowRequest = PortfolioRequest | PremiaRequest
+RiskRequest = BetasRequest | LoadingsRequest | OneWindowRequest
 
 
 class _WindowRow(Reply):
@@ -109,6 +159,8 @@ class _WindowRow(Reply):
     status: Literal["ok", "too_few_observations", "flat_market", "collinear_factors"]
     prior_mean: float | None = None
     prior_variance: float | None = None
+    statistic: float | None = Field(None, description="With `include=tests`: the estimate over its standard error.")
+    p_value: float | None = None
 
 
 class Beta(_WindowRow):
@@ -116,6 +168,8 @@ class Beta(_WindowRow):
     alpha: float | None = Field(description="Per period; null without an intercept.")
     residual_volatility: float | None = Field(description="Per period.")
     adjusted_beta: float | None = None
+    alpha_std_error: float | None = None
+    alpha_p_value: float | None = None
 
 
 class Loading(_WindowRow):
@@ -136,3 +190,61 @@ class BetasReply(_RiskReply):
 
 class LoadingsReply(_RiskReply):
     loadings: list[Loading]
+
+
+class RiskFigures(Reply):
+    """For one period, in the units of the holdings' values. Losses are positive."""
+
+    volatility: float
+    factor_volatility: float
+    specific_volatility: float
+    value_at_risk: float
+    expected_shortfall: float
+    historical_value_at_risk: float | None
+    historical_expected_shortfall: float | None
+    historical_periods: int = Field(description="The periods in which every holding has a return.")
+    historical_coverage: float = Field(description="Their share of the window.")
+    gapless_share: float | None = Field(description="The share of the gross value that has a return in every period.")
+
+
+class Exposure(Reply):
+    factor: str
+    exposure: float
+    contribution: float | None
+
+
+class Holding(Reply):
+    asset: str
+    value: float = Field(description="The sum of its lots, less the benchmark's.")
+    contribution: float | None
+
+
+class ScenarioProfit(Reply):
+    name: str
+    profit: float | None
+
+
+class PortfolioReply(_RiskReply):
+    risk: RiskFigures
+    exposures: list[Exposure]
+    holdings: list[Holding]
+    scenarios: list[ScenarioProfit]
+
+
+class Premium(Reply):
+    factor: str
+    estimate: float = Field(description="Per period, as a decimal.")
+    std_error: float
+    shanken_std_error: float
+    p_value: float | None
+
+
+class FactorTest(Reply):
+    name: Literal["grs"]
+    statistic: float | None
+    p_value: float | None
+
+
+class PremiaReply(_RiskReply):
+    premia: list[Premium]
+    tests: list[FactorTest]

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 from uuid import uuid4
 
-from sqlalchemy import Connection, Update, delete, insert, select, update
+from sqlalchemy import Connection, Select, Update, delete, insert, select, update
 
 from betaline.errors import ConflictError, NotFoundError, quoted
 from betaline.store.database import Database, timestamp
@@ -14,6 +14,7 @@ from betaline.store.schema import jobs
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 UNFINISHED = ("queued", "running")
+REQUEST_KEY = "request_key"  # the kind of the rows that are no jobs, but Idempotency-Keys
 INTERRUPTED = {
     "title": "Service Unavailable",
     "status": 503,
@@ -57,7 +58,7 @@ class Jobs:
 
     def get(self, job_id: str) -> Job:
         with self._database.reading() as connection:
-            row = connection.execute(select(jobs).where(jobs.c.id == job_id)).mappings().first()
+            row = connection.execute(_real_jobs().where(jobs.c.id == job_id)).mappings().first()
             expired = row is not None and row["expires"] < self._database.clock(connection)
         if row is None or (expired and row["state"] not in UNFINISHED):
             raise NotFoundError("job_not_found", f"There is no job {quoted(job_id)}. Its result may have expired.")
@@ -65,6 +66,23 @@ class Jobs:
             return Job(**row)
         self._fail_lost()
         return self.get(job_id)
+
+    def page(self, before: tuple[str, str] | None, limit: int, *, state: str | None, kind: str | None) -> list[Job]:
+        """The newest first, from `before`, which is a time of creation and an id."""
+        query = _real_jobs().order_by(jobs.c.created_at.desc(), jobs.c.id.desc()).limit(limit)
+        for column, wanted in ((jobs.c.state, state), (jobs.c.kind, kind)):
+            query = query if wanted is None else query.where(column == wanted)
+        if before is not None:
+            created_at, job_id = before
+            is_tied = (jobs.c.created_at == created_at) & (jobs.c.id < job_id)
+            query = query.where((jobs.c.created_at < created_at) | is_tied)
+        with self._database.reading() as connection:
+            expired = jobs.c.expires < self._database.clock(connection)
+            lost = select(jobs.c.id).where(expired, jobs.c.state.in_(UNFINISHED)).limit(1)
+            if connection.execute(lost).first() is None:
+                return [Job(**row) for row in connection.execute(query.where(~expired)).mappings()]
+        self._fail_lost()
+        return self.page(before, limit, state=state, kind=kind)
 
     def with_tables(self) -> list[Job]:
         with self._database.reading() as connection:
@@ -128,6 +146,10 @@ class Jobs:
             "finished_at": timestamp(now),
             "expires": now + self._result_seconds,
         }
+
+
+def _real_jobs() -> Select[Any]:
+    return select(jobs).where(jobs.c.kind != REQUEST_KEY)
 
 
 def _unfinished(job_id: str) -> Update:

@@ -22,17 +22,22 @@ _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 
 class ResultTable:
-    """Named columns of one length. A number that is not finite is null in every format."""
+    """Named columns of one length. A number that is not finite is null in every format.
 
-    def __init__(self, columns: Mapping[str, Values]) -> None:
+    Arrow and Parquet carry the `metadata` in their schema.
+    """
+
+    def __init__(self, columns: Mapping[str, Values], metadata: Mapping[str, bytes] | None = None) -> None:
         self.columns = columns
+        self.metadata = metadata
 
     @classmethod
     def from_parquet(cls, file: IO[bytes]) -> "ResultTable":
         from pyarrow.parquet import ParquetFile
 
         table = ParquetFile(file, page_checksum_verification=True).read()
-        return cls(dict(zip(table.column_names, table.columns, strict=True)))
+        metadata = {name.decode(): value for name, value in (table.schema.metadata or {}).items()}
+        return cls(dict(zip(table.column_names, table.columns, strict=True)), metadata)
 
     @property
     def rows(self) -> int:
@@ -50,7 +55,7 @@ class ResultTable:
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
     def arrow(self) -> pa.Table:
-        return pa.table({name: _as_arrow(values) for name, values in self.columns.items()})
+        return pa.table({name: _as_arrow(values) for name, values in self.columns.items()}, metadata=self.metadata)
 
     def encode(self, table_format: TableFormat) -> memoryview:
         if table_format == "arrow":

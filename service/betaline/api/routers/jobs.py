@@ -1,6 +1,8 @@
 """Follow, fetch and cancel jobs. Any worker or replica answers for any job."""
 
-from fastapi import APIRouter, Depends, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from betaline.api.access import require_scope
 from betaline.api.examples import JobId
@@ -10,13 +12,21 @@ from betaline.api.queries import no_query, only_format
 from betaline.api.replies import TABLES, choose_format, json_reply, reply
 from betaline.api.runtime import runtime_of
 from betaline.errors import ConflictError, invalid
-from betaline.operations.jobs import describe_job, job_result, result_formats
-from betaline.schemas.jobs import JobReply, JobResult
+from betaline.operations.jobs import describe_job, job_result, list_jobs, result_formats
+from betaline.schemas.common import Page
+from betaline.schemas.jobs import JobReply, JobResult, JobsQuery
 from betaline.store.jobs import UNFINISHED, cancelled
 
 router = APIRouter(tags=["Jobs"])
 
 _STORING = ("fit", "score")
+
+
+@router.get("/v1/jobs", summary="List the jobs", **declared(Page[JobReply]))
+async def get_jobs(request: Request, query: Annotated[JobsQuery, Query()]) -> Response:
+    """Those that are under way, and those whose results are still kept. The newest come first."""
+    runtime = runtime_of(request)
+    return json_reply(await runtime.short(lambda: list_jobs(runtime.services, query)))
 
 
 @router.get(

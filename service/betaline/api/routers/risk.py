@@ -1,37 +1,65 @@
-"""Betas and factor loadings."""
+"""Betas, factor loadings, portfolio risk and factor premia."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Header, Request, Response
 
-from betaline.api import examples
+from betaline.api import examples, risk_examples
 from betaline.api.job_runner import JobWork
 from betaline.api.openapi import declared
 from betaline.api.payloads import Payload
 from betaline.api.replies import TABLES, choose_format, reply, wants_job
 from betaline.api.runtime import runtime_of
-from betaline.operations.answers import Answer
+from betaline.operations.risk.delivery import RiskResult, deliver
+from betaline.operations.risk.portfolios import measure_portfolio
+from betaline.operations.risk.premia import estimate_premia
 from betaline.operations.risk.results import estimate_betas, estimate_loadings
-from betaline.schemas.risk import BetasReply, BetasRequest, LoadingsReply, LoadingsRequest, RiskRequest
+from betaline.schemas.risk import (
+    BetasReply,
+    BetasRequest,
+    LoadingsReply,
+    LoadingsRequest,
+    PortfolioReply,
+    PortfolioRequest,
+    PremiaReply,
+    PremiaRequest,
+    RiskRequest,
+)
 
 router = APIRouter(tags=["Risk"])
 
 _FORMATS = (*TABLES, "html")
+IdempotencyKey = Annotated[
+    str | None, Header(max_length=255, description="A retry gives the first try's answer, and stores nothing again.")
+]
 
 
-async def _answer(request: Request, kind: str, schema: type[RiskRequest], estimate: Callable[..., Answer]) -> Response:
-    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
+async def _answer(
+    request: Request,
+    kind: str,
+    schema: type[RiskRequest],
+    compute: Callable[..., RiskResult],
+    idempotency_key: str | None,
+    formats: Collection[str] = _FORMATS,
+) -> Response:
+    runtime = runtime_of(request)
+    services = runtime.services
+    chosen = choose_format(request, formats)
+    key = idempotency_key or None
 
     def prepare(payload: Payload) -> JobWork:
         fields = payload.parse(schema)
-        return lambda ticket: ticket.keep(estimate(runtime.services, fields, as_json=False))
+        return lambda ticket: deliver(services, fields, compute(services, fields, as_json=False), key, ticket)
+
+    def answer_now(payload: Payload) -> Response:
+        fields = payload.parse(schema)
+        answer = deliver(services, fields, compute(services, fields, as_json=chosen == "json"), key, None)
+        return reply(answer, chosen, headers={"Idempotent-Replayed": "true"} if answer.replayed else None)
 
     if wants_job(request):
         return await runtime.as_job(request, kind, chosen, prepare)
-    return await runtime.long(
-        request,
-        lambda payload: reply(estimate(runtime.services, payload.parse(schema), as_json=chosen == "json"), chosen),
-    )
+    return await runtime.long(request, answer_now)
 
 
 @router.post(
@@ -39,9 +67,9 @@ async def _answer(request: Request, kind: str, schema: type[RiskRequest], estima
     summary="Estimate CAPM betas",
     **declared(BetasReply, 404, 409, formats=_FORMATS, body=[BetasRequest], examples=examples.BETAS, as_job=True),
 )
-async def capm_betas(request: Request) -> Response:
+async def capm_betas(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
     """Each asset's beta in each window. By default: log returns, blocks of 22 days, no intercept, 3% a year."""
-    return await _answer(request, "betas", BetasRequest, estimate_betas)
+    return await _answer(request, "betas", BetasRequest, estimate_betas, idempotency_key)
 
 
 @router.post(
@@ -51,6 +79,34 @@ async def capm_betas(request: Request) -> Response:
         LoadingsReply, 404, 409, formats=_FORMATS, body=[LoadingsRequest], examples=examples.LOADINGS, as_job=True
     ),
 )
-async def factor_loadings(request: Request) -> Response:
+async def factor_loadings(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
     """Each asset's loadings on factors fitted jointly. By default: simple returns, one window, an intercept."""
-    return await _answer(request, "loadings", LoadingsRequest, estimate_loadings)
+    return await _answer(request, "loadings", LoadingsRequest, estimate_loadings, idempotency_key)
+
+
+@router.post(
+    "/v1/portfolios/risk",
+    summary="Measure a portfolio's risk",
+    **declared(
+        PortfolioReply,
+        404,
+        409,
+        formats=_FORMATS,
+        body=[PortfolioRequest],
+        examples=risk_examples.PORTFOLIO,
+        as_job=True,
+    ),
+)
+async def portfolio_risk(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+    """Exposures, volatility, value at risk and what each holding adds, on a market or on `factors`, for one period."""
+    return await _answer(request, "portfolio", PortfolioRequest, measure_portfolio, idempotency_key)
+
+
+@router.post(
+    "/v1/factors/premia",
+    summary="Estimate and test factor premia",
+    **declared(PremiaReply, 404, 409, formats=TABLES, body=[PremiaRequest], examples=risk_examples.PREMIA, as_job=True),
+)
+async def factor_premia(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+    """Fama and MacBeth's premia with Shanken's errors, and the GRS test that every asset's alpha is 0."""
+    return await _answer(request, "premia", PremiaRequest, estimate_premia, idempotency_key, TABLES)

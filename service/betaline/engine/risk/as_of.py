@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import LONGEST_DAYS, day_name, last_day, period_of
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.series import Series
@@ -63,7 +63,7 @@ def stale_series(panel: Panel, given: Sequence[Series], day: int) -> Iterator[No
     yield Notice("stale_data", f"{message}{', '.join(places)}{more}.")
 
 
-def _is_stale(last: Ints, day: int, panel: Panel) -> np.ndarray:
+def _is_stale(last: Ints, day: int, panel: Panel) -> Bools:
     if not panel.dated:
         return day - last > 1
     if panel.frequency == "irregular":

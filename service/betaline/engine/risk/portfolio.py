@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.decay import decay_weights
 from betaline.engine.risk.estimation import Estimates
 from betaline.engine.risk.regressions import Status, usable
@@ -135,7 +135,7 @@ def _weights(found: Estimates) -> Floats:
 
 
 def _unclipping(found: Estimates) -> Floats:
-    """Σwe² of the returns as they were, over that of the clipped ones: clipping steadies a beta, but removes no risk."""
+    """Σwe² of the returns as they were, over that of the clipped ones: clipping steadies a beta but removes no risk."""
     regressions = found.regressions
     estimates = found.fits.estimates[:, :, 0]
     fitted = estimates[: len(regressions.regressors)].T @ regressions.regressors + regressions.rate
@@ -149,8 +149,8 @@ def _unclipping(found: Estimates) -> Floats:
 
 
 def _require_estimates(found: Estimates, held: Bools) -> None:
-    lacking = np.flatnonzero(held & ~np.isfinite(_loadings(found)).all(axis=1))
-    if not len(lacking):
+    lacking = np.flatnonzero(held & ~np.isfinite(_loadings(found)).all(axis=1)).tolist()
+    if not lacking:
         if len(found.panel.days) < 2:
             raise invalid("too_little_data", "The factors' covariance needs at least 2 returns.", field="window")
         return
@@ -177,7 +177,7 @@ def _cause(found: Estimates, asset: int) -> str:
     return f"has {count} return(s), and needs {needed} (`min_observations`)"
 
 
-def _incomplete_history(found: Estimates, gaps: np.ndarray, covered: Bools, gapless_share: float) -> Iterator[Notice]:
+def _incomplete_history(found: Estimates, gaps: Ints, covered: Bools, gapless_share: float) -> Iterator[Notice]:
     if covered.all():
         return
     worst_first = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]

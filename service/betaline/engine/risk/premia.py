@@ -72,7 +72,7 @@ def factor_tests(sample: Sample) -> FactorTests:
     premia = fama_macbeth(excess, factors, fit.loadings)
     grs = grs_test(fit, factors)
     notices = [] if shared.all() else [Notice("periods_dropped", f"{sharing}, and only those were used.{advice}")]
-    notices += _undefined_grs(grs, *excess.shape, len(factors))
+    notices += _undefined_grs(grs, len(excess), int(shared.sum()), len(factors))
     return FactorTests(premia, grs, shared, notices)
 
 
@@ -127,7 +127,7 @@ def grs_test(fit: TimeSeriesFit, factors: Floats) -> FTest:
     sizes = np.linalg.norm(fit.residuals + fit.loadings @ factors, axis=1)
     if not sizes.all():
         return FTest()
-    root = np.linalg.qr(fit.residuals.T / sizes, mode="r")
+    root = np.asarray(np.linalg.qr(fit.residuals.T / sizes, mode="r"))
     if np.abs(root.diagonal()).min() < _RANK_TOLERANCE:
         return FTest()
     of_alphas = periods * np.square(scipy.linalg.solve_triangular(root, fit.alphas / sizes, trans="T")).sum()

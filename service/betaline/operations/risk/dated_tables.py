@@ -131,7 +131,7 @@ class DatedTable:
         days = np.full(len(periods), self.days.min())
         np.maximum.at(days, positions, self.days)
         values = np.full((len(assets.labels), len(days)), np.nan)
-        names = list(map(_asset_name, assets.labels))
+        names = list(map(asset_name, assets.labels))
         column = table.column(value_column)
         cells, wrong = column.numbers_despite_typos()
         values[assets.codes, positions] = _in_decimals(column, cells, unit)
@@ -147,7 +147,7 @@ class DatedTable:
     def on_own_rows(self, series: Series, asset_column: str) -> Series:
         """One series of a long table, without the dates on which only other series have a row."""
         assets = self.table.column(asset_column).texts()
-        is_own = np.array([_asset_name(label) in series.names for label in assets.labels])[assets.codes]
+        is_own = np.array([asset_name(label) in series.names for label in assets.labels])[assets.codes]
         return series.on(series.days[series.has_value | np.isin(series.days, self.days[is_own])])
 
     def _duplicates(self, rows: Ints, advice: str) -> InvalidInputError:
@@ -164,7 +164,7 @@ def _in_decimals(column: Column, values: Floats, unit: Unit) -> Floats:
     return values / 100 if unit == "percent" and column.name not in column.context.reading.percent_columns else values
 
 
-def _asset_name(label: Label) -> str:
+def asset_name(label: Label) -> str:
     return label if isinstance(label, str) else level_name(label)
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.series import Series, joined
-from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted, suggestion
+from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, listing, quoted, suggestion
 from betaline.operations.risk.dated_tables import DatedTable, Unit, dated_tables
 from betaline.operations.risk.unreadable import report_unreadable
 from betaline.operations.risk.vendors import price_columns
 from betaline.operations.sources import Sources
-from betaline.schemas.risk import BetasRequest, LoadingsRequest, RiskRequest
+from betaline.schemas.risk import BetasRequest, LoadingsRequest, OneWindowRequest, RiskRequest
 from betaline.tables.table import folded
 
 MAX_FACTORS = 50
@@ -29,6 +29,7 @@ class Inputs:
     rate: DatedRate | None
     conventions: dict[str, object]
     notices: list[Notice]
+    series_of: dict[str, str]  # for each holding, the name of its series
 
 
 def _one_of(request: RiskRequest, *names: str, required: bool = True) -> str:
@@ -39,20 +40,26 @@ def _one_of(request: RiskRequest, *names: str, required: bool = True) -> str:
     return given[0] if given else ""
 
 
-def read_inputs(request: RiskRequest, sources: Sources) -> Inputs:
-    return _Reader(request, sources).read()
+def read_inputs(request: RiskRequest, sources: Sources, held: Sequence[str] = ()) -> Inputs:
+    """The assets include those that are `held`, and no others unless `assets` or Vasicek's prior calls for them."""
+    return _Reader(request, sources, held).read()
 
 
 class _Reader:
     """The assets' own tables may hold the market and the rate. A `side` table holds the market or the factors."""
 
-    def __init__(self, request: RiskRequest, sources: Sources) -> None:
+    def __init__(self, request: RiskRequest, sources: Sources, held: Sequence[str]) -> None:
         has_returns = request.returns is not None or getattr(request, "market_returns", None) is not None
         if request.returns_unit == "percent" and not has_returns:
             detail = "`returns_unit` is for given returns, not prices."
             raise invalid("option_not_applicable", detail, field="returns_unit")
         self._request = request
         self._sources = sources
+        self._held = held
+        self._wanted = request.assets
+        if held and (request.assets or getattr(request, "adjust", None) != "vasicek"):
+            self._wanted = [*(request.assets or ()), *held]
+        self._series_of: dict[str, str] = {}
         self._field = _one_of(request, "prices", "returns")
         self._unit: Unit = "price" if self._field == "prices" else request.returns_unit
         self._rate_unit = request.risk_free_unit
@@ -74,22 +81,24 @@ class _Reader:
         is_long = request.asset_column is not None
         dated = [block for table in tables for block in dated_tables(table, request.date_column, is_long=is_long)]
         side: list[DatedTable] = []
-        if isinstance(request, LoadingsRequest):
-            side = self._side_table("factors", request.factor_columns or (), "factor_columns")
+        of_factors = None if isinstance(request, BetasRequest) or request.factors is None else request
+        of_market = None if isinstance(request, LoadingsRequest) or of_factors else request
+        if of_factors:
+            side = self._side_table("factors", of_factors.factor_columns or (), "factor_columns")
         elif side_field := _one_of(request, "market_prices", "market_returns", required=False):
             side = self._side_table(side_field)
         else:
             _one_of(request, "market", "market_prices", "market_returns")
-        market_name = request.market if isinstance(request, BetasRequest) and not side else None
+        market_name = of_market.market if of_market and not side else None
         assets = [self._assets(table, market_name) for table in dated]
         rates = self._rates(dated, side, assets)
-        if isinstance(request, LoadingsRequest):
-            market = self._factors(side, request)
-        elif side:
-            market = self._market(side, request)
+        if of_factors:
+            market = self._factors(side, of_factors)
+        elif side and of_market:
+            market = self._market(side, of_market)
         else:
             market = self._market_among(assets, dated, market_name or "")
-        assets = self._chosen(assets, None if side else market)
+        assets = self._chosen(assets, None if of_factors or (side and not self._held) else market)
         self._notices += report_unreadable([each for table in dated for each in table.unreadable], assets, market)
         if side and not side[0].dated:
             message = "The tables have no dates, so their rows were paired in order."
@@ -107,7 +116,7 @@ class _Reader:
             dates_of = [(name, table.date_column) for table in dated for name in table.others()]
             conventions["date_columns"] = dict(dates_of[:_ECHOED])
         rate = DatedRate(rates, self._rate_unit in ("annual", "annual_percent")) if rates else None
-        return Inputs(assets, market, rate, conventions, self._notices)
+        return Inputs(assets, market, rate, conventions, self._notices, self._series_of)
 
     def _market_among(self, assets: list[Series], tables: Sequence[DatedTable], name: str) -> Series:
         asset_column = self._request.asset_column
@@ -132,12 +141,12 @@ class _Reader:
         vendor = price_columns(table, others, request.value_column)
         if vendor and self._field == "returns" and request.value_column is None:
             raise table.context.error("invalid_request", "this table holds prices. Send it as `prices`.")
-        if vendor and not (request.assets and all(map(table.find, request.assets))):
+        if vendor and not (self._wanted and all(map(table.find, self._wanted))):
             self._price_columns |= vendor
             columns = vendor | {name: name for name in taken}
             return dated.wide(list(columns.values()), self._unit, list(columns), lenient=True)
-        if request.assets is not None:
-            names = table.found([*request.assets, *taken])
+        if self._wanted is not None:
+            names = table.found([*self._wanted, *taken])
             self._ignored += dated.others(names)
         else:
             names = [name for name in dated.others() if name in taken or self._is_numeric(dated, name)]
@@ -152,7 +161,7 @@ class _Reader:
             self._notices.append(Notice("column_ignored", f"{quoted(name)} does not hold numbers, so it was left out."))
         return False
 
-    def _market(self, side: Sequence[DatedTable], request: BetasRequest) -> Series:
+    def _market(self, side: Sequence[DatedTable], request: BetasRequest | OneWindowRequest) -> Series:
         dated = _holder(side, request.market, "market", request.risk_free_column)
         are_prices = request.market_prices is not None
         taken = [dated.table.find(request.risk_free_column or "")]
@@ -168,7 +177,7 @@ class _Reader:
             name = column = _only_column([dated], "market", taken)
         return dated.wide([column], "price" if are_prices else request.returns_unit, [name])
 
-    def _factors(self, side: Sequence[DatedTable], request: LoadingsRequest) -> Series:
+    def _factors(self, side: Sequence[DatedTable], request: LoadingsRequest | OneWindowRequest) -> Series:
         holders = {name: dated for dated in side for name in dated.table.names}
         if request.factor_columns:
             names = [name for each in request.factor_columns for dated in side for name in dated.table.found([each])]
@@ -180,7 +189,7 @@ class _Reader:
         if not 0 < len(names) <= MAX_FACTORS or "alpha" in names:
             detail = f"there must be from 1 to {MAX_FACTORS} factors, none named alpha."
             raise side[0].table.context.error("invalid_request", f"{detail} Choose them in `factor_columns`.")
-        return joined([holders[name].wide([name], request.factors_unit) for name in names])
+        return joined([holders[name].wide([name], request.factors_unit or "decimal") for name in names])
 
     def _rates(self, tables: Sequence[DatedTable], side: Sequence[DatedTable], assets: list[Series]) -> Series | None:
         """Dated rates, in decimals. Rates that stand among the `assets` are taken out of them."""
@@ -215,17 +224,26 @@ class _Reader:
             detail = "`risk_free_unit` is for dated rates. `risk_free_rate` is always annual, in decimals."
             raise invalid("invalid_request", detail, field="risk_free_unit")
         holders = [dated for dated in side if dated.table.find("RF")]
-        if not holders or not isinstance(request, LoadingsRequest) or request.risk_free_rate is not None:
+        if not holders or isinstance(request, BetasRequest) or request.factors_unit is None:
+            return None
+        if request.risk_free_rate is not None:
             return None
         self._rate_unit = "period_percent" if request.factors_unit == "percent" else "period"
         return holders[0].wide(["RF"], request.factors_unit)
 
     def _chosen(self, assets: list[Series], market: Series | None) -> list[Series]:
-        wanted = self._request.assets
-        if wanted is not None:
-            pool = [*assets, *([market] if market else [])]
-            places = dict.fromkeys(_locate(pool, wanted, "assets", self._ignored))
+        if self._wanted is not None or self._held:
+            pool = [*([market] if market else []), *assets]  # of two that share a name, the later is found
+            if self._wanted is None:
+                first = len(pool) - len(assets)
+                chosen = [(at, row) for at, series in enumerate(assets, first) for row in range(len(series.names))]
+            else:
+                chosen = _locate(pool, self._request.assets or (), "assets", self._ignored)
+            held = _locate(pool, self._held, "holdings", self._ignored)
+            self._series_of = {name: pool[at].names[row] for name, (at, row) in zip(self._held, held, strict=True)}
+            places = dict.fromkeys([*chosen, *held])
             assets = [series.select([row for at, row in places if at == index]) for index, series in enumerate(pool)]
+            assets = [*assets[1:], assets[0]] if market else assets
         assets = [series for series in assets if series.names]
         counts = Counter(name for series in assets for name in series.names)
         if not counts:
@@ -254,15 +272,26 @@ def _holder(tables: Sequence[DatedTable], name: str | None, field_name: str, tak
 
 def _locate(many: Sequence[Series], wanted: Sequence[str], field: str, others: Sequence[str]) -> list[tuple[int, int]]:
     """For each name, which series holds it and in which row."""
-    exact = {name: (at, row) for at, series in enumerate(many) for row, name in enumerate(series.names)}
-    spellings = Counter(map(folded, exact))
-    loose = {folded(name): place for name, place in exact.items() if spellings[folded(name)] == 1}
-    for name in wanted:
-        if name not in exact and folded(name) not in loose:
-            known = [*exact, *others]
-            hint = suggestion(name, known[:5000]) or f" There are: {listing(known)}."
-            raise invalid("unknown_column", f"There is no series {quoted(name)}.{hint}", field=field, column=name)
-    return [exact.get(name) or loose[folded(name)] for name in wanted]
+    if not wanted:
+        return []
+    places = {name: (at, row) for at, series in enumerate(many) for row, name in enumerate(series.names)}
+    if inexact := [name for name in wanted if name not in places]:
+        spellings = Counter(map(folded, places))
+        loose = {folded(name): place for name, place in places.items() if spellings[folded(name)] == 1}
+        if absent := [name for name in inexact if folded(name) not in loose]:
+            raise _no_series(absent, field, [*places, *others])
+        places |= {name: loose[folded(name)] for name in inexact}
+    return [places[name] for name in wanted]
+
+
+def _no_series(absent: Sequence[str], field: str, known: Sequence[str]) -> InvalidInputError:
+    hint = suggestion(absent[0], known[:5000]) or f" There are: {listing(known)}."
+    detail = f"There is no series {quoted(absent[0])}.{hint}"
+    faults = [Fault(detail, field, absent[0])]
+    faults += [Fault(f"There is no series {quoted(name)}.", field, name) for name in absent[1:MAX_FAULTS]]
+    detail += f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
+    detail += " List a holding that has no risk in `cash`." if field == "holdings" else ""
+    return InvalidInputError("unknown_column", detail, faults)
 
 
 def _extract(many: list[Series], name: str, field_name: str, others: Sequence[str] = ()) -> Series:

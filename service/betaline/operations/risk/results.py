@@ -11,35 +11,41 @@ from betaline.engine.data.frame import Categorical
 from betaline.engine.risk.estimation import Estimates, estimate
 from betaline.engine.risk.options import LoadingOptions, RiskOptions
 from betaline.engine.risk.regressions import Status
-from betaline.operations.answers import Answer, check_result_size
+from betaline.operations.answers import check_result_size
+from betaline.operations.risk.delivery import RiskResult
 from betaline.operations.risk.inputs import read_inputs
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
-from betaline.schemas.risk import BetasRequest, LoadingsRequest, RiskRequest
+from betaline.schemas.risk import BetasRequest, LoadingsRequest
 from betaline.tables.writing import ResultTable, Values
 
 Number = TypeVar("Number", bound=np.generic)
 
 _CELLS_PER_ROW = 12
+_CELLS_OF_TESTS = 4
 _OPTIONS = {option.name for option in fields(RiskOptions)}
 
 
-def estimate_betas(services: Services, request: BetasRequest, *, as_json: bool = True) -> Answer:
+def estimate_betas(services: Services, request: BetasRequest, *, as_json: bool = True) -> RiskResult:
     return _answer(services, request, RiskOptions(**request.model_dump(include=_OPTIONS)), as_json=as_json)
 
 
-def estimate_loadings(services: Services, request: LoadingsRequest, *, as_json: bool = True) -> Answer:
+def estimate_loadings(services: Services, request: LoadingsRequest, *, as_json: bool = True) -> RiskResult:
     return _answer(services, request, LoadingOptions(**request.model_dump(include=_OPTIONS)), as_json=as_json)
 
 
 @np.errstate(all="ignore")
-def _answer(services: Services, request: RiskRequest, options: RiskOptions, *, as_json: bool) -> Answer:
+def _answer(
+    services: Services, request: BetasRequest | LoadingsRequest, options: RiskOptions, *, as_json: bool
+) -> RiskResult:
     with Sources(services, request) as sources:
         inputs = read_inputs(request, sources)
 
     def admit(fit_count: int) -> None:
         rows = fit_count * (len(inputs.market.names) + options.intercept if options.of_factors else 1)
-        check_result_size(rows * _CELLS_PER_ROW, services.settings, as_json=as_json)
+        check_result_size(
+            rows * (_CELLS_PER_ROW + _CELLS_OF_TESTS * bool(request.include)), services.settings, as_json=as_json
+        )
 
     run = services.run if services.cluster is not None else None
     spread_from = services.settings.dask_from_returns
@@ -47,15 +53,15 @@ def _answer(services: Services, request: RiskRequest, options: RiskOptions, *, a
     conventions = inputs.conventions | found.conventions
     notices = [*sources.notices, *inputs.notices, *found.notices]
     key = "loadings" if options.of_factors else "betas"
-    table = ResultTable(_loadings(found) if options.of_factors else _betas(found))
-    document = {"conventions": conventions, "reading": sources.readings, "warnings": notices, key: table}
+    columns = _loadings(found) if options.of_factors else _betas(found)
+    table = ResultTable(columns | (_tests(found) if request.include else {}))
 
     def html() -> str:
         from betaline.reports.risk import risk_report
 
         return risk_report(found, conventions, notices)
 
-    return Answer(lambda: document, lambda: table, notices, html=html)
+    return RiskResult(key, key, {key: table}, inputs, conventions, sources.readings, notices, html)
 
 
 def _betas(found: Estimates) -> dict[str, Values]:
@@ -74,7 +80,7 @@ def _betas(found: Estimates) -> dict[str, Values]:
 def _loadings(found: Estimates) -> dict[str, Values]:
     fits = found.fits
     names = ["alpha"] * found.options.intercept + found.panel.factor_names
-    coefficients = [-1] * found.options.intercept + list(range(len(found.panel.factor_names)))
+    coefficients = _of_loadings(found)
     return {
         **_windows(found, len(names)),
         "factor": Categorical(np.tile(np.arange(len(names), dtype=np.int8), fits.counts.size), names),
@@ -83,6 +89,25 @@ def _loadings(found: Estimates) -> dict[str, Values]:
         **_adjusted(found, "adjusted_loading", coefficients),
         "status": Categorical(np.repeat(fits.status, len(names)), [status.name for status in Status]),
     }
+
+
+def _of_loadings(found: Estimates) -> list[int]:
+    """The coefficients that a fit has rows for: any intercept, and then the factors."""
+    return [-1] * found.options.intercept + list(range(len(found.panel.factor_names)))
+
+
+def _tests(found: Estimates) -> dict[str, Values]:
+    fits = found.fits
+    coefficients = _of_loadings(found) if found.options.of_factors else [0]
+    columns: dict[str, Values] = {
+        "statistic": _interleaved([fits.statistics(each) for each in coefficients]),
+        "p_value": _interleaved([fits.p_values(each) for each in coefficients]),
+    }
+    if found.options.of_factors:
+        return columns
+    if not found.options.intercept:
+        return columns | dict.fromkeys(("alpha_std_error", "alpha_p_value"), np.full(fits.counts.size, np.nan))
+    return columns | {"alpha_std_error": fits.errors[-1].ravel(), "alpha_p_value": fits.p_values(-1).ravel()}
 
 
 def _interleaved(figures: Sequence[NDArray[Number]]) -> NDArray[Number]:

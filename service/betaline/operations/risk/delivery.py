@@ -1,0 +1,104 @@
+"""What every risk route does with its result: `strict`, `Idempotency-Key`, `output`, and the answer in its formats."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import orjson
+
+from betaline.errors import Fault, InvalidInputError, Notice
+from betaline.operations.answers import Answer
+from betaline.operations.jobs import Ticket
+from betaline.operations.risk.inputs import Inputs
+from betaline.operations.services import Services
+from betaline.schemas.common import TableRequest
+from betaline.schemas.risk import RiskRequest
+from betaline.store.request_keys import RequestKey
+from betaline.tables.context import Reading
+from betaline.tables.writing import ResultTable, Values
+
+_TABLES = (
+    "prices",
+    "returns",
+    "market_prices",
+    "market_returns",
+    "factors",
+    "risk_free",
+    "holdings",
+    "benchmark",
+    "scenarios",
+)
+
+
+@dataclass(frozen=True)
+class RiskResult:
+    """`figures` are the parts of the document. The one that `main` names is a `ResultTable`."""
+
+    kind: str
+    main: str
+    figures: dict[str, Any]
+    inputs: Inputs
+    conventions: dict[str, object]
+    readings: Mapping[str, Reading]
+    notices: Sequence[Notice]
+    html: Callable[[], str] | None = None
+    other_inputs: object = None  # whatever else was read from tables, as plain values
+    window: Mapping[str, Values] = field(default_factory=dict)  # columns that a stored table gains, if it has no dates
+
+
+def deliver(
+    services: Services, request: RiskRequest, result: RiskResult, idempotency_key: str | None, ticket: Ticket | None
+) -> Answer:
+    """A job's `ticket` is ended in the transaction that stores the `output` and the key, so all of them or none is."""
+    if request.strict and result.notices:
+        faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in result.notices]
+        codes = ", ".join(dict.fromkeys(notice.code for notice in result.notices))
+        raise InvalidInputError("strict_warnings", f"Nothing was stored, as the result has warnings: {codes}.", faults)
+    answer = _answer(result)
+    key = _request_key(services, request, result, idempotency_key)
+    if key is None and ticket is None:
+        return answer
+    database = services.store.database
+    with nullcontext() if ticket is None else ticket.keeping(answer) as succeed, database.writing() as connection:
+        replayed = key is not None and key.earlier(connection) is not None
+        if key is not None:
+            key.record(connection, {})
+        if succeed is not None:
+            succeed(connection, {})
+    return replace(answer, replayed=replayed)
+
+
+def _answer(result: RiskResult) -> Answer:
+    facts = {"conventions": result.conventions, "warnings": result.notices}
+    metadata = {name: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY) for name, value in facts.items()}
+    table = ResultTable(result.figures[result.main].columns, metadata)
+    document: dict[str, Any] = {
+        "conventions": result.conventions,
+        "reading": result.readings,
+        "warnings": result.notices,
+    }
+    document |= result.figures | {result.main: table}
+    return Answer(lambda: dict(document), lambda: table, result.notices, html=result.html)
+
+
+def _request_key(services: Services, request: RiskRequest, result: RiskResult, key: str | None) -> RequestKey | None:
+    if key is None:
+        return None
+    seconds = services.settings.job_result_seconds
+    return RequestKey(services.store.database, result.kind, key, _fingerprint(request, result), seconds)
+
+
+def _fingerprint(request: RiskRequest, result: RiskResult) -> str:
+    """Of the options and of the values that were read, however they were sent. The same ones give the same result."""
+    fields = request.model_dump(exclude={*_TABLES, *TableRequest.model_fields}, exclude_defaults=True)
+    digest = hashlib.sha256(orjson.dumps([fields, result.other_inputs], option=orjson.OPT_SORT_KEYS))
+    inputs = result.inputs
+    for series in (*inputs.assets, inputs.market, *([inputs.rate.series] if inputs.rate else ())):
+        digest.update(orjson.dumps([series.names, series.are_prices, series.days.tolist()]))
+        digest.update(
+            np.ascontiguousarray(np.where(np.isnan(series.values), np.nan, series.values)).data
+        )  # one kind of NaN
+    return digest.hexdigest()
