@@ -23,7 +23,8 @@ _PUBLIC = re.compile(rf"/(docs|openapi\.json|healthz|readyz|metrics|v2|v2/health
 _PREDICTING = re.compile(r"/v1/models/[^/]+/predict|/v2/models/.+")
 _STORING_NOTHING = re.compile(
     r"POST /v1/models/[^/]+/(diagnostics|effects|residuals|evaluation|drift|report)"
-    r"|POST /v1/((auto)?correlations|comparisons|capm/betas|factors/loadings)"
+    r"|POST /v1/((auto)?correlations|comparisons)"
+    r"|POST /v1/(capm/betas|factors/(loadings|premia)|portfolios/risk)"
     r"|DELETE /v1/jobs/[^/]+"  # its handler also asks for whatever scope starting the job took
 )
 

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.multivariate.manova import MANOVA
+from threadpoolctl import threadpool_limits
 
 from betaline.engine.risk.options import FactorModelOptions
 from betaline.engine.risk.premia import factor_tests, fama_macbeth, grs_test, time_series_fit
@@ -53,6 +54,7 @@ def test_grs_is_wilks_test_of_the_intercepts():
     assert_allclose([found.statistic, found.p_value], [wilks["F Value"], wilks["Pr > F"]])
 
 
+@threadpool_limits.wrap(1)
 def test_both_keep_their_level_where_the_model_holds():
     """Shanken's errors hold as T grows, since the loadings' errors also bias the premia by an order of 1/T."""
     grs, shanken, plain = [], [], []
