@@ -18,6 +18,7 @@ WRITING = {
     "delete_alias",
     "delete_model",
     "score_a_dataset",
+    "add_dataset_rows",
 } | {f"{verb}_dataset{part}" for verb in ("put", "delete") for part in ("", "_part")}
 
 
