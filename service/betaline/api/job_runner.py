@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 
 from betaline.api.logs import failure_of, log
 from betaline.api.long_work import LongWork
@@ -16,6 +17,16 @@ from betaline.operations.services import Services
 from betaline.store.jobs import Job, cancelled
 
 JobWork = Callable[[Ticket], object]
+
+
+@dataclass(frozen=True)
+class StoringWork:
+    """Work that writes to the store, although its kind of job need not. Only a key that may write can cancel it."""
+
+    run: JobWork
+
+    def __call__(self, ticket: Ticket) -> object:
+        return self.run(ticket)
 
 
 class JobRunner:
@@ -38,7 +49,8 @@ class JobRunner:
 
     def start(self, kind: str, chosen: str, work: JobWork, afterwards: Callable[[], object]) -> Job:
         """Unless this raises, `afterwards` runs however the job ends."""
-        job, supervisor = self._store.jobs.add(kind), Supervisor(self._settings.max_fit_seconds)
+        job = self._store.jobs.add(kind, stores=isinstance(work, StoringWork))
+        supervisor = Supervisor(self._settings.max_fit_seconds)
         future = self._long_work.submit(lambda: self._run(job, Ticket(self._store, job.id, chosen), work), supervisor)
         self._active[job.id] = supervisor, future
 

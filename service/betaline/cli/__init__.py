@@ -3,10 +3,11 @@
 import click
 
 from betaline import __version__
-from betaline.cli.client import betas, fit, loadings, models, predict
+from betaline.cli.client import fit, models, predict
 from betaline.cli.datasets import datasets
 from betaline.cli.lifecycle import export, import_model, promote, refit
 from betaline.cli.monitoring import compare, drift, evaluate
+from betaline.cli.risk import betas, loadings, portfolio
 from betaline.cli.serve import serve
 from betaline.cli.upkeep import backup, restore, verify
 
@@ -21,6 +22,7 @@ from betaline.cli.upkeep import backup, restore, verify
         drift,
         betas,
         loadings,
+        portfolio,
         models,
         datasets,
         refit,

@@ -51,6 +51,7 @@ def _ask(
     if output is not None and not output.absolute().parent.is_dir():
         raise click.BadParameter("its folder does not exist.", param_hint="--output")
     chosen = _FORMAT_OF[output.suffix.lower()] if output else "text" if page == "text" and not as_json else "json"
+    options["output"] = options.pop("output_dataset", None)
     tables = {name: value for name, value in options.items() if isinstance(value, tuple) and value}
     fields = {name: value for name, value in options.items() if value is not None and not isinstance(value, tuple)}
     query = {} if chosen == "json" else {"format": chosen}
@@ -102,33 +103,6 @@ def predict(ref: str, data: str, **options: Any) -> None:
         rows = enumerate(zip(*columns.values(), strict=True), 1)
         show_table([{"row": number, **dict(zip(columns, row, strict=True))} for number, row in rows])
         show_warnings(answer["warnings"])
-
-
-def _risk(path: str, key: str, files: tuple[str, ...], options: dict[str, Any]) -> None:
-    options["prices"] += files
-    if response := _ask("POST", path, options, page="html", as_job=True):
-        answer = response.json()
-        conventions = {name: value for name, value in answer["conventions"].items() if value not in (None, {})}
-        summary = "  ".join(f"{name}={printable(value)}" for name, value in conventions.items())
-        click.echo(click.wrap_text(summary, 110) + "\n")
-        show_table(answer[key])
-        show_warnings(answer["warnings"])
-
-
-@click.command(cls=SchemaCommand, schema="risk:BetasRequest")
-@click.argument("files", nargs=-1, metavar="[PRICES]...")
-@_client_options
-def betas(files: tuple[str, ...], **options: Any) -> None:
-    """CAPM betas, from files of PRICES (or dataset:NAME), or from --returns."""
-    _risk("/v1/capm/betas", "betas", files, options)
-
-
-@click.command(cls=SchemaCommand, schema="risk:LoadingsRequest")
-@click.argument("files", nargs=-1, metavar="[PRICES]...")
-@_client_options
-def loadings(files: tuple[str, ...], **options: Any) -> None:
-    """Factor loadings, from files of PRICES (or dataset:NAME), or from --returns."""
-    _risk("/v1/factors/loadings", "loadings", files, options)
 
 
 @click.command()

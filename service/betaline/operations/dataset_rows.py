@@ -23,7 +23,7 @@ from betaline.operations.sent_rows import SentRows
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.datasets import RowsRequest
-from betaline.store.catalog import Part, dataset_sha256
+from betaline.store.catalog import AlsoCommit, Part, dataset_sha256
 from betaline.tables.binary import ROWS_PER_GROUP
 from betaline.tables.context import ReadOptions
 from betaline.tables.layout import DatasetLayout
@@ -57,8 +57,16 @@ def add_rows(services: Services, name: str, request: RowsRequest) -> dict[str, A
     return {"name": name, **asdict(upserted), "reading": sources.readings, "warnings": sources.notices}
 
 
-def upsert_rows(services: Services, name: str, table: Table, key: Sequence[str], *, create: bool = False) -> Upserted:
-    """All or nothing. With `create`, a dataset that does not exist is made of these rows."""
+def upsert_rows(
+    services: Services,
+    name: str,
+    table: Table,
+    key: Sequence[str],
+    *,
+    create: bool = False,
+    also: AlsoCommit | None = None,
+) -> Upserted:
+    """All or nothing. With `create`, a dataset that does not exist is made of these rows. `also` joins the commit."""
     table.require(key, "key")
     with _TURNS[hash(name) % len(_TURNS)]:
         for attempt in range(_ATTEMPTS):
@@ -68,7 +76,7 @@ def upsert_rows(services: Services, name: str, table: Table, key: Sequence[str],
                 if not create:
                     raise
                 parts = []
-            if upserted := _Upsert(services, name, parts, SentRows(services, table, key, parts)).commit():
+            if upserted := _Upsert(services, name, parts, SentRows(services, table, key, parts)).commit(also):
                 return upserted
             time.sleep(random.uniform(0, 0.01 * attempt))
     raise UnavailableError("dataset_busy", "Other requests keep changing this dataset. Nothing was stored; try again.")
@@ -81,7 +89,7 @@ class _Upsert:
     parts: list[Part]
     sent: SentRows
 
-    def commit(self) -> Upserted | None:
+    def commit(self, also: AlsoCommit | None) -> Upserted | None:
         """None if the dataset has changed since `parts` were read."""
         store = self.services.store
         plans = {part.number: sources for part in self.parts if (sources := self.sent.matches_in(part)) is not None}
@@ -95,7 +103,7 @@ class _Upsert:
             written = [self._write(number, old.get(number), sources, keys[number]) for number, sources in plans.items()]
             changed = [part for part in written if not _is_same(part, old.get(part.number))]
             counts = {"rows_added": len(added), "rows_replaced": len(self.sent.cells) - len(added)}
-            replaced = store.catalog.swap_parts(self.name, self.parts, changed, counts)
+            replaced = store.catalog.swap_parts(self.name, self.parts, changed, counts, also)
         in_use = set() if replaced is None else {part.data_key for part in changed}
         store.files.delete(*set(keys.values()) - in_use)
         if replaced is None:

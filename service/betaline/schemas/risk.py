@@ -11,6 +11,7 @@ from betaline.schemas.common import (
     Confidence,
     Covariance,
     FileReading,
+    Name,
     Reply,
     StrictFields,
     TableRequest,
@@ -56,6 +57,10 @@ class _Series(StrictFields):
     risk_free_unit: RateUnit | None = Field(None, description="Required with `risk_free_column` or `risk_free`.")
     frequency: Literal["weekly", "monthly"] | None = Field(None, description="Resample daily series.")
     periods_per_year: float | None = Field(None, ge=1e-3, le=1e9, description="Default: from the dates' spacing.")
+    output: Name | None = Field(
+        None,
+        description="Also store the table in this dataset, replacing rows of the same asset, window end and factor.",
+    )
     strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
 
 
@@ -178,10 +183,17 @@ class Loading(_WindowRow):
     adjusted_loading: float | None = None
 
 
+class StoredOutput(Reply):
+    dataset: str
+    rows_added: int
+    rows_replaced: int
+
+
 class _RiskReply(Reply):
     conventions: dict[str, Any] = Field(description="Every choice that was made, and counts of what was left out.")
     reading: dict[str, FileReading]
     warnings: list[Caution]
+    output: StoredOutput | None = Field(None, description="With `output`: what was stored.")
 
 
 class BetasReply(_RiskReply):

@@ -14,6 +14,9 @@ from betaline.store.audit import record
 from betaline.store.database import Database, timestamp
 from betaline.store.schema import parts
 
+# Joins the transaction that changes a dataset's rows, and is told how many were added and replaced.
+AlsoCommit = Callable[[Connection, Mapping[str, int]], None]
+
 
 @dataclass(frozen=True)
 class Part:
@@ -56,7 +59,12 @@ class Catalog:
         return dataset, replaced
 
     def swap_parts(
-        self, name: str, expected: Sequence[Part], new: Sequence[Part], counts: Mapping[str, int]
+        self,
+        name: str,
+        expected: Sequence[Part],
+        new: Sequence[Part],
+        counts: Mapping[str, int],
+        also: AlsoCommit | None = None,
     ) -> list[str] | None:
         """Add or replace parts, if the dataset still consists of those `expected`. If it does not, give None."""
         named = parts.c.name == name
@@ -68,6 +76,8 @@ class Catalog:
             if new:
                 connection.execute(insert(parts), [vars(part) for part in new])
                 record(connection, "dataset.rows", name, **counts)
+            if also is not None:
+                also(connection, counts)
         return replaced
 
     def get(self, name: str) -> list[Part]:

@@ -30,7 +30,10 @@ def cancelled() -> ConflictError:
 
 @dataclass(frozen=True)
 class Job:
-    """`outcome` is a failed job's problem document, or what a successful one's result is made from."""
+    """`outcome` is a failed job's problem document, or what a successful one's result is made from.
+
+    Until the job ends, it says whether the request asked to store its result.
+    """
 
     id: str
     kind: str
@@ -50,9 +53,9 @@ class Jobs:
     _lease_seconds: float
     _result_seconds: float
 
-    def add(self, kind: str) -> Job:
+    def add(self, kind: str, *, stores: bool = False) -> Job:
         with self._database.writing() as connection:
-            job = Job(uuid4().hex, kind, "queued", 0, timestamp(), self._lease(connection), {})
+            job = Job(uuid4().hex, kind, "queued", 0, timestamp(), self._lease(connection), {"stores": stores})
             connection.execute(insert(jobs).values(asdict(job)))
         return job
 

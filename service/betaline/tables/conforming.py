@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from betaline.engine.data.frame import Categorical, level_name
 from betaline.errors import InvalidInputError, quoted
 from betaline.tables.batches import is_text
-from betaline.tables.columns import Column, DateColumn
+from betaline.tables.columns import Column, DateColumn, NumberColumn
 from betaline.tables.context import Cells, Mark
 from betaline.tables.keys import moments
 from betaline.tables.numbers import number_text
@@ -42,6 +42,8 @@ def new_cells(sent: Column, mark: Mark) -> Cells:
     if kind == "category":
         labels = sent.labels()
         return _cells_of(labels, pa.bool_()) if _are(labels, bool) else _as_text(sent)
+    if isinstance(sent, NumberColumn) and pa.types.is_floating(sent.arrow().type):  # even if all are whole, or missing
+        return pa.array(sent.numbers(), from_pandas=True)
     return _as_written(sent, mark) if _is_percent(sent) else _as_numbers(sent)
 
 

@@ -50,6 +50,9 @@ def write_parquet(groups: Iterable[pa.Table], target: Path) -> Iterator[pa.Table
 def write_arrow(groups: Iterable[pa.Table], target: Path) -> Iterator[pa.Table]:
     """As one row group. For thousands of short columns, this is ten times as quick as Parquet to write and read."""
     whole = pa.concat_tables(groups).combine_chunks()
+    # What lies under a null is arbitrary until it is copied, and the same rows must give the same bytes.
+    places = pa.array(np.arange(len(whole)))
+    whole = pa.table([cells.take(places) if cells.null_count else cells for cells in whole.columns], whole.column_names)
     with pa.ipc.new_stream(str(target), whole.schema) as writer:
         writer.write_table(whole)
     yield whole

@@ -3,9 +3,7 @@
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
-import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 

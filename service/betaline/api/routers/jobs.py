@@ -71,7 +71,8 @@ async def cancel_job(request: Request, id: JobId) -> Response:
     jobs = runtime.services.store.jobs
 
     def cancel() -> Response:
-        if jobs.get(id).kind in _STORING:
+        job = jobs.get(id)
+        if job.kind in _STORING or job.outcome.get("stores"):
             require_scope(request.scope, "write", "Cancelling this job")
         runtime.jobs.cancel(id)
         return json_reply(describe_job(jobs.get(id)))

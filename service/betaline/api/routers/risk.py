@@ -6,11 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Request, Response
 
 from betaline.api import examples, risk_examples
-from betaline.api.job_runner import JobWork
+from betaline.api.access import require_scope
+from betaline.api.job_runner import JobWork, StoringWork
 from betaline.api.openapi import declared
 from betaline.api.payloads import Payload
 from betaline.api.replies import TABLES, choose_format, reply, wants_job
 from betaline.api.runtime import runtime_of
+from betaline.operations.jobs import Ticket
 from betaline.operations.risk.delivery import RiskResult, deliver
 from betaline.operations.risk.portfolios import measure_portfolio
 from betaline.operations.risk.premia import estimate_premia
@@ -48,12 +50,22 @@ async def _answer(
     chosen = choose_format(request, formats)
     key = idempotency_key or None
 
-    def prepare(payload: Payload) -> JobWork:
+    def parse(payload: Payload) -> RiskRequest:
         fields = payload.parse(schema)
-        return lambda ticket: deliver(services, fields, compute(services, fields, as_json=False), key, ticket)
+        if fields.output is not None:
+            require_scope(request.scope, "write", "`output`")
+        return fields
+
+    def prepare(payload: Payload) -> JobWork:
+        fields = parse(payload)
+
+        def work(ticket: Ticket) -> None:
+            deliver(services, fields, compute(services, fields, as_json=False), key, ticket)
+
+        return work if fields.output is None else StoringWork(work)
 
     def answer_now(payload: Payload) -> Response:
-        fields = payload.parse(schema)
+        fields = parse(payload)
         answer = deliver(services, fields, compute(services, fields, as_json=chosen == "json"), key, None)
         return reply(answer, chosen, headers={"Idempotent-Replayed": "true"} if answer.replayed else None)
 

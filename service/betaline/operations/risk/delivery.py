@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 import orjson
+from sqlalchemy import Connection
 
 from betaline.errors import Fault, InvalidInputError, Notice
 from betaline.operations.answers import Answer
 from betaline.operations.jobs import Ticket
 from betaline.operations.risk.inputs import Inputs
+from betaline.operations.risk.output import store_output
 from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest
 from betaline.schemas.risk import RiskRequest
@@ -52,23 +54,39 @@ class RiskResult:
 def deliver(
     services: Services, request: RiskRequest, result: RiskResult, idempotency_key: str | None, ticket: Ticket | None
 ) -> Answer:
-    """A job's `ticket` is ended in the transaction that stores the `output` and the key, so all of them or none is."""
+    """A job's `ticket` is ended in the transaction that stores the `output` and the key, so all of them or none is.
+
+    A retry is computed again, as the same values give the same result, but it stores nothing.
+    """
     if request.strict and result.notices:
         faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in result.notices]
         codes = ", ".join(dict.fromkeys(notice.code for notice in result.notices))
         raise InvalidInputError("strict_warnings", f"Nothing was stored, as the result has warnings: {codes}.", faults)
     answer = _answer(result)
     key = _request_key(services, request, result, idempotency_key)
-    if key is None and ticket is None:
+    if key is None and ticket is None and request.output is None:
         return answer
     database = services.store.database
-    with nullcontext() if ticket is None else ticket.keeping(answer) as succeed, database.writing() as connection:
-        replayed = key is not None and key.earlier(connection) is not None
-        if key is not None:
-            key.record(connection, {})
-        if succeed is not None:
-            succeed(connection, {})
-    return replace(answer, replayed=replayed)
+    with database.reading() as connection:
+        earlier = None if key is None else key.earlier(connection)
+    receipt = earlier or {}  # what the document gains
+
+    with nullcontext() if ticket is None else ticket.keeping(answer) as end_job:
+
+        def conclude(connection: Connection, counts: Mapping[str, int] | None = None) -> None:
+            if counts is not None:
+                receipt["output"] = {"dataset": request.output, **counts}
+            if key is not None:
+                key.record(connection, receipt)
+            if end_job is not None:
+                end_job(connection, receipt)
+
+        if request.output is not None and earlier is None:
+            store_output(services, request.output, {**result.figures[result.main].columns, **result.window}, conclude)
+        else:
+            with database.writing() as connection:
+                conclude(connection)
+    return replace(answer, document=lambda: answer.document() | receipt, replayed=earlier is not None)
 
 
 def _answer(result: RiskResult) -> Answer:
@@ -88,7 +106,9 @@ def _request_key(services: Services, request: RiskRequest, result: RiskResult, k
     if key is None:
         return None
     seconds = services.settings.job_result_seconds
-    return RequestKey(services.store.database, result.kind, key, _fingerprint(request, result), seconds)
+    return RequestKey(
+        services.store.database, f"{result.kind} {request.output or ''}", key, _fingerprint(request, result), seconds
+    )
 
 
 def _fingerprint(request: RiskRequest, result: RiskResult) -> str:

@@ -1,0 +1,112 @@
+"""`output`: results that build up in a dataset, night after night."""
+
+import threading
+
+import pandas as pd
+import pytest
+
+from betaline.operations.risk import delivery
+from tests.risk.markets import BETAS, LOADINGS, dated, returns
+from tests.risk.test_pipelines import MAIN, REQUESTS, each_route, result_of
+from tests.support import eventually, new_name
+
+
+def rows_of(api, name):
+    return pd.DataFrame(api.get(f"/v1/datasets/{name}/rows")["rows"])
+
+
+@each_route
+def test_a_new_night_adds_rows_and_a_rerun_changes_nothing(api, route):
+    name = new_name()
+    fields = REQUESTS[route] | {"output": name}
+    first = api.ok(route, **fields, as_of="2024-02-22")
+    second = api.ok(route, **fields, as_of="2024-02-23")
+    count = len(first[MAIN[route]])
+    assert first["output"] == second["output"] == {"dataset": name, "rows_added": count, "rows_replaced": 0}
+    before = api.get(f"/v1/datasets/{name}")
+    again = result_of(api, api.start_job(route, **fields, as_of="2024-02-25")).json()
+    assert again["output"] == {"dataset": name, "rows_added": 0, "rows_replaced": count}
+    assert api.get(f"/v1/datasets/{name}") == before
+    stored = rows_of(api, name)
+    expected = pd.DataFrame(first[MAIN[route]] + second[MAIN[route]])
+    pd.testing.assert_frame_equal(stored[list(expected)], expected)
+    assert list(stored.end) == ["2024-02-22"] * count + ["2024-02-23"] * count
+
+
+def test_a_replaced_row_keeps_nothing_of_the_earlier_run(api):
+    name = new_name()
+    fields = REQUESTS[BETAS] | {"output": name}
+    api.ok(BETAS, **fields)
+    api.ok(BETAS, **fields, adjust="blume", intercept=True)
+    latest = api.ok(BETAS, **fields, as_of="latest", half_life=20, assets=["B"])
+    stored = rows_of(api, name)
+    assert stored.beta[3] == latest["betas"][0]["beta"]
+    assert list(stored.adjusted_beta.isna()) == list(stored.alpha.isna()) == [at == 3 for at in range(6)]
+
+
+def test_names_that_look_like_numbers_or_missing_values_stay_names(api):
+    name = new_name()
+    table = returns().reset_index(drop=True).set_axis(["NA", "007", "7", "M"], axis=1)
+    for _ in range(2):
+        api.ok(BETAS, returns=table, market="M", window="all", output=name)
+    assert rows_of(api, name)[["asset", "end"]].values.tolist() == [["NA", 300], ["007", 300], ["7", 300]]
+
+
+def test_a_dataset_of_another_kind_is_left_alone(api):
+    prices = api.upload(dated(returns()))
+    loadings = api.ok(LOADINGS, **REQUESTS[LOADINGS], output=new_name())["output"]["dataset"]
+    for name in (prices, loadings):
+        before = api.get(f"/v1/datasets/{name}")
+        assert api.refused(BETAS, 409, **REQUESTS[BETAS], output=name)["code"] == "output_mismatch"
+        assert api.get(f"/v1/datasets/{name}") == before
+
+
+def test_strict_stores_nothing(api):
+    name = new_name()
+    api.refused(BETAS, **REQUESTS[BETAS], output=name, strict=True)
+    assert api.client.get(f"/v1/datasets/{name}").status_code == 404
+
+
+def test_a_late_retry_does_not_undo_a_later_run(api):
+    name = new_name()
+    fields = REQUESTS[BETAS] | {"output": name, "headers": {"Idempotency-Key": "night"}}
+    first = api.ok(BETAS, **fields)
+    corrected = api.ok(BETAS, **REQUESTS[BETAS] | {"returns": dated(returns(seed=1))}, output=name)
+    assert api.ok(BETAS, **fields) == first
+    assert list(rows_of(api, name).beta) == [row["beta"] for row in corrected["betas"]]
+
+
+@pytest.fixture
+def held_back(monkeypatch):
+    """Jobs wait just before they store, until the event is set."""
+    reached, release, done = threading.Event(), threading.Event(), threading.Event()
+    store_output = delivery.store_output
+
+    def waiting(*arguments):
+        reached.set()
+        release.wait(60)
+        try:
+            store_output(*arguments)
+        finally:
+            done.set()
+
+    monkeypatch.setattr(delivery, "store_output", waiting)
+    yield reached, release, done
+    release.set()
+
+
+def test_storing_and_cancelling_need_write_and_a_cancelled_job_stores_nothing(start, held_back):
+    api = start(api_keys="w:write,r:read")
+    reached, release, done = held_back
+    reader, writer = ({"Authorization": f"Bearer {key}"} for key in "rw")
+    fields = REQUESTS[BETAS] | {"output": "betas"}
+    api.ok(BETAS, **REQUESTS[BETAS], headers=reader)
+    for headers in (reader, reader | {"Prefer": "respond-async"}):
+        assert api.refused(BETAS, 403, **fields, headers=headers)["code"] == "insufficient_scope"
+    job = api.start_job(BETAS, headers=writer, **fields).headers["location"]
+    eventually(reached.is_set)
+    assert api.client.delete(job, headers=reader).status_code == 403
+    assert api.client.delete(job, headers=writer).json()["state"] == "cancelled"
+    release.set()
+    eventually(done.is_set)
+    assert api.client.get("/v1/datasets/betas", headers=reader).status_code == 404
