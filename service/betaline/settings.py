@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-MIB, GIB = 2**20, 2**30
+MIB = 2**20
+GIB = 2**30
 WIDEST_DESIGN = 1_000_000  # any stored model opens, whatever the limit on new fits
 
 KeyScope = Literal["predict", "read", "write"]

@@ -19,13 +19,17 @@ class Instrumentation:
     """Also leaves in the scope, for later middleware, `header_map` and `own_path`: the path without any prefix."""
 
     def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
-        self._prefix, self._logs = settings.root_path, settings.access_log
+        self._app = app
+        self._metrics = metrics
+        self._prefix = settings.root_path
+        self._logs = settings.access_log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status, path = perf_counter(), 0, scope["path"]
+        started = perf_counter()
+        status = 0
+        path = scope["path"]
         if self._prefix:  # a proxy may or may not have taken it off
             path = path[len(self._prefix) :] if f"{path}/".startswith(f"{self._prefix}/") else path
             scope.update(path=self._prefix + (path or "/"), root_path=self._prefix)
@@ -50,7 +54,8 @@ class Instrumentation:
                 await problem_reply(scope, problem_document(error))(scope, receive, watch)
         finally:
             route = scope.get("route_template") or getattr(scope.get("route"), "path", None)
-            method, seconds = scope["method"], perf_counter() - started
+            method = scope["method"]
+            seconds = perf_counter() - started
             self._metrics.observe(method, route or "other", status or 500, seconds)
             if self._logs:
                 place = {"method": method, "route": route, "path": route and path[:300]}

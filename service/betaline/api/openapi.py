@@ -20,7 +20,8 @@ from betaline.schemas.inference import InferenceError
 from betaline.schemas.jobs import JobReply
 
 _REF = "#/components/schemas/{model}"
-_BODY_KEY, _QUERY_KEY = "x-body", "x-query"
+_BODY_KEY = "x-body"
+_QUERY_KEY = "x-query"
 _BINARY_FORMATS = ("arrow", "parquet", "png")
 _RAW_TYPES = (
     MEDIA_TYPES["csv"],
@@ -132,9 +133,12 @@ def _describe_refusals(operation: dict[str, Any], method: str, path: str) -> Non
         codes |= {401, 404}
         operation["security"] = [{"ApiKey": []}, {}]
         operation["description"] += f"\n\nScope: `{scope}`."
-    media_type, model = PROBLEM_JSON, "Problem"
+    media_type = PROBLEM_JSON
+    model = "Problem"
     if path.startswith("/v2"):
-        media_type, model, codes = MEDIA_TYPES["json"], "InferenceError", codes - {422}
+        media_type = MEDIA_TYPES["json"]
+        model = "InferenceError"
+        codes = codes - {422}
     content = {media_type: {"schema": {"$ref": _REF.format(model=model)}}}
     descriptions = _ERRORS | ({400: _ERRORS[422]} if path.startswith("/v2") else {})
     successes = {code: response for code, response in operation["responses"].items() if int(code) < 400}

@@ -57,7 +57,8 @@ def problem_document(error: Exception) -> dict[str, Any]:
 
 def problem_reply(scope: Scope, document: dict[str, Any], headers: Mapping[str, str] | None = None) -> Response:
     """The Open Inference Protocol has its own form of error."""
-    status, scope["problem_code"] = document["status"], document["code"]
+    status = document["status"]
+    scope["problem_code"] = document["code"]
     headers = {**(headers or {}), **({"Retry-After": "1"} if status == 503 else {})}
     if f"{scope['own_path']}/".startswith("/v2/"):
         content = orjson.dumps({"error": document["detail"]})

@@ -71,7 +71,8 @@ class _LimitedBody:
     async def _as_sent(self) -> AsyncGenerator[bytes]:
         declared = self._request.headers.get("content-length", "")
         self._check(int(declared) if declared.isdecimal() and len(declared) < 30 else 0, self._sent_limits)
-        chunks, size = self._request.stream(), 0
+        chunks = self._request.stream()
+        size = 0
         while (chunk := await self._next(chunks)) is not None:
             size += len(chunk)
             self._check(size, self._sent_limits)

@@ -39,13 +39,15 @@ def choose_format(request: Request, offered: Collection[str] = TABLES, usual: st
         if named not in offered:
             raise invalid("invalid_request", f"`format` must be one of {', '.join(offered)}.", field="format")
         return named
-    best, best_quality = usual, 0.0
+    best = usual
+    best_quality = 0.0
     for item in request.headers.get("accept", "").lower().split(","):
         media_type, _, parameters = item.partition(";")
         name = usual if media_type.strip() == "*/*" else FORMAT_OF.get(media_type.strip())
         quality = _quality(parameters) - (1e-6 if "*" in media_type else 0)
         if name is not None and name in offered and quality > best_quality:
-            best, best_quality = name, quality
+            best = name
+            best_quality = quality
     return best
 
 

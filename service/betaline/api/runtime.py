@@ -85,7 +85,8 @@ class Runtime:
             raise UnavailableError(error.code, "The store cannot be used. The server's log has the cause.") from error
 
     async def model(self, ref: str) -> StoredModel:
-        services, changes = self.services, await self.changes.count()
+        services = self.services
+        changes = await self.changes.count()
         if stored := services.known(ref, changes):
             return stored
         if changes is None and (stored := services.known(ref, self.changes.last_seen)):

@@ -49,7 +49,8 @@ class PredictionShortcut:
         if not (small and plain):
             return await self._app(scope, receive, send)
         first = await receive()
-        content, answer = first.get("body", b""), None
+        content = first.get("body", b"")
+        answer = None
         if not first.get("more_body") and content.count(b"[") + content.count(b"{") <= self._deepest:
             stored = runtime.services.known(match[1], await runtime.changes.count())
             with suppress(ValueError):

@@ -96,7 +96,8 @@ def _progress(request: httpx.Request) -> Iterator[None]:
 
 def _follow(client: httpx.Client, job: str) -> httpx.Response:
     """Wait for a job's result. Ctrl-C cancels it."""
-    console, pause = Console(stderr=True), 0.02
+    console = Console(stderr=True)
+    pause = 0.02
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Queued", total=1)
         try:

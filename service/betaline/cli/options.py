@@ -27,7 +27,8 @@ class SchemaCommand(click.Command):
 
 
 def _option(name: str, field: dict[str, Any], *, required: bool) -> click.Option:
-    flag, text = name.replace("_", "-"), field.get("description", "").replace("`", "")
+    flag = name.replace("_", "-")
+    text = field.get("description", "").replace("`", "")
     options = [option for option in field.get("anyOf", [field]) if option.get("type") != "null"]
     if field.get("x-table"):
         return click.Option([f"--{flag}"], multiple=True, metavar="FILE", help=text, required=required)

@@ -28,7 +28,8 @@ def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:
     if cells > settings.max_result_cells:
         raise over_limit("result_too_large", what, settings.max_result_cells, "max_result_cells", "Split the request.")
     if 8 * cells > settings.max_memory_bytes:
-        what, limit = f"The result would take {8 * cells} bytes", settings.max_memory_bytes
+        what = f"The result would take {8 * cells} bytes"
+        limit = settings.max_memory_bytes
         raise over_limit("result_too_large", what, limit, "max_memory_bytes", "Split the request.")
     if as_json and cells > settings.max_json_cells:
         advice = "Ask for Arrow or Parquet, with ?format=arrow or ?format=parquet."

@@ -22,7 +22,9 @@ class _Task:
     """Opaque to Dask, which would otherwise search its arguments for keys and take dataclasses apart."""
 
     def __init__(self, work: Callable[[Any], Any], items: Sequence[Any]) -> None:
-        self.work, self.items, self.release = work, items, __version__
+        self.work = work
+        self.items = items
+        self.release = __version__
 
     def __call__(self) -> list[Any]:
         if self.release != __version__:
@@ -38,7 +40,8 @@ class Cluster:
     def __init__(self, address: str, wait_seconds: float) -> None:
         if find_spec("distributed") is None:
             raise missing_extra("dask", "dask_scheduler")
-        self._address, self._wait_seconds = address, wait_seconds
+        self._address = address
+        self._wait_seconds = wait_seconds
         self._client: Any = None
         self._lock = threading.Lock()
 
@@ -49,7 +52,8 @@ class Cluster:
         from distributed import KilledWorker
         from distributed.client import ClosedClientError
 
-        size, futures = -(-len(items) // _MOST_TASKS) or 1, []
+        size = -(-len(items) // _MOST_TASKS) or 1
+        futures = []
         try:
             client = self._connected()
             for start in range(0, len(items), size):

@@ -43,8 +43,10 @@ def summarize(version: Version) -> dict[str, Any]:
 
 
 def describe(stored: StoredModel) -> dict[str, Any]:
-    model, document = stored.model, stored.document
-    classes, curve = model.classes, model.estimate.curve
+    model = stored.model
+    document = stored.document
+    classes = model.classes
+    curve = model.estimate.curve
     return summarize(stored.version) | {
         "options": _options(model),
         "data_sha256": document.data_sha256,

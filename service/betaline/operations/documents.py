@@ -53,7 +53,9 @@ def _or_nan(value: float | None) -> float:
 
 def document_of(model: Model, **particulars: Any) -> ModelDocument:
     """`particulars` are the fields that the engine does not know: the name, the formula as written and so on."""
-    recipe, encoding, estimate = model.recipe, model.encoding, model.estimate
+    recipe = model.recipe
+    encoding = model.encoding
+    estimate = model.estimate
     specification = encoding.specification
     inputs = [
         {"name": column.name, "type": column.type, "levels": column.levels, "min": column.low, "max": column.high}

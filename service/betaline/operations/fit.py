@@ -34,7 +34,8 @@ def check_fit(services: Services, request: FitRequest) -> FitRequest:
 def fit(
     services: Services, request: FitRequest, idempotency_key: str | None = None, ticket: Ticket | None = None
 ) -> Answer:
-    started, store = perf_counter(), services.store
+    started = perf_counter()
+    store = services.store
     formula, formula_text = requested_formula(request)
     method = requested_method(request)
     stage(0.15)
@@ -42,7 +43,8 @@ def fit(
         table = sources.table("data")
         rows = training_rows(services, make_recipe(request, formula, method, table), table, sources.dataset)
     del table  # the text of a large file need not outlive its numbers
-    keep, fingerprint = rows.keeping(request.keep_data), _fingerprint(request, rows.identity)
+    keep = rows.keeping(request.keep_data)
+    fingerprint = _fingerprint(request, rows.identity)
     read = perf_counter()
     if idempotency_key and (earlier := store.registry.replayed(request.name, idempotency_key, fingerprint)):
         if ticket is not None:

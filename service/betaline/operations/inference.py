@@ -54,13 +54,15 @@ def infer(
     services: Services, stored: StoredModel, request: InferenceRequest, binary: memoryview
 ) -> tuple[dict[str, Any], list[bytes]]:
     """`binary` follows the request's JSON. Returns the response's JSON, and what is to follow that."""
-    offered, options = _outputs(stored.model), request.parameters or InferenceParameters()
+    offered = _outputs(stored.model)
+    options = request.parameters or InferenceParameters()
     wanted = request.outputs or [RequestedOutput(name=name) for name in offered]
     if unknown := [output.name for output in wanted if output.name not in offered]:
         raise invalid("invalid_request", f"There is no output {listing(unknown)}, only {listing(list(offered))}.")
     table = _table(stored.model, request.inputs, binary)
     answer = predict(services, stored, PredictRequest(data=table, threshold=options.threshold)).document()
-    outputs, attachments = [], []
+    outputs = []
+    attachments = []
     for output in wanted:
         datatype, shape = offered[output.name]
         cells = _flat(answer[output.name], datatype)

@@ -55,7 +55,9 @@ def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest
 def score_dataset(
     services: Services, stored: StoredModel, request: ScoreRequest, dataset: OpenDataset, ticket: Ticket
 ) -> None:
-    store, model, location = services.store, stored.model, services.store.files.location
+    store = services.store
+    model = stored.model
+    location = services.store.files.location
     whole = dataset.stored.whole(dataset.groups)
     keys = [store.new_key("datasets") for _ in dataset.groups[: 1 if model.encoding.history else None]]
     stage(0.99, pace=1)

@@ -35,7 +35,8 @@ def training_rows(
     services: Services, recipe: Recipe, table: Table, dataset: OpenDataset | None
 ) -> "RowsInMemory | StreamedRows":
     check_name_lengths(recipe.specification.columns, table.context.name)
-    settings, names = services.settings, table.found(recipe.needs.types)
+    settings = services.settings
+    names = table.found(recipe.needs.types)
     size = 8 * table.rows * len(names)
     fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes
     is_large = size >= settings.stream_from_bytes or not fits_in_memory
@@ -61,7 +62,9 @@ class RowsInMemory:
     """`identity` tells these rows from others, before they are fitted."""
 
     def __init__(self, services: Services, recipe: Recipe, frame: Frame) -> None:
-        self._services, self._recipe, self._frame = services, recipe, frame
+        self._services = services
+        self._recipe = recipe
+        self._frame = frame
         self.identity = frame_sha256(frame)
 
     def keeping(self, asked: bool | None) -> bool:
@@ -124,7 +127,8 @@ class StreamedRows:
 
         if keep_at is None and not self.always_hashed:
             return None
-        digest, writer = FrameDigest(), None
+        digest = FrameDigest()
+        writer = None
         with ExitStack() as stack:
             for frame in each(partial(self.read, self.recipe.needs), self.groups):
                 digest.add(frame)

@@ -14,7 +14,10 @@ from matplotlib.figure import Figure
 
 from betaline.terminal import printable
 
-BLUE, ORANGE, GREY, RED = "#1f5fa8", "#d9730d", "#8a9099", "#b3261e"
+BLUE = "#1f5fa8"
+ORANGE = "#d9730d"
+GREY = "#8a9099"
+RED = "#b3261e"
 PALETTE = (BLUE, ORANGE, "#2e8b57", "#8e44ad", RED, "#0e9aa7", "#8c6d31", "#d65db1", "#555b66", "#9aa800")
 
 matplotlib.rcParams.update(

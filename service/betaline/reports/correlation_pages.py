@@ -45,7 +45,8 @@ def correlations_page(
 
 
 def autocorrelations_page(facts: dict[str, Any], series: Floats, result: ResultTable, notices: Sequence[Notice]) -> str:
-    name, band = facts["column"], facts["bands"]["upper"]
+    name = facts["column"]
+    band = facts["bands"]["upper"]
 
     def stems(key: str, title: str) -> Chart:
         def draw(axes: Axes) -> None:

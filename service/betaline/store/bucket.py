@@ -71,7 +71,10 @@ class _Object(io.RawIOBase):
     """Fetches only the ranges that are read."""
 
     def __init__(self, store: S3Store, key: str, size: int) -> None:
-        self._store, self._key, self._size, self._position = store, key, size, 0
+        self._store = store
+        self._key = key
+        self._size = size
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -92,7 +95,8 @@ class _Object(io.RawIOBase):
         return len(content)
 
     def _fetch(self, count: int) -> memoryview:
-        start, end = self._position, min(self._position + count, self._size)
+        start = self._position
+        end = min(self._position + count, self._size)
         if start >= end:
             return memoryview(b"")
         with _as_store_errors():

@@ -107,7 +107,8 @@ def _as_unavailable() -> Iterator[None]:
 
 
 class Sqlite(Database):
-    _begin_reading, _begin_writing = "BEGIN", "BEGIN IMMEDIATE"
+    _begin_reading = "BEGIN"
+    _begin_writing = "BEGIN IMMEDIATE"
 
     def __init__(self, folder: Path, *, create: bool) -> None:
         self._path = folder / SQLITE_FILE

@@ -26,7 +26,8 @@ _FORMATS = (*TABLES, "html")
 )
 async def correlate_columns(request: Request) -> Response:
     """Pearson, Spearman, Kendall or partial correlations for each pair of columns."""
-    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
+    runtime = runtime_of(request)
+    chosen = choose_format(request, _FORMATS)
     return await runtime.long(
         request, lambda payload: reply(correlations(runtime.services, payload.parse(CorrelationsRequest)), chosen)
     )
@@ -41,7 +42,8 @@ async def correlate_columns(request: Request) -> Response:
 )
 async def autocorrelate_column(request: Request) -> Response:
     """A series' autocorrelations and partial autocorrelations, with a suggested order of autoregression."""
-    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
+    runtime = runtime_of(request)
+    chosen = choose_format(request, _FORMATS)
     return await runtime.long(
         request,
         lambda payload: reply(autocorrelations(runtime.services, payload.parse(AutocorrelationsRequest)), chosen),

@@ -110,7 +110,8 @@ async def score_a_dataset(request: Request, ref: Ref) -> Response:
 )
 async def get_dataset_rows(request: Request, name: DatasetName) -> Response:
     """The stored rows, or a stretch of them."""
-    runtime, chosen = runtime_of(request), choose_format(request)
+    runtime = runtime_of(request)
+    chosen = choose_format(request)
 
     def answer(payload: Payload) -> Response:
         return reply(

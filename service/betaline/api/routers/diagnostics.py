@@ -32,7 +32,8 @@ async def _answer(
     operation: Callable[[Services, str, Schema], Answer],
     chosen: str = "",
 ) -> Response:
-    runtime, chosen = runtime_of(request), chosen or choose_format(request)
+    runtime = runtime_of(request)
+    chosen = chosen or choose_format(request)
     return await runtime.long(
         request, lambda payload: reply(operation(runtime.services, ref, payload.parse(schema)), chosen)
     )

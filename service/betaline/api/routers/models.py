@@ -107,7 +107,8 @@ async def list_models(request: Request, paging: Annotated[Paging, Query()]) -> R
 )
 async def get_model(request: Request, ref: Ref) -> Response:
     """One version. As text it is a summary for terminals, and as a table its coefficients."""
-    runtime, chosen = runtime_of(request), choose_format(request, _FORMATS)
+    runtime = runtime_of(request)
+    chosen = choose_format(request, _FORMATS)
     return await runtime.short(lambda: reply(model_answer(runtime.services.load(ref)), chosen))
 
 

@@ -24,7 +24,8 @@ _INLINE_BYTES = 16_384
 )
 async def predict_rows(request: Request, ref: Ref) -> Response:
     """Values, expected counts or labels, for rows whose columns bind by name."""
-    runtime, chosen = runtime_of(request), choose_format(request)
+    runtime = runtime_of(request)
+    chosen = choose_format(request)
     async with runtime.receive(request) as payload:
         stored = await runtime.model(ref)
 

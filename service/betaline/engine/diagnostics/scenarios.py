@@ -184,7 +184,8 @@ class Scenarios:
         return [sum(others, first) for first, *others in zip(*by_block, strict=True)]
 
     def _rows(self, positions: Ints) -> _Rows:
-        model, design = self._sample.model, self._sample.observations.design
+        model = self._sample.model
+        design = self._sample.observations.design
         start = int(positions[0]) - model.encoding.history
         taken = np.arange(start, positions[-1] + 1) if model.encoding.history else positions
         weights = self._sample.source.weights
@@ -203,7 +204,8 @@ class Scenarios:
         return replace(rows.frame, numbers=numbers)
 
     def _with_value_of(self, rows: _Rows, donor: int) -> Frame:
-        name, whole = self._name, self._sample.frame
+        name = self._name
+        whole = self._sample.frame
         frame = self._with_number(rows, whole.numbers[name][donor]) if name in whole.numbers else rows.frame
         if name not in whole.categories:
             return frame

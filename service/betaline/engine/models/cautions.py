@@ -17,7 +17,8 @@ _RUNAWAY_SCORE = 10
 
 def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
     """Rows with a value outside the training range."""
-    frame, encoding = scores.design.frame, scores.model.encoding
+    frame = scores.design.frame
+    encoding = scores.model.encoding
     rows = np.zeros(frame.rows, dtype=bool)
     places = []
     for name, lag in encoding.reads:
@@ -77,7 +78,8 @@ def _moving_rows(model: Model, design: Design, span: slice) -> Bools:
         movements = design.matrix(span, estimate.center).times(estimate.escapes)
         return np.asarray((np.abs(movements) > _LEAST_MOVEMENT).any(axis=0))
     # A model stored without its escapes still tells which columns are unbounded.
-    x, unbounded = design.matrix(span), estimate.unbounded
+    x = design.matrix(span)
+    unbounded = estimate.unbounded
     touched = np.asarray(x.to_dense()[unbounded].any(axis=0))
     numeric = (term for term in model.encoding.terms if not all(part.is_category for part in term.parts))
     if not (model.encoding.intercept and unbounded[0]) or any(unbounded[term.columns].any() for term in numeric):

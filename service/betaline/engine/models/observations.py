@@ -158,7 +158,8 @@ def observe(
     recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: Frame, selection: Selection
 ) -> Observations:
     """The selected rows as a source of blocks: design, target, weights, offset and clusters. Refuses flawed rows."""
-    encoding, used = plan.encoding, selection.used
+    encoding = plan.encoding
+    used = selection.used
     refused, doubtful = term_flaws(encoding, frame)
     refuse(refused, used)
     design = Design(plan, frame)

@@ -74,7 +74,8 @@ def chosen_classes(model: Model, scores: Floats, probabilities: Floats | None, t
 
 def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     """Rows that only serve as history, or that a filter has left out, are not scored and are never an error."""
-    encoding, roles = model.encoding, model.recipe.roles
+    encoding = model.encoding
+    roles = model.recipe.roles
     flaws = _absent_values(model, frame)
     flaws += invalid_exposures(frame, roles)
     refused, doubtful = term_flaws(encoding, frame)

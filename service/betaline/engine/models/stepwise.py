@@ -20,7 +20,8 @@ def select_terms(
     full: Model, source: MemorySource, refit: Callable[[Specification], Model]
 ) -> tuple[Specification, list[Step]]:
     """Take the move that lowers −2 log L + k × parameters most, until none does. k is 2 for AIC, and log n for BIC."""
-    whole, kind = full.encoding.specification, full.recipe.options[SELECT]
+    whole = full.encoding.specification
+    kind = full.recipe.options[SELECT]
     if len(whole.terms) > MAX_TERMS:
         raise invalid(
             "too_many_terms", f"`select` takes at most {MAX_TERMS} terms. Use a lasso penalty.", field="select"
@@ -31,7 +32,8 @@ def select_terms(
     loss = full.predictor.loss
     if loss.estimates_shape and np.isnan(full.estimate.statistics[str(kind)]):
         raise invalid("option_not_applicable", "`select` needs a full model that has a likelihood.", field="select")
-    fits, price = NestedFits(source, loss), 2 if kind == "aic" else np.log(source.rows)
+    fits = NestedFits(source, loss)
+    price = 2 if kind == "aic" else np.log(source.rows)
     own_columns = dict(zip(whole.terms, full.encoding.terms, strict=True))
 
     def criterion(terms: tuple[Term, ...]) -> float:
@@ -48,7 +50,8 @@ def select_terms(
             fit = NestedFit(statistics["deviance"], int(statistics["df_model"]) + whole.intercept * full.outputs)
         return np.inf if np.isnan(fit.deviance) else float(loss.misfit(source, fit.deviance) + price * fit.parameters)
 
-    terms, value = whole.terms, criterion(whole.terms)
+    terms = whole.terms
+    value = criterion(whole.terms)
     constant = full.estimate.statistics[str(kind)] - value
     steps = [Step("start", None, value + constant)]
     while moves := [(criterion(after), term, after) for term, after in _moves(terms, whole)]:
@@ -57,7 +60,8 @@ def select_terms(
         # On a tie, a term that adds nothing goes.
         if best > value + 1e-7 or (best > value - 1e-7 and not dropping):
             break
-        terms, value = after, best
+        terms = after
+        value = best
         steps.append(Step("drop" if dropping else "add", ":".join(map(label_of, term)), value + constant))
     return replace(whole, terms=terms), steps
 

@@ -38,7 +38,8 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
     if request.given and request.method != "partial":
         raise invalid("option_not_applicable", "`given` needs method=partial.", field="given")
     with Sources(services, request) as sources:
-        table, given = sources.table("data"), list(dict.fromkeys(request.given or ()))
+        table = sources.table("data")
+        given = list(dict.fromkeys(request.given or ()))
         table.require(request.columns or (), "columns")
         table.require(given, "given")
         held = {table.find(name) for name in given}
@@ -63,7 +64,8 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
         "y": [y for _, y in pairs],
         **table_of(found, "n", "estimate", "p_value").columns,
     }
-    result, notices = ResultTable(columns), sources.notices
+    result = ResultTable(columns)
+    notices = sources.notices
     if holed := [name for name, cells in values.items() if np.isnan(cells).any()]:
         notices.append(
             Notice("rows_dropped", f"{listing(holed)} have missing values. Each pair uses its complete rows: see n.")
@@ -100,7 +102,8 @@ def autocorrelations(services: Services, request: AutocorrelationsRequest) -> An
         table = sources.table("data")
         table.require([request.column], "column")
         values = table.column(request.column).numbers()
-    notices, present = sources.notices, np.flatnonzero(~np.isnan(values))
+    notices = sources.notices
+    present = np.flatnonzero(~np.isnan(values))
     if len(present) and len(gaps := present[0] + np.flatnonzero(np.isnan(values[present[0] : present[-1]]))):
         advice = "Leaving it out would shift every lag, so fill it or send one unbroken stretch."
         raise table.context.cell_error("missing_value", request.column, gaps, lambda _: "the value is missing", advice)
