@@ -14,6 +14,7 @@ SUITES = (
     "diagnostics",
     "toolbox",
     "fitting",
+    "formulas",
     "serving",
     "scaling",
     "monitoring",

@@ -23,6 +23,11 @@ FITS = {
     "no row left out": ("softmax", "kind ~ b + g", {"weights": "k"}),
     "rates": ("poisson", "count ~ scale(b) + g - 1", {"exposure": "years", "offset": "shift"}),
     "scaled target": ("ols", "scale(w) ~ poly(b, 4)", {}),
+    "scorecard": (
+        "logistic",
+        "event ~ ns(impute(a), df=3) + woe(bins(b, 4)) + lump(C(count), 40) + cut(w, c(0, 1, Inf))",
+        {"where": 'g != "mid" | years > 1'},
+    ),
     "poisson": ("poisson", "count ~ a + b + g", {"exposure": "years"}),
     "quasi-poisson": ("poisson", "count ~ a + g", {"dispersion": "estimated", "weights": "k"}),
     "probit": ("logistic", "share ~ a + g", {"link": "probit", "dispersion": "estimated", "weights": "k"}),
