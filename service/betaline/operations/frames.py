@@ -19,7 +19,6 @@ from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.numerics.threads import each
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listing, quoted, suggestion
 from betaline.tables.batches import arrow_table
-from betaline.tables.columns import Coded
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.table import Table, folded
 from betaline.tables.writing import ResultTable
@@ -147,7 +146,7 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
 
     unreadable: dict[str, Categorical] = {}
 
-    def read(name: str) -> tuple[Floats | None, Coded | None]:
+    def read(name: str) -> tuple[Floats | None, Categorical | None]:
         column, types = table.column(name), needs.types[name]
         if None in types and "number" not in types:
             kind = column.kind()
@@ -190,7 +189,7 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
 
 
 def frame_table(frame: Frame) -> ResultTable:
-    categories = {name: Coded(column.codes, column.labels) for name, column in frame.categories.items()}
+    categories = {name: Categorical(column.codes, column.labels) for name, column in frame.categories.items()}
     return ResultTable({**categories, **frame.numbers})
 
 

@@ -24,7 +24,6 @@ from betaline.operations.outputs import Contributions, Grid, Output, RankedReaso
 from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import Sources
 from betaline.schemas.predictions import PredictRequest
-from betaline.tables.columns import Coded
 from betaline.tables.table import Table
 from betaline.tables.writing import ResultTable, Values
 
@@ -111,7 +110,7 @@ def _identifiers(table: Table, name: str, model: Model) -> Vector:
     coded = table.column(name).texts()
     table.context.options = options
     if not table.context.typed and all(_PLAIN_INTEGER.fullmatch(str(label)) for label in coded.labels):
-        coded = Coded(coded.codes, [int(label) for label in coded.labels])
+        coded = Categorical(coded.codes, [int(label) for label in coded.labels])
     return Vector("id", name, coded)
 
 

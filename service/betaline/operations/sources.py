@@ -8,7 +8,7 @@ from typing import Any
 from betaline.errors import ConflictError, Notice, invalid
 from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.operations.services import Services
-from betaline.schemas.common import TableRequest, Upload
+from betaline.schemas.common import TableRequest, Upload, is_several
 from betaline.schemas.documents import SourceDocument
 from betaline.store.catalog import dataset_sha256
 from betaline.tables.context import Context, Reading, ReadOptions
@@ -21,15 +21,13 @@ _MOST_HELD_OPEN = 16
 
 
 def names_a_dataset(source: Any) -> bool:
-    return isinstance(source, str) or (_is_several(source) and any(isinstance(item, str) for item in source))
+    return isinstance(source, str) or (is_several(source) and any(isinstance(item, str) for item in source))
 
 
-def _is_several(source: Any) -> bool:
-    return isinstance(source, list) and bool(source) and all(isinstance(item, Upload | str) for item in source)
-
-
-def read_options(services: Services, request: TableRequest, na_values: tuple[str, ...]) -> ReadOptions:
-    options = request.read_options(services.read_limits)
+def read_options(
+    services: Services, request: TableRequest, na_values: tuple[str, ...], table: str = "data"
+) -> ReadOptions:
+    options = request.read_options(services.read_limits, table)
     return replace(options, na_values=(*options.na_values, *na_values)) if na_values else options
 
 
@@ -41,7 +39,7 @@ class Sources(ExitStack):
         super().__init__()
         self._services = services
         self._request = request
-        self._options = read_options(services, request, na_values)
+        self._na_values = na_values
         self._contexts: list[Context] = []
         self.dataset: OpenDataset | None = None  # the last one read
         self.origin: SourceDocument | None = None  # its name and digest
@@ -67,30 +65,31 @@ class Sources(ExitStack):
     def tables(self, field: str) -> list[Table]:
         """Several files, or the names of several datasets, may share a field."""
         source = getattr(self._request, field)
-        if not _is_several(source):
+        if not is_several(source):
             return [self._open(source, field)]
         names = [f"{field}[{number}]" for number in range(1, len(source) + 1)] if len(source) > 1 else [field]
         return [self._open(item, name) for item, name in zip(source, names, strict=True)]
 
     def _open(self, source: Any, name: str) -> Table:
+        options = read_options(self._services, self._request, self._na_values, name)
         if isinstance(source, Upload):
             source.file.seek(0)
-            table = read_file(source.file, name, replace(self._options, charset=source.charset))
+            table = read_file(source.file, name, replace(options, charset=source.charset))
             table.file_name = source.name and PureWindowsPath(source.name).name
         elif isinstance(source, str):
-            table = self._dataset(source, name)
+            table = self._dataset(source, name, options)
             table.file_name = source
         elif isinstance(source, PackedTable):
-            table = source.table(Context(name, self._options))
+            table = source.table(Context(name, options))
         else:
-            table = json_table(source, Context(name, self._options))
+            table = json_table(source, Context(name, options))
         self._contexts.append(table.context)
         return table
 
-    def _dataset(self, name: str, field: str) -> Table:
+    def _dataset(self, name: str, field: str, options: ReadOptions) -> Table:
         store = self._services.store
         parts = store.catalog.get(name)
-        self.dataset = dataset = open_dataset(store, parts, field, self._options)
+        self.dataset = dataset = open_dataset(store, parts, field, options)
         self.origin = SourceDocument(dataset=name, sha256=dataset_sha256(parts))
         if len(parts) > _MOST_HELD_OPEN:
             return dataset.stored.whole(dataset.groups)
@@ -98,6 +97,6 @@ class Sources(ExitStack):
             files = {part.data_key: self.enter_context(dataset.stored.open(part.data_key)) for part in parts}
         except ConflictError:
             if store.catalog.get(name) != parts:  # replaced meanwhile
-                return self._dataset(name, field)
+                return self._dataset(name, field, options)
             raise
         return replace(dataset.stored, open=lambda key: nullcontext(files[key])).whole(dataset.groups)

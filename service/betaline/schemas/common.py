@@ -1,7 +1,8 @@
 """Pieces that many requests and responses share."""
 
+import re
 from dataclasses import dataclass
-from typing import IO, Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import IO, Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -14,9 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from betaline.errors import Fault, InvalidInputError, quoted, suggestion
+from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted, suggestion
 from betaline.tables.context import ReadLimits, ReadOptions
 from betaline.tables.table import LONGEST_NAME
+from betaline.tables.zones import is_zone
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 NAME_RULE = "starts with a letter or digit, and may hold . _ and - (at most 128 characters)"
@@ -56,12 +58,18 @@ TABLE_SCHEMA: dict[str, Any] = {
     ],
 }
 # pydantic checks the request and numpy the cells, so a table passes through untouched.
-TableSource = Annotated[Any, PlainValidator(lambda value: value), WithJsonSchema(TABLE_SCHEMA)]
+_TABLE_MARK = PlainValidator(lambda value: value)
+TableSource = Annotated[Any, _TABLE_MARK, WithJsonSchema(TABLE_SCHEMA)]
 _DATASET_NAMES = {"type": "array", "items": {"type": "string"}, "description": "The names of stored datasets."}
 # For a field that takes several files, or several stored datasets.
 TableSources = Annotated[
     TableSource, WithJsonSchema({"x-table": True, "x-several": True, "anyOf": [*TABLE_SCHEMA["anyOf"], _DATASET_NAMES]})
 ]
+
+
+def is_several(source: object) -> bool:
+    """Whether a field holds files or the names of datasets, rather than one table's records."""
+    return isinstance(source, list) and bool(source) and all(isinstance(item, Upload | str) for item in source)
 
 
 class Fields(BaseModel):
@@ -89,10 +97,8 @@ class StrictFields(Fields):
     model_config = ConfigDict(strict=True, defer_build=True)
 
 
-class TableRequest(StrictFields):
-    """A request that takes tables. A raw body fills the first of `body_fields`, unless `?body=` names another."""
-
-    body_fields: ClassVar[tuple[str, ...]] = ("data",)
+class ReadingOptions(StrictFields):
+    """How to read a table."""
 
     delimiter: str | None = Field(None, description="Files: the field separator; `tab` for a tab. Default: detected.")
     decimal: Literal[".", ","] | None = Field(None, description="Files: the decimal mark. Default: detected.")
@@ -102,6 +108,35 @@ class TableRequest(StrictFields):
     encoding: str | None = Field(None, description="Files: such as `cp1250`. Default: UTF-8, UTF-16 or Windows-1252.")
     header_line: int | None = Field(None, ge=1, le=250, description="Files: the header's line. Default: detected.")
     totals: Literal["drop", "keep"] | None = Field(None, description="Files: what to do with a row labelled Total.")
+    column_names: list[ColumnName] | None = Field(
+        None, min_length=1, max_length=100_000, description="Files: the names, for one with no header."
+    )
+    timezone: str | None = Field(
+        None, max_length=60, description="Such as `Asia/Tokyo`. Timestamps with a zone take their date there."
+    )
+    quote: str | None = Field(None, description='Files: the quote character, or `none`. Default: `"`.')
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, value: str | None) -> str | None:
+        if value is not None and not is_zone(value):
+            raise ValueError("must be an IANA name, such as Asia/Tokyo or UTC")
+        return value
+
+    @field_validator("quote")
+    @classmethod
+    def _quote_mark(cls, value: str | None) -> str | None:
+        if value is not None and not re.fullmatch(r"""none|["'`~^|$%&*/@!#]""", value):
+            raise ValueError("""must be `none`, or one mark such as " or '""")
+        return value
+
+    @field_validator("column_names")
+    @classmethod
+    def _trimmed_names(cls, value: list[str] | None) -> list[str] | None:
+        names = value and [name.strip() for name in value]
+        if names and not all(names):
+            raise ValueError("must not hold an empty name")
+        return names
 
     @field_validator("delimiter")
     @classmethod
@@ -118,19 +153,59 @@ class TableRequest(StrictFields):
 
         return value and iana_name(value.lower().removesuffix("-sig").removesuffix("_sig")[:40])
 
-    def read_options(self, limits: ReadLimits) -> ReadOptions:
-        markers = (text if isinstance(text, str) else f"{text:.15g}" for text in self.na_values or ())
-        return ReadOptions(
-            self.delimiter,
-            self.decimal,
-            self.date_format,
-            None if self.sheet is None else str(self.sheet),
-            tuple(text.strip() for text in markers),
-            self.encoding,
-            self.header_line,
-            self.totals,
-            limits,
-        )
+
+class TableRequest(ReadingOptions):
+    """A request that takes tables. A raw body fills the first of `body_fields`, unless `?body=` names another."""
+
+    body_fields: ClassVar[tuple[str, ...]] = ("data",)
+
+    reading: dict[str, ReadingOptions] | None = Field(
+        None, description='Reading options for one table alone, by its field: `{"factors": {"header_line": 4}}`.'
+    )
+
+    @model_validator(mode="after")
+    def _reading_names_tables(self) -> Self:
+        known = list(self._tables()) if self.reading else []
+        for name in self.reading or ():
+            if name not in known:
+                detail = f"`reading` names {quoted(name)}, but the tables of this request are {listing(known)}."
+                raise invalid("invalid_request", detail, field="reading")
+        return self
+
+    def _tables(self) -> dict[str, object]:
+        """By field. Several that share one are also there as `prices[1]`, `prices[2]` and so on."""
+        tables: dict[str, object] = {}
+        for name, field in type(self).model_fields.items():
+            if _TABLE_MARK in field.metadata and (source := getattr(self, name)) is not None:
+                tables[name] = source
+                if is_several(source):
+                    tables |= {f"{name}[{number}]": item for number, item in enumerate(source, 1)}
+        return tables
+
+    def read_options(self, limits: ReadLimits, table: str = "data") -> ReadOptions:
+        """For the table in that field: its own options under `reading`, and the bare ones for the rest."""
+        given = _given_options(self)
+        is_alone = not given or sum(isinstance(source, Upload) for source in self._tables().values()) < 2
+        own: dict[str, Any] = {}
+        for name in (table.partition("[")[0], table):
+            if self.reading and name in self.reading:
+                own |= _given_options(self.reading[name])
+        shared = frozenset(() if is_alone else given.keys() - own.keys())
+        return ReadOptions(**(given | own), limits=limits, shared=shared)
+
+
+def _given_options(options: ReadingOptions) -> dict[str, Any]:
+    """As `ReadOptions` takes them."""
+    names = options.model_fields_set & ReadingOptions.model_fields.keys()
+    given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    if options.sheet is not None:
+        given["sheet"] = str(options.sheet)
+    if options.column_names is not None:
+        given["column_names"] = tuple(options.column_names)
+    if options.na_values is not None:
+        markers = (text.strip() if isinstance(text, str) else f"{text:.15g}" for text in options.na_values)
+        given["na_values"] = tuple(markers)
+    return given
 
 
 class Paging(Fields):

@@ -15,8 +15,9 @@ from betaline.tables.arrow_messages import unpacked_sizes
 from betaline.tables.batches import Batch, Batches, arrow_column, is_text
 from betaline.tables.columns import Column
 from betaline.tables.context import Context, Reading, ReadOptions
+from betaline.tables.periods import periods_as_dates
 from betaline.tables.sizes import expanded_bytes
-from betaline.tables.table import Table
+from betaline.tables.table import Table, distinct_names
 
 ROWS_PER_GROUP = 100_000
 
@@ -51,12 +52,14 @@ def read_arrow(file: IO[bytes], context: Context, *, stream: bool) -> Batches:
             for batch in reader if stream else map(reader.get_batch, range(reader.num_record_batches)):
                 batch.validate(full=True)
                 context.check_unpacked(size := size + expanded_bytes(batch))
-                yield _without_runs(batch)
+                batch = _without_runs(batch)
+                yield pa.table(list(map(periods_as_dates, batch.columns, batch.schema)), names=names)
 
     with as_damage(context):
         for size in accumulate(unpacked_sizes(_reader(file), stream=stream)):
             context.check_unpacked(size)
-        return Batches(opened().schema.names, read, context)
+        names = distinct_names(opened().schema.names)
+        return Batches(names, read, context)
 
 
 def _without_runs(batch: Batch) -> Batch:
@@ -91,11 +94,11 @@ def read_parquet(file: IO[bytes], context: Context) -> Batches:
             for batch in parquet.iter_batches(ROWS_PER_GROUP):
                 batch.validate(full=True)
                 context.check_unpacked(size := size + expanded_bytes(batch))
-                yield pa.table(
-                    [_without_dictionary(*pair) for pair in zip(batch.columns, schema, strict=True)], names=schema.names
-                )
+                columns = map(_without_dictionary, batch.columns, schema)
+                yield pa.table(list(map(periods_as_dates, columns, schema)), names=names)
 
-    return Batches(schema.names, read, context)
+    names = distinct_names(schema.names)
+    return Batches(names, read, context)
 
 
 def _without_dictionary(cells: pa.Array, column: pa.Field) -> pa.Array:

@@ -106,6 +106,10 @@ class _Body:
             return False
         if line.filled == header.line.filled:
             return True
+        # A row with blank cells looks like a title, so something more must set the tables apart.
+        is_apart = 0 in header.value_columns or any(not note.filled or not self._fits(note) for note in pending)
+        if self._fits(line) and not (is_apart and len(set(line.filled)) == len(line.filled)):
+            return False
         named = sum(bool(line.cell(position)) for position in header.value_columns)
         return not self._fits(line) or named > 1 or (named == 1 and any(note.filled for note in pending))
 
@@ -146,8 +150,9 @@ class _Body:
         if self._fits(line) or BARE_TOTAL.fullmatch(line.cell(0)):
             return (line.cells + [""] * width)[:width]
         found = len(line.cells) if len(line.cells) < width else line.filled_width
+        names = "`column_names`" if self._header.is_given else f"the header on line {self._header.line.number}"
         detail = (
-            f"Line {line.number} of `{self._context.name}` has {found} field(s), but the header on line "
-            f"{self._header.line.number} has {width}. Correct the line, or set `delimiter` or `header_line`."
+            f"Line {line.number} of `{self._context.name}` has {found} field(s), but {names} has {width}. "
+            "Correct the line, or set `delimiter` or `header_line`."
         )
         raise InvalidInputError("ragged_line", detail, [Fault(detail, self._context.name, row=self._count)])

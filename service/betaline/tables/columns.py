@@ -14,11 +14,9 @@ from betaline.errors import InvalidInputError, quoted
 from betaline.tables.context import Bools, Cells, Context, Dates, Floats, Label
 from betaline.tables.dates import read_dates
 from betaline.tables.numbers import is_number, to_floats
+from betaline.tables.zones import in_zone, instants_of, look_like_local_midnights
 
 Kind: TypeAlias = Literal["number", "category", "date"]
-
-
-Coded = Categorical
 
 
 def code_cells(cells: Cells) -> Categorical:
@@ -71,6 +69,10 @@ class Column(ABC):
         """Whether the cells are numbers, typos aside, whatever type they were sent as."""
         return self.kind() == "number"
 
+    def as_returns(self) -> "Column":
+        """In a column of returns, a lone capital letter is CRSP's code for a missing one."""
+        return self
+
     def texts(self) -> Categorical:
         return self.labels()
 
@@ -90,6 +92,22 @@ class Column(ABC):
             wrong = coded.codes == reading.rival
             raise self.refuse_cells("ambiguous_date", coded, wrong, "could be more than one date", advice)
         self.context.reading.date_formats[self.name] = reading.name
+        instants, is_utc = instants_of(texts, reading)
+        if np.isnat(instants).all():
+            return dates
+        instants = np.append(instants, np.datetime64("NaT", "s"))[coded.codes]
+        return self._in_timezone(dates, instants, is_utc=bool(is_utc.all()))
+
+    def _in_timezone(self, dates: Dates, instants: Dates, *, is_utc: bool) -> Dates:
+        """`dates` are as written. `instants` are in UTC, and NaT where a cell names no zone."""
+        if zone := self.context.options.timezone:
+            return np.where(np.isnat(instants), dates, in_zone(instants, zone))
+        if is_utc and look_like_local_midnights(instants):
+            detail = (
+                f"the times of {quoted(self.name)} are in UTC, and fall on Sundays but never on Fridays, as midnights "
+                "further east do. Give the `timezone` whose dates they mean, such as Asia/Tokyo, or UTC."
+            )
+            raise self.context.error("ambiguous_date", detail, self.name)
         return dates
 
     def refuse_cells(
@@ -192,6 +210,16 @@ class DateColumn(Column):
         return self._cells
 
     def dates(self) -> Dates:
+        dates = self._own_dates()
+        if not getattr(self._cells.type, "tz", None):
+            return dates
+        is_utc = pc.all(
+            pc.equal(pc.local_timestamp(self._cells), self._cells.cast(pa.timestamp(self._cells.type.unit)))
+        )
+        instants = np.asarray(self._cells.to_numpy(zero_copy_only=False))
+        return self._in_timezone(dates, instants, is_utc=bool(is_utc.as_py()))
+
+    def _own_dates(self) -> Dates:
         cells = self._cells
         try:
             if pa.types.is_timestamp(cells.type) and cells.type.tz:
@@ -206,7 +234,7 @@ class DateColumn(Column):
         return dates
 
     def labels(self, known: Container[str] | None = None) -> Categorical:
-        self.dates()
+        self._own_dates()
         coded = code_cells(pc.cast(self._cells, pa.string()))
         return coded.relabel([_shortest_timestamp(str(label)) for label in coded.labels])
 
@@ -214,6 +242,29 @@ class DateColumn(Column):
 def _shortest_timestamp(text: str) -> str:
     whole, _, fraction = text.partition(".")
     return text if fraction.strip("0") else whole.removesuffix(" 00:00:00")
+
+
+class RepeatedColumn(Column):
+    """One of several with the same name. It can be stored and listed, but not used."""
+
+    def __init__(self, name: str, copy: Column) -> None:
+        super().__init__(name, copy.context)
+        self._copy = copy
+
+    def kind(self) -> Kind:
+        raise self._refusal()
+
+    def labels(self, known: Container[str] | None = None) -> Categorical:
+        raise self._refusal()
+
+    def holds_numbers(self) -> bool:
+        return self._copy.holds_numbers()
+
+    def arrow(self) -> Cells:
+        return self._copy.arrow()
+
+    def _refusal(self) -> InvalidInputError:
+        return self.context.error("duplicate_columns", f"more than one column is named {quoted(self.name)}.", self.name)
 
 
 class UnusableColumn(Column):

@@ -44,6 +44,10 @@ class ReadOptions:
     totals: Literal["drop", "keep"] | None = None
     limits: ReadLimits = field(default_factory=ReadLimits)
     charset: str | None = None  # from the file's Content-Type. `encoding` and a byte order mark both outrank it
+    column_names: tuple[str, ...] | None = None
+    timezone: str | None = None
+    quote: str | None = None  # a character, or "none"
+    shared: frozenset[str] = frozenset()  # the options that were given for several files, and may not suit this one
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class Context:
     point_is_usual: bool = True
     all_text: Callable[[], Iterable[Cells]] | None = None
     mark_counts: tuple[int, int] | None = None
+    unsettled: list[str] = field(default_factory=list)  # texts such as 1.350, which typed numbers cannot settle
     currencies: dict[str, set[str]] = field(default_factory=dict)  # by column, over all batches
     first_row: int = 1
     notices: list[Notice] = field(default_factory=list)

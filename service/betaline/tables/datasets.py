@@ -22,8 +22,8 @@ from betaline.tables.columns import Column, UnusableColumn
 from betaline.tables.context import Cells, Context, Label, Mark, Reading, ReadOptions
 from betaline.tables.files import open_file
 from betaline.tables.layout import DatasetLayout
-from betaline.tables.numbers import matches
-from betaline.tables.table import Table, check_shape
+from betaline.tables.numbers import has_exponent_codes, matches
+from betaline.tables.table import Table, check_shape, unless_repeated
 from betaline.tables.text import TextColumn
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class ColumnProfile:
     missing_labels: int = 0
     mark: Mark | None = None
     integers: bool = True  # every cell is written as one, or empty
-    signed: bool = False  # as telephone numbers are
+    like_codes: bool = False  # such as +4420 and 12E3, which a number would not keep
 
     def add(self, column: Column) -> None:
         try:
@@ -101,13 +101,15 @@ class ColumnProfile:
     def _add_spelling(self, column: TextColumn) -> None:
         self.mark = self.mark or column.decimal_mark()
         self.integers = self.integers and not self.mark and bool(matches(column.arrow(), _INTEGER).all())
-        self.signed = self.signed or (not self.mark and bool(pc.any(pc.starts_with(column.arrow(), "+")).as_py()))
+        if not (self.mark or self.integers or self.like_codes):
+            cells = column.arrow()
+            self.like_codes = bool(pc.any(pc.starts_with(cells, "+")).as_py()) or has_exponent_codes(cells)
 
     def stored_type(self, context: Context) -> pa.DataType:
         """The type to store text cells as."""
         name = self.summary.name
         has_unit = name in context.reading.percent_columns or context.currencies.get(name)
-        if context.typed or self.kinds != {"number"} or self.summary.problem or has_unit or self.signed:
+        if context.typed or self.kinds != {"number"} or self.summary.problem or has_unit or self.like_codes:
             return pa.large_string()
         if self.integers and not context.options.na_values:
             return pa.int64()
@@ -129,7 +131,9 @@ class ColumnProfile:
         try:
             dates = arrow_column(summary.name, pa.array(sorted(self.distinct)), context).dates()
         except InvalidInputError as error:
-            return replace(summary, type="date", problem=f"{error.faults[0].message}; `date_format` may settle it.")
+            fault = error.faults[0]
+            problem = f"{fault.message}; `date_format` may settle it." if fault.row else error.detail
+            return replace(summary, type="date", problem=problem)
         return replace(summary, type="date", min=str(dates.min()), max=str(dates.max()))
 
 
@@ -191,7 +195,7 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
     for batch, columns in _columns(batches):
         rows += batch.num_rows
         for profile, column in zip(profiles, columns, strict=True):
-            profile.add(column)
+            profile.add(unless_repeated(column))
     check_shape(names, rows if names else 0, context)
     context.reading.rows = rows
     context.reading.percent_columns = list(dict.fromkeys(context.reading.percent_columns))

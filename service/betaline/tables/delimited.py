@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import IO
 
@@ -15,10 +15,10 @@ import pyarrow.csv as arrow_csv
 from betaline.tables.batches import Batch, Batches, BatchSpool
 from betaline.tables.body import spool_rows
 from betaline.tables.context import Context
-from betaline.tables.header import SAMPLE_LINES, Header, Line, find_header, is_value, usual_width
+from betaline.tables.dialects import WIDE_GAP, Dialect, choose_delimiter
+from betaline.tables.header import SAMPLE_LINES, Header, Line, is_value, is_word
 from betaline.tables.sheet import require_header, sheet_batches
 
-_DELIMITERS = "\t;|,"
 _CHUNK_BYTES = 16 * 2**20
 _SAMPLE_BYTES = 2**20
 
@@ -32,16 +32,19 @@ def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batc
     if announced := re.fullmatch(rb'"?sep=([\x09\x20-\x7e])"?[\t;,|]*\s*', head[0] if head else b""):
         head[0] = b" " * len(head[0].rstrip(b"\r\n")) + head[0][len(head[0].rstrip(b"\r\n")) :]
     texts = [line.decode(errors="replace") for line in head]
-    delimiter = context.options.delimiter or (announced[1].decode() if announced else _choose_delimiter(texts, context))
-    context.reading.delimiter = delimiter
-    header = require_header(_sample(texts, delimiter), context)
+    delimiter = (
+        announced[1].decode() if announced and not context.options.delimiter else choose_delimiter(texts, context)
+    )
+    dialect = Dialect.of(delimiter, context)
+    context.reading.delimiter = delimiter[0]
+    header = require_header(dialect.sample(texts, context), context)
     context.point_is_usual = context.point_is_certain = delimiter == ","
     file.seek(sum(map(len, head[: header.last_line])))
-    if not _read_regular(file, header, delimiter, context, spool):
+    if delimiter == WIDE_GAP or not _read_regular(file, header, dialect, context, spool):
         context.point_is_certain = False
         spool.clear()
         file.seek(sum(map(len, head[: header.last_line])))
-        spool_rows(_lines_after(header.last_line, file, delimiter, context), header, context, spool)
+        spool_rows(_lines_below(header, file, dialect, context), header, context, spool)
     return sheet_batches(spool, header, context)
 
 
@@ -51,56 +54,24 @@ def _head(file: IO[bytes]) -> list[bytes]:
     return start.splitlines(keepends=True)[:SAMPLE_LINES]
 
 
-def _split(texts: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[Line]:
-    """A line's number is where it ends: a quoted cell may span several."""
-    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=strict or delimiter == " ", strict=strict)
-    return (Line(reader.line_num, cells) for cells in reader)
-
-
-def _sample(texts: list[str], delimiter: str) -> list[Line]:
-    # A space before a quote hides it from the parser, but otherwise spaces help to tell a title from a header.
-    spaced = any(f'{delimiter} "' in text for text in texts)
-    texts = [re.sub(rf"{re.escape(delimiter)} +", delimiter, text) for text in texts] if spaced else texts
-    try:
-        return list(_split(texts, delimiter, strict=False))
-    except csv.Error:
-        return [Line(number, text.rstrip("\r\n").split(delimiter)) for number, text in enumerate(texts, 1)]
-
-
-def _choose_delimiter(texts: list[str], context: Context) -> str:
-    """The one that splits the most lines evenly under a header. Commas lose ties, as they also occur in numbers."""
-
-    def evenness(delimiter: str) -> tuple[bool, int]:
-        lines = _sample(texts, delimiter)
-        width = usual_width(lines)
-        header = find_header(lines, context) if width > 1 else None
-        if header is None or header.width == 1:
-            return False, 0
-        return True, sum(len(line.cells) in (width, len(header.line.cells)) for line in lines[header.line.number - 1 :])
-
-    present = [delimiter for delimiter in _DELIMITERS if any(delimiter in text for text in texts)]
-    if len(present) == 0:
-        return ","
-    scores = {delimiter: evenness(delimiter) for delimiter in present}
-    best = max(present, key=scores.__getitem__)
-    if scores[best][0]:
-        return best
-    first = next((text for text in texts if text.strip()), "")
-    rest = [text.strip() for text in texts[texts.index(first) + 1 :] if text.strip()]
-    # One column of numbers with commas in them.
-    return ";" if present == [","] and "," not in first and all(map(is_value, rest)) else present[-1]
-
-
-def _lines_after(skipped: int, file: IO[bytes], delimiter: str, context: Context) -> Iterator[Line]:
+def _lines_below(header: Header, file: IO[bytes], dialect: Dialect, context: Context) -> Iterator[Line]:
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-    number = skipped
+    number = header.last_line
     try:
-        for line in _split(text, delimiter, strict=True):
-            number = line.number + skipped
+        for line in dialect.split(text, strict=True):
+            first = number + 1
+            number = line.number + header.last_line
+            if number > first and not context.options.quote and _swallows_rows(line, header, dialect.delimiter):
+                detail = (
+                    f"a quote on line {first} makes one cell of all up to line {number}, though those look like rows. "
+                    'Set `quote` to none if quotes are ordinary text here, or to " if it is one cell.'
+                )
+                raise context.error("ambiguous_quote", detail)
             yield Line(number, line.cells)
     except csv.Error as error:
         detail = (
-            f'a quote on line {number + 1} is misplaced or never closed ({error}). Inside quotes, write "" for one.'
+            f"a quote on line {number + 1} is misplaced or never closed ({error}). Inside quotes, write it twice. "
+            "If quotes are ordinary text here, set `quote` to none."
         )
         raise context.error("unreadable_file", detail) from error
     except UnicodeDecodeError as error:
@@ -108,6 +79,20 @@ def _lines_after(skipped: int, file: IO[bytes], delimiter: str, context: Context
     finally:
         if not file.closed:
             text.detach()
+
+
+def _swallows_rows(line: Line, header: Header, delimiter: str) -> bool:
+    """Whether a row that spans lines would be several whole rows, if its quotes were ordinary text."""
+
+    def is_row(text: str) -> bool:
+        part = Line(line.number, text.split(delimiter) if delimiter.strip(" ") else text.split())
+        values = [part.cell(position) for position in header.value_columns]
+        # Prose holds commas, and seldom tabs.
+        is_telling = delimiter == "\t" or (any(map(is_value, values)) and not any(map(is_word, values)))
+        return len(part.cells) >= header.width >= part.filled_width and header.width > 1 and is_telling
+
+    first, *others = re.split(r"\r\n?|\n", delimiter.join(line.cells))
+    return is_row(first) and any(map(is_row, others))
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
@@ -125,23 +110,25 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
         start = stop
 
 
-def _read_regular(file: IO[bytes], header: Header, delimiter: str, context: Context, spool: BatchSpool) -> bool:
+def _read_regular(file: IO[bytes], header: Header, dialect: Dialect, context: Context, spool: BatchSpool) -> bool:
     names = [str(position) for position in range(max(header.width, header.field_count))]
     for chunk in _chunks(file):
         try:
             batch = arrow_csv.read_csv(
                 pa.BufferReader(chunk),
                 arrow_csv.ReadOptions(column_names=names, block_size=max(2**21, 4000 * len(names))),
-                arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+                arrow_csv.ParseOptions(
+                    delimiter=dialect.delimiter, quote_char=dialect.quote or False, ignore_empty_lines=False
+                ),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()), check_utf8=not chunk.isascii()
                 ),
             )
         except pa.ArrowInvalid:
             return False
-        if b'"' in chunk:
+        if dialect.quote and dialect.quote.encode() in chunk:
             context.point_is_certain = False
-            if not _quotes_are_regular(chunk, batch, delimiter):
+            if not _quotes_are_regular(chunk, batch, dialect.delimiter, dialect.quote):
                 return False
         if not _is_regular(batch, header):
             return False
@@ -149,10 +136,14 @@ def _read_regular(file: IO[bytes], header: Header, delimiter: str, context: Cont
     return True
 
 
-def _quotes_are_regular(chunk: bytes, batch: Batch, delimiter: str) -> bool:
+def _quotes_are_regular(chunk: bytes, batch: Batch, delimiter: str, quote: str) -> bool:
     """Arrow lets an unclosed quote swallow the lines after it, so count them."""
     lines = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
-    return batch.num_rows == lines and chunk.count(b'"') % 2 == 0 and f'{delimiter} "'.encode() not in chunk
+    return (
+        batch.num_rows == lines
+        and chunk.count(quote.encode()) % 2 == 0
+        and f"{delimiter} {quote}".encode() not in chunk
+    )
 
 
 def _is_regular(batch: Batch, header: Header) -> bool:

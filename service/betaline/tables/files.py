@@ -15,6 +15,7 @@ from betaline.tables.binary import read_arrow, read_parquet
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.delimited import read_delimited
 from betaline.tables.json_tables import json_table, parse_json
+from betaline.tables.other_formats import SIGNATURE_BYTES, is_arff, read_arff, refuse_other_packages
 from betaline.tables.sizes import check_json, check_json_size, workbook_bytes
 from betaline.tables.table import Table
 from betaline.tables.workbook import read_workbook
@@ -24,6 +25,7 @@ Scratch = Callable[[], IO[bytes]]
 _ENCODING_SAMPLE = 16 * 2**20
 _PIECE = 2**20
 _FORMATS = "Send CSV, xlsx, JSON, Arrow or Parquet."
+_WORKBOOK_PARTS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
 
 
 def read_file(file: IO[bytes], field: str, options: ReadOptions) -> Table:
@@ -34,11 +36,13 @@ def read_file(file: IO[bytes], field: str, options: ReadOptions) -> Table:
 def open_file(file: IO[bytes], context: Context, scratch: Scratch, spool: BatchSpool) -> Batches | Table:
     """`scratch` makes a place for unpacked bytes, and `spool` keeps parsed text. JSON alone is read whole."""
     file.seek(0)
-    start = file.read(8)
+    start = file.read(SIGNATURE_BYTES)
+    refuse_other_packages(start, context)
     if start.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
         unpacked = _unpack(file, context, scratch, gzipped=start[0] == 0x1F)
         return read_workbook(file, context, spool) if unpacked is None else open_file(unpacked, context, scratch, spool)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
+        context.reading.format = "xls"
         return read_workbook(file, context, spool)
     if start.startswith(b"PAR1\x15"):
         return read_parquet(file, context)
@@ -53,7 +57,7 @@ def open_file(file: IO[bytes], context: Context, scratch: Scratch, spool: BatchS
         raise context.error("not_a_table", f"the file is a web page or XML, as a failed download leaves. {_FORMATS}")
     if re.match(rb'\{\s*["}]|\[\s*[\[\]{]', head):
         return _read_json(file, context)
-    return read_delimited(file, context, spool)
+    return read_arff(file, context) if is_arff(file) else read_delimited(file, context, spool)
 
 
 def _unpack(file: IO[bytes], context: Context, scratch: Scratch, *, gzipped: bool) -> IO[bytes] | None:
@@ -64,7 +68,8 @@ def _unpack(file: IO[bytes], context: Context, scratch: Scratch, *, gzipped: boo
             return _copy_unpacked(gzip_pieces(file), "gzip", context, scratch)
         with zipfile.ZipFile(file) as archive:
             context.check_unpacked(sum(entry.file_size for entry in archive.infolist()))
-            if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+            if part := next(filter(_WORKBOOK_PARTS.__contains__, archive.namelist()), None):
+                context.reading.format = _WORKBOOK_PARTS[part]
                 context.check_memory(workbook_bytes(archive, context))
                 return None
             return _copy_unpacked(member_pieces(archive, only_table(archive, context)), "zip", context, scratch)

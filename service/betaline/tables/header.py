@@ -3,22 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 from betaline.tables.context import Context
 from betaline.tables.dates import is_date
-from betaline.tables.numbers import MISSING_WORDS, is_number
-from betaline.tables.table import numbered_dates, unnamed
+from betaline.tables.numbers import UNCALCULATED, is_missing, is_number
+from betaline.tables.table import distinct_names, folded, names_dates, unnamed
 
 SAMPLE_LINES = 300
+_LONGEST_PREAMBLE = 12
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-=–—]{2,}|[^0-9#<>]*[%$€£¥°²³/][^0-9]*|in .+|'?1?000s?( \D+)?"
     r"|[kcmµ]?(m|g|l|s|w|wh|pa)[23]?|h|hrs?|min|units?|usd|eur|gbp|chf|years?|days?|count|pcs|percent|text|date",
     re.IGNORECASE,
 )
-SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|#{3,}$")
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#N/A|#{3,}$")
 _ROW_KEYS = ("ticker", "price")  # yfinance labels its two header rows so
 
 
@@ -44,7 +46,7 @@ def is_value(text: str) -> bool:
 
 
 def is_word(text: str) -> bool:
-    return bool(text) and text.lower() not in MISSING_WORDS and not is_value(text)
+    return bool(text) and not is_missing(text) and not is_value(text) and not text.startswith(UNCALCULATED)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Header:
     last_line: int
     field_count: int
     doubtful_units: bool = False
+    is_given: bool = False  # by `column_names`, for a file with no header
 
     @property
     def width(self) -> int:
@@ -72,23 +75,125 @@ def usual_width(lines: Sequence[Line]) -> int:
     return max(several, key=lambda width: (several[width], width))
 
 
-def _value_columns(lines: Sequence[Line], width: int) -> list[int]:
+def value_columns_of(lines: Sequence[Line], width: int) -> list[int]:
     rows = [line for line in lines if len(line.cells) == width and line.filled][:60]
     first = next((at for at, line in enumerate(rows) if any(map(is_value, line.filled))), len(rows))
     value_columns = []
     for position in range(width):
-        cells = [text for line in rows[first:] if (text := line.cell(position)) and text.lower() not in MISSING_WORDS]
+        cells = [text for line in rows[first:] if (text := line.cell(position)) and not is_missing(text)]
         if cells and sum(map(is_value, cells[:: 1 if width < 100 else 10])) * (2 if width < 100 else 20) >= len(cells):
             value_columns.append(position)
     return value_columns
 
 
 def find_header(lines: Sequence[Line], context: Context) -> Header | None:
-    """None where the first line of the table is already data."""
-    wanted = context.options.header_line
+    """None where the first line of the table is already data, or `column_names` does not fit it."""
+    options = context.options
+    wanted = options.header_line
+    if wanted and "header_line" in options.shared and not _may_be_header(lines, wanted):
+        wanted = None
+    header = _header_at(lines, wanted, context)
+    if not wanted or header:
+        header = _over_dates(lines, header, is_fixed=bool(wanted)) or header
+    names = options.column_names
+    if not names or (header and "column_names" in options.shared and not any(map(is_value, header.line.filled))):
+        return header
+    if header and (wanted or list(map(folded, header.names)) == list(map(folded, names))):
+        return replace(header, names=distinct_names(names)) if header.width == len(names) else None
+    return _given_header(lines, names, context)
+
+
+def _may_be_header(lines: Sequence[Line], number: int) -> bool:
+    """Whether a line that was named for several files is, in this one, neither a title nor a row."""
+    width = usual_width(lines)
+    line = next((line for line in lines if line.number >= number and line.filled), None)
+    if line is None or len(line.filled) < min(width, 2) - (not line.cell(0)):
+        return False
+    value_columns = value_columns_of(lines[lines.index(line) + 1 :] or [line], width)
+    return not value_columns or not is_value(line.cell(value_columns[0])) or lines.index(line) == 0
+
+
+def _given_header(lines: Sequence[Line], names: Sequence[str], context: Context) -> Header | None:
+    """The data starts at the first line that could be a row. None if that has other columns, or is a header."""
+    width = usual_width(lines)
+    value_columns = value_columns_of(lines, width)
+
+    def is_title(line: Line) -> bool:
+        is_short = len(line.cells) < width or (0 in value_columns and len(line.filled) == 1 < width)
+        return line.cell(0).startswith("# ") or (is_short and is_word(line.cell(0)))
+
+    first = next((line for line in lines if line.filled and not is_title(line)), None)
+    if first is None or not first.filled_width <= len(names) <= len(first.cells):
+        return None
+    cells = [first.cell(position) for position in value_columns]
+    if cells and all(is_word(text) and text not in context.options.na_values for text in cells):
+        return None
+    above = max((line.number for line in lines if line.number < first.number), default=0)
+    return Header(Line(0, list(names)), distinct_names(names), value_columns, above, width, is_given=True)
+
+
+def _over_dates(lines: Sequence[Line], found: Header | None, *, is_fixed: bool) -> Header | None:
+    """The line that names the dates just above the first of them, where the header that was `found` will not do.
+
+    Statistics offices put a block of descriptions above that line. Market terminals repeat their fields in it, under
+    a line of tickers.
+    """
+    filled = list(islice((line for line in lines if line.filled), 2 * _LONGEST_PREAMBLE))
+    at = next((at for at, line in enumerate(filled) if is_value(line.cell(0))), 0) - 1
+    if at < 1 or not (names_dates(filled[at].cell(0)) or folded(filled[at].cell(0)).endswith("period")):
+        return None
+    line = filled[at]
+    width = usual_width(filled[at:])
+    value_columns = value_columns_of([each for each in lines if each.number > line.number], width)
+    if len(line.filled) < 2 or _has_units(line, value_columns) or (is_fixed and found and found.line != line):
+        return None
+    if found and names_dates(found.line.cell(0)) and found.line != line and not any(map(is_value, found.line.filled)):
+        return None
+    fields = [text for text in line.filled if not names_dates(text)]
+    if len(set(fields)) < len(fields):
+        for tickers in reversed(filled[:at]):
+            names = _stacked_names(line, tickers)
+            series = [name for name in names if not names_dates(name)]
+            if len(tickers.filled) > 1 and len(set(series)) == len(series):
+                return Header(line, distinct_names(names), value_columns, line.number, width)
+    if found and (found.last_line >= line.number or _heads_own_rows(found, lines, line)):
+        return None
+    return Header(line, distinct_names(_names_in(line, lines)), value_columns, line.number, width)
+
+
+def _heads_own_rows(header: Header, lines: Sequence[Line], later: Line) -> bool:
+    """Whether rows and then a gap follow a header, so that a `later` one starts a second table."""
+    between = [line for line in lines if header.last_line < line.number < later.number]
+    has_rows = any(is_value(text) for line in between[:1] for text in line.filled)
+    return has_rows and not all(line.filled for line in between) and all(map(is_word, header.line.filled))
+
+
+def _stacked_names(fields: Line, tickers: Line) -> list[str]:
+    """`Close (IBM)`; or the ticker alone, if there is one field. A ticker holds up to the next one."""
+    is_one_field = len({text for text in fields.filled if not names_dates(text)}) == 1
+    names = []
+    ticker = ""
+    for at in range(fields.filled_width):
+        name = fields.cell(at)
+        ticker = tickers.cell(at) or ticker
+        if name and ticker and at and not names_dates(name):
+            name = ticker if is_one_field else f"{name} ({ticker})"
+        names.append(name or unnamed(at))
+    return names
+
+
+def _names_in(line: Line, lines: Sequence[Line]) -> list[str]:
+    names = [line.cell(position).lstrip("\ufeff") or unnamed(position) for position in range(line.filled_width)]
+    names[0] = re.sub(r"^# (?!of )", "", names[0])  # as numpy writes a header
+    below = [row.filled_width for row in lines if row.number > line.number and len(row.cells) == len(line.cells)]
+    return names + [unnamed(position) for position in range(len(names), max(below, default=0))]
+
+
+def _header_at(lines: Sequence[Line], wanted: int | None, context: Context) -> Header | None:
+    """At the line that is `wanted`, or else wherever it seems to be."""
     lines = [line for line in lines if line.number >= (wanted or 0)]
     width = usual_width(lines)
-    value_columns = _value_columns(lines, width)
+    value_columns = value_columns_of(lines, width)
     filled = [line for line in lines if line.filled]
     if not filled:
         return None
@@ -102,12 +207,9 @@ def find_header(lines: Sequence[Line], context: Context) -> Header | None:
         return _ticker_header(run, filled, value_columns, width)
     units = [run.pop()] if len(run) > 1 and _is_units(run[-1], run[-2], value_columns, alone=len(run) == 2) else []
     line = run[0] if wanted else run[-1]
-    names = [line.cell(position).lstrip("\ufeff") or unnamed(position) for position in range(line.filled_width)]
-    names[0] = re.sub(r"^# (?!of )", "", names[0])  # as numpy writes a header
-    below = [row.filled_width for row in filled if row.number > line.number and len(row.cells) == len(line.cells)]
-    names += [unnamed(position) for position in range(len(names), max(below, default=0))]
+    names = distinct_names(_names_in(line, filled))
     doubtful = bool(units) and len(_unit_cells(units[0])) < 2 and not units[0].filled[0].startswith(("(", "["))
-    return Header(line, numbered_dates(names), value_columns, (units or [line])[-1].number, width, doubtful)
+    return Header(line, names, value_columns, (units or [line])[-1].number, width, doubtful)
 
 
 def _labels_above_data(
@@ -147,7 +249,7 @@ def _may_follow(line: Line, above: Line, value_columns: Sequence[int]) -> bool:
 
 def _is_preamble(rest: Sequence[Line], width: int, value_columns: Sequence[int], *, headed: bool) -> bool:
     """A few lines such as `Exported,2024-01-31`, with a header still to come."""
-    for at, line in enumerate(rest[:12]):
+    for at, line in enumerate(rest[:_LONGEST_PREAMBLE]):
         after_gap = at > 0 and line.number > rest[at - 1].number + 1
         names_all = len(line.filled) >= max(width - 1, 2) and all(map(is_word, line.filled))
         if at and names_all and (after_gap or len(line.filled) > 2 or not headed):
@@ -215,14 +317,17 @@ def _ticker_header(run: Sequence[Line], filled: Sequence[Line], value_columns: l
     third = next((line for line in filled if line.number > run[1].number), run[1])
     names_index = len(third.filled) == 1 and is_word(third.cell(0))
     last = third if names_index else run[1]
-    return Header(run[0], [third.cell(0) if names_index else "Date", *names], value_columns, last.number, width)
+    return Header(
+        run[0], distinct_names([third.cell(0) if names_index else "Date", *names]), value_columns, last.number, width
+    )
 
 
 def report_preamble(lines: Sequence[Line], header: Header, context: Context) -> None:
-    context.reading.header_line = header.line.number
+    context.reading.header_line = None if header.is_given else header.line.number
     if header.doubtful_units:
         context.warn("units_assumed", f"Line {header.last_line} of `{context.name}` was taken for units, and left out.")
     for line in lines:
         if line.number <= header.last_line and line.number != header.line.number:
-            reason = "blank" if not line.filled else "title" if line.number < header.line.number else "units"
+            is_above = header.is_given or line.number < header.line.number
+            reason = "blank" if not line.filled else "title" if is_above else "units"
             context.reading.skip(reason, line.number)

@@ -18,7 +18,7 @@ from betaline.errors import Fault, InvalidInputError, quoted
 from betaline.tables.columns import CategoryColumn, Column, Kind, UnusableColumn, number_label
 from betaline.tables.context import Cells, Context, Floats
 from betaline.tables.numbers import number_text
-from betaline.tables.table import Table, check_shape, numbered_dates, unnamed
+from betaline.tables.table import Table, check_shape, distinct_names, unnamed
 from betaline.tables.text import TextColumn
 
 _Columns: TypeAlias = tuple[list[str], int, Callable[[str], list[Any]]]  # names, rows, and the values under a name
@@ -40,6 +40,8 @@ def json_table(value: object, context: Context) -> Table:
 
 
 def json_columns(value: object, context: Context) -> _Columns:
+    if isinstance(value, list) and context.options.column_names and value and isinstance(value[0], list):
+        return _from_split({"columns": list(context.options.column_names), "data": value}, context)
     if isinstance(value, list):
         return _from_records(value, context)
     if not isinstance(value, dict):
@@ -81,7 +83,7 @@ def _from_split(value: dict[str, Any], context: Context) -> _Columns:
     rows, index = value["data"], value.get("index")
     if any(type(name) not in (str, int) for name in value["columns"]):
         raise context.error("not_a_table", "`columns` must list the names of the columns.")
-    names = numbered_dates([str(name) for name in value["columns"]])
+    names = distinct_names([str(name) for name in value["columns"]])
     check_shape(names, len(rows), context)
     for number, row in enumerate(rows, 1):
         if type(row) is not list or len(row) != len(names):

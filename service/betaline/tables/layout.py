@@ -41,6 +41,7 @@ class DatasetLayout:
     decimal: Mark | None
     date_format: str | None
     na_values: list[str]
+    timezone: str | None = None
 
     @classmethod
     def of(cls, schema: pa.Schema, empty: list[str], marks: Mapping[str, Mark], context: Context) -> "DatasetLayout":
@@ -49,7 +50,7 @@ class DatasetLayout:
         texts = [name for name, kind in types.items() if kind == _TEXT]
         by_column = types, empty, {name: marks[name] for name in texts if name in marks}, texts * context.typed
         facts = context.typed, context.from_file, context.point_is_usual
-        return cls(*by_column, *facts, decimal, options.date_format, sorted(options.na_values))
+        return cls(*by_column, *facts, decimal, options.date_format, sorted(options.na_values), options.timezone)
 
     @classmethod
     def joined(cls, parts: Sequence["DatasetLayout"]) -> "DatasetLayout":
@@ -93,6 +94,7 @@ class DatasetLayout:
             decimals.pop() if len(decimals) == 1 else None,
             _agreed("`date_format`", [part.date_format for part in parts]),
             _agreed("`na_values`", [part.na_values for part in parts]),
+            _agreed("`timezone`", [part.timezone for part in parts]),
         )
 
     def holds_text(self, name: str) -> bool:

@@ -9,7 +9,16 @@ import pyarrow.compute as pc
 
 from betaline.tables.context import Bools, Cells, Floats, Mark
 
-MISSING_WORDS = ("na", "nan", "n/a", "#n/a", "null", ".")
+UNCALCULATED = "#NO_RESULT!"  # with a cell's name after it, this stands for a formula that has no saved result
+
+_MISSING_WORDS = ("na", "nan", "n/a", "#n/a", "null", ".")
+_NO_DATA = "ND"  # in capitals only
+_NO_DATA_BECAUSE = "#N/A "  # market terminals go on to give a reason
+# Letters straight after a whole number, as in 3a, make a code. Several are a unit, unless they are Eurostat's flags.
+_FOOTNOTED = (
+    r"^[-−]?[0-9]([0-9.,]* ?([*†‡§¹²³⁴-⁹]+|\(\w{1,2}\)|\[\w{1,2}\])"
+    r"|([0-9.,]* |[0-9]*[.,][0-9.,]+)([A-Za-z]|[bcdefnprsuz]{2,3}))$"
+)
 
 _MINUS = "-−–"
 _SPACES = " \u00a0\u202f\u2009"
@@ -43,6 +52,27 @@ _EITHER = re.compile("|".join(_PATTERNS.values()))
 
 def is_number(text: str) -> bool:
     return len(text) < 400 and _EITHER.match(text) is not None
+
+
+def is_missing(text: str) -> bool:
+    """Whether a text means no value, in a file's column of numbers."""
+    return text.lower() in _MISSING_WORDS or text == _NO_DATA or text.startswith(_NO_DATA_BECAUSE)
+
+
+def are_missing(cells: Cells) -> Cells:
+    """`is_missing`, for each cell."""
+    words = pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING_WORDS, cells.type))
+    return pc.or_(words, pc.or_(pc.equal(cells, _NO_DATA), pc.starts_with(cells, _NO_DATA_BECAUSE)))
+
+
+def are_footnoted(cells: Cells) -> Bools:
+    """Which cells are a number with a footnote's mark, as `46.9 b` and `4.5*` are."""
+    return matches(cells, _FOOTNOTED)
+
+
+def has_exponent_codes(cells: Cells) -> bool:
+    """Whether any cell is like `12E3`. Programs write an exponent with a sign or a point, so this may be a code."""
+    return bool(matches(cells, "^ *[0-9]+[eE][0-9]+ *$").any())
 
 
 def to_floats(cells: Cells) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from betaline.errors import quoted
 from betaline.tables.batches import Batches, BatchSpool
 from betaline.tables.context import Context
-from betaline.tables.header import Header, Line, find_header, report_preamble
+from betaline.tables.header import Header, Line, find_header, report_preamble, usual_width
 from betaline.tables.totals import without_totals
 
 
@@ -15,10 +15,13 @@ def require_header(sample: Sequence[Line], context: Context) -> Header:
         first = next((line for line in sample if line.filled), None)
         if first is None:
             raise context.error("empty_file", "the file is empty.")
+        if names := context.options.column_names:
+            detail = f"`column_names` has {len(names)} name(s), for {usual_width(sample)} column(s). It is for a file "
+            raise context.error("no_header", detail + "with no header; to replace one, also give its `header_line`.")
         if context.options.header_line:
             raise context.error("no_header", f"there is nothing at line {context.options.header_line} or just below.")
-        detail = f"no line names the columns; the first begins {quoted(first.filled[0])}. Add a header, or if names "
-        raise context.error("no_header", detail + "are numbers, give its line as `header_line`.")
+        detail = f"no line names the columns; the first begins {quoted(first.filled[0])}. Give `column_names`, or if "
+        raise context.error("no_header", detail + "the names are numbers, give their line as `header_line`.")
     report_preamble(sample, header, context)
     return header
 

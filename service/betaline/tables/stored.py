@@ -29,6 +29,8 @@ ARROW_SUFFIX = "arrows"  # of a small last part, which rows are being added to; 
 _WIDE_FROM_COLUMNS = 100
 _READ_AHEAD_BYTES = 2**27
 
+_FIXED_AT_UPLOAD = ("delimiter", "quote", "sheet", "encoding", "header_line", "column_names", "totals")
+
 
 @dataclass(frozen=True)
 class RowGroup:
@@ -44,7 +46,7 @@ class RowGroup:
 
 @dataclass(frozen=True)
 class StoredTable:
-    """Small enough to send to another machine. A request may still add missing markers or a date format."""
+    """Small enough to send to another machine. A request may still add missing markers, a date format or a zone."""
 
     field: str
     options: ReadOptions
@@ -60,6 +62,7 @@ class StoredTable:
             given,
             decimal=layout.decimal,
             date_format=given.date_format or layout.date_format,
+            timezone=given.timezone or layout.timezone,
             na_values=(*layout.na_values, *given.na_values),
             limits=replace(given.limits, max_rows=inf),
         )
@@ -69,7 +72,7 @@ class StoredTable:
     def whole(self, groups: Sequence[RowGroup]) -> Table:
         """Columns are read as they are asked for."""
         context, given, rows = self.context(), self.options, sum(group.rows for group in groups)
-        fixed = [key for key in ("delimiter", "sheet", "encoding", "header_line", "totals") if getattr(given, key)]
+        fixed = [key for key in _FIXED_AT_UPLOAD if getattr(given, key)]
         if fixed := fixed + ["decimal"] * (given.decimal not in (None, self.layout.decimal)):
             message = f"`{self.field}` is a dataset, read when it was uploaded: {listing(fixed)} came too late."
             context.warn("option_ignored", message)

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 from betaline.caching import cached_property
 from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted, suggestion
-from betaline.tables.columns import Column
+from betaline.tables.columns import Column, RepeatedColumn
 from betaline.tables.context import Context
 
 LONGEST_NAME = 1000
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 _NAME_OF_DATES = re.compile(r"(.*[ _])?(date|datum|fecha)s?|date ?time|timestamp|month|week|day|caldt")
+_COPY = re.compile(r"(.*) \(copy \d+ of \d+\)", re.DOTALL)
 
 
 def unnamed(position: int) -> str:
@@ -29,15 +30,30 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
-def numbered_dates(names: Sequence[str]) -> list[str]:
-    """Series pasted side by side repeat the name of their dates: `Date, A, Date, M` becomes `Date, A, Date.1, M`."""
+def names_dates(name: str) -> bool:
+    return _NAME_OF_DATES.fullmatch(folded(name)) is not None
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Series pasted side by side repeat the name of their dates: `Date, A, Date, M` becomes `Date, A, Date.1, M`.
+
+    Any other repeated name becomes `x (copy 1 of 2)` and so on, under which a table refuses to use the column.
+    """
+    counts = Counter(names)
     seen: Counter[str] = Counter()
-    numbered = []
+    distinct = []
     for name in names:
-        is_repeat = name in seen and _NAME_OF_DATES.fullmatch(folded(name))
-        numbered.append(f"{name}.{seen[name]}" if is_repeat else name)
         seen[name] += 1
-    return numbered
+        if counts[name] > 1 and not names_dates(name):
+            distinct.append(f"{name} (copy {seen[name]} of {counts[name]})")
+        else:
+            distinct.append(f"{name}.{seen[name] - 1}" if seen[name] > 1 else name)
+    return distinct
+
+
+def unless_repeated(column: Column) -> Column:
+    copy = _COPY.fullmatch(column.name) if column.name.endswith(")") else None
+    return RepeatedColumn(copy[1], column) if copy else column
 
 
 def check_name_lengths(names: Iterable[str], field: str) -> None:
@@ -73,6 +89,9 @@ class Table:
         groups: dict[str, list[str]] = {}
         for name in self.names:
             groups.setdefault(folded(name), []).append(name)
+        for name in self.names:
+            if copy := _COPY.fullmatch(name):
+                groups.setdefault(folded(copy[1]), [name])
         return groups
 
     def find(self, name: str) -> str | None:
@@ -112,5 +131,5 @@ class Table:
         assert found is not None
         column = self._columns[found]
         if column is None:
-            column = self._columns[found] = self._build(found)
+            column = self._columns[found] = unless_repeated(self._build(found))
         return column

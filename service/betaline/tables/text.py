@@ -15,8 +15,12 @@ from betaline.tables.columns import Column, Kind, code_cells, number_label
 from betaline.tables.context import Bools, Cells, Context, Floats, Label, Mark
 from betaline.tables.dates import is_date
 from betaline.tables.numbers import (
-    MISSING_WORDS,
+    UNCALCULATED,
     NumberMatches,
+    are_footnoted,
+    are_missing,
+    has_exponent_codes,
+    is_missing,
     is_number,
     matches,
     parse_numbers,
@@ -27,7 +31,7 @@ from betaline.tables.numbers import (
 
 _BOOLEANS = {"true": True, "false": False}
 _INTEGER = re.compile(r"-?[0-9]+")
-_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?[^\W\d]{1,5}")
+_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?(?:[^\W\d]|[*†‡]){1,5}")
 
 
 class TextColumn(Column):
@@ -47,14 +51,14 @@ class TextColumn(Column):
         cells = pc.utf8_trim_whitespace(self.arrow())
         missing = pc.is_in(cells, pa.array(["", *self.context.options.na_values], cells.type))
         if self.context.from_file:
-            missing = pc.or_(missing, pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_WORDS, cells.type)))
+            missing = pc.or_(missing, are_missing(cells))
         return pc.if_else(missing, None, cells)
 
     @cached_property
     def _plain(self) -> Floats | None:
         """The values, where every cell is a bare number and its point is surely a decimal one."""
         context, cells = self.context, self.arrow()
-        if context.options.decimal == "," or plain_numbers(self._head) is None:
+        if context.options.decimal == "," or context.unsettled or plain_numbers(self._head) is None:
             return None
         values = plain_numbers(cells) if context.from_file and not context.options.na_values else None
         values = plain_numbers(self._cells) if values is None else values
@@ -81,6 +85,12 @@ class TextColumn(Column):
 
     def holds_numbers(self) -> bool:
         return self._is_numeric
+
+    def as_returns(self) -> Column:
+        if self._plain is not None or not (is_code := matches(self._cells, "^[A-Z]$")).any():
+            return self
+        cells = pc.if_else(pa.array(is_code), None, self.arrow())
+        return TextColumn(self.name, self.context, cells, deliberate=self._deliberate)
 
     def kind(self) -> Kind:
         if self._is_numeric and self._deliberate and self._is_whole and self._present.any():
@@ -111,10 +121,15 @@ class TextColumn(Column):
 
     @cached_property
     def _is_numeric(self) -> bool:
-        """Half the cells, or most distinct values, are numbers, and they are not codes such as 01."""
+        """Half the cells, or most distinct values, are numbers, and they are not codes such as 01.
+
+        Footnoted numbers among plain ones count, as do formulas with no result, so that the column is refused.
+        """
         cells = self.arrow()
         if self._plain is None:
             cells, numeric = self._cells, self._number_matches.point | self._number_matches.comma
+            if numeric.sum() * 2 < self._present.sum():
+                numeric = numeric | self._uncalculated | (numeric.any() and are_footnoted(cells))
             if numeric.sum() * 2 < self._present.sum():
                 distinct_numbers = pc.count_distinct(pc.filter(cells, pa.array(numeric))).as_py()
                 if distinct_numbers < 5 or distinct_numbers * 2 <= pc.count_distinct(cells).as_py():
@@ -123,6 +138,19 @@ class TextColumn(Column):
             return True
         from_zero = pc.filter(cells, pc.or_(pc.starts_with(cells, "0"), pc.starts_with(cells, " ")))
         return not matches(pc.unique(from_zero), "^ *0[0-9]+ *$").any()
+
+    @cached_property
+    def _uncalculated(self) -> Bools:
+        return to_mask(pc.starts_with(self.arrow(), UNCALCULATED))
+
+    def _refuse_uncalculated(self) -> None:
+        def describe(row: int) -> str:
+            cell = self.arrow()[row].as_py().removeprefix(UNCALCULATED)
+            return f"the formula in cell {quoted(cell)} has no saved result"
+
+        if self.context.from_file and len(rows := np.flatnonzero(self._uncalculated)):
+            advice = "Open the workbook in a spreadsheet program and save it, which calculates it."
+            raise self.context.cell_error("uncalculated_formula", self.name, rows, describe, advice)
 
     def numbers(self) -> Floats:
         return self._numbers
@@ -139,6 +167,7 @@ class TextColumn(Column):
     def numbers_despite_typos(self) -> tuple[Floats, Bools]:
         if self._plain is not None:
             return self._numbers, np.zeros(len(self._plain), dtype=bool)
+        self._refuse_uncalculated()
         cells, mark = self._cells, self._mark()
         valid = self._number_matches.under(mark)
         values = parse_numbers(cells, valid, mark)
@@ -166,12 +195,15 @@ class TextColumn(Column):
         marked = number_matches.marked_numbers
         if not marked.any():
             return "."
+        if context.unsettled:
+            unsettled = to_mask(pc.is_in(self._cells, pa.array(context.unsettled, self._cells.type)))
+            if unsettled.any():
+                raise self._ambiguous(unsettled)
         mark = context.options.decimal or _decimal_mark(context, number_matches)
         if mark is None:
             if context.point_is_usual and not to_mask(pc.match_substring(self._cells, ","))[marked].any():
                 return "."
-            advice = 'Nothing else in the table settles it: set `decimal` to "." or ",".'
-            raise self._refuse("ambiguous_number", marked, "may have a decimal mark or a thousands separator", advice)
+            raise self._ambiguous(marked)
         if (
             mark == "."
             and context.reading.delimiter == ";"
@@ -182,6 +214,10 @@ class TextColumn(Column):
             context.warn("decimal_assumed", message)
         context.reading.decimal = mark
         return mark
+
+    def _ambiguous(self, wrong: Bools) -> InvalidInputError:
+        advice = 'Nothing else in the table settles it: set `decimal` to "." or ",".'
+        return self._refuse("ambiguous_number", wrong, "may have a decimal mark or a thousands separator", advice)
 
     def _not_numbers(self, wrong: Bools, mark: Mark) -> InvalidInputError:
         advice = "Correct it or list it in `na_values`. In a formula, C(name) makes it a category."
@@ -197,6 +233,7 @@ class TextColumn(Column):
         return Categorical.of(self._source) if isinstance(self._source, list) else code_cells(self._source)
 
     def _tidy(self) -> list[str | None]:
+        self._refuse_uncalculated()
         texts = (
             unicodedata.normalize("NFC", str(text).strip()).replace("\u00a0", " ") for text in self._distinct.labels
         )
@@ -209,20 +246,22 @@ class TextColumn(Column):
         texts = self._tidy()
         if known is not None and all(text is None or text in known for text in texts):
             return self._distinct.relabel(texts)
-        typed = None if self._deliberate else self._typed_labels(texts)
+        typed = None if self._deliberate else self._typed_labels(texts, fitting=known is None)
         if typed is None and known is None:
             self._warn_of_levels(texts)
         pairs = zip(texts, typed or texts, strict=True)
         return self._distinct.relabel([text if text and known and text in known else label for text, label in pairs])
 
-    def _typed_labels(self, texts: Sequence[str | None]) -> list[Label | None] | None:
+    def _typed_labels(self, texts: Sequence[str | None], *, fitting: bool) -> list[Label | None] | None:
         """Booleans or numbers, where every cell is one."""
-        words = [None if text is None or text.lower() in MISSING_WORDS else text for text in texts]
+        words = [None if text is None or is_missing(text) else text for text in texts]
         filled = [word for word in words if word is not None]
         if filled and all(word.lower() in _BOOLEANS for word in filled):
             return [None if word is None else _BOOLEANS[word.lower()] for word in words]
         if not filled or not all(map(is_number, filled)) or not self._is_numeric:
             return None
+        if fitting and has_exponent_codes(pa.array(filled, pa.string())) and self.decimal_mark() is None:
+            return list(words)
         values = np.empty(len(texts) + 1)
         values[self._distinct.codes] = self.numbers()
         return [
@@ -232,7 +271,8 @@ class TextColumn(Column):
 
     def _warn_of_levels(self, texts: Sequence[str | None]) -> None:
         name = quoted(self.name)
-        if words := sorted({text for text in texts if text and text.lower() in MISSING_WORDS}):
+        # Among words, ND is more often North Dakota.
+        if words := sorted({text for text in texts if text and is_missing(text)} - {"ND"}):
             message = f"In {name}, {listing(words)} counts as a level. If it means missing, list it in `na_values`."
             self.context.warn("na_as_level", message)
         spellings: dict[str, list[str]] = {}

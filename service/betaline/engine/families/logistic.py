@@ -30,7 +30,8 @@ def fit(training: Training) -> Estimate:
         return fit_binary(training, glm(training.options))
     if training.options[MULTICLASS] is None:
         detail = f'The target has {training.classes} classes. Use family "softmax", or set multiclass to "ovr".'
-        raise invalid("too_many_classes", detail, field="family")
+        advice = "If one of them, such as NA, means missing, list it in `na_values`."
+        raise invalid("too_many_classes", f"{detail} {advice}", field="family")
     return _fit_one_against_rest(training)
 
 

@@ -3,7 +3,7 @@
 from betaline.engine.diagnostics.lift import Grouping, Groups
 from betaline.engine.models.model import Model
 from betaline.engine.options import inapplicable
-from betaline.tables.numbers import MISSING_WORDS, is_number
+from betaline.tables.numbers import is_missing, is_number
 from betaline.tables.table import Table
 
 
@@ -23,7 +23,7 @@ def grouping_in(table: Table, by: str | None) -> Grouping | None:
 def settled(groups: Groups) -> Groups:
     """Among numbers, a word such as NA is a missing value. Only all the rows can tell."""
     words = {name for name in groups.sums if name is not None and not is_number(name)}
-    if not all(word.lower() in MISSING_WORDS for word in words):
+    if not all(map(is_missing, words)):
         return groups
     each = (Groups(groups.column, {None if name in words else name: sums}) for name, sums in groups.sums.items())
     return sum(each, Groups(groups.column)) if words else groups

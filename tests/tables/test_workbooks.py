@@ -1,0 +1,65 @@
+"""What a sheet holds beside plain values: text among numbers, errors, formulas, merged cells and hidden sheets."""
+
+import io
+
+import openpyxl
+import pytest
+
+from tests.tables.test_files import read, refusal, values
+
+
+def saved(rows, merged=(), hidden=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    if hidden:
+        sheet = book.create_sheet("Lookup", 0)
+        sheet.sheet_state = "hidden"
+        book.active = 1
+        for row in hidden:
+            sheet.append(row)
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def test_typed_numbers_do_not_settle_the_mark_of_text():
+    content = saved([["x", "y"], [857, 0.857], ["1.350", 1.35], [640, 1.125]])
+    assert refusal(content).code == "ambiguous_number"
+    assert values(read(content), ["y"]) == {"y": [0.857, 1.35, 1.125]}
+    assert values(read(content, decimal=",")) == {"x": [857, 1350, 640], "y": [0.857, 1.35, 1.125]}
+    assert values(read(content, decimal="."))["x"] == [857, 1.35, 640]
+
+
+@pytest.mark.parametrize(("other", "expected"), [("2.5", 1.35), ("2,5", 1350)])
+def test_other_text_settles_it(other, expected):
+    content = saved([["x", "y"], [857, 0.5], ["1.350", other], [640, 1.25]])
+    assert values(read(content)) == {"x": [857, expected, 640], "y": [0.5, 2.5, 1.25]}
+
+
+def test_error_cells_are_missing_with_a_warning():
+    table = read(saved([["x", "y"], [1, "#DIV/0!"], [2, 3], [3, 4]]))
+    assert values(table)["y"] == [None, 3, 4]
+    assert [(notice.code, "B2" in notice.message) for notice in table.context.notices] == [("error_cells", True)]
+
+
+@pytest.mark.parametrize("cells", [[5, "=A3*2"], ["=A2*2", "=A3*2"], ["low", "=A3"]])
+def test_a_formula_with_no_result_refuses_its_column_alone(cells):
+    content = saved([["x", "y"], [1, cells[0]], [2, cells[1]]])
+    error = refusal(content)
+    assert (error.code, "B3" in error.faults[-1].message) == ("uncalculated_formula", True)
+    assert values(read(content), ["x"]) == {"x": [1, 2]}
+
+
+def test_a_merged_value_holds_in_each_row():
+    rows = [["Report"], ["g", "Figures"], [None, "x", "y"], ["a", 1, 2], [None, 3, 4], ["b", 5, 6], [None, None, 8]]
+    content = saved(rows, merged=["A1:C1", "A2:A3", "B2:C2", "A4:A5", "A6:A7", "B6:B7"])
+    assert values(read(content)) == {"g": ["a", "a", "b", "b"], "x": [1, 3, 5, 5], "y": [2, 4, 6, 8]}
+
+
+def test_a_hidden_sheet_is_read_only_by_name():
+    content = saved([["x", "y"], [1, 2]], hidden=[["k", "v"], [3, 4]])
+    assert read(content).names == ["x", "y"]
+    assert read(content, sheet="Lookup").names == ["k", "v"]
