@@ -53,8 +53,7 @@ class Diagnosis:
 
     @cached_property
     def findings(self) -> list[Notice]:
-        own = [notice for notice in self.sample.model.notices if notice.code in _FROM_THE_FIT]
-        return [*own, *self._new_rows(), *self._shape(), *self._errors(), *self._rows(), *self._overlap()]
+        return [*self._of_fit(), *self._new_rows(), *self._shape(), *self._errors(), *self._rows(), *self._overlap()]
 
     @property
     def _remedies(self) -> Remedies:
@@ -75,6 +74,13 @@ class Diagnosis:
         """It inflates every χ² that trusts the model's variance, so it would be found several times."""
         excess = self._overdispersion
         return 1 if excess is None else 1 + excess.effect
+
+    def _of_fit(self) -> Iterator[Notice]:
+        for notice in self.sample.model.notices:
+            if notice.code == "separation" and (firth := self._remedies.firth_without_selection):
+                yield Notice(notice.code, f"{notice.message} Or {firth}.")
+            elif notice.code in _FROM_THE_FIT:
+                yield notice
 
     def _new_rows(self) -> Iterator[Notice]:
         sample = self.sample

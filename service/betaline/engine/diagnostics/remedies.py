@@ -13,7 +13,7 @@ import scipy
 
 from betaline.engine.diagnostics.auxiliary_regressions import curvable_inputs, extends_design, plain_inputs
 from betaline.engine.diagnostics.sample import Sample
-from betaline.engine.fitting.glm_options import DISPERSION
+from betaline.engine.fitting.glm_options import DISPERSION, FIRTH
 from betaline.engine.fitting.options import COVARIANCE, FOLDS, PENALTY, SELECT
 from betaline.engine.formula.design import is_one_number
 from betaline.engine.formula.syntax import Symbol, Variable, columns_of, source_of
@@ -110,6 +110,12 @@ class Remedies:
         return self._other_fit("dispersion=estimated") if self._allows(DISPERSION, "estimated") else None
 
     @property
+    def firth_without_selection(self) -> str | None:
+        """A fit's own warning advises Firth's penalty only where it can simply be added."""
+        selects = self.sample.model.recipe.options[SELECT] is not None
+        return self._other_fit("firth=true") if selects and self._allows(FIRTH, True) else None
+
+    @property
     def precision_weights(self) -> str | None:
         return "give `weights` that fall as the variance rises" if self._accepts("weights") else None
 
@@ -156,7 +162,12 @@ class Remedies:
         return [each for each in numbers if not is_plain(each) and [uses[c.name] for c in columns_of(each)] == [1]]
 
     def _spline_of(self, variable: Variable) -> str | None:
-        """If its quartiles differ, as they must to be knots."""
+        """If its quartiles differ, as they must to be knots, and the model is linear in its terms.
+
+        A model of each class's covariance would find a spline singular wherever a class misses one of its pieces.
+        """
+        if not self.sample.model.predictor.has_coefficients:
+            return None
         values = self.sample.model.encoding.transform(variable).evaluate(self.sample.frame)
         quartiles = np.quantile(self.sample.source.used(values), np.linspace(0, 1, 5), method="lower")
         if not (np.diff(quartiles) > 0).all():
