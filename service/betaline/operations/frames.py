@@ -17,7 +17,7 @@ from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.numerics.threads import each
-from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listing, quoted, suggestion
+from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listing, quoted
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.table import Table, folded
@@ -127,13 +127,11 @@ def require_inputs(table: Table, names: Collection[str]) -> None:
     spare = {name[:100].casefold(): name for name in table.names[:5000] if name not in taken}
 
     def absence(name: str) -> str:
-        message = table.absence(name)
-        backward_hint = suggestion(name, table.names[:5000])
-        if not (backward_hint and message.endswith(backward_hint)):
-            return message
-        nearest = get_close_matches(name[:100].casefold(), spare, n=1, cutoff=0.5)
-        hint = f"If its {quoted(spare[nearest[0]])} is that column, rename it to {quoted(name)}." if nearest else ""
-        return f"{message.removesuffix(backward_hint)} The model needs it. {hint}".strip()
+        if nearest := get_close_matches(name[:100].casefold(), spare, n=1, cutoff=0.5):
+            advice = f" If its {quoted(spare[nearest[0]])} is that column, rename it to {quoted(name)}."
+        else:
+            advice = f" The columns that it does not read are {listing(list(spare.values()))}." if spare else ""
+        return table.absence(name, f" The model needs it.{advice}")
 
     faults = [Fault(absence(name), table.context.name, name) for name in absent[:MAX_FAULTS]]
     others = f" Also absent: {listing(absent[1:])}." if absent[1:] else ""

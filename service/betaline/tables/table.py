@@ -112,10 +112,11 @@ class Table:
             others = f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
             raise InvalidInputError("unknown_column", faults[0].message + others, faults)
 
-    def absence(self, name: str) -> str:
+    def absence(self, name: str, hint: str = "") -> str:
+        """Why `name` is not found. A `hint` takes the place of the usual one, which offers the nearest name."""
         if rivals := self._by_folded.get(folded(name)):
             return f"{quoted(name)} could be any of {listing(rivals)}. Spell it exactly."
-        hint = suggestion(name, self.names[:5000]) or f" The columns are {listing(self.names)}."
+        hint = hint or suggestion(name, self.names[:5000]) or f" The columns are {listing(self.names)}."
         if (
             len(self.names) == 1
             and self.context.from_file
