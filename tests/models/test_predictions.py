@@ -110,6 +110,17 @@ def test_a_table_response_carries_the_model_and_warnings_in_headers(api, data):
     assert table.ref[0] == "007"
     assert response.headers["betaline-model"] == f"{model['name']}@1"
     assert response.headers["betaline-warnings"] == "extrapolation"
+    assert response.headers["betaline-positive-class"] == "1"
+
+
+@pytest.mark.parametrize("chosen", ["csv", "arrow", "parquet"])
+@pytest.mark.parametrize(("event", "header"), [(0, "0"), ("défaut, 90%", "d%C3%A9faut%2C%2090%25"), ("e" * 1001, None)])
+def test_a_table_of_predictions_names_the_event(api, data, chosen, event, header):
+    other = "paid" if isinstance(event, str) else 1
+    rows = data.assign(event=data.event.map({1: event, 0: other}))
+    model = api.fit("logistic", "event ~ a", rows, positive_class=event)
+    response = api.send(f"{path_of(model)}/predict?format={chosen}", data={"a": [5]})
+    assert (response.status_code, response.headers.get("betaline-positive-class")) == (200, header)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """Choose a format, and encode an answer in it."""
 
 from collections.abc import Collection, Mapping
+from urllib.parse import quote
 
 import numpy as np
 import orjson
 from starlette.requests import Request
 from starlette.responses import Response
 
+from betaline.engine.data.frame import level_name
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
 from betaline.tables.writing import ResultTable, TableFormat
@@ -28,6 +30,7 @@ PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
 }
+_LONGEST_HEADER = 1000  # proxies refuse an answer whose headers pass a few thousand bytes
 _TABLE_FORMATS: dict[str, TableFormat] = {"csv": "csv", "arrow": "arrow", "parquet": "parquet"}
 FORMAT_OF = {media_type: name for name, media_type in MEDIA_TYPES.items()}
 
@@ -88,6 +91,10 @@ def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, 
     headers["Betaline-Warnings"] = ",".join(dict.fromkeys(notice.code for notice in answer.notices))
     if answer.model is not None:
         headers["Betaline-Model"] = answer.model
+    if answer.positive_class is not None:
+        event = quote(level_name(answer.positive_class), safe="")
+        if len(event) <= _LONGEST_HEADER:
+            headers["Betaline-Positive-Class"] = event
     if chosen in _TABLE_FORMATS:
         assert answer.table is not None
         return Response(answer.table().encode(_TABLE_FORMATS[chosen]), status, headers, MEDIA_TYPES[chosen])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from betaline.engine.data.frame import Label
 from betaline.errors import Notice, over_limit
 from betaline.settings import Settings
 from betaline.tables.writing import ResultTable
@@ -21,6 +22,7 @@ class Answer:
     html: Callable[[], str] | None = None
     timings: dict[str, float] = field(default_factory=dict)
     replayed: bool = False
+    positive_class: Label | None = None
 
 
 def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:

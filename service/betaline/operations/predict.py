@@ -51,7 +51,7 @@ def predict(services: Services, stored: StoredModel, request: PredictRequest, *,
         reading = {"reading": sources.readings} if sources.readings else {}
         return {"model": stored.version.ref, **figures, **scored.conventions, **reading, "warnings": notices}
 
-    return Answer(document, scored.table, notices, stored.version.ref)
+    return Answer(document, scored.table, notices, stored.version.ref, positive_class=model.positive_class)
 
 
 @dataclass(frozen=True)
