@@ -1,4 +1,4 @@
-"""Betas of a universe of assets, 5% of them with gaps."""
+"""Betas and portfolio risk of a universe of assets, 5% of them with gaps."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from benchmarks.harness import arrow_bytes, best_time, compare, compare_memory, serving
+from benchmarks.harness import arrow_bytes, best_time, compare, compare_memory, report, serving
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.regressions import Regressions, fit_windows
 from betaline.engine.risk.windows import make_windows
@@ -33,7 +33,41 @@ def request(server, body, step):
     return server.request("POST", "/v1/capm/betas", body, body="returns", format="arrow", **fields)[0]
 
 
+def portfolio_requests(server, assets):
+    """The portfolio's request and the loadings', on five factors as of a date. The returns are the body of both."""
+    _, market, body = universe(assets)
+    random = np.random.default_rng(1)
+    dates = np.busday_offset("2015-01-02", np.arange(DAYS))
+    factors = {"date": dates, "Mkt-RF": market} | {f"F{at}": random.normal(0, 0.005, DAYS) for at in range(4)}
+    book = {"asset": [f"A{at}" for at in range(assets)], "value": random.normal(1e5, 1e5, assets)}
+    server.request("PUT", "/v1/datasets/factors", arrow_bytes(factors))
+    server.request("PUT", "/v1/datasets/book", arrow_bytes(book))
+    fields = {"body": "returns", "factors": "factors", "factors_unit": "decimal", "risk_free_rate": 0}
+    fields |= {"as_of": str(dates[-10]), "window": WINDOW}
+    return (
+        partial(server.request, "POST", "/v1/portfolios/risk", body, holdings="book", **fields),
+        partial(server.request, "POST", "/v1/factors/loadings", body, **fields),
+    )
+
+
+def portfolios():
+    times = {}
+    for assets in (3000, 30_000):
+        with serving() as server:
+            portfolio, loadings = portfolio_requests(server, assets)
+            times[assets], _ = best_time(portfolio)
+            work = f"Portfolio risk, {assets:,} × 2,520, five factors, as of a date: the whole request"
+            compare(work, times[assets], "the loadings request", best_time(loadings)[0])
+    growth = f"{times[30_000] / times[3000]:.1f}× the time"
+    report("Portfolio risk of ten times the assets", f"{times[30_000]:.3f} s", f"3,000: {times[3000]:.3f} s", growth)
+
+
 def run():
+    betas()
+    portfolios()
+
+
+def betas():
     returns, market, body = universe(3000)
     frame, series = pd.DataFrame(returns.T), pd.Series(market)
     peer_seconds, theirs = best_time(

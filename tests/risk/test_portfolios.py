@@ -25,7 +25,7 @@ def refused(api, **fields):
 
 
 def test_on_a_market_it_has_the_defaults_of_loadings(api):
-    answer = risk(api, scenarios=[{"name": "crash", "market": -0.2}, {"name": "calm"}])
+    answer = risk(api, scenarios=[{"name": "crash", "market": -0.2}, {"name": "calm", "market": 0}])
     fitted = api.ok(BETAS, **SERIES, window="all", intercept=True, return_type="simple")["betas"]
     fitted = pd.DataFrame(fitted).set_index("asset").loc[BOOK["asset"]]
     exposure = fitted.beta @ BOOK["value"]
@@ -67,6 +67,7 @@ def test_exposures_are_the_loadings_of_the_same_request(api, options):
             {"holdings_asset": "Ticker", "holdings_value": "MV"},
         ),
         (b"Asset,Sector,Shares,Value\nC,x,1,250\nA,x,2,400\nB,y,3,-150\nTotal,,6,500\n", {}),
+        (b"Name,Ticker,MV\nCorn Ltd,C,250\nAcme,A,400\nBolt,B,-150\n", {}),
         (b",symbol,weight\n0,C,250\n1,A,400\n2,B,-150\n", {}),
     ],
 )
@@ -118,6 +119,12 @@ def test_series_that_are_not_held_do_not_matter(api):
 def test_doubtful_units_draw_warnings(api):
     assert codes(risk(api, holdings=b"Ticker,Shares\nA,100\n")) == ["holdings_value_assumed"]
     assert codes(risk(api, scenarios=[{"name": "crash", "M": -20}])) == ["scale_mismatch"]
+
+
+def test_scenarios_may_have_remarks_and_blanks(api):
+    answer = risk(api, scenarios=b"name,market,remarks\ncrash,-0.2,as in 1987\nlost,#N/A,to do\n")
+    assert codes(answer) == ["column_ignored", "scenario_empty"]
+    assert [row["profit"] for row in answer["scenarios"]] == [-0.2 * answer["exposures"][0]["exposure"], 0]
 
 
 def test_a_delisted_holding_is_named(api):

@@ -78,3 +78,15 @@ def test_failures_exit_with_the_cause_and_keep_the_output_file(run, tmp_path):
 def test_a_key_is_never_printed(server, key):
     run = betaline("models", "--url", server.client.base_url, BETALINE_API_KEY=key)
     assert (run.returncode, "sec" in run.stderr) == (int(key != "secret\r"), False)
+
+
+def test_portfolio_prints_each_part_and_stores_the_holdings(run, server):
+    name = new_name()
+    book = ["--holdings", "-", "--cash", "USD", "--output-dataset", name]
+    series = [EXAMPLES / "prices.csv", "--market", "INDEX", "--as-of", "latest"]
+    shown = run("portfolio", *series, *book, input="Ticker,MV\nACME,400\nBOLT,-150\nUSD,50\n")
+    first_words = [line.split()[0] for line in shown.stdout.splitlines() if line]
+    assert {"value_at_risk", "market", "ACME", "USD"} <= set(first_words)
+    assert "risk_free_assumed" in shown.stderr
+    assert f"Dataset {name}: 3 row(s) added, 0 replaced" in shown.stderr
+    assert server.get(f"/v1/datasets/{name}")["rows"] == 3

@@ -50,7 +50,7 @@ class PortfolioView:
 @np.errstate(all="ignore")
 def portfolio_report(view: PortfolioView, conventions: Mapping[str, object], notices: Sequence[Notice]) -> str:
     sections = [*warnings_section(notices), _totals(view), _exposures(view), *_scenarios(view), _history(view)]
-    sections.append(_holdings(view))
+    sections += _holdings(view)
     sections.append(Section("Conventions", facts={name: value for name, value in conventions.items() if value != []}))
     title = "Risk against the benchmark" if view.is_active else "Portfolio risk"
     panel = view.panel
@@ -107,22 +107,24 @@ def _history(view: PortfolioView) -> Section:
     worst = np.argsort(-risk.losses, kind="stable")[:_WORST_PERIODS]
     rows = [{f"worst {view.period}s": str(view.panel.date(places[at])), "profit": -risk.losses[at]} for at in worst]
     drawn = [
-        Chart("Profit over time", "Losses at or beyond the historical value at risk are red.", partial(_profits, view)),
+        Chart("Profit over time", "Red: from the historical value at risk on.", partial(_profits, view)),
         Chart("Distribution of profit", "With the model's normal density.", partial(_distribution, view.risk)),
     ]
     return Section("History", text, rows=rows, charts=drawn)
 
 
-def _holdings(view: PortfolioView) -> Section:
+def _holdings(view: PortfolioView) -> Iterator[Section]:
+    """The chart comes first, as the table may be long."""
     ranked = sorted(view.holdings, key=lambda row: -abs(row["contribution"] or 0))
     rows = [{**row, "% of risk": view.share(row["contribution"])} for row in ranked[:_TABLE_ROWS]]
     text = f"Contributions add up to the {view.measure}, and a negative one is a hedge. The largest come first."
     text += " Values are net of the benchmark's." if view.is_active else ""
     largest = sorted((row for row in ranked[:_BARS] if row["contribution"]), key=lambda row: -row["contribution"])
-    chart = Chart(
-        "Contributions", f"Of the {len(largest)} largest.", partial(_bars, largest), charts.intervals_size(len(largest))
-    )
-    return Section("Holdings", text + _cut(ranked), rows=rows, charts=[chart] if len(largest) > 1 else [])
+    if len(largest) > 1:
+        size = charts.intervals_size(len(largest))
+        chart = Chart("Contributions", f"To the {view.measure}. Hedges are orange.", partial(_bars, largest), size)
+        yield Section("The largest contributions", charts=[chart])
+    yield Section("Holdings", text + _cut(ranked), rows=rows)
 
 
 def _cut(rows: Rows) -> str:

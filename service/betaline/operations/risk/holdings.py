@@ -16,6 +16,7 @@ from betaline.tables.table import Table, folded, is_unnamed
 
 _LARGEST_VALUE = 1e50
 _SIZE_RATIO = 5
+_NAMES_OF_ASSETS = ("ticker", "symbol")
 _COUNTS_UNITS = re.compile(r"(.*[\W_])?(shares?|units?|quantity|qty|lots|contracts|price|cost)([\W_].*)?")
 
 
@@ -102,7 +103,10 @@ def _sums_of_lots(codes: Ints, values: Floats) -> Floats:
 
 
 def _columns(table: Table, request: PortfolioRequest) -> tuple[str, str]:
-    """Those that are named, or called `asset` and `value`; else the only one of text, and the only one of numbers."""
+    """Those that are named, or called `asset` and `value`; else the only one of text, and the only one of numbers.
+
+    Among several of text, a ticker is the asset. A wrong choice would find no series; among numbers it would pass.
+    """
     asset = next(iter(table.found([request.holdings_asset, "asset"])), None)
     value = next((name for name in table.found([request.holdings_value, "value"]) if name != asset), None)
     if asset and value:
@@ -111,7 +115,8 @@ def _columns(table: Table, request: PortfolioRequest) -> tuple[str, str]:
     kinds = {name: _kind(table, name) for name in others}
     numeric = [name for name in others if kinds[name] == "number" and not is_unnamed(name)]
     texts = [name for name in others if kinds[name] == "category"]
-    assets = [asset] if asset else texts or (numeric if value else [])
+    tickers = [name for name in texts if folded(name) in _NAMES_OF_ASSETS]
+    assets = [asset] if asset else tickers or texts or (numeric if value else [])
     values = [value] if value else numeric or (texts if asset else [])
     if len(assets) != 1 or len(values) != 1:
         detail = (

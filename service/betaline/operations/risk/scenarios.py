@@ -27,14 +27,20 @@ def read_scenarios(table: Table, spellings: Sequence[Sequence[str]]) -> Scenario
     columns = [next(iter(table.found(names)), None) for names in spellings]
     name_column = _name_column(table, columns)
     for name in table.names:
-        if name not in (name_column, *columns) and not is_unnamed(name):
+        if name in (name_column, *columns) or is_unnamed(name):
+            continue
+        if table.column(name).holds_numbers():
             detail = f"{quoted(name)} is not a factor. They are {listing([names[0] for names in spellings], 50)}."
             raise context.error("unknown_column", detail, name)
+        context.warn("column_ignored", f"{quoted(name)} in `scenarios` does not hold numbers, so it was left out.")
     labels = table.column(name_column).texts()
     if len(rows := np.flatnonzero(labels.codes < 0)):
         raise context.cell_error("missing_value", name_column, rows, lambda _: "the name is missing")
     names = [asset_name(labels.labels[code]) for code in labels.codes]
-    moves = [np.zeros(table.rows) if name is None else table.column(name).numbers() for name in columns]
+    moves = [np.full(table.rows, np.nan) if name is None else table.column(name).numbers() for name in columns]
+    if len(rows := np.flatnonzero(np.isnan(moves).all(axis=0))):
+        message = f"No factor has a return in the scenario(s) {listing([names[row] for row in rows])}."
+        context.warn("scenario_empty", message)
     returns = np.nan_to_num(np.column_stack(moves))
     if len(rows := np.flatnonzero((np.abs(returns) > 1).any(axis=1))):
         message = f"A factor moves by more than 100% in the scenario(s) {listing([names[row] for row in rows])}. "
