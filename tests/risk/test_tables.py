@@ -140,7 +140,7 @@ def test_long_form_with_market_and_rate_columns_and_a_bad_cell(api):
     table = dated(returns().assign(rf=1e-4))
     options = {"window": "all", "risk_free_column": "rf", "risk_free_unit": "period"}
     long = table.melt(["date", "M", "rf"], var_name="ticker", value_name="ret").astype({"ret": object})
-    long.loc[4, "ret"] = "C"
+    long.loc[4, "ret"] = "halted"
     found, answer = betas(api, returns=long, asset_column="ticker", value_column="ret", **options)
     assert_allclose(found.beta[1:], betas(api, returns=table, **options)[0].beta[1:])
     assert (found.status[0], codes(answer)) == ("too_few_observations", ["unreadable_asset"])

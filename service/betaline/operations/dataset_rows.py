@@ -47,11 +47,12 @@ class Upserted:
 
 
 def add_rows(services: Services, name: str, request: RowsRequest) -> dict[str, Any]:
-    """The rows are read with the codes for missing, and any date format, that the dataset was uploaded with."""
+    """The rows are read with the codes for missing, and any date format or zone, that the dataset was uploaded with."""
     if isinstance(request.data, str):
         raise invalid("invalid_request", "`data` must be a table here, not the name of one.", field="data")
     layout = services.store.catalog.get(name)[0].summary["layout"]
-    request = request.model_copy(update={"date_format": request.date_format or layout["date_format"]})
+    inherited = {name: getattr(request, name) or layout.get(name) for name in ("date_format", "timezone")}
+    request = request.model_copy(update=inherited)
     with Sources(services, request, tuple(layout["na_values"])) as sources:
         upserted = upsert_rows(services, name, sources.table("data"), request.key)
     return {"name": name, **asdict(upserted), "reading": sources.readings, "warnings": sources.notices}

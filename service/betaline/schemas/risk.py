@@ -55,6 +55,9 @@ class _Series(StrictFields):
     risk_free_column: ColumnName | None = Field(None, description="A column of rates, beside the assets or the market.")
     risk_free: TableSource = Field(None, description="A dated table of rates.")
     risk_free_unit: RateUnit | None = Field(None, description="Required with `risk_free_column` or `risk_free`.")
+    risk_free_carry: Annotated[int, Field(ge=0, le=10**6)] | Literal["always"] = Field(
+        7, description="The days for which a dated rate holds; `always` for one that is listed only when it changes."
+    )
     frequency: Literal["weekly", "monthly"] | None = Field(None, description="Resample daily series.")
     periods_per_year: float | None = Field(None, ge=1e-3, le=1e9, description="Default: from the dates' spacing.")
     output: Name | None = Field(
@@ -105,7 +108,7 @@ class _Market(_MarketSeries):
 
 
 class _Factors(_Assets):
-    factors: TableSource = Field(description="A dated table of excess returns. A column RF is the risk-free rate.")
+    factors: TableSources = Field(description="Dated tables of excess returns. A column RF is the risk-free rate.")
     factors_unit: Unit
     factor_columns: list[ColumnName] | None = Field(None, min_length=1, max_length=50, description="Default: all.")
     window: Window = Field("all", description="A count of returns, or month, quarter, year or all.")
@@ -121,7 +124,7 @@ class LoadingsRequest(TableRequest, _Recipe, _Factors):
 
 
 class _OneWindow(_Series, _MarketSeries):
-    factors: TableSource = Field(None, description="In place of a market: a dated table of excess returns, and any RF.")
+    factors: TableSources = Field(None, description="In place of a market: dated tables of excess returns, and any RF.")
     factors_unit: Unit | None = Field(None, description="Required with `factors`.")
     factor_columns: list[ColumnName] | None = Field(None, min_length=1, max_length=50, description="Default: all.")
     window: Window = Field("all", description="The last so many returns; the month, quarter or year to date; or all.")

@@ -26,6 +26,7 @@ class RiskOptions:
     frequency: Frequency | None = None
     periods_per_year: float | None = None
     risk_free_rate: float | None = None
+    risk_free_carry: int | Literal["always"] = 7
     market_excess: bool | None = None
     window: int | Period | Literal["all"] = 22
     step: int | Period | None = None

@@ -9,10 +9,11 @@ from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.risk.calendars import LONGEST_DAYS, day_name, period_of
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
-from betaline.engine.risk.series import ReturnType, Series, check_one_per_period, place, resample
+from betaline.engine.risk.series import Series, check_one_per_period, place, resample
 from betaline.errors import Notice, invalid, quoted
 
-_LONGEST_GAP_DAYS = 7
+_FOR_EVER = 2**40
+_CARRY_ADVICE = "For a rate that is listed only when it changes, set risk_free_carry=always."
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ def period_rates(
     if rate is None:
         rates: Floats = np.full(len(panel.history.days), options.risk_free_rate)
     else:
-        rates = _on_dates(rate.series, panel, options.return_type or "log", market_rows, annual=rate.is_annual)
+        rates = _on_dates(rate.series, panel, options, market_rows, annual=rate.is_annual)
     if len(lacking := panel.days[np.isnan(rates[panel.in_history])]):
         message = f"{len(lacking)} date(s), from {day_name(lacking[0], dated=panel.dated)}, have no recent risk-free "
-        notices.append(Notice("risk_free_missing", message + "rate, so their returns are missing."))
+        notices.append(Notice("risk_free_missing", message + "rate, so their returns are missing. " + _CARRY_ADVICE))
     if rate and not rate.is_annual:
         return rates
     if options.periods_per_year is None and rates.any():
@@ -57,9 +58,11 @@ def period_rates(
     return rates / (options.periods_per_year or 1)
 
 
-def _on_dates(rate: Series, panel: Panel, return_type: ReturnType, undated_rows: int, *, annual: bool) -> Floats:
+def _on_dates(rate: Series, panel: Panel, options: RiskOptions, undated_rows: int, *, annual: bool) -> Floats:
     days = panel.history.days
     frequency = panel.frequency
+    return_type = options.return_type or "log"
+    carry = _FOR_EVER if options.risk_free_carry == "always" else options.risk_free_carry
     if rate.dated != panel.dated:
         detail = f"`{rate.source}` must be dated if the series are, and only then."
         raise invalid("dates_missing", detail, field=rate.source)
@@ -67,13 +70,15 @@ def _on_dates(rate: Series, panel: Panel, return_type: ReturnType, undated_rows:
         if len(rate.days) != undated_rows:
             detail = f"Undated series match by position, but `{rate.source}` does not have {undated_rows} rows."
             raise invalid("dates_missing", detail, field=rate.source)
-        return _last_known(rate.days, rate.values[0], days, 1)
+        return _last_known(rate.days, rate.values[0], days, _FOR_EVER if carry == _FOR_EVER else 1)
     own = frequency if len(rate.days) < 2 else rate.frequency
+    if carry == _FOR_EVER and own != "daily" and (own != frequency or not np.diff(rate.periods).all()):
+        own = "irregular"  # the spacing of a rate's changes says nothing of its period
     if own == frequency and own in LONGEST_DAYS:
         check_one_per_period(rate)
-        return _last_known(rate.periods, rate.values[0], period_of(days, own), 1)
+        return _last_known(rate.periods, rate.values[0], period_of(days, own), max(carry // LONGEST_DAYS[own], 1))
     if annual or own == frequency or own == "irregular":
-        gap = max(_LONGEST_GAP_DAYS, LONGEST_DAYS.get(own, 0), LONGEST_DAYS.get(frequency, 0))
+        gap = max(carry, LONGEST_DAYS.get(own, 0), LONGEST_DAYS.get(frequency, 0))
         return _last_known(rate.days, rate.values[0], days, gap)
     if own != "daily" or frequency not in LONGEST_DAYS:
         detail = f"The rates of `{rate.source}` are {own}, but the returns are {frequency}. Give annual rates instead."
@@ -81,7 +86,7 @@ def _on_dates(rate: Series, panel: Panel, return_type: ReturnType, undated_rows:
     # Rows that other series keep in the market's own table earn no interest.
     shares_rows = rate.source == panel.market.source and panel.market.frequency == "daily"
     earning = panel.market.days if shares_rows else rate.days
-    daily = _last_known(rate.days, rate.values[0], earning, _LONGEST_GAP_DAYS)
+    daily = _last_known(rate.days, rate.values[0], earning, carry)
     summed = resample(replace(rate, days=earning, values=daily[None]), frequency, return_type, earning, panel.end)[0]
     return np.asarray(place(summed.values, period_of(summed.days, frequency), period_of(days, frequency))[0])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Literal
 
 import numpy as np
@@ -21,6 +22,8 @@ from betaline.tables.table import Table, is_unnamed
 Unit = Literal["price", "decimal", "percent"]
 
 _FRENCH_MISSING = (-99.99, -999.0)
+# These are for the sender to settle, and no fault of one asset.
+_NEVER_FORGIVEN = ("ambiguous_number", "duplicate_columns", "uncalculated_formula")
 _NO_DAY = np.datetime64("NaT").astype(np.int64)
 
 
@@ -41,13 +44,15 @@ def dated_tables(table: Table, date_column: str | None, *, is_long: bool = False
 
 @dataclass
 class DatedTable:
-    """A table whose rows have dates, or else numbers from 1."""
+    """A table whose rows have dates, or else numbers from 1. Only days from `start` to `end` must not repeat."""
 
     table: Table
     date_column: str | None
     days: Ints
     dated: bool
     unreadable: list[Unreadable] = field(default_factory=list)
+    start: float = -inf
+    end: float = inf
 
     @classmethod
     def of(cls, table: Table, date_column: str, *, may_be_short: bool = False) -> "DatedTable":
@@ -65,40 +70,62 @@ class DatedTable:
         excluded = {self.date_column, *taken}
         return [name for name in self.table.names if name not in excluded and not is_unnamed(name)]
 
+    def column(self, name: str, unit: Unit) -> Column:
+        column = self.table.column(name)
+        return column if unit == "price" else column.as_returns()
+
+    def _are_used(self, days: Ints, *, from_before: bool) -> Bools:
+        """A price or a rate is also needed `from_before` the start, on the last day that has one."""
+        earlier = self.days[(self.days < self.start) & (self.days != _NO_DAY)]
+        return (days >= (earlier.max() if from_before and len(earlier) else self.start)) & (days <= self.end)
+
     def per_date(self, name: str, unit: Unit) -> Series:
         """A column of a long table that repeats one value for each date, such as the market's."""
         context = self.table.context
-        column = self.table.column(name)
+        column = self.column(name, unit)
         cells = _in_decimals(column, column.numbers(), unit)
         days, positions = np.unique(self.days, return_inverse=True)
         values = np.full(len(days), np.nan)
         present = ~np.isnan(cells)
         values[positions[present]] = cells[present]
-        if len(rows := np.flatnonzero(present & (values[positions] != cells))):
+        differs = present & (values[positions] != cells)
+        if len(rows := np.flatnonzero(differs & self._are_used(self.days, from_before=True))):
             raise context.cell_error("duplicate_dates", name, rows, lambda _: "its date has another value too")
+        values[positions[differs]] = np.nan
         return Series(context.name, [name], days, values[None], unit == "price")
 
-    def wide(self, columns: Sequence[str], unit: Unit, names: Sequence[str] = (), *, lenient: bool = False) -> Series:
-        """A series a column, renamed to any `names`. If `lenient`, an unreadable one is noted and is all missing."""
+    def wide(
+        self,
+        columns: Sequence[str],
+        unit: Unit,
+        names: Sequence[str] = (),
+        *,
+        lenient: bool = False,
+        carries: bool = False,
+    ) -> Series:
+        """A series a column, renamed to any `names`. If `lenient`, an unreadable one is noted and is all missing.
+
+        A rate `carries` on to later days.
+        """
         names = names or columns
         order = np.argsort(self.days, kind="stable")
         order = order[self.days[order] != _NO_DAY]
         days = self.days[order]
-        if len(repeats := np.flatnonzero(np.diff(days) == 0)):
-            advice = "For a table in long form, name `asset_column` and `value_column`."
-            raise self._duplicates(order[repeats + 1], advice)
+        repeats = np.flatnonzero(np.diff(days) == 0) + 1
+        advice = "For a table in long form, name `asset_column` and `value_column`."
+        self._refuse_repeats(order[repeats], advice, from_before=carries or unit == "price")
         values = np.empty((len(columns), len(days)))
         in_order = np.array_equal(days, self.days)
 
         def fill(rows: range) -> list[Unreadable]:
             errors = []
             for row in rows:
-                column = self.table.column(columns[row])
+                column = self.column(columns[row], unit)
                 try:
                     cells = _in_decimals(column, column.numbers(), unit)
                     values[row] = cells if in_order else cells[order]
                 except InvalidInputError as error:
-                    if not lenient or error.code == "ambiguous_number":
+                    if not lenient or error.code in _NEVER_FORGIVEN:
                         raise
                     values[row] = np.nan
                     errors.append(Unreadable.in_column(names[row], column, error))
@@ -107,6 +134,10 @@ class DatedTable:
         size = len(columns) if self.table.context.typed else 50  # only parsing text gains from threads
         shares = [range(at, min(at + size, len(columns))) for at in range(0, len(columns), max(size, 1))]
         self.unreadable += [error for errors in each(fill, shares) for error in errors]
+        if len(repeats):
+            values[:, np.searchsorted(days, days[repeats])] = np.nan
+            values = np.delete(values, repeats, axis=1)
+            days = np.delete(days, repeats)
         return Series(self.table.context.name, names, days, values, unit == "price", self.dated)
 
     def long(self, asset_column: str, value_column: str, unit: Unit) -> Series:
@@ -123,8 +154,8 @@ class DatedTable:
         frequency = frequency_of_gaps(gaps[same_asset & (gaps > 0)])
         # Each asset may date its month by a different day.
         keys = period_of(self.days, frequency) if frequency in LONGEST_DAYS else self.days
-        if len(repeats := np.flatnonzero(same_asset & (np.diff(keys[order]) == 0))):
-            raise self._duplicates(order[repeats + 1], "Each asset may have one row a period.")
+        repeats = order[np.flatnonzero(same_asset & (np.diff(keys[order]) == 0)) + 1]
+        self._refuse_repeats(repeats, "Each asset may have one row a period.", from_before=unit == "price")
         periods, positions = np.unique(keys, return_inverse=True)
         if len(periods) * len(assets.labels) > max(100 * table.rows, 10**7):
             raise table.context.error("too_sparse", f"{quoted(asset_column)} has too many values to be the assets.")
@@ -132,9 +163,10 @@ class DatedTable:
         np.maximum.at(days, positions, self.days)
         values = np.full((len(assets.labels), len(days)), np.nan)
         names = list(map(asset_name, assets.labels))
-        column = table.column(value_column)
+        column = self.column(value_column, unit)
         cells, wrong = column.numbers_despite_typos()
         values[assets.codes, positions] = _in_decimals(column, cells, unit)
+        values[assets.codes[repeats], positions[repeats]] = np.nan
         if wrong.any():
             texts = column.texts()
             rows = np.flatnonzero(wrong)
@@ -150,11 +182,14 @@ class DatedTable:
         is_own = np.array([asset_name(label) in series.names for label in assets.labels])[assets.codes]
         return series.on(series.days[series.has_value | np.isin(series.days, self.days[is_own])])
 
-    def _duplicates(self, rows: Ints, advice: str) -> InvalidInputError:
+    def _refuse_repeats(self, rows: Ints, advice: str, *, from_before: bool) -> None:
+        """Those that are not used pass, and their date then has no value."""
+
         def describe(row: int) -> str:
             return f"the date {iso(self.days[row])} occurs more than once"
 
-        return self.table.context.cell_error("duplicate_dates", self.date_column or "", np.sort(rows), describe, advice)
+        if len(rows) and len(used := np.sort(rows[self._are_used(self.days[rows], from_before=from_before)])):
+            raise self.table.context.cell_error("duplicate_dates", self.date_column or "", used, describe, advice)
 
 
 def _in_decimals(column: Column, values: Floats, unit: Unit) -> Floats:

@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
+from math import inf
 
 from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.series import Series, joined
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, listing, quoted, suggestion
 from betaline.operations.risk.dated_tables import DatedTable, Unit, dated_tables
 from betaline.operations.risk.unreadable import report_unreadable
-from betaline.operations.risk.vendors import price_columns
+from betaline.operations.risk.vendors import price_columns, refuse_unknown_download
 from betaline.operations.sources import Sources
 from betaline.schemas.risk import BetasRequest, LoadingsRequest, OneWindowRequest, RiskRequest
-from betaline.tables.table import folded
+from betaline.tables.table import Table, folded
 
 MAX_FACTORS = 50
 _ECHOED = 50
@@ -71,20 +73,35 @@ class _Reader:
     def _side_table(self, field_name: str, columns: Sequence[str | None] = (), named_in: str = "") -> list[DatedTable]:
         table = self._sources.table(field_name)
         table.require(filter(None, columns), named_in)
-        return dated_tables(table, self._request.date_column)
+        return self._dated([table])
+
+    def _factor_tables(self, columns: Sequence[str]) -> list[DatedTable]:
+        tables = self._sources.tables("factors")
+        absent = [name for name in columns if not any(table.find(name) for table in tables)]
+        tables[0].require(absent, "factor_columns")
+        side = self._dated(tables)
+        if len(tables) > 1 and (undated := [each for each in side if not each.dated]):
+            raise undated[0].table.context.error("dates_missing", "several tables of factors join on their dates.")
+        return side
+
+    def _dated(self, tables: Sequence[Table], *, is_long: bool = False) -> list[DatedTable]:
+        request = self._request
+        start = _day(request.start, -inf)
+        end = _day(request.end or getattr(request, "as_of", None), inf)
+        blocks = (block for table in tables for block in dated_tables(table, request.date_column, is_long=is_long))
+        return [replace(block, start=start, end=end) for block in blocks]
 
     def read(self) -> Inputs:
         request = self._request
         tables = self._sources.tables(self._field)
         if request.date_column is not None:
             tables[0].require([request.date_column], "date_column")
-        is_long = request.asset_column is not None
-        dated = [block for table in tables for block in dated_tables(table, request.date_column, is_long=is_long)]
+        dated = self._dated(tables, is_long=request.asset_column is not None)
         side: list[DatedTable] = []
         of_factors = None if isinstance(request, BetasRequest) or request.factors is None else request
         of_market = None if isinstance(request, LoadingsRequest) or of_factors else request
         if of_factors:
-            side = self._side_table("factors", of_factors.factor_columns or (), "factor_columns")
+            side = self._factor_tables(of_factors.factor_columns or ())
         elif side_field := _one_of(request, "market_prices", "market_returns", required=False):
             side = self._side_table(side_field)
         else:
@@ -150,10 +167,12 @@ class _Reader:
             self._ignored += dated.others(names)
         else:
             names = [name for name in dated.others() if name in taken or self._is_numeric(dated, name)]
+            if self._field == "prices":
+                refuse_unknown_download(table, names)
         return dated.wide(names, self._unit, lenient=True)
 
     def _is_numeric(self, dated: DatedTable, name: str) -> bool:
-        column = dated.table.column(name)
+        column = dated.column(name, "decimal" if self._field == "returns" else "price")
         with suppress(InvalidInputError):
             if column.holds_numbers():
                 return True
@@ -185,6 +204,9 @@ class _Reader:
             rates = ("RF", request.risk_free_column)
             names = [name for dated in side for name in dated.others(dated.table.found(rates))]
             names = [name for name in names if self._is_numeric(holders[name], name)]
+        if repeated := [name for name in names if sum(name in dated.table.names for dated in side) > 1]:
+            detail = f"More than one table of factors holds {listing(list(dict.fromkeys(repeated)))}. "
+            raise invalid("duplicate_columns", detail + "Rename one, or set `factor_columns`.", field="factors")
         names = list(dict.fromkeys(names))
         if not 0 < len(names) <= MAX_FACTORS or "alpha" in names:
             detail = f"there must be from 1 to {MAX_FACTORS} factors, none named alpha."
@@ -205,13 +227,13 @@ class _Reader:
         unit: Unit = "percent" if request.risk_free_unit in ("annual_percent", "period_percent") else "decimal"
         if name is None or request.risk_free is not None:
             holder = _holder(self._side_table("risk_free", [name], "risk_free_column"), name, "risk_free_column")
-            return holder.wide([name or _only_column([holder], "risk_free_column")], unit)
+            return holder.wide([name or _only_column([holder], "risk_free_column")], unit, carries=True)
         if own := [dated for dated in tables if dated.table.find(name)]:
             if request.asset_column is not None:
                 return own[0].per_date(name, unit)
             _extract(assets, name, "risk_free_column")
         if holders := own or [dated for dated in side if dated.table.find(name)]:
-            return holders[0].wide([name], unit)
+            return holders[0].wide([name], unit, carries=True)
         # In long form the rate may be one of the assets, already divided by 100 if the returns were.
         rates = _extract(assets, name, "risk_free_column")
         scale = (100 if self._unit == "percent" else 1) / (100 if unit == "percent" else 1)
@@ -252,6 +274,14 @@ class _Reader:
             detail = f"More than one table holds {listing(repeated)}. A vendor file's asset takes the file's name."
             raise invalid("duplicate_columns", detail, field=self._field)
         return assets
+
+
+def _day(bound: str | int | None, otherwise: float) -> float:
+    """Days since 1970. A bound that is no date is for the engine to refuse."""
+    try:
+        return (date.fromisoformat(bound) - date(1970, 1, 1)).days if isinstance(bound, str) else otherwise
+    except ValueError:
+        return otherwise
 
 
 def _only_column(tables: Sequence[DatedTable], field_name: str, taken: Collection[str | None] = ()) -> str:
