@@ -13,10 +13,11 @@ from betaline.api.app import create_app
 from betaline.engine.families import family_named
 from betaline.schemas.models import FamilyName
 from betaline.settings import Settings
-from betaline.store.schema import REVISIONS
 from tests.support import LINE, Api, columns, mixed_data
 
 FORMATS = Path(__file__).with_name("formats")
+RECORDED = sorted(folder.name for folder in FORMATS.iterdir())
+COUNTS = ("poisson", "negative_binomial")
 TARGETS = {"number": "amount", "classes_or_shares": "event", "classes": "kind", "number_or_classes": "kind"}
 OPTIONS = {"pcr": {"components": 2}, "mlp": {"hidden_units": 2, "penalty": 0.01}, "poisson": {"exposure": "years"}}
 
@@ -25,11 +26,14 @@ def fill(api):
     """Returns requests that between them read all that was stored."""
     data = mixed_data(40).round(3).assign(note=["good cheap", "bad slow", "good fast", "slow"] * 10)
     for family in get_args(FamilyName):
-        formula = f"{'count' if family == 'poisson' else TARGETS[family_named(family).target]} ~ scale(a) + g"
+        formula = f"{'count' if family in COUNTS else TARGETS[family_named(family).target]} ~ scale(a) + g"
         api.fit(family, formula, data, name=family, keep_data=family == "logistic", **OPTIONS.get(family, {}))
     formula = "log(amount) ~ poly(center(a), 2) + lag(b, 1) + words(note, 3) + C(k)"
     api.fit("ols", formula, data, name="terms", weights="w", tags={"team": "risk"}, keep_data=False)
     api.ok("/v1/models/import", name="given", family="logistic", coefficients={"Intercept": -2, "a": 0.5})
+    formula = "event ~ ns(impute(a), df=2) + bs(b, df=4) + woe(bins(w, 2)) + lump(g, 14) + cut(years, c(0, 2, Inf))"
+    api.fit("logistic", formula, data, name="raw", link="probit", penalty=0.1, where="amount > 0", na_values=["-999"])
+    api.fit("ols", "amount ~ a", data, name="clustered", covariance="cluster", cluster="g", keep_data=False)
     names = [item["name"] for item in api.get("/v1/models")["items"]]
     api.fit_line("line", headers={"Idempotency-Key": "first"})
     api.fit_line("line")
@@ -38,10 +42,14 @@ def fill(api):
     api.upload("day;price;zone\n31.01.2024;1.234,5;Süd\n29.02.2024;;Nord\n".encode(), name="text")
     for part in (1, 2):
         api.upload(LINE, part, "parts")
+    api.upload({"id": [1, 2, 3, 4], "x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}, name="keyed")
+    api.ok("/v1/models", name="shared", family="ols", formula="y ~ x", data="keyed")
+    api.ok("/v1/datasets/keyed/rows", key=["id"], data={"id": [4, 5], "y": [8.1, 9.9], "note": ["fixed", "new"]})
     accepted = api.start_job("/v1/capm/betas", returns=LINE, market="x", window="all", returns_unit="percent")
     job = f"jobs/{api.finished(accepted)['id']}"
     paths = ["audit", "models/line@live", "models/logistic/residuals", "models/terms/export", job, f"{job}/result"]
-    paths += [f"datasets/{name}{rest}" for name in ("text", "parts") for rest in ("", "/rows")]
+    paths += [f"datasets/{name}{rest}" for name in ("text", "parts", "keyed") for rest in ("", "/rows")]
+    paths += ["models/shared", "models/shared/residuals", "models/raw/export", "models/raw/evaluation"]
     rows = {"data": columns(data[:2])}
     return [
         *(("GET", path, None) for path in [*paths, *(f"models/{name}" for name in names)]),
@@ -51,7 +59,7 @@ def fill(api):
 
 
 if __name__ == "__main__":
-    folder = FORMATS / REVISIONS[-1]
+    folder = FORMATS / f"{len(RECORDED) + 1:04}"
     folder.mkdir(parents=True)
     settings = Settings(store=str(folder), job_result_seconds=1e10, access_log=False)
     with TestClient(create_app(settings), "http://localhost") as client:

@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from betaline.store.schema import REVISIONS
-from tests.store.record_format import FORMATS
+from tests.store.record_format import FORMATS, RECORDED
 from tests.support import betaline, environment_of
 
 # Warnings that were due when an answer was recorded, and that it lacked.
@@ -25,7 +24,7 @@ def assert_still_holds(found, recorded, at):
         assert found == (pytest.approx(recorded, rel=1e-9) if isinstance(recorded, float) else recorded), at
 
 
-@pytest.mark.parametrize("revision", REVISIONS)
+@pytest.mark.parametrize("revision", RECORDED)
 def test_a_released_store_opens_whole(start, place, tmp_path, revision):
     if "database_url" in place:
         assert (
