@@ -46,6 +46,23 @@ def test_tests_are_added_as_the_last_columns(api):
     )
 
 
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_past_night_is_not_changed_by_later_typos_repeats_or_listings(api, is_long):
+    known = dated(returns())[:200]
+    later = dated(returns())[200:].astype({"A": object})
+    later.iloc[5, 0] = "oops"
+    later = pd.concat([later, later[-1:]])
+    fields = {"market": "M", "as_of": known.date.iloc[-1], "risk_free_rate": 0}
+    if is_long:
+        known, later = (table.melt("date", var_name="ticker") for table in (known, later.assign(NEW=0.01)))
+        fields["asset_column"] = "ticker"
+    then, now = (
+        api.ok(BETAS, returns=table.to_csv(index=False).encode(), **fields)
+        for table in (known, pd.concat([known, later]))
+    )
+    assert (now["betas"], now["warnings"]) == (then["betas"], [])
+
+
 def test_premia_on_a_market_are_those_on_its_excess_return(api):
     on_market = api.ok(PREMIA, returns=dated(returns()), market="M", risk_free_rate=0.252)
     excess = FACTORS | {"factors": dated((returns()[["M"]] - 0.001).rename(columns={"M": "market"}))}

@@ -44,7 +44,10 @@ def dated_tables(table: Table, date_column: str | None, *, is_long: bool = False
 
 @dataclass
 class DatedTable:
-    """A table whose rows have dates, or else numbers from 1. Only days from `start` to `end` must not repeat."""
+    """A table whose rows have dates, or else numbers from 1. Only days from `start` to `end` must not repeat.
+
+    Rows after `as_of` are as if they had not arrived: their typos do not count, nor do the assets that they alone name.
+    """
 
     table: Table
     date_column: str | None
@@ -53,6 +56,7 @@ class DatedTable:
     unreadable: list[Unreadable] = field(default_factory=list)
     start: float = -inf
     end: float = inf
+    as_of: float = inf
 
     @classmethod
     def of(cls, table: Table, date_column: str, *, may_be_short: bool = False) -> "DatedTable":
@@ -74,6 +78,17 @@ class DatedTable:
         column = self.table.column(name)
         return column if unit == "price" else column.as_returns()
 
+    def _numbers(self, column: Column) -> Floats:
+        try:
+            return column.numbers()
+        except InvalidInputError as error:
+            if error.code != "not_a_number" or self.as_of == inf:
+                raise
+            cells, wrong = column.numbers_despite_typos()
+            if (wrong & (self.days <= self.as_of)).any():
+                raise
+            return cells
+
     def _are_used(self, days: Ints, *, from_before: bool) -> Bools:
         """A price or a rate is also needed `from_before` the start, on the last day that has one."""
         earlier = self.days[(self.days < self.start) & (self.days != _NO_DAY)]
@@ -83,7 +98,7 @@ class DatedTable:
         """A column of a long table that repeats one value for each date, such as the market's."""
         context = self.table.context
         column = self.column(name, unit)
-        cells = _in_decimals(column, column.numbers(), unit)
+        cells = _in_decimals(column, self._numbers(column), unit)
         days, positions = np.unique(self.days, return_inverse=True)
         values = np.full(len(days), np.nan)
         present = ~np.isnan(cells)
@@ -122,7 +137,7 @@ class DatedTable:
             for row in rows:
                 column = self.column(columns[row], unit)
                 try:
-                    cells = _in_decimals(column, column.numbers(), unit)
+                    cells = _in_decimals(column, self._numbers(column), unit)
                     values[row] = cells if in_order else cells[order]
                 except InvalidInputError as error:
                     if not lenient or error.code in _NEVER_FORGIVEN:
@@ -167,6 +182,8 @@ class DatedTable:
         cells, wrong = column.numbers_despite_typos()
         values[assets.codes, positions] = _in_decimals(column, cells, unit)
         values[assets.codes[repeats], positions[repeats]] = np.nan
+        has_arrived = self.days <= self.as_of
+        wrong = wrong & has_arrived
         if wrong.any():
             texts = column.texts()
             rows = np.flatnonzero(wrong)
@@ -174,7 +191,10 @@ class DatedTable:
             for code in np.unique(owners):
                 values[code] = np.nan
                 self.unreadable.append(Unreadable.in_rows(names[code], column, texts, rows[owners == code]))
-        return Series(table.context.name, names, days, values, unit == "price")
+        series = Series(table.context.name, names, days, values, unit == "price")
+        if has_arrived.all() or not has_arrived.any():
+            return series
+        return series.select(np.flatnonzero(np.bincount(assets.codes[has_arrived])).tolist())
 
     def on_own_rows(self, series: Series, asset_column: str) -> Series:
         """One series of a long table, without the dates on which only other series have a row."""

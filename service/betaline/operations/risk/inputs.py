@@ -87,9 +87,10 @@ class _Reader:
     def _dated(self, tables: Sequence[Table], *, is_long: bool = False) -> list[DatedTable]:
         request = self._request
         start = _day(request.start, -inf)
-        end = _day(request.end or getattr(request, "as_of", None), inf)
+        end = _day(request.end or request.as_of, inf)
+        as_of = _day(request.as_of, inf)
         blocks = (block for table in tables for block in dated_tables(table, request.date_column, is_long=is_long))
-        return [replace(block, start=start, end=end) for block in blocks]
+        return [replace(block, start=start, end=end, as_of=as_of) for block in blocks]
 
     def read(self) -> Inputs:
         request = self._request
