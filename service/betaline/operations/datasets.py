@@ -108,7 +108,7 @@ def list_datasets(services: Services, paging: Paging) -> dict[str, Any]:
 
 
 def delete_dataset(services: Services, name: str, number: int | None = None) -> None:
-    services.store.files.delete(*services.store.catalog.remove(name, number))
+    services.store.release(services.store.catalog.remove(name, number))
 
 
 def _summarize(parts: list[Part]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from betaline.operations.services import StoredModel
 from betaline.operations.summary_text import summary_text
 from betaline.schemas.documents import InputDocument
 from betaline.schemas.models import Statistics
-from betaline.store.registry import Version
+from betaline.store.registry import SHARED_FILES, Version
 from betaline.tables.writing import ResultTable, Values
 
 _OF_EVERY_MODEL = ("log_likelihood", "aic", "bic", "deviance", "null_deviance", "df_residual", "df_model")
@@ -36,7 +36,7 @@ def summarize(version: Version) -> dict[str, Any]:
     return {
         "name": version.name,
         "version": version.version,
-        **version.summary,
+        **{field: value for field, value in version.summary.items() if field != SHARED_FILES},
         "created_at": version.created_at,
         "aliases": version.aliases,
     }

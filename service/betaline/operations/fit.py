@@ -1,18 +1,20 @@
 """Fit a model and store it as the next version of its name."""
 
 import hashlib
-from contextlib import nullcontext
 from dataclasses import asdict, replace
+from functools import partial
 from time import perf_counter
 
 import orjson
 
+from betaline.engine.models.model import Model
 from betaline.engine.numerics.progress import stage
 from betaline.errors import Fault, InvalidInputError
 from betaline.operations.answers import Answer
 from betaline.operations.describe import model_answer
 from betaline.operations.documents import document_of
 from betaline.operations.jobs import Ticket
+from betaline.operations.keeping import NOT_KEPT, Keeper
 from betaline.operations.recipes import make_recipe, requested_formula, requested_method
 from betaline.operations.saving import save
 from betaline.operations.services import Services
@@ -20,6 +22,7 @@ from betaline.operations.sources import Sources
 from betaline.operations.training_rows import training_rows
 from betaline.schemas.common import TableRequest
 from betaline.schemas.models import FitRequest
+from betaline.store.registry import FilesGoneError
 
 
 def check_fit(services: Services, request: FitRequest) -> FitRequest:
@@ -44,42 +47,55 @@ def fit(
         rows = training_rows(services, make_recipe(request, formula, method, table), table, sources.dataset)
     del table  # the text of a large file need not outlive its numbers
     keep = rows.keeping(request.keep_data)
-    fingerprint = _fingerprint(request, rows.identity)
+    # Only a key ever looks at the fingerprint. Without one, the rows can be hashed during the fit.
+    fingerprint = _fingerprint(request, rows.identity()) if idempotency_key else None
     read = perf_counter()
-    if idempotency_key and (earlier := store.registry.replayed(request.name, idempotency_key, fingerprint)):
+    if fingerprint and (earlier := store.registry.replayed(request.name, idempotency_key, fingerprint)):
         if ticket is not None:
             ticket.succeed_alone({"model": earlier.ref})
         return model_answer(
             services.open(earlier), timings={"read": read - started, "fit": 0, "store": 0}, replayed=True
         )
 
-    stage(0.9)
-    model = rows.train()
-    model = replace(model, notices=tuple(dict.fromkeys((*sources.notices, *model.notices))))
-    if request.strict and model.notices:
-        faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in model.notices]
-        codes = ", ".join(dict.fromkeys(notice.code for notice in model.notices))
-        raise InvalidInputError("strict_warnings", f"Nothing was stored, as the fit has warnings: {codes}.", faults)
-    fitted = perf_counter()
+    with Keeper(store, rows) as keeper:
+        writing = keeper.keep(sources.dataset) if keep else None
+        data_sha256 = keeper.hash(is_kept=keep)
+        stage(0.9)
+        model = rows.train()
+        model = replace(model, notices=tuple(dict.fromkeys((*sources.notices, *model.notices))))
+        if request.strict:
+            _refuse_warnings(model)
+        fitted = perf_counter()
 
-    stage(0.99, pace=0.5)
-    data_key = store.new_key("training") if keep else None
-    with store.staging(data_key):
-        with nullcontext() if data_key is None else store.files.writing(data_key) as path:
-            data_sha256 = rows.finish(path)
+        stage(0.99, pace=0.5)
         document = document_of(
             model,
             name=request.name,
             formula=model.encoding.formula if model.steps else formula_text,
             description=request.description,
             tags=request.tags,
-            data_sha256=data_sha256,
+            data_sha256=data_sha256(),
             source=sources.origin,
             reading={name: asdict(reading) for name, reading in sources.readings.items()},
         )
-    stored, replayed = save(services, document, model, "model.fit", data_key, (idempotency_key, fingerprint), ticket)
+        save_with = partial(
+            save, services, document, model, "model.fit", idempotency=(idempotency_key, fingerprint), ticket=ticket
+        )
+        kept = NOT_KEPT if writing is None else writing.result()
+        try:
+            stored, replayed = save_with(kept)
+        except FilesGoneError:  # the dataset changed during the fit, so the model needs a copy after all
+            store.files.delete(kept.key)
+            stored, replayed = save_with(keeper.keep(None).result())
     timings = {"read": read - started, "fit": fitted - read, "store": perf_counter() - fitted}
     return model_answer(stored, timings=timings, replayed=replayed)
+
+
+def _refuse_warnings(model: Model) -> None:
+    if model.notices:
+        faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in model.notices]
+        codes = ", ".join(dict.fromkeys(notice.code for notice in model.notices))
+        raise InvalidInputError("strict_warnings", f"Nothing was stored, as the fit has warnings: {codes}.", faults)
 
 
 def _fingerprint(request: FitRequest, rows: str) -> str:

@@ -141,6 +141,7 @@ def require_inputs(table: Table, names: Collection[str]) -> None:
 def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Frame:
     table.require(needs.types)
     table.context.check_memory(8 * table.rows * len(needs.types))
+    table.expect(needs.types)
 
     unreadable: dict[str, Categorical] = {}
 

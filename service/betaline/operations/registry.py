@@ -30,8 +30,10 @@ def delete_model(services: Services, ref: str, *, every_version: bool) -> None:
         advice = "Drop the version or `all`." if every_version else f"Add ?all=true, or name one, as in {ref}@1."
         detail = f"It is not clear whether {quoted(ref)} means every version. {advice}"
         raise invalid("ambiguous_deletion", detail, field="all")
-    for version in services.store.registry.remove(ref, every_version=every_version):
+    removed = services.store.registry.remove(ref, every_version=every_version)
+    for version in removed:
         services.store.files.delete(version.artifact_key, version.data_key)
+    services.store.release(key for version in removed for key in version.shared_files)
 
 
 def set_alias(services: Services, name: str, alias: str, request: AliasRequest) -> dict[str, Any]:

@@ -20,6 +20,7 @@ class OpenDataset:
     stored: StoredTable
     groups: list[RowGroup]
     identity: str
+    parts: list[Part]
 
 
 def joined_layout(parts: list[Part]) -> DatasetLayout:
@@ -37,7 +38,7 @@ def open_dataset(store: Store, parts: list[Part], field: str, options: ReadOptio
             first_row += rows
     opener = partial(_open_file, store.files.location, parts[0].name)
     identity = [part.summary["sha256"] for part in parts] + sorted({*layout.na_values, *options.na_values})
-    return OpenDataset(StoredTable(field, options, layout, opener), groups, repr(identity))
+    return OpenDataset(StoredTable(field, options, layout, opener), groups, repr(identity), parts)
 
 
 def _open_file(location: str, name: str, key: str) -> IO[bytes]:

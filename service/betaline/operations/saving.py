@@ -4,10 +4,11 @@ from sqlalchemy import Connection
 
 from betaline.engine.models.model import Model
 from betaline.operations.jobs import Ticket
+from betaline.operations.keeping import NOT_KEPT, KeptRows
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.documents import ModelDocument
 from betaline.store.artifacts import dump_artifact
-from betaline.store.registry import NewVersion, Version
+from betaline.store.registry import SHARED_FILES, NewVersion, Version
 
 
 def save(
@@ -15,7 +16,7 @@ def save(
     document: ModelDocument,
     model: Model,
     action: str,
-    data_key: str | None = None,
+    kept: KeptRows = NOT_KEPT,
     idempotency: tuple[str | None, str | None] = (None, None),
     ticket: Ticket | None = None,
 ) -> tuple[StoredModel, bool]:
@@ -27,15 +28,17 @@ def save(
 
     store = services.store
     key = store.new_key("artifacts", "joblib")
-    with store.staging(key, data_key):
+    with store.staging(key):
         content, sha256 = dump_artifact(document.model_dump())
         with store.files.writing(key) as path:
             path.write_bytes(content)
         summary = document.model_dump(include={"family", "formula", "description", "tags"})
+        if kept.shared_files:
+            summary[SHARED_FILES] = kept.shared_files
         version = store.registry.add(
-            NewVersion(document.name, summary, key, sha256, data_key, *idempotency), action, end_job
+            NewVersion(document.name, summary, key, sha256, kept.key, *idempotency), action, end_job
         )
     if version.artifact_key == key:
         return StoredModel(version, document, model), False
-    store.files.delete(key, data_key)
+    store.files.delete(key, kept.key)
     return services.open(version), True

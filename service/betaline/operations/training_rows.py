@@ -1,7 +1,7 @@
 """A fit's rows: held in memory, or streamed from a stored dataset."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -51,21 +51,23 @@ def training_rows(
         services,
         recipe,
         reader,
-        dataset.groups,
-        dataset.identity,
+        dataset,
         fits_in_memory,
         always_hashed=not (is_large and services.cluster),
     )
 
 
 class RowsInMemory:
-    """`identity` tells these rows from others, before they are fitted."""
-
     def __init__(self, services: Services, recipe: Recipe, frame: Frame) -> None:
         self._services = services
         self._recipe = recipe
         self._frame = frame
-        self.identity = frame_sha256(frame)
+        self._sha256: str | None = None
+
+    def identity(self) -> str:
+        """Tells these rows from others, before they are fitted. It is their SHA-256."""
+        self._sha256 = self._sha256 or frame_sha256(self._frame)
+        return self._sha256
 
     def keeping(self, asked: bool | None) -> bool:
         return self._services.settings.keep_data if asked is None else asked
@@ -73,11 +75,8 @@ class RowsInMemory:
     def train(self) -> Model:
         return fit(self._recipe.specification, self._frame, self._recipe.method, self._services.fit_limits)
 
-    def finish(self, keep_at: Path | None) -> str | None:
-        """Write the rows if they are to be kept, and give their SHA-256."""
-        if keep_at is not None:
-            frame_table(self._frame).write_parquet(keep_at)
-        return self.identity
+    def write(self, path: Path) -> None:
+        frame_table(self._frame).write_parquet(path, declare_complete=True)
 
 
 @dataclass(frozen=True)
@@ -106,10 +105,12 @@ class StreamedRows:
     services: Services
     recipe: Recipe
     read: _Reader
-    groups: Sequence[RowGroup]
-    identity: str
+    dataset: OpenDataset
     fits_in_memory: bool
     always_hashed: bool
+
+    def identity(self) -> str:
+        return self.dataset.identity
 
     def keeping(self, asked: bool | None) -> bool:
         if asked and not self.fits_in_memory:
@@ -119,25 +120,30 @@ class StreamedRows:
 
     def train(self) -> Model:
         keep_freed_memory()
-        dataset = Dataset(self.groups, self.read, self.services.run)
+        dataset = Dataset(self.dataset.groups, self.read, self.services.run)
         return fit(self.recipe.specification, dataset, self.recipe.method, self.services.fit_limits)
 
-    def finish(self, keep_at: Path | None) -> str | None:
-        from pyarrow.parquet import ParquetWriter
-
-        if keep_at is None and not self.always_hashed:
+    def sha256(self, *, is_kept: bool) -> str | None:
+        if not (is_kept or self.always_hashed):
             return None
         digest = FrameDigest()
+        for frame in self._frames():
+            digest.add(frame)
+        return digest.sha256()
+
+    def write(self, path: Path) -> None:
+        from pyarrow.parquet import ParquetWriter
+
         writer = None
         with ExitStack() as stack:
-            for frame in each(partial(self.read, self.recipe.needs), self.groups):
-                digest.add(frame)
-                if keep_at is not None:
-                    table = _evenly_typed(frame)
-                    options = {"use_dictionary": list(frame.categories), "write_page_checksum": True}
-                    writer = writer or stack.enter_context(ParquetWriter(keep_at, table.schema, **options))
-                    writer.write_table(table)
-        return digest.sha256()
+            for frame in self._frames():
+                table = _evenly_typed(frame)
+                options = {"use_dictionary": list(frame.categories), "write_page_checksum": True}
+                writer = writer or stack.enter_context(ParquetWriter(path, table.schema, **options))
+                writer.write_table(table)
+
+    def _frames(self) -> Iterator[Frame]:
+        return each(partial(self.read, self.recipe.needs), self.dataset.groups)
 
 
 def _evenly_typed(frame: Frame) -> Any:

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import cache, partial
+from itertools import starmap
 
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError
 from betaline.operations.services import Services
@@ -13,10 +15,12 @@ def inspect_store(services: Services) -> Iterator[tuple[str, str | None]]:
     """Each version, dataset and job's result, with what is wrong with it."""
     store = services.store
     store.database.check_integrity()
+    fault = cache(partial(_fault, services))  # a shared file is read once
     for version in store.registry.every_version():
         try:
             services.open(version)
-            yield version.ref, _fault(services, version.data_key)
+            files = version.shared_files.items() or [(version.data_key, None)]
+            yield version.ref, next(filter(None, starmap(fault, files)), None)
         except ConflictError as error:
             yield version.ref, error.detail
         except NotFoundError:  # deleted meanwhile
@@ -25,7 +29,7 @@ def inspect_store(services: Services) -> Iterator[tuple[str, str | None]]:
     while datasets := store.catalog.page(after, 100):
         for parts in datasets:
             after = parts[0].name
-            faults = (_fault(services, part.data_key, part.summary["sha256"]) for part in parts)
+            faults = (fault(part.data_key, part.summary["sha256"]) for part in parts)
             yield f"dataset {after}", next(filter(None, faults), None)
     for job in store.jobs.with_tables():
         yield f"job {job.id}", _fault(services, job.table_key)

@@ -16,14 +16,15 @@ from betaline.store.database import Database, Postgres, Sqlite
 from betaline.store.files import FOLDERS
 from betaline.store.jobs import Jobs
 from betaline.store.locations import files_at, store_location
-from betaline.store.registry import Registry
+from betaline.store.registry import Registry, shared_files
 from betaline.store.schema import FILE_COLUMNS, identity
 
 _RETIRED = "retired"
 
 
 def named_files(connection: Connection) -> set[str]:
-    return set(filter(None, connection.execute(union(*map(select, FILE_COLUMNS))).scalars()))
+    in_columns = connection.execute(union(*map(select, FILE_COLUMNS))).scalars()
+    return set(filter(None, in_columns)) | shared_files(connection)
 
 
 class Store:
@@ -86,6 +87,14 @@ class Store:
                     named = named_files(connection)
                 self.files.delete(*(key for key in keys if key not in named))
             raise
+
+    def release(self, keys: Iterable[str]) -> None:
+        """Delete those of these files that have just lost their last user. A retired one waits for its time."""
+        if candidates := set(keys):
+            with suppress(UnavailableError):  # they are then orphans, which are swept up later
+                with self.database.reading() as connection:
+                    unused = candidates - named_files(connection)
+                self.files.delete(*(unused - self._retired().keys()))
 
     def retire(self, keys: Iterable[str]) -> None:
         """For a dataset's files that the registry has let go of, but that work under way may still read.

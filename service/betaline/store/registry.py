@@ -9,9 +9,11 @@ from sqlalchemy import Connection, Select, delete, func, insert, select, update
 from betaline.errors import ConflictError, NotFoundError, listing, quoted
 from betaline.store.audit import record
 from betaline.store.database import Database, timestamp
-from betaline.store.schema import aliases, models, versions
+from betaline.store.schema import aliases, models, parts, versions
 
 LATEST = "latest"
+MANIFEST_SUFFIX = "json"  # of the `data_key` of a version whose rows lie in a dataset's files
+SHARED_FILES = "shared_files"  # in the summary of such a version
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class NewVersion:
     idempotency_key: str | None = None
     fingerprint: str | None = None
 
+    @property
+    def shared_files(self) -> dict[str, str]:
+        """The SHA-256 of each file that its kept rows need, by key. Empty unless it shares a dataset's."""
+        return dict(self.summary.get(SHARED_FILES, {}))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Version(NewVersion):
@@ -34,6 +41,15 @@ class Version(NewVersion):
     @property
     def ref(self) -> str:
         return f"{self.name}@{self.version}"
+
+
+class FilesGoneError(Exception):
+    """The registry has let go of files that a new version was to share, so they may be deleted at any moment."""
+
+
+def shared_files(connection: Connection) -> set[str]:
+    query = select(versions.c.summary).where(versions.c.data_key.endswith(f".{MANIFEST_SUFFIX}"))
+    return {key for summary in connection.execute(query).scalars() for key in summary[SHARED_FILES]}
 
 
 class Registry:
@@ -48,6 +64,7 @@ class Registry:
         with self._database.writing() as connection:
             version = _replayed(connection, new.name, new.idempotency_key, new.fingerprint)
             if version is None:
+                _require_shareable(connection, new)
                 version = _insert(connection, new)
                 record(connection, action, new.name, version=version.version, family=new.summary["family"])
             if also is not None:
@@ -133,6 +150,14 @@ def _moved(ref: str, found: int | None, expected: int) -> ConflictError:
     actual = "does not exist" if found is None else f"points at version {found}"
     wanted = f"version {expected}" if expected else "no such alias"
     return ConflictError("alias_moved", f"{ref} {actual}, but `replaces` expects {wanted}. Nothing was changed.")
+
+
+def _require_shareable(connection: Connection, new: NewVersion) -> None:
+    """Writers take turns, so a file that the registry has once let go of is never named again."""
+    if wanted := new.shared_files.keys() - {new.data_key}:
+        in_datasets = set(connection.execute(select(parts.c.data_key)).scalars())
+        if not wanted <= in_datasets:
+            raise FilesGoneError
 
 
 def _insert(connection: Connection, new: NewVersion) -> Version:

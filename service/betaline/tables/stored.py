@@ -76,7 +76,8 @@ class StoredTable:
         if fixed := fixed + ["decimal"] * (given.decimal not in (None, self.layout.decimal)):
             message = f"`{self.field}` is a dataset, read when it was uploaded: {listing(fixed)} came too late."
             context.warn("option_ignored", message)
-        return Table(list(self.layout.types), rows, _ColumnReader(self, groups, context).column, context)
+        reader = _ColumnReader(self, groups, context)
+        return Table(list(self.layout.types), rows, reader.column, context, reader.read_ahead)
 
     def row_group(self, group: RowGroup, wanted: Iterable[str]) -> Table:
         """Only the `wanted` columns can be asked for."""
@@ -142,6 +143,14 @@ class _ColumnReader:
             self._context.check_memory(self._bytes)
         return self._stored.layout.column(name, parts, self._context)
 
+    def read_ahead(self, names: list[str]) -> None:
+        """Only numbers, whose size is known before they are read."""
+        with self._lock:
+            numbers = [name for name in names if name in self._unread and self._stored.layout.holds_numbers(name)]
+            if numbers:
+                self._context.check_memory(self._bytes + 8 * self._rows * len(numbers))
+                self._read(numbers)
+
     def _following(self, name: str) -> list[str]:
         layout = self._stored.layout
         if len(layout.types) < _WIDE_FROM_COLUMNS or name not in self._unread:
@@ -173,7 +182,7 @@ def _read_parquet(file: IO[bytes], groups: Sequence[RowGroup], names: list[str])
     is_wide = len(names) >= _WIDE_FROM_COLUMNS
     parquet = ParquetFile(file, metadata=known[0], page_checksum_verification=True, pre_buffer=is_wide)
     known[0] = parquet.metadata
-    return parquet.read_row_groups([group.number for group in groups], names, use_threads=is_wide)
+    return parquet.read_row_groups([group.number for group in groups], names, use_threads=is_wide or len(groups) > 1)
 
 
 def _read_arrow(file: IO[bytes], group: RowGroup) -> pa.Table:

@@ -73,7 +73,14 @@ def check_shape(names: Sequence[str], rows: int, context: Context) -> None:
 
 
 class Table:
-    def __init__(self, names: Sequence[str], rows: int, build: Callable[[str], Column], context: Context) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        rows: int,
+        build: Callable[[str], Column],
+        context: Context,
+        read_ahead: Callable[[list[str]], None] | None = None,
+    ) -> None:
         check_shape(names, rows, context)
         context.check_rows(rows)
         context.reading.rows = rows
@@ -82,6 +89,7 @@ class Table:
         self.context = context
         self.file_name: str | None = None
         self._build = build
+        self._read_ahead = read_ahead
         self._columns: dict[str, Column | None] = dict.fromkeys(names)
 
     @cached_property
@@ -124,6 +132,11 @@ class Table:
         ):
             hint = f" The file was read as the one column {quoted(self.names[0])}. Set `delimiter`."
         return f"`{self.context.name}` has no column {quoted(name)}.{hint}"
+
+    def expect(self, names: Iterable[str]) -> None:
+        """These columns are about to be asked for, and some sources read them faster together."""
+        if self._read_ahead is not None:
+            self._read_ahead([name for name in self.found(names) if self._columns[name] is None])
 
     def column(self, name: str) -> Column:
         found = self.find(name)

@@ -1,10 +1,10 @@
 """The training rows that a version kept: as one table, or a row group at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import IO
+from typing import TypeAlias
 
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
@@ -12,9 +12,14 @@ from betaline.errors import ConflictError, InvalidInputError
 from betaline.operations.diagnostics.stretches import should_stream
 from betaline.operations.frames import scoring_frame
 from betaline.operations.services import Services, StoredModel
+from betaline.operations.shared_rows import columns_as_fitted, shared_dataset
+from betaline.store.registry import Version
 from betaline.tables.batches import arrow_table
 from betaline.tables.binary import as_damage, read_own_parquet
 from betaline.tables.context import Context, ReadLimits, ReadOptions
+from betaline.tables.table import Table
+
+_Groups: TypeAlias = tuple[list[int], Callable[[int], Table]]  # the rows of each, and a way to read one by its number
 
 
 @dataclass(frozen=True)
@@ -25,45 +30,76 @@ class _KeptGroup:
 
 
 @contextmanager
-def kept_file(services: Services, stored: StoredModel, advice: str) -> Iterator[IO[bytes]]:
+def kept_table(services: Services, stored: StoredModel, advice: str) -> Iterator[Table]:
     """Any fault in reading it is a conflict. `advice` says what the caller can do without it."""
+    context = _kept_context(services)
+    with _as_damaged_data(services, stored, advice) as key:
+        if stored.version.shared_files:
+            dataset = shared_dataset(services.store, stored.version, context)
+            yield columns_as_fitted(dataset, stored.model.recipe.needs, context)
+        else:
+            with services.store.files.open(key) as file:
+                yield read_own_parquet(file, context)
+
+
+def kept_dataset(services: Services, stored: StoredModel, advice: str) -> Dataset:
+    """The model's inputs, in which the rows that passed its own `where` are eligible."""
+    model = stored.model
+    where = model.recipe.where
+    with kept_table(services, stored, advice) as table:
+        names = table.found([*model.needs.types, *(where.columns if where else ())])
+        if not (names and should_stream(services, [model], where, table.rows, len(names))):
+            return Dataset.of(scoring_frame(table, model, where=where))
+        in_groups = _shared_groups if stored.version.shared_files else _copied_groups
+        groups, table_of = in_groups(services, stored.version, names)
+
+    def read_group(_: ColumnNeeds, group: _KeptGroup) -> Frame:
+        with _as_damaged_data(services, stored, advice):
+            return scoring_frame(table_of(group.number), model, where=where)
+
+    first_rows = accumulate(groups, initial=1)
+    return Dataset([_KeptGroup(number, next(first_rows), rows) for number, rows in enumerate(groups)], read_group)
+
+
+def _shared_groups(services: Services, version: Version, names: list[str]) -> _Groups:
+    dataset = shared_dataset(services.store, version, _kept_context(services))
+    spellings = dataset.stored.whole(dataset.groups).found(names)
+
+    def table_of(number: int) -> Table:
+        return dataset.stored.row_group(dataset.groups[number], spellings)
+
+    return [group.rows for group in dataset.groups], table_of
+
+
+def _copied_groups(services: Services, version: Version, names: list[str]) -> _Groups:
+    from pyarrow.parquet import ParquetFile
+
+    key = str(version.data_key)
+    with services.store.files.open(key) as file:
+        footer = ParquetFile(file).metadata
+
+    def table_of(number: int) -> Table:
+        context = _kept_context(services)
+        with services.store.files.open(key) as file, as_damage(context):
+            parquet = ParquetFile(file, metadata=footer, page_checksum_verification=True, pre_buffer=False)
+            return arrow_table(parquet.read_row_group(number, names, use_threads=False), names, context)
+
+    return [footer.row_group(number).num_rows for number in range(footer.num_row_groups)], table_of
+
+
+@contextmanager
+def _as_damaged_data(services: Services, stored: StoredModel, advice: str) -> Iterator[str]:
+    """Gives the key of the kept rows."""
     version = stored.version
     if version.data_key is None:
         detail = f"{version.ref} has no kept data: it was imported, too large, or had keep_data=false. {advice}"
         raise ConflictError("data_not_kept", detail)
     try:
-        with services.store.files.open(version.data_key) as file:
-            yield file
-    except (OSError, InvalidInputError) as error:
+        yield version.data_key
+    except (OSError, InvalidInputError, ConflictError) as error:
         services.store.registry.resolve(version.ref)  # it may just have been deleted
         raise ConflictError("data_damaged", f"The kept data of {version.ref} cannot be read. {advice}") from error
 
 
-def kept_context(services: Services) -> Context:
+def _kept_context(services: Services) -> Context:
     return Context("data", ReadOptions(limits=ReadLimits(max_memory_bytes=services.settings.max_memory_bytes)))
-
-
-def kept_dataset(services: Services, stored: StoredModel, advice: str) -> Dataset:
-    """The model's inputs, in which the rows that passed its own `where` are eligible."""
-    from pyarrow.parquet import ParquetFile
-
-    model = stored.model
-    where = model.recipe.where
-
-    def read_group(_: ColumnNeeds, group: _KeptGroup) -> Frame:
-        context = kept_context(services)
-        with kept_file(services, stored, advice) as file, as_damage(context):
-            parquet = ParquetFile(file, metadata=footer, page_checksum_verification=True, pre_buffer=False)
-            data = parquet.read_row_group(group.number, names, use_threads=False)
-            return scoring_frame(arrow_table(data, names, context), model, where=where)
-
-    with kept_file(services, stored, advice) as file:
-        table = read_own_parquet(file, kept_context(services))
-        names = table.found([*model.needs.types, *(where.columns if where else ())])
-        if not (names and should_stream(services, [model], where, table.rows, len(names))):
-            return Dataset.of(scoring_frame(table, model, where=where))
-        footer = ParquetFile(file).metadata
-    sizes = [footer.row_group(number).num_rows for number in range(footer.num_row_groups)]
-    first_rows = accumulate(sizes, initial=1)
-    groups = [_KeptGroup(number, next(first_rows), rows) for number, rows in enumerate(sizes)]
-    return Dataset(groups, read_group)

@@ -11,12 +11,11 @@ from betaline.engine.models.cautions import separated
 from betaline.engine.models.model import RowCounts
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in
-from betaline.operations.diagnostics.kept_rows import kept_context, kept_file
+from betaline.operations.diagnostics.kept_rows import kept_table
 from betaline.operations.frames import frame_sha256, narrowed, row_filter, scoring_frame
 from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import Sources
 from betaline.schemas.common import Fields, TableRequest
-from betaline.tables.binary import read_own_parquet
 from betaline.tables.context import Reading
 
 
@@ -95,8 +94,7 @@ def examine(services: Services, ref: str, request: Fields, by: str | None = None
 
 def _kept_frame(services: Services, stored: StoredModel, by: str | None) -> tuple[Frame, Grouping | None]:
     advice = "POST the rows as `data` instead."
-    with kept_file(services, stored, advice) as file:
-        table = read_own_parquet(file, kept_context(services))
+    with kept_table(services, stored, advice) as table:
         if by is None or table.find(by):
             frame = scoring_frame(table, stored.model, with_target=True, where=stored.model.recipe.where)
             return frame, grouping_in(table, by)
