@@ -27,6 +27,7 @@ def fill(api):
     data = mixed_data(40).round(3).assign(note=["good cheap", "bad slow", "good fast", "slow"] * 10)
     for family in get_args(FamilyName):
         formula = f"{'count' if family in COUNTS else TARGETS[family_named(family).target]} ~ scale(a) + g"
+        formula = formula.replace("+ g", "+ b") if family == "qda" else formula  # each class needs every level
         api.fit(family, formula, data, name=family, keep_data=family == "logistic", **OPTIONS.get(family, {}))
     formula = "log(amount) ~ poly(center(a), 2) + lag(b, 1) + words(note, 3) + C(k)"
     api.fit("ols", formula, data, name="terms", weights="w", tags={"team": "risk"}, keep_data=False)
