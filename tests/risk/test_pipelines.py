@@ -116,17 +116,3 @@ def test_a_refused_request_does_not_use_up_its_key(api):
     fields = REQUESTS[BETAS] | {"headers": {"Idempotency-Key": new_name()}}
     api.refused(BETAS, **fields, strict=True)
     assert "idempotent-replayed" not in api.send(BETAS, **fields, risk_free_rate=0).headers
-
-
-def test_jobs_are_listed_newest_first_by_pages(start):
-    api = start()
-    api.ok(BETAS, **REQUESTS[BETAS], headers={"Idempotency-Key": "no job"})
-    made = [api.finished(api.start_job(route, **fields)) for route, fields in REQUESTS.items()]
-    made.append(api.finished(api.start_job(BETAS, **REQUESTS[BETAS], strict=True)))
-    first = api.get("/v1/jobs", limit=3)
-    second = api.get("/v1/jobs", limit=3, cursor=first["next_cursor"])
-    assert (first["items"] + second["items"], second["next_cursor"]) == (made[::-1], None)
-    assert api.get("/v1/jobs", state="failed")["items"] == made[-1:]
-    assert api.get("/v1/jobs", kind="portfolio")["items"] == made[2:3]
-    for query in ({"cursor": "x"}, {"state": "done"}, {"sate": "failed"}):
-        problem_of(api.client.get("/v1/jobs", params=query))

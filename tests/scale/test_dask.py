@@ -44,7 +44,10 @@ def test_a_fit_on_the_cluster_equals_a_local_one(api, spread, on_both_workers, c
     assert_same_fit(model, api.fit(family, formula, awkward_data(), **fields))
 
 
-@pytest.mark.parametrize("fields", [{"window": 60, "step": 1, "adjust": "vasicek"}, {"estimator": "huber"}])
+@pytest.mark.parametrize(
+    "fields",
+    [{"window": 60, "step": 1, "adjust": "vasicek"}, {"estimator": "huber"}, {"half_life": 9, "include": ["tests"]}],
+)
 def test_betas_split_by_assets_equal_local_ones(api, spread, on_both_workers, fields):
     request = {"prices": (EXAMPLES / "prices.csv").read_bytes(), "market": "INDEX", **fields}
     found, expected = (pd.DataFrame(each.ok("/v1/capm/betas", **request)["betas"]) for each in (spread, api))
