@@ -27,7 +27,8 @@ def test_versions_aliases_and_deletion(api):
     name = new_name()
     response = api.send("/v1/models", name=name, family="ols", formula="y ~ x", data=LINE)
     assert response.headers["location"] == f"/v1/models/{name}@1"
-    assert [part.split(";")[0] for part in response.headers["server-timing"].split(", ")] == ["read", "fit", "store"]
+    parts = [part.split(";")[0] for part in response.headers["server-timing"].split(", ")]
+    assert parts == ["read", "fit", "store", "receive", "queue", "parse", "other"]
     assert api.served_by(name) == f"{name}@1"
     api.fit_line(name)
     api.ok(f"/v1/models/{name}/aliases/live", verb="PUT", version=1)

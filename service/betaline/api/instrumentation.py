@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from betaline.api.logs import failure_of, log
 from betaline.api.metrics import Metrics
 from betaline.api.problems import problem_document, problem_reply
+from betaline.api.timing import server_timing
 from betaline.settings import Settings
 from betaline.store.audit import actor, request_id
 
@@ -44,6 +45,9 @@ class Instrumentation:
             if "status" in message:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", identifier)]
+                if "timings" in scope and status < 400:
+                    timing = server_timing(scope["timings"], perf_counter() - started)
+                    message["headers"].append((b"server-timing", timing))
             await send(message)
 
         try:

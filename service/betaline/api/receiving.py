@@ -4,7 +4,7 @@ import asyncio
 import io
 from collections.abc import AsyncGenerator
 from tempfile import SpooledTemporaryFile, TemporaryFile
-from typing import IO
+from typing import IO, BinaryIO, cast
 
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -17,9 +17,11 @@ from betaline.operations.services import Services
 from betaline.schemas.common import Upload
 from betaline.settings import Settings
 from betaline.store.files import as_unavailable
+from betaline.tables.memory_file import MemoryFile
 
 _SCRATCH = "The temporary folder"
 _LARGEST_UNPACKED_IN_MEMORY = 2**24
+_HUGE_PAGES_FROM = 2**22
 
 
 async def receive_payload(
@@ -37,7 +39,7 @@ async def receive_payload(
         items = await _form_items(request, chunks)
         return Payload(query, media_type, chunks.size, services.read_limits, items=items)
     with as_unavailable(_SCRATCH):
-        body = _place_for(chunks, to_disk=to_disk)
+        body = chunks.new_file()
         try:
             async for chunk in chunks.stream():
                 body.write(chunk)
@@ -58,8 +60,22 @@ class _LimitedBody:
         self._sent_limits = ["max_dataset_bytes" if is_dataset else "max_body_bytes", *json_limit]
         self._unpacked_limits = ["max_dataset_bytes" if is_dataset else "max_unpacked_bytes", *json_limit]
         self.compressed = is_compressed(",".join(request.headers.getlist("content-encoding")))
+        self._is_json = is_json
+        self._is_dataset = is_dataset
+        declared = request.headers.get("content-length", "")
+        self._declared_size = int(declared) if declared.isdecimal() and len(declared) < 30 else 0
         self.size = 0
         self.largest_field = settings.max_dataset_bytes if is_dataset else settings.max_body_bytes
+
+    def new_file(self) -> IO[bytes]:
+        """A place for the body, or for a file in it."""
+        if self._is_dataset:
+            return TemporaryFile()
+        if self.compressed:  # cheap to send, so it must not fill the memory while it waits its turn
+            return SpooledTemporaryFile(_LARGEST_UNPACKED_IN_MEMORY)
+        if self._is_json or not _HUGE_PAGES_FROM <= self._declared_size <= self._settings.max_body_bytes:
+            return io.BytesIO()
+        return cast(IO[bytes], MemoryFile(self._declared_size))
 
     async def stream(self) -> AsyncGenerator[bytes]:
         async for piece in inflated(self._as_sent()) if self.compressed else self._as_sent():
@@ -69,8 +85,7 @@ class _LimitedBody:
             yield piece
 
     async def _as_sent(self) -> AsyncGenerator[bytes]:
-        declared = self._request.headers.get("content-length", "")
-        self._check(int(declared) if declared.isdecimal() and len(declared) < 30 else 0, self._sent_limits)
+        self._check(self._declared_size, self._sent_limits)
         chunks = self._request.stream()
         size = 0
         while (chunk := await self._next(chunks)) is not None:
@@ -94,17 +109,35 @@ class _LimitedBody:
                 raise over_limit(code, f"The body {verb} {size} bytes or more", limit, setting)
 
 
-def _place_for(chunks: _LimitedBody, *, to_disk: bool) -> IO[bytes]:
-    """A compressed body is cheap to send, so it must not fill the memory while it waits its turn."""
-    if to_disk:
-        return TemporaryFile()
-    return SpooledTemporaryFile(_LARGEST_UNPACKED_IN_MEMORY) if chunks.compressed else io.BytesIO()
+class _DirectUpload(UploadFile):
+    async def write(self, data: bytes) -> None:
+        """On the event loop: a hop to a thread for each piece would take longer than the writing."""
+        self.size = (self.size or 0) + len(data)
+        self.file.write(data)
+
+
+class _FormParser(MultiPartParser):
+    """The first file, which is usually the only one, is received as a bare body is. Others are spooled to disk."""
+
+    def __init__(self, request: Request, chunks: _LimitedBody) -> None:
+        limits = {"max_files": 10_000, "max_fields": 20_000, "max_part_size": chunks.largest_field}
+        super().__init__(request.headers, chunks.stream(), **limits)
+        self._chunks = chunks
+
+    def on_headers_finished(self) -> None:
+        super().on_headers_finished()
+        spooled = self._current_part.file
+        if spooled is not None and self._current_files == 1:
+            spooled.file.close()
+            file = self._chunks.new_file()
+            self._files_to_close_on_error.append(cast("SpooledTemporaryFile[bytes]", file))
+            self._current_part.file = _DirectUpload(
+                cast(BinaryIO, file), size=0, filename=spooled.filename, headers=spooled.headers
+            )
 
 
 async def _form_items(request: Request, chunks: _LimitedBody) -> list[tuple[str, str | Upload]]:
-    parser = MultiPartParser(
-        request.headers, chunks.stream(), max_files=10_000, max_fields=20_000, max_part_size=chunks.largest_field
-    )
+    parser = _FormParser(request, chunks)
     try:
         with as_unavailable(_SCRATCH):
             form = await parser.parse()

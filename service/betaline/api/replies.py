@@ -84,8 +84,6 @@ def json_reply(document: object, status: int = 200, headers: Mapping[str, str] |
 
 def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     headers = dict(headers or {})
-    if answer.timings:
-        headers["Server-Timing"] = ", ".join(f"{name};dur={1000 * time:.2f}" for name, time in answer.timings.items())
     if chosen == "json":
         return json_reply(answer.document(), status, headers)
     headers["Betaline-Warnings"] = ",".join(dict.fromkeys(notice.code for notice in answer.notices))

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing
 from contextvars import copy_context
 from dataclasses import replace
+from time import perf_counter
 from typing import TypeVar
 
 from starlette.requests import Request
@@ -19,6 +20,7 @@ from betaline.api.metrics import Metrics
 from betaline.api.payloads import Payload
 from betaline.api.receiving import receive_payload
 from betaline.api.replies import json_reply, located
+from betaline.api.timing import note, timed
 from betaline.engine.numerics.progress import Supervisor
 from betaline.errors import Notice, UnavailableError
 from betaline.operations.jobs import describe_job
@@ -46,8 +48,14 @@ class Runtime:
         with ExitStack() as held:
             payload = await self._admit(request, held, to_disk=is_upload)
             supervisor = Supervisor(None if is_upload else self.settings.max_fit_seconds)
+            queued = perf_counter()
+
+            def begin() -> Result:
+                note(request.scope, "queue", perf_counter() - queued)
+                return work(payload)
+
             try:
-                return await asyncio.wrap_future(self._long.submit(lambda: work(payload), supervisor))
+                return await asyncio.wrap_future(self._long.submit(begin, supervisor))
             except asyncio.CancelledError:  # the server is stopping, and nobody would get the answer
                 supervisor.stop = UnavailableError("shutting_down", "The server is stopping.")
                 raise
@@ -69,7 +77,8 @@ class Runtime:
     async def _admit(self, request: Request, held: ExitStack, *, to_disk: bool = False) -> Payload:
         self._long.admit()
         held.callback(self._long.leave)
-        return held.enter_context(closing(await receive_payload(request, self.services, to_disk=to_disk)))
+        with timed(request.scope, "receive"):
+            return held.enter_context(closing(await receive_payload(request, self.services, to_disk=to_disk)))
 
     @asynccontextmanager
     async def receive(self, request: Request, *, forms: bool = True) -> AsyncIterator[Payload]:

@@ -20,7 +20,7 @@ from betaline.operations.saving import save
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.operations.training_rows import training_rows
-from betaline.schemas.common import TableRequest
+from betaline.schemas.common import TableRequest, Upload
 from betaline.schemas.models import FitRequest
 from betaline.store.registry import FilesGoneError
 
@@ -44,6 +44,8 @@ def fit(
     stage(0.15)
     with Sources(services, request) as sources:
         table = sources.table("data")
+        if isinstance(request.data, Upload) and table.context.reading.format == "csv":
+            request.data.file.close()  # its cells have been copied out, and their numbers need the room
         rows = training_rows(services, make_recipe(request, formula, method, table), table, sources.dataset)
     del table  # the text of a large file need not outlive its numbers
     keep = rows.keeping(request.keep_data)

@@ -15,6 +15,7 @@ from betaline.tables.arrow_messages import unpacked_sizes
 from betaline.tables.batches import Batch, Batches, arrow_column, is_text
 from betaline.tables.columns import Column
 from betaline.tables.context import Context, Reading, ReadOptions
+from betaline.tables.memory_file import MemoryFile
 from betaline.tables.periods import periods_as_dates
 from betaline.tables.sizes import expanded_bytes
 from betaline.tables.table import Table, distinct_names
@@ -36,6 +37,8 @@ def as_damage(context: Context) -> Iterator[None]:
 def _reader(file: IO[bytes]) -> pa.NativeFile:
     file.seek(0)
     # Columns then point into the body itself, with no copy.
+    if isinstance(file, MemoryFile):
+        return pa.BufferReader(file.getbuffer())
     return pa.BufferReader(file.getvalue()) if isinstance(file, BytesIO) else pa.PythonFile(file, "r")
 
 

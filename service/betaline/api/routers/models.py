@@ -14,6 +14,7 @@ from betaline.api.payloads import Payload, validated
 from betaline.api.queries import no_query, only_format
 from betaline.api.replies import TABLES, choose_format, json_reply, located, reply, wants_job
 from betaline.api.runtime import runtime_of
+from betaline.api.timing import timed
 from betaline.operations import registry
 from betaline.operations.answers import Answer
 from betaline.operations.describe import model_answer
@@ -36,6 +37,7 @@ IdempotencyKey = Annotated[
 
 def _created(request: Request, answer: Answer, chosen: str) -> Response:
     headers = located(request, f"/v1/models/{answer.model}")
+    request.scope["timings"] = answer.timings | request.scope["timings"]
     return reply(answer, chosen, 201, headers | ({"Idempotent-Replayed": "true"} if answer.replayed else {}))
 
 
@@ -50,9 +52,13 @@ async def _fit(request: Request, fields_of: Callable[[Payload], FitRequest], ide
             chosen,
             lambda payload: partial(fit, services, check_fit(services, fields_of(payload)), idempotency_key),
         )
-    return await runtime.long(
-        request, lambda payload: _created(request, fit(services, fields_of(payload), idempotency_key), chosen)
-    )
+
+    def answer(payload: Payload) -> Response:
+        with timed(request.scope, "parse"):
+            fields = fields_of(payload)
+        return _created(request, fit(services, fields, idempotency_key), chosen)
+
+    return await runtime.long(request, answer)
 
 
 @router.post(
