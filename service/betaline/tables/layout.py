@@ -81,13 +81,16 @@ class DatasetLayout:
             )
             for name in {name for part in parts for name in part.marks}
         }
-        untyped = {name for part in parts if not part.typed for name in part.types if part.holds_text(name)}
+        deliberate = {name for part in parts for name in part.deliberate}
+        untyped = {
+            name for part in parts if not part.typed for name in deliberate & part.types.keys() if part.holds_text(name)
+        }
         decimals = {part.decimal for part in parts} - {None}
         return cls(
             types | {name: joined_type(name) for name in differing},
             [],
             marks,
-            sorted({name for part in parts for name in part.deliberate} - untyped),
+            sorted(deliberate - untyped),
             all(part.typed for part in parts),
             any(part.from_file for part in parts),
             all(part.point_is_usual for part in parts),
