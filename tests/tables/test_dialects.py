@@ -15,6 +15,7 @@ TWINS = {
     "write.table, commas": '"g","x","y"\n"p","a",1,0.5\n"q","b",20,1.25\n"r","c",3,-7\n',
     "write.table, no quotes": "g x y\n1 a 1 0.5\n2 b 20 1.25\n3 c 3 -7\n",
     "write.table, decimal commas": '"g" "x" "y"\n"1" "a" 1 0,5\n"2" "b" 20 1,25\n"3" "c" 3 -7\n',
+    "numpy": "# made up\n# g x y\na 1 0.5\n# checked\nb 20 1.25\nc 3 -7\n",
     "printed": FRAME.to_string(),
     "printed, no index": FRAME.to_string(index=False),
     "lined up, with a title": "Sales by group\n\ng  x   y   \r\na  1   0.5 \r\nb  20  1.25\r\nc  3   -7  \r\n",
@@ -34,6 +35,7 @@ def test_a_file_equals_its_clean_twin(name):
         ("city      rent\nNew York  3\nSan Jose  4\n", {"city": ["New York", "San Jose"], "rent": [3, 4]}),
         ("x  Close Price\n1         3.5\n2         4.5\n", {"x": [1, 2], "Close Price": [3.5, 4.5]}),
         ('"x"\n"a" 3\n"b" 4\n', {"Unnamed: 0": ["a", "b"], "x": [3, 4]}),
+        (",y\n0,1.5\n1,2\n", {"Unnamed: 0": [0, 1], "y": [1.5, 2]}),
         ("full name\nAnn Lee\nBob Ray\n", {"full name": ["Ann Lee", "Bob Ray"]}),
         ("room name\nRoom 1\nRoom 2\n", {"room name": ["Room 1", "Room 2"]}),
         ("net price\n1 234\n2 345\n", {"net price": [1234, 2345]}),
@@ -80,6 +82,11 @@ STRAY = 'x\ty\tnote\n1\t3\ta\n2\t4\t"wide\n3\t7\tc\n4\t9\td 12"\n5\t10\te\n'
 def test_what_is_refused(content, code, said):
     error = refusal(content)
     assert (error.code, said in error.detail) == (code, True), error.detail
+
+
+def test_a_lone_unit_is_left_out_with_a_warning():
+    table = read("g,y\n,kg\na,1\nb,2\n")
+    assert (values(table)["y"], table.context.notices[0].code) == ([1, 2], "units_assumed")
 
 
 def test_quote_settles_a_stray_one():

@@ -5,7 +5,7 @@ import io
 import openpyxl
 import pytest
 
-from tests.tables.test_files import read, refusal, values
+from tests.tables.test_files import read, refusal, values, zipped
 
 
 def saved(rows, merged=(), hidden=None):
@@ -57,6 +57,35 @@ def test_a_merged_value_holds_in_each_row():
     rows = [["Report"], ["g", "Figures"], [None, "x", "y"], ["a", 1, 2], [None, 3, 4], ["b", 5, 6], [None, None, 8]]
     content = saved(rows, merged=["A1:C1", "A2:A3", "B2:C2", "A4:A5", "A6:A7", "B6:B7"])
     assert values(read(content)) == {"g": ["a", "a", "b", "b"], "x": [1, 3, 5, 5], "y": [2, 4, 6, 8]}
+
+
+def test_ods_has_merged_cells_and_errors_too():
+    def number(value):
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    def text(value, more=""):
+        return f'<table:table-cell office:value-type="string" {more}><text:p>{value}</text:p></table:table-cell>'
+
+    rows = [
+        text("g") + text("y"),
+        text("a", 'table:number-rows-spanned="2"') + number(1),
+        "<table:covered-table-cell/>" + number(2),
+        text("b") + text("#DIV/0!", 'office:string-value="" calcext:value-type="error"'),
+        text("c") + number(3),
+    ]
+    names = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    names += ' xmlns:calcext="urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"'
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    parts = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest/>",
+        "content.xml": f'<office:document {names}><table:table table:name="S">{body}</table:table></office:document>',
+    }
+    table = read(zipped(**parts))
+    assert values(table) == {"g": ["a", "a", "b", "c"], "y": [1, 2, None, 3]}
+    assert [notice.code for notice in table.context.notices] == ["error_cells"]
 
 
 def test_a_hidden_sheet_is_read_only_by_name():

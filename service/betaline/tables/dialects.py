@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from betaline.tables.context import Context
-from betaline.tables.header import Header, Line, find_header, is_value, is_word, usual_width, value_columns_of
+from betaline.tables.header import Line, find_header, is_value, is_word, usual_width, value_columns_of
 from betaline.tables.table import is_unnamed, unnamed
 
 WIDE_GAP = "  "  # as a delimiter: two spaces or more, so that a cell may hold single ones
 
 _DELIMITERS = "\t;|,"
+_OUTSIDE_NUMBERS = re.compile(r"[\t;|]|(?<![0-9]),|,(?![0-9])")
 _LINED_UP = re.compile(r'\S {2,}\S|\S" \S|\S "')
 
 
@@ -43,7 +44,9 @@ class Dialect:
             skipinitialspace=strict or delimiter == " ",
             strict=strict,
         )
-        return (Line(reader.line_num, cells) for cells in reader)
+        for cells in reader:
+            is_comment = self.delimiter == " " and cells[:1] == ["#"]
+            yield Line(reader.line_num, [" ".join(cells)] if is_comment else cells)
 
     def sample(self, texts: list[str], context: Context) -> list[Line]:
         """The first lines, split leniently, for the header to be sought in."""
@@ -55,28 +58,34 @@ class Dialect:
             lines = list(self.split(texts, strict=False))
         except csv.Error:
             lines = [Line(number, text.rstrip("\r\n").split(delimiter)) for number, text in enumerate(texts, 1)]
-        return self._with_row_names(lines, texts, context)
-
-    def _with_row_names(self, lines: list[Line], texts: list[str], context: Context) -> list[Line]:
-        """R leaves its row names out of the header, which is then one name short. Add one for them."""
         width = usual_width(lines)
+        first = next((at for at, line in enumerate(lines) if len(line.cells) == width and line.filled), 0)
+        if first and width > 1 and not context.options.column_names:
+            above = lines[first - 1]
+            if self._lacks_row_names(lines, first, texts, context):
+                lines[first - 1] = Line(above.number, [unnamed(0), *above.cells])
+            elif delimiter == " " and above.cell(0).startswith("# ") and any(map(is_value, lines[first].filled)):
+                words = above.cell(0).split()  # numpy writes its header as a comment
+                lines[first - 1] = Line(above.number, words[-width:]) if len(words) - width in (0, 1) else above
+        return lines
+
+    def _lacks_row_names(self, lines: list[Line], first: int, texts: list[str], context: Context) -> bool:
+        """Whether the line above the `first` of full width is a header one name short, as R writes over row names."""
+        names = lines[first - 1]
+        width = len(lines[first].cells)
         rows = [line for line in lines if len(line.cells) == width and line.filled]
-        at = lines.index(rows[0]) - 1 if rows and width > 1 else -1
-        if at < 0 or context.options.column_names or not len(lines[at].cells) == len(lines[at].filled) == width - 1:
-            return lines
-        names = lines[at]
+        if not len(names.cells) == len(names.filled) == width - 1:
+            return False
         # Without quotes, the spare field may come of a decimal comma, and a lone name may be a title.
         mark = self.quote or '"'
         is_quoted = all(texts[line.number - 1].startswith(mark + line.cells[0] + mark) for line in (names, rows[0]))
         if not is_quoted and (self.delimiter == "," or width == 2 or not any(map(is_word, names.filled))):
-            return lines
+            return False
         are_row_names = len({row.cell(0) for row in rows} - {""}) == len(rows) and any(row.cell(-1) for row in rows)
-        if not are_row_names or any(len(line.cells) == width - 1 > 1 for line in lines[at + 1 :]):
-            return lines
+        if not are_row_names or any(len(line.cells) == width - 1 > 1 for line in lines[first:]):
+            return False
         header = find_header(lines, context)
-        if header and header.line != names and (not is_quoted or all(map(is_word, header.line.filled))):
-            return lines
-        return [*lines[:at], Line(names.number, [unnamed(0), *names.cells]), *lines[at + 1 :]]
+        return header is None or header.line == names or (is_quoted and not all(map(is_word, header.line.filled)))
 
 
 def choose_delimiter(texts: list[str], context: Context) -> str:
@@ -86,37 +95,40 @@ def choose_delimiter(texts: list[str], context: Context) -> str:
     given = context.options.delimiter
     if given and ("delimiter" not in context.options.shared or any(given in text for text in texts)):
         return (_spacing(texts, context) or given) if given == " " else given
-    headers: dict[str, Header] = {}
-    evenness: dict[str, int] = {}
-    for delimiter in present:
-        lines = Dialect.of(delimiter, context).sample(texts, context)
-        width = usual_width(lines)
-        header = find_header(lines, context) if width > 1 else None
-        if header and header.width > 1:
-            headers[delimiter] = header
-            below = lines[max(header.line.number - 1, 0) :]
-            evenness[delimiter] = sum(len(line.cells) in (width, len(header.line.cells)) for line in below)
-    best = max(evenness, key=evenness.__getitem__, default=None)
-    if best and not any(map(is_value, headers[best].line.filled)):
-        return best
-    # Spaces come last, as they also occur in text, and as padding beside a true delimiter.
-    is_padding = any(re.search(r"\t|[;|,] | [;|,]", text) for text in texts[len(texts) // 2 :] if '"' not in text)
-    if not (best and is_padding) and (spacing := _spacing(texts, context, rival=evenness.get(best or "", 0))):
+    # Spaces also occur in text and as padding, so they come first only if no other delimiter stands outside a number.
+    if not any(_OUTSIDE_NUMBERS.search(text) for text in texts) and (spacing := _spacing(texts, context)):
         return spacing
-    if best or not present:
-        return best or ","
+    evenness = {delimiter: _even_lines(texts, delimiter, context) for delimiter in present}
+    if any(evenness.values()):
+        return max(present, key=evenness.__getitem__)
+    if not present:
+        return ","
+    if spacing := _spacing(texts, context):
+        return spacing
     first, *rest = [text.strip() for text in texts if text.strip()] or [""]
     # One column of numbers with commas in them.
     is_alone = "," not in first or len(context.options.column_names or ()) == 1
     return ";" if present == [","] and is_alone and all(map(is_value, rest)) else present[-1]
 
 
-def _spacing(texts: list[str], context: Context, rival: int = 0) -> str | None:
-    """How spaces divide the columns, if they divide more lines than a `rival` does. One column may hold spaces too."""
-    filled = [text.strip() for text in texts if text.strip()]
+def _even_lines(texts: list[str], delimiter: str, context: Context) -> int:
+    """How many lines it splits evenly, from a header on."""
+    lines = Dialect.of(delimiter, context).sample(texts, context)
+    width = usual_width(lines)
+    header = find_header(lines, context) if width > 1 else None
+    if header is None or header.width == 1:
+        return 0
+    return sum(len(line.cells) in (width, len(header.line.cells)) for line in lines[max(header.line.number - 1, 0) :])
+
+
+def _spacing(texts: list[str], context: Context) -> str | None:
+    """How spaces divide the columns, if they do. One column may hold spaces too."""
+    filled = [text.strip() for text in texts if text.strip() and not text.startswith("# ")]
     is_lined_up = 2 * sum(bool(_LINED_UP.search(text)) for text in filled) > len(filled)
     names = context.options.column_names
-    if len(names) == 1 if names else 2 * sum(map(is_value, filled)) >= len(filled):
+    spaced_digits = [text for text in filled if " " in text and text.lstrip("-")[:1].isdigit()]
+    are_values = 2 * sum(map(is_value, filled)) >= len(filled) and all(map(is_value, spaced_digits))  # as 1 234 is
+    if len(names) == 1 if names else are_values:
         return None
     scores = {}
     for delimiter in (" ", WIDE_GAP):
@@ -124,6 +136,7 @@ def _spacing(texts: list[str], context: Context, rival: int = 0) -> str | None:
         width = usual_width(lines)
         even = [line for line in lines if len(line.cells) == width]
         has_numbers = len(value_columns_of(lines, width)) > 1 and 2 * len(even) > len(filled)
-        if width > 1 and len(even) > rival and (is_lined_up or has_numbers or names):
+        is_named = names and len(names) == width and not any("," in text for text in filled)
+        if width > 1 and (is_lined_up or has_numbers or is_named):
             scores[delimiter] = (len(even), not is_unnamed(even[0].cell(0)))
     return max(scores, key=scores.__getitem__, default=None)

@@ -221,7 +221,8 @@ def _labels_above_data(
     for at, line in enumerate(filled if value_columns else []):
         cells = [line.cell(position) for position in value_columns]
         words, values = sum(map(is_word, cells)), sum(map(is_value, cells))
-        is_label = words > 2 * values and len(line.filled) >= min(width, 2)
+        is_lone_unit = bool(run) and not line.cell(0) and _has_units(line, value_columns)
+        is_label = words > 2 * values and (len(line.filled) >= min(width, 2) or is_lone_unit)
         if is_label and (len(line.cells) >= filled_width or not run):
             if run and (set(cells) & set(context.options.na_values) or not _may_follow(line, run[-1], value_columns)):
                 break
@@ -269,6 +270,8 @@ def _plain_header(filled: Sequence[Line], width: int, value_columns: Sequence[in
     fullest = min(max(len(line.filled) for line in filled), width)
     candidates = (line for line in filled if len(line.filled) * 2 > fullest and not line.cell(0).startswith("# "))
     line = next(candidates, filled[0])
+    if width == 2 and not filled[0].cell(0) and is_word(filled[0].cell(1)) and is_value(line.cell(1)):
+        line = filled[0]  # one column beside an index, as pandas writes a series
     numbers = [text for position in value_columns if is_value(text := line.cell(position))]
     counting = numbers == [str(count) for count in range(len(numbers))] and len(numbers) > 2
     named = any(is_word(line.cell(position)) for position in value_columns)

@@ -1,4 +1,4 @@
-"""The cells of an xlsx sheet that calamine reports as empty, though they are not: errors, and formulas never run."""
+"""The cells that calamine reports as empty, though they are not: errors, formulas never run, and merged ones."""
 
 import re
 import zipfile
@@ -11,6 +11,10 @@ _CELL_NAME = re.compile(r"([A-Z]{1,3})([0-9]{1,7})")
 _ERROR_OR_FORMULA = re.compile(rb"""t=["']e["']|[<:]f[ >/]""")
 _ERROR_OR_NO_RESULT = re.compile(rb"""t=["']e["']|(?:[/:]f>|[<:]f\b[^<>]*/>)(?!<(?:\w+:)?v>[^<])""")
 
+CellRange = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners, from 0
+_ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
+
 
 class Place(NamedTuple):
     name: str  # such as B6
@@ -22,10 +26,44 @@ class Place(NamedTuple):
 class Voids:
     errors: list[Place] = field(default_factory=list)
     uncalculated: list[Place] = field(default_factory=list)
+    merged: list[CellRange] = field(default_factory=list)  # of ods alone
 
 
-def find_voids(file: IO[bytes], sheet: str) -> Voids:
-    """Raises KeyError or ParseError if the workbook's parts are not in order."""
+def find_voids(file: IO[bytes], kind: str, sheet: str) -> Voids:
+    """Raises KeyError or ParseError if the workbook's parts are not in order. The binary kinds are not searched."""
+    if kind == "ods":
+        return _ods_voids(file, sheet)
+    return _xlsx_voids(file, sheet) if kind == "xlsx" else Voids()
+
+
+def _ods_voids(file: IO[bytes], sheet: str) -> Voids:
+    with zipfile.ZipFile(file) as archive:
+        content = archive.read("content.xml")
+    voids = Voids()
+    if b"-spanned" not in content and b'value-type="error"' not in content:
+        return voids
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS_TABLE}number-{what}", "1"))
+
+    tables = {
+        each.get(f"{_ODS_TABLE}name"): each for each in ElementTree.fromstring(content).iter(f"{_ODS_TABLE}table")
+    }
+    top = 0
+    for row in tables[sheet].iter(f"{_ODS_TABLE}table-row"):
+        left = 0
+        for cell in row:
+            corner = (top + count(cell, "rows-spanned") - 1, left + count(cell, "columns-spanned") - 1)
+            if corner != (top, left):
+                voids.merged.append(((top, left), corner))
+            if cell.get(_ODS_TYPE) == "error":
+                voids.errors.append(Place(f"R{top + 1}C{left + 1}", top + 1, left))
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
+    return voids
+
+
+def _xlsx_voids(file: IO[bytes], sheet: str) -> Voids:
     with zipfile.ZipFile(file) as archive:
         workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
         content = archive.read(_sheet_path(archive, workbook, sheet))

@@ -221,6 +221,8 @@ class TextColumn(Column):
 
     def _not_numbers(self, wrong: Bools, mark: Mark) -> InvalidInputError:
         advice = "Correct it or list it in `na_values`. In a formula, C(name) makes it a category."
+        if self.context.reading.header_line and wrong[0] and not wrong[1:].any():
+            advice += " If this row is the header, set `header_line`."
         if self._number_matches.under("," if mark == "." else ".")[wrong].all():
             advice = f"The table's decimal mark is taken to be {quoted(mark)}. If that is wrong, set `decimal`."
         return self._refuse("not_a_number", wrong, "is not a number", advice)

@@ -15,13 +15,11 @@ from betaline.tables.context import Context, Mark
 from betaline.tables.header import SAMPLE_LINES, Header, Line
 from betaline.tables.numbers import UNCALCULATED, NumberMatches, number_text
 from betaline.tables.sheet import require_header, sheet_batches
-from betaline.tables.sheet_xml import Voids, find_voids
+from betaline.tables.sheet_xml import CellRange, Voids, find_voids
 from betaline.tables.table import folded
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
-
-_Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners, from 0
 
 
 def read_workbook(file: IO[bytes], context: Context, spool: BatchSpool) -> Batches:
@@ -34,7 +32,7 @@ def read_workbook(file: IO[bytes], context: Context, spool: BatchSpool) -> Batch
             sheet = _choose_sheet(workbook, context)
             rows = sheet.to_python(skip_empty_area=True)
         with as_damaged_archive(context):
-            voids = find_voids(file, sheet.name) if context.reading.format == "xlsx" else Voids()
+            voids = find_voids(file, context.reading.format, sheet.name)
     except (CalamineError, KeyError, ParseError) as error:
         detail = f"the {context.reading.format} workbook cannot be read: {quoted(str(error), 150)}."
         raise context.error("unreadable_file", f"{detail} Save it as xlsx or CSV, with no password.") from error
@@ -42,7 +40,7 @@ def read_workbook(file: IO[bytes], context: Context, spool: BatchSpool) -> Batch
     mark = context.options.decimal or _mark_of_texts(rows, context)
     top, left = sheet.start or (0, 0)
     lines = [Line(number, [_text(cell, mark) for cell in row]) for number, row in enumerate(rows, top + 1)]
-    merged = (sheet.merged_cell_ranges or []) if lines else []
+    merged = (sheet.merged_cell_ranges or voids.merged) if lines else []
     # Under a label that spans columns, the names are in the lower line, and those beside it reach down there.
     spanning = {first[0] for first, last in merged if last[1] > first[1]}
     _fill_down(lines, [cells for cells in merged if cells[0][0] in spanning], left)
@@ -112,7 +110,7 @@ def _with_voids(lines: list[Line], voids: Voids, left: int, header: Header, cont
     return sorted(by_number.values())
 
 
-def _fill_down(lines: Sequence[Line], merged: Sequence[_Range], left: int) -> None:
+def _fill_down(lines: Sequence[Line], merged: Sequence[CellRange], left: int) -> None:
     """A merged cell's value holds in each row that it covers."""
     for (first, column), (last, _) in merged:
         start = first + 1 - lines[0].number
