@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import click
 
-from betaline.cli.client import _ask, _client_options, _list
+from betaline.cli.asking import ask, client_options, show_list
 from betaline.cli.display import show_warnings
 from betaline.cli.options import SchemaCommand
 
@@ -22,10 +22,10 @@ def datasets() -> None:
 @datasets.command(cls=SchemaCommand, schema="datasets:DatasetRequest", skip=("data",))
 @click.argument("name")
 @click.argument("data", metavar="FILE")
-@_client_options
+@client_options
 def put(name: str, data: str, **options: Any) -> None:
     """Store FILE (or -) as the dataset NAME, in place of any of that name."""
-    if response := _ask("PUT", _path(name), options | {"data": (data,)}):
+    if response := ask("PUT", _path(name), options | {"data": (data,)}):
         answer = response.json()
         click.echo(f"Stored {name}: {answer['rows']} rows, {len(answer['columns'])} columns.")
         show_warnings(answer["warnings"])
@@ -34,10 +34,10 @@ def put(name: str, data: str, **options: Any) -> None:
 @datasets.command(cls=SchemaCommand, schema="datasets:RowsRequest", skip=("data",))
 @click.argument("name")
 @click.argument("data", metavar="FILE")
-@_client_options
+@client_options
 def append(name: str, data: str, **options: Any) -> None:
     """Add the rows of FILE (or -) to the dataset NAME, and replace those whose --key they repeat."""
-    if response := _ask("POST", f"{_path(name)}/rows", options | {"data": (data,)}):
+    if response := ask("POST", f"{_path(name)}/rows", options | {"data": (data,)}):
         answer = response.json()
         click.echo(
             f"{name}: {answer['rows_added']} added, {answer['rows_replaced']} replaced, {answer['rows']} in all."
@@ -46,15 +46,15 @@ def append(name: str, data: str, **options: Any) -> None:
 
 
 @datasets.command("list")
-@_client_options
+@client_options
 def list_datasets(**options: Any) -> None:
     """List the stored datasets."""
-    _list("/v1/datasets", dict, "No datasets yet.", **options)
+    show_list("/v1/datasets", dict, "No datasets yet.", **options)
 
 
 @datasets.command()
 @click.argument("name")
-@_client_options
+@client_options
 def delete(name: str, url: str, **_: Any) -> None:
     """Delete the dataset NAME. Models that were fitted from it stay whole."""
     from betaline.cli.connection import send

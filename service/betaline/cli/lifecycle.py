@@ -7,24 +7,20 @@ from urllib.parse import quote
 
 import click
 
-from betaline.cli.client import _ask, _client_options, json_option, url_option
+from betaline.cli.asking import ask, client_options, json_option, model_path, url_option
 from betaline.cli.display import show_warnings
 from betaline.cli.options import SchemaCommand
 from betaline.terminal import printable
 
 
-def _path(ref: str) -> str:
-    return f"/v1/models/{quote(ref, safe='@')}"
-
-
 @click.command(cls=SchemaCommand, schema="models:RefitRequest", skip=("data",))
 @click.argument("ref", metavar="MODEL")
 @click.argument("data", metavar="[FILE]", required=False)
-@_client_options
+@client_options
 def refit(ref: str, data: str | None, **options: Any) -> None:
     """Fit MODEL's recipe to FILE (or - or dataset:NAME), or else to its source dataset, as the next version."""
     tables = {} if data is None else {"data": (data,)}
-    if response := _ask("POST", f"{_path(ref)}/refit", options | tables, page="text", as_job=True):
+    if response := ask("POST", f"{model_path(ref)}/refit", options | tables, page="text", as_job=True):
         click.echo(response.text, nl=False)
 
 
@@ -40,8 +36,8 @@ def promote(ref: str, alias: str, replaces: int | None, url: str, as_json: bool)
     """Point ALIAS at MODEL: name@3, name@other-alias, or name for the latest version."""
     from betaline.cli.connection import send
 
-    model = send(url, "GET", _path(ref)).json()
-    path = f"{_path(model['name'])}/aliases/{quote(alias, safe='')}"
+    model = send(url, "GET", model_path(ref)).json()
+    path = f"{model_path(model['name'])}/aliases/{quote(alias, safe='')}"
     fields = {"version": model["version"], "replaces": replaces}
     response = send(url, "PUT", path, document=json.dumps(fields).encode())
     previous = response.json()["previous_version"]
@@ -61,7 +57,7 @@ def export(ref: str, chosen: str | None, output: Path | None, url: str, **option
 
     usual = "sql" if output is not None and output.suffix.lower() == ".sql" else "json"
     query = {name: value for name, value in options.items() if value is not None}
-    response = send(url, "GET", f"{_path(ref)}/export", query={"format": chosen or usual, **query})
+    response = send(url, "GET", f"{model_path(ref)}/export", query={"format": chosen or usual, **query})
     if output is None:
         click.echo(response.content)
         return

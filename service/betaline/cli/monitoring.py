@@ -5,11 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import quote
 
 import click
 
-from betaline.cli.client import _ask, _client_options
+from betaline.cli.asking import ask, client_options, model_path
 from betaline.cli.display import show_table, show_warnings
 from betaline.cli.gates import Gate, enforce, gate_options
 from betaline.cli.options import SchemaCommand
@@ -21,11 +20,11 @@ Document = dict[str, Any]
 @click.argument("ref", metavar="MODEL")
 @click.argument("data", metavar="[FILE]", required=False)
 @gate_options("a metric such as auc or, with --by, ratio")
-@_client_options
+@client_options
 def evaluate(ref: str, data: str | None, fail_above: list[Gate], fail_below: list[Gate], **options: Any) -> None:
     """Measure how well MODEL predicts FILE (or - or dataset:NAME), or else its training rows."""
     gates = [*fail_above, *fail_below]
-    path = f"/v1/models/{quote(ref, safe='@')}/evaluation"
+    path = f"{model_path(ref)}/evaluation"
     if answer := _answer(path, data, options, _show_evaluation, is_gated=bool(gates)):
         figures = {name: {name: value} for name, value in answer["metrics"].items()}
         if answer.get("groups"):
@@ -43,7 +42,7 @@ def evaluate(ref: str, data: str | None, fail_above: list[Gate], fail_below: lis
     help="Exit with 1 if a test favours the champion; for better, also if none favours the challenger.",
 )
 @gate_options("a difference such as auc or mean_deviance: the challenger's less the champion's")
-@_client_options
+@client_options
 def compare(
     champion: str,
     challenger: str,
@@ -67,11 +66,11 @@ def compare(
 @click.argument("ref", metavar="MODEL")
 @click.argument("data", metavar="FILE")
 @gate_options("psi, missing_share or unseen_share, of any input or of the prediction")
-@_client_options
+@client_options
 def drift(ref: str, data: str, fail_above: list[Gate], fail_below: list[Gate], **options: Any) -> None:
     """Measure how far FILE (or - or dataset:NAME) has drifted from MODEL's training rows, or from --baseline."""
     gates = [*fail_above, *fail_below]
-    path = f"/v1/models/{quote(ref, safe='@')}/drift"
+    path = f"{model_path(ref)}/drift"
     if answer := _answer(path, data, options, _show_drift, is_gated=bool(gates), page="html"):
         *inputs, prediction = answer["drift"]
         rows = {repr(row["name"]): row for row in inputs} | {"the prediction": prediction}
@@ -99,10 +98,10 @@ def _answer(
             Path(data).write_bytes(sys.stdin.buffer.read())
         options = options | {"data": () if data is None else (data,)}
         if options["output"]:
-            _ask(method, path, dict(options), page)
+            ask(method, path, dict(options), page)
             if not is_gated:
                 return None
-        response = _ask(method, path, options | {"output": None, "as_json": False})
+        response = ask(method, path, options | {"output": None, "as_json": False})
     assert response is not None
     answer: Document = response.json()
     if options["as_json"] and not options["output"]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from betaline.cli.client import _ask, _client_options
+from betaline.cli.asking import ask, client_options
 from betaline.cli.display import show_table, show_warnings
 from betaline.cli.options import SchemaCommand
 from betaline.terminal import printable
@@ -17,7 +17,7 @@ _dataset_option = click.option("--output-dataset", metavar="NAME", help="Also st
 def _show(path: str, keys: tuple[str, ...], files: tuple[str, ...], options: dict[str, Any]) -> None:
     """Print the conventions, and then the parts of the answer that `keys` name."""
     options["prices"] += files
-    response = _ask("POST", path, options, page="html", as_job=True)
+    response = ask("POST", path, options, page="html", as_job=True)
     if response is None:
         return
     answer = response.json()
@@ -38,7 +38,7 @@ def _show(path: str, keys: tuple[str, ...], files: tuple[str, ...], options: dic
 @click.command(cls=SchemaCommand, schema="risk:BetasRequest", skip=("output",))
 @_prices_argument
 @_dataset_option
-@_client_options
+@client_options
 def betas(files: tuple[str, ...], **options: Any) -> None:
     """CAPM betas, from files of PRICES (or dataset:NAME), or from --returns."""
     _show("/v1/capm/betas", ("betas",), files, options)
@@ -47,7 +47,7 @@ def betas(files: tuple[str, ...], **options: Any) -> None:
 @click.command(cls=SchemaCommand, schema="risk:LoadingsRequest", skip=("output",))
 @_prices_argument
 @_dataset_option
-@_client_options
+@client_options
 def loadings(files: tuple[str, ...], **options: Any) -> None:
     """Factor loadings, from files of PRICES (or dataset:NAME), or from --returns."""
     _show("/v1/factors/loadings", ("loadings",), files, options)
@@ -56,7 +56,7 @@ def loadings(files: tuple[str, ...], **options: Any) -> None:
 @click.command(cls=SchemaCommand, schema="risk:PortfolioRequest", skip=("output",))
 @_prices_argument
 @_dataset_option
-@_client_options
+@client_options
 def portfolio(files: tuple[str, ...], **options: Any) -> None:
     """The risk of --holdings, from files of PRICES (or dataset:NAME), or from --returns."""
     _show("/v1/portfolios/risk", ("risk", "exposures", "scenarios", "holdings"), files, options)

@@ -1,0 +1,105 @@
+"""What the clients of a running server share: their options, and asking for an answer to show or to save."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import click
+
+from betaline.cli.display import show_table, show_warnings
+from betaline.terminal import printable
+
+if TYPE_CHECKING:
+    import httpx
+
+_FORMAT_OF = {".csv": "csv", ".arrow": "arrow", ".parquet": "parquet", ".json": "json", ".html": "html", ".txt": "text"}
+_PAGES = ("html", "text")
+
+url_option = click.option(
+    "--url", envvar="BETALINE_URL", default="http://127.0.0.1:8000", show_default=True, show_envvar=True
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the server's JSON.")
+
+
+def client_options(command: Callable[..., None]) -> Callable[..., None]:
+    output = click.option(
+        "--output",
+        "-o",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Save the result, in the format of the file's extension.",
+    )
+    return url_option(json_option(output(command)))
+
+
+def ask(
+    method: str, path: str, options: dict[str, Any], page: str | None = None, *, as_job: bool = False
+) -> "httpx.Response | None":
+    """The response to display; None where it has been saved or printed as it came.
+
+    `page` is the route's format for people. Text is what a terminal gets by default.
+    """
+    from betaline.cli.connection import send
+
+    url = options.pop("url")
+    as_json = options.pop("as_json")
+    output = options.pop("output")
+    extensions = [extension for extension, name in _FORMAT_OF.items() if name not in _PAGES or name == page]
+    if output is not None and output.suffix.lower() not in extensions:
+        raise click.BadParameter(f"the extension must be one of {', '.join(extensions)}.", param_hint="--output")
+    if output is not None and not output.absolute().parent.is_dir():
+        raise click.BadParameter("its folder does not exist.", param_hint="--output")
+    chosen = _FORMAT_OF[output.suffix.lower()] if output else "text" if page == "text" and not as_json else "json"
+    options["output"] = options.pop("output_dataset", None)
+    tables = {name: value for name, value in options.items() if isinstance(value, tuple) and value}
+    fields = {name: value for name, value in options.items() if value is not None and not isinstance(value, tuple)}
+    query = {} if chosen == "json" else {"format": chosen}
+    response = send(url, method, path, fields=fields, tables=tables, query=query, as_job=as_job)
+    if output is not None:
+        try:
+            output.write_bytes(response.content)
+        except OSError as error:
+            raise click.ClickException(f"Cannot write {output}: {error.strerror}.") from error
+        if chosen == "json":
+            show_warnings(response.json()["warnings"])
+        elif codes := response.headers.get("betaline-warnings"):
+            click.echo(f"Warnings: {printable(codes)}. Run without --output to read them.", err=True)
+        click.echo(f"Saved {output}", err=True)
+    elif as_json:
+        click.echo(response.content)
+    return None if output or as_json else response
+
+
+def show_list(
+    path: str,
+    row_of: Callable[[dict[str, Any]], dict[str, Any]],
+    if_none: str,
+    url: str,
+    as_json: bool,
+    output: Path | None,
+) -> None:
+    from betaline.cli.connection import send
+
+    items: list[dict[str, Any]] = []
+    cursor = ""
+    while cursor is not None:
+        page = send(url, "GET", path, query={"limit": 1000, "cursor": cursor}).json()
+        items += page["items"]
+        cursor = page["next_cursor"]
+    document = json.dumps({"items": items, "next_cursor": None})
+    if output is not None:
+        if output.suffix.lower() != ".json":
+            raise click.BadParameter("a list is saved as .json.", param_hint="--output")
+        with click.open_file(output, "w", lazy=True) as file:
+            file.write(document)
+    elif as_json:
+        click.echo(document)
+    elif items:
+        show_table(list(map(row_of, items)), whole=True)
+    else:
+        click.echo(if_none)
+
+
+def model_path(ref: str) -> str:
+    return f"/v1/models/{quote(ref, safe='@')}"
