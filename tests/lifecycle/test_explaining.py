@@ -110,3 +110,11 @@ def test_effects_take_a_filter_and_warn_of_weights_of_evidence(api, data):
     assert codes(expected) == ["learnt_from_target"]
     for found in (api.get(path, where="a > 5"), api.ok(path, data=api.upload(data), where="a > 5")):
         assert found["effects"] == [pytest.approx(effect) for effect in expected["effects"]]
+
+
+def test_a_level_called_missing_has_an_effect_apart_from_that_of_missing_values(api, data):
+    data["g"] = data.g.replace("top", "missing").mask(data.index < 40)
+    model = api.fit("logistic", "event ~ woe(g)", data)
+    effects = {row["term"]: row["estimate"] for row in api.get(f"{path_of(model)}/effects")["effects"]}
+    low, named, absent = (row[1] for row in api.predict(model, {"g": ["low", "missing", None]})["probabilities"])
+    assert (effects["g[missing]"], effects["g[(missing)]"]) == pytest.approx((named - low, absent - low))

@@ -110,7 +110,10 @@ def _first_rows(levels: dict[str, int], positions: Ints, used: Ints, reference: 
     """A row in use that has no level is missing, and a transform further out has made something of that."""
     present, first = np.unique(positions[used], return_index=True)
     row_of = dict(zip(present.tolist(), used[first].tolist(), strict=True))
-    found = {at: name for name, at in [*levels.items(), (MISSING, -1)] if at in row_of}
+    missing = MISSING
+    while missing in levels:  # a level of that name stays a level of its own
+        missing = f"({missing})"
+    found = {at: name for name, at in [*levels.items(), (missing, -1)] if at in row_of}
     return Levels(
         list(found.values()), [row_of[at] for at in found], list(found).index(reference) if reference in found else 0
     )
