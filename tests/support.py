@@ -16,6 +16,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -147,6 +148,18 @@ def problem_of(response, status=422):
 
 def figures(model, key="estimate"):
     return np.array([row[key] for row in model["coefficients"]], dtype=float)
+
+
+def assert_same(found, expected, at=""):
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys(), at
+        for key in expected:
+            assert_same(found[key], expected[key], f"{at}.{key}")
+    elif isinstance(expected, list):
+        for each, wanted in zip(found, expected, strict=True):
+            assert_same(each, wanted, at)
+    else:
+        assert found == (pytest.approx(expected, rel=1e-9, abs=1e-12) if isinstance(expected, float) else expected), at
 
 
 def assert_same_fit(found, expected):

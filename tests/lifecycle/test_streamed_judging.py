@@ -4,19 +4,7 @@ import numpy as np
 import pytest
 
 from betaline.tables.stored import StoredTable
-from tests.support import mixed_data, path_of
-
-
-def assert_same(found, expected, at=""):
-    if isinstance(expected, dict):
-        assert found.keys() == expected.keys(), at
-        for key in expected:
-            assert_same(found[key], expected[key], f"{at}.{key}")
-    elif isinstance(expected, list):
-        for each, wanted in zip(found, expected, strict=True):
-            assert_same(each, wanted, at)
-    else:
-        assert found == (pytest.approx(expected, rel=1e-9, abs=1e-12) if isinstance(expected, float) else expected), at
+from tests.support import assert_same, mixed_data, path_of
 
 
 def only_in_stretches(monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 from tests import servers
 from tests.scale.cases import FITS, awkward_data
-from tests.support import EXAMPLES, assert_same_fit, eventually, mixed_data, path_of, problem_of
+from tests.support import EXAMPLES, assert_same, assert_same_fit, codes, eventually, mixed_data, path_of, problem_of
 
 pytestmark = pytest.mark.servers
 
@@ -20,8 +20,12 @@ def cluster(tmp_path_factory, s3):
 
 
 @pytest.fixture
-def spread(start, cluster, postgres, s3):
-    shared = {"database_url": postgres.new_database(), "store": s3.new_location()}
+def shared(postgres, s3):
+    return {"database_url": postgres.new_database(), "store": s3.new_location()}
+
+
+@pytest.fixture
+def spread(start, cluster, shared):
     return start(dask_scheduler=cluster[0].address, dask_from_returns=0, **shared)
 
 
@@ -59,6 +63,30 @@ def test_scoring_on_the_cluster(spread, on_both_workers, data):
     spread.finished(spread.start_job(f"{path_of(model)}/score", data=spread.upload_in_parts(data, 50), output="out"))
     scored = [row["prediction"] for row in spread.get("/v1/datasets/out/rows")["rows"]]
     assert scored == pytest.approx(spread.predict(model, data)["predictions"], rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("/v1/models/scorecard/evaluation", {"by": "g"}),
+        ("/v1/comparisons", {"models": ["scorecard@1", "scorecard@2"]}),
+        ("/v1/models/scorecard/drift", {}),
+        ("/v1/models/scorecard/drift", {"baseline": "new"}),
+    ],
+)
+def test_judging_on_the_cluster_equals_judging_in_memory(start, cluster, shared, on_both_workers, data, path, fields):
+    local = start(**shared)
+    streaming = start(dask_scheduler=cluster[0].address, stream_from_bytes=0, **shared)
+    for formula in ("event ~ impute(a)", "event ~ woe(bins(a, 4)) + ns(b, df=2) + lump(g, 5)"):
+        local.fit("logistic", formula, data, name="scorecard", weights="w")
+    rows = mixed_data(600, seed=1)
+    rows.loc[90:120, "a"] = None
+    for part in range(6):
+        local.upload(rows[100 * part : 100 * (part + 1)].to_parquet(index=False), 1 + part, "new")
+    request = {"data": "new", "where": "k > 1", **fields}
+    found, expected = (each.ok(path, **request) for each in (streaming, local))
+    # A warning is worded for the row group that raised it.
+    assert_same(found | {"warnings": codes(found)}, expected | {"warnings": codes(expected)})
 
 
 def test_a_workers_refusal_reaches_the_caller(spread, data):
