@@ -233,3 +233,59 @@ def test_a_wide_dataset_is_read_a_few_times_and_not_once_for_each_column(api, mo
 
 def counted(function, calls):
     return lambda *args, **options: calls.append(args) or function(*args, **options)
+
+
+@pytest.mark.parametrize("open_cells", [0, 100])
+def test_a_key_that_lacks_a_column_does_not_wipe_out_other_rows(api, monkeypatch, open_cells):
+    monkeypatch.setattr(dataset_rows, "_OPEN_PART_CELLS", open_cells)
+    put(api, "date,asset,price\n2024-01-30,A,1\n")
+    assert counts(add(api, "date,asset,price\n2024-01-30,B,2\n", ["date", "asset"])) == (1, 0)
+    assert add(api, "date,asset,price\n2024-01-30,A,5\n").json()["code"] == "duplicate_key"
+    assert column(api, "price") == [1, 2]
+
+
+def stamps(zone, *texts):
+    return pa.array(texts).cast(pa.timestamp("us", zone))
+
+
+def test_a_timestamp_keeps_its_instant(api):
+    put(api, parquet(date=stamps("America/New_York", "2024-01-02T10:00:30-05"), A=[1]))
+    assert counts(add(api, {"date": ["2024-01-02T15:00:30Z"], "A": [2]})) == (0, 1)
+    assert column(api, "date") == ["2024-01-02T10:00:30-05:00"]
+    put(api, "date,A\n2024-01-01T23:00:00Z,1\n")
+    assert counts(add(api, parquet(date=stamps("UTC", "2024-01-02T23:00Z"), A=[2]))) == (1, 0)
+    assert column(api, "date")[1] == "2024-01-02 23:00:00+00:00"
+
+
+@pytest.mark.parametrize("when", ["upload", "rows"])
+@pytest.mark.parametrize("sent", ["2024-01-02", "2024-01-01T23:00:00Z"])
+@pytest.mark.parametrize(
+    "stored",
+    ["date,A\n2024-01-01T23:00:00Z,1\n", parquet(date=stamps("UTC", "2024-01-01T23:00Z"), A=[1])],
+    ids=["text", "arrow"],
+)
+def test_a_local_midnight_stamped_in_utc_is_its_local_date(api, stored, sent, when):
+    zone = {"timezone": "Europe/Berlin"}
+    put(api, stored, **(zone if when == "upload" else {}))
+    for price in (2, 3):
+        assert counts(add(api, {"date": [sent], "A": [price]}, **(zone if when == "rows" else {}))) == (0, 1)
+    assert column(api, "A") == [3]
+
+
+def test_plain_dates_in_a_file_take_no_time_of_day(api):
+    put(api, STORED_DATES["iso"])
+    assert counts(add(api, "date,A\n2024-01-31 16:00:00,5\n")) == (0, 1)
+    assert column(api, "date") == ["2024-01-30", "2024-01-31"]
+
+
+def test_tickers_that_are_mostly_numbers_take_rows(api, monkeypatch):
+    monkeypatch.setattr(dataset_rows, "_OPEN_PART_CELLS", 0)
+    put(api, "ticker,A\n7203,1\n6758,2\n130A,3\n")
+    assert counts(add(api, "ticker,A\n9984,4\n", "ticker")) == (1, 0)
+    assert counts(add(api, "ticker,A\n7203,5\n9984,6\n130A,7\n141A,8\n", "ticker")) == (1, 3)
+    assert column(api, "A") == [5, 2, 7, 6, 8]
+
+
+def test_a_number_that_would_cost_identifiers_their_digits_is_refused(api):
+    put(api, parquet(date=DAYS, id=[2**60 + 1, 2]))
+    assert add(api, {"date": ["2024-02-01"], "id": [1.5]}).json()["code"] == "type_conflict"

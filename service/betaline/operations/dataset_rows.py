@@ -93,7 +93,7 @@ class _Upsert:
     def commit(self, also: AlsoCommit | None) -> Upserted | None:
         """None if the dataset has changed since `parts` were read."""
         store = self.services.store
-        plans = {part.number: sources for part in self.parts if (sources := self.sent.matches_in(part)) is not None}
+        plans = self.sent.matches()
         added = np.setdiff1d(np.arange(len(self.sent.cells)), np.concatenate([[-1], *plans.values()]))
         if len(added):
             number, rows = self._open_part()

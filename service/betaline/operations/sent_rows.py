@@ -1,6 +1,7 @@
 """Rows that are sent to a dataset: in the dataset's own names and types, and indexed by their keys."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from betaline.tables.layout import DatasetLayout
 from betaline.tables.merging import as_matrix
 from betaline.tables.stored import StoredTable
 from betaline.tables.table import Table, is_unnamed
+from betaline.tables.text import TextColumn
 
 _DAY_ORDERS = ("DD/MM/YYYY", "MM/DD/YYYY")
 
@@ -37,6 +39,7 @@ class SentRows:
         self._summaries = [{column["name"]: column for column in part.summary["columns"]} for part in parts]
         self._layouts = [DatasetLayout(**part.summary["layout"]) for part in parts]
         self._base = DatasetLayout.joined(self._layouts or [DatasetLayout.of(pa.schema([]), [], {}, table.context)])
+        self._timezone = table.context.options.timezone or self._base.timezone  # in which keys are compared
         self._marks: dict[str, Mark] = {}
         self._stored: dict[str, StoredColumn] = {}
         names = self._stored_names(key)
@@ -97,8 +100,9 @@ class SentRows:
         filled = [part for part, column in present if column["missing"] < part.summary["rows"]]
         if not filled:
             return None
-        kind = joined_column([(part.summary["rows"], column) for part, column in present], 0)["type"]
-        return StoredColumn(kind, self._sample(filled[-1], name), mark)
+        whole = joined_column([(part.summary["rows"], column) for part, column in present], 0)
+        sample = self._sample(filled[-1], name)
+        return StoredColumn(whole["type"], sample, mark, bool(whole["problem"]) and isinstance(sample, TextColumn))
 
     def _sample(self, part: Part, name: str) -> Column:
         """From the last row group of a part or, if that has no value, from all of it."""
@@ -160,7 +164,7 @@ class SentRows:
         return StoredTable.context_of(self.table.context.name, ReadOptions(), self._base)
 
     def _as_stored(self, cells: pa.Table) -> Table:
-        context = self.stored_context()
+        context = StoredTable.context_of(self.table.context.name, ReadOptions(timezone=self._timezone), self._base)
         return Table(
             cells.column_names, len(cells), lambda name: self.layout.column(name, [cells[name]], context), context
         )
@@ -168,13 +172,32 @@ class SentRows:
     def _is_date(self, name: str) -> bool:
         return (self._stored[name].kind if name in self._stored else self._keys.column(name).kind()) == "date"
 
-    def matches_in(self, part: Part) -> Ints | None:
-        """For each row of a part, the sent row that has its key, or -1. None if there is no such row."""
+    def matches(self) -> dict[int, Ints]:
+        """By the number of each part that has any of the keys: for each of its rows, the sent row, or -1.
+
+        Refuses a key that several stored rows share, which is how a key that lacks a column would wipe them out.
+        """
+        found = {part.number: rows for part in self._parts if (rows := self._matches_in(part)) is not None}
+        matched = np.concatenate([[-1], *found.values()])
+        counts = np.bincount(matched[matched >= 0])
+        if len(shared := np.flatnonzero(counts > 1)):
+            advice = "If they differ in another column, add it to `key`. If not, upload the dataset without repeats."
+            raise self.table.context.cell_error(
+                "duplicate_key",
+                list(self._holds_dates)[-1],
+                shared,
+                lambda row: f"{counts[row]} rows of the dataset have this key",
+                advice,
+            )
+        return found
+
+    def _matches_in(self, part: Part) -> Ints | None:
         summaries = self._summaries[self._parts.index(part)]
         if not all(name in summaries and self._may_overlap(name, summaries[name]) for name in self._holds_dates):
             return None
         orders = (self._day_order(name) for name, is_date in self._holds_dates.items() if is_date)
-        options = ReadOptions(date_format=self._base.date_format or next(filter(None, orders), None))
+        date_format = self._base.date_format or next(filter(None, orders), None)
+        options = ReadOptions(date_format=date_format, timezone=self._timezone)
         dataset = open_dataset(self._services.store, [part], part.name, options)
         groups = (dataset.stored.row_group(group, self._holds_dates) for group in dataset.groups)
         matches = np.concatenate([self._index.rows_matching(group) for group in groups])
@@ -182,7 +205,7 @@ class SentRows:
 
     def _may_overlap(self, name: str, summary: dict[str, Any]) -> bool:
         """A new day lies past the dates of every part, and so none needs reading."""
-        if summary["min"] is None or summary["problem"]:
+        if summary["min"] is None or summary["problem"] or self._timezone != self._base.timezone:
             return True
         keys = self._key_columns[name]
         if keys is None or (summary["type"] == "date") != self._holds_dates[name]:
@@ -193,8 +216,12 @@ class SentRows:
     @cached_property
     def _key_columns(self) -> dict[str, Any]:
         """As dates or numbers; None for text."""
-        columns = {name: self._keys.column(name) for name in self._holds_dates}
-        return {
-            name: column.dates() if self._holds_dates[name] else column.numbers() if column.kind() == "number" else None
-            for name, column in columns.items()
-        }
+        columns = dict.fromkeys(self._holds_dates)
+        for name, is_date in self._holds_dates.items():
+            column = self._keys.column(name)
+            if is_date:
+                columns[name] = column.dates()
+            elif column.kind() == "number":
+                with suppress(InvalidInputError):  # tickers, of which only most are numbers
+                    columns[name] = column.numbers()
+        return columns

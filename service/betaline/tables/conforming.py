@@ -1,6 +1,7 @@
 """Write the cells of rows that are sent to a dataset as the dataset's own are written, so that both read alike."""
 
 from dataclasses import dataclass, replace
+from datetime import timezone
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,8 @@ from betaline.errors import InvalidInputError, quoted
 from betaline.tables.batches import is_text
 from betaline.tables.columns import Column, DateColumn, NumberColumn
 from betaline.tables.context import Cells, Mark
-from betaline.tables.keys import moments
-from betaline.tables.numbers import number_text
+from betaline.tables.keys import has_clock, instants, moments
+from betaline.tables.numbers import is_number, number_text
 from betaline.tables.text import TextColumn
 
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -24,18 +25,22 @@ _SAMPLE_CELLS = 200
 class StoredColumn:
     """A dataset's column: its `kind` by its description, and a `sample` of it that holds some value.
 
-    `mark` is the decimal mark of its numbers, if they are stored as text.
+    `mark` is the decimal mark of its numbers, if they are stored as text. `has_words` says that some cells among
+    them are no numbers, as in the tickers 7203 and 130A.
     """
 
     kind: str
     sample: Column
     mark: Mark
+    has_words: bool
 
 
 def new_cells(sent: Column, mark: Mark) -> Cells:
     """For a column that the dataset lacks, or has no value in."""
     kind = sent.kind()
     if kind == "date":
+        if not np.isnat(instants(sent)).all():  # a later request may move them to a `timezone`
+            return _timestamp_texts(sent)
         values = moments(sent)
         days = values.astype("datetime64[D]")
         return pa.array(days if ((values == days) | np.isnat(values)).all() else values)
@@ -58,6 +63,8 @@ def conformed_cells(sent: Column, stored: StoredColumn) -> Cells:
         return _dates(sent, stored.sample)
     if stored.kind == "category":
         return _categories(sent, stored.sample)
+    if stored.has_words and isinstance(sent, TextColumn) and sent.numbers_despite_typos()[1].any():
+        return _cells_of(_with_mark(sent, stored.mark), pa.large_string())
     if sent.kind() == "date":
         return _packed_dates(sent, stored.sample)
     return _number_texts(sent, stored) if is_text(stored_type) else plain_numbers(sent, stored_type)
@@ -117,13 +124,18 @@ def _as_numbers(sent: Column) -> Cells:
 
 def _as_written(sent: Column, mark: Mark) -> Cells:
     """Numbers as text with this decimal mark. Those that came as text keep their units."""
+    texts = _with_mark(sent, mark)
+    return _cells_of(Categorical(np.where(np.isnan(sent.numbers()), -1, texts.codes), texts.labels), pa.large_string())
+
+
+def _with_mark(sent: Column, mark: Mark) -> Categorical:
     texts = sent.texts()
     if isinstance(sent, TextColumn):
         swap = _SWAP_MARKS if sent.decimal_mark() not in (None, mark) else {}
-        written = [str(label).translate(swap) for label in texts.labels]
+        written = [text.translate(swap) if is_number(text) else text for text in map(str, texts.labels)]
     else:
         written = [number_text(label, mark) if type(label) is float else str(label) for label in texts.labels]
-    return _cells_of(Categorical(np.where(np.isnan(sent.numbers()), -1, texts.codes), written), pa.large_string())
+    return Categorical(texts.codes, written)
 
 
 def _number_texts(sent: Column, stored: StoredColumn) -> Cells:
@@ -162,23 +174,31 @@ def _dates(sent: Column, sample: Column) -> Cells:
         return pc.cast(pa.array(sent.dates()), stored_type)
     values = pa.array(moments(sent))
     if not pa.types.is_timestamp(stored_type):
-        return _date_texts(values, sample.context.options.date_format)
+        # ISO dates read beside any others, except under a format with %, which must then serve every cell.
+        if "%" in (date_format := sample.context.options.date_format or ""):
+            return _date_texts(values, date_format)
+        return _timestamp_texts(sent) if has_clock(sample) else pc.cast(pa.array(sent.dates()), pa.large_string())
     if stored_type.tz is None:
         return pc.cast(values, stored_type, safe=False)
-    if isinstance(sent, DateColumn) and getattr(sent.arrow().type, "tz", None):
-        return pc.cast(sent.arrow(), stored_type, safe=False)
-    local = pc.assume_timezone(values, stored_type.tz, ambiguous="earliest", nonexistent="latest")
-    return pc.cast(local, stored_type, safe=False)
+    zone = sent.context.options.timezone or stored_type.tz
+    assumed = pc.assume_timezone(values, zone, ambiguous="earliest", nonexistent="latest")
+    return pc.cast(pc.coalesce(pa.array(instants(sent)).cast(assumed.type), assumed), stored_type, safe=False)
 
 
-def _date_texts(values: Cells, date_format: str | None) -> Cells:
-    """ISO dates read beside any others, except under a format with %, which must then serve every cell."""
+def _date_texts(values: Cells, pattern: str) -> Cells:
     dates = Categorical.of(values.to_pylist())
-    if date_format and "%" in date_format:
-        texts = [format(label, date_format) for label in dates.labels]
-    else:
-        texts = [str(label).removesuffix(" 00:00:00") for label in dates.labels]
-    return _cells_of(Categorical(dates.codes, texts), pa.large_string())
+    return _cells_of(Categorical(dates.codes, [format(label, pattern) for label in dates.labels]), pa.large_string())
+
+
+def _timestamp_texts(sent: Column) -> Cells:
+    """In ISO's form, each with its offset from UTC if it named a zone."""
+    local = moments(sent)
+    offsets = local - instants(sent)
+    texts = [
+        time and str(time if offset is None else time.replace(tzinfo=timezone(offset)))
+        for time, offset in zip(local.tolist(), offsets.tolist(), strict=True)
+    ]
+    return pa.array(texts, pa.large_string())
 
 
 def _packed_dates(sent: Column, sample: Column) -> Cells:

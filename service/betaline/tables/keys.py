@@ -8,16 +8,41 @@ import numpy as np
 from betaline.engine.data.frame import Categorical, level_name
 from betaline.tables.columns import Column
 from betaline.tables.context import Dates, Ints
+from betaline.tables.dates import read_dates
 from betaline.tables.table import Table
+from betaline.tables.zones import instants_of, local_times
 
 _CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?", re.IGNORECASE)
+_MINUTE = 60_000_000  # in microseconds
 
 
 def moments(column: Column) -> Dates:
-    """Each cell's local date and time of day, to the microsecond; NaT where it is missing."""
+    """Each cell's local date and time of day, to the microsecond; NaT where it is missing.
+
+    A timestamp that names its zone is first moved to the `timezone`, if there is one.
+    """
     texts = column.texts()
     clock = np.array([*map(_since_midnight, texts.labels), 0], dtype="timedelta64[us]")
-    return np.asarray(column.dates() + clock[texts.codes])
+    local = np.asarray(column.dates() + clock[texts.codes])
+    if (zone := column.context.options.timezone) is None:
+        return local
+    in_utc = instants(column)
+    return np.where(np.isnat(in_utc), local, local_times(in_utc, zone))
+
+
+def instants(column: Column) -> Dates:
+    """Each cell's time in UTC, to the microsecond; NaT where it names no zone."""
+    texts = column.texts()
+    labels = [str(label) for label in texts.labels]
+    if not has_clock(column):
+        return np.full(len(texts.codes), "NaT", dtype="datetime64[us]")
+    minutes, _ = instants_of(labels, read_dates(labels, column.context.options.date_format))
+    seconds = np.array([_since_midnight(label) % _MINUTE for label in labels], dtype="timedelta64[us]")
+    return np.asarray(np.append(minutes + seconds, np.datetime64("NaT"))[texts.codes])
+
+
+def has_clock(column: Column) -> bool:
+    return any(_CLOCK.search(str(label)) for label in column.texts().labels)
 
 
 def _since_midnight(text: object) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from betaline.errors import quoted
 from betaline.tables.context import Context, Ints
 from betaline.tables.datasets import ColumnProfile, ColumnSummary, in_groups, parquet_writer
 from betaline.tables.layout import DatasetLayout
@@ -23,7 +24,11 @@ def with_rows(stored: pa.Table, sent: pa.Table, sources: Ints, layout: DatasetLa
     stored_types = dict(zip(stored.column_names, stored.schema.types, strict=True))
     for position, (name, sent_type) in enumerate(zip(sent.column_names, sent.schema.types, strict=True)):
         if stored_types.get(name, sent_type) != sent_type:
-            cells = layout.cells(name, [stored.column(name), sent.column(name)], context)
+            try:
+                cells = layout.cells(name, [stored.column(name), sent.column(name)], context)
+            except pa.ArrowException as error:
+                detail = f"no one type keeps every digit of both these and the dataset's values of {quoted(name)}."
+                raise context.error("type_conflict", detail, name) from error
             cells = pc.dictionary_encode(cells) if layout.holds_dictionary(name) else cells
             stored = stored.set_column(stored.schema.get_field_index(name), name, cells[: len(stored)])
             sent = sent.set_column(position, name, cells[len(stored) :])

@@ -29,8 +29,14 @@ def is_zone(name: str) -> bool:
 
 def in_zone(instants: Dates, zone: str) -> Dates:
     """The date in that zone at each instant, which is given in UTC."""
-    stamps = pa.array(instants.astype("datetime64[s]")).cast(pa.timestamp("s", zone))
-    return np.asarray(pc.local_timestamp(stamps).to_numpy(zero_copy_only=False)).astype("datetime64[D]")
+    return local_times(instants.astype("datetime64[s]"), zone).astype("datetime64[D]")
+
+
+def local_times(instants: Dates, zone: str) -> Dates:
+    """What the clocks of that zone show at each instant, which is given in UTC."""
+    stamps = pa.array(instants)
+    local = pc.local_timestamp(stamps.cast(pa.timestamp(stamps.type.unit, zone)))
+    return np.asarray(local.to_numpy(zero_copy_only=False))
 
 
 def instants_of(texts: Sequence[str], reading: DateReading) -> tuple[Dates, Bools]:
