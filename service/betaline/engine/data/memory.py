@@ -10,15 +10,18 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.folds import Folds
 from betaline.engine.data.frame import Categorical
+from betaline.engine.data.sampling import one_in_each
 from betaline.engine.data.source import Block, RowBuilder, Source, Sum, Targets
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
 from betaline.engine.numerics.matrix import Matrix
+from betaline.engine.numerics.shifted_view import ShiftedView
 from betaline.engine.numerics.threads import each
 
 _BLOCK_CELLS = 400_000
 _TASKS = 32
 _KEEP_CELLS = 4_000_000
+_SMALL_SHIFT = 10  # times the distance within which nine rows in ten lie
 
 
 def block_rows(dense_columns: int) -> int:
@@ -41,6 +44,13 @@ class MemorySource(Source):
     keep_blocks: bool | None = None  # None: where that is cheap
     in_place: Floats | None = None  # the unshifted columns after the intercept, where they need no building
     groups: Mapping[str, Categorical] = field(default_factory=dict)
+    defers_shift: bool = False
+
+    @classmethod
+    def of_targets(cls, y: Floats, weights: Floats, *, intercept: bool) -> "MemorySource":
+        """Rows that have no columns but any intercept."""
+        width = int(intercept)
+        return cls(_Ones(width), width, np.arange(width), intercept, y, weights)
 
     @property
     def rows(self) -> int:
@@ -70,18 +80,18 @@ class MemorySource(Source):
         return lambda chosen: self.subset(np.flatnonzero(np.isin(groups, chosen)))
 
     def sample(self, count: int) -> "MemorySource":
-        """One random row from each stretch, so that neither sorted nor periodic rows bias it."""
-        stretch = max(self.rows // count, 1)
-        positions = np.arange(0, self.rows - stretch + 1, stretch)
-        return self.subset(positions + np.random.default_rng(0).integers(stretch, size=len(positions)))
+        return self.subset(one_in_each(max(self.rows // count, 1), self.rows))
 
     def typical_row(self) -> Floats:
         """A shift for the columns, (width,): the medians of a few evenly spaced rows."""
-        sample = np.linspace(0, self.rows - 1, min(self.rows, 255)).astype(int)
         shift = np.zeros(self.width)
-        shift[self.dense_at] = np.median(self.builder.matrix(self._rows_at(sample)).dense, axis=1)
+        shift[self.dense_at] = np.median(self._few_rows(), axis=1)
         shift[0] = 0
         return shift
+
+    def _few_rows(self) -> Floats:
+        positions = np.linspace(0, self.rows - 1, min(self.rows, 255)).astype(int)
+        return self.builder.matrix(self._rows_at(positions)).dense
 
     def typical_target(self) -> float:
         rows = self._rows_at(slice(None, None, self.rows // 255 + 1))
@@ -96,11 +106,16 @@ class MemorySource(Source):
     def keeping_blocks(self) -> "MemorySource":
         return replace(self, keep_blocks=True)
 
+    def deferring_shift(self, *, roughly: bool = False) -> "MemorySource":
+        is_built_each_time = self._cached_blocks is None and len(self.dense_at) == self.width
+        if self.shift is not None and is_built_each_time and (roughly or self._has_small_shift):
+            return replace(self, defers_shift=True)
+        return self
+
     @cached_property
-    def slopes_only(self) -> "MemorySource | None":
-        if self.in_place is None or self.index is not None:
-            return None
-        return self._with(_InPlace(self.in_place), self.width - 1, intercept=False)
+    def _has_small_shift(self) -> bool:
+        spreads = np.quantile(np.abs(self._few_rows() - self.center[:, None]), 0.9, axis=1)
+        return bool((np.abs(self.center) <= _SMALL_SHIFT * spreads).all())
 
     def constant(self) -> "MemorySource":
         width = int(self.intercept)
@@ -154,11 +169,18 @@ class MemorySource(Source):
         if cached is not None and number in cached:
             return cached[number]
         rows = self._rows_at(self._spans[number])
-        x = self.builder.matrix(rows, self.shift)
+        x = ShiftedView(self._unshifted(rows), self.center) if self.defers_shift else self._shifted(rows)
         block = Block(**vars(self._targets(rows)), rows=rows, x=x, builder=self.builder, groups=self.groups)
         if cached is not None:
             cached[number] = block
         return block
+
+    def _shifted(self, rows: RowIndex) -> Matrix:
+        return self.builder.matrix(rows, self.shift)
+
+    def _unshifted(self, rows: RowIndex) -> Floats:
+        """The columns after the intercept."""
+        return self.builder.matrix(rows).dense[1:] if self.in_place is None else self.in_place[:, rows]
 
 
 class _DenseRows:
@@ -175,14 +197,6 @@ class _Ones(_DenseRows):
 
     def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
         return Matrix(np.ones((self.width, rows.stop - rows.start if isinstance(rows, slice) else len(rows))))
-
-
-@dataclass(frozen=True)
-class _InPlace(_DenseRows):
-    columns: Floats
-
-    def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
-        return Matrix(self.columns[:, rows])
 
 
 @dataclass(frozen=True)

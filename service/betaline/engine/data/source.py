@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from typing import ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -73,6 +73,7 @@ class Source(ABC):
     width: int
     intercept: bool
     shift: Floats | None
+    rereads: ClassVar[bool] = False  # whether each sweep reads the rows afresh
 
     @property
     @abstractmethod
@@ -115,14 +116,16 @@ class Source(ABC):
         """For very many cheap sweeps."""
         return self
 
-    def sample(self, count: int) -> Self | None:
-        """About `count` rows; None where a sweep over them would cost as much as one over all."""
+    def sample(self, count: int) -> "Source | None":
+        """About `count` rows; None where there are none at hand."""
         return None
 
-    @property
-    def slopes_only(self) -> Self | None:
-        """The same rows without the intercept's column and unshifted, if those cost nothing to get."""
-        return None
+    def deferring_shift(self, *, roughly: bool = False) -> Self:
+        """The same rows, shifted after their sums are taken, if that is quicker and costs few digits.
+
+        A sweep that only steers a search may do so `roughly`, however many digits it costs.
+        """
+        return self
 
     @cached_property
     def total_weight(self) -> float:

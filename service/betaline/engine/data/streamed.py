@@ -40,7 +40,8 @@ _FilteredPartition = tuple[Partition, _FoldFilter | None]
 class StreamedSource(Source):
     """`load` reads one of the `partitions`, and the `changes` are then made to it in turn.
 
-    `load_targets` may leave out the columns. `weight` is None if unknown.
+    `load_targets` may leave out the columns. `weight` is None if unknown. `sampled` holds a few rows from all over,
+    before the changes.
     """
 
     run: Runner
@@ -54,6 +55,9 @@ class StreamedSource(Source):
     with_offset: bool
     shift: Floats | None = None
     changes: tuple[Change, ...] = ()
+    sampled: MemorySource | None = None
+
+    rereads = True
 
     @property
     def rows(self) -> int:
@@ -74,6 +78,13 @@ class StreamedSource(Source):
         self, measure: Callable[[Targets], Sum], combine: Callable[[Sum, Sum], Sum] = operator.add
     ) -> Sum:
         return reduce(combine, self.constant()._each(lambda source: source.sweep_targets(measure), self.partitions))
+
+    def sample(self, count: int) -> MemorySource | None:
+        return self._sample
+
+    @cached_property
+    def _sample(self) -> MemorySource | None:
+        return None if self.sampled is None else _with_changes(self.sampled, self.changes)
 
     def typical_target(self) -> float:
         return float(self._typical(MemorySource.typical_target))
@@ -105,7 +116,7 @@ class StreamedSource(Source):
             filters = (_FoldFilter(folds, chosen, before, totals) for before in befores)
             partitions = [(partition, keep) for (partition, _), keep in zip(self.partitions, filters, strict=True)]
             count = sum(len(range(group, self.rows, folds.count)) for group in chosen)
-            return replace(self, partitions=partitions, count=count, weight=None)
+            return replace(self, partitions=partitions, count=count, weight=None, sampled=None)
 
         return rows_of
 
@@ -113,13 +124,21 @@ class StreamedSource(Source):
         return replace(self, changes=(*self.changes, change))
 
     def _typical(self, measure: Callable[[MemorySource], Floats | float]) -> Floats:
-        """The median of a measure over a few evenly spaced partitions."""
+        """A measure of the sample, or else its median over a few evenly spaced partitions."""
+        if self._sample is not None:
+            return np.asarray(measure(self._sample))
         few = self.partitions[:: len(self.partitions) // _TYPICAL_PARTITIONS + 1]
         return np.asarray(np.median(np.array(list(self._each(measure, few))), axis=0))
 
     def _each(self, measure: Callable[[MemorySource], Sum], partitions: Sequence[_FilteredPartition]) -> Iterator[Sum]:
         results = self.run(partial(_measure_partition, self.load, self.changes, measure), partitions)
         return (result for result in results if result is not None)
+
+
+def _with_changes(source: MemorySource, changes: Sequence[Change]) -> MemorySource:
+    for change in changes:
+        source = change(source)
+    return source
 
 
 def _measure_partition(
@@ -129,8 +148,6 @@ def _measure_partition(
     filtered: _FilteredPartition,
 ) -> Sum | None:
     partition, keep = filtered
-    source = replace(load(partition), keep_blocks=False)
-    for change in changes:
-        source = change(source)
+    source = _with_changes(replace(load(partition), keep_blocks=False), changes)
     source = source if keep is None else keep(source)
     return measure(source) if source.rows else None

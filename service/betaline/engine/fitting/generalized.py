@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from betaline.engine.data.source import Block, Source
+from betaline.engine.data.source import Source
 from betaline.engine.fitting.decomposition import Decomposition, PredictorOf, check_size
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.glm_warnings import with_dispersion_warning
@@ -18,12 +18,12 @@ from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics.arrays import Floats, ratio
 from betaline.engine.predictors.linear import linear_predictor
-from betaline.engine.solvers.cross_products import CrossProducts, block_cross_products, checked
+from betaline.engine.solvers.closing import measure_closing
+from betaline.engine.solvers.cross_products import checked
 from betaline.engine.solvers.likelihood import (
     LikelihoodFit,
     deviance_and_pearson,
     maximize_likelihood,
-    measure_fit,
     null_deviance,
 )
 from betaline.engine.solvers.warm_start import sample_of
@@ -58,11 +58,12 @@ def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit,
     """From the solver's answer to an estimate with its statistics, standard errors and warnings."""
     training = decomposition.training
     source = training.source
-    products, (deviance, pearson) = source.sweep(partial(_closing_sums, loss, fit.coefficients), _add_pairs)
-    decomposition = replace(decomposition, products=checked(products))
+    closing = fit.closing or source.sweep(partial(measure_closing, loss, fit.coefficients))
+    decomposition = replace(decomposition, products=checked(closing.products))
+    targets = closing.targets(source)
     estimate = replace(
         decomposition.estimate(source.unshift(fit.coefficients), predictor_of),
-        statistics=_statistics(source, loss, float(deviance), float(pearson), rank=decomposition.basis.rank),
+        statistics=_statistics(source, targets, loss, closing.deviance, closing.pearson, rank=decomposition.basis.rank),
         converged=fit.converged,
     )
     if loss.estimates_dispersion:
@@ -72,28 +73,23 @@ def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit,
     return _separated(estimate, fit, training) if fit.unbounded.any() else estimate
 
 
-def _closing_sums(loss: Loss, coefficients: Floats, block: Block) -> tuple[CrossProducts, Floats]:
-    return block_cross_products(0.0, False, block), measure_fit(loss, coefficients, block)
-
-
-def _add_pairs(
-    first: tuple[CrossProducts, Floats], second: tuple[CrossProducts, Floats]
-) -> tuple[CrossProducts, Floats]:
-    return first[0] + second[0], first[1] + second[1]
-
-
 def likelihood_statistics(source: Source, loss: Loss, shifted: Floats) -> dict[str, float]:
     """For a fit that is no plain maximum, so that the figures that count parameters are undefined."""
-    return _statistics(source, loss, *deviance_and_pearson(source, loss, shifted), rank=np.nan)
+    return _statistics(source, source, loss, *deviance_and_pearson(source, loss, shifted), rank=np.nan)
 
 
-def _statistics(source: Source, loss: Loss, deviance: float, pearson: float, *, rank: float) -> dict[str, float]:
-    """Those of R's `summary.glm`. The dispersion is χ² / df, and the pseudo-R² is 1 − deviance / null deviance."""
-    null = null_deviance(source, loss)
+def _statistics(
+    source: Source, targets: Source, loss: Loss, deviance: float, pearson: float, *, rank: float
+) -> dict[str, float]:
+    """Those of R's `summary.glm`. The dispersion is χ² / df, and the pseudo-R² is 1 − deviance / null deviance.
+
+    `targets` are the source's own, or a tally of them.
+    """
+    null = null_deviance(targets, loss)
     df_residual = (source.rows - rank) * loss.outputs
     parameters = rank * loss.outputs + loss.extra_parameters
     return {
-        **information_criteria(loss.log_likelihood(source, deviance), parameters, source.rows),
+        **information_criteria(loss.log_likelihood(targets, deviance), parameters, source.rows),
         "deviance": deviance,
         "null_deviance": null,
         "df_residual": df_residual,

@@ -71,12 +71,12 @@ def cluster_totals(
 def _in_place(source: MemorySource, equations: EstimatingEquations, column: str) -> ClusterTotals | None:
     """A whole column at a time, which is three times as fast. None unless the columns need no building or shifting."""
     bread = equations.bread
-    if source.in_place is None or source.slopes_only is None or equations.loss.outputs > 1:
+    if source.in_place is None or source.index is not None or equations.loss.outputs > 1:
         return None
     if np.linalg.norm(source.center @ bread) > _HARMLESS_SHIFT * np.linalg.norm(bread[0]):
         return None
-    measure = partial(_listed_gradients, equations.loss, source.unshift(equations.coefficients))
-    gradients = np.concatenate(source.slopes_only.sweep(measure))
+    measure = partial(_listed_gradients, equations.loss, equations.coefficients)
+    gradients = np.concatenate(source.deferring_shift(roughly=True).sweep(measure))
     labels = source.groups[column]
     starts = np.arange(source.rows + 1, dtype=np.int32)
     by_label = scipy.sparse.csc_array((gradients, labels.codes, starts), shape=(len(labels.labels), source.rows))
@@ -88,8 +88,7 @@ def _in_place(source: MemorySource, equations: EstimatingEquations, column: str)
 
 
 def _listed_gradients(loss: Loss, coefficients: Floats, block: Block) -> list[Floats]:
-    eta = block.predictor(coefficients[:, 1:]) + coefficients[0, 0]
-    return [block.weigh(loss.terms(eta, block.y).gradient[0])]
+    return [block.weigh(loss.terms(block.predictor(coefficients), block.y).gradient[0])]
 
 
 def _keys(columns: tuple[str, ...], block: Block) -> list[Ints]:

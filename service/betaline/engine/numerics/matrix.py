@@ -69,6 +69,10 @@ class Matrix:
         sparse = self.sparse and SparsePart(self.sparse.values.power(2), self.sparse.at, self.sparse.dense_at)
         return np.asarray(Matrix(np.square(self.dense), sparse).project(weights[None])[0])
 
+    def sums_and_squares(self, weights: Floats | None) -> tuple[Floats, Floats]:
+        """Σwx and Σwx² for each column, both (width,)."""
+        return self.project(np.ones((1, self.rows)) if weights is None else weights[None])[0], self.squares(weights)
+
     def gram(self, weights: Floats | None) -> Floats:
         """XᵀWX, (width, width), for (rows,) weights that are not negative."""
         rooted = self.dense if weights is None else self.dense * np.sqrt(weights)

@@ -69,6 +69,14 @@ def block_cross_products(target_shift: float, with_gram: bool, block: Block) -> 
     return CrossProducts(float(weights.sum()), x, squares, gram, float(weighted_y.sum()), float(weighted_y @ y), xy)
 
 
+def block_moments(block: Block) -> CrossProducts:
+    """Of the columns and of the target, each by itself: `xy` is left at 0."""
+    x, squares = block.x.sums_and_squares(block.weights)
+    y = block.net_y
+    weighted_y = block.weigh(y)
+    return CrossProducts(block.weight, x, squares, None, float(weighted_y.sum()), float(weighted_y @ y), 0 * x)
+
+
 def cross_products(source: Source, *, with_gram: bool, target_shift: float = 0.0) -> CrossProducts:
     """Σw, Σwx, Σwxy and the rest, in one sweep. XᵀWX costs width² for each row, so it is formed only `with_gram`."""
     return checked(source.sweep(partial(block_cross_products, target_shift, with_gram)))
@@ -78,7 +86,7 @@ def checked(products: CrossProducts) -> CrossProducts:
     """Refuses sums whose squares have left the range of a double."""
     overflows = not np.isfinite([products.squares.sum(), products.yy, products.weight]).all()
     column_underflows = ((products.squares < 1e-290) & (products.x != 0)).any()
-    target_underflows = products.yy < 1e-290 and products.xy.any() and products.weight > 1e-200
+    target_underflows = products.yy < 1e-290 and (products.y != 0 or products.xy.any()) and products.weight > 1e-200
     if overflows or column_underflows or target_underflows:
         raise invalid("out_of_range", "Some values are too large or too small to square. Rescale the data.")
     return products

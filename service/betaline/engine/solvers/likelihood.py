@@ -10,10 +10,14 @@ from betaline.engine.data.source import Block, Source
 from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.solvers.basis import Basis
+from betaline.engine.solvers.closing import ClosingSums, deviance_and_pearson_at
 from betaline.engine.solvers.cross_products import CrossProducts
-from betaline.engine.solvers.newton import Minimum, newton
-from betaline.engine.solvers.objective import Coordinates, SweptObjective
-from betaline.engine.solvers.warm_start import sample_of, warm_start
+from betaline.engine.solvers.newton import Minimum, magnitude, may_escape, newton, solve_positive
+from betaline.engine.solvers.objective import Coordinates, Sums, SweptObjective, loss_sums
+from betaline.engine.solvers.warm_start import remoteness, sample_of, warm_start
+
+# The `remoteness` at which a Hessian is as good as the minimum's own, to seven digits at worst and usually to nine.
+_SETTLED = 1e-15
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class LikelihoodFit:
     unbounded: Bools  # the caller's coefficients that have no finite estimate
     escapes: Floats  # (directions, width): they span the ways in which an output's coefficients can run off
     converged: bool
+    closing: ClosingSums | None = None  # where the last sweep has added them up already
 
 
 def maximize_likelihood(
@@ -42,9 +47,11 @@ def maximize_likelihood(
 
     `products` and `basis` may be those of the `sample`, if that has full rank and is well conditioned.
     """
+    if near is None and sample is not None and source.rereads and source.intercept and not source.has_offset:
+        near = _null_model(sample, loss)  # spares a sweep; with an offset, it might not be valid for every row
     objective, start, to_columns = well_scaled(source, loss, products, basis, near)
     sample = sample or sample_of(objective.source, start.size)
-    objective, minimum = _minimize(objective, start, sample)
+    objective, minimum, closing = _minimize(objective, start, sample)
     factor, escapes = _invert_curvature(objective, minimum)
 
     def in_columns(vectors: Floats) -> Floats:
@@ -63,7 +70,13 @@ def maximize_likelihood(
         unbounded=unbounded,
         escapes=directions.reshape(len(directions) * loss.outputs, source.width),
         converged=minimum.converged or minimum.far_point is not None,
+        closing=None if basis.ill_conditioned else closing,  # those would be of other columns
     )
+
+
+def _null_model(source: Source, loss: Loss) -> Floats:
+    coordinates = Coordinates.plain(source.width, loss.outputs)
+    return coordinates.coefficients(SweptObjective(source, loss, coordinates).start())
 
 
 def well_scaled(
@@ -85,19 +98,48 @@ def well_scaled(
     return objective, start.ravel(), to_columns
 
 
-def _minimize(objective: SweptObjective, start: Floats, sample: Source | None) -> tuple[SweptObjective, Minimum]:
-    """The minimum, and the objective whose Hessian it holds.
+def _minimize(
+    objective: SweptObjective, start: Floats, sample: Source | None
+) -> tuple[SweptObjective, Minimum, ClosingSums | None]:
+    """The minimum, the objective whose Hessian it holds, and any closing sums.
 
-    A warm start tends to land on it. The expected Hessian, which the errors need anyway, then confirms that as well
-    as the observed one would.
+    A warm start tends to land on the minimum. One sweep then confirms that, and adds up all that the inference
+    needs. The expected Hessian serves for both.
     """
-    point = warm_start(objective, start, sample)
-    if point is not start and objective.loss.fisher is not objective.loss:
-        expected = replace(objective, loss=objective.loss.fisher)
-        minimum = newton(expected, point, iterations=1)
-        if minimum.converged:
-            return expected, minimum
-    return objective, newton(objective, point)
+    point = warm_start(objective, start, sample, tolerance=_SETTLED)
+    if sample is None or point is start:
+        return objective, newton(objective, start), None
+    expected = replace(objective, loss=objective.loss.fisher)
+    for _ in range(2):
+        sums, closing = _last_sweep(expected, point)
+        assert sums.hessian is not None
+        step = -solve_positive(sums.hessian, sums.gradient)
+        decrement = -float(sums.gradient @ step)
+        distance = remoteness(replace(objective, source=sample), step, decrement / magnitude(sums, sums.hessian))
+        if not (distance < 1e-8 and np.isfinite(sums.loss)) or may_escape(objective.rows, step, decrement):
+            break
+        point = point + step
+        # The step would lower the deviance by the decrement, which shows in a fit that is nearly exact.
+        deviance = closing.deviance * objective.rows / closing.products.weight
+        if distance <= _SETTLED and decrement <= 1e-12 * deviance:
+            return expected, Minimum(point, sums, converged=True), closing
+    return objective, newton(objective, point), None
+
+
+def _last_sweep(objective: SweptObjective, point: Floats) -> tuple[Sums, ClosingSums]:
+    measure = partial(_measure_all, objective.loss, objective.coordinates.coefficients(point))
+    sums, closing = objective.source.deferring_shift().sweep(measure, _add_pairs)
+    return objective.restate(sums), closing
+
+
+def _measure_all(loss: Loss, coefficients: Floats, block: Block) -> tuple[Sums, ClosingSums]:
+    eta = block.predictor(coefficients)
+    closing = ClosingSums.of(loss, eta, block)  # first, while the columns are in the processor's cache
+    return loss_sums(loss, eta, True, block), closing
+
+
+def _add_pairs(first: tuple[Sums, ClosingSums], second: tuple[Sums, ClosingSums]) -> tuple[Sums, ClosingSums]:
+    return first[0] + second[0], first[1] + second[1]
 
 
 def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floats, Floats]:
@@ -123,11 +165,8 @@ def _invert_curvature(objective: SweptObjective, minimum: Minimum) -> tuple[Floa
 
 
 def measure_fit(loss: Loss, coefficients: Floats, block: Block) -> Floats:
-    """A block's deviance Σ w d(y, μ), and Pearson's χ² = Σ w (y − μ)² / V(μ), or NaN where the loss has none."""
-    eta = block.predictor(coefficients)
-    squares = loss.pearson_squares(eta, block.y)
-    pearson = np.nan if squares is None else block.weigh(squares).sum()
-    return np.array([block.weigh(loss.deviance(eta, block.y)).sum(), pearson])
+    """A block's deviance and Pearson's χ²."""
+    return deviance_and_pearson_at(loss, block.predictor(coefficients), block)
 
 
 def deviance_and_pearson(source: Source, loss: Loss, coefficients: Floats) -> tuple[float, float]:

@@ -68,9 +68,7 @@ def newton(
         if decrement < near_enough and np.abs(step).max() < 0.02:
             return Minimum(point + step, sums, converged=True)
         if decrement <= _FLAT * size:
-            # Near a true minimum the steps shrink with the decrement. Towards infinity they stay long, or,
-            # under a link with thin tails, long for the little that they gain.
-            if objective.rows * float(step @ step) > min(1e-2, 1e8 * decrement):
+            if may_escape(objective.rows, step, decrement):
                 far_point = point + _FAR_STEPS * step
                 far = objective.evaluate(far_point, hessian=False)
                 slope = float(far.gradient @ step)
@@ -89,6 +87,14 @@ def newton(
         point, sums = moved
         previous_decrement = decrement
     return Minimum(point, sums, converged=False)
+
+
+def may_escape(rows: int, step: Floats, decrement: float) -> bool:
+    """Near a true minimum the steps shrink with the decrement.
+
+    Towards infinity they stay long or, under a link with thin tails, long for the little that they gain.
+    """
+    return rows * float(step @ step) > min(1e-2, 1e8 * decrement)
 
 
 def _further(decrement: float) -> float:

@@ -77,18 +77,20 @@ class Coordinates:
         return Sums(sums.loss * factor, sums.gradient[positions] * factor / scales, hessian)
 
 
-def measure_loss(loss: Loss, coefficients: Floats, with_hessian: bool, block: Block) -> Sums:
-    """A block's Σwf, XᵀWf′ and XᵀW diag(f″) X, where the loss f is differentiated by the linear predictor."""
-    terms = loss.terms(block.predictor(coefficients), block.y)
+def loss_sums(loss: Loss, eta: Floats, with_hessian: bool, block: Block) -> Sums:
+    """A block's Σwf, XᵀWf′ and XᵀW diag(f″) X, where the loss f is differentiated by the linear predictor `eta`."""
+    terms = loss.terms(eta, block.y)
     gradient = block.x.project(block.weigh(terms.gradient)).ravel()
     hessian = loss.hessian(block.x, terms.curvature, block.weights) if with_hessian else None
     return Sums(float(block.weigh(terms.loss).sum()), gradient, hessian)
 
 
-def _rough_gradient(loss: Loss, intercepts: Floats | float, coefficients: Floats, block: Block) -> Floats:
-    """By an intercept that is not among the columns, and then by each column."""
-    gradient = block.weigh(loss.rough_gradient(block.predictor(coefficients) + intercepts, block.y))
-    return np.hstack([gradient.sum(axis=1, keepdims=True), block.x.project(gradient)])
+def measure_loss(loss: Loss, coefficients: Floats, with_hessian: bool, block: Block) -> Sums:
+    return loss_sums(loss, block.predictor(coefficients), with_hessian, block)
+
+
+def _rough_gradient(loss: Loss, coefficients: Floats, block: Block) -> Floats:
+    return block.x.project(block.weigh(loss.rough_gradient(block.predictor(coefficients), block.y)))
 
 
 @dataclass(frozen=True)
@@ -104,22 +106,19 @@ class SweptObjective:
         return self.source.rows
 
     def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
-        sums = self.source.sweep(partial(measure_loss, self.loss, self.coordinates.coefficients(point), hessian))
-        sums = self.coordinates.restate(sums, self.source.rows / self.source.total_weight)
+        coefficients = self.coordinates.coefficients(point)
+        return self.restate(self.source.sweep(partial(measure_loss, self.loss, coefficients, hessian)))
+
+    def restate(self, by_coefficient: Sums) -> Sums:
+        """From the sums of a sweep to this objective's value and derivatives."""
+        sums = self.coordinates.restate(by_coefficient, self.source.rows / self.source.total_weight)
         return replace(sums, sets_own_scale=self.loss.sets_own_scale)
 
     def rough_gradient(self, point: Floats) -> Floats:
-        """Sooner than `evaluate`, at the cost of some digits: where it can, it shifts the sums and not every cell."""
-        source = self.source
-        coefficients = self.coordinates.coefficients(point)
-        if source.slopes_only is None:
-            by_column = source.sweep(partial(_rough_gradient, self.loss, 0, coefficients))[:, 1:]
-        else:
-            raw = source.unshift(coefficients)
-            by_column = source.slopes_only.sweep(partial(_rough_gradient, self.loss, raw[:, :1], raw[:, 1:]))
-            by_column -= by_column[:, :1] * source.center
-        gradient = by_column.ravel()
-        return self.coordinates.restate(Sums(0, gradient, None), source.rows / source.total_weight).gradient
+        """Sooner than `evaluate`, at the cost of some digits."""
+        measure = partial(_rough_gradient, self.loss, self.coordinates.coefficients(point))
+        by_column = self.source.deferring_shift(roughly=True).sweep(measure)
+        return self.restate(Sums(0, by_column.ravel(), None)).gradient
 
     def start(self) -> Floats:
         """The null model, where that is a valid one."""

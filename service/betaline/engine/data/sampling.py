@@ -1,0 +1,47 @@
+"""A thin sample of rows, which a pass can take from each partition as it goes by."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from betaline.engine.data.frame import Categorical, Frame
+from betaline.engine.numerics.arrays import Bools, Ints
+
+_LEAST_ROWS = 16_000
+_LEAST_SAMPLED = 4000
+_MOST_SAMPLED = 150_000
+_MOST_CELLS = 4_000_000
+
+
+def one_in_each(stretch: int, rows: int) -> Ints:
+    """One random position from each stretch of the rows, so that neither sorted nor periodic rows bias them."""
+    starts = np.arange(0, rows, stretch)
+    positions = starts + np.random.default_rng(0).integers(stretch, size=len(starts))
+    return positions[positions < rows]
+
+
+def sampling_stretch(rows: int, columns: int) -> int | None:
+    """For a table that is streamed: one row of so many is held in memory. None where it is too small to need that."""
+    count = min(max(rows // 20, _LEAST_SAMPLED), _MOST_SAMPLED, _MOST_CELLS // columns)
+    return -(-rows // count) if rows >= _LEAST_ROWS else None
+
+
+def thinned(frame: Frame, used: Bools, stretch: int) -> Frame:
+    """One in each stretch of the rows in use, with only the labels that those have."""
+    rows = np.flatnonzero(used)
+    taken = frame.take(rows[one_in_each(stretch, len(rows))])
+    categories = {name: Categorical.of(column.values()) for name, column in taken.categories.items()}
+    return Frame(taken.rows, taken.numbers, categories)
+
+
+def stacked(frames: Sequence[Frame]) -> Frame:
+    """The rows of frames that have the same columns."""
+    first = frames[0]
+    return Frame(
+        sum(frame.rows for frame in frames),
+        {name: np.concatenate([frame.numbers[name] for frame in frames]) for name in first.numbers},
+        {
+            name: Categorical.of(value for frame in frames for value in frame.categories[name].values())
+            for name in first.categories
+        },
+    )
