@@ -1,5 +1,7 @@
 """The shortcuts for many rows give the answer that Newton's method gives without them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,7 +10,7 @@ from betaline.engine.data import memory
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.numerics.shifted_view import ShiftedView
-from tests.engine.support import assert_same_model, fitted, in_partitions, take
+from tests.engine.support import assert_same_model, fitted, in_partitions, refusal, take
 
 ROWS = 20_000
 FORMULA = "y ~ a + b + c + d"
@@ -101,3 +103,32 @@ def test_a_view_has_the_products_of_the_shifted_matrix(weighted):
     }
     for product, argument in arguments.items():
         assert_allclose(getattr(view, product)(argument), getattr(matrix, product)(argument), atol=1e-11)
+
+
+@pytest.mark.parametrize("kind", ["plain", "sorted", "sorted by target"])
+def test_a_streamed_logistic_fit_reads_its_rows_four_times(kind):
+    dataset = in_partitions(rows_of(kind, "logistic"), 5000)
+    reads = []
+
+    def read(needs, partition):
+        reads.append(partition)
+        return dataset.read(needs, partition)
+
+    fitted("logistic", FORMULA, replace(dataset, read=read))
+    assert len(reads) <= 4 * len(dataset.partitions)
+
+
+def test_a_fault_in_the_sample_is_reported_at_its_own_row():
+    columns = rows_of("plain", "poisson")
+    columns["w"][9000:] = -1
+    error = refusal("poisson", "y ~ a + log(w)", in_partitions(columns, 8000))
+    assert error.faults[0].row == 9001
+
+
+def test_a_streamed_sample_keeps_its_levels(monkeypatch):
+    columns = rows_of("sorted", "logistic")
+    columns["g"] = np.array(["low", "mid", "high"])[np.digitize(columns["a"], [0, 2])]
+    columns["b"][::7] = np.nan
+    expected = without_shortcuts(monkeypatch, "logistic", "y ~ a + b + g", columns)
+    found = fitted("logistic", "y ~ a + b + g", in_partitions(columns, 3000))
+    assert_same_model(found, expected, take(columns, slice(100)), rtol=5e-8)

@@ -9,6 +9,7 @@ from betaline.engine.numerics.arrays import Bools, Ints
 
 _LEAST_ROWS = 16_000
 _LEAST_SAMPLED = 4000
+_LEAST_TYPICAL = 255
 _MOST_SAMPLED = 150_000
 _MOST_CELLS = 4_000_000
 
@@ -34,8 +35,11 @@ def thinned(frame: Frame, used: Bools, stretch: int) -> Frame:
     return Frame(taken.rows, taken.numbers, categories)
 
 
-def stacked(frames: Sequence[Frame]) -> Frame:
-    """The rows of frames that have the same columns."""
+def stacked(frames: Sequence[Frame]) -> Frame | None:
+    """The rows of all the frames. None if they are too few to be typical, or differ in their columns' types."""
+    layouts = {(frozenset(frame.numbers), frozenset(frame.categories)) for frame in frames}
+    if len(layouts) != 1 or sum(frame.rows for frame in frames) < _LEAST_TYPICAL:
+        return None
     first = frames[0]
     return Frame(
         sum(frame.rows for frame in frames),

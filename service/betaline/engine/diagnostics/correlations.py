@@ -11,6 +11,8 @@ from betaline.engine.numerics.significance import two_sided_p
 
 Method = Literal["pearson", "spearman", "kendall", "partial"]
 
+_WORST_CONDITION = 1e6
+
 
 @dataclass(frozen=True)
 class Correlation:
@@ -64,7 +66,29 @@ def correlate(x: Floats, y: Floats, given: Floats, method: Method) -> Correlatio
     if method == "spearman":
         x = scipy.stats.rankdata(x)
         y = scipy.stats.rankdata(y)
-    estimate = np.clip(_unit(x) @ _unit(y), -1, 1)
+    return _tested(float(_unit(x) @ _unit(y)), count, controls)
+
+
+def partial_correlations(columns: Floats) -> list[Correlation] | None:
+    """Each pair of the (k, rows) columns given all the others, in the order of `itertools.combinations`.
+
+    They are −Pᵢⱼ / √(Pᵢᵢ Pⱼⱼ), for the inverse P of the correlation matrix. None where that is singular or nearly so.
+    """
+    columns = columns[:, ~np.isnan(columns).any(axis=0)]
+    width, count = columns.shape
+    if count <= width:
+        return None
+    root = np.linalg.qr(np.nan_to_num([_unit(column) for column in columns]).T, mode="r")
+    if not np.linalg.cond(root) < _WORST_CONDITION:
+        return None
+    factor = np.linalg.inv(root)
+    factor /= np.linalg.norm(factor, axis=1, keepdims=True)
+    estimates = -(factor @ factor.T)[np.triu_indices(width, 1)]
+    return [_tested(estimate, count, width - 2) for estimate in estimates.tolist()]
+
+
+def _tested(correlation: float, count: int, controls: int) -> Correlation:
+    estimate = np.clip(correlation, -1, 1)
     freedom = count - 2 - controls
     statistic = estimate * np.sqrt(freedom / (1 - estimate**2))
     return Correlation(count, float(estimate), float(two_sided_p(statistic, freedom)) if freedom > 0 else np.nan)

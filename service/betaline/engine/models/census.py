@@ -10,6 +10,7 @@ import numpy as np
 
 from betaline.engine.data.dataset import Dataset, Partition
 from betaline.engine.data.frame import Frame, Input, Label, sorted_levels
+from betaline.engine.data.sampling import sampling_stretch, thinned
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.learning import learn_inputs, learn_transforms, merge_inputs
 from betaline.engine.formula.syntax import Symbol, Variable
@@ -33,7 +34,8 @@ _THREADS_FROM_ROWS = 50_000
 class Census:
     """`inputs` is empty where no row is used. `labels` are a plain target's, and `partitions` have rows in use.
 
-    `groups` holds the fingerprints of the labels in each column that the covariance groups rows by.
+    `groups` holds the fingerprints of the labels in each column that the covariance groups rows by. `sample` holds
+    a few of the rows in use from each partition, where they are many and streamed.
     """
 
     completeness: Completeness
@@ -43,15 +45,18 @@ class Census:
     notices: tuple[Notice, ...]
     groups: tuple[Ints, ...]
     partitions: tuple[Partition, ...] = ()
+    sample: tuple[Frame, ...] = ()
 
 
 def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Limits) -> Census:
-    found = zip(data.partitions, data.map(recipe.needs, partial(_census, recipe, terms)), strict=True)
+    rows = sum(partition.rows for partition in data.partitions)
+    stretch = None if data.in_memory else sampling_stretch(rows, len(recipe.needs.types))
+    found = zip(data.partitions, data.map(recipe.needs, partial(_census, recipe, terms, stretch)), strict=True)
     located = (replace(its, partitions=(partition,) if its.completeness.used else ()) for partition, its in found)
     return reduce(partial(_merge, limits), located)
 
 
-def _census(recipe: Recipe, terms: Specification, frame: Frame) -> Census:
+def _census(recipe: Recipe, terms: Specification, stretch: int | None, frame: Frame) -> Census:
     for transform in bind_to_frame([terms.target, *terms.right_side], frame):
         transform.check_types(frame)
     selection = select_rows(recipe, frame)
@@ -61,7 +66,8 @@ def _census(recipe: Recipe, terms: Specification, frame: Frame) -> Census:
     inputs = learn_inputs(uses, TrainingRows(frame, selection.used)) if used else ()
     labels = target_labels(recipe, Encoding(terms, ()), frame, selection.used) if is_plain(terms.target) else None
     groups = tuple(frame.categories[name].fingerprints for name in recipe.covariance.groups)
-    return Census(selection.completeness, float(weight), inputs, labels, tuple(frame.notices), groups)
+    sample = (thinned(frame, selection.used, stretch),) if stretch and used else ()
+    return Census(selection.completeness, float(weight), inputs, labels, tuple(frame.notices), groups, sample=sample)
 
 
 def _merge(limits: Limits, first: Census, second: Census) -> Census:
@@ -76,6 +82,7 @@ def _merge(limits: Limits, first: Census, second: Census) -> Census:
         tuple(dict.fromkeys(first.notices + second.notices))[:20],
         tuple(map(np.union1d, first.groups, second.groups)),
         first.partitions + second.partitions,
+        first.sample + second.sample,
     )
 
 

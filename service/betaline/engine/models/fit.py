@@ -11,6 +11,7 @@ from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Frame
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.named_arrays import NamedArrays, frame_of
+from betaline.engine.data.sampling import stacked
 from betaline.engine.data.source import Source
 from betaline.engine.data.streamed import StreamedSource
 from betaline.engine.fitting.estimate import Training
@@ -28,7 +29,7 @@ from betaline.engine.models.observations import observe, select_rows
 from betaline.engine.models.recipe import Method, Recipe, specify
 from betaline.engine.models.relearning import Relearning
 from betaline.engine.models.stepwise import select_terms
-from betaline.errors import Notice, invalid, listing
+from betaline.errors import InvalidInputError, Notice, invalid, listing
 
 UNLIMITED = Limits()
 
@@ -127,7 +128,16 @@ def _source(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, data: Dat
         encoding.width,
         encoding.intercept,
         with_offset=recipe.has_offset,
+        sampled=_sampled(recipe, plan, classes, census),
     ).shifted()
+
+
+def _sampled(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, census: Census) -> MemorySource | None:
+    frame = stacked(census.sample)
+    try:
+        return None if frame is None else _observed(recipe, plan, classes, frame)
+    except InvalidInputError:
+        return None  # the first sweep meets the same fault, and knows its row's number
 
 
 def _observed(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: Frame) -> MemorySource:

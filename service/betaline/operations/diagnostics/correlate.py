@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.diagnostics import autocorrelation
-from betaline.engine.diagnostics.correlations import Correlation, correlate
+from betaline.engine.diagnostics.correlations import Correlation, correlate, partial_correlations
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.numerics.significance import critical_value
 from betaline.engine.numerics.threads import each
@@ -58,7 +58,12 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
         )
         return np.array([values[name] for name in others]).reshape(len(others), table.rows)
 
-    found = list(each(lambda pair: correlate(values[pair[0]], values[pair[1]], controls(pair), request.method), pairs))
+    def of_pair(pair: tuple[str, str]) -> Correlation:
+        return correlate(values[pair[0]], values[pair[1]], controls(pair), request.method)
+
+    holds_all_others = request.method == "partial" and request.given is None
+    at_once = partial_correlations(np.array([values[name] for name in names])) if holds_all_others else None
+    found = at_once or list(each(of_pair, pairs))
     columns = {
         "x": [x for x, _ in pairs],
         "y": [y for _, y in pairs],
