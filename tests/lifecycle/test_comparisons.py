@@ -48,11 +48,31 @@ def test_each_model_has_its_own_metrics_on_the_rows_that_both_can_score(api, dat
         (("ols", "amount ~ a"), ("ols", "count ~ a"), "different_targets"),
         (("ols", "amount ~ a"), ("ols", "log(amount) ~ a"), "different_scales"),
         (("ols", "event ~ a"), ("logistic", "event ~ a"), "different_targets"),
+        (("logistic", "I(amount > 9) ~ a"), ("logistic", "I(amount > 10) ~ a"), "different_targets"),
     ],
 )
 def test_models_of_different_things_are_refused(api, data, champion, challenger, code):
     models = refs(api.fit(*champion, data), api.fit(*challenger, data))
     assert api.refused("/v1/comparisons", models=models, data=data)["code"] == code
+
+
+@pytest.mark.parametrize(
+    ("family", "first", "second"),
+    [("ols", "log(amount+1)", "np.log(amount + 1)"), ("logistic", "cbind(count,k)", "cbind(count, k)")],
+)
+def test_two_spellings_of_a_target_are_one_target(api, data, family, first, second):
+    models = refs(api.fit(family, f"{first} ~ a", data), api.fit(family, f"{second} ~ a", data))
+    assert {row["estimate"] for row in api.ok("/v1/comparisons", models=models, data=data)["differences"]} == {0}
+
+
+@pytest.mark.parametrize("target", ["scale(amount)", "center(log(amount))"])
+def test_a_target_that_learns_is_on_one_scale_only_if_it_learnt_the_same(api, data, target):
+    champion = api.fit("ols", f"{target} ~ a", data)
+    same_rows = api.fit("ols", f"{target} ~ a + b", data)
+    other_rows = api.fit("ols", f"{target} ~ a", data, where="a > 5")
+    assert api.ok("/v1/comparisons", models=refs(champion, same_rows), data=data)["differences"][0]["estimate"] < 0
+    problem = api.refused("/v1/comparisons", models=refs(champion, other_rows), data=data)
+    assert (problem["code"], "each learnt its own" in problem["detail"]) == ("different_scales", True)
 
 
 def test_what_cannot_be_tested_is_null_with_its_reason(api, data):

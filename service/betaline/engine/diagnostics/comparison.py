@@ -27,7 +27,8 @@ from betaline.engine.diagnostics.predictions import Predictions, predictions_at
 from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
 from betaline.engine.diagnostics.sample import require_deviance
 from betaline.engine.diagnostics.training_rows import match_the_fit
-from betaline.engine.formula.syntax import columns_of, source_of
+from betaline.engine.formula.syntax import Call, Symbol, columns_of, source_of
+from betaline.engine.formula.transforms import Transform
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.observations import Completeness, select_rows
@@ -70,18 +71,29 @@ def check_comparable(champion: Model, challenger: Model) -> None:
     models = (champion, challenger)
     targets = [model.encoding.specification.target for model in models]
     first, second = (quoted(source_of(target)) for target in targets)
-    if len({frozenset(column.name.casefold() for column in columns_of(target)) for target in targets}) > 1:
+    columns = {frozenset(column.name.casefold() for column in columns_of(target)) for target in targets}
+    scales = [None if model.prediction_scale is None else _meaning(model.encoding.target) for model in models]
+    if len(columns) > 1 or (scales[0] != scales[1] and champion.classes is not None):
         detail = f"The champion predicts {first} and the challenger {second}. They must have the same target."
         raise invalid("different_targets", detail, field="models")
-    if len({(model.prediction_scale or "").casefold() for model in models}) > 1:
+    if scales[0] != scales[1]:
+        cause = ", as each learnt its own from its training rows" if targets[0] == targets[1] else ""
         detail = (
-            f"The champion predicts {first} and the challenger {second}, which are on different scales, so their "
-            "errors cannot be compared. Fit both to the target on one scale."
+            f"The champion predicts {first} and the challenger {second}, which are on different scales{cause}, so "
+            "their errors cannot be compared. Fit both to the target on one scale."
         )
         raise invalid("different_scales", detail, field="models")
     if _classes_of(champion) != _classes_of(challenger) or _side_quantile(champion) != _side_quantile(challenger):
         detail = f"Of {first}, the champion predicts {_outcome(champion)} and the challenger {_outcome(challenger)}."
         raise invalid("different_targets", f"{detail} They must have the same target.", field="models")
+
+
+def _meaning(target: Transform) -> object:
+    """Equal for two targets that give the same values, however they are spaced. What was learnt is part of it."""
+    expression = target.expression
+    if isinstance(expression, Call):
+        return expression.function, expression.constants, target.learnt, list(map(_meaning, target.operands))
+    return expression.name.casefold() if isinstance(expression, Symbol) else expression
 
 
 def _side_quantile(model: Model) -> float | None:
