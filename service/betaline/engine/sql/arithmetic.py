@@ -44,6 +44,7 @@ def polynomial(coefficients: Sequence[float], variable: Sql) -> Sql:
 
 
 def add(query: Query, left: Sql, right: Sql) -> Sql:
+    """An infinity absorbs a finite number, and two of opposite signs give NULL."""
     a = query.double(left)
     b = query.double(right)
     return query.double(
@@ -57,6 +58,7 @@ def subtract(query: Query, left: Sql, right: Sql) -> Sql:
 
 
 def multiply(query: Query, left: Sql, right: Sql) -> Sql:
+    """0 × ∞ is NULL. The sum of the operands' logarithms tells whether the product would be out of range."""
     a = query.double(left)
     b = query.double(right)
     infinity = f"sign({a}) * sign({b}) * {_INFINITY}"
@@ -69,6 +71,7 @@ def multiply(query: Query, left: Sql, right: Sql) -> Sql:
 
 
 def divide(query: Query, left: Sql, right: Sql) -> Sql:
+    """a / 0 is an infinity with the sign of a, and both 0 / 0 and ∞ / ∞ are NULL."""
     a = query.double(left)
     b = query.double(right)
     infinity = f"sign({a}) * sign({b}) * {_INFINITY}"
@@ -98,11 +101,13 @@ def power(query: Query, base: Sql, exponent: Sql) -> Sql:
 
 
 def exponential(query: Query, exponent: Sql) -> Sql:
+    """eˣ, which is ∞ above ln(`INFINITY`) and 0 below ln(`TINY`)."""
     x = query.double(exponent)
     return query.double(f"CASE {_unless_out_of_range(x, _INFINITY, f'exp({x})')} END")
 
 
 def logarithm(query: Query, operand: Sql) -> Sql:
+    """ln x, which is −∞ at 0 and NULL below it."""
     x = query.double(operand)
     return query.double(
         f"CASE WHEN {x} >= {_INFINITY} THEN {x} WHEN {x} > 0 THEN ln({x}) WHEN {x} = 0 THEN -{_INFINITY} END"
@@ -110,6 +115,7 @@ def logarithm(query: Query, operand: Sql) -> Sql:
 
 
 def logarithm_to_base(query: Query, operand: Sql, base: float) -> Sql:
+    """ln x / ln base."""
     return divide(query, logarithm(query, operand), number(math.log(base)))
 
 
@@ -122,6 +128,7 @@ def exact_logarithm(query: Query, operand: Sql, base: float) -> Sql:
 
 
 def square_root(query: Query, operand: Sql) -> Sql:
+    """√x, which is NULL below 0."""
     x = query.double(operand)
     return query.double(f"CASE WHEN {x} >= {_INFINITY} THEN {x} WHEN {x} >= 0 THEN sqrt({x}) END")
 
