@@ -141,6 +141,8 @@ class TextColumn(Column):
 
     @cached_property
     def _uncalculated(self) -> Bools:
+        if self.context.reading.format not in ("xlsx", "dataset"):
+            return np.zeros(len(self._source), dtype=bool)
         return to_mask(pc.starts_with(self.arrow(), UNCALCULATED))
 
     def _refuse_uncalculated(self) -> None:
