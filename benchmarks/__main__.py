@@ -13,6 +13,7 @@ SUITES = (
     "risk",
     "diagnostics",
     "toolbox",
+    "whole_requests",
     "fitting",
     "formulas",
     "serving",

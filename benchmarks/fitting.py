@@ -37,7 +37,6 @@ def flattened(peer):
 
 
 def race(server, work, x, y, peers, statsmodels=None, **fields):
-    """Returns our time for the whole request, and the fastest peer."""
     body, layouts = arrow_bytes(named(x) | {"y": y}), (x, np.asfortranarray(x))
     runs = [best_time(partial(server.fit, body, **fields), 1) for _ in range(9)]
     ours, times = estimates(runs[0][1][0]), {}
@@ -49,7 +48,6 @@ def race(server, work, x, y, peers, statsmodels=None, **fields):
         f" (statsmodels {best_time(partial(statsmodels, y, sm.add_constant(x)), 1)[0]:.1f} s)" if statsmodels else ""
     )
     compare(work + beside, min(seconds for _, (_, seconds) in runs), fastest, times[fastest])
-    return min(seconds for seconds, _ in runs), fastest, times[fastest]
 
 
 def dense(server):
@@ -61,7 +59,7 @@ def dense(server):
     race(server, f"Ridge, {size}", x, amounts, peers, family="ridge", penalty=0.01, standardize="false")
     events = (signal + random.logistic(size=len(x)) > 0).astype(int)
     peers = {"scikit-learn": LogisticRegression(C=np.inf, **NEWTON), "glum": glum("binomial")}
-    whole = race(
+    race(
         server,
         f"Logistic, {size}",
         x,
@@ -70,7 +68,6 @@ def dense(server):
         lambda y, x: sm.Logit(y, x).fit(disp=False).bse,
         family="logistic",
     )
-    compare("The whole logistic request: upload, fit and store", *whole)
     counts = random.poisson(np.exp(0.5 * signal))
     peers = {"scikit-learn": PoissonRegressor(alpha=0, **NEWTON), "glum": glum("poisson")}
     race(

@@ -18,11 +18,14 @@ from tempfile import TemporaryDirectory
 import joblib
 import numpy as np
 import orjson
+import pyarrow as pa
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks import formulas
 from benchmarks.harness import ARROW, arrow_bytes, correlated_columns, free_port, listening, named, report, serving
 
 JSON, PREDICT = "application/json", "/v1/models/m/predict"
+INFER = "/v2/models/m/infer"
 ON_ONE_CORE = ("taskset", "-c", "0")
 PEERS = Path(sys.prefix) / "peers"
 
@@ -115,8 +118,7 @@ def throughput(x, y, folder):
         plain = checked(server, "/predict", json_columns(x[:1]), lambda answer: answer["probabilities"])
     with mlserver(folder) as server:
         its_one, its_many = (
-            checked(server, "/v2/models/m/infer", tensor(rows), lambda answer: answer["outputs"][0]["data"])
-            for rows in (x[:1], x)
+            checked(server, INFER, tensor(rows), lambda answer: answer["outputs"][0]["data"]) for rows in (x[:1], x)
         )
     for work, ours, name, theirs in [
         ("One row, 16 connections", one, "FastAPI and scikit-learn", plain),
@@ -126,6 +128,56 @@ def throughput(x, y, folder):
     ]:
         report(work, f"{ours:,.0f} requests/s", f"{name}: {theirs:,.0f}", f"{ours / theirs:.1f}× as fast")
     return row
+
+
+def one_row(server, path, row, folder, expected=None):
+    body = json_columns([row])
+    answer = json.loads(server.request("POST", path, body, JSON)[0])
+    assert not answer["warnings"], answer
+    if expected is not None:
+        np.testing.assert_allclose(answer["probabilities"][0], expected, rtol=1e-6)
+    return rate(server, path, body, folder)
+
+
+def transforms(x, y, folder):
+    """The same 20 inputs, with and without a log, a hinge and two interactions."""
+    columns = named(x) | {"x0": np.exp(x[:, 0])}
+    others = " + ".join(list(columns)[1:])
+    formula = f"y ~ log(x0) + {others} + hinge(x1, {np.median(x[:, 1]):.4f}) + x2:x3 + x4:x5"
+    body = arrow_bytes(columns | {"y": y})
+    row = {name: values[0] for name, values in columns.items()}
+    with serving(ON_ONE_CORE) as server:
+        server.fit(body, family="logistic")
+        server.request("POST", "/v1/models", body, name="t", family="logistic", formula=formula)
+        plain, ours = (one_row(server, f"/v1/models/{name}/predict", row, folder) for name in "mt")
+    work = "One row, with transforms and interactions"
+    report(work, f"{ours:,.0f} requests/s", f"main effects: {plain:,.0f}", f"{ours / plain:.2f}× the rate")
+
+
+def scorecard(folder):
+    """Splines, imputation and lumping, for a row that has a gap."""
+    table = formulas.raw_rows(20_000)
+    inputs = table.drop(columns="y").astype(dict.fromkeys(formulas.CATEGORIES, object))
+    peer = formulas.pipeline(len(table)).fit(inputs, table.y)
+    joblib.dump(peer, folder / "model.joblib")
+    chosen = inputs[inputs.m0.isna()][:1]
+    expected = peer.predict_proba(chosen)[0]
+    row = pa.Table.from_pandas(chosen, preserve_index=False).to_pylist()[0]
+    with serving(ON_ONE_CORE) as server:
+        formulas.request(server, table)()
+        ours = one_row(server, PREDICT, row, folder, expected)
+    cells = [
+        {"name": name, "shape": [1], "datatype": "FP64", "data": [value]}
+        | ({"datatype": "BYTES", "parameters": {"content_type": "str"}} if isinstance(value, str) else {})
+        for name, value in row.items()
+    ]
+    body = orjson.dumps({"inputs": cells, "parameters": {"content_type": "pd"}, "outputs": [{"name": "predict_proba"}]})
+    with mlserver(folder) as server:
+        answer = json.loads(server.request("POST", INFER, body, JSON)[0])
+        np.testing.assert_allclose(answer["outputs"][0]["data"], expected, rtol=1e-7)
+        theirs = rate(server, INFER, body, folder)
+    work = "One row, with splines, imputation and lumping"
+    report(work, f"{ours:,.0f} requests/s", f"MLServer: {theirs:,.0f}", f"{ours / theirs:.1f}× as fast")
 
 
 def latency_under_load(x, y, row):
@@ -159,4 +211,6 @@ def run():
     y = (signal + random.logistic(size=len(x)) > 0).astype(int)
     with TemporaryDirectory() as folder:
         row = throughput(x, y, Path(folder))
+        transforms(x, y, Path(folder))
+        scorecard(Path(folder))
     latency_under_load(x, y, row)
