@@ -4,11 +4,14 @@ import json
 import pickle
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from betaline.tables import packing
+from betaline.tables.json_arrays import parse_columns
+from betaline.tables.writing import as_list
 from tests.support import EXAMPLES
 
 INTEGERS = st.sampled_from([0, 1, 2, -999, 20240131, 2**53 + 1, 10**18, 2**63, -(2**63), 2**64 + 1, 10**400])
@@ -68,6 +71,37 @@ def test_both_readers_give_the_same_answers(served, cells, form, options):
     small = answers(served, table, options)
     with patch("betaline.api.payloads.parse_body", packed_here):
         assert answers(served, table, options) == small
+    if form in ("columns", "ragged"):
+        with patch.object(packing, "_COLUMNS_FROM_BYTES", 0):
+            assert answers(served, table, options) == small
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b'{"data": {"x": [[1], [2]]}}',
+        b'{"data": {"x": [1], "x": [2]}}',
+        b'{"data": {"x": [1]}, "data": {"x": [2]}}',
+        b'{"data": {"x": [1], "x\\u0000y": [2]}}',
+        b'{"data": {"x": [18446744073709551617]}}',
+        b'{"data": {"x": [1e999]}}',
+        b'{"data": {"x": [01]}}',
+        b'{"data": {"x": []}}',
+        b'{"data": {"x": 1}}',
+        b'{"data": {}}',
+    ],
+)
+def test_unusual_columns_are_left_to_the_usual_parser(body):
+    assert parse_columns(body, ["data"]) is None
+
+
+def test_columns_keep_every_bit_and_their_types():
+    floats = np.random.default_rng(0).integers(2**62, size=1000).view(float).tolist()
+    table = {"floats": floats, "whole": [2**60 + 1, -3] * 500, "mixed": [2**60 + 1, 0.5] * 500, "gaps": [1, None] * 500}
+    table |= {"é": ["a", "é"] * 500, "flags": [True, False] * 500, "unsigned": [2**63, 1] * 500}
+    fields, tables = parse_columns(json.dumps({"data": table, "id": ["é"], "level": 0.9}).encode(), ["data"])
+    assert fields == {"id": ["é"], "level": 0.9}
+    assert repr({name: as_list(cells) for name, cells in tables["data"].items()}) == repr(table)
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,11 @@ from betaline.errors import BetalineError, TooLargeError
 from betaline.tables.batches import arrow_column
 from betaline.tables.columns import Column
 from betaline.tables.context import Cells, Context, ReadOptions
+from betaline.tables.json_arrays import parse_columns
 from betaline.tables.json_tables import column_of_values, json_columns, parse_json
 from betaline.tables.table import Table
 
+_COLUMNS_FROM_BYTES = 2**16
 _LARGE_BYTES = 6 * 2**20
 _WHOLE_BODY = "*"
 
@@ -44,6 +46,13 @@ class PackedTable:
 
 def parse_body(body: bytes, table_fields: Collection[str], *, is_table: bool = False) -> Any:
     """As `parse_json`, but the tables in a large body come back packed. With `is_table`, the whole body is one."""
+    if (
+        _COLUMNS_FROM_BYTES <= len(body) < _LARGE_BYTES
+        and not is_table
+        and (found := parse_columns(body, table_fields))
+    ):
+        fields, tables = found
+        return fields | {name: PackedTable(table, len(next(iter(table.values())))) for name, table in tables.items()}
     if len(body) < _LARGE_BYTES:
         return parse_json(body)
     with TemporaryFile() as request, TemporaryFile() as reply:

@@ -30,7 +30,7 @@ def check_json_size(size: int, limits: ReadLimits) -> None:
 def check_json(content: bytes, limits: ReadLimits) -> None:
     check_json_size(len(content), limits)
     limit = limits.max_json_depth
-    if _count_to(content, b"[", limit) + _count_to(content, b"{", limit) < limit:
+    if count_to(content, b"[", limit) + count_to(content, b"{", limit) < limit:
         return
     if b"\\" in content:
         content = content.replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -45,7 +45,7 @@ def check_json(content: bytes, limits: ReadLimits) -> None:
         depth, quotes = depths[-1], quotes_so_far[-1]
 
 
-def _count_to(content: bytes, mark: bytes, most: int) -> int:
+def count_to(content: bytes, mark: bytes, most: int) -> int:
     count, at = 0, -1
     while count < most and (at := content.find(mark, at + 1)) >= 0:
         count += 1
