@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -108,6 +108,7 @@ class StreamedRows:
     dataset: OpenDataset
     fits_in_memory: bool
     always_hashed: bool
+    digest: FrameDigest = field(default_factory=FrameDigest)
 
     def identity(self) -> str:
         return self.dataset.identity
@@ -120,16 +121,18 @@ class StreamedRows:
 
     def train(self) -> Model:
         keep_freed_memory()
-        dataset = Dataset(self.dataset.groups, self.read, self.services.run)
+        witness = None if self.services.cluster else self.digest.add
+        dataset = Dataset(self.dataset.groups, self.read, self.services.run, witness=witness)
         return fit(self.recipe.specification, dataset, self.recipe.method, self.services.fit_limits)
 
     def sha256(self, *, is_kept: bool) -> str | None:
+        """Once they are fitted. A local fit has hashed the rows on its first pass."""
         if not (is_kept or self.always_hashed):
             return None
-        digest = FrameDigest()
-        for frame in self._frames():
-            digest.add(frame)
-        return digest.sha256()
+        if self.services.cluster:
+            for frame in self._frames():
+                self.digest.add(frame)
+        return self.digest.sha256()
 
     def write(self, path: Path) -> None:
         from pyarrow.parquet import ParquetWriter

@@ -34,12 +34,16 @@ class _Whole:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`read` gives the columns of one of the `partitions`. It may be sent to other machines, by `run`."""
+    """`read` gives the columns of one of the `partitions`. It may be sent to other machines, by `run`.
+
+    A `witness` is shown each frame of the `first_pass`, in order, which spares it a pass of its own.
+    """
 
     partitions: Sequence[Partition]
     read: Callable[[ColumnNeeds, Any], Frame]
     run: Runner = each
     in_memory: bool = False
+    witness: Callable[[Frame], None] | None = None
 
     @classmethod
     def of(cls, frame: Frame) -> "Dataset":
@@ -60,6 +64,14 @@ class Dataset:
     def map(self, needs: ColumnNeeds, work: Callable[[Frame], Result]) -> Iterator[Result]:
         """One pass: the work's result on each partition, in their order."""
         return self.run(self.reading(needs, work), self.partitions)
+
+    def first_pass(self, needs: ColumnNeeds, work: Callable[[Frame], Result]) -> Iterator[Result]:
+        if self.witness is None:
+            yield from self.map(needs, work)
+            return
+        for frame, result in self.map(needs, lambda frame: (frame, work(frame))):
+            self.witness(frame)
+            yield result
 
 
 def _read_and_work(

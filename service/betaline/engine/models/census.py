@@ -51,7 +51,7 @@ class Census:
 def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Limits) -> Census:
     rows = sum(partition.rows for partition in data.partitions)
     stretch = None if data.in_memory else sampling_stretch(rows, len(recipe.needs.types))
-    found = zip(data.partitions, data.map(recipe.needs, partial(_census, recipe, terms, stretch)), strict=True)
+    found = zip(data.partitions, data.first_pass(recipe.needs, partial(_census, recipe, terms, stretch)), strict=True)
     located = (replace(its, partitions=(partition,) if its.completeness.used else ()) for partition, its in found)
     return reduce(partial(_merge, limits), located)
 
