@@ -6,6 +6,7 @@ from functools import partial
 from time import perf_counter
 
 import orjson
+import pyarrow as pa
 
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.progress import stage
@@ -23,6 +24,8 @@ from betaline.operations.training_rows import training_rows
 from betaline.schemas.common import TableRequest, Upload
 from betaline.schemas.models import FitRequest
 from betaline.store.registry import FilesGoneError
+
+_MANY_CELLS = 2**20
 
 
 def check_fit(services: Services, request: FitRequest) -> FitRequest:
@@ -47,7 +50,12 @@ def fit(
         if isinstance(request.data, Upload) and table.context.reading.format == "csv":
             request.data.file.close()  # its cells have been copied out, and their numbers need the room
         rows = training_rows(services, make_recipe(request, formula, method, table), table, sources.dataset)
-    del table  # the text of a large file need not outlive its numbers
+    # The text of a large file need not outlive its numbers.
+    table.context.all_text = None
+    is_large_text = table.context.reading.format == "csv" and table.rows * len(table.names) >= _MANY_CELLS
+    del table
+    if is_large_text:
+        pa.default_memory_pool().release_unused()
     keep = rows.keeping(request.keep_data)
     # Only a key ever looks at the fingerprint. Without one, the rows can be hashed during the fit.
     fingerprint = _fingerprint(request, rows.identity()) if idempotency_key else None
