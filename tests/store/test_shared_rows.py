@@ -120,3 +120,14 @@ def test_backup_and_verify_know_of_shared_files(api, rows, tmp_path, folder):
         path.write_bytes(b"something else")
     assert faults(api) == {"m@1": f"The file {key} is damaged."}
     assert api.refused(f"{path_of(model)}/residuals", 409, verb="GET")["code"] == "data_damaged"
+
+
+def test_a_restored_file_goes_once_it_is_replaced(start, rows, tmp_path):
+    api = start()
+    name = api.upload(rows)
+    restored = Store(Settings(store=str(tmp_path / "restored"), database_url=None))
+    copy_store(api.store, restored)
+    restored.retire(restored.catalog.remove(name))
+    restored.remove_retired(-5)
+    assert files(restored, "datasets") + files(restored, "retired") == []
+    restored.close()

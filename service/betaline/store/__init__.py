@@ -102,13 +102,19 @@ class Store:
         Each gets an empty marker, whose age says when the file can go.
         """
         for key in keys:
-            with suppress(UnavailableError), self.files.writing(f"{_RETIRED}/{PurePosixPath(key).name}") as path:
+            with suppress(UnavailableError), self.files.writing(self._retired_prefix + PurePosixPath(key).name) as path:
                 path.touch()
+
+    @property
+    def _retired_prefix(self) -> str:
+        """It names this registry, as the key of a file that was restored from a backup does not."""
+        return f"{_RETIRED}/{self._id}_"
 
     def _retired(self) -> dict[str, tuple[str, float]]:
         """Each retired file's marker, and when that was made."""
-        markers = ((PurePosixPath(marker).name, marker, made) for marker, made in self.files.listing(_RETIRED))
-        return {f"datasets/{name}": (marker, made) for name, marker, made in markers if name.startswith(f"{self._id}-")}
+        prefix = self._retired_prefix
+        markers = ((marker, made) for marker, made in self.files.listing(_RETIRED) if marker.startswith(prefix))
+        return {f"datasets/{marker.removeprefix(prefix)}": (marker, made) for marker, made in markers}
 
     def remove_retired(self, older_than: float) -> None:
         cutoff = time.time() - older_than
