@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
-from tests.support import codes, mixed_data, new_name
+from tests.support import codes, mixed_data, new_name, path_of
 
 SCORECARD = "event ~ ns(impute(a), df=3) + is_missing(a) + woe(g) + bins(b, 4) + lump(C(count), 30)"
 
@@ -108,3 +108,12 @@ def test_conditions_are_imported_under_the_names_that_r_and_statsmodels_give_the
         "/v1/models/import", name=new_name(), family="ols", coefficients=coefficients, levels={"g": ["a", "b"]}
     )
     assert api.predict(model, {"x": [4, 1], "g": ["b", "a"]})["predictions"] == pytest.approx([201, 10])
+
+
+@pytest.mark.parametrize("category", ["g", 'impute(g, "unknown")'])
+def test_an_unknown_level_is_offered_a_lump_that_scores_it(api, data, category):
+    row = {"g": ["new"]}
+    model = api.fit("ols", f"amount ~ {category}", data)
+    problem = api.refused(f"{path_of(model)}/predict", data=row)
+    assert f"lump({category}, 20)" in problem["detail"]
+    assert api.predict(api.fit("ols", f"amount ~ lump({category}, 20)", data), row)["predictions"] != [None]

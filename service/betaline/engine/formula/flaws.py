@@ -1,7 +1,7 @@
 """What a transform can find amiss in some rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,11 @@ def unknown_labels(column: str, values: Categorical, levels: Sequence[Label], wh
         return f"{quoted(values.labels[values.codes[row]])} is not a known {what} ({listing(levels)})"
 
     return Flaw("unknown_level", column, values.is_outside(level_positions(levels)), describe)
+
+
+def offering_lump(flaw: Flaw, source: str) -> Flaw:
+    """`source` is the formula's text for the category whose level is unknown."""
+    return replace(flaw, advice=f"A model with lump({source}, 20) in its formula scores levels that it never saw.")
 
 
 def unseen_labels(column: str, values: Categorical, rows: Bools, outcome: str) -> Flaw:

@@ -11,7 +11,7 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
-from betaline.engine.formula.flaws import Flaw, unseen_labels
+from betaline.engine.formula.flaws import Flaw, offering_lump, unseen_labels
 from betaline.engine.formula.literals import Parameter, level
 from betaline.engine.formula.quantiles import QuantileSearch
 from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
@@ -173,12 +173,13 @@ class ImputeCategory(CategoryTransform):
         return self.evaluate(frame).recode({self.fill: self.levels[self.learnt["commonest"]], **self.levels})
 
     def unplaced(self, frame: Frame) -> list[Flaw]:
+        unknown = [offering_lump(flaw, self.call.text) for flaw in super().unplaced(frame)]
         if self.fill in self.levels:
-            return super().unplaced(frame)
+            return unknown
         filled = self.evaluate(frame).recode({self.fill: 0}) == 0
         outcome = f"{quoted(self.label)} scores it as the commonest level, {quoted(self.learnt['commonest'])}"
         warning = unseen_labels(self.column_name, self.operands[0].evaluate(frame), filled, outcome)
-        return [warning, *(replace(flaw, rows=flaw.rows & ~filled) for flaw in super().unplaced(frame))]
+        return [warning, *(replace(flaw, rows=flaw.rows & ~filled) for flaw in unknown)]
 
     def for_row(self) -> Callable[[Row], str]:
         level_of = or_none(self.operands[0])

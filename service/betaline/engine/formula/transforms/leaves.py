@@ -1,12 +1,12 @@
 """The leaves of a formula's tree: a constant, and a column as it stands."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Input
-from betaline.engine.formula.flaws import Flaw, Gap, unknown_labels
+from betaline.engine.formula.flaws import Flaw, Gap, offering_lump, unknown_labels
 from betaline.engine.formula.syntax import Number, Symbol, source_of
 from betaline.engine.formula.transforms import CategoryTransform, NumberTransform, Row, Transform, UnusualRowError
 from betaline.engine.numerics.arrays import Floats
@@ -95,8 +95,7 @@ class CategoryInput(_Column, CategoryTransform):
     def unplaced(self, frame: Frame) -> list[Flaw]:
         name = self.column.name
         flaw = unknown_labels(name, frame.categories[name], self.column.levels or ())
-        advice = f"A model with lump({source_of(Symbol(name))}, 20) in its formula scores levels that it never saw."
-        return [replace(flaw, advice=advice)]
+        return [offering_lump(flaw, source_of(Symbol(name)))]
 
     def evaluate(self, frame: Frame) -> Categorical:
         return frame.categories[self.column.name]
