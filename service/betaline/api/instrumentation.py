@@ -45,7 +45,7 @@ class Instrumentation:
             if "status" in message:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", identifier)]
-                if "timings" in scope and status < 400:
+                if "fit" in scope.get("timings", ()):
                     timing = server_timing(scope["timings"], perf_counter() - started)
                     message["headers"].append((b"server-timing", timing))
             await send(message)
