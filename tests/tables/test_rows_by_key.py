@@ -286,6 +286,16 @@ def test_tickers_that_are_mostly_numbers_take_rows(api, monkeypatch):
     assert column(api, "A") == [5, 2, 7, 6, 8]
 
 
-def test_a_number_that_would_cost_identifiers_their_digits_is_refused(api):
+@pytest.mark.parametrize("codes", [["ND", "SD"], ["12E3", "120E2"]])
+def test_codes_in_a_new_column_stay_as_written(api, codes):
+    put(api, "id\n0\n")
+    for number, code in enumerate(codes):
+        assert add(api, f"id,code\n{number},{code}\n", "id").is_success
+    assert column(api, "code") == codes
+
+
+@pytest.mark.parametrize("open_cells", [0, 100])
+def test_a_number_that_would_cost_identifiers_their_digits_is_refused(api, monkeypatch, open_cells):
+    monkeypatch.setattr(dataset_rows, "_OPEN_PART_CELLS", open_cells)
     put(api, parquet(date=DAYS, id=[2**60 + 1, 2]))
     assert add(api, {"date": ["2024-02-01"], "id": [1.5]}).json()["code"] == "type_conflict"

@@ -20,7 +20,7 @@ from betaline.tables.conforming import StoredColumn, conformed_cells, new_cells,
 from betaline.tables.context import Cells, Context, Mark, ReadOptions
 from betaline.tables.keys import KeyIndex
 from betaline.tables.layout import DatasetLayout
-from betaline.tables.merging import as_matrix
+from betaline.tables.merging import as_matrix, in_one_type
 from betaline.tables.stored import StoredTable
 from betaline.tables.table import Table, is_unnamed
 from betaline.tables.text import TextColumn
@@ -47,6 +47,7 @@ class SentRows:
         self.cells = self._conformed(names)
         self.layout = self._own_layout()
         self.joined_layout = DatasetLayout.joined([*self._layouts, self.layout])
+        self._check_types()
         self._keys = self._as_stored(self.cells)
         self._holds_dates = {names[name]: self._is_date(names[name]) for name in table.found(key)}
         self._index = KeyIndex(self._keys, self._holds_dates)
@@ -159,6 +160,12 @@ class SentRows:
         """Of a part that takes some of these rows, but for its types."""
         deliberate = sorted({*before.deliberate, *self.layout.deliberate})
         return replace(before, marks=before.marks | self._marks, deliberate=deliberate)
+
+    def _check_types(self) -> None:
+        """Rows that start a part of their own would otherwise clash with the others only when they are read."""
+        for name, stored in self._stored.items():
+            if self.joined_layout.types[name] != self._base.types[name]:
+                in_one_type(name, stored.sample.arrow(), self.cells[name], self.joined_layout, self.stored_context())
 
     def stored_context(self) -> Context:
         return StoredTable.context_of(self.table.context.name, ReadOptions(), self._base)

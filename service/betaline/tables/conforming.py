@@ -13,7 +13,7 @@ from betaline.tables.batches import is_text
 from betaline.tables.columns import Column, DateColumn, NumberColumn
 from betaline.tables.context import Cells, Mark
 from betaline.tables.keys import has_clock, instants, moments
-from betaline.tables.numbers import is_number, number_text
+from betaline.tables.numbers import has_exponent_codes, is_number, number_text
 from betaline.tables.text import TextColumn
 
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -49,7 +49,14 @@ def new_cells(sent: Column, mark: Mark) -> Cells:
         return _cells_of(labels, pa.bool_()) if _are(labels, bool) else _as_text(sent)
     if isinstance(sent, NumberColumn) and pa.types.is_floating(sent.arrow().type):  # even if all are whole, or missing
         return pa.array(sent.numbers(), from_pandas=True)
+    if isinstance(sent, TextColumn) and _may_be_codes(sent):
+        return _cells_of(_with_mark(sent, mark), pa.large_string())
     return _as_written(sent, mark) if _is_percent(sent) else _as_numbers(sent)
+
+
+def _may_be_codes(sent: TextColumn) -> bool:
+    """12E3, or nothing but ND and NA, which later rows may show to be states or countries."""
+    return has_exponent_codes(sent.arrow()) or bool(sent.texts().labels and np.isnan(sent.numbers()).all())
 
 
 def conformed_cells(sent: Column, stored: StoredColumn) -> Cells:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.errors import quoted
-from betaline.tables.context import Context, Ints
+from betaline.tables.context import Cells, Context, Ints
 from betaline.tables.datasets import ColumnProfile, ColumnSummary, in_groups, parquet_writer
 from betaline.tables.layout import DatasetLayout
 
@@ -24,11 +24,7 @@ def with_rows(stored: pa.Table, sent: pa.Table, sources: Ints, layout: DatasetLa
     stored_types = dict(zip(stored.column_names, stored.schema.types, strict=True))
     for position, (name, sent_type) in enumerate(zip(sent.column_names, sent.schema.types, strict=True)):
         if stored_types.get(name, sent_type) != sent_type:
-            try:
-                cells = layout.cells(name, [stored.column(name), sent.column(name)], context)
-            except pa.ArrowException as error:
-                detail = f"no one type keeps every digit of both these and the dataset's values of {quoted(name)}."
-                raise context.error("type_conflict", detail, name) from error
+            cells = in_one_type(name, stored.column(name), sent.column(name), layout, context)
             cells = pc.dictionary_encode(cells) if layout.holds_dictionary(name) else cells
             stored = stored.set_column(stored.schema.get_field_index(name), name, cells[: len(stored)])
             sent = sent.set_column(position, name, cells[len(stored) :])
@@ -40,6 +36,15 @@ def with_rows(stored: pa.Table, sent: pa.Table, sources: Ints, layout: DatasetLa
     for name in stored_types.keys() - set(sent.column_names):
         merged = merged.set_column(merged.schema.get_field_index(name), name, stored.column(name).take(own))
     return merged
+
+
+def in_one_type(name: str, stored: Cells, sent: Cells, layout: DatasetLayout, context: Context) -> Cells:
+    """A column's stored cells and then its sent ones. Refuses, for example, a fraction among long identifiers."""
+    try:
+        return layout.cells(name, [pa.chunked_array(stored), pa.chunked_array(sent)], context)
+    except pa.ArrowException as error:
+        detail = f"no one type keeps every digit of both these and the dataset's values of {quoted(name)}."
+        raise context.error("type_conflict", detail, name) from error
 
 
 def write_parquet(groups: Iterable[pa.Table], target: Path) -> Iterator[pa.Table]:
