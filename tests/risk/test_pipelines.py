@@ -116,3 +116,12 @@ def test_a_refused_request_does_not_use_up_its_key(api):
     fields = REQUESTS[BETAS] | {"headers": {"Idempotency-Key": new_name()}}
     api.refused(BETAS, **fields, strict=True)
     assert "idempotent-replayed" not in api.send(BETAS, **fields, risk_free_rate=0).headers
+
+
+def test_a_calendar_window_that_has_just_begun_is_explained(api):
+    table = dated(returns())
+    day = next(day for day in table["date"][60:] if day[-2:] in ("01", "02", "03"))
+    refused = api.client.post(
+        BETAS, json={"returns": table.to_dict("list"), "market": "M", "window": "month", "as_of": day}
+    )
+    assert "the month to date" in refused.json()["detail"]

@@ -136,6 +136,8 @@ def min_observations(windows: Windows, options: RiskOptions, coefficients: int) 
     longest = int((windows.stops - windows.starts).max())
     if longest < needed.min():
         detail = f"A fit needs {needed.min()} returns, but the longest window has {longest}."
+        if options.has_one_window and options.window in _MONTHS:
+            detail += f" It is the {options.window} to date. Give `window` in returns, or lower `min_observations`."
         field = "window" if options.min_observations is None else "min_observations"
         raise invalid("too_little_data", detail, field=field)
     return needed
