@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from betaline.engine.data.frame import Label
-from betaline.errors import Notice, over_limit
+from betaline.errors import Fault, InvalidInputError, Notice, over_limit
 from betaline.settings import Settings
 from betaline.tables.writing import ResultTable
 
@@ -36,6 +36,14 @@ def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:
     if as_json and cells > settings.max_json_cells:
         advice = "Ask for Arrow or Parquet, with ?format=arrow or ?format=parquet."
         raise over_limit("result_too_large", f"{what} of JSON", settings.max_json_cells, "max_json_cells", advice)
+
+
+def refuse_warnings(notices: Sequence[Notice], what: str) -> None:
+    """What `strict` does. `what` has them: a fit, or a result."""
+    if notices:
+        faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in notices]
+        codes = ", ".join(dict.fromkeys(notice.code for notice in notices))
+        raise InvalidInputError("strict_warnings", f"Nothing was stored, as the {what} has warnings: {codes}.", faults)
 
 
 def page(items: Sequence[dict[str, Any]], limit: int, key: str) -> dict[str, Any]:

@@ -8,10 +8,8 @@ from time import perf_counter
 import orjson
 import pyarrow as pa
 
-from betaline.engine.models.model import Model
 from betaline.engine.numerics.progress import stage
-from betaline.errors import Fault, InvalidInputError
-from betaline.operations.answers import Answer
+from betaline.operations.answers import Answer, refuse_warnings
 from betaline.operations.describe import model_answer
 from betaline.operations.documents import document_of
 from betaline.operations.jobs import Ticket
@@ -74,7 +72,7 @@ def fit(
         model = rows.train()
         model = replace(model, notices=tuple(dict.fromkeys((*sources.notices, *model.notices))))
         if request.strict:
-            _refuse_warnings(model)
+            refuse_warnings(model.notices, "fit")
         fitted = perf_counter()
 
         stage(0.99, pace=0.5)
@@ -99,13 +97,6 @@ def fit(
             stored, replayed = save_with(keeper.keep(None).result())
     timings = {"read": read - started, "fit": fitted - read, "store": perf_counter() - fitted}
     return model_answer(stored, timings=timings, replayed=replayed)
-
-
-def _refuse_warnings(model: Model) -> None:
-    if model.notices:
-        faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in model.notices]
-        codes = ", ".join(dict.fromkeys(notice.code for notice in model.notices))
-        raise InvalidInputError("strict_warnings", f"Nothing was stored, as the fit has warnings: {codes}.", faults)
 
 
 def _fingerprint(request: FitRequest, rows: str) -> str:

@@ -38,7 +38,6 @@ Where = Annotated[
 ]
 ColumnName = Annotated[str, Field(max_length=LONGEST_NAME)]
 Confidence = Annotated[float, Field(gt=0, lt=1, description="The level of intervals.")]
-Covariance = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
 Item = TypeVar("Item")
 
 

@@ -5,11 +5,13 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from betaline.engine.risk.calendars import Period
+from betaline.engine.risk.options import CovarianceName, Estimator
+from betaline.engine.risk.sides import Side
 from betaline.schemas.common import (
     Caution,
     ColumnName,
     Confidence,
-    Covariance,
     FileReading,
     Name,
     Reply,
@@ -19,7 +21,6 @@ from betaline.schemas.common import (
     TableSources,
 )
 
-Period = Literal["month", "quarter", "year"]
 Unit = Literal["decimal", "percent"]
 RateUnit = Literal["annual", "annual_percent", "period", "period_percent"]
 _Count = Annotated[int, Field(ge=1, le=10**7)]
@@ -77,17 +78,17 @@ class _Estimator(StrictFields):
     dimson_lags: int = Field(0, ge=0, le=20, description="Add up the coefficients of this many earlier periods too.")
     dimson_leads: int = Field(0, ge=0, le=20, description="And those of this many later periods.")
     half_life: float | None = Field(None, ge=1e-3, le=1e9, description="A return this many periods old counts half.")
-    estimator: Literal["ols", "huber", "tls", "winsorized"] = Field("ols", description="`winsorized` is Welch's beta.")
+    estimator: Estimator = Field("ols", description="`winsorized` is Welch's beta.")
 
 
 class _Recipe(_Estimator, _Series):
     step: _Count | Period | None = Field(None, description="Default: the window. 1 is rolling.")
     expanding: bool = Field(False, description="Every window starts at the first return.")
     anchor: Literal["start", "end"] = Field("start", description="Where windows are flush; the rest is dropped.")
-    covariance: Covariance = "classical"
+    covariance: CovarianceName = "classical"
     hac_lags: int | None = Field(None, ge=0, le=10_000, description="Default: 4 × (window / 100)^(2/9), rounded down.")
     confidence: Confidence = 0.95
-    side: Literal["up", "down"] | None = Field(
+    side: Side | None = Field(
         None, description="Only the periods in which the market's excess return is above, or below, 0."
     )
     include: list[Literal["tests"]] | None = Field(None, description="`tests` adds t statistics and p-values.")

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.risk.calendars import LONGEST_DAYS, day_name, last_day, period_of
+from betaline.engine.risk.calendars import CLOSING_DAYS, LONGEST_DAYS, day_name, last_day, period_of
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.series import Series
 from betaline.errors import Notice, invalid, quoted
 
 _FRESH_DAYS = 7
-_CLOSING_DAYS = 4
 _NAMED = 100
 _NEVER = -(2**40)
 
@@ -72,7 +71,7 @@ def _is_stale(last: Ints, day: int, panel: Panel) -> Bools:
         return day - last > _FRESH_DAYS
     # A month whose last trading day was the 26th is not older for that.
     closing = last_day(period_of(last, panel.frequency), panel.frequency)
-    return day - np.where(closing - last <= _CLOSING_DAYS, closing, last) > LONGEST_DAYS[panel.frequency]
+    return day - np.where(closing - last <= CLOSING_DAYS, closing, last) > LONGEST_DAYS[panel.frequency]
 
 
 def _last_days(values: Floats, days: Ints) -> Ints:

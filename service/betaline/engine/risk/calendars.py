@@ -15,6 +15,7 @@ Period = Literal["month", "quarter", "year"]
 
 PERIODS_PER_YEAR: dict[Frequency, int] = {"daily": 252, "weekly": 52, "monthly": 12, "quarterly": 4, "yearly": 1}
 LONGEST_DAYS: dict[Frequency, int] = {"weekly": 7, "monthly": 31, "quarterly": 92, "yearly": 366}
+CLOSING_DAYS = 4  # a period's last trading day may lie this far before its last day
 _LONGEST_CLOSURE_DAYS = 14
 _MONTHS: dict[Frequency, int] = {"monthly": 1, "quarterly": 3, "yearly": 12}
 _GAPS: dict[Frequency, tuple[float, float]] = {

@@ -1,6 +1,6 @@
 """The choices that betas and loadings offer, under the names that a request gives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import ClassVar, Literal
 
 from betaline.engine.risk.calendars import Frequency, Period
@@ -9,6 +9,7 @@ from betaline.engine.risk.sides import Side
 from betaline.errors import invalid
 
 CovarianceName = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
+Estimator = Literal["ols", "huber", "tls", "winsorized"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class RiskOptions:
     dimson_leads: int = 0
     half_life: float | None = None
     side: Side | None = None
-    estimator: Literal["ols", "huber", "tls", "winsorized"] = "ols"
+    estimator: Estimator = "ols"
     covariance: CovarianceName = "classical"
     hac_lags: int | None = None
     confidence: float = 0.95
@@ -73,6 +74,9 @@ class RiskOptions:
     def has_one_window(self) -> bool:
         """Whether only the window that ends at the last return is wanted."""
         return self.last_window_only or self.as_of is not None
+
+
+OPTION_NAMES = {option.name for option in fields(RiskOptions)}
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,10 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.risk.calendars import Frequency, frequency_of, is_open, iso, last_day, period_of
+from betaline.engine.risk.calendars import CLOSING_DAYS, Frequency, frequency_of, is_open, iso, last_day, period_of
 from betaline.errors import invalid, listing
 
 ReturnType = Literal["log", "simple"]
-
-_CLOSING_DAYS = 4
 
 
 @dataclass(frozen=True)
@@ -123,7 +121,7 @@ def resample(
     opening = int(last_day(periods - 1, frequency)[0]) + 1
     closing = int(last_day(periods, frequency)[-1])
     reached = int(series.days[-1])
-    is_closed = end is not None and end >= closing and closing - reached <= _CLOSING_DAYS
+    is_closed = end is not None and end >= closing and closing - reached <= CLOSING_DAYS
     starts_late = is_open(opening, int(series.days[0]) - 1, trading_days)
     ends_early = is_open(reached + 1, min(closing, int(trading_days[-1])) if is_closed else closing, trading_days)
     # The first price only serves as a base, so its period has no whole return even if it starts on time.

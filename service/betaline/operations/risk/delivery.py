@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 from sqlalchemy import Connection
 
-from betaline.errors import Fault, InvalidInputError, Notice
-from betaline.operations.answers import Answer
+from betaline.errors import Notice
+from betaline.operations.answers import Answer, refuse_warnings
 from betaline.operations.jobs import Ticket
 from betaline.operations.risk.inputs import Inputs
 from betaline.operations.risk.output import store_output
@@ -58,10 +58,8 @@ def deliver(
 
     A retry is computed again, as the same values give the same result, but it stores nothing.
     """
-    if request.strict and result.notices:
-        faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in result.notices]
-        codes = ", ".join(dict.fromkeys(notice.code for notice in result.notices))
-        raise InvalidInputError("strict_warnings", f"Nothing was stored, as the result has warnings: {codes}.", faults)
+    if request.strict:
+        refuse_warnings(result.notices, "result")
     answer = _answer(result)
     key = _request_key(services, request, result, idempotency_key)
     if key is None and ticket is None and request.output is None:

@@ -9,8 +9,9 @@ from math import inf
 
 from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.series import Series, joined
-from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, listing, quoted, suggestion
+from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
 from betaline.operations.risk.dated_tables import DatedTable, Unit, dated_tables
+from betaline.operations.risk.series_names import extract, locate
 from betaline.operations.risk.unreadable import report_unreadable
 from betaline.operations.risk.vendors import price_columns, refuse_unknown_download
 from betaline.operations.sources import Sources
@@ -140,7 +141,7 @@ class _Reader:
         asset_column = self._request.asset_column
         if asset_column and (column := tables[0].table.find(name)):
             return tables[0].per_date(column, self._unit)
-        market = _extract(assets, name, "market", self._ignored)
+        market = extract(assets, name, "market", self._ignored)
         holder = next(each for each in tables if each.table.context.name == market.source)
         return holder.on_own_rows(market, asset_column) if asset_column else market
 
@@ -232,11 +233,11 @@ class _Reader:
         if own := [dated for dated in tables if dated.table.find(name)]:
             if request.asset_column is not None:
                 return own[0].per_date(name, unit)
-            _extract(assets, name, "risk_free_column")
+            extract(assets, name, "risk_free_column")
         if holders := own or [dated for dated in side if dated.table.find(name)]:
             return holders[0].wide([name], unit, carries=True)
         # In long form the rate may be one of the assets, already divided by 100 if the returns were.
-        rates = _extract(assets, name, "risk_free_column")
+        rates = extract(assets, name, "risk_free_column")
         scale = (100 if self._unit == "percent" else 1) / (100 if unit == "percent" else 1)
         return replace(rates, values=rates.values * scale, are_prices=False)
 
@@ -261,8 +262,8 @@ class _Reader:
                 first = len(pool) - len(assets)
                 chosen = [(at, row) for at, series in enumerate(assets, first) for row in range(len(series.names))]
             else:
-                chosen = _locate(pool, self._request.assets or (), "assets", self._ignored)
-            held = _locate(pool, self._held, "holdings", self._ignored)
+                chosen = locate(pool, self._request.assets or (), "assets", self._ignored)
+            held = locate(pool, self._held, "holdings", self._ignored)
             self._series_of = {name: pool[at].names[row] for name, (at, row) in zip(self._held, held, strict=True)}
             places = dict.fromkeys([*chosen, *held])
             assets = [series.select([row for at, row in places if at == index]) for index, series in enumerate(pool)]
@@ -299,35 +300,3 @@ def _holder(tables: Sequence[DatedTable], name: str | None, field_name: str, tak
         return tables[0]
     name = name or _only_column(tables, field_name, [dated.table.find(taken or "") for dated in tables])
     return next((dated for dated in tables if dated.table.find(name)), tables[0])
-
-
-def _locate(many: Sequence[Series], wanted: Sequence[str], field: str, others: Sequence[str]) -> list[tuple[int, int]]:
-    """For each name, which series holds it and in which row."""
-    if not wanted:
-        return []
-    places = {name: (at, row) for at, series in enumerate(many) for row, name in enumerate(series.names)}
-    if inexact := [name for name in wanted if name not in places]:
-        spellings = Counter(map(folded, places))
-        loose = {folded(name): place for name, place in places.items() if spellings[folded(name)] == 1}
-        if absent := [name for name in inexact if folded(name) not in loose]:
-            raise _no_series(absent, field, [*places, *others])
-        places |= {name: loose[folded(name)] for name in inexact}
-    return [places[name] for name in wanted]
-
-
-def _no_series(absent: Sequence[str], field: str, known: Sequence[str]) -> InvalidInputError:
-    hint = suggestion(absent[0], known[:5000]) or f" There are: {listing(known)}."
-    detail = f"There is no series {quoted(absent[0])}.{hint}"
-    faults = [Fault(detail, field, absent[0])]
-    faults += [Fault(f"There is no series {quoted(name)}.", field, name) for name in absent[1:MAX_FAULTS]]
-    detail += f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
-    detail += " List a holding that has no risk in `cash`." if field == "holdings" else ""
-    return InvalidInputError("unknown_column", detail, faults)
-
-
-def _extract(many: list[Series], name: str, field_name: str, others: Sequence[str] = ()) -> Series:
-    """Take one named row out of the series that holds it."""
-    at, row = _locate(many, [name], field_name, others)[0]
-    holder = many[at]
-    many[at] = holder.select([other for other in range(len(holder.names)) if other != row])
-    return holder.select([row])

@@ -1,17 +1,14 @@
 """What portfolios and tests of factors share: the loadings of one window, on factors or on a market."""
 
-from dataclasses import fields
-
 import numpy as np
 
-from betaline.engine.risk.options import FactorModelOptions, MarketModelOptions, RiskOptions
+from betaline.engine.risk.options import OPTION_NAMES, FactorModelOptions, MarketModelOptions, RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.errors import invalid
 from betaline.operations.risk.inputs import Inputs
 from betaline.schemas.risk import OneWindowRequest
 from betaline.tables.writing import Values
 
-_OPTIONS = {option.name for option in fields(RiskOptions)}
 _OF_MARKETS = ("market", "market_prices", "market_returns", "market_excess")
 _OF_FACTORS = ("factors_unit", "factor_columns")
 
@@ -28,7 +25,7 @@ def model_options(request: OneWindowRequest) -> RiskOptions:
     if has_factors and request.factors_unit is None:
         raise invalid("invalid_request", "`factors` needs `factors_unit`: decimal or percent.", field="factors_unit")
     kind = FactorModelOptions if has_factors else MarketModelOptions
-    return kind(**request.model_dump(include=_OPTIONS, exclude_none=True))
+    return kind(**request.model_dump(include=OPTION_NAMES, exclude_none=True))
 
 
 def factor_names(options: RiskOptions, inputs: Inputs) -> list[str]:
@@ -37,7 +34,7 @@ def factor_names(options: RiskOptions, inputs: Inputs) -> list[str]:
 
 def conventions_of(request: OneWindowRequest, conventions: dict[str, object]) -> dict[str, object]:
     """Without the options that this route does not offer, and the figures that it does not give."""
-    idle = (_OPTIONS - type(request).model_fields.keys()) | {"windows", "returns_dropped", "r_squared_centered"}
+    idle = (OPTION_NAMES - type(request).model_fields.keys()) | {"windows", "returns_dropped", "r_squared_centered"}
     return {name: value for name, value in conventions.items() if name not in idle}
 
 

@@ -1,7 +1,6 @@
 """Estimate betas or loadings, and answer with a row for each asset and window."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from betaline.engine.data.frame import Categorical
 from betaline.engine.risk.estimation import Estimates, estimate
-from betaline.engine.risk.options import LoadingOptions, RiskOptions
+from betaline.engine.risk.options import OPTION_NAMES, LoadingOptions, RiskOptions
 from betaline.engine.risk.regressions import Status
 from betaline.operations.answers import check_result_size
 from betaline.operations.risk.delivery import RiskResult
@@ -23,15 +22,14 @@ Number = TypeVar("Number", bound=np.generic)
 
 _CELLS_PER_ROW = 12
 _CELLS_OF_TESTS = 4
-_OPTIONS = {option.name for option in fields(RiskOptions)}
 
 
 def estimate_betas(services: Services, request: BetasRequest, *, as_json: bool = True) -> RiskResult:
-    return _answer(services, request, RiskOptions(**request.model_dump(include=_OPTIONS)), as_json=as_json)
+    return _answer(services, request, RiskOptions(**request.model_dump(include=OPTION_NAMES)), as_json=as_json)
 
 
 def estimate_loadings(services: Services, request: LoadingsRequest, *, as_json: bool = True) -> RiskResult:
-    return _answer(services, request, LoadingOptions(**request.model_dump(include=_OPTIONS)), as_json=as_json)
+    return _answer(services, request, LoadingOptions(**request.model_dump(include=OPTION_NAMES)), as_json=as_json)
 
 
 @np.errstate(all="ignore")
