@@ -50,9 +50,9 @@ def test_averages_that_were_not_stored_come_from_the_kept_rows(api, data, monkey
     expected = api.predict(api.fit("ols", "log(amount) ~ a + g", data, weights="w"), data[:5], **asked)
     save = fitting.save
 
-    def save_without_averages(services, document, *others):
+    def save_without_averages(services, document, *others, **named):
         estimate = document.estimate.model_copy(update={"means": None, "smearing": None})
-        return save(services, document.model_copy(update={"estimate": estimate}), *others)
+        return save(services, document.model_copy(update={"estimate": estimate}), *others, **named)
 
     monkeypatch.setattr(fitting, "save", save_without_averages)
     model = api.fit("ols", "log(amount) ~ a + g", data, weights="w")

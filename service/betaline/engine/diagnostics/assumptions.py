@@ -83,7 +83,7 @@ def _durbin_watson(sample: Sample, basis: Basis) -> Test:
 
 
 def _ljung_box(sample: Sample, _basis: Basis) -> Test:
-    residuals = sample.pearson if sample.quantile is None else sign_scores(sample, sample.quantile)
+    residuals = sign_scores(sample, sample.quantile) if sample.quantile and sample.is_off_center else sample.pearson
     if sample.has_case_weights and sample.model.classes is not None:
         # A residual's mean is 0 under the whole of its class's weight, and Pearson's carries only the root.
         residuals = residuals * np.sqrt(class_weights(sample.y, sample.weights))[sample.y.astype(np.intp)]

@@ -63,7 +63,9 @@ def _regress(source: Source, basis: Basis, added: AddedColumns, response: Floats
 
 
 def _residuals_to_explain(sample: Sample) -> Floats:
-    return sample.working_residuals if sample.quantile is None else sign_scores(sample, sample.quantile)
+    return (
+        sign_scores(sample, sample.quantile) if sample.quantile and sample.is_off_center else sample.working_residuals
+    )
 
 
 def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _AuxiliaryRegression:
