@@ -73,7 +73,7 @@ def test_behind_a_proxys_prefix(tmp_path, stripping):
         httpx.Client(base_url=f"http://127.0.0.1:{proxy.port}", follow_redirects=True) as client,
     ):
         api, page = Api(client), client.get("/risk/")
-        assets = re.findall(r"""(?:src="|href="|url: ')([^"']+)""", page.text)
+        assets = re.findall(r"""(?:src="|href="|url: ")([^"']+)""", page.text)
         assert len(assets) == 4
         assert all(asset.startswith("/risk/") and client.get(asset).is_success for asset in assets)
         assert api.get("/risk/openapi.json")["servers"] == [{"url": "/risk"}]

@@ -6,14 +6,14 @@ from betaline.operations import training_rows
 def test_fits_in_progress_hold_up_neither_health_nor_predictions(start, data, monkeypatch):
     api = start(concurrent_fits=1)
     model = api.fit("ols", "amount ~ a", data)
-    entered, release, train = threading.Event(), threading.Event(), training_rows.train
+    entered, release, fit = threading.Event(), threading.Event(), training_rows.fit
 
     def held(*arguments, **options):
         entered.set()
         release.wait(60)
-        return train(*arguments, **options)
+        return fit(*arguments, **options)
 
-    monkeypatch.setattr(training_rows, "train", held)
+    monkeypatch.setattr(training_rows, "fit", held)
     fitting = threading.Thread(target=api.fit, args=("ols", "amount ~ a", data))
     fitting.start()
     entered.wait(60)
