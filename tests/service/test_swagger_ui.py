@@ -85,6 +85,7 @@ def timeless(body):
 
 
 def assert_curls_answer(server, trial, operation, fields):
+    curl(server, operation, fields)  # rows that are added the first time are replaced from then on
     response = trial.execute()
     assert sorted(re.findall(r"-F '(\w+)=", trial.curl_command())) == sorted(name for name, _ in fields)
     assert timeless(response.body()) == timeless(curl(server, operation, fields))
