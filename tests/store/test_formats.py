@@ -1,10 +1,15 @@
 """A store of each released format opens whole, and answers as it did when it was written."""
 
 import json
+import os
 import shutil
+from contextlib import closing
 
 import pytest
 
+from betaline.settings import Settings
+from betaline.store import Store
+from betaline.store.schema import REVISIONS
 from tests.store.record_format import FORMATS, RECORDED
 from tests.support import betaline, environment_of
 
@@ -45,3 +50,18 @@ def test_a_released_store_opens_whole(start, place, tmp_path, revision):
     assert api.fit_line("line", headers={"Idempotency-Key": "first"})["version"] == 1
     assert api.fit_line("line")["version"] == 3
     assert betaline("verify", **environment_of(place)).returncode == 0
+
+
+def test_only_a_store_that_will_be_written_is_upgraded(tmp_path, monkeypatch):
+    settings = Settings(store=str(shutil.copytree(FORMATS / "0001", tmp_path / "store")))
+
+    def revision(**options):
+        with closing(Store(settings, **options)) as store, store.database.reading() as connection:
+            assert store.registry.resolve("ols").version == 1
+            return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+    assert revision(create=False) == "0001"
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+        assert revision() == "0001"
+    assert revision() == REVISIONS[-1]

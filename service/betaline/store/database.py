@@ -14,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from betaline.errors import UnavailableError, missing_extra
-from betaline.store.schema import REVISIONS
+from betaline.store.schema import READABLE_AS_THEY_ARE, REVISIONS
 
 SQLITE_FILE = "registry.sqlite3"
 
@@ -62,7 +62,7 @@ class Database(ABC):
         """Differs after any process changes a model or an alias; None if that cannot be told now."""
 
     def check(self) -> None:
-        if self._revision() != REVISIONS[-1]:
+        if self._revision() not in READABLE_AS_THEY_ARE:
             raise UnavailableError("store_unavailable", "The registry is missing, or another release has changed it.")
 
     def check_integrity(self) -> None:
@@ -84,8 +84,14 @@ class Database(ABC):
             raise UnavailableError("store_unavailable", "The database is empty: it holds no Betaline registry.")
         if revision is not None and revision not in REVISIONS:
             raise UnavailableError("store_too_new", "The store was written by a newer release. Upgrade Betaline.")
-        if revision != REVISIONS[-1]:
+        if revision == REVISIONS[-1]:
+            return
+        is_only_read = not create or self._is_read_only()
+        if not (is_only_read and revision in READABLE_AS_THEY_ARE):
             self._upgrade()
+
+    def _is_read_only(self) -> bool:
+        return False
 
     def _upgrade(self) -> None:
         from alembic import command, config
@@ -120,6 +126,9 @@ class Sqlite(Database):
         event.listen(engine, "connect", _configure)
         super().__init__(engine, create=create)
         self._watcher = self._connect(0)
+
+    def _is_read_only(self) -> bool:
+        return not (os.access(self._path.parent, os.W_OK) and os.access(self._path, os.W_OK))
 
     def _connect(self, timeout: float) -> sqlite3.Connection:
         # With no isolation level, transactions are begun explicitly.

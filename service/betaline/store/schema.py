@@ -17,7 +17,8 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
+READABLE_AS_THEY_ARE = ("0001", "0002")  # their tables are the latest, so only writing needs an upgrade
 
 
 class Key(TypeDecorator[str]):

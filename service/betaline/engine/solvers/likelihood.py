@@ -47,11 +47,13 @@ def maximize_likelihood(
 
     `products` and `basis` may be those of the `sample`, if that has full rank and is well conditioned.
     """
-    if near is None and sample is not None and source.rereads and source.intercept and not source.has_offset:
+    may_sample_start = near is None and source.rereads and source.intercept and not source.has_offset
+    if may_sample_start and sample is not None:
         near = _null_model(sample, loss)  # spares a sweep; with an offset, it might not be valid for every row
     objective, start, to_columns = well_scaled(source, loss, products, basis, near)
+    is_sampled_start = may_sample_start and sample is not None
     sample = sample or sample_of(objective.source, start.size)
-    objective, minimum, closing = _minimize(objective, start, sample)
+    objective, minimum, closing = _minimize(objective, start, sample, is_sampled_start=is_sampled_start)
     factor, escapes = _invert_curvature(objective, minimum)
 
     def in_columns(vectors: Floats) -> Floats:
@@ -99,7 +101,7 @@ def well_scaled(
 
 
 def _minimize(
-    objective: SweptObjective, start: Floats, sample: Source | None
+    objective: SweptObjective, start: Floats, sample: Source | None, *, is_sampled_start: bool
 ) -> tuple[SweptObjective, Minimum, ClosingSums | None]:
     """The minimum, the objective whose Hessian it holds, and any closing sums.
 
@@ -108,7 +110,8 @@ def _minimize(
     """
     point = warm_start(objective, start, sample, tolerance=_SETTLED)
     if sample is None or point is start:
-        return objective, newton(objective, start), None
+        # A sample that is no guide may have had no events, and so a null model far from that of all the rows.
+        return objective, newton(objective, objective.start() if is_sampled_start else start), None
     expected = replace(objective, loss=objective.loss.fisher)
     for _ in range(2):
         sums, closing = _last_sweep(expected, point)

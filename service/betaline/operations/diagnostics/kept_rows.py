@@ -48,7 +48,9 @@ def kept_dataset(services: Services, stored: StoredModel, advice: str) -> Datase
     where = model.recipe.where
     with kept_table(services, stored, advice) as table:
         names = table.found([*model.needs.types, *(where.columns if where else ())])
-        if not (names and should_stream(services, [model], where, table.rows, len(names))):
+        # A shared column that only the filter reads was typed over all the rows, and one row group may differ.
+        is_untyped = stored.version.shared_files and len(names) > len(table.found(model.needs.types))
+        if is_untyped or not (names and should_stream(services, [model], where, table.rows, len(names))):
             return Dataset.of(scoring_frame(table, model, where=where))
         in_groups = _shared_groups if stored.version.shared_files else _copied_groups
         groups, table_of = in_groups(services, stored.version, names)
