@@ -63,10 +63,12 @@ def test_a_faulty_cell_is_named_by_its_row_in_the_dataset(start, data):
     assert "row 250" in warnings[0]["message"]
 
 
-def test_drift_from_shared_rows_whose_filter_column_is_text_only_in_part(start):
+def test_a_filter_column_that_is_text_only_in_part_has_one_type(start, monkeypatch):
     api = start(stream_from_bytes=0)
     for part, codes in enumerate((["1", "2", "3"], ["1", "A", "B"]), 1):
         lines = [f"{row},{row % 7},{codes[row % 3]}" for row in range(30)]
         api.upload("\n".join(["x,y,code", *lines]).encode(), part, "coded")
     api.fit("ols", "y ~ x", "coded", name="coded", where='code != "A"')
+    only_in_stretches(monkeypatch)
+    assert api.ok("/v1/models/coded/evaluation", data="coded", where='code != "A"')["rows"]["filtered"] == 10
     assert api.ok("/v1/models/coded/drift", data={"x": list(range(30))})["drift"][0]["status"] == "stable"

@@ -37,7 +37,7 @@ def test_replacing_or_deleting_one_leaves_its_models_whole(api, data, encode):
     before = api.predict(model, name)["predictions"]
     assert api.send(f"/v1/datasets/{name}", verb="PUT", data={"a": [1]}).status_code == 200
     assert api.get(f"/v1/datasets/{name}")["rows"] == 1
-    listed = api.get(f"/v1/datasets?cursor={name[:-1]}&limit=1000")["items"]  # other tests have filled the first page
+    listed = api.get("/v1/datasets", cursor=name[:-1], limit=1000)["items"]  # other tests have filled the first page
     assert name in [item["name"] for item in listed]
     assert api.client.delete(f"/v1/datasets/{name}").status_code == 204
     problem_of(api.client.get(f"/v1/datasets/{name}"), 404)

@@ -1,30 +1,26 @@
 """A fit's rows: held in memory, or streamed from a stored dataset."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from betaline.engine.data.dataset import Dataset, in_partition
-from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_name
+from betaline.engine.data.dataset import Dataset
+from betaline.engine.data.frame import Frame, level_name
 from betaline.engine.models.fit import fit
 from betaline.engine.models.model import Model
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.numerics.threads import each
-from betaline.errors import InvalidInputError, invalid, over_limit
+from betaline.errors import invalid, over_limit
 from betaline.operations.allocator import keep_freed_memory
 from betaline.operations.frames import FrameDigest, frame_sha256, frame_table, read_frame
 from betaline.operations.row_groups import OpenDataset
 from betaline.operations.services import Services
-from betaline.tables.column_types import InferredType, TypedColumn, count_texts, padded, representative_sample
-from betaline.tables.columns import Column
-from betaline.tables.stored import RowGroup, StoredTable
+from betaline.operations.typed_groups import TypedGroups
 from betaline.tables.table import Table, check_name_lengths
 
 # A fit in memory, or diagnostics, take up to this many times the size of the columns.
@@ -46,7 +42,7 @@ def training_rows(
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
     if dataset is None or recipe.streaming_obstacle or not (is_large or services.cluster):
         return RowsInMemory(services, recipe, read_frame(table, recipe.needs))
-    reader = _Reader(dataset.stored, _infer_types(services, recipe, dataset, names, table))
+    reader = TypedGroups.of(services, dataset, recipe.needs, table)
     return StreamedRows(
         services,
         recipe,
@@ -80,31 +76,12 @@ class RowsInMemory:
 
 
 @dataclass(frozen=True)
-class _Reader:
-    stored: StoredTable
-    inferred_types: Mapping[str, InferredType]
-
-    def __call__(self, needs: ColumnNeeds, group: RowGroup) -> Frame:
-        raw = self.stored.row_group(group, self.stored.whole([group]).found(needs.types))
-
-        def build(name: str) -> Column:
-            return (
-                TypedColumn(raw.column(name), self.inferred_types[name])
-                if name in self.inferred_types
-                else raw.column(name)
-            )
-
-        frame = read_frame(Table(raw.names, raw.rows, build, raw.context), needs)
-        return replace(frame, notices=raw.context.notices)
-
-
-@dataclass(frozen=True)
 class StreamedRows:
     """As `RowsInMemory`. A hash needs the rows in order on one machine, so a large fit on a cluster may go without."""
 
     services: Services
     recipe: Recipe
-    read: _Reader
+    reader: TypedGroups
     dataset: OpenDataset
     fits_in_memory: bool
     always_hashed: bool
@@ -122,7 +99,7 @@ class StreamedRows:
     def train(self) -> Model:
         keep_freed_memory()
         witness = None if self.services.cluster else self.digest.add
-        dataset = Dataset(self.dataset.groups, self.read, self.services.run, witness=witness)
+        dataset = Dataset(self.dataset.groups, self.reader.frame, self.services.run, witness=witness)
         return fit(self.recipe.specification, dataset, self.recipe.method, self.services.fit_limits)
 
     def sha256(self, *, is_kept: bool) -> str | None:
@@ -146,7 +123,7 @@ class StreamedRows:
                 writer.write_table(table)
 
     def _frames(self) -> Iterator[Frame]:
-        return each(partial(self.read, self.recipe.needs), self.dataset.groups)
+        return each(partial(self.reader.frame, self.recipe.needs), self.dataset.groups)
 
 
 def _evenly_typed(frame: Frame) -> Any:
@@ -156,49 +133,3 @@ def _evenly_typed(frame: Frame) -> Any:
         for name, column in frame.categories.items()
     }
     return pa.table(levels | {name: pa.array(values, from_pandas=True) for name, values in frame.numbers.items()})
-
-
-def _infer_types(
-    services: Services, recipe: Recipe, dataset: OpenDataset, names: list[str], whole: Table
-) -> dict[str, InferredType]:
-    """Judge each text column by all of its cells. Warnings about them go to `whole`."""
-    stored, most = dataset.stored, 4 * services.settings.max_levels + 1  # a level may be spelt in several ways
-    counts: dict[str, Counter[str]] = {name: Counter() for name in names if stored.layout.holds_text(name)}
-    if not counts:
-        return {}
-    for found in services.run(partial(_count_texts, stored, list(counts), most), dataset.groups):
-        for total, more in zip(counts.values(), found, strict=True):
-            # Once it is full, a few of each group still show a change of units.
-            total.update(more if len(total) < most else dict(islice(more.items(), 20)))
-    texts = {name: representative_sample(total) for name, total in counts.items()}
-    rows = max(1, *map(len, texts.values()))
-
-    def build(name: str) -> Column:
-        if name in texts:
-            return stored.layout.column(name, [padded(texts[name], rows)], context)
-        return stored.layout.column(name, [pa.chunked_array([pa.nulls(rows, pa.float64())])], context)
-
-    context = replace(stored.context(), notices=whole.context.notices)
-    try:
-        frame = read_frame(Table(whole.names, rows, build, context), recipe.needs)
-    except InvalidInputError as error:
-        if (name := error.faults[0].column) in texts and error.faults[0].row:  # find it in the real rows
-            list(services.run(partial(in_partition, partial(_read_numbers, stored, name)), dataset.groups))
-        raise
-    numeric = set(map(whole.find, frame.numbers))
-    inferred_types = {name: InferredType("number", {}) for name in counts}
-    for spelling, column in frame.categories.items():
-        if (name := whole.find(spelling)) in counts:
-            services.fit_limits.check_levels(spelling, most if len(counts[name]) >= most else 0)
-            labels = dict(zip(counts[name], Categorical(column.codes, column.labels).values(), strict=False))
-            inferred_types[name] = InferredType("number" if name in numeric else "category", labels)
-    return inferred_types
-
-
-def _count_texts(stored: StoredTable, names: list[str], most: int, group: RowGroup) -> list[dict[str, int]]:
-    table = stored.row_group(group, names)
-    return [count_texts(table.column(name).arrow(), most) for name in names]
-
-
-def _read_numbers(stored: StoredTable, name: str, group: RowGroup) -> None:
-    stored.row_group(group, [name]).column(name).numbers()

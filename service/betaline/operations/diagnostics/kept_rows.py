@@ -13,7 +13,7 @@ from betaline.operations.diagnostics.stretches import should_stream
 from betaline.operations.frames import scoring_frame
 from betaline.operations.services import Services, StoredModel
 from betaline.operations.shared_rows import columns_as_fitted, shared_dataset
-from betaline.store.registry import Version
+from betaline.operations.typed_groups import TypedGroups
 from betaline.tables.batches import arrow_table
 from betaline.tables.binary import as_damage, read_own_parquet
 from betaline.tables.context import Context, ReadLimits, ReadOptions
@@ -48,12 +48,10 @@ def kept_dataset(services: Services, stored: StoredModel, advice: str) -> Datase
     where = model.recipe.where
     with kept_table(services, stored, advice) as table:
         names = table.found([*model.needs.types, *(where.columns if where else ())])
-        # A shared column that only the filter reads was typed over all the rows, and one row group may differ.
-        is_untyped = stored.version.shared_files and len(names) > len(table.found(model.needs.types))
-        if is_untyped or not (names and should_stream(services, [model], where, table.rows, len(names))):
+        if not (names and should_stream(services, [model], where, table.rows, len(names))):
             return Dataset.of(scoring_frame(table, model, where=where))
         in_groups = _shared_groups if stored.version.shared_files else _copied_groups
-        groups, table_of = in_groups(services, stored.version, names)
+        groups, table_of = in_groups(services, stored, names)
 
     def read_group(_: ColumnNeeds, group: _KeptGroup) -> Frame:
         with _as_damaged_data(services, stored, advice):
@@ -63,20 +61,22 @@ def kept_dataset(services: Services, stored: StoredModel, advice: str) -> Datase
     return Dataset([_KeptGroup(number, next(first_rows), rows) for number, rows in enumerate(groups)], read_group)
 
 
-def _shared_groups(services: Services, version: Version, names: list[str]) -> _Groups:
-    dataset = shared_dataset(services.store, version, _kept_context(services))
-    spellings = dataset.stored.whole(dataset.groups).found(names)
+def _shared_groups(services: Services, stored: StoredModel, names: list[str]) -> _Groups:
+    model = stored.model
+    dataset = shared_dataset(services.store, stored.version, _kept_context(services))
+    whole = dataset.stored.whole(dataset.groups)
+    reader = TypedGroups.for_filter(services, dataset, model.recipe.where, model.needs.types, whole)
 
     def table_of(number: int) -> Table:
-        return dataset.stored.row_group(dataset.groups[number], spellings)
+        return reader.table(names, dataset.groups[number])
 
     return [group.rows for group in dataset.groups], table_of
 
 
-def _copied_groups(services: Services, version: Version, names: list[str]) -> _Groups:
+def _copied_groups(services: Services, stored: StoredModel, names: list[str]) -> _Groups:
     from pyarrow.parquet import ParquetFile
 
-    key = str(version.data_key)
+    key = str(stored.version.data_key)
     with services.store.files.open(key) as file:
         footer = ParquetFile(file).metadata
 

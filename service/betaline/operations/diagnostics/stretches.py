@@ -14,7 +14,7 @@ from betaline.engine.numerics.threads import Runner, each
 from betaline.errors import Notice
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
-from betaline.tables.stored import RowGroup, StoredTable
+from betaline.operations.typed_groups import TypedGroups
 from betaline.tables.table import Table
 
 # Judging rows all at once takes about this many working columns, beside those that are read.
@@ -53,12 +53,13 @@ def stretches_of(
     """The table in a request's field. A streamed one gives only the columns of the models, `where` and `by`."""
     sources.dataset = None
     table = sources.table(field)
-    wanted = [name for model in models for name in (*model.needs.types, *model.recipe.needs.types)]
-    names = table.found([*wanted, *(where.columns if where else ()), by])
+    modelled = [name for model in models for name in _modelled_columns(model)]
+    names = table.found([*modelled, *(where.columns if where else ()), by])
     if sources.dataset is None or not should_stream(services, models, where, table.rows, len(names)):
         return Stretches(table)
     dataset = sources.dataset
-    return Stretches(table, dataset.groups, partial(_read_group, dataset.stored, names), services.run)
+    reader = TypedGroups.for_filter(services, dataset, where, modelled, table)
+    return Stretches(table, dataset.groups, partial(reader.table, names), services.run)
 
 
 def should_stream(
@@ -90,8 +91,10 @@ def first_of_each(notices: Iterable[Notice]) -> list[Notice]:
     ]
 
 
-def _read_group(stored: StoredTable, names: list[str], group: RowGroup) -> Table:
-    return stored.row_group(group, names)
+def _modelled_columns(model: Model) -> list[str]:
+    """The fit's own filter does not apply to new rows."""
+    in_fit = model.recipe.needs
+    return [*model.needs.types, *(name for name in in_fit.types if name not in in_fit.only_tested)]
 
 
 def _read_frame(
