@@ -19,8 +19,9 @@ from betaline.schemas.diagnostics import PlotName
 class ModelCharts:
     """The diagnosis and the evaluation are computed once, and only if a plot needs them."""
 
-    def __init__(self, sample: Sample, groups: Groups | None = None) -> None:
+    def __init__(self, sample: Sample, threshold: float, groups: Groups | None = None) -> None:
         self.sample = sample
+        self.threshold = threshold
         self.groups = groups
         self.inputs = [column for column in sample.model.encoding.inputs if column.type != "text"]
 
@@ -30,7 +31,7 @@ class ModelCharts:
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        return evaluate(self.sample.model, fitted_predictions(self.sample))
+        return evaluate(self.sample.model, fitted_predictions(self.sample), self.threshold)
 
     def chart(self, name: PlotName, column: Input | None = None) -> Chart | None:
         """None where the plot does not suit the model."""

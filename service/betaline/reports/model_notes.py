@@ -47,7 +47,7 @@ def _of_ratios(glm: Glm) -> str:
     return f"; ratio is the {glm.distribution.quantity} ratio" if glm.link.gives_ratios else ""
 
 
-def of_predictions(model: Model, *, is_training: bool) -> str:
+def of_predictions(model: Model, threshold: float, *, is_training: bool) -> str:
     rows = "On the training rows, which flatters a model; an evaluation with folds does not."
     if not is_training:
         rows = "On the posted rows."
@@ -57,7 +57,7 @@ def of_predictions(model: Model, *, is_training: bool) -> str:
     if classes.positive is None:
         averaged = "Precision, recall, the other rates and auc are macro averages: every class counts alike."
         return f"{rows} Each row is given its likeliest class. {averaged}"
-    rule = "" if not model.predictor.has_probabilities else ", predicted at a probability of 0.5 or more"
+    rule = "" if not model.predictor.has_probabilities else f", predicted at a probability of {threshold} or more"
     return f"{rows} The positive class is {quoted(classes.labels[classes.positive])}{rule}."
 
 

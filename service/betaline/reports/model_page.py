@@ -86,7 +86,7 @@ def model_page(
         ),
         Section(
             "Predictions",
-            model_notes.of_predictions(model, is_training=sample.is_training),
+            model_notes.of_predictions(model, plots.threshold, is_training=sample.is_training),
             facts=evaluation.metrics,
             rows=per_class,
             charts=plots.charts("roc", "calibration", "confusion_matrix"),

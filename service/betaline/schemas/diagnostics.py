@@ -42,6 +42,7 @@ PlotName = Literal[
     "lift",
     "lorenz",
     "groups",
+    "thresholds",
 ]
 
 
@@ -75,6 +76,9 @@ class EvaluationOptions(StrictFields):
 
 
 class ReportOptions(StrictFields):
+    threshold: Threshold | None = None
+    false_positive_cost: _Cost = Field(1, description="For the threshold with the lowest cost.")
+    false_negative_cost: _Cost = Field(1, description="For the threshold with the lowest cost.")
     by: _By = None
 
 
@@ -83,6 +87,7 @@ class PlotOptions(StrictFields):
         None, description="`effect`, `residuals_predictor`: which input. Default: the first."
     )
     by: ColumnName | None = Field(None, description="`groups`: the column to group the kept rows by.")
+    threshold: Threshold | None = None
 
 
 class DiagnosticsRequest(TableRequest, DiagnosticsOptions, _Posted):

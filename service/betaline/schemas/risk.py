@@ -116,11 +116,26 @@ class _Factors(_Assets):
     intercept: bool = Field(True, description="Fit an alpha.")
 
 
-class BetasRequest(TableRequest, _Recipe, _Market):
+class _Report(StrictFields):
+    report_assets: list[ColumnName] | None = Field(
+        None,
+        min_length=1,
+        max_length=40,
+        description="The assets that the HTML report charts, in this order. Default: the 4 highest and the 4 lowest.",
+    )
+
+
+class _LoadingsReport(_Report):
+    report_factor: ColumnName | None = Field(
+        None, description="The factor by which the HTML report ranks the assets. Default: the first."
+    )
+
+
+class BetasRequest(TableRequest, _Report, _Recipe, _Market):
     body_fields: ClassVar[tuple[str, ...]] = ("prices", "returns")
 
 
-class LoadingsRequest(TableRequest, _Recipe, _Factors):
+class LoadingsRequest(TableRequest, _LoadingsReport, _Recipe, _Factors):
     body_fields: ClassVar[tuple[str, ...]] = ("prices", "returns")
 
 

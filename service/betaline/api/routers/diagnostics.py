@@ -131,7 +131,11 @@ def _report(services: Services, ref: str, request: schemas.ReportOptions) -> Ans
     return model_report(services, ref, request)
 
 
-@router.get("/v1/models/{ref}/report", summary="Get a model's report", **declared(None, 404, 409, only="html"))
+@router.get(
+    "/v1/models/{ref}/report",
+    summary="Get a model's report",
+    **declared(None, 404, 409, only="html", query=schemas.ReportOptions),
+)
 async def report(request: Request, ref: Ref) -> Response:
     """One self-contained page: findings, coefficients, and the plots that suit the family."""
     return await _answer(request, ref, schemas.ReportOptions, _report, "html")

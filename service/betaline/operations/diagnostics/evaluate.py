@@ -24,7 +24,7 @@ from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import Sources, names_a_dataset
 from betaline.reports import conventions
 from betaline.reports.lift_tables import groups_table, lift_table
-from betaline.schemas.diagnostics import EvaluationOptions, EvaluationRequest
+from betaline.schemas.diagnostics import EvaluationOptions, EvaluationRequest, PlotOptions, ReportOptions
 from betaline.tables.table import Table
 from betaline.tables.writing import ResultTable
 
@@ -45,8 +45,8 @@ class _Evaluated:
 def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> Answer:
     stored = services.load(ref)
     model = stored.model
-    _check_options(model, request)
-    threshold = USUAL_THRESHOLD if request.threshold is None else request.threshold
+    threshold = threshold_of(model, request)
+    check_grouping(model, request.by)
     evaluated = _streamed(services, stored, request, threshold) or _in_memory(services, stored, request, threshold)
     account = evaluated.account
     evaluation = evaluated.evaluation
@@ -77,13 +77,14 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
     return Answer(lambda: account.document(figures, stated), table, account.notices, account.ref)
 
 
-def _check_options(model: Model, request: EvaluationOptions) -> None:
+def threshold_of(model: Model, request: EvaluationOptions | ReportOptions | PlotOptions) -> float:
+    """A threshold and the costs of errors are refused where the model could not use them."""
     if model.class_count != 2 or not model.predictor.has_probabilities:
         for name in request.model_fields_set & {"threshold", "false_positive_cost", "false_negative_cost"}:
             raise invalid(
                 "option_not_applicable", f"`{name}` needs a model that gives probabilities of two classes.", field=name
             )
-    check_grouping(model, request.by)
+    return USUAL_THRESHOLD if request.threshold is None else request.threshold
 
 
 def _in_memory(services: Services, stored: StoredModel, request: EvaluationOptions, threshold: float) -> _Evaluated:

@@ -1,5 +1,6 @@
 """A model's report, and its plots one at a time."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from betaline.errors import NotFoundError, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.describe import describe
 from betaline.operations.diagnostics.diagnose import diagnostic_figures
+from betaline.operations.diagnostics.evaluate import threshold_of
 from betaline.operations.diagnostics.grouping import settled
 from betaline.operations.diagnostics.subject import Subject, examine
 from betaline.operations.services import Services
@@ -24,7 +26,8 @@ def draw_plot(
 ) -> bytes:
     if name == "groups" and request.by is None:
         raise NotFoundError("plot_not_found", "There is no plot groups without a column in `by`.")
-    plots = _charts_of(examine(services, ref, request, request.by))
+    subject = examine(services, ref, request, request.by)
+    plots = _charts_of(subject, threshold_of(subject.sample.model, request))
     column = next((each for each in plots.inputs if request.column in (None, each.name)), None)
     if request.column is not None and column is None:
         detail = f"There is no input {quoted(request.column)}, only {listing([each.name for each in plots.inputs])}."
@@ -37,22 +40,23 @@ def draw_plot(
     return chart.render(image_format, titled=True)
 
 
-def _charts_of(subject: Subject) -> ModelCharts:
+def _charts_of(subject: Subject, threshold: float) -> ModelCharts:
     sample = subject.sample
     if subject.by is None:
-        return ModelCharts(sample)
-    return ModelCharts(sample, settled(groups_of(sample.model, fitted_predictions(sample), subject.by)))
+        return ModelCharts(sample, threshold)
+    return ModelCharts(sample, threshold, settled(groups_of(sample.model, fitted_predictions(sample), subject.by)))
 
 
 def model_report(services: Services, ref: str, request: ReportOptions) -> Answer:
     with np.errstate(all="ignore"):
         subject = examine(services, ref, request, request.by)
-    return Answer(dict, notices=subject.notices, model=subject.stored.version.ref, html=lambda: _page(subject))
+    page = partial(_page, subject, threshold_of(subject.sample.model, request))
+    return Answer(dict, notices=subject.notices, model=subject.stored.version.ref, html=page)
 
 
 @np.errstate(all="ignore")
-def _page(subject: Subject) -> str:
-    plots = _charts_of(subject)
+def _page(subject: Subject, threshold: float) -> str:
+    plots = _charts_of(subject, threshold)
     figures = diagnostic_figures(subject, plots.diagnosis)
     subject.sample.unavailable.update(why_undefined(subject.sample.model, plots.evaluation.metrics))
     return model_page(subject.stored.version.ref, describe(subject.stored), plots, figures, subject.notices)
