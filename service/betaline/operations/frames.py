@@ -1,16 +1,12 @@
 """Between tables and the engine's frames."""
 
-import hashlib
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
 
 import numpy as np
-import orjson
 
-from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_name, level_positions
+from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_positions
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.variables import column_uses
@@ -143,6 +139,10 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
     table.context.check_memory(8 * table.rows * len(needs.types))
     table.expect(needs.types)
 
+    is_long = table.rows >= _THREADS_FROM_ROWS
+    # Numbers that must be copied anyway go side by side, where a sweep can take them as one matrix.
+    copied = [name for name in needs.types if is_long and table.column(name).needs_gathering]
+    rooms = dict(zip(copied, np.empty((len(copied), table.rows)), strict=True))
     unreadable: dict[str, Categorical] = {}
 
     def read(name: str) -> tuple[Floats | None, Categorical | None]:
@@ -166,7 +166,7 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
         if "number" not in types:
             return None, coded
         if not lenient:
-            return column.numbers(), coded
+            return (column.gathered_in(rooms[name]) if name in rooms else column.numbers()), coded
         numbers, typos = column.numbers_despite_typos()
         if typos.any():
             cells = column.texts()
@@ -174,7 +174,7 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
         return numbers, coded
 
     names = list(needs.types)
-    results = list(each(read, names) if table.rows >= _THREADS_FROM_ROWS else map(read, names))
+    results = list(each(read, names) if is_long else map(read, names))
     return Frame(
         table.rows,
         {name: numbers for name, (numbers, _) in zip(names, results, strict=True) if numbers is not None},
@@ -190,31 +190,3 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
 def frame_table(frame: Frame) -> ResultTable:
     categories = {name: Categorical(column.codes, column.labels) for name, column in frame.categories.items()}
     return ResultTable({**categories, **frame.numbers})
-
-
-class FrameDigest:
-    """Depends on the values and their row order: not on the order of columns, their format, or how rows are batched."""
-
-    def __init__(self) -> None:
-        self._columns: dict[str, Any] = defaultdict(hashlib.sha256)
-
-    def add(self, frame: Frame) -> None:
-        def add_column(name: str) -> None:
-            if name in frame.numbers:
-                self._columns[name].update(np.ascontiguousarray(frame.numbers[name], "<f8").data)
-                return
-            column = frame.categories[name]
-            marks = b"".join(hashlib.sha256(level_name(label).encode()).digest()[:8] for label in column.labels)
-            self._columns[name].update(np.frombuffer(marks + bytes(8), "<u8")[column.codes].data)
-
-        list(each(add_column, list({*frame.numbers, *frame.categories})))
-
-    def sha256(self) -> str:
-        columns = sorted((name, digest.hexdigest()) for name, digest in self._columns.items())
-        return hashlib.sha256(orjson.dumps(columns)).hexdigest()
-
-
-def frame_sha256(frame: Frame) -> str:
-    digest = FrameDigest()
-    digest.add(frame)
-    return digest.sha256()

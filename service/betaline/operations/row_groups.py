@@ -22,6 +22,13 @@ class OpenDataset:
     identity: str
     parts: list[Part]
 
+    @property
+    def column_digests(self) -> dict[str, str]:
+        """Those from the upload, if they are of all the rows, and no stored number is to be read as missing."""
+        if len(self.parts) > 1 or self.stored.context().options.na_values:
+            return {}
+        return dict(self.parts[0].summary.get("digests", {}))
+
 
 def joined_layout(parts: list[Part]) -> DatasetLayout:
     return DatasetLayout.joined([DatasetLayout(**part.summary["layout"]) for part in parts])
@@ -43,7 +50,7 @@ def open_dataset(store: Store, parts: list[Part], field: str, options: ReadOptio
 
 def _open_file(location: str, name: str, key: str) -> IO[bytes]:
     try:
-        return files_at(location).open(key)
+        return files_at(location).open_for_arrow(key)
     except OSError as error:
         detail = (
             f"A file of dataset {quoted(name)} is missing. Either the dataset was deleted or long since replaced, or "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from betaline.engine.models.recipe import Recipe
 from betaline.engine.numerics.threads import each
 from betaline.errors import invalid, over_limit
 from betaline.operations.allocator import keep_freed_memory
-from betaline.operations.frames import FrameDigest, frame_sha256, frame_table, read_frame
+from betaline.operations.frame_digest import FrameDigest, frame_sha256
+from betaline.operations.frames import frame_table, read_frame
 from betaline.operations.row_groups import OpenDataset
 from betaline.operations.services import Services
 from betaline.operations.typed_groups import TypedGroups
@@ -40,8 +41,9 @@ def training_rows(
         what = f"With {reason} a dataset cannot be streamed, and this one would need {size * _WORKING_COPIES} bytes"
         advice = "The linear, logistic, softmax and Poisson families stream, without lags, words, hac or selection."
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
+    digests = {} if dataset is None else dataset.column_digests
     if dataset is None or recipe.streaming_obstacle or not (is_large or services.cluster):
-        return RowsInMemory(services, recipe, read_frame(table, recipe.needs))
+        return RowsInMemory(services, recipe, read_frame(table, recipe.needs), digests)
     reader = TypedGroups.of(services, dataset, recipe.needs, table)
     return StreamedRows(
         services,
@@ -50,19 +52,21 @@ def training_rows(
         dataset,
         fits_in_memory,
         always_hashed=not (is_large and services.cluster),
+        digest=FrameDigest(digests),
     )
 
 
 class RowsInMemory:
-    def __init__(self, services: Services, recipe: Recipe, frame: Frame) -> None:
+    def __init__(self, services: Services, recipe: Recipe, frame: Frame, column_digests: dict[str, str]) -> None:
         self._services = services
         self._recipe = recipe
         self._frame = frame
+        self._column_digests = column_digests
         self._sha256: str | None = None
 
     def identity(self) -> str:
         """Tells these rows from others, before they are fitted. It is their SHA-256."""
-        self._sha256 = self._sha256 or frame_sha256(self._frame)
+        self._sha256 = self._sha256 or frame_sha256(self._frame, self._column_digests)
         return self._sha256
 
     def keeping(self, asked: bool | None) -> bool:
@@ -85,7 +89,7 @@ class StreamedRows:
     dataset: OpenDataset
     fits_in_memory: bool
     always_hashed: bool
-    digest: FrameDigest = field(default_factory=FrameDigest)
+    digest: FrameDigest
 
     def identity(self) -> str:
         return self.dataset.identity

@@ -5,7 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
+
+import pyarrow as pa
 
 from betaline.errors import UnavailableError
 
@@ -33,6 +35,10 @@ class Files(ABC):
     @abstractmethod
     def open(self, key: str) -> IO[bytes]:
         """Raises OSError if there is no such file."""
+
+    def open_for_arrow(self, key: str) -> IO[bytes]:
+        """As `open`, for a file that Arrow's own threads will read."""
+        return self.open(key)
 
     @abstractmethod
     def delete(self, *keys: str | None) -> None:
@@ -67,6 +73,10 @@ class Folder(Files):
 
     def open(self, key: str) -> IO[bytes]:
         return (self.root / key).open("rb")
+
+    def open_for_arrow(self, key: str) -> IO[bytes]:
+        """Arrow reads a file of its own without the interpreter's lock, and with one copy less."""
+        return cast(IO[bytes], pa.OSFile(str(self.root / key)))
 
     def delete(self, *keys: str | None) -> None:
         for key in filter(None, keys):

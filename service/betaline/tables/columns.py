@@ -60,6 +60,16 @@ class Column(ABC):
             raise self.refuse_cells("not_a_number", coded, coded.codes >= 0, "is not a number")
         return np.full(len(coded.codes), np.nan)
 
+    @property
+    def needs_gathering(self) -> bool:
+        """Whether these are numbers that do not yet lie in one array of doubles."""
+        return False
+
+    def gathered_in(self, room: Floats) -> Floats:
+        """As `numbers`, written to `room`."""
+        room[:] = self.numbers()
+        return room
+
     def numbers_despite_typos(self) -> tuple[Floats, Bools]:
         """NaN also where a cell is no number; and a mask of those cells."""
         numbers = self.numbers()
@@ -137,6 +147,10 @@ def _is_plain(text: str) -> bool:
     return is_number(text) and text.removeprefix("-").replace(".", "", 1).isdigit()
 
 
+def _chunks(cells: Cells) -> list[pa.Array]:
+    return list(cells.chunks) if isinstance(cells, pa.ChunkedArray) else [cells]
+
+
 class NumberColumn(Column):
     def __init__(self, name: str, context: Context, cells: Cells) -> None:
         super().__init__(name, context)
@@ -154,6 +168,16 @@ class NumberColumn(Column):
         return self.checked(
             to_floats(pc.cast(pc.cast(cells, pa.string()), pa.float64()) if self._is_decimal else cells)
         )
+
+    @property
+    def needs_gathering(self) -> bool:
+        cells = self.arrow()
+        return cells.type != pa.float64() or cells.null_count > 0 or len(_chunks(cells)) > 1
+
+    def gathered_in(self, room: Floats) -> Floats:
+        if self._is_decimal:
+            return super().gathered_in(room)
+        return self.checked(np.concatenate([to_floats(chunk) for chunk in _chunks(self.arrow())], out=room))
 
     @property
     def _is_decimal(self) -> bool:

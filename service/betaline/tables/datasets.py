@@ -20,6 +20,7 @@ from betaline.tables.batches import Batch, Batches, BatchSpool, arrow_column, is
 from betaline.tables.binary import ROWS_PER_GROUP
 from betaline.tables.columns import Column, UnusableColumn
 from betaline.tables.context import Cells, Context, Label, Mark, Reading, ReadOptions
+from betaline.tables.digests import ColumnDigests
 from betaline.tables.files import open_file
 from betaline.tables.layout import DatasetLayout
 from betaline.tables.numbers import has_exponent_codes, matches
@@ -52,6 +53,7 @@ class DatasetSummary:
     notices: list[Notice]
     layout: DatasetLayout
     groups: list[int]  # the rows of each row group
+    digests: dict[str, str]
 
 
 @dataclass
@@ -211,12 +213,14 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
             if writer is None:
                 _check_storable(group, context)
                 writer = stack.enter_context(parquet_writer(target, group.schema))
+                digests = ColumnDigests(schema, rows)
             writer.write_table(group)
+            digests.add(group)
             groups.append(group.num_rows)
     summaries = [profile.finish(context) for profile in profiles]
     marks = {profile.summary.name: profile.mark for profile in profiles if profile.mark}
     layout = DatasetLayout.of(schema, [column.name for column in summaries if column.missing == rows], marks, context)
-    return DatasetSummary(rows, summaries, context.reading, context.notices, layout, groups)
+    return DatasetSummary(rows, summaries, context.reading, context.notices, layout, groups, digests.by_name())
 
 
 def _without_dictionaries(group: Batch) -> Batch:

@@ -78,7 +78,7 @@ class Design:
         """`shift` (width,) is subtracted from each dense column."""
         plan = self.plan
         count = len(range(*rows.indices(self.frame.rows))) if isinstance(rows, slice) else len(rows)
-        if self.in_place is not None:
+        if self.in_place is not None and isinstance(rows, slice):
             dense = np.empty((plan.encoding.width, count))
             dense[0] = 1
             np.subtract(self.in_place[:, rows], 0 if shift is None else shift[1:, None], out=dense[1:])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats, Ints, SparseRows
+from betaline.engine.numerics.products import gram_matrix, inner_products, sums_of_squares
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,21 @@ class Matrix:
 
     def project(self, values: Floats) -> Floats:
         """Xᵀv for each row v of the (k, rows) values: (k, width)."""
+        if len(values) in (1, 2):  # for so few, BLAS's matrix product spends longer on packing than on multiplying
+            of_dense = np.array([inner_products(self.dense, row) for row in values])
+        else:
+            of_dense = values @ self.dense.T
         if self.sparse is None:
-            # For so few rows, BLAS's matrix product spends longer on packing than on multiplying.
-            return np.stack([self.dense @ row for row in values]) if len(values) == 2 else values @ self.dense.T
+            return of_dense
         result = np.empty((len(values), self.width))
-        result[:, self.sparse.dense_at] = values @ self.dense.T
+        result[:, self.sparse.dense_at] = of_dense
         result[:, self.sparse.at] = (self.sparse.values.T @ values.T).T
         return result
 
     def squares(self, weights: Floats | None) -> Floats:
         """Σwx² for each column, (width,): the diagonal of `gram`."""
         if weights is None and self.sparse is None:
-            return np.asarray(np.vecdot(self.dense, self.dense))
+            return sums_of_squares(self.dense)
         weights = np.ones(self.rows) if weights is None else weights
         sparse = self.sparse and SparsePart(self.sparse.values.power(2), self.sparse.at, self.sparse.dense_at)
         return np.asarray(Matrix(np.square(self.dense), sparse).project(weights[None])[0])
@@ -76,7 +80,7 @@ class Matrix:
     def gram(self, weights: Floats | None) -> Floats:
         """XᵀWX, (width, width), for (rows,) weights that are not negative."""
         rooted = self.dense if weights is None else self.dense * np.sqrt(weights)
-        dense_gram = rooted @ rooted.T
+        dense_gram = gram_matrix(rooted)
         if self.sparse is None:
             return dense_gram
         values = self.sparse.values

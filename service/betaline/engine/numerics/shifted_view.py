@@ -5,6 +5,7 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.numerics.matrix import Matrix
+from betaline.engine.numerics.products import gram_matrix
 
 
 class ShiftedView(Matrix):
@@ -50,7 +51,7 @@ class ShiftedView(Matrix):
         rooted = np.empty((self.width, self.rows))
         rooted[0] = 1 if weights is None else np.sqrt(weights)
         np.multiply(self._columns, rooted[0], out=rooted[1:])
-        gram = rooted @ rooted.T
+        gram = gram_matrix(rooted)
         gram -= self._shift[:, None] * gram[0]
         gram -= gram[:, :1] * self._shift
         return gram

@@ -12,7 +12,8 @@ from betaline.engine.models.model import RowCounts
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in
 from betaline.operations.diagnostics.kept_rows import kept_table
-from betaline.operations.frames import frame_sha256, narrowed, row_filter, scoring_frame
+from betaline.operations.frame_digest import frame_sha256
+from betaline.operations.frames import narrowed, row_filter, scoring_frame
 from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import Sources
 from betaline.schemas.common import Fields, TableRequest
