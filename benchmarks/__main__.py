@@ -20,6 +20,7 @@ SUITES = (
     "scaling",
     "monitoring",
     "soaking",
+    "killing",
 )
 PACKAGES = ("betaline", "numpy", "scipy", "pyarrow", "scikit-learn", "glum", "statsmodels", "pandas", "polars")
 

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -77,17 +77,17 @@ class Server:
     start_seconds: float = 0.0
     idle_bytes: int = 0
 
-    def request(self, method, path, content=None, /, content_type=ARROW, **query):
-        """The response's body and headers."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=3600)
-        try:
-            connection.request(
-                method, f"{path}?{urlencode(query)}".rstrip("?"), content, {"content-type": content_type}
-            )
+    def exchange(self, method, path, content=None, /, content_type=ARROW, **query):
+        """The response, whatever its status, and its body."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=3600)) as connection:
+            target = f"{path}?{urlencode(query)}".rstrip("?")
+            connection.request(method, target, content, {"content-type": content_type})
             response = connection.getresponse()
-            content = response.read()
-        finally:
-            connection.close()
+            return response, response.read()
+
+    def request(self, /, *arguments, **query):
+        """The body and headers of a response that succeeded."""
+        response, content = self.exchange(*arguments, **query)
         assert response.status < 300, content
         return content, response.headers
 

@@ -1,62 +1,118 @@
-"""Five minutes of every kind of request at once. Any error stops it, and memory should level off."""
+"""Half an hour of every kind of caller at once, while the database and the bucket freeze and return by turns.
+
+There must be no 500, memory should level off, and one row should stay quick.
+"""
 
 import json
+import multiprocessing
+import os
 import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from itertools import cycle
+from tempfile import TemporaryDirectory
 
-from benchmarks.harness import MIB, arrow_bytes, correlated_columns, named, report, serving
+import httpx
+import numpy as np
 
-MINUTES = 5
-PRICES = (Path(__file__).parent.parent / "examples/prices.csv").read_bytes()
-JSON = "application/json"
+from benchmarks.harness import MIB, Server, report, serving
+from benchmarks.neighbours import Neighbours
+from tests.servers import S3, Postgres
 
-
-def callers(server):
-    x, signal, random = correlated_columns(20_000, 10)
-    table = arrow_bytes(named(x) | {"y": signal + random.logistic(size=len(x)) > 0})
-    row = json.dumps({"data": {name: [cells[0]] for name, cells in named(x).items()}})
-
-    def release():
-        version = server.fit(table, family="logistic", keep_data="true")[0]["version"]
-        server.request("PUT", "/v1/models/m/aliases/live", json.dumps({"version": version}), JSON)
-        if version > 1:
-            server.request("DELETE", f"/v1/models/m@{version - 1}")
-
-    def examine():
-        server.request("PUT", "/v1/datasets/d", table)
-        _, headers = server.request("POST", "/v1/models/steady/score", '{"data": "d", "output": "scored"}', JSON)
-        for page in ("diagnostics", "evaluation", "report"):
-            server.request("GET", f"/v1/models/steady/{page}")
-        while (state := json.loads(server.request("GET", headers["location"])[0])["state"]) != "succeeded":
-            assert state in ("queued", "running")
-
-    release()
-    server.fit(table, name="steady", family="logistic", keep_data="true")
-    return [
-        release,
-        examine,
-        lambda: server.request("POST", "/v1/models/m@live/predict", row, JSON),
-        lambda: server.request("POST", "/v1/models/m@live/predict", table, format="csv"),
-        lambda: server.request("POST", "/v1/capm/betas", PRICES, "text/csv", body="prices", market="INDEX", step=1),
-    ]
+SECONDS = 1800
+CALM_SECONDS = 150
+FROZEN_SECONDS = 30
+PAUSE_SECONDS = 0.5  # between a caller's rounds
+LIMITS = {"BETALINE_MAX_MEMORY_BYTES": str(256 * MIB), "BETALINE_MAX_UNPACKED_BYTES": str(256 * MIB)}
 
 
-def repeat(call, until):
-    count = 0
+def time_one_row(port, path, row, until):
+    """When each call began and ended, and its status. It has a process to itself, so no other caller delays it."""
+    server = Server(None, port)
+    calls = []
+    while (began := time.monotonic()) < until:
+        response, _ = server.exchange("POST", path, json.dumps(row), "application/json")
+        calls.append((began, time.monotonic(), response.status))
+        time.sleep(0.02)
+    return np.array(calls)
+
+
+def repeat(make_calls, until):
     while time.monotonic() < until:
-        call()
-        count += 1
-    return count
+        with suppress(httpx.HTTPStatusError):
+            make_calls()
+        time.sleep(PAUSE_SECONDS)
+
+
+def freeze_by_turns(dependencies, until):
+    """When each freeze began and ended."""
+    freezes = []
+    for dependency in cycle(dependencies):
+        if time.monotonic() + CALM_SECONDS + 2 * FROZEN_SECONDS > until:
+            break
+        time.sleep(CALM_SECONDS)
+        began = time.monotonic()
+        with dependency.frozen():
+            time.sleep(FROZEN_SECONDS)
+        freezes.append((began, time.monotonic()))
+    return freezes
+
+
+def watch_memory(server, until):
+    sizes = []
+    while time.monotonic() < until:
+        sizes.append(server.memory("VmRSS") / MIB)
+        time.sleep(1)
+    return sizes
+
+
+def report_one_row(named_by, calls, freezes):
+    began, ended, statuses = calls.T
+    is_frozen = np.any([(ended > start) & (began < end) for start, end in freezes], axis=0)
+    assert set(statuses) <= {200, 503}
+
+    def account(chosen):
+        milliseconds = 1000 * (ended - began)[chosen]
+        refused = np.count_nonzero(statuses[chosen] != 200)
+        times = f"p99 {np.quantile(milliseconds, 0.99):.0f} ms, worst {milliseconds.max():,.0f} ms"
+        return f"{times}, {refused:,} of {chosen.sum():,} refused"
+
+    report(f"One row meanwhile, by {named_by}", account(~is_frozen), f"in the freezes: {account(is_frozen)}")
 
 
 def run():
-    with serving() as server, ThreadPoolExecutor(5) as pool:
-        until = time.monotonic() + 60 * MINUTES
-        busy, memory = [pool.submit(repeat, call, until) for call in callers(server)], []
-        for _ in range(60 * MINUTES):
-            time.sleep(1)
-            memory.append(server.memory("VmRSS") / MIB)
-        by_minute = ", ".join(f"{sum(memory[at : at + 60]) / 60:.0f}" for at in range(0, len(memory), 60))
-        calls = sum(each.result() for each in busy)
-        report(f"{MINUTES} minutes of mixed load", f"{calls:,} calls, no error", f"mean MiB by minute: {by_minute}")
+    statuses = []
+    with ExitStack() as stack:
+        database = stack.enter_context(Postgres(stack.enter_context(TemporaryDirectory())))
+        bucket = stack.enter_context(S3(stack.enter_context(TemporaryDirectory())))
+        environment = os.environ | bucket.environment | LIMITS | {"BETALINE_DATABASE_URL": database.new_database()}
+        server = stack.enter_context(serving(store=bucket.new_location(), env=environment))
+        hooks = {"response": [lambda response: statuses.append(response.status_code)]}
+        client = httpx.Client(base_url=f"http://127.0.0.1:{server.port}", timeout=120, event_hooks=hooks)
+        neighbours = Neighbours(stack.enter_context(client))
+        neighbours.call("PUT", "/v1/models/steady/aliases/live", json={"version": 1})
+        processes = stack.enter_context(ProcessPoolExecutor(2, multiprocessing.get_context("spawn")))
+        threads = stack.enter_context(ThreadPoolExecutor(len(neighbours.rounds) + 1))
+
+        until = time.monotonic() + SECONDS
+        timed = {
+            named_by: processes.submit(time_one_row, server.port, f"/v1/models/{ref}/predict", neighbours.row, until)
+            for named_by, ref in (("version", "steady@1"), ("alias", "steady@live"))
+        }
+        callers = [threads.submit(repeat, make_calls, until) for make_calls in neighbours.rounds]
+        memory = threads.submit(watch_memory, server, until)
+        freezes = freeze_by_turns([database, bucket], until)
+        for caller in callers:
+            caller.result()
+        for make_calls in (neighbours.release, neighbours.examine):  # all is well again
+            make_calls()
+        peak = server.memory() / MIB
+
+    counts = ", ".join(f"{count:,} × {status}" for status, count in sorted(Counter(statuses).items()))
+    report(f"{SECONDS // 60} minutes of mixed load, with {len(freezes)} freezes", counts)
+    means = ", ".join(f"{stretch.mean():.0f}" for stretch in np.array_split(np.array(memory.result()), 6))
+    report("Memory meanwhile, in each sixth of the time", f"{means} MiB", f"peak {peak:.0f} MiB")
+    for named_by, calls in timed.items():
+        report_one_row(named_by, calls.result(), freezes)
+    assert all(status < 500 or status == 503 for status in statuses)

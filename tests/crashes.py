@@ -1,14 +1,11 @@
-"""Kill a busy server at random moments, and check its store after each: `python -m tests.crashes 100`."""
+"""Kill a busy server at random moments, and check its store after each."""
 
 import random
-import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import httpx
 import pytest
@@ -100,9 +97,9 @@ def all_versions(api):
     return items
 
 
-def crash_repeatedly(store, rounds):
+def crash_repeatedly(store, rounds, seed=0):
     """Returns how often each thing was done."""
-    ledger, chance, settings = Ledger(), random.Random(0), {"BETALINE_JOB_LEASE_SECONDS": "1.5"}
+    ledger, chance, settings = Ledger(), random.Random(seed), {"BETALINE_JOB_LEASE_SECONDS": "1.5"}
     actions = [ledger.fit, ledger.fit, ledger.start_job, ledger.move_alias, ledger.delete, ledger.add_rows]
     for done in range(rounds):
         with running_server(store, **settings) as api, ThreadPoolExecutor(len(actions)) as pool:
@@ -122,8 +119,3 @@ def crash_repeatedly(store, rounds):
         eventually(lambda: len(list(store.glob("*/*"))) == named)
     assert betaline("verify", "--store", store).returncode == 0
     return ledger.done + Counter(orphans=files - named)
-
-
-if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        print(f"Nothing was lost in {sys.argv[1]} kills:", dict(crash_repeatedly(Path(folder), int(sys.argv[1]))))
