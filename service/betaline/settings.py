@@ -1,31 +1,25 @@
 """Settings. Each is also an environment variable: `port` is BETALINE_PORT."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from betaline import machine
 
 MIB = 2**20
 GIB = 2**30
 WIDEST_DESIGN = 1_000_000  # any stored model opens, whatever the limit on new fits
 
+# The parts of a worker's memory budget: for its largest piece of work, for all the rest, and for requests' bodies.
+LARGEST_WORK_SHARE = 5 / 8
+OTHER_WORK_SHARE = 2 / 8
+BODIES_SHARE = 1 / 8
+_IDLE_WORKER_BYTES = 200 * MIB
+_BUDGETED_SHARE = 0.8  # the rest is for cached models, small requests, and what estimates miss
+
 KeyScope = Literal["predict", "read", "write"]
 SCOPES: tuple[KeyScope, ...] = get_args(KeyScope)  # each includes those before it
-
-
-def _half_the_memory() -> int:
-    """Of the machine, or of the container or process where that is capped."""
-    caps = []
-    with suppress(AttributeError, ImportError):
-        import resource
-
-        caps += [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
-    with suppress(OSError, ValueError):
-        caps.append(int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
-    return min((cap for cap in caps if cap > 0), default=8 * GIB) // 2
 
 
 class Settings(BaseSettings):
@@ -40,6 +34,8 @@ class Settings(BaseSettings):
     root_path: str = Field("", pattern=r"^(/[A-Za-z0-9._~-]+)*$")
     access_log: bool = True
     upload_idle_seconds: float = Field(60, gt=0)
+    header_seconds: float = Field(10, gt=0)
+    min_bytes_per_second: int = Field(500, ge=0)
     keep_alive_seconds: int = Field(75, ge=1)  # above the 60 for which load balancers usually keep a connection
     drain_seconds: int = Field(120, ge=0)
 
@@ -62,13 +58,15 @@ class Settings(BaseSettings):
 
     concurrent_fits: int = Field(2, ge=1)
     queued_fits: int = Field(64, ge=0)
+    queued_predictions: int = Field(128, ge=0)
+    memory_budget_bytes: int = Field(8 * GIB, ge=1)
     model_cache_bytes: int = Field(512 * MIB, ge=0)
     max_body_bytes: int = Field(4 * GIB, ge=1)
     max_json_bytes: int = Field(512 * MIB, ge=1)
     max_json_depth: int = Field(64, ge=1, le=200)
-    max_unpacked_bytes: int = Field(default_factory=lambda: min(8 * GIB, _half_the_memory()), ge=1)
+    max_unpacked_bytes: int = Field(8 * GIB, ge=1)
     max_dataset_bytes: int = Field(64 * GIB, ge=1)
-    max_memory_bytes: int = Field(default_factory=_half_the_memory, ge=1)
+    max_memory_bytes: int = Field(4 * GIB, ge=1)
     max_rows: int = Field(100_000_000, ge=1)
     max_design_columns: int = Field(100_000, ge=1, le=WIDEST_DESIGN)
     max_levels: int = Field(50_000, ge=1)
@@ -76,6 +74,27 @@ class Settings(BaseSettings):
     max_json_cells: int = Field(20_000_000, ge=1)
     max_result_cells: int = Field(1_000_000_000, ge=1)
     max_fit_seconds: float = Field(3600, gt=0)
+
+    @property
+    def thread_count(self) -> int:
+        return self.threads or max(machine.cores() // self.workers, 1)
+
+    @model_validator(mode="after")
+    def _sized_to_the_machine(self) -> Self:
+        """The limits on memory that were not set follow from those that were, and from a worker's part of it."""
+        memory = machine.memory_bytes() // self.workers
+
+        def unless_set(name: str, size: float) -> None:
+            if name not in self.model_fields_set:
+                object.__setattr__(self, name, max(int(size), 1))
+
+        asked_for = self.max_memory_bytes if "max_memory_bytes" in self.model_fields_set else 0
+        free = max(memory - _IDLE_WORKER_BYTES, 64 * MIB)
+        unless_set("memory_budget_bytes", max(free * _BUDGETED_SHARE, asked_for / LARGEST_WORK_SHARE + 1))
+        unless_set("max_memory_bytes", self.memory_budget_bytes * LARGEST_WORK_SHARE)
+        unless_set("max_unpacked_bytes", min(self.max_unpacked_bytes, memory / 2))
+        unless_set("model_cache_bytes", min(self.model_cache_bytes, memory / 16))
+        return self
 
     @field_validator("api_keys", mode="before")
     @classmethod

@@ -2,12 +2,12 @@
 
 import asyncio
 import gc
-import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
 
+import pyarrow as pa
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
@@ -85,8 +85,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 def create_worker() -> FastAPI:
     """The application, in a process that is tuned to serve it and nothing else."""
     settings = Settings()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    use_threads(settings.threads or max(cores // settings.workers, 1))
+    use_threads(settings.thread_count)
+    pa.set_cpu_count(settings.thread_count)
     threadpool_limits(1, "blas")  # whichever BLAS numpy has
     sys.setswitchinterval(0.001)  # a quick request waits this long, several times over, behind a busy thread
     app = create_app(settings)

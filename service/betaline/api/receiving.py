@@ -1,6 +1,5 @@
 """Take in a request's body, within its limits."""
 
-import asyncio
 import io
 from collections.abc import AsyncGenerator
 from tempfile import SpooledTemporaryFile, TemporaryFile
@@ -11,6 +10,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from betaline.api.content_coding import declared_charset, inflated, is_compressed
+from betaline.api.deadlines import STALLED
 from betaline.api.payloads import Payload
 from betaline.errors import MalformedBodyError, UnsupportedMediaError, over_limit
 from betaline.operations.services import Services
@@ -86,22 +86,13 @@ class _LimitedBody:
 
     async def _as_sent(self) -> AsyncGenerator[bytes]:
         self._check(self._declared_size, self._sent_limits)
-        chunks = self._request.stream()
         size = 0
-        while (chunk := await self._next(chunks)) is not None:
+        async for chunk in self._request.stream():
+            if stall := self._request.scope.get(STALLED):
+                raise stall
             size += len(chunk)
             self._check(size, self._sent_limits)
             yield chunk
-
-    async def _next(self, chunks: AsyncGenerator[bytes]) -> bytes | None:
-        """A stalled upload would otherwise hold its place in the queue for ever."""
-        seconds = self._settings.upload_idle_seconds
-        try:
-            async with asyncio.timeout(seconds):
-                return await anext(chunks, None)
-        except TimeoutError:
-            detail = f"No more of the body came for {seconds:g} seconds (BETALINE_UPLOAD_IDLE_SECONDS)."
-            raise MalformedBodyError("upload_stalled", detail) from None
 
     def _check(self, size: int, settings: list[str], code: str = "body_too_large", verb: str = "has") -> None:
         for setting in settings:

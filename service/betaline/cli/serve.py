@@ -25,7 +25,7 @@ def serve(**options: str | int | None) -> None:
 
     from betaline.api.access import is_loopback
     from betaline.api.logs import UVICORN_LOGGING
-    from betaline.api.protocol import NoUpgradeProtocol
+    from betaline.api.protocol import TimedProtocol
     from betaline.operations.services import Services
     from betaline.settings import Settings
 
@@ -48,7 +48,7 @@ def serve(**options: str | int | None) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
-            http=NoUpgradeProtocol,
+            http=TimedProtocol,
             ws="none",
             timeout_keep_alive=settings.keep_alive_seconds,
             proxy_headers=False,

@@ -1,6 +1,5 @@
 """One pool of threads that all computations share, so that concurrent fits do not fight over cores."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +8,13 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from betaline import machine
 from betaline.engine.numerics.progress import tracked
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_threads = os.cpu_count() or 1
+_threads = machine.cores()
 _pool = ThreadPoolExecutor(_threads, "betaline-engine")
 _local = threading.local()
 
