@@ -16,6 +16,7 @@ from betaline import __version__
 from betaline.api import swagger
 from betaline.api.access import STATIC_PATH, AccessControl
 from betaline.api.conventions import HttpConventions
+from betaline.api.delivery import Delivery
 from betaline.api.instrumentation import Instrumentation
 from betaline.api.metrics import Metrics
 from betaline.api.openapi import build_openapi
@@ -73,6 +74,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(module.router)
     app.state.metrics = Metrics()
     # Each middleware wraps those added before it.
+    app.add_middleware(Delivery)
     app.add_middleware(HttpConventions)
     app.add_middleware(PredictionShortcut, settings=settings)
     app.add_middleware(AccessControl, settings=settings)

@@ -6,10 +6,12 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 
+from betaline.api.budget import MemoryBudget
 from betaline.api.logs import failure_of, log
 from betaline.api.long_work import LongWork
 from betaline.api.metrics import Metrics
 from betaline.api.problems import problem_document
+from betaline.api.reservations import Reservation, let_go_of_frames
 from betaline.engine.numerics.progress import Supervisor, checkpoint
 from betaline.errors import UnavailableError
 from betaline.operations.jobs import Ticket
@@ -30,9 +32,10 @@ class StoringWork:
 
 
 class JobRunner:
-    def __init__(self, services: Services, long_work: LongWork, metrics: Metrics) -> None:
+    def __init__(self, services: Services, long_work: LongWork, budget: MemoryBudget, metrics: Metrics) -> None:
         self._store, self._settings = services.store, services.settings
         self._long_work, self._metrics = long_work, metrics
+        self._budget = budget
         self._active: dict[str, tuple[Supervisor, Future[None]]] = {}
         self._closing = threading.Event()
         settings = self._settings
@@ -42,6 +45,7 @@ class JobRunner:
             services.forget_deleted: 15,
             self._remove_orphans: 3600,
             self._remove_retired: 60,
+            budget.give_back_when_idle: 1,
         }
         self._threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores.items()]
         for thread in self._threads:
@@ -51,11 +55,13 @@ class JobRunner:
         """Unless this raises, `afterwards` runs however the job ends."""
         job = self._store.jobs.add(kind, stores=isinstance(work, StoringWork))
         supervisor = Supervisor(self._settings.max_fit_seconds)
-        future = self._long_work.submit(lambda: self._run(job, Ticket(self._store, job.id, chosen), work), supervisor)
+        reservation = Reservation(self._budget, supervisor)
+        future = self._long_work.submit(lambda: self._run(job, Ticket(self._store, job.id, chosen), work), reservation)
         self._active[job.id] = supervisor, future
 
         def ended(_: object) -> None:
             del self._active[job.id]
+            reservation.close()
             afterwards()
             if future.cancelled():
                 self._report(job, "cancelled")
@@ -85,6 +91,7 @@ class JobRunner:
                 raise cancelled()
             work(ticket)
         except Exception as error:
+            let_go_of_frames(error)
             problem = problem_document(error)
             with suppress(UnavailableError):  # then its lease runs out instead
                 self._store.jobs.end(job.id, "failed", problem)

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import Any, TypeVar
 
+from betaline.api.reservations import Reservation
 from betaline.engine.numerics.progress import Supervisor
 from betaline.errors import UnavailableError
 from betaline.settings import Settings
@@ -21,8 +22,13 @@ class LongWork:
         self._places = threading.Semaphore(settings.concurrent_fits + settings.queued_fits)
         self._supervisors: dict[Future[Any], Supervisor] = {}
 
+    def check_room(self) -> None:
+        """Before the body is read. No place is kept meanwhile, or slow uploads could hold them all."""
+        self.admit()
+        self.leave()
+
     def admit(self) -> None:
-        """Take a place, before the body is read. The caller then has to `leave`."""
+        """Take a place. The caller then has to `leave`."""
         if not self._places.acquire(blocking=False):
             settings = self._settings
             detail = (
@@ -34,13 +40,9 @@ class LongWork:
     def leave(self) -> None:
         self._places.release()
 
-    def submit(self, work: Callable[[], Result], supervisor: Supervisor) -> Future[Result]:
-        def supervised() -> Result:
-            supervisor.begin()
-            return work()
-
-        future = self._threads.submit(copy_context().run, supervised)
-        self._supervisors[future] = supervisor
+    def submit(self, work: Callable[[], Result], reservation: Reservation) -> Future[Result]:
+        future = self._threads.submit(copy_context().run, reservation.run, work)
+        self._supervisors[future] = reservation.supervisor
         future.add_done_callback(self._supervisors.pop)
         return future
 

@@ -9,6 +9,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
+from betaline.api.budget import BodyRoom
 from betaline.api.content_coding import declared_charset, inflated, is_compressed
 from betaline.api.deadlines import STALLED
 from betaline.api.payloads import Payload
@@ -20,12 +21,13 @@ from betaline.store.files import as_unavailable
 from betaline.tables.memory_file import MemoryFile
 
 _SCRATCH = "The temporary folder"
-_LARGEST_UNPACKED_IN_MEMORY = 2**24
+_SPOOLED_FROM = 2**24
+_UNCOUNTED = 2**16  # no more than the connection's own buffer
 _HUGE_PAGES_FROM = 2**22
 
 
 async def receive_payload(
-    request: Request, services: Services, *, to_disk: bool = False, forms: bool = True
+    request: Request, services: Services, room: BodyRoom, *, to_disk: bool = False, forms: bool = True
 ) -> Payload:
     """The caller closes it. With `to_disk`, a raw body takes no memory."""
     content_type = request.headers.get("content-type", "")
@@ -34,7 +36,8 @@ async def receive_payload(
     if request.method == "GET":
         return Payload(query, media_type, 0, services.read_limits)
     charset = declared_charset(content_type)
-    chunks = _LimitedBody(request, services.settings, is_json=media_type == "application/json", is_dataset=to_disk)
+    is_json = media_type == "application/json"
+    chunks = _LimitedBody(request, services.settings, room, is_json=is_json, is_dataset=to_disk)
     if forms and media_type == "multipart/form-data":
         items = await _form_items(request, chunks)
         return Payload(query, media_type, chunks.size, services.read_limits, items=items)
@@ -53,7 +56,7 @@ async def receive_payload(
 class _LimitedBody:
     """`size` counts its bytes so far, with any Content-Encoding undone."""
 
-    def __init__(self, request: Request, settings: Settings, *, is_json: bool, is_dataset: bool) -> None:
+    def __init__(self, request: Request, settings: Settings, room: BodyRoom, *, is_json: bool, is_dataset: bool) -> None:
         self._request = request
         self._settings = settings
         json_limit = ["max_json_bytes"] if is_json else []
@@ -64,6 +67,10 @@ class _LimitedBody:
         self._is_dataset = is_dataset
         declared = request.headers.get("content-length", "")
         self._declared_size = int(declared) if declared.isdecimal() and len(declared) < 30 else 0
+        self._check(self._declared_size, self._sent_limits)
+        self.room = room
+        is_sized = bool(self._declared_size) and not (self.compressed or is_dataset)
+        self.has_room = is_sized and (self._declared_size <= _UNCOUNTED or room.take(self._declared_size))
         self.size = 0
         self.largest_field = settings.max_dataset_bytes if is_dataset else settings.max_body_bytes
 
@@ -71,9 +78,9 @@ class _LimitedBody:
         """A place for the body, or for a file in it."""
         if self._is_dataset:
             return TemporaryFile()
-        if self.compressed:  # cheap to send, so it must not fill the memory while it waits its turn
-            return SpooledTemporaryFile(_LARGEST_UNPACKED_IN_MEMORY)
-        if self._is_json or not _HUGE_PAGES_FROM <= self._declared_size <= self._settings.max_body_bytes:
+        if not self.has_room:
+            return SpooledTemporaryFile(_SPOOLED_FROM if self.room.take(_SPOOLED_FROM) else _UNCOUNTED)
+        if self._is_json or self._declared_size < _HUGE_PAGES_FROM:
             return io.BytesIO()
         return cast(IO[bytes], MemoryFile(self._declared_size))
 
@@ -85,7 +92,6 @@ class _LimitedBody:
             yield piece
 
     async def _as_sent(self) -> AsyncGenerator[bytes]:
-        self._check(self._declared_size, self._sent_limits)
         size = 0
         async for chunk in self._request.stream():
             if stall := self._request.scope.get(STALLED):
@@ -114,6 +120,14 @@ class _FormParser(MultiPartParser):
         limits = {"max_files": 10_000, "max_fields": 20_000, "max_part_size": chunks.largest_field}
         super().__init__(request.headers, chunks.stream(), **limits)
         self._chunks = chunks
+        self._field_bytes = 0
+
+    def on_part_data(self, data: bytes, start: int, end: int) -> None:
+        if self._current_part.file is None and not self._chunks.has_room:
+            self._field_bytes += end - start
+            if self._field_bytes > _UNCOUNTED:
+                self._chunks.room.require(end - start)
+        super().on_part_data(data, start, end)
 
     def on_headers_finished(self) -> None:
         super().on_headers_finished()
@@ -125,6 +139,8 @@ class _FormParser(MultiPartParser):
             self._current_part.file = _DirectUpload(
                 cast(BinaryIO, file), size=0, filename=spooled.filename, headers=spooled.headers
             )
+        elif spooled is not None and not (self._chunks.has_room or self._chunks.room.take(self.spool_max_size)):
+            cast("SpooledTemporaryFile[bytes]", spooled.file).rollover()
 
 
 async def _form_items(request: Request, chunks: _LimitedBody) -> list[tuple[str, str | Upload]]:

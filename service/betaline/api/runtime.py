@@ -1,70 +1,86 @@
-"""Where work runs. Long work has its own few threads, so it never holds up the event loop or quick requests."""
+"""Where work runs. Each kind has threads of its own, so that nobody waits behind somebody else's long work."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing
 from contextvars import copy_context
-from dataclasses import replace
 from time import perf_counter
 from typing import TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from betaline.api.budget import BodyRoom, MemoryBudget
+from betaline.api.callers import while_wanted
 from betaline.api.changes import ChangeCounter
-from betaline.api.job_runner import JobRunner, JobWork
+from betaline.api.delivery import keep_until_answered
+from betaline.api.job_runner import JobRunner, JobWork, StoringWork
+from betaline.api.lanes import Lanes
 from betaline.api.logs import log
 from betaline.api.long_work import LongWork
 from betaline.api.metrics import Metrics
 from betaline.api.payloads import Payload
 from betaline.api.receiving import receive_payload
 from betaline.api.replies import json_reply, located
+from betaline.api.reservations import Reservation
 from betaline.api.timing import note, timed
 from betaline.engine.numerics.progress import Supervisor
-from betaline.errors import Notice, UnavailableError
-from betaline.operations.jobs import describe_job
+from betaline.errors import UnavailableError
+from betaline.operations.jobs import Ticket, describe_job
 from betaline.operations.services import Services, StoredModel
 from betaline.settings import Settings
 
 Result = TypeVar("Result")
 
-_UNCONFIRMED = Notice("registry_unreachable", "The registry is down, so this is the version that was last in force.")
+_LARGEST_KEPT_PARSED = 2**16
 
 
 class Runtime:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self.settings = settings
         self.services = Services(settings)
-        self.changes = ChangeCounter(self.services.store)
+        self.changes = ChangeCounter(self.services)
+        self.budget = MemoryBudget(settings.memory_budget_bytes)
         self._long = LongWork(settings)
+        self._lanes = Lanes(settings, self.budget)
         self._short = ThreadPoolExecutor(16, "betaline-short")
-        self.jobs = JobRunner(self.services, self._long, metrics)
+        self._probes = ThreadPoolExecutor(2, "betaline-probes")
+        self._checking: Future[None] | None = None
+        self.jobs = JobRunner(self.services, self._long, self.budget, metrics)
+
+    async def probe(self, work: Callable[[], Result]) -> Result:
+        """For what watches the server, and must answer whatever else it is doing."""
+        return await asyncio.wrap_future(self._probes.submit(work))
 
     async def short(self, work: Callable[[], Result]) -> Result:
+        """For a few queries of the store."""
         return await asyncio.wrap_future(self._short.submit(copy_context().run, work))
+
+    async def compute(self, request: Request, work: Callable[[], Result]) -> Result:
+        """For predictions, and other work that is usually small but need not be."""
+        reservation = self._lanes.reservation()
+        keep_until_answered(request.scope, reservation)
+        return await while_wanted(request, self._lanes.submit(work, reservation), reservation.supervisor)
 
     async def long(self, request: Request, work: Callable[[Payload], Result], *, is_upload: bool = False) -> Result:
         with ExitStack() as held:
             payload = await self._admit(request, held, to_disk=is_upload)
-            supervisor = Supervisor(None if is_upload else self.settings.max_fit_seconds)
+            reservation = Reservation(self.budget, Supervisor(None if is_upload else self.settings.max_fit_seconds))
+            keep_until_answered(request.scope, reservation)
             queued = perf_counter()
 
             def begin() -> Result:
                 note(request.scope, "queue", perf_counter() - queued)
                 return work(payload)
 
-            try:
-                return await asyncio.wrap_future(self._long.submit(begin, supervisor))
-            except asyncio.CancelledError:  # the server is stopping, and nobody would get the answer
-                supervisor.stop = UnavailableError("shutting_down", "The server is stopping.")
-                raise
+            return await while_wanted(request, self._long.submit(begin, reservation), reservation.supervisor)
 
     async def as_job(self, request: Request, kind: str, chosen: str, prepare: Callable[[Payload], JobWork]) -> Response:
         """What `prepare` refuses is answered at once, and makes no job."""
         with ExitStack() as held:
             payload = await self._admit(request, held)
-            work = await self.short(lambda: prepare(payload))
+            work = await self.compute(request, lambda: _fit_to_wait(prepare, payload))
             kept = held.pop_all()
         try:
             job = await self.short(lambda: self.jobs.start(kind, chosen, work, kept.close))
@@ -75,39 +91,60 @@ class Runtime:
         return json_reply(describe_job(job), 202, headers)
 
     async def _admit(self, request: Request, held: ExitStack, *, to_disk: bool = False) -> Payload:
+        self._long.check_room()
+        with timed(request.scope, "receive"):
+            payload = await self._receive(request, held, to_disk=to_disk)
         self._long.admit()
         held.callback(self._long.leave)
-        with timed(request.scope, "receive"):
-            return held.enter_context(closing(await receive_payload(request, self.services, to_disk=to_disk)))
+        return payload
 
     @asynccontextmanager
     async def receive(self, request: Request, *, forms: bool = True) -> AsyncIterator[Payload]:
-        with closing(await receive_payload(request, self.services, forms=forms)) as payload:
-            yield payload
+        with ExitStack() as held:
+            yield await self._receive(request, held, forms=forms)
+
+    async def _receive(self, request: Request, held: ExitStack, **how: bool) -> Payload:
+        room = held.enter_context(closing(BodyRoom(self.budget)))
+        return held.enter_context(closing(await receive_payload(request, self.services, room, **how)))
 
     async def check_ready(self) -> None:
         """Anyone may ask, so the cause, which can name private addresses, goes to the log alone."""
+        if self._checking is None or self._checking.done():  # callers share a check, which so takes one thread
+            self._checking = self._probes.submit(self.services.store.check)
         try:
-            await self.short(self.services.store.check)
+            async with asyncio.timeout(self.settings.database_timeout_seconds + 2):
+                return await asyncio.shield(asyncio.wrap_future(self._checking))
         except UnavailableError as error:
-            log("unready", "error", message=error.detail)
-            raise UnavailableError(error.code, "The store cannot be used. The server's log has the cause.") from error
+            cause = error.detail
+        except TimeoutError:
+            cause = "The store did not answer in time."
+        log("unready", "error", message=cause)
+        raise UnavailableError("store_unavailable", "The store cannot be used. The server's log has the cause.")
 
     async def model(self, ref: str) -> StoredModel:
-        services = self.services
-        changes = await self.changes.count()
-        if stored := services.known(ref, changes):
-            return stored
-        if changes is None and (stored := services.known(ref, self.changes.last_seen)):
-            return replace(stored, notices=(_UNCONFIRMED,))
-        return await self.short(lambda: services.load(ref, changes))
+        stored, changes = await self.changes.look_up(ref)
+        return stored or await self.short(lambda: self.services.load(ref, changes))
 
     def close(self) -> None:
         self._long.close()
         self.jobs.close()
+        self._lanes.close()
         self._short.shutdown()
+        self._probes.shutdown()
         self.changes.close()
         self.services.close()
+
+
+def _fit_to_wait(prepare: Callable[[Payload], JobWork], payload: Payload) -> JobWork:
+    """A large request waits as it was sent, and is parsed again in its turn, since parsed JSON takes far more room."""
+    work = prepare(payload)
+    if payload.size <= _LARGEST_KEPT_PARSED:
+        return work
+
+    def in_turn(ticket: Ticket) -> object:
+        return prepare(payload)(ticket)
+
+    return StoringWork(in_turn) if isinstance(work, StoringWork) else in_turn
 
 
 def runtime_of(request: Request) -> Runtime:

@@ -38,7 +38,7 @@ async def ready(request: Request) -> Health:
 @router.get("/metrics", summary="Read the metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """Request counts and durations, for Prometheus."""
-    return Response(await runtime_of(request).short(request.app.state.metrics.render), media_type=CONTENT_TYPE_LATEST)
+    return Response(await runtime_of(request).probe(request.app.state.metrics.render), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/v1/audit", summary="List the changes to the store", **declared(Page[Change]))

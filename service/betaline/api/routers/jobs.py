@@ -61,7 +61,7 @@ async def get_job_result(request: Request, id: JobId) -> Response:
         chosen = choose_format(request, result_formats(job), job.outcome["format"])
         return reply(job_result(runtime.services, job, chosen), chosen)
 
-    return await runtime.short(answer)
+    return await runtime.compute(request, answer)
 
 
 @router.delete("/v1/jobs/{id}", summary="Cancel a job", dependencies=[Depends(no_query)], **declared(JobReply, 404))

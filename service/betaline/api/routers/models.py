@@ -115,7 +115,7 @@ async def get_model(request: Request, ref: Ref) -> Response:
     """One version. As text it is a summary for terminals, and as a table its coefficients."""
     runtime = runtime_of(request)
     chosen = choose_format(request, _FORMATS)
-    return await runtime.short(lambda: reply(model_answer(runtime.services.load(ref)), chosen))
+    return await runtime.compute(request, lambda: reply(model_answer(runtime.services.load(ref)), chosen))
 
 
 @router.get("/v1/models/{name}/versions", summary="List a model's versions", **declared(Page[ModelSummary], 404))
@@ -151,9 +151,8 @@ async def set_alias(request: Request, name: ModelName, alias: AliasName) -> Resp
     """Point an alias at a version, to promote it or roll back. It is in force on every worker once answered."""
     runtime = runtime_of(request)
     async with runtime.receive(request) as payload:
-        return await runtime.short(
-            lambda: json_reply(registry.set_alias(runtime.services, name, alias, payload.parse(AliasRequest)))
-        )
+        fields = await runtime.compute(request, lambda: payload.parse(AliasRequest))
+    return json_reply(await runtime.short(lambda: registry.set_alias(runtime.services, name, alias, fields)))
 
 
 @router.delete(
@@ -180,8 +179,8 @@ async def export_model(request: Request, ref: Ref) -> Response:
     chosen = choose_format(request, _EXPORTS)
     async with runtime.receive(request) as payload:
         options = payload.parse(ExportOptions)
-    return await runtime.short(
-        lambda: reply(registry.export_model(runtime.services, ref, options, as_sql=chosen == "sql"), chosen)
+    return await runtime.compute(
+        request, lambda: reply(registry.export_model(runtime.services, ref, options, as_sql=chosen == "sql"), chosen)
     )
 
 

@@ -35,7 +35,7 @@ async def predict_rows(request: Request, ref: Ref) -> Response:
             return reply(predict(runtime.services, stored, fields, as_json=chosen == "json"), chosen)
 
         if payload.size > _INLINE_BYTES:
-            return await runtime.short(lambda: answer(payload.parse(PredictRequest)))
+            return await runtime.compute(request, lambda: answer(payload.parse(PredictRequest)))
         fields = payload.parse(PredictRequest)
         # A hop to a thread costs more than scoring a few rows.
-        return answer(fields) if is_quick(stored, fields) else await runtime.short(lambda: answer(fields))
+        return answer(fields) if is_quick(stored, fields) else await runtime.compute(request, lambda: answer(fields))

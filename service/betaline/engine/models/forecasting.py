@@ -9,10 +9,13 @@ from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.transforms import NumberTransform
 from betaline.engine.models.model import Model
 from betaline.engine.models.scoring import Scores, score
+from betaline.engine.numerics.allowance import expect_seconds
 from betaline.engine.numerics.arrays import Bools, lagged
+from betaline.engine.numerics.progress import checkpoint
 from betaline.errors import Notice, invalid, quoted
 
 MAX_STEPS = 20_000
+_SECONDS_PER_STEP = 0.0002
 
 
 def feed_back(model: Model, frame: Frame) -> tuple[Frame, Bools, list[Notice]]:
@@ -29,8 +32,10 @@ def feed_back(model: Model, frame: Frame) -> tuple[Frame, Bools, list[Notice]]:
         raise invalid(
             "too_many_steps", f"A forecast may feed back at most {MAX_STEPS} rows.", field="data", column=name
         )
+    expect_seconds(len(gaps) * _SECONDS_PER_STEP)
     frame = replace(frame, numbers={**frame.numbers, name: values})
     for row in gaps.tolist():
+        checkpoint()
         scores = score(model, frame.take(np.arange(row - encoding.history, row + 1)), refuse_invalid=False)
         if scores.valid[-1]:
             values[row] = _in_own_units(scores)

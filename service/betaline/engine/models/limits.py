@@ -11,6 +11,7 @@ from betaline.engine.formula.design import ColumnPlan
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.transforms import SparseTransform
 from betaline.engine.models.recipe import Recipe
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.solvers.penalized import LARGEST_HESSIAN
 from betaline.errors import invalid, over_limit, quoted
 
@@ -51,6 +52,7 @@ class Limits:
             advice = "Use fewer terms or rows. The core families stream a stored dataset of any length."
             what = f"The fit would need about {needed} bytes of memory"
             raise over_limit("fit_too_large", what, self.max_memory_bytes, "max_memory_bytes", advice)
+        reserve_memory("fit", needed)
 
 
 def fit_bytes(

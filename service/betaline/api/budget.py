@@ -1,0 +1,123 @@
+"""A worker's memory, shared out among its requests and jobs.
+
+The budget has three parts: one for whichever work holds most, one for all other work, and one for bodies. So the work
+that holds most can always grow to its limit without waiting, and works that grow can never all wait for each other.
+"""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import inf
+from time import monotonic
+
+from betaline.engine.numerics.progress import checkpoint
+from betaline.errors import UnavailableError, over_limit
+from betaline.operations.allocator import give_back_memory
+from betaline.settings import BODIES_SHARE, LARGEST_WORK_SHARE, MIB, OTHER_WORK_SHARE
+
+_WORTH_GIVING_BACK = 16 * MIB
+_IDLE_SECONDS = 1
+
+
+@dataclass(eq=False)
+class Holder:
+    """One piece of work. From `patient_until` on, it waits only for the holders that `end_soon`."""
+
+    patient_until: float = inf
+    ends_soon: bool = False
+
+
+class MemoryBudget:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.largest_work = int(size * LARGEST_WORK_SHARE)
+        self.for_bodies = int(size * BODIES_SHARE)
+        self._for_other_work = int(size * OTHER_WORK_SHARE)
+        self._changed = threading.Condition()
+        self._held: dict[Holder, int] = {}
+        self._in_bodies = 0
+        self._freed = 0
+        self._freed_at = 0.0
+
+    def check(self, size: int) -> None:
+        if size > self.largest_work:
+            what = f"The request would take about {size} bytes of memory"
+            advice = "That is one request's part of the budget. Send fewer rows at a time, or store them as a dataset."
+            raise over_limit("out_of_memory", what, self.largest_work, "memory_budget_bytes", advice)
+
+    def hold(self, holder: Holder, size: int) -> None:
+        """In place of what it held. Only a holder that grows can have to wait, or be refused."""
+        self.check(size)
+        with self._changed:
+            while not self._fits(size, (other for other in self._held if other is not holder)):
+                checkpoint()
+                lasting = (other for other in self._held if other is not holder and not other.ends_soon)
+                if monotonic() > holder.patient_until and not self._fits(size, lasting):
+                    raise self.busy()
+                self._changed.wait(0.1)
+            self._note_freed(self._held.pop(holder, 0) - size)
+            if size:
+                self._held[holder] = size
+
+    def take_for_body(self, size: int) -> bool:
+        with self._changed:
+            has_room = self._in_bodies + size <= self.for_bodies
+            self._in_bodies += size * has_room
+            return has_room
+
+    def return_from_body(self, size: int) -> None:
+        with self._changed:
+            self._in_bodies -= size
+            self._note_freed(size)
+
+    def busy(self) -> UnavailableError:
+        detail = (
+            f"The server is busy: other work holds too much of its {self.size} bytes of memory "
+            "(BETALINE_MEMORY_BUDGET_BYTES). Try again shortly."
+        )
+        return UnavailableError("overloaded", detail)
+
+    def give_back_when_idle(self) -> None:
+        """Not after each request, since the next one is quicker with memory that the process still has."""
+        with self._changed:
+            if self._freed < _WORTH_GIVING_BACK or monotonic() < self._freed_at + _IDLE_SECONDS:
+                return
+            self._freed = 0
+        give_back_memory()
+
+    def _fits(self, size: int, others: Iterable[Holder]) -> bool:
+        sizes = [size, *(self._held[other] for other in others)]
+        return sum(sizes) - max(sizes) <= self._for_other_work
+
+    def _note_freed(self, size: int) -> None:
+        if size > 0:
+            self._changed.notify_all()
+        if size >= MIB:
+            self._freed += size
+            self._freed_at = monotonic()
+
+
+class BodyRoom:
+    """What one request or answer holds of the part for bodies. Nothing waits for this: the disk takes the rest."""
+
+    def __init__(self, budget: MemoryBudget) -> None:
+        self._budget = budget
+        self._size = 0
+
+    def take(self, size: int) -> bool:
+        has_room = self._budget.take_for_body(size)
+        self._size += size * has_room
+        return has_room
+
+    def require(self, size: int) -> None:
+        """For what cannot go to disk."""
+        if self._size + size > (limit := self._budget.for_bodies):
+            what = f"The request's fields would take {self._size + size} bytes of memory or more"
+            advice = "That is the part of the budget for bodies. Send tables as CSV, Arrow or Parquet files."
+            raise over_limit("out_of_memory", what, limit, "memory_budget_bytes", advice)
+        if not self.take(size):
+            raise self._budget.busy()
+
+    def close(self) -> None:
+        self._budget.return_from_body(self._size)
+        self._size = 0

@@ -1,0 +1,78 @@
+"""What one request or job holds of the memory budget."""
+
+import traceback
+from collections.abc import Callable
+from typing import TypeVar
+
+from betaline.api.budget import Holder, MemoryBudget
+from betaline.engine.numerics.allowance import current_allowance
+from betaline.engine.numerics.progress import Supervisor, checkpoint
+from betaline.operations.allocator import give_back_memory
+from betaline.settings import MIB
+
+Result = TypeVar("Result")
+
+SMALL_BYTES = 2 * MIB  # work within this is not counted, and so never waits
+_GIVEN_BACK_AT_ONCE_FROM = 1 / 8  # of the budget
+
+
+class Reservation:
+    """The `Allowance` of work that keeps its thread, and waits for memory as long as it must."""
+
+    def __init__(self, budget: MemoryBudget, supervisor: Supervisor) -> None:
+        self.supervisor = supervisor
+        self._budget = budget
+        self._holder = Holder()
+        self._sizes: dict[str, int] = {}
+        self._held = 0
+        self._most = 0
+
+    @property
+    def size(self) -> int:
+        return sum(self._sizes.values())
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        """On the work's thread, in a context of its own. The memory of its result stays reserved until `close`."""
+        self.supervisor.begin()
+        current_allowance.set(self)
+        try:
+            return work()
+        except Exception as error:
+            let_go_of_frames(error)
+            raise
+        finally:
+            if self._most >= self._budget.size * _GIVEN_BACK_AT_ONCE_FROM:
+                give_back_memory()  # the next work may run on another thread, where the allocators would not reuse it
+
+    def reserve(self, purpose: str, size: int) -> None:
+        checkpoint()
+        self._sizes[purpose] = max(size, self._sizes.get(purpose, 0))
+        if (total := self.size) > max(self._held, SMALL_BYTES):
+            self._grow(total)
+
+    def release(self, purpose: str) -> None:
+        self._sizes.pop(purpose, None)
+        if self.size < self._held:
+            self._hold(self.size)
+
+    def expect(self, seconds: float) -> None:
+        pass
+
+    def close(self) -> None:
+        if self._held:
+            self._hold(0)
+
+    def _grow(self, size: int) -> None:
+        self._hold(size)
+
+    def _hold(self, size: int) -> None:
+        self._budget.hold(self._holder, size)
+        self._held = size
+        self._most = max(self._most, size)
+
+
+def let_go_of_frames(error: BaseException | None) -> None:
+    """A traceback keeps the work's arrays alive, often in a cycle that only a full collection would find."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
