@@ -45,6 +45,8 @@ class Settings(BaseSettings):
 
     store: str = "models"
     database_url: str | None = Field(None, pattern=r"^postgres(ql)?(\+psycopg)?://", repr=False)
+    database_timeout_seconds: int = Field(2, ge=2, le=600)  # libpq waits no less than 2 for a connection
+    stale_alias_seconds: float | None = Field(None, ge=0)
     keep_data: bool = True
     orphan_seconds: float = Field(86_400, ge=0)
     replaced_seconds: float = Field(3600, ge=0)

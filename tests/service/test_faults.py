@@ -65,7 +65,7 @@ def test_when_files_cannot_grow_writes_fail_clearly_and_predictions_go_on(tmp_pa
 def test_a_read_only_store_serves_and_refuses_writes(start, place, monkeypatch):
     with running_server(place["store"]) as server:
         server.fit_line("m")
-    monkeypatch.setattr("betaline.store.database.os.access", lambda *_: False)  # root may write anywhere
+    monkeypatch.setattr("os.access", lambda *_: False)  # root may write anywhere
     api = start()
     assert api.served_by("m") == "m@1"
     assert "readonly" in api.refused("/v1/models", 503, **FIT)["detail"]

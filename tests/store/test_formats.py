@@ -9,6 +9,7 @@ import pytest
 
 from betaline.settings import Settings
 from betaline.store import Store
+from betaline.store.revisions import revision_of
 from betaline.store.schema import REVISIONS
 from tests.store.record_format import FORMATS, RECORDED
 from tests.support import betaline, environment_of
@@ -58,7 +59,7 @@ def test_only_a_store_that_will_be_written_is_upgraded(tmp_path, monkeypatch):
     def revision(**options):
         with closing(Store(settings, **options)) as store, store.database.reading() as connection:
             assert store.registry.resolve("ols").version == 1
-            return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+            return revision_of(connection)
 
     assert revision(create=False) == "0001"
     with monkeypatch.context() as patch:

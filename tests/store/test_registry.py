@@ -139,12 +139,14 @@ def test_deleted_models_leave_the_cache_of_every_replica(api, start):
 
 def test_migrations_build_the_declared_schema(api):
     with api.store.database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        options = {"version_table": "betaline_version", "include_name": lambda name, *_: name != "alembic_version"}
+        context = MigrationContext.configure(connection, opts=options)
+        assert compare_metadata(context, metadata) == []
 
 
 def test_a_newer_store_is_refused_untouched(place, tmp_path):
     with closing(Store(Settings(**place))) as store, store.database.writing() as connection:
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+        connection.exec_driver_sql("UPDATE betaline_version SET version_num = '9999'")
     before = {path: path.read_bytes() for path in tmp_path.glob("store/*")}
     for _ in range(2):
         with pytest.raises(UnavailableError, match="newer release"):

@@ -2,7 +2,7 @@
 
 import gc
 import os
-from contextlib import ExitStack
+from contextlib import suppress
 from tempfile import TemporaryDirectory
 
 import click
@@ -26,6 +26,7 @@ def serve(**options: str | int | None) -> None:
     from betaline.api.access import is_loopback
     from betaline.api.logs import UVICORN_LOGGING
     from betaline.api.protocol import TimedProtocol
+    from betaline.api.worker_pool import WorkerPool
     from betaline.operations.services import Services
     from betaline.settings import Settings
 
@@ -39,22 +40,30 @@ def serve(**options: str | int | None) -> None:
                 "network that you trust, pass --allow-no-auth (BETALINE_ALLOW_NO_AUTH=true)."
             )
         Services(settings).close()  # the store is created or migrated once, before any worker starts
-    with ExitStack() as stack:
-        if settings.workers > 1:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory(prefix="betaline-metrics-"))
-        uvicorn.run(
-            "betaline.api.app:create_worker",
-            factory=True,
-            host=settings.host,
-            port=settings.port,
-            workers=settings.workers,
-            http=TimedProtocol,
-            ws="none",
-            timeout_keep_alive=settings.keep_alive_seconds,
-            proxy_headers=False,
-            access_log=False,
-            log_config=UVICORN_LOGGING,
-            timeout_graceful_shutdown=settings.drain_seconds,
-            server_header=False,
-            timeout_worker_healthcheck=60,
-        )
+    config = uvicorn.Config(
+        "betaline.api.app:create_worker",
+        factory=True,
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        http=TimedProtocol,
+        ws="none",
+        timeout_keep_alive=settings.keep_alive_seconds,
+        proxy_headers=False,
+        access_log=False,
+        log_config=UVICORN_LOGGING,
+        timeout_graceful_shutdown=settings.drain_seconds,
+        server_header=False,
+        timeout_worker_healthcheck=60,
+    )
+    if settings.workers == 1:
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run()  # which exits with 3 if it cannot start
+        return
+    gc.enable()
+    with TemporaryDirectory(prefix="betaline-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        pool = WorkerPool(config, [config.bind_socket()], open_store=lambda: Services(settings).close())
+        pool.run()
+    if pool.has_failed:
+        raise click.ClickException("The workers cannot start. The log has the cause.")

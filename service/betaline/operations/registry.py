@@ -31,6 +31,7 @@ def delete_model(services: Services, ref: str, *, every_version: bool) -> None:
         detail = f"It is not clear whether {quoted(ref)} means every version. {advice}"
         raise invalid("ambiguous_deletion", detail, field="all")
     removed = services.store.registry.remove(ref, every_version=every_version)
+    services.forget({version.artifact_key for version in removed})
     for version in removed:
         services.store.files.delete(version.artifact_key, version.data_key)
     services.store.release(key for version in removed for key in version.shared_files)

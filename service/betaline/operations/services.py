@@ -11,7 +11,7 @@ from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Model
 from betaline.engine.models.single_row import RowScorer
 from betaline.engine.numerics.threads import Runner, each
-from betaline.errors import ConflictError, InvalidInputError, Notice
+from betaline.errors import ConflictError, InvalidInputError, NotFoundError, Notice
 from betaline.operations.cluster import Cluster
 from betaline.operations.documents import model_from
 from betaline.schemas.documents import ModelDocument
@@ -50,6 +50,7 @@ class Services:
         self._loaded: OrderedDict[str, tuple[ModelDocument, Model, int]] = OrderedDict()
         self._loaded_bytes = 0
         self._refs: dict[str, tuple[int, StoredModel]] = {}
+        self._versions: dict[str, Version] = {}  # of the loaded models, by NAME@NUMBER
 
     @property
     def run(self) -> Runner:
@@ -66,9 +67,21 @@ class Services:
         seen, stored = self._refs.get(ref, (None, None))
         return stored if seen == changes else None
 
+    def cached_version(self, ref: str) -> StoredModel | None:
+        """The model, if `ref` gives its number and it is in memory. Another worker may have deleted it."""
+        version = self._versions.get(ref)
+        if version and (loaded := self._loaded.get(version.artifact_key)):
+            return StoredModel(version, *loaded[:2])
+        return None
+
     def load(self, ref: str, changes: int | None = None) -> StoredModel:
         """`changes` must have been read before this call, so that a change in between is noticed next time."""
-        stored = self.open(self.store.registry.resolve(ref))
+        try:
+            stored = self.open(self.store.registry.resolve(ref))
+        except NotFoundError:
+            if deleted := self._versions.get(ref):
+                self.forget({deleted.artifact_key})
+            raise
         with self._lock:
             if changes is not None and stored.version.artifact_key in self._loaded:
                 if len(self._refs) >= _MOST_REFS:
@@ -87,9 +100,12 @@ class Services:
             if key not in self._loaded:
                 self._loaded[key] = document, model, size
                 self._loaded_bytes += size
+                self._versions[version.ref] = version
             while self._loaded_bytes > self.settings.model_cache_bytes:
                 self._loaded_bytes -= self._loaded.popitem(last=False)[1][2]
                 self._refs.clear()
+            if len(self._versions) > 2 * len(self._loaded):
+                self._drop_unloaded_refs()
         return StoredModel(version, document, model)
 
     def forget_deleted(self) -> None:
@@ -97,11 +113,17 @@ class Services:
         with self._lock:
             held = set(self._loaded)
         if deleted := held and held - self.store.registry.artifact_keys():
-            with self._lock:
-                self._loaded_bytes -= sum(self._loaded.pop(key)[2] for key in deleted & self._loaded.keys())
-                self._refs = {
-                    ref: seen for ref, seen in self._refs.items() if seen[1].version.artifact_key not in deleted
-                }
+            self.forget(deleted)
+
+    def forget(self, artifact_keys: set[str]) -> None:
+        with self._lock:
+            self._loaded_bytes -= sum(self._loaded.pop(key)[2] for key in artifact_keys & self._loaded.keys())
+            self._drop_unloaded_refs()
+
+    def _drop_unloaded_refs(self) -> None:
+        loaded = self._loaded
+        self._refs = {ref: seen for ref, seen in self._refs.items() if seen[1].version.artifact_key in loaded}
+        self._versions = {ref: version for ref, version in self._versions.items() if version.artifact_key in loaded}
 
     def _read(self, version: Version) -> tuple[ModelDocument, Model, int]:
         try:

@@ -8,16 +8,17 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, select, union, update
 
-from betaline.errors import UnavailableError
+from betaline.errors import UnavailableError, missing_extra
 from betaline.settings import Settings
 from betaline.store.audit import AuditTrail
 from betaline.store.catalog import Catalog
-from betaline.store.database import Database, Postgres, Sqlite
+from betaline.store.database import Database
 from betaline.store.files import FOLDERS
 from betaline.store.jobs import Jobs
 from betaline.store.locations import files_at, store_location
 from betaline.store.registry import Registry, shared_files
-from betaline.store.schema import FILE_COLUMNS, identity
+from betaline.store.schema import FILE_COLUMNS, GUARD_ID, identity
+from betaline.store.sqlite import sqlite_in
 
 _RETIRED = "retired"
 
@@ -27,24 +28,31 @@ def named_files(connection: Connection) -> set[str]:
     return set(filter(None, in_columns)) | shared_files(connection)
 
 
+def _database_of(settings: Settings, location: str, *, is_upkeep: bool) -> Database:
+    if settings.database_url is None:
+        return sqlite_in(Path(location))
+    try:
+        from betaline.store.postgres import Postgres
+    except ImportError as error:
+        raise missing_extra("postgres", "database_url") from error
+    return Postgres(settings.database_url, settings.database_timeout_seconds, is_upkeep=is_upkeep)
+
+
 class Store:
     """Opening a store brings it up to date or, unless that is ruled out, creates it."""
 
     def __init__(self, settings: Settings, *, create: bool = True) -> None:
         self.files = files_at(store_location(settings))
         self.embedded = settings.database_url is None
-        self.database: Database = (
-            Sqlite(Path(self.files.location), create=create)
-            if settings.database_url is None
-            else Postgres(settings.database_url, create=create)
-        )
+        self.database = _database_of(settings, self.files.location, is_upkeep=not create)
         self.registry = Registry(self.database)
         self.catalog = Catalog(self.database)
         self.jobs = Jobs(self.database, settings.job_lease_seconds, settings.job_result_seconds)
         self.trail = AuditTrail(self.database)
         try:
+            self.database.migrate(create=create)
             with self.database.reading() as connection:
-                self._id, marked = connection.execute(select(identity)).one()
+                self._id, marked = connection.execute(select(identity).where(identity.c.id != GUARD_ID)).one()
             if not (self.embedded or marked):
                 self._mark()
             self.check()
@@ -78,7 +86,10 @@ class Store:
 
     @contextmanager
     def staging(self, *keys: str | None) -> Iterator[None]:
-        """If the block fails, delete these new files, unless its commit went through and only the answer was lost."""
+        """If the block fails, delete these new files, unless its commit went through and only the answer was lost.
+
+        While the database cannot say which it was, they stay. Any that are orphans are swept up later.
+        """
         try:
             yield
         except BaseException:

@@ -19,6 +19,7 @@ from sqlalchemy import (
 
 REVISIONS = ("0001", "0002")
 READABLE_AS_THEY_ARE = ("0001", "0002")  # their tables are the latest, so only writing needs an upgrade
+GUARD_ID = "needs revision 0002"  # a second identity, on which a release that knows only revision 0001 fails to start
 
 
 class Key(TypeDecorator[str]):
@@ -33,7 +34,7 @@ class Key(TypeDecorator[str]):
 
 metadata = MetaData()
 
-# One row. `marked` says that the files' home has been given a marker with this id.
+# `marked` says that the files' home has been given a marker with this id. The only other row is that of GUARD_ID.
 identity = Table("identity", metadata, Column("id", Key, primary_key=True), Column("marked", Boolean, nullable=False))
 
 # A name's row outlives its versions, so that numbers are never reused.
