@@ -1,5 +1,6 @@
 """Back up, restore and verify a store, which may be in use. They read the same settings as `serve`."""
 
+import re
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,8 @@ from betaline.cli.local import plain_errors, store_option
 
 if TYPE_CHECKING:
     from betaline.settings import Settings
+
+_UNFINISHED_NAME = re.compile(r".+\.unfinished-[a-z0-9_]{8}")  # as `mkdtemp` completes it
 
 
 def _settings(store: str | None) -> "Settings":
@@ -29,25 +32,34 @@ def _embedded_at(folder: Path) -> "Settings":
 def _existing(settings: "Settings") -> "Settings":
     from betaline.store.database import SQLITE_FILE
 
-    if settings.database_url is None and not (Path(settings.store).expanduser() / SQLITE_FILE).is_file():
+    if settings.database_url is not None:
+        return settings
+    folder = Path(settings.store).expanduser()
+    if _UNFINISHED_NAME.fullmatch(folder.resolve().name):
+        raise click.ClickException(f"{folder} is incomplete: the backup was interrupted, or is still running.")
+    if not (folder / SQLITE_FILE).is_file():
         raise click.ClickException(f"There is no store or backup in {settings.store}: it has no {SQLITE_FILE}.")
     return settings
 
 
 def _copy(source: "Settings", target: "Settings") -> str:
     from betaline.store import Store
-    from betaline.store.copying import copy_store
+    from betaline.store.copying import copy_store, require_finished_source
 
-    with closing(Store(_existing(source), create=False)) as original, closing(Store(target)) as copy:
-        copied = copy_store(original, copy)
+    with closing(Store(_existing(source), create=False)) as original:
+        require_finished_source(original)
+        with closing(Store(target)) as copy:
+            copied = copy_store(original, copy)
     return f"{copied.versions} version(s) and {copied.datasets} dataset(s)"
 
 
 def _verify(settings: "Settings") -> None:
     from betaline.operations.services import Services
     from betaline.operations.verify import inspect_store
+    from betaline.store.copying import require_finished_source
 
     with closing(Services(_existing(settings), create=False)) as services:
+        require_finished_source(services.store)
         results = list(inspect_store(services))
         orphans = services.store.orphans(0)
     faults = [f"{name}: {fault}" for name, fault in results if fault]
