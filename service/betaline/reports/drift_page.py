@@ -4,16 +4,29 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from betaline.engine.diagnostics.drift import Drift, Shift
 from betaline.reports import charts
-from betaline.reports.canvas import BLUE, GREY, Chart, label
-from betaline.reports.page import Section, render_page, warnings_section
+from betaline.reports.canvas import BLUE, GREY, Chart, Plot
+from betaline.reports.formats import figure, share_cell
+from betaline.reports.page import (
+    Section,
+    Table,
+    conventions_section,
+    render_page,
+    warnings_section,
+)
+from betaline.reports.words import rows_in_words
 
 _PLOTTED_INPUTS = 24
 _PLOTTED_BANDS = 14
 _LISTED_INPUTS = 300
+_HEADINGS = {
+    "name": "Variable",
+    "missing_share": "Missing now",
+    "unseen_share": "Not seen before",
+    "baseline_missing_share": "Missing in the baseline",
+}
 
 
 def drift_page(drift: Drift, document: Mapping[str, Any]) -> str:
@@ -21,23 +34,25 @@ def drift_page(drift: Drift, document: Mapping[str, Any]) -> str:
     *inputs, prediction = drift.shifts
     inputs.sort(key=lambda shift: -shift.psi)
     rows = sorted(document["drift"].records(), key=lambda row: -row["psi"])
+    shown = [row | {key: share_cell(row[key]) for key in row if key.endswith("_share")} for row in rows]
+    table = Table.first(_LISTED_INPUTS, rows_in_words(shown, **_HEADINGS), "The largest index comes first.")
     facts = {
-        "status": document["status"],
-        "rows": document["rows"]["used"],
-        "rows filtered": document["rows"].get("filtered") or None,
-        "baseline": f"{document['baseline']} rows",
-        "baseline rows": document["baseline_rows"],
+        "Status": document["status"],
+        "Rows": document["rows"]["used"],
+        "Rows filtered": document["rows"].get("filtered") or None,
+        "Baseline": f"{document['baseline']} rows",
+        "Baseline rows": document["baseline_rows"],
     }
-    cut = f" Of {len(inputs)} inputs, the first {_PLOTTED_INPUTS} are drawn." if len(inputs) > _PLOTTED_INPUTS else ""
+    cut = charts.cut_note(_PLOTTED_INPUTS, len(inputs), "first inputs")
     sections = [
-        Section("Summary", _verdict(inputs, prediction), facts=facts, rows=rows[:_LISTED_INPUTS]),
+        Section("Summary", _verdict(inputs, prediction), facts=facts, tables=[table]),
         *warnings_section(document["warnings"]),
         Section(
             "Distributions",
-            f"The prediction, and then the inputs that moved most.{cut}",
+            f"The prediction, and then the inputs that moved most. {cut}",
             charts=[_side_by_side(shift) for shift in [prediction, *inputs[:_PLOTTED_INPUTS]]],
         ),
-        Section("Conventions", rows=[{"figure": name, "how": how} for name, how in document["conventions"].items()]),
+        conventions_section(document["conventions"]),
     ]
     return render_page("Drift", document["model"], sections)
 
@@ -52,16 +67,16 @@ def _side_by_side(shift: Shift) -> Chart:
     filled = shift.filled
     shown = np.sort(filled[np.argsort(-shift.contributions[filled], kind="stable")[:_PLOTTED_BANDS]])
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         places = np.arange(len(shown))
         axes.barh(places - 0.2, shift.baseline_shares[shown], 0.4, color=GREY, label="baseline")
         axes.barh(places + 0.2, shift.shares[shown], 0.4, color=BLUE, label="now")
-        axes.set_yticks(places, [label(name, 26) for name in shift.names_of(shown)])
-        axes.invert_yaxis()
+        charts.name_rows(axes, shift.names_of(shown))
+        axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="y", visible=False)
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.set_xlabel("share of the rows")
-        charts.legend_below(axes, 2)
+        charts.legend_below(axes)
 
-    cut = f" These are the {len(shown)} of {len(filled)} bands that moved most." if len(shown) < len(filled) else ""
-    return Chart(label(shift.name, 100), f"PSI {shift.psi:.3f}: {shift.status}.{cut}", draw)
+    cut = charts.cut_note(len(shown), len(filled), "bands that moved most")
+    return Chart(shift.name, f"PSI {figure(shift.psi)}: {shift.status}.", draw, cut=cut)

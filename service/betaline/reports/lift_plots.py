@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from betaline.engine.diagnostics.lift import Groups, Lift, Totals
 from betaline.reports import charts
-from betaline.reports.canvas import BLUE, GREY, ORANGE, PALETTE, Chart, label
+from betaline.reports.canvas import BLUE, FULL_WIDTH, GREY, ORANGE, PALETTE, Chart, Plot
 
 _PLOTTED_GROUPS = 30
 
@@ -16,7 +15,7 @@ def lift_plot(lift: Lift | None, title: str = "Lift") -> Chart | None:
     if lift is None or not np.isfinite(lift.tenths.expected).all():
         return None
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         tenths = lift.tenths
         places = np.arange(1, len(tenths.n) + 1)
         _actual_and_expected(axes, places, tenths, joined=True)
@@ -30,12 +29,12 @@ def lorenz_plot(lifts: Mapping[str, Lift | None]) -> Chart | None:
     """A curve for each name."""
     curves = {name: lift.curve for name, lift in lifts.items() if lift and lift.curve is not None}
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
         for (name, curve), color in zip(curves.items(), PALETTE, strict=False):
-            axes.plot(*curve, color=color, label=label(name, 40))
+            axes.plot(*curve, color=color, label=name)
         if len(curves) > 1:
-            charts.legend_below(axes, 2)
+            charts.legend_below(axes)
         charts.name_axes(axes, "share of the weight, highest prediction first", "share of the actual total")
 
     caption = "The ordered Lorenz curve. The further above the diagonal, the better the ranking."
@@ -48,22 +47,22 @@ def groups_plot(groups: Groups | None) -> Chart | None:
     totals = groups.totals
     shown = np.sort(np.argsort(-totals.weight, kind="stable")[:_PLOTTED_GROUPS])
     all_names = groups.names
-    names = [label("(missing)" if all_names[at] is None else all_names[at], 16) for at in shown]
+    names = ["(missing)" if all_names[at] is None else all_names[at] for at in shown]
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         places = np.arange(len(shown))
         largest = Totals(totals.n[shown], totals.weight[shown], totals.actual[shown], totals.expected[shown])
         _actual_and_expected(axes, places, largest, joined=False)
-        is_crowded = len(names) * max(map(len, names)) > 110
-        axes.set_xticks(places, names, rotation=45 * is_crowded, ha="right" if is_crowded else "center")
+        charts.name_columns(axes, names, 18)
         charts.name_axes(axes, groups.column, "mean of the target")
 
-    cut = f" These are the {len(shown)} largest of {len(all_names)} groups." if len(shown) < len(all_names) else ""
-    return Chart(f"Actual against expected, by {groups.column}", f"A point should top each bar.{cut}", draw, (9.4, 3.4))
+    cut = charts.cut_note(len(shown), len(all_names), "largest groups")
+    title = f"Actual against expected, by {groups.column}"
+    return Chart(title, "A point should top each bar.", draw, (FULL_WIDTH, 3.8), cut)
 
 
-def _actual_and_expected(axes: Axes, places: charts.Array, totals: Totals, *, joined: bool) -> None:
+def _actual_and_expected(axes: Plot, places: charts.Array, totals: Totals, *, joined: bool) -> None:
     axes.bar(places, totals.actual / totals.weight, color=BLUE, alpha=0.75, label="actual")
     axes.plot(places, totals.expected / totals.weight, "o-" if joined else "o", color=ORANGE, label="expected")
     axes.grid(axis="x", visible=False)
-    charts.legend_below(axes, 2)
+    charts.legend_below(axes)

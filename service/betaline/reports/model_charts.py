@@ -11,8 +11,9 @@ from betaline.engine.diagnostics.predictions import fitted_predictions
 from betaline.engine.diagnostics.sample import Sample
 from betaline.reports import lift_plots, model_plots
 from betaline.reports.canvas import Chart
-from betaline.reports.effect_plot import curved_inputs, effect_plot
+from betaline.reports.effect_plot import effect_plot
 from betaline.reports.residual_plots import ResidualPlots
+from betaline.reports.thresholds import thresholds_plot
 from betaline.schemas.diagnostics import PlotName
 
 
@@ -47,6 +48,7 @@ class ModelCharts:
             "lift": lambda: lift_plots.lift_plot(self.evaluation.lift),
             "lorenz": lambda: lift_plots.lorenz_plot({"model": self.evaluation.lift}),
             "groups": lambda: lift_plots.groups_plot(self.groups),
+            "thresholds": lambda: thresholds_plot(model, self.evaluation, self.threshold),
             "confusion_matrix": lambda: model_plots.confusion_plot(model, self.evaluation),
             "effect": lambda: None if column is None else effect_plot(sample, column.name),
         }
@@ -65,9 +67,6 @@ class ModelCharts:
         if column is not None:
             makers["residuals_predictor"] = lambda: residuals.predictor(column)
         return makers[name]() if name in makers else None
-
-    def effect_charts(self, most: int) -> list[Chart]:
-        return [chart for name in curved_inputs(self.sample.model)[:most] if (chart := effect_plot(self.sample, name))]
 
     def charts(self, *names: PlotName) -> list[Chart]:
         return [chart for name in names if (chart := self.chart(name))]

@@ -1,11 +1,21 @@
 """What a reader needs to know to read a report's figures, in sentences."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from betaline.engine.fitting.options import PENALTY
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.models.model import Model
 from betaline.errors import quoted
+from betaline.reports.formats import level
+from betaline.reports.words import in_words
+
+_CODED_SETTINGS = ("family", "covariance", "multiclass", "penalty_chosen_by")
+
+
+def _named(value: object) -> str:
+    """A page has room for the whole of a long name, whose end may be all that tells it from another."""
+    return quoted(value, limit=2000)
 
 
 def of_coefficients(model: Model) -> str:
@@ -21,11 +31,24 @@ def of_coefficients(model: Model) -> str:
         return "Each class has its own model: estimates are effects on its log odds against all the others."
     if model.outputs == len(classes.labels):
         return "Every class has its own estimates and none is a reference, so only differences between classes matter."
-    reference, *others = (quoted(classes.labels[at]) for at in classes.order)
+    reference, *others = (_named(classes.labels[at]) for at in classes.order)
     if (glm := predictor.glm) is not None:
         scale = glm.link.scale(glm.distribution.quantity)
         return f"Estimates are effects on the {scale} of {others[0]} against {reference}{_of_ratios(glm)}."
     return f"The reference class is {reference}: estimates are effects on the log odds of each class against it."
+
+
+def reference_levels(model: Model) -> list[dict[str, object]]:
+    """For each category, the level that has no column of its own in some term."""
+    references: dict[str, list[str]] = {}
+    for term in model.encoding.terms:
+        for part in term.parts:
+            if part.is_category:
+                references.setdefault(part.transform.label, []).extend(part.uncoded_levels)
+    return [
+        {"Category": name, "Reference level": list(dict.fromkeys(levels)) or "none: each level has its own estimate"}
+        for name, levels in references.items()
+    ]
 
 
 def predicted(model: Model) -> str:
@@ -33,18 +56,18 @@ def predicted(model: Model) -> str:
     quantile = model.recipe.fitted_quantile
     if quantile is None:
         return "mean"
-    return "median" if quantile == 0.5 else f"{quantile:g} quantile"
+    return "median" if quantile == 0.5 else f"{quantile} quantile"
 
 
 def _of_means(glm: Glm, exposure: str | None) -> str:
     if glm.distribution.has_additive_errors:
         return ""
-    per = f" per unit of {quoted(exposure)}, the exposure" if exposure else ""
+    per = f" per unit of {_named(exposure)}, the exposure" if exposure else ""
     return f"Estimates are effects on the {glm.link.name} of the {glm.distribution.mean_name}{per}{_of_ratios(glm)}."
 
 
 def _of_ratios(glm: Glm) -> str:
-    return f"; ratio is the {glm.distribution.quantity} ratio" if glm.link.gives_ratios else ""
+    return f"; the ratio is the {glm.distribution.quantity} ratio" if glm.link.gives_ratios else ""
 
 
 def of_predictions(model: Model, threshold: float, *, is_training: bool) -> str:
@@ -53,15 +76,15 @@ def of_predictions(model: Model, threshold: float, *, is_training: bool) -> str:
         rows = "On the posted rows."
     classes = model.classes
     if classes is None:
-        return f"{rows} r_squared is centred here."
+        return f"{rows} R² is centred here."
     if classes.positive is None:
-        averaged = "Precision, recall, the other rates and auc are macro averages: every class counts alike."
+        averaged = "Precision, recall, the other rates and AUC are macro averages: every class counts alike."
         return f"{rows} Each row is given its likeliest class. {averaged}"
     rule = "" if not model.predictor.has_probabilities else f", predicted at a probability of {threshold} or more"
-    return f"{rows} The positive class is {quoted(classes.labels[classes.positive])}{rule}."
+    return f"{rows} The positive class is {_named(classes.labels[classes.positive])}{rule}."
 
 
-def settings(model: Model, described: dict[str, Any]) -> dict[str, object]:
+def settings(model: Model, described: Mapping[str, Any]) -> dict[str, object]:
     """Without the options that had no effect on this fit."""
     options = model.recipe.options
     idle: set[str] = set()
@@ -74,4 +97,9 @@ def settings(model: Model, described: dict[str, Any]) -> dict[str, object]:
     facts = {key: described[key] for key in ("family", "description", "positive_class", "prediction_scale")}
     created = str(described["created_at"])[:16].replace("T", " ")
     chosen = {name: value for name, value in described["options"].items() if name not in idle}
-    return facts | {"created_at (UTC)": created} | chosen
+    if "confidence" in chosen:
+        chosen["confidence"] = level(chosen["confidence"])
+    stated = facts | {"created_at": created} | chosen
+    # What was asked for is shown whole, since a quantile or a class that is rounded is another one.
+    whole = {name: str(stated[name]) for name in ("positive_class", "quantile") if stated.get(name) is not None}
+    return in_words(stated | whole, _CODED_SETTINGS, created_at="Created (UTC)", missing="Rows with missing values")

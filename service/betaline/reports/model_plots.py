@@ -1,9 +1,9 @@
 """Plots of what a model says: its coefficients, its curve or boundary, and how well it classifies."""
 
 from collections.abc import Mapping
+from textwrap import fill
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from betaline.engine.data.frame import Frame, Input
 from betaline.engine.diagnostics.evaluation import Evaluation
@@ -17,9 +17,13 @@ from betaline.engine.models.scoring import Scores, score
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.predictors import Predictor
 from betaline.reports import charts, model_notes
-from betaline.reports.canvas import BLUE, GREY, ORANGE, PALETTE, Chart, label
+from betaline.reports.canvas import BLUE, GREY, HEIGHT, ORANGE, PALETTE, WIDTH, Chart, Plot
+from betaline.reports.formats import figure, level
+from betaline.reports.names import labels
 
 _MOST_COEFFICIENTS = 30
+_MOST_CLASSES = 20
+_LETTERS_IN_A_ROW = 42
 _GRID = 120
 
 
@@ -42,22 +46,27 @@ def coefficients_plot(model: Model) -> Chart | None:
         (values * scales)[:, first:].ravel() for values in (table.estimate, table.ci_low, table.ci_high)
     )
     classes = model.row_classes if model.outputs > 1 else None
-    names = [f"{row}: {name}" if classes else name for row in classes or [""] for name in model.encoding.names[first:]]
+    terms = model.encoding.names[first:]
     defined = np.flatnonzero(np.isfinite(middle))
     shown = np.sort(defined[np.argsort(-np.abs(middle[defined]))[:_MOST_COEFFICIENTS]])
     if not model.predictor.has_coefficients or not len(shown):
         return None
 
-    def draw(axes: Axes) -> None:
-        charts.intervals(
-            axes, [names[at] for at in shown.tolist()], middle[shown], low[shown], high[shown], reference=0
-        )
+    def draw(axes: Plot) -> None:
+        names = [terms[at] for at in shown % len(terms)]
+        if classes:  # each half keeps its own distinguishing part
+            room = charts.room_for_row_names(axes) // 2 - 1
+            of_classes = labels([classes[at] for at in shown // len(terms)], room)
+            of_terms = labels(names, 2 * room - max(map(len, of_classes)))
+            names = [f"{row}: {term}" for row, term in zip(of_classes, of_terms, strict=True)]
+        charts.intervals(axes, names, middle[shown], low[shown], high[shown], reference=0)
         unit = _units_of_scores(model.predictor)
-        axes.set_xlabel("estimate" if deviations is None else f"standardized: {unit} per deviation of the term")
+        meaning = "estimate" if deviations is None else f"standardized: {unit} per deviation of the term"
+        axes.set_xlabel(fill(meaning, axes.letters_across * 3 // 5))
 
-    caption = f"With {confidence:.0%} intervals." if np.isfinite(low).any() else "This fit has no intervals."
-    largest = f" The {len(shown)} largest are shown." if len(shown) < len(defined) else ""
-    return Chart("Coefficients", caption + largest, draw, charts.intervals_size(len(shown)))
+    caption = f"With {level(confidence)} intervals." if np.isfinite(low).any() else "This fit has no intervals."
+    cut = charts.cut_note(len(shown), len(defined), "largest")
+    return Chart("Coefficients", caption, draw, charts.intervals_size(len(shown) + 1), cut)
 
 
 def penalty_plot(model: Model) -> Chart | None:
@@ -65,7 +74,7 @@ def penalty_plot(model: Model) -> Chart | None:
     if curve is None or not (curve.penalties > 0).all():
         return None
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         middle = curve.deviances
         charts.band(axes, curve.penalties, middle, middle - curve.std_errors, middle + curve.std_errors)
         axes.axvline(model.estimate.penalty, color=ORANGE)
@@ -107,7 +116,7 @@ def fit_plot(sample: Sample) -> Chart | None:
     y = y[has_value]
     target = source_of(model.encoding.specification.target) + (f" per {exposure}" if exposure else "")
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         grid = np.linspace(x.min(), x.max(), 2 * _GRID)
         scores = _score_grid(model, {name: grid})
         shares = scores.probabilities
@@ -137,7 +146,7 @@ def boundary_plot(sample: Sample) -> Chart | None:
     if not (np.ptp(x) > 0 and np.ptp(y) > 0):  # a row with a missing value has no place either
         return None
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         across, up = np.meshgrid(np.linspace(x.min(), x.max(), _GRID), np.linspace(y.min(), y.max(), _GRID))
         scores = _score_grid(model, {inputs[0].name: across.ravel(), inputs[1].name: up.ravel()})
         shares = scores.probabilities
@@ -146,16 +155,15 @@ def boundary_plot(sample: Sample) -> Chart | None:
         shade = shares.max(axis=0) if classes.positive is None else shares[classes.positive]
         greys = "Greys_r" if classes.positive is None else "Greys"
         filled = axes.contourf(across, up, shade.reshape(across.shape), np.linspace(0, 1, 11), cmap=greys, alpha=0.4)
-        meaning = "P(likeliest class)" if classes.positive is None else f"P({label(classes.labels[classes.positive])})"
-        axes.figure.colorbar(filled, label=meaning)
+        names = labels(classes.labels, 24)
+        shaded = "likeliest class" if classes.positive is None else names[classes.positive]
+        axes.figure.colorbar(filled, label=f"P({shaded})")
         actual = np.array(classes.order)[sample.y.round().astype(int)]
-        for at, name in enumerate(classes.labels):
+        for at, name in enumerate(names):
             lead = shares[at] - np.delete(shares, at, axis=0).max(axis=0)
             axes.contour(across, up, lead.reshape(across.shape), [0], colors="black", linewidths=1.2)
-            charts.scatter(
-                axes, x[actual == at], y[actual == at], PALETTE[at], label(name, 16), 1200 // len(classes.labels)
-            )
-        charts.legend_below(axes, 3)
+            charts.scatter(axes, x[actual == at], y[actual == at], PALETTE[at], name, 1200 // len(classes.labels))
+        charts.legend_below(axes)
         axes.grid(visible=False)
         charts.name_axes(axes, inputs[0].name, inputs[1].name)
 
@@ -163,17 +171,18 @@ def boundary_plot(sample: Sample) -> Chart | None:
 
 
 def roc_plot(model: Model, evaluation: Evaluation) -> Chart | None:
-    labels = model.classes.labels if model.classes else ()
+    names = labels(model.classes.labels if model.classes else (), 28)
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
         for (at, curve), color in zip(evaluation.curves.items(), PALETTE, strict=False):
             alarms, hits = (rates[curve.outline(400)] for rates in curve.rates)
-            axes.plot(alarms, hits, color=color, label=f"{label(labels[at], 16)}: AUC {curve.auc:.3f}")
-        charts.legend_below(axes, 2 if max(len(str(name)) for name in labels) > 6 else 3)
+            axes.plot(alarms, hits, color=color, label=f"{names[at]}: AUC {figure(curve.auc)}")
+        charts.legend_below(axes)
         charts.name_axes(axes, "false positive rate", "true positive rate")
 
-    return Chart("ROC", "Nearer the top left is better.", draw) if evaluation.curves else None
+    cut = charts.cut_note(len(PALETTE), len(evaluation.curves), "first classes")
+    return Chart("ROC", "Nearer the top left is better.", draw, cut=cut) if evaluation.curves else None
 
 
 def calibration_plot(evaluation: Evaluation) -> Chart | None:
@@ -181,7 +190,7 @@ def calibration_plot(evaluation: Evaluation) -> Chart | None:
     if groups is None:
         return None
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Plot) -> None:
         margins = 2 * np.sqrt(np.maximum(groups.predicted * (1 - groups.predicted), 0) / groups.effective_n)
         axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
         axes.errorbar(groups.predicted, groups.observed, margins, color=BLUE, marker="o", markersize=4, linewidth=1)
@@ -194,20 +203,25 @@ def calibration_plot(evaluation: Evaluation) -> Chart | None:
 def confusion_plot(model: Model, evaluation: Evaluation) -> Chart | None:
     counts = evaluation.counts
     classes = model.classes
-    if counts is None or classes is None or len(counts) > 30:
+    if counts is None or classes is None:
         return None
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
+    shares = np.nan_to_num(counts / counts.sum(axis=1, keepdims=True))[np.ix_(shown, shown)]
+    texts = [[f"{count:,.0f}" if count > 99 else f"{count:.3g}" for count in row] for row in counts[shown][:, shown]]
+    has_room = len(shown) * max(len(text) + 1 for row in texts for text in row) <= _LETTERS_IN_A_ROW
+    names = labels([classes.labels[at] for at in shown], 16)
 
-    def draw(axes: Axes) -> None:
-        shares = np.nan_to_num(counts / counts.sum(axis=1, keepdims=True))
+    def draw(axes: Plot) -> None:
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
-        for (row, column), count in np.ndenumerate(counts if len(counts) <= 12 else counts[:0]):
-            color = "white" if shares[row, column] > 0.6 else "black"
-            text = f"{count:,.0f}" if count > 99 else f"{count:.3g}"
-            axes.text(column, row, text, ha="center", va="center", color=color, fontsize=8)
-        names = [label(name, 12) for name in classes.labels]
-        axes.set_xticks(range(len(names)), names, rotation=60 * (sum(map(len, names)) > 40))
-        axes.set_yticks(range(len(names)), names)
+        for (row, column), share in np.ndenumerate(shares if has_room else shares[:0]):
+            color = "white" if share > 0.6 else "black"
+            axes.text(column, row, texts[row][column], ha="center", va="center", color=color)
+        charts.name_columns(axes, names, 24, share=0.6)
+        charts.name_rows(axes, names)
         axes.grid(visible=False)
         charts.name_axes(axes, "predicted", "actual")
 
-    return Chart("Confusion matrix", "Shaded by each actual class's share.", draw)
+    cut = charts.cut_note(len(shown), len(counts), "commonest classes")
+    cut += "" if has_room else " There is no room for the counts, which an evaluation gives."
+    size = (WIDTH, max(HEIGHT, 1.8 + 0.18 * len(shown)))
+    return Chart("Confusion matrix", "Shaded by each actual class's share.", draw, size, cut.strip())

@@ -1,68 +1,95 @@
 """A report: sections of notes, figures, tables and charts, as one HTML page that fetches nothing."""
 
 import base64
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from betaline.errors import Notice
 from betaline.reports.canvas import Chart
+from betaline.reports.formats import Written, figure, is_defined
+from betaline.reports.words import heading, prose
+
+Rows = Sequence[Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` are keyed by their headings. They are the first of `total`, and those at `marked` stand out."""
+
+    rows: Rows
+    caption: str = ""
+    total: int = 0
+    marked: Collection[int] = ()
+
+    @classmethod
+    def first(cls, most: int, rows: Rows, caption: str = "") -> "Table":
+        return cls(rows[:most], caption, len(rows))
+
+    @property
+    def note(self) -> str:
+        is_cut = self.total > len(self.rows)
+        cut = f"The first {len(self.rows):,} of {self.total:,} rows are shown." if is_cut else ""
+        return f"{self.caption} {cut}".strip()
+
+    @property
+    def columns(self) -> dict[str, bool]:
+        """Each column that has a value, and whether it is numeric."""
+        names = self.rows[0] if self.rows else ()
+        values = {name: [row[name] for row in self.rows if row[name] is not None] for name in names}
+        return {name: isinstance(cells[0], int | float | Written) for name, cells in values.items() if cells}
+
+    @property
+    def has_content(self) -> bool:
+        """A table of names alone, with every figure undefined, has none."""
+        return sum(not isinstance(self.rows[0][name], bool) for name in self.columns) > 1
 
 
 @dataclass(frozen=True)
 class Section:
+    """`facts` are keyed by their headings. Of the `choices`, the first is shown until the reader opens another."""
+
     title: str
     text: str = ""
     notices: Sequence[Notice] = ()
-    facts: Mapping[str, Any] = field(default_factory=dict)
-    rows: Sequence[Mapping[str, Any]] = ()
+    facts: Mapping[str, object] = field(default_factory=dict)
+    tables: Sequence[Table] = ()
     charts: Sequence[Chart] = ()
+    choices: Mapping[str, Chart] = field(default_factory=dict)
 
     @property
     def has_content(self) -> bool:
-        """A table of names alone, with every figure undefined, is none."""
-        filled = [name for name in _filled_columns(self.rows) if name != "flagged"] if self.rows else []
-        return bool(self.notices or self.charts or len(filled) > 1 or any(map(_is_defined, self.facts.values())))
+        has_figures = any(table.has_content for table in self.tables) or any(map(is_defined, self.facts.values()))
+        return bool(self.notices or self.charts or self.choices or has_figures)
 
 
 def warnings_section(notices: Sequence[Notice]) -> list[Section]:
     return [Section("Warnings", notices=notices)] if notices else []
 
 
-def _is_defined(value: object) -> bool:
-    return value is not None and value != {} and not (isinstance(value, float) and not math.isfinite(value))
+def conventions_section(stated: Mapping[str, str]) -> Section:
+    return _by_figure("Conventions", "How it is defined", stated)
 
 
-def _figure(value: object) -> str:
-    if not _is_defined(value):
-        return "–"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
-    if isinstance(value, Mapping):
-        return ", ".join(f"{key}: {_figure(item)}" for key, item in value.items())
-    return ", ".join(map(_figure, value)) if isinstance(value, list | tuple) else str(value)[:1500]
+def unavailable_section(reasons: Mapping[str, str]) -> Section:
+    return _by_figure("Not available", "Why", reasons)
 
 
-def _filled_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, bool]:
-    """Each column that has a value, and whether it is numeric."""
-    values = {name: [row[name] for row in rows if row[name] is not None] for name in rows[0]}
-    return {name: isinstance(cells[0], int | float) for name, cells in values.items() if cells}
+def _by_figure(title: str, column: str, sentences: Mapping[str, str]) -> Section:
+    rows = [{"Figure": heading(keys), column: prose(sentence)} for keys, sentence in sentences.items()]
+    return Section(title, tables=[Table(rows)])
 
 
 _environment = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-_environment.tests["known"] = _is_defined
+_environment.tests["known"] = is_defined
 _environment.filters |= {
-    "figure": _figure,
-    "filled_columns": _filled_columns,
+    "figure": figure,
+    "heading": heading,
     # As an image, a chart can run no script and its ids cannot clash with another's.
-    "image": lambda chart: "data:image/svg+xml;base64," + base64.b64encode(chart.render("svg")).decode(),
+    "image": lambda drawing: "data:image/svg+xml;base64," + base64.b64encode(drawing.content).decode(),
 }
 
 

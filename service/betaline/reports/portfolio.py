@@ -6,14 +6,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.portfolio import PortfolioRisk
 from betaline.errors import Notice
 from betaline.reports import charts
-from betaline.reports.canvas import BLUE, GREY, ORANGE, RED, Chart, label, thin
-from betaline.reports.page import Section, render_page, warnings_section
+from betaline.reports.canvas import BLUE, GREY, ORANGE, RED, Chart, Plot
+from betaline.reports.formats import Written, counted, level, share_cell
+from betaline.reports.page import (
+    Section,
+    Table,
+    render_page,
+    warnings_section,
+)
+from betaline.reports.risk import recipe_section
+from betaline.reports.words import heading, in_words, rows_in_words
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -42,19 +49,23 @@ class PortfolioView:
     def measure(self) -> str:
         return "tracking error" if self.is_active else "volatility"
 
-    def share(self, contribution: float | None) -> float | None:
+    def share(self, contribution: float | None) -> Written | None:
         volatility = self.risk.decomposition.volatility
-        return None if contribution is None or not volatility else round(100 * contribution / volatility, 1)
+        return None if contribution is None or not volatility else share_cell(contribution / volatility)
+
+    def with_shares(self, rows: Rows) -> list[dict[str, object]]:
+        return rows_in_words({**row, "share_of_risk": self.share(row["contribution"])} for row in rows)
 
 
 @np.errstate(all="ignore")
 def portfolio_report(view: PortfolioView, conventions: Mapping[str, object], notices: Sequence[Notice]) -> str:
     sections = [*warnings_section(notices), _totals(view), _exposures(view), *_scenarios(view), _history(view)]
     sections += _holdings(view)
-    sections.append(Section("Conventions", facts={name: value for name, value in conventions.items() if value != []}))
+    sections.append(recipe_section(conventions))
     title = "Risk against the benchmark" if view.is_active else "Portfolio risk"
     panel = view.panel
-    subtitle = f"{len(view.holdings)} holding(s), {len(panel.days)} returns, {panel.date(0)} to {panel.date(-1)}"
+    subtitle = f"{counted(len(view.holdings), 'holding')}, {len(panel.days):,} returns, "
+    subtitle += f"{panel.date(0)} to {panel.date(-1)}"
     return render_page(title, subtitle, sections)
 
 
@@ -66,17 +77,16 @@ def _totals(view: PortfolioView) -> Section:
         "from the factors": parts.factor_volatility,
         "specific to holdings": parts.specific_volatility,
     }
-    level = f"{100 * risk.level:g}%"
     rows = [
         {
-            "method": name,
-            f"value at risk, {level}": tail.value_at_risk,
-            f"expected shortfall, {level}": tail.expected_shortfall,
+            "Method": name,
+            f"Value at risk, {level(risk.level)}": tail.value_at_risk,
+            f"Expected shortfall, {level(risk.level)}": tail.expected_shortfall,
         }
         for name, tail in (("Normal", risk.normal), ("Historical", risk.historical))
     ]
     text = f"Figures are for one {view.period}, in the units of the holdings' values. The squares of the two parts add "
-    return Section("Risk", text + f"up to that of the {view.measure}.", facts=facts, rows=rows)
+    return Section("Risk", text + f"up to that of the {view.measure}.", facts=in_words(facts), tables=[Table(rows)])
 
 
 def _exposures(view: PortfolioView) -> Section:
@@ -85,16 +95,15 @@ def _exposures(view: PortfolioView) -> Section:
     if parts.volatility:
         specific = parts.specific_volatility**2 / parts.volatility
         rows.append({"factor": "(specific)", "exposure": None, "contribution": specific})
-    rows = [{**row, "% of risk": view.share(row["contribution"])} for row in rows]
     text = "An exposure is the profit if the factor returns 100%. Holding the negative of it hedges the factor."
-    return Section("Factors", text, rows=rows)
+    return Section("Factors", text, tables=[Table(view.with_shares(rows))])
 
 
 def _scenarios(view: PortfolioView) -> Iterator[Section]:
     if view.scenarios:
         worst_first = sorted(view.scenarios, key=lambda row: row["profit"] or 0)
         text = "The exposures times each scenario's returns, worst first. Specific moves are not included."
-        yield Section("Scenarios", text + _cut(worst_first), rows=worst_first[:_TABLE_ROWS])
+        yield Section("Scenarios", text, tables=[Table.first(_TABLE_ROWS, rows_in_words(worst_first))])
 
 
 def _history(view: PortfolioView) -> Section:
@@ -105,43 +114,40 @@ def _history(view: PortfolioView) -> Section:
         return Section("History", text)
     places = np.flatnonzero(risk.covered)
     worst = np.argsort(-risk.losses, kind="stable")[:_WORST_PERIODS]
-    rows = [{f"worst {view.period}s": str(view.panel.date(places[at])), "profit": -risk.losses[at]} for at in worst]
+    rows = [{heading(view.period): str(view.panel.date(places[at])), "Profit": -risk.losses[at]} for at in worst]
     drawn = [
         Chart("Profit over time", "Red: from the historical value at risk on.", partial(_profits, view)),
         Chart("Distribution of profit", "With the model's normal density.", partial(_distribution, view.risk)),
     ]
-    return Section("History", text, rows=rows, charts=drawn)
+    return Section("History", text, tables=[Table(rows, f"The worst {counted(len(rows), view.period)}.")], charts=drawn)
 
 
 def _holdings(view: PortfolioView) -> Iterator[Section]:
     """The chart comes first, as the table may be long."""
     ranked = sorted(view.holdings, key=lambda row: -abs(row["contribution"] or 0))
-    rows = [{**row, "% of risk": view.share(row["contribution"])} for row in ranked[:_TABLE_ROWS]]
     text = f"Contributions add up to the {view.measure}, and a negative one is a hedge. The largest come first."
     text += " Values are net of the benchmark's." if view.is_active else ""
     largest = sorted((row for row in ranked[:_BARS] if row["contribution"]), key=lambda row: -row["contribution"])
     if len(largest) > 1:
         size = charts.intervals_size(len(largest))
-        chart = Chart("Contributions", f"To the {view.measure}. Hedges are orange.", partial(_bars, largest), size)
+        cut = charts.cut_note(len(largest), sum(bool(row["contribution"]) for row in ranked), "largest")
+        caption = f"To the {view.measure}. Hedges are orange."
+        chart = Chart("Contributions", caption, partial(_bars, largest), size, cut)
         yield Section("The largest contributions", charts=[chart])
-    yield Section("Holdings", text + _cut(ranked), rows=rows)
+    yield Section("Holdings", text, tables=[Table(view.with_shares(ranked[:_TABLE_ROWS]), total=len(ranked))])
 
 
-def _cut(rows: Rows) -> str:
-    return f" The first {_TABLE_ROWS} of {len(rows)} are shown." if len(rows) > _TABLE_ROWS else ""
-
-
-def _bars(holdings: Rows, axes: Axes) -> None:
+def _bars(holdings: Rows, axes: Plot) -> None:
     sizes = [row["contribution"] for row in holdings]
     axes.barh(range(len(sizes)), sizes, color=[BLUE if size > 0 else ORANGE for size in sizes], height=0.7)
     axes.axvline(0, color=GREY, linewidth=1)
-    axes.set_yticks(range(len(sizes)), [label(row["asset"]) for row in holdings])
-    axes.set_ylim(len(sizes) - 0.5, -0.5)
+    axes.locator_params(axis="x", nbins=8 if axes.is_wide else 4)
+    charts.name_rows(axes, [row["asset"] for row in holdings])
 
 
-def _profits(view: PortfolioView, axes: Axes) -> None:
+def _profits(view: PortfolioView, axes: Plot) -> None:
     risk = view.risk
-    shown = thin(len(risk.losses), 600, risk.losses)
+    shown = axes.sample(f"{view.period}s", 600, risk.losses)
     dates = view.panel.dates[risk.covered][shown]
     losses = risk.losses[shown]
     beyond = losses >= risk.historical.value_at_risk
@@ -152,7 +158,7 @@ def _profits(view: PortfolioView, axes: Axes) -> None:
         charts.date_axis(axes)
 
 
-def _distribution(risk: PortfolioRisk, axes: Axes) -> None:
+def _distribution(risk: PortfolioRisk, axes: Plot) -> None:
     profits = -risk.losses
     edges = np.histogram_bin_edges(profits, int(np.clip(2 * np.sqrt(len(profits)), 5, 60)))
     axes.stairs(np.histogram(profits, edges)[0], edges, fill=True, color=BLUE, alpha=0.55)
@@ -164,4 +170,4 @@ def _distribution(risk: PortfolioRisk, axes: Axes) -> None:
     axes.axvline(-risk.historical.value_at_risk, color=RED, linestyle="--", linewidth=1, label="historical")
     axes.locator_params(axis="x", nbins=5)
     charts.name_axes(axes, "profit", "count")
-    charts.legend_below(axes, 2)
+    charts.legend_below(axes)

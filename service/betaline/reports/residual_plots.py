@@ -2,13 +2,12 @@
 
 import numpy as np
 import scipy
-from matplotlib.axes import Axes
 
 from betaline.engine.data.frame import Input
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.reports import charts, model_notes
-from betaline.reports.canvas import BLUE, GREY, ORANGE, Chart, label, thin
+from betaline.reports.canvas import BLUE, GREY, ORANGE, Chart, Plot
 
 _MOST_LEVELS = 20
 _BINNED = "observed − predicted rate"
@@ -35,7 +34,7 @@ class ResidualPlots:
         x = x[shown]
         values = self._values[shown]
 
-        def draw(axes: Axes) -> None:
+        def draw(axes: Plot) -> None:
             axes.axhline(0, color=GREY, linewidth=1)
             if self._binned:
                 groups = charts.bins_along(x, int(np.clip(len(x) ** 0.5, 2, 40)))
@@ -52,7 +51,7 @@ class ResidualPlots:
             return Chart(title, "Binned: about 19 in 20 means should lie in the band of two standard errors.", draw)
         return Chart(title, caption, draw)
 
-    def _trend(self, axes: Axes, x: Floats, values: Floats) -> None:
+    def _trend(self, axes: Plot, x: Floats, values: Floats) -> None:
         """The line that a sound model keeps at 0: of the residuals' means, or of the quantile that it fits."""
         quantile = self._sample.quantile
         if quantile is None:
@@ -99,7 +98,7 @@ class ResidualPlots:
         common = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]).tolist()
         places = np.arange(len(common))
 
-        def draw(axes: Axes) -> None:
+        def draw(axes: Plot) -> None:
             axes.axhline(0, color=GREY, linewidth=1)
             if self._binned:
                 means, margins = (values[common] for values in self._group_means(codes))
@@ -108,12 +107,12 @@ class ResidualPlots:
                 axes.use_sticky_edges = False
             else:
                 charts.boxes(axes, [self._values[codes == code] for code in common])
-            axes.set_xticks(places, [label(names[code], 14) for code in common], rotation=60 * (len(common) > 5))
+            charts.name_columns(axes, [names[code] for code in common], 16)
             charts.name_axes(axes, column.name, _BINNED if self._binned else self._name)
 
         shown = "The mean, within two standard errors," if self._binned else "Quartiles and outliers"
-        which = "level" if len(common) == np.count_nonzero(counts) else "of the commonest levels"
-        return Chart(title, f"{shown} for each {which}.", draw)
+        cut = charts.cut_note(len(common), int(np.count_nonzero(counts)), "commonest levels")
+        return Chart(title, f"{shown} for each level.", draw, cut=cut)
 
     @property
     def _scaled(self) -> Floats:
@@ -123,7 +122,7 @@ class ResidualPlots:
         return values / (values.std() or 1)
 
     def histogram(self) -> Chart:
-        def draw(axes: Axes) -> None:
+        def draw(axes: Plot) -> None:
             values = self._scaled
             edges = np.linspace(
                 min(values.min(), -3), max(values.max(), 3), int(np.clip(len(values) ** 0.5, 10, 50)) + 1
@@ -136,9 +135,9 @@ class ResidualPlots:
         return Chart("Histogram", "The curve is the normal density.", draw)
 
     def qq(self) -> Chart:
-        def draw(axes: Axes) -> None:
+        def draw(axes: Plot) -> None:
             ordered = np.sort(self._scaled)
-            shown = thin(len(ordered), 1000, ordered)
+            shown = axes.sample("residuals", 1000, ordered)
             normal = scipy.special.ndtri((shown + 0.5) / len(ordered))
             charts.line_through(axes, normal, 0, 1)
             charts.scatter(axes, normal, ordered[shown])
@@ -156,7 +155,7 @@ class ResidualPlots:
         if not defined.any():
             return None
 
-        def draw(axes: Axes) -> None:
+        def draw(axes: Plot) -> None:
             axes.axhline(0, color=GREY, linewidth=1)
             charts.scatter(axes, leverage, standardized)
             chief = self._unusual.positions[defined[self._unusual.positions]][:4]

@@ -1,127 +1,186 @@
-"""Betas or loadings as a page: a table across assets, then each asset's charts."""
+"""Betas or loadings as a page: the current assets in order, those that are set apart, and some assets' charts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Ints
 from betaline.engine.risk.estimation import Estimates
 from betaline.engine.risk.regressions import Status
 from betaline.errors import Notice
-from betaline.reports import charts
-from betaline.reports.canvas import GREY, PALETTE, Chart, label
-from betaline.reports.page import Section, render_page, warnings_section
+from betaline.reports.formats import counted, figure, level
+from betaline.reports.page import Section, Table, render_page, warnings_section
+from betaline.reports.risk_plots import RiskPlots, both_ends
+from betaline.reports.words import in_words, words
 
 _TABLE_ASSETS = 500
-_RANKED_ASSETS = 40
 _CHARTED_ASSETS = 8
+_RANKINGS = 6
+_CODED_CONVENTIONS = ("risk_free_unit", "estimator", "covariance")
 
 
 @np.errstate(all="ignore")
-def risk_report(found: Estimates, conventions: Mapping[str, object], notices: Sequence[Notice]) -> str:
-    view = _View(found)
+def risk_report(
+    found: Estimates,
+    conventions: Mapping[str, object],
+    notices: Sequence[Notice],
+    charted: Sequence[str],
+    ranked_by: str,
+) -> str:
+    """`charted` are the assets that the reader chose, if any. `ranked_by` is a factor, or the market."""
     panel = found.panel
-    count = len(panel.names)
-    cut = f" The first {_TABLE_ASSETS} of {count} assets are shown." if count > _TABLE_ASSETS else ""
-    text = f"Each asset's latest window that could be fitted, with {found.options.confidence:.0%} intervals.{cut}"
-    rows = [view.row(asset) for asset in range(min(count, _TABLE_ASSETS))]
-    sections = [*warnings_section(notices), Section("Across assets", text, rows=rows, charts=list(view.ranking()))]
-    for asset in view.fitted[:_CHARTED_ASSETS]:
-        sections.append(Section(panel.names[asset], charts=list(view.asset_charts(asset))))
-    if len(view.fitted) > _CHARTED_ASSETS:
-        text = f"Only the first {_CHARTED_ASSETS} are charted. Choose others with `assets`."
-        sections.append(Section("Other assets", text))
-    sections.append(Section("Conventions", facts=conventions))
+    page = _Sections(RiskPlots(found), panel.factor_names.index(ranked_by))
+    sections = [
+        *warnings_section(notices),
+        *page.current(),
+        *page.set_apart(),
+        *page.by_asset([panel.names.index(name) for name in charted]),
+        recipe_section(conventions),
+    ]
     title = "Factor loadings" if found.options.of_factors else f"Betas against {panel.factor_names[0]}"
-    subtitle = f"{count} asset(s), {len(found.regressions.windows)} window(s), {panel.date(0)} to {panel.date(-1)}"
-    return render_page(title, subtitle, sections)
+    sizes = f"{counted(len(panel.names), 'asset')}, {counted(len(found.regressions.windows), 'window')}"
+    return render_page(title, f"{sizes}, {panel.date(0)} to {panel.date(-1)}", sections)
 
 
-class _View:
-    def __init__(self, found: Estimates) -> None:
-        self._found = found
-        self._fits = found.fits
-        self._windows = found.regressions.windows
-        self._of_factors = found.options.of_factors
-        self._names = found.panel.factor_names if self._of_factors else ["beta"]
-        self._margins = np.stack([found.margins(factor) for factor in range(len(self._names))])
-        ok = found.fits.status == Status.ok
-        self._latest = len(self._windows) - 1 - ok[:, ::-1].argmax(axis=1)
-        self.fitted: list[int] = np.flatnonzero(ok.any(axis=1)).tolist()
+def recipe_section(conventions: Mapping[str, object]) -> Section:
+    levels = {key: level(value) for key in ("confidence", "level") if isinstance(value := conventions.get(key), float)}
+    return Section("Conventions", facts=in_words({**conventions, **levels}, _CODED_CONVENTIONS))
 
-    def row(self, asset: int) -> dict[str, object]:
+
+class _Sections:
+    def __init__(self, plots: RiskPlots, factor: int) -> None:
+        self._plots = plots
+        self._factor = factor
+        self._found = plots.found
+        self._panel = plots.found.panel
+        self._latest = plots.latest
+        self._measure = plots.measure(factor)
+        self._ranked = plots.ranked(factor)
+        stale = np.flatnonzero(plots.latest.stale)
+        self._stale = stale[np.argsort(-plots.latest.as_of[stale], kind="stable")]
+
+    def current(self) -> Iterator[Section]:
+        if not len(self._ranked):
+            yield Section("Across assets", "No asset has a current figure.")
+            return
+        shown = both_ends(self._ranked, _TABLE_ASSETS)
+        caption = (
+            f"From the highest {self._measure} down. A figure is as of the asset's last return in its window, and ± is "
+            f"half its {level(self._found.options.confidence)} interval."
+        )
+        if len(shown) < len(self._ranked):
+            caption += f" Of {len(self._ranked):,} assets, only the {len(shown) // 2} at each end are shown."
+        section = Section("Across assets", self._coverage(), tables=[Table(self._rows(shown), caption)])
+        yield self._with_rankings(section) if len(self._ranked) > 1 else section
+
+    def _coverage(self) -> str:
+        count = len(self._panel.names)
+        text = "Each asset's latest window."
+        if len(self._ranked) < count:
+            text = f"The {len(self._ranked):,} of {count:,} assets that have a current figure. The rest follow below."
+        later = len(self._panel.days) - self._found.regressions.windows.stops[self._latest.windows[self._ranked[0]]]
+        if later:
+            text += f" The data goes on for {counted(later, 'return')}, to {self._panel.date(-1)}."
+            text += " For a window that ends there, ask with `as_of=latest`."
+        return text
+
+    def _with_rankings(self, section: Section) -> Section:
+        """The reader can switch between the factors' rankings without asking again."""
+        names = self._panel.factor_names
+        if len(names) == 1:
+            return replace(section, charts=[self._plots.ranking(0)])
+        factors = [self._factor, *(other for other in range(len(names)) if other != self._factor)][:_RANKINGS]
+        text = f"{section.text} `report_factor` chooses the factor that orders the table and the charts."
+        if len(factors) < len(names):
+            text += f" Only {len(factors)} of the {len(names)} factors have a ranking here."
+        choices = {f"Rank by {names[factor]}": self._plots.ranking(factor) for factor in factors}
+        return replace(section, text=text, choices=choices)
+
+    def set_apart(self) -> Iterator[Section]:
+        if len(self._stale):
+            shown = self._stale[:_TABLE_ASSETS]
+            rows = [row | {"Why": self._why_stale(asset)} for asset, row in zip(shown, self._rows(shown), strict=True)]
+            text = "These are not ranked, as their last figures are not current. The most recent come first."
+            yield Section("Stale assets", text, tables=[Table(rows, total=len(self._stale))])
+        unfitted = [
+            {"Asset": self._panel.names[asset], "Last return": self._last_return(asset), "Why": self._why_unfit(asset)}
+            for asset in np.flatnonzero(~self._latest.fitted).tolist()
+        ]
+        if unfitted:
+            tables = [Table.first(_TABLE_ASSETS, unfitted)]
+            yield Section("Assets without a figure", "None of their windows could be fitted.", tables=tables)
+
+    def _last_return(self, asset: int) -> str:
+        last = self._latest.last_returns[asset]
+        return "none" if last < 0 else str(self._panel.date(last))
+
+    def _why_unfit(self, asset: int) -> str:
+        return words(Status(self._found.fits.status[asset, -1]).name)
+
+    def _why_stale(self, asset: int) -> str:
+        latest = self._latest
+        if latest.stopped[asset]:
+            return f"no return since {self._last_return(asset)}"
+        if latest.frozen[asset]:
+            moved = latest.last_moves[asset]
+            return "its price never moves" if moved < 0 else f"no move since {self._panel.date(moved)}"
+        return f"{self._why_unfit(asset)} in the latest window"
+
+    def _rows(self, assets: Ints) -> list[dict[str, object]]:
         found = self._found
-        window = self._latest[asset]
-        figures: dict[str, Floats | Ints] = {"n": self._fits.counts}
-        for name, slopes, margins in zip(self._names, self._fits.estimates, self._margins, strict=False):
-            figures |= {f"{name} ": slopes, f"± {name}": margins}  # the space keeps a factor from replacing a column
-        if found.shrinkage and not self._of_factors:
-            figures["adjusted"] = found.shrinkage.slopes[0]
-        numbers = {name: values[asset, window].item() for name, values in figures.items()}
-        if not self._of_factors and len(self._windows) > 1:
-            betas = self._fits.estimates[0, asset]
-            numbers["median of windows"] = np.nan if np.isnan(betas).all() else float(np.nanmedian(betas))
+        starts = found.regressions.windows.starts[self._latest.windows]
+        figures = self._figures()
+        counts = self._plots.at_latest(found.fits.counts)
+        return [
+            {
+                "Asset": self._panel.names[asset],
+                "As of": str(self._panel.date(self._latest.as_of[asset])),
+                **{name: float(values[asset]) for name, values in figures.items()},
+                "Window start": str(self._panel.date(starts[asset])),
+                "Returns": int(counts[asset]),
+            }
+            for asset in assets.tolist()
+        ]
+
+    def _figures(self) -> dict[str, np.ndarray]:
+        """By heading, with a value for each asset. The factor that they are ranked by comes first."""
+        found = self._found
+        plots = self._plots
+        of_factors = found.options.of_factors
+        figures = {}
+        for factor in sorted(range(len(plots.slopes)), key=lambda factor: factor != self._factor):
+            name = self._panel.factor_names[factor] if of_factors else "Beta"
+            # The space keeps a factor from replacing another column.
+            figures |= {f"{name} ": plots.slopes[factor], f"± {name}": plots.margins[factor]}
+        if found.shrinkage:
+            name = f"Adjusted {self._measure}"
+            figures[name] = plots.at_latest(found.shrinkage.slopes[self._factor])
+        if not of_factors and len(found.regressions.windows) > 1:
+            figures["Median of windows"] = np.ma.median(np.ma.masked_invalid(found.fits.estimates[0]), 1).filled(np.nan)
         if found.options.intercept:
-            numbers["alpha"] = float(self._fits.estimates[-1, asset, window])
-        numbers["R²"] = float(self._fits.r_squared[asset, window])
-        return {
-            "asset": found.panel.names[asset],
-            "start": found.panel.date(self._windows.starts[window]),
-            "end": found.panel.date(self._windows.stops[window] - 1),
-            **{name: number if np.isfinite(number) else None for name, number in numbers.items()},
-            "status": Status(self._fits.status[asset, window]).name,
-        }
+            figures["Alpha"] = plots.at_latest(found.fits.estimates[-1])
+        return figures | {"R²": plots.at_latest(found.fits.r_squared)}
 
-    def ranking(self) -> Iterator[Chart]:
-        latest = self._fits.estimates[0, np.arange(len(self._latest)), self._latest]
-        order = np.argsort(-latest)[: len(self.fitted)]
-        caption = "From highest to lowest."
-        if len(order) > _RANKED_ASSETS:
-            order = np.concatenate([order[: _RANKED_ASSETS // 2], order[-_RANKED_ASSETS // 2 :]])
-            caption = f"The {_RANKED_ASSETS // 2} highest and the {_RANKED_ASSETS // 2} lowest."
-        if len(order) > 1:
-            names = [self._found.panel.names[asset] for asset in order]
-            draw = partial(_intervals, names, latest[order], self._margins[0, order, self._latest[order]], 1)
-            yield Chart(f"Latest {self._names[0]}", caption, draw, charts.intervals_size(len(order)))
+    def by_asset(self, chosen: Sequence[int]) -> Iterator[Section]:
+        assets = list(chosen) or both_ends(self._ranked, _CHARTED_ASSETS).tolist()
+        if chosen:
+            which = "The assets of `report_assets` are charted, in that order"
+        elif len(assets) < len(self._ranked):
+            which = f"Only the {len(assets) // 2} highest and the {len(assets) // 2} lowest of the "
+            which += f"{len(self._ranked):,} current assets are charted, from the highest {self._measure} down"
+        else:
+            which = f"Every current asset is charted, from the highest {self._measure} down"
+        names = ", ".join(self._panel.names[asset] for asset in assets) or "there is none"
+        advice = "" if chosen else " Name others in `report_assets`."
+        yield Section("Charted assets", f"{which}: {names}.{advice}")
+        yield from map(self._of_asset, assets)
 
-    def asset_charts(self, asset: int) -> Iterator[Chart]:
-        title = "Loadings" if self._of_factors else "Beta"
-        if len(self._windows) > 1:
-            caption = "By each window's last date, with its interval."
-            yield Chart(f"{title} over time", caption, partial(self._over_time, asset))
-        elif self._of_factors:
-            loadings = self._fits.estimates[: len(self._names), asset, 0]
-            draw = partial(_intervals, self._names, loadings, self._margins[:, asset, 0], 0)
-            yield Chart(title, "With their intervals.", draw)
-        caption = "Excess returns in the latest window"
-        caption += ", net of the other regressors." if len(self._found.regressions.regressors) > 1 else "."
-        yield Chart("Security characteristic line", caption, partial(self._characteristic_line, asset))
-
-    def _over_time(self, asset: int, axes: Axes) -> None:
-        ends = self._found.panel.dates[self._windows.stops - 1]
-        axes.axhline(0 if self._of_factors else 1, color=GREY, linewidth=1)
-        bands = zip(self._names, self._fits.estimates[:, asset], self._margins[:, asset], PALETTE, strict=False)
-        for name, slopes, margins, color in bands:
-            charts.band(axes, ends, slopes, slopes - margins, slopes + margins, color, label(name))
-        axes.set_ylabel("loading" if self._of_factors else "beta")
-        if self._of_factors:
-            axes.legend(ncols=3)
-
-    def _characteristic_line(self, asset: int, axes: Axes) -> None:
-        regressions = self._found.regressions
-        window = self._latest[asset]
-        dates = slice(self._windows.starts[window], self._windows.stops[window])
-        estimates = self._fits.estimates[:, asset, window]
-        regressors = regressions.regressors[:, dates]
-        y = regressions.assets[asset, dates] - regressions.rate[dates] - estimates[1 : len(regressors)] @ regressors[1:]
-        present = np.isfinite(y + regressors[0])
-        x = 100 * regressors[0][present]
-        charts.scatter(axes, x, 100 * y[present])
-        charts.line_through(axes, x, 100 * estimates[-1] * regressions.intercept, estimates[0])
-        charts.name_axes(axes, f"{self._found.panel.factor_names[0]}, %", f"{self._found.panel.names[asset]}, %")
-
-
-def _intervals(names: Sequence[str], middle: Floats, margins: Floats, reference: float, axes: Axes) -> None:
-    charts.intervals(axes, names, middle, middle - margins, middle + margins, reference)
+    def _of_asset(self, asset: int) -> Section:
+        name = self._panel.names[asset]
+        if not self._latest.fitted[asset]:
+            return Section(name, f"No window could be fitted: {self._why_unfit(asset)}.")
+        slope = figure(float(self._plots.slopes[self._factor, asset]))
+        text = f"Its {self._measure} is {slope} as of {self._panel.date(self._latest.as_of[asset])}."
+        text += f" It is stale: {self._why_stale(asset)}." if self._latest.stale[asset] else ""
+        return Section(name, text, charts=list(self._plots.of_asset(asset, self._factor)))

@@ -110,10 +110,14 @@ class Roc:
 
     def at(self, thresholds: Floats) -> dict[str, Floats]:
         """The `rates` of predicting the event at or above each threshold."""
+        return rates(*self.counts_at(thresholds))
+
+    def counts_at(self, thresholds: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """True and false positives, and false and true negatives."""
         reached = self._reached(thresholds)
         true_positives = self.true_positives[reached]
         false_positives = self.false_positives[reached]
-        return rates(
+        return (
             true_positives,
             false_positives,
             self.true_positives[-1] - true_positives,

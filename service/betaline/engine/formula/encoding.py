@@ -30,6 +30,13 @@ class CodedVariable:
     def is_category(self) -> bool:
         return isinstance(self.transform, CategoryTransform)
 
+    @property
+    def uncoded_levels(self) -> list[str]:
+        """A category's reference level, unless the term has a column for that too."""
+        levels = self.transform.levels if isinstance(self.transform, CategoryTransform) else {}
+        coded = set(self.coded_levels)
+        return [level for level, at in levels.items() if at not in coded]
+
 
 @dataclass(frozen=True)
 class CodedTerm:

@@ -50,7 +50,7 @@ def stale_series(panel: Panel, given: Sequence[Series], day: int) -> Iterator[No
     latest = np.array([last_values[name] for name in names])
     went_on = period_of(latest, panel.frequency) > period_of(panel.days[-1:], panel.frequency)
     last = np.where(went_on, latest, last_returns)
-    stale = {names[at]: last[at] for at in np.flatnonzero(_is_stale(last, day, panel))}
+    stale = {names[at]: last[at] for at in np.flatnonzero(is_stale(last, day, panel))}
     if not stale:
         return
     places = [
@@ -62,7 +62,7 @@ def stale_series(panel: Panel, given: Sequence[Series], day: int) -> Iterator[No
     yield Notice("stale_data", f"{message}{', '.join(places)}{more}.")
 
 
-def _is_stale(last: Ints, day: int, panel: Panel) -> Bools:
+def is_stale(last: Ints, day: int, panel: Panel) -> Bools:
     if not panel.dated:
         return day - last > 1
     if panel.frequency == "irregular":

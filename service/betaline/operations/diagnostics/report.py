@@ -17,6 +17,7 @@ from betaline.operations.diagnostics.subject import Subject, examine
 from betaline.operations.services import Services
 from betaline.reports.model_charts import ModelCharts
 from betaline.reports.model_page import model_page
+from betaline.reports.thresholds import ErrorCosts
 from betaline.schemas.diagnostics import PlotName, PlotOptions, ReportOptions
 
 
@@ -37,7 +38,7 @@ def draw_plot(
         raise NotFoundError(
             "plot_not_found", f"The plot {name} does not suit this model. Its report holds those that do."
         )
-    return chart.render(image_format, titled=True)
+    return chart.render(image_format, titled=True).content
 
 
 def _charts_of(subject: Subject, threshold: float) -> ModelCharts:
@@ -50,13 +51,14 @@ def _charts_of(subject: Subject, threshold: float) -> ModelCharts:
 def model_report(services: Services, ref: str, request: ReportOptions) -> Answer:
     with np.errstate(all="ignore"):
         subject = examine(services, ref, request, request.by)
-    page = partial(_page, subject, threshold_of(subject.sample.model, request))
+    costs = ErrorCosts(request.false_positive_cost, request.false_negative_cost)
+    page = partial(_page, subject, threshold_of(subject.sample.model, request), costs)
     return Answer(dict, notices=subject.notices, model=subject.stored.version.ref, html=page)
 
 
 @np.errstate(all="ignore")
-def _page(subject: Subject, threshold: float) -> str:
+def _page(subject: Subject, threshold: float, costs: ErrorCosts) -> str:
     plots = _charts_of(subject, threshold)
     figures = diagnostic_figures(subject, plots.diagnosis)
     subject.sample.unavailable.update(why_undefined(subject.sample.model, plots.evaluation.metrics))
-    return model_page(subject.stored.version.ref, describe(subject.stored), plots, figures, subject.notices)
+    return model_page(subject.stored.version.ref, describe(subject.stored), plots, figures, costs, subject.notices)

@@ -10,9 +10,11 @@ from betaline.engine.data.frame import Categorical
 from betaline.engine.risk.estimation import Estimates, estimate
 from betaline.engine.risk.options import OPTION_NAMES, LoadingOptions, RiskOptions
 from betaline.engine.risk.regressions import Status
+from betaline.engine.risk.series import Series
 from betaline.operations.answers import check_result_size
 from betaline.operations.risk.delivery import RiskResult
 from betaline.operations.risk.inputs import read_inputs
+from betaline.operations.risk.series_names import locate
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.risk import BetasRequest, LoadingsRequest
@@ -38,6 +40,9 @@ def _answer(
 ) -> RiskResult:
     with Sources(services, request) as sources:
         inputs = read_inputs(request, sources)
+    charted = _names_among(inputs.assets, request.report_assets or (), "report_assets")
+    factor = request.report_factor if isinstance(request, LoadingsRequest) else None
+    (ranked_by,) = _names_among([inputs.market], [factor or inputs.market.names[0]], "report_factor")
 
     def admit(fit_count: int) -> None:
         rows = fit_count * (len(inputs.market.names) + options.intercept if options.of_factors else 1)
@@ -57,9 +62,14 @@ def _answer(
     def html() -> str:
         from betaline.reports.risk import risk_report
 
-        return risk_report(found, conventions, notices)
+        return risk_report(found, conventions, notices, charted, ranked_by)
 
     return RiskResult(key, key, {key: table}, inputs, conventions, sources.readings, notices, html)
+
+
+def _names_among(many: Sequence[Series], wanted: Sequence[str], field: str) -> list[str]:
+    """As the series spell them, and each once."""
+    return list(dict.fromkeys(many[at].names[row] for at, row in locate(many, wanted, field, ())))
 
 
 def _betas(found: Estimates) -> dict[str, Values]:
