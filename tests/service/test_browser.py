@@ -23,7 +23,7 @@ def test_a_key_works_under_authorize_and_as_a_reports_password(tmp_path):
         running_server(tmp_path, BETALINE_API_KEYS="writer:write,reader:read") as server,
         browsing(server, http_credentials=login) as page,
     ):
-        page.goto("/")
+        page.goto("/docs")
         trial = Trial(page, "fit_model")
         refusal = trial.execute()
         assert refusal.status == 401

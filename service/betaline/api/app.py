@@ -21,6 +21,7 @@ from betaline.api.instrumentation import Instrumentation
 from betaline.api.metrics import Metrics
 from betaline.api.openapi import build_openapi
 from betaline.api.problems import install_problem_handlers
+from betaline.api.report_links import ReportLinks
 from betaline.api.routers import (
     correlations,
     datasets,
@@ -30,6 +31,7 @@ from betaline.api.routers import (
     jobs,
     models,
     monitoring,
+    pages,
     predictions,
     risk,
 )
@@ -69,11 +71,13 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         jobs,
         inference,
         health,
+        pages,
         swagger,
     ):
         app.include_router(module.router)
     app.state.metrics = Metrics()
     # Each middleware wraps those added before it.
+    app.add_middleware(ReportLinks)
     app.add_middleware(Delivery)
     app.add_middleware(HttpConventions)
     app.add_middleware(PredictionShortcut, settings=settings)

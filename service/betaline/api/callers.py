@@ -2,7 +2,7 @@
 
 import asyncio
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from starlette.requests import Request
 
@@ -36,7 +36,8 @@ async def while_wanted(request: Request, work: Future[Result], supervisor: Super
 async def _leaves_before(result: asyncio.Future[Result], request: Request) -> bool:
     leaving = asyncio.create_task(_disconnection(request))
     try:
-        await asyncio.wait([result, leaving], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [result, leaving]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         return not result.done()
     finally:
         leaving.cancel()

@@ -13,8 +13,12 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from betaline import errors
+from betaline.api.browsers import is_browsing
+from betaline.api.site_replies import addresses_of, site_reply
 from betaline.errors import BetalineError, Fault, InvalidInputError, validation_message
+from betaline.reports.site import problem_page
 from betaline.schemas.common import NAME_RULE
+from betaline.store.audit import request_id
 
 PROBLEM_JSON = "application/problem+json"
 
@@ -56,13 +60,19 @@ def problem_document(error: Exception) -> dict[str, Any]:
 
 
 def problem_reply(scope: Scope, document: dict[str, Any], headers: Mapping[str, str] | None = None) -> Response:
-    """The Open Inference Protocol has its own form of error."""
+    """A browser gets a page, and the Open Inference Protocol has its own form of error."""
     status = document["status"]
     scope["problem_code"] = document["code"]
     headers = {**(headers or {}), **({"Retry-After": "1"} if status == 503 else {})}
-    if f"{scope['own_path']}/".startswith("/v2/"):
-        content = orjson.dumps({"error": document["detail"]})
-        return Response(content, 400 if status == 422 else status, headers, "application/json")
+    headers["Vary"] = "Accept"
+    is_protocol = f"{scope['own_path']}/".startswith("/v2/")
+    if is_protocol and status == 422:
+        status = 400
+    if is_browsing(scope["header_map"]):
+        page = problem_page(addresses_of(scope), document | {"status": status}, scope["own_path"], request_id.get())
+        return site_reply(page, status, headers)
+    if is_protocol:
+        return Response(orjson.dumps({"error": document["detail"]}), status, headers, "application/json")
     return Response(orjson.dumps(document), status, headers, PROBLEM_JSON)
 
 

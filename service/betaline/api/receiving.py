@@ -56,7 +56,9 @@ async def receive_payload(
 class _LimitedBody:
     """`size` counts its bytes so far, with any Content-Encoding undone."""
 
-    def __init__(self, request: Request, settings: Settings, room: BodyRoom, *, is_json: bool, is_dataset: bool) -> None:
+    def __init__(
+        self, request: Request, settings: Settings, room: BodyRoom, *, is_json: bool, is_dataset: bool
+    ) -> None:
         self._request = request
         self._settings = settings
         json_limit = ["max_json_bytes"] if is_json else []

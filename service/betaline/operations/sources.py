@@ -79,6 +79,8 @@ class Sources(ExitStack):
         elif isinstance(source, str):
             table = self._dataset(source, name, options)
             table.file_name = source
+        elif isinstance(source, Table):
+            table = source
         elif isinstance(source, PackedTable):
             table = source.table(Context(name, options))
         else:

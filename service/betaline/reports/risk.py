@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.numerics.arrays import Ints
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.risk.estimation import Estimates
 from betaline.engine.risk.regressions import Status
 from betaline.errors import Notice
@@ -143,12 +143,12 @@ class _Sections:
             for asset in assets.tolist()
         ]
 
-    def _figures(self) -> dict[str, np.ndarray]:
+    def _figures(self) -> dict[str, Floats]:
         """By heading, with a value for each asset. The factor that they are ranked by comes first."""
         found = self._found
         plots = self._plots
         of_factors = found.options.of_factors
-        figures = {}
+        figures: dict[str, Floats] = {}
         for factor in sorted(range(len(plots.slopes)), key=lambda factor: factor != self._factor):
             name = self._panel.factor_names[factor] if of_factors else "Beta"
             # The space keeps a factor from replacing another column.
@@ -157,7 +157,8 @@ class _Sections:
             name = f"Adjusted {self._measure}"
             figures[name] = plots.at_latest(found.shrinkage.slopes[self._factor])
         if not of_factors and len(found.regressions.windows) > 1:
-            figures["Median of windows"] = np.ma.median(np.ma.masked_invalid(found.fits.estimates[0]), 1).filled(np.nan)
+            betas = np.where(self._latest.fitted[:, None], found.fits.estimates[0], 0)  # the rest are not shown
+            figures["Median of windows"] = np.nanmedian(betas, axis=1)
         if found.options.intercept:
             figures["Alpha"] = plots.at_latest(found.fits.estimates[-1])
         return figures | {"R²": plots.at_latest(found.fits.r_squared)}

@@ -15,6 +15,7 @@ from betaline.store.catalog import Catalog
 from betaline.store.database import Database
 from betaline.store.files import FOLDERS
 from betaline.store.jobs import Jobs
+from betaline.store.listings import Listings
 from betaline.store.locations import files_at, store_location
 from betaline.store.registry import Registry, shared_files
 from betaline.store.schema import FILE_COLUMNS, GUARD_ID, identity
@@ -48,6 +49,7 @@ class Store:
         self.registry = Registry(self.database)
         self.catalog = Catalog(self.database)
         self.jobs = Jobs(self.database, settings.job_lease_seconds, settings.job_result_seconds)
+        self.listings = Listings(self.database)
         self.trail = AuditTrail(self.database)
         try:
             self.database.migrate(create=create)

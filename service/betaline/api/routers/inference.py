@@ -85,7 +85,9 @@ async def infer_with_model(request: Request, ref: Ref) -> Response:
     runtime = runtime_of(request)
     async with runtime.receive(request, forms=False) as payload:
         stored = await runtime.model(ref)
-        return await runtime.compute(request, lambda: _reply(*infer(runtime.services, stored, *_parse(request, payload))))
+        return await runtime.compute(
+            request, lambda: _reply(*infer(runtime.services, stored, *_parse(request, payload)))
+        )
 
 
 @router.post(

@@ -1,0 +1,189 @@
+"""The pages that lead a person through the store. They are for browsers, and so no part of the OpenAPI document."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from betaline.api.browsers import asks_for_home_page
+from betaline.api.payloads import Payload
+from betaline.api.replies import reply
+from betaline.api.runtime import runtime_of
+from betaline.api.site_replies import addresses_of, public_address, site_reply
+from betaline.errors import ConflictError, InvalidInputError, NotFoundError
+from betaline.operations.answers import Answer
+from betaline.operations.browsing import lists
+from betaline.operations.browsing.choices import rows_for_comparison, rows_for_report
+from betaline.operations.browsing.kept_comparison import compare_on_kept_rows
+from betaline.operations.datasets import get_dataset
+from betaline.operations.describe import coefficients
+from betaline.operations.diagnostics.compare import compare_models
+from betaline.operations.services import Services
+from betaline.reports.addresses import PAGES, SIGN_IN
+from betaline.reports.site import first_command, render
+from betaline.schemas.diagnostics import ReportRequest
+from betaline.schemas.monitoring import ComparisonRequest
+
+router = APIRouter(include_in_schema=False)
+
+Text = Annotated[str, Query(max_length=300)]
+PageNumber = Annotated[int, Query(ge=1)]
+Shown = dict[str, object]
+
+_ON_HOME_PAGE = 5  # of the datasets, and of the jobs
+_TABLE_ROWS = 200
+
+
+async def _page(request: Request, template: str, gather: Callable[[Services], Shown]) -> Response:
+    runtime = runtime_of(request)
+    to = addresses_of(request.scope)
+    return await runtime.short(lambda: site_reply(render(template, to, **gather(runtime.services))))
+
+
+@router.get("/")
+async def home(request: Request) -> Response:
+    request.scope["negotiated"] = True  # so the answer gets `Vary: Accept`
+    if not asks_for_home_page(request.scope["header_map"]):
+        return RedirectResponse(addresses_of(request.scope).docs)
+    wanted = lists.Wanted(request.query_params.get("q", ""))  # not declared, since the redirect takes any query
+
+    def gather(services: Services) -> Shown:
+        needs_key = bool(services.settings.api_keys)
+        return {
+            "q": wanted.search,
+            "models": lists.models(services, wanted),
+            "datasets": lists.datasets(services, replace(wanted, size=_ON_HOME_PAGE)),
+            "jobs": lists.jobs(services, replace(wanted, size=_ON_HOME_PAGE)),
+            "command": first_command(public_address(request), needs_key=needs_key),
+            "needs_key": needs_key,
+        }
+
+    return await _page(request, "home", gather)
+
+
+@router.get(PAGES)
+@router.get(SIGN_IN)
+async def back_home(request: Request) -> Response:
+    return RedirectResponse(addresses_of(request.scope).home)
+
+
+async def _list(
+    request: Request, kind: str, find: Callable[[Services, lists.Wanted], object], wanted: lists.Wanted
+) -> Response:
+    return await _page(
+        request, "list", lambda services: {"kind": kind, "q": wanted.search, "listing": find(services, wanted)}
+    )
+
+
+@router.get(f"{PAGES}/models")
+async def models_page(request: Request, q: Text = "", page: PageNumber = 1) -> Response:
+    return await _list(request, "models", lists.models, lists.Wanted(q, page))
+
+
+@router.get(f"{PAGES}/datasets")
+async def datasets_page(request: Request, q: Text = "", page: PageNumber = 1) -> Response:
+    return await _list(request, "datasets", lists.datasets, lists.Wanted(q, page))
+
+
+@router.get(f"{PAGES}/jobs")
+async def jobs_page(request: Request, q: Text = "", page: PageNumber = 1) -> Response:
+    return await _list(request, "jobs", lists.jobs, lists.Wanted(q, page))
+
+
+@router.get(f"{PAGES}/models/{{name}}")
+async def versions_page(request: Request, name: str, page: PageNumber = 1) -> Response:
+    def gather(services: Services) -> Shown:
+        model = lists.model_entry(services, name.partition("@")[0])
+        return {"model": model, "listing": lists.versions(services, model, lists.Wanted(page=page))}
+
+    return await _page(request, "model", gather)
+
+
+@router.get(f"{PAGES}/versions/{{ref}}")
+async def version_page(request: Request, ref: str) -> Response:
+    def gather(services: Services) -> Shown:
+        entry = lists.version_entry(services, ref)
+        if entry.model is None:
+            return {"entry": entry}
+        table = coefficients(entry.model)
+        return {
+            "entry": entry,
+            "choices": rows_for_report(services, entry.version.ref),
+            "coefficients": table.take(slice(_TABLE_ROWS)).records(),
+            "coefficient_count": table.rows,
+        }
+
+    return await _page(request, "version", gather)
+
+
+@router.get(f"{PAGES}/datasets/{{name}}")
+async def dataset_page(request: Request, name: str) -> Response:
+    return await _page(
+        request, "dataset", lambda services: {"dataset": get_dataset(services, name), "most": _TABLE_ROWS}
+    )
+
+
+@router.get(f"{PAGES}/compare")
+async def compare_page(request: Request, champion: Text = "", challenger: Text = "") -> Response:
+    """Choose two versions, and then the rows. What rules a pair out is shown beside the form, to be put right."""
+    pair = {"champion": champion.strip(), "challenger": challenger.strip()}
+
+    def gather(services: Services) -> Shown:
+        shown: Shown = {"pair": pair, "suggestions": lists.suggested_refs(services, pair.values())}
+        try:
+            choices = rows_for_comparison(services, **pair) if all(pair.values()) else None
+        except (NotFoundError, InvalidInputError, ConflictError) as error:
+            return shown | {"choices": None, "obstacle": error}
+        return shown | {"choices": choices, "obstacle": None}
+
+    return await _page(request, "compare", gather)
+
+
+async def _judged(request: Request, judge: Callable[[Services, Payload], Answer], **fields: str) -> Response:
+    """`fields` come from the path. They count as part of the query."""
+    runtime = runtime_of(request)
+
+    def answer(payload: Payload) -> Response:
+        return reply(judge(runtime.services, replace(payload, query=[*payload.query, *fields.items()])), "html")
+
+    return await runtime.long(request, answer)
+
+
+@router.api_route(f"{PAGES}/comparison", methods=["GET", "POST"])
+async def comparison_on_chosen_rows(request: Request) -> Response:
+    """A link names a dataset, and a form sends a file."""
+    return await _judged(request, lambda services, payload: compare_models(services, payload.parse(ComparisonRequest)))
+
+
+@router.get(f"{PAGES}/versions/{{ref}}/comparison")
+async def comparison_on_kept_rows(request: Request, ref: str) -> Response:
+    return await _judged(
+        request, lambda services, payload: compare_on_kept_rows(services, payload.parse(ComparisonRequest)), data=ref
+    )
+
+
+def _reporter(ref: str) -> Callable[[Services, Payload], Answer]:
+    def report(services: Services, payload: Payload) -> Answer:
+        from betaline.operations.diagnostics.report import model_report
+
+        return model_report(services, ref, payload.parse(ReportRequest))
+
+    return report
+
+
+@router.get(f"{PAGES}/versions/{{ref}}/report/{{dataset}}")
+async def report_on_a_dataset(request: Request, ref: str, dataset: str) -> Response:
+    return await _judged(request, _reporter(ref), data=dataset)
+
+
+@router.post(f"{PAGES}/versions/{{ref}}/report")
+async def report_on_a_file(request: Request, ref: str) -> Response:
+    return await _judged(request, _reporter(ref))
+
+
+@router.get(f"{PAGES}/versions/{{ref}}/report")
+async def report_without_its_file(request: Request, ref: str) -> Response:
+    """Where a bookmark of a report on a file leads."""
+    return RedirectResponse(addresses_of(request.scope).report(ref, has_kept_rows=False))
