@@ -1,10 +1,15 @@
-"""Write openapi.json from the application."""
+"""Write openapi.json from the application, and from that the generated part of the Python client."""
 
 import json
 from pathlib import Path
 
+from client_code import client_modules
+
 from betaline.api.app import create_app
 
-Path(__file__).with_name("openapi.json").write_text(
-    json.dumps(create_app().openapi(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
-)
+HERE = Path(__file__).parent
+
+document = create_app().openapi()
+(HERE / "openapi.json").write_text(json.dumps(document, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+for name, text in client_modules(document).items():
+    (HERE.parent / "service/betaline/client/generated" / name).write_text(text, encoding="utf-8")

@@ -1,3 +1,21 @@
-"""Betaline: regression models, CAPM betas and factor loadings as a REST service."""
+"""Betaline: regression models, CAPM betas and factor loadings as a REST service, and its Python client."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+__all__ = ["AsyncClient", "Client", "ServiceError", "ServiceWarning", "UnreachableError", "__version__", "load"]
+
+if TYPE_CHECKING:
+    from betaline.client import AsyncClient, Client, ServiceError, ServiceWarning, UnreachableError
+    from betaline.loaded import load
+else:
+
+    def __getattr__(name: str) -> object:
+        """Each name is imported when it is first used, so that neither a server nor a client loads the other."""
+        if name not in __all__:
+            raise AttributeError(f"module 'betaline' has no attribute {name!r}")
+        return getattr(import_module("betaline.loaded" if name == "load" else "betaline.client"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,6 +1,7 @@
 """Another site's page cannot start work, and a person's click on its link can."""
 
 import threading
+from collections import Counter
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -82,9 +83,11 @@ def test_in_chromium_only_a_click_gets_through(server, tmp_path, host):
     )
     (tmp_path / "moving.html").write_text(f'<script>location = "{target}"</script>')
 
-    def statuses():
-        lines = [orjson.loads(line) for line in server.log.read_bytes().splitlines() if name.encode() in line]
-        return [line["status"] for line in lines if line.get("method") == "GET" and line["path"].endswith(f"/{name}")]
+    earlier = server.log.stat().st_size
+
+    def logged():
+        lines = map(orjson.loads, server.log.read_bytes()[earlier:].splitlines())
+        return Counter(line["code"] or line["route"] for line in lines if line["event"] == "request")
 
     with serving(tmp_path) as port, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
@@ -97,4 +100,4 @@ def test_in_chromium_only_a_click_gets_through(server, tmp_path, host):
         expect(page.locator("h1")).to_contain_text(name, timeout=PATIENCE_MS)
         assert page.reload().status == 200
         browser.close()
-    print(statuses()); assert 0
+    assert eventually(lambda: logged()["/ui/datasets/{name}"] == 3 and logged()["foreign_site"] >= 4, 20)

@@ -3,15 +3,13 @@
 from collections.abc import Collection, Mapping
 from urllib.parse import quote
 
-import numpy as np
-import orjson
 from starlette.requests import Request
 from starlette.responses import Response
 
 from betaline.engine.data.frame import level_name
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
-from betaline.tables.writing import ResultTable, TableFormat
+from betaline.tables.writing import TableFormat, encode_json
 
 MEDIA_TYPES = {
     "json": "application/json",
@@ -69,17 +67,8 @@ def _quality(parameters: str) -> float:
         return 0
 
 
-def _encode_other(value: object) -> object:
-    if isinstance(value, ResultTable):
-        return orjson.Fragment(value.json())
-    if isinstance(value, np.ndarray):  # one that is not contiguous
-        return value.tolist()
-    raise TypeError
-
-
 def json_reply(document: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    content = orjson.dumps(document, default=_encode_other, option=orjson.OPT_SERIALIZE_NUMPY)
-    return Response(content, status, headers, MEDIA_TYPES["json"])
+    return Response(encode_json(document), status, headers, MEDIA_TYPES["json"])
 
 
 def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -94,8 +83,7 @@ def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, 
         if len(event) <= _LONGEST_HEADER:
             headers["Betaline-Positive-Class"] = event
     if chosen in _TABLE_FORMATS:
-        assert answer.table is not None
-        return Response(answer.table().encode(_TABLE_FORMATS[chosen]), status, headers, MEDIA_TYPES[chosen])
+        return Response(answer.encoded_table(_TABLE_FORMATS[chosen]), status, headers, MEDIA_TYPES[chosen])
     page = answer.html if chosen == "html" else answer.text
     assert page is not None
     return Response(page(), status, headers | PAGE_HEADERS, MEDIA_TYPES[chosen])

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -12,9 +11,17 @@ from betaline.cli.display import show_table, show_warnings
 from betaline.terminal import printable
 
 if TYPE_CHECKING:
-    import httpx
+    from betaline.client import Client, Download, Page
+    from betaline.client.clients import Format
 
-_FORMAT_OF = {".csv": "csv", ".arrow": "arrow", ".parquet": "parquet", ".json": "json", ".html": "html", ".txt": "text"}
+_FORMAT_OF: "dict[str, Format]" = {
+    ".csv": "csv",
+    ".arrow": "arrow",
+    ".parquet": "parquet",
+    ".json": "json",
+    ".html": "html",
+    ".txt": "text",
+}
 _PAGES = ("html", "text")
 
 url_option = click.option(
@@ -33,14 +40,12 @@ def client_options(command: Callable[..., None]) -> Callable[..., None]:
     return url_option(json_option(output(command)))
 
 
-def ask(
-    method: str, path: str, options: dict[str, Any], page: str | None = None, *, as_job: bool = False
-) -> "httpx.Response | None":
-    """The response to display; None where it has been saved or printed as it came.
+def ask(route: str, options: dict[str, Any], page: Literal["html", "text"] | None = None) -> "Download | None":
+    """The answer to display; None where it has been saved or printed as it came.
 
-    `page` is the route's format for people. Text is what a terminal gets by default.
+    `route` names a method of the client, and `page` its format for people. Text is what a terminal gets by default.
     """
-    from betaline.cli.connection import send
+    from betaline.cli.connection import connected, table_named
 
     url = options.pop("url")
     as_json = options.pop("as_json")
@@ -50,12 +55,18 @@ def ask(
         raise click.BadParameter(f"the extension must be one of {', '.join(extensions)}.", param_hint="--output")
     if output is not None and not output.absolute().parent.is_dir():
         raise click.BadParameter("its folder does not exist.", param_hint="--output")
-    chosen = _FORMAT_OF[output.suffix.lower()] if output else "text" if page == "text" and not as_json else "json"
+    chosen: Format = (
+        _FORMAT_OF[output.suffix.lower()] if output else "text" if page == "text" and not as_json else "json"
+    )
     options["output"] = options.pop("output_dataset", None)
-    tables = {name: value for name, value in options.items() if isinstance(value, tuple) and value}
-    fields = {name: value for name, value in options.items() if value is not None and not isinstance(value, tuple)}
-    query = {} if chosen == "json" else {"format": chosen}
-    response = send(url, method, path, fields=fields, tables=tables, query=query, as_job=as_job)
+    # click gives the files of one table as a tuple.
+    fields = {
+        name: list(map(table_named, value)) if isinstance(value, tuple) else value
+        for name, value in options.items()
+        if value not in (None, ())
+    }
+    with connected(url) as client:
+        response: Download = getattr(client.download(None if chosen == "json" else chosen), route)(**fields)
     if output is not None:
         try:
             output.write_bytes(response.content)
@@ -72,21 +83,17 @@ def ask(
 
 
 def show_list(
-    path: str,
+    listed: "Callable[[Client], Page[Any]]",
     row_of: Callable[[dict[str, Any]], dict[str, Any]],
     if_none: str,
     url: str,
     as_json: bool,
     output: Path | None,
 ) -> None:
-    from betaline.cli.connection import send
+    from betaline.cli.connection import connected
 
-    items: list[dict[str, Any]] = []
-    cursor = ""
-    while cursor is not None:
-        page = send(url, "GET", path, query={"limit": 1000, "cursor": cursor}).json()
-        items += page["items"]
-        cursor = page["next_cursor"]
+    with connected(url) as client:
+        items = listed(client).to_dict()["items"]
     document = json.dumps({"items": items, "next_cursor": None})
     if output is not None:
         if output.suffix.lower() != ".json":
@@ -99,7 +106,3 @@ def show_list(
         show_table(list(map(row_of, items)), whole=True)
     else:
         click.echo(if_none)
-
-
-def model_path(ref: str) -> str:
-    return f"/v1/models/{quote(ref, safe='@')}"

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from betaline.cli.asking import ask, client_options, model_path, show_list
+from betaline.cli.asking import ask, client_options, show_list
 from betaline.cli.display import show_table, show_warnings
 from betaline.cli.options import SchemaCommand
 
@@ -16,7 +16,7 @@ _PREDICTION_COLUMNS = ("id", "predictions", "lower", "upper", "link", "odds", "m
 @client_options
 def fit(data: str, **options: Any) -> None:
     """Fit a model to FILE (or - or dataset:NAME), and store it."""
-    if response := ask("POST", "/v1/models", options | {"data": (data,)}, page="text", as_job=True):
+    if response := ask("fit", options | {"data": (data,)}, page="text"):
         click.echo(response.text, nl=False)
 
 
@@ -26,7 +26,7 @@ def fit(data: str, **options: Any) -> None:
 @client_options
 def predict(ref: str, data: str, **options: Any) -> None:
     """Score FILE (or - or dataset:NAME) with MODEL: name, name@3 or name@alias."""
-    if response := ask("POST", f"{model_path(ref)}/predict", options | {"data": (data,)}):
+    if response := ask("predict", options | {"ref": ref, "data": (data,)}):
         answer = response.json()
         columns = {name.removesuffix("s"): answer[name] for name in _PREDICTION_COLUMNS if name in answer}
         for key, labels in (("probabilities", "classes"), ("count_probabilities", "counts")):
@@ -51,14 +51,15 @@ def predict(ref: str, data: str, **options: Any) -> None:
 @client_options
 def models(ref: str | None, versions: bool, **options: Any) -> None:
     """List the stored models, or show one MODEL."""
-    path = "/v1/models" if ref is None else model_path(ref)
     if ref is not None and not versions:
-        if response := ask("GET", path, options, page="text"):
+        if response := ask("model", options | {"ref": ref}, page="text"):
             click.echo(response.text, nl=False)
         return
     if ref is None and versions:
         raise click.UsageError("--versions needs a MODEL.")
-    show_list(f"{path}/versions" if versions else path, _model_row, "No models yet.", **options)
+    show_list(
+        lambda client: client.models() if ref is None else client.versions(ref), _model_row, "No models yet.", **options
+    )
 
 
 def _model_row(item: dict[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,11 @@
 """Clients that carry a model through its life: refit it, promote it, and move it to another server."""
 
-import json
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import click
 
-from betaline.cli.asking import ask, client_options, json_option, model_path, url_option
+from betaline.cli.asking import ask, client_options, json_option, url_option
 from betaline.cli.display import show_warnings
 from betaline.cli.options import SchemaCommand
 from betaline.terminal import printable
@@ -20,7 +18,7 @@ from betaline.terminal import printable
 def refit(ref: str, data: str | None, **options: Any) -> None:
     """Fit MODEL's recipe to FILE (or - or dataset:NAME), or else to its source dataset, as the next version."""
     tables = {} if data is None else {"data": (data,)}
-    if response := ask("POST", f"{model_path(ref)}/refit", options | tables, page="text", as_job=True):
+    if response := ask("refit", options | {"ref": ref} | tables, page="text"):
         click.echo(response.text, nl=False)
 
 
@@ -34,15 +32,14 @@ def refit(ref: str, data: str | None, **options: Any) -> None:
 @json_option
 def promote(ref: str, alias: str, replaces: int | None, url: str, as_json: bool) -> None:
     """Point ALIAS at MODEL: name@3, name@other-alias, or name for the latest version."""
-    from betaline.cli.connection import send
+    from betaline.cli.connection import connected
 
-    model = send(url, "GET", model_path(ref)).json()
-    path = f"{model_path(model['name'])}/aliases/{quote(alias, safe='')}"
-    fields = {"version": model["version"], "replaces": replaces}
-    response = send(url, "PUT", path, document=json.dumps(fields).encode())
+    with connected(url) as client:
+        model = client.model(ref)
+        response = client.download().set_alias(model.name, alias, model.version, replaces=replaces)
     previous = response.json()["previous_version"]
     before = "" if previous is None else f", in place of version {previous}"
-    said = printable(f"{model['name']}@{alias} is now version {model['version']}{before}.")
+    said = printable(f"{model.name}@{alias} is now version {model.version}{before}.")
     click.echo(response.content if as_json else said)
 
 
@@ -51,13 +48,17 @@ def promote(ref: str, alias: str, replaces: int | None, url: str, as_json: bool)
 @click.option("--format", "chosen", type=click.Choice(["json", "sql"]), help="Default: sql for a .sql file, else json.")
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Save it, in place of printing.")
 @url_option
-def export(ref: str, chosen: str | None, output: Path | None, url: str, **options: str | None) -> None:
+def export(ref: str, chosen: str | None, output: Path | None, url: str, **options: Any) -> None:
     """Export MODEL as a JSON document that `import` takes, or as a query that a database runs."""
-    from betaline.cli.connection import send
+    from betaline.cli.connection import connected
 
     usual = "sql" if output is not None and output.suffix.lower() == ".sql" else "json"
-    query = {name: value for name, value in options.items() if value is not None}
-    response = send(url, "GET", f"{model_path(ref)}/export", query={"format": chosen or usual, **query})
+    fields = {name: value for name, value in options.items() if value is not None}
+    if (chosen or usual) == "json" and fields:
+        raise click.ClickException(f"`{next(iter(fields))}` needs --format sql. [option_not_applicable]")
+    with connected(url) as client:
+        routes = client.download()
+        response = routes.export_sql(ref, **fields) if (chosen or usual) == "sql" else routes.export_model(ref)
     if output is None:
         click.echo(response.content)
         return
@@ -73,14 +74,15 @@ def export(ref: str, chosen: str | None, output: Path | None, url: str, **option
 @json_option
 def import_model(file: str, name: str | None, url: str, as_json: bool) -> None:
     """Store the exported model, or the bare coefficients, in FILE (or -) as the next version of its name."""
-    from betaline.cli.connection import send
+    from betaline.cli.connection import connected
 
     try:
         with click.open_file(file, "rb") as opened:
             document = opened.read()
     except OSError as error:
         raise click.ClickException(f"Cannot read {file}: {error.strerror}.") from error
-    response = send(url, "POST", "/v1/models/import", document=document, query={"name": name} if name else {})
+    with connected(url) as client:
+        response = client.download().import_model(document, name=name or None)
     if as_json:
         click.echo(response.content)
         return

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import click
 
-from betaline.cli.asking import ask, client_options, model_path
+from betaline.cli.asking import ask, client_options
 from betaline.cli.display import show_table, show_warnings
 from betaline.cli.gates import Gate, enforce, gate_options
 from betaline.cli.options import SchemaCommand
@@ -24,8 +24,7 @@ Document = dict[str, Any]
 def evaluate(ref: str, data: str | None, fail_above: list[Gate], fail_below: list[Gate], **options: Any) -> None:
     """Measure how well MODEL predicts FILE (or - or dataset:NAME), or else its training rows."""
     gates = [*fail_above, *fail_below]
-    path = f"{model_path(ref)}/evaluation"
-    if answer := _answer(path, data, options, _show_evaluation, is_gated=bool(gates)):
+    if answer := _answer("evaluate", data, options | {"ref": ref}, _show_evaluation, is_gated=bool(gates)):
         figures = {name: {name: value} for name, value in answer["metrics"].items()}
         if answer.get("groups"):
             figures["ratio"] = {f"the ratio of {_group_name(group)}": group["ratio"] for group in answer["groups"]}
@@ -56,7 +55,7 @@ def compare(
     gates = [*fail_above, *fail_below]
     options["models"] = [champion, challenger]
     is_gated = bool(gates or fail_unless)
-    if answer := _answer("/v1/comparisons", data, options, _show_comparison, is_gated=is_gated, page="html"):
+    if answer := _answer("compare", data, options, _show_comparison, is_gated=is_gated, page="html"):
         differences = answer["differences"]
         figures = {row["name"]: {f"the difference in {row['name']}": row["estimate"]} for row in differences}
         enforce(gates, figures, _shortcomings(differences, fail_unless) if fail_unless else ())
@@ -70,8 +69,7 @@ def compare(
 def drift(ref: str, data: str, fail_above: list[Gate], fail_below: list[Gate], **options: Any) -> None:
     """Measure how far FILE (or - or dataset:NAME) has drifted from MODEL's training rows, or from --baseline."""
     gates = [*fail_above, *fail_below]
-    path = f"{model_path(ref)}/drift"
-    if answer := _answer(path, data, options, _show_drift, is_gated=bool(gates), page="html"):
+    if answer := _answer("drift", data, options | {"ref": ref}, _show_drift, is_gated=bool(gates), page="html"):
         *inputs, prediction = answer["drift"]
         rows = {repr(row["name"]): row for row in inputs} | {"the prediction": prediction}
         figures = {
@@ -82,26 +80,25 @@ def drift(ref: str, data: str, fail_above: list[Gate], fail_below: list[Gate], *
 
 
 def _answer(
-    path: str,
+    route: str,
     data: str | None,
     options: dict[str, Any],
     show: Callable[[Document], None],
     *,
     is_gated: bool,
-    page: str | None = None,
+    page: Literal["html"] | None = None,
 ) -> Document | None:
     """Shows or saves the result. Gives it as JSON if it `is_gated`, which takes a second request for a saved file."""
-    method = "GET" if data is None else "POST"
     with TemporaryDirectory() as folder:
         if data == "-" and is_gated and options["output"]:
             data = str(Path(folder, "stdin"))
             Path(data).write_bytes(sys.stdin.buffer.read())
         options = options | {"data": () if data is None else (data,)}
         if options["output"]:
-            ask(method, path, dict(options), page)
+            ask(route, dict(options), page)
             if not is_gated:
                 return None
-        response = ask(method, path, options | {"output": None, "as_json": False})
+        response = ask(route, options | {"output": None, "as_json": False})
     assert response is not None
     answer: Document = response.json()
     if options["as_json"] and not options["output"]:

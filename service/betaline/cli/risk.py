@@ -14,10 +14,10 @@ _prices_argument = click.argument("files", nargs=-1, metavar="[PRICES]...")
 _dataset_option = click.option("--output-dataset", metavar="NAME", help="Also store the table in this dataset.")
 
 
-def _show(path: str, keys: tuple[str, ...], files: tuple[str, ...], options: dict[str, Any]) -> None:
+def _show(route: str, keys: tuple[str, ...], files: tuple[str, ...], options: dict[str, Any]) -> None:
     """Print the conventions, and then the parts of the answer that `keys` name."""
     options["prices"] += files
-    response = ask("POST", path, options, page="html", as_job=True)
+    response = ask(route, options, page="html")
     if response is None:
         return
     answer = response.json()
@@ -41,7 +41,7 @@ def _show(path: str, keys: tuple[str, ...], files: tuple[str, ...], options: dic
 @client_options
 def betas(files: tuple[str, ...], **options: Any) -> None:
     """CAPM betas, from files of PRICES (or dataset:NAME), or from --returns."""
-    _show("/v1/capm/betas", ("betas",), files, options)
+    _show("betas", ("betas",), files, options)
 
 
 @click.command(cls=SchemaCommand, schema="risk:LoadingsRequest", skip=("output",))
@@ -50,7 +50,7 @@ def betas(files: tuple[str, ...], **options: Any) -> None:
 @client_options
 def loadings(files: tuple[str, ...], **options: Any) -> None:
     """Factor loadings, from files of PRICES (or dataset:NAME), or from --returns."""
-    _show("/v1/factors/loadings", ("loadings",), files, options)
+    _show("loadings", ("loadings",), files, options)
 
 
 @click.command(cls=SchemaCommand, schema="risk:PortfolioRequest", skip=("output",))
@@ -59,4 +59,4 @@ def loadings(files: tuple[str, ...], **options: Any) -> None:
 @client_options
 def portfolio(files: tuple[str, ...], **options: Any) -> None:
     """The risk of --holdings, from files of PRICES (or dataset:NAME), or from --returns."""
-    _show("/v1/portfolios/risk", ("risk", "exposures", "scenarios", "holdings"), files, options)
+    _show("portfolio", ("risk", "exposures", "scenarios", "holdings"), files, options)

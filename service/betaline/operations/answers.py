@@ -7,7 +7,23 @@ from typing import Any
 from betaline.engine.data.frame import Label
 from betaline.errors import Fault, InvalidInputError, Notice, over_limit
 from betaline.settings import Settings
-from betaline.tables.writing import ResultTable
+from betaline.tables.writing import ResultTable, TableFormat, encode_json
+
+
+@dataclass(frozen=True)
+class Outline:
+    """An answer less its table. Arrow carries it as metadata, so that a client can put the whole document together."""
+
+    fields: dict[str, Any]
+    # Each other field has an item for each row: a column's name stands for its cell, in any lists and objects.
+    layout: dict[str, Any]
+    null_with: str | None = None  # where this column is null, so is each item that is a list or an object
+
+    @classmethod
+    def of_records(cls, document: dict[str, Any], name: str) -> "Outline":
+        """The table is the document's field `name`."""
+        fields = dict(document)
+        return cls(fields, {name: {column: column for column in fields.pop(name).columns}})
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,14 @@ class Answer:
     timings: dict[str, float] = field(default_factory=dict)
     replayed: bool = False
     positive_class: Label | None = None
+    outline: Callable[[], Outline] | None = None  # for a table that can be too long for JSON
+
+    def encoded_table(self, table_format: TableFormat) -> memoryview:
+        assert self.table is not None
+        table = self.table()
+        if table_format == "arrow" and self.outline is not None:
+            table = ResultTable(table.columns, {**(table.metadata or {}), "outline": encode_json(self.outline())})
+        return table.encode(table_format)
 
 
 def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from betaline.engine.numerics.arrays import Ints
 from betaline.errors import invalid
-from betaline.operations.answers import Answer, check_result_size, page
+from betaline.operations.answers import Answer, Outline, check_result_size, page
 from betaline.operations.frames import row_filter, rows_where
 from betaline.operations.row_groups import OpenDataset, joined_layout, open_dataset
 from betaline.operations.services import Services
@@ -85,9 +85,9 @@ def read_rows(services: Services, name: str, wanted: RowRange, *, as_json: bool)
     chosen = passing[wanted.offset : stop]
     check_result_size(len(chosen) * len(dataset.stored.layout.types), services.settings, as_json=as_json)
     table = _rows_at(dataset, np.asarray(chosen, dtype=np.int64))
-    document = {"rows": table, "next_offset": stop if stop < len(passing) else None}
-    filtered = {} if where is None else {"filtered": total - len(passing)}
-    return Answer(lambda: document | filtered, lambda: table)
+    document: dict[str, Any] = {"rows": table, "next_offset": stop if stop < len(passing) else None}
+    document |= {} if where is None else {"filtered": total - len(passing)}
+    return Answer(lambda: document, lambda: table, outline=partial(Outline.of_records, document, "rows"))
 
 
 def _rows_at(dataset: OpenDataset, positions: Ints) -> ResultTable:

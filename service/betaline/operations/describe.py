@@ -11,10 +11,10 @@ from betaline.engine.models.model import Model
 from betaline.operations.answers import Answer
 from betaline.operations.documents import finite
 from betaline.operations.services import StoredModel
-from betaline.operations.summary_text import summary_text
 from betaline.schemas.documents import InputDocument
 from betaline.schemas.models import Statistics
 from betaline.store.registry import SHARED_FILES, Version
+from betaline.summary_text import summary_text
 from betaline.tables.writing import ResultTable, Values
 
 _OF_EVERY_MODEL = ("log_likelihood", "aic", "bic", "deviance", "null_deviance", "df_residual", "df_model")
@@ -27,7 +27,7 @@ def model_answer(stored: StoredModel, **extras: Any) -> Answer:
         lambda: coefficients(stored.model),
         stored.model.notices,
         stored.version.ref,
-        text=lambda: summary_text(describe(stored)),
+        text=lambda: summary_text(describe(stored) | {"warnings": list(map(asdict, stored.model.notices))}),
         **extras,
     )
 

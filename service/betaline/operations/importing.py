@@ -39,13 +39,18 @@ def import_model(
     services: Services, given: ModelDocument | GivenCoefficients, idempotency_key: str | None = None
 ) -> Answer:
     fingerprint = _fingerprint(given) if idempotency_key else None
-    if isinstance(given, GivenCoefficients):
-        model = _from_coefficients(given)
-        particulars = given.model_dump(include={"name", "description", "tags"})
-        given = document_of(model, formula=model.encoding.formula, **particulars)
+    document = document_to_import(given)
     idempotency = idempotency_key, fingerprint
-    stored, replayed = save(services, given, model_from(given), "model.import", idempotency=idempotency)
+    stored, replayed = save(services, document, model_from(document), "model.import", idempotency=idempotency)
     return model_answer(stored, replayed=replayed)
+
+
+def document_to_import(given: ModelDocument | GivenCoefficients) -> ModelDocument:
+    if isinstance(given, ModelDocument):
+        return given
+    model = _from_coefficients(given)
+    particulars = given.model_dump(include={"name", "description", "tags"})
+    return document_of(model, formula=model.encoding.formula, **particulars)
 
 
 def _fingerprint(given: ModelDocument | GivenCoefficients) -> str:

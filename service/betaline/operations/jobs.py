@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import orjson
 from sqlalchemy import Connection
 
 from betaline.errors import ConflictError, Notice
-from betaline.operations.answers import Answer, check_result_size
+from betaline.operations.answers import Answer, Outline, check_result_size
 from betaline.operations.describe import model_answer
 from betaline.operations.services import Services
 from betaline.schemas.jobs import JobsQuery
@@ -106,6 +107,8 @@ def job_result(services: Services, job: Job, chosen: str) -> Answer:
                 return Answer(dict, notices=notices, html=file.read().decode)
         with files.open(job.table_key) as file:
             table = ResultTable.from_parquet(file)
-        return Answer(lambda: document | {outcome["table"]: table}, lambda: table, notices)
+        whole = document | {outcome["table"]: table}
+        outline = partial(Outline.of_records, whole, outcome["table"])
+        return Answer(lambda: whole, lambda: table, notices, outline=outline)
     services.store.jobs.get(job.id)  # it may just have expired
     raise ConflictError("result_damaged", "The job's result cannot be read. Send the request again.")

@@ -30,6 +30,9 @@ class Vector:
     def columns(self) -> dict[str, Values]:
         return {self.column: self.values}
 
+    def layout(self) -> object:
+        return self.column
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -47,6 +50,9 @@ class Grid:
     def columns(self) -> dict[str, Values]:
         pairs = zip(self.labels, self.values, strict=True)
         return {f"{self.prefix}[{level_name(label)}]": values for label, values in pairs}
+
+    def layout(self) -> list[str]:
+        return list(self.columns())
 
 
 @dataclass(frozen=True)
@@ -69,11 +75,16 @@ class Contributions:
         return _blanked([dict(zip(names, map(by_term, row), strict=True)) for row in rows], valid)
 
     def columns(self) -> dict[str, Values]:
+        return {name: values for grid in self._grids() for name, values in grid.columns().items()}
+
+    def layout(self) -> object:
+        by_term = [dict(zip(self.terms, grid.layout(), strict=True)) for grid in self._grids()]
+        return by_term[0] if self.classes is None else dict(zip(map(level_name, self.classes), by_term, strict=True))
+
+    def _grids(self) -> list[Grid]:
         prefixes = [f"contribution[{level_name(label)}]" for label in self.classes or ()] or ["contribution"]
-        grids = [
-            Grid(self.key, prefix, self.terms, values) for prefix, values in zip(prefixes, self.values, strict=True)
-        ]
-        return {name: values for grid in grids for name, values in grid.columns().items()}
+        pairs = zip(prefixes, self.values, strict=True)
+        return [Grid(self.key, prefix, self.terms, values) for prefix, values in pairs]
 
 
 @dataclass(frozen=True)
@@ -96,6 +107,10 @@ class RankedReasons:
             columns[f"reason[{rank}]"] = Categorical(ranked, self.reasons.inputs)
             columns[f"reason_amount[{rank}]"] = amounts
         return columns
+
+    def layout(self) -> object:
+        names = list(self.columns())
+        return [{"input": name, "amount": amount} for name, amount in zip(names[::2], names[1::2], strict=True)]
 
 
 Output = Vector | Grid | Contributions | RankedReasons

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,15 +17,15 @@ from betaline.engine.models.predict import predict as predict_rows
 from betaline.engine.models.reasons import MOST_REASONS
 from betaline.engine.numerics.arrays import Bools
 from betaline.errors import Notice
-from betaline.operations.answers import Answer, check_result_size
+from betaline.operations.answers import Answer, Outline, check_result_size
 from betaline.operations.averages import able_to_give
 from betaline.operations.frames import scoring_frame
 from betaline.operations.outputs import Contributions, Grid, Output, RankedReasons, Vector
 from betaline.operations.services import Services, StoredModel
-from betaline.operations.sources import Sources
+from betaline.operations.sources import SentSources, Sources
 from betaline.schemas.predictions import PredictRequest
 from betaline.tables.table import Table
-from betaline.tables.writing import ResultTable, Values
+from betaline.tables.writing import ResultTable
 
 _PLAIN_INTEGER = re.compile(r"-?[1-9][0-9]{0,14}|0")
 
@@ -44,14 +44,7 @@ def predict(services: Services, stored: StoredModel, request: PredictRequest, *,
         table = sources.table("data")
         check_result_size(table.rows * cells_per_row(model, request), services.settings, as_json=as_json)
         scored = score_table(model, table, request)
-    notices = [*stored.notices, *sources.notices, *scored.invalid.notices(), *scored.notices]
-
-    def document() -> dict[str, Any]:
-        figures = {output.key: output.json(scored.valid) for output in scored.outputs}
-        reading = {"reading": sources.readings} if sources.readings else {}
-        return {"model": stored.version.ref, **figures, **scored.conventions, **reading, "warnings": notices}
-
-    return Answer(document, scored.table, notices, stored.version.ref, positive_class=model.positive_class)
+    return scored.answer(stored.version.ref, sources, stored.notices)
 
 
 @dataclass(frozen=True)
@@ -62,12 +55,31 @@ class Scored:
     invalid: InvalidRows
     notices: list[Notice]
 
+    def answer(self, ref: str, sources: SentSources, model_notices: Sequence[Notice] = ()) -> Answer:
+        notices = [*model_notices, *sources.notices, *self.invalid.notices(), *self.notices]
+        reading = {"reading": sources.readings} if sources.readings else {}
+        closing = {**self.conventions, **reading, "warnings": notices}
+
+        def document() -> dict[str, Any]:
+            return {"model": ref, **{output.key: output.json(self.valid) for output in self.outputs}, **closing}
+
+        def outline() -> Outline:
+            layout = {output.key: output.layout() for output in self._with_distinct_columns()}
+            return Outline({"model": ref, **closing}, layout, null_with="prediction")
+
+        event = self.conventions.get("positive_class")
+        return Answer(document, self.table, notices, ref, positive_class=event, outline=outline)
+
     def table(self) -> ResultTable:
+        outputs = self._with_distinct_columns()
+        return ResultTable({name: values for output in outputs for name, values in output.columns().items()})
+
+    def _with_distinct_columns(self) -> list[Output]:
+        """An identifier that is named like one of the figures becomes `id`."""
         first, *rest = self.outputs
-        columns: dict[str, Values] = {name: values for output in rest for name, values in output.columns().items()}
-        if isinstance(first, Vector) and first.column in columns:  # an identifier named like one of the figures
+        if isinstance(first, Vector) and any(first.column in output.columns() for output in rest):
             first = replace(first, column="id")
-        return ResultTable(first.columns() | columns)
+        return [first, *rest]
 
 
 def wanted_by(request: PredictRequest) -> Wanted:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from betaline.errors import ConflictError, Notice, invalid
+from betaline.errors import ConflictError, NotFoundError, Notice, invalid, quoted
 from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest, Upload, is_several
 from betaline.schemas.documents import SourceDocument
 from betaline.store.catalog import dataset_sha256
-from betaline.tables.context import Context, Reading, ReadOptions
+from betaline.tables.context import Context, Reading, ReadLimits, ReadOptions
 from betaline.tables.files import read_file
 from betaline.tables.json_tables import json_table
 from betaline.tables.packing import PackedTable
@@ -27,22 +27,23 @@ def names_a_dataset(source: Any) -> bool:
 def read_options(
     services: Services, request: TableRequest, na_values: tuple[str, ...], table: str = "data"
 ) -> ReadOptions:
-    options = request.read_options(services.read_limits, table)
+    return _with_markers(request.read_options(services.read_limits, table), na_values)
+
+
+def _with_markers(options: ReadOptions, na_values: tuple[str, ...]) -> ReadOptions:
     return replace(options, na_values=(*options.na_values, *na_values)) if na_values else options
 
 
-class Sources(ExitStack):
-    """Remembers how each table was read. A stored dataset stays open, even if it is replaced, until this closes."""
+class SentSources(ExitStack):
+    """The tables that a request holds itself, which need no store. Remembers how each was read."""
 
-    def __init__(self, services: Services, request: TableRequest, na_values: tuple[str, ...] = ()) -> None:
+    def __init__(self, limits: ReadLimits, request: TableRequest, na_values: tuple[str, ...] = ()) -> None:
         """`na_values` are a model's, and join those of the request."""
         super().__init__()
-        self._services = services
+        self._limits = limits
         self._request = request
         self._na_values = na_values
         self._contexts: list[Context] = []
-        self.dataset: OpenDataset | None = None  # the last one read
-        self.origin: SourceDocument | None = None  # its name and digest
 
     @property
     def notices(self) -> list[Notice]:
@@ -71,7 +72,7 @@ class Sources(ExitStack):
         return [self._open(item, name) for item, name in zip(source, names, strict=True)]
 
     def _open(self, source: Any, name: str) -> Table:
-        options = read_options(self._services, self._request, self._na_values, name)
+        options = _with_markers(self._request.read_options(self._limits, name), self._na_values)
         if isinstance(source, Upload):
             source.file.seek(0)
             table = read_file(source.file, name, replace(options, charset=source.charset))
@@ -87,6 +88,19 @@ class Sources(ExitStack):
             table = json_table(source, Context(name, options))
         self._contexts.append(table.context)
         return table
+
+    def _dataset(self, name: str, field: str, options: ReadOptions) -> Table:
+        raise NotFoundError("dataset_not_found", f"There is no dataset {quoted(name)}: only a server stores datasets.")
+
+
+class Sources(SentSources):
+    """Also opens stored datasets. One stays open, even if it is replaced, until this closes."""
+
+    def __init__(self, services: Services, request: TableRequest, na_values: tuple[str, ...] = ()) -> None:
+        super().__init__(services.read_limits, request, na_values)
+        self._services = services
+        self.dataset: OpenDataset | None = None  # the last one read
+        self.origin: SourceDocument | None = None  # its name and digest
 
     def _dataset(self, name: str, field: str, options: ReadOptions) -> Table:
         store = self._services.store

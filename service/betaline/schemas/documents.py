@@ -1,5 +1,6 @@
 """A model as a portable document: what export gives, import takes and an artifact holds."""
 
+from collections.abc import Container
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import numpy as np
@@ -171,3 +172,7 @@ class _GivenCore(StrictFields):
 
 class GivenCoefficients(DefiningOptions, _GivenCore):
     """A model fitted elsewhere. Terms are named as here (`log(x)`, `x^2`, `a:g[b]`), in R or in statsmodels."""
+
+
+def importable_schema(fields: Container[str]) -> type[ModelDocument | GivenCoefficients]:
+    return ModelDocument if "format" in fields else GivenCoefficients

@@ -89,6 +89,19 @@ class ResultTable:
         return b"[" + b",".join(parts) + b"]"
 
 
+def encode_json(document: object) -> bytes:
+    """A `ResultTable` inside it stands for its records."""
+    return orjson.dumps(document, default=_encode_other, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _encode_other(value: object) -> object:
+    if isinstance(value, ResultTable):
+        return orjson.Fragment(value.json())
+    if isinstance(value, np.ndarray):  # one that is not contiguous
+        return value.tolist()
+    raise TypeError
+
+
 def _as_stream(table: pa.Table) -> memoryview:
     """Measured first, since a buffer that grows by doubling would hold the result up to three times."""
 

@@ -22,7 +22,7 @@ from betaline.operations.fit import check_fit, fit
 from betaline.operations.importing import import_model
 from betaline.operations.refit import refit_request
 from betaline.schemas.common import Page, Paging
-from betaline.schemas.documents import GivenCoefficients, ModelDocument
+from betaline.schemas.documents import GivenCoefficients, ModelDocument, importable_schema
 from betaline.schemas.exports import ExportOptions
 from betaline.schemas.models import Alias, AliasRequest, Deletion, FitRequest, ModelReply, ModelSummary, RefitRequest
 
@@ -75,7 +75,7 @@ async def fit_model(request: Request, idempotency_key: IdempotencyKey = None) ->
 
 def _importable(payload: Payload) -> ModelDocument | GivenCoefficients:
     fields = replace(payload, query=()).fields(GivenCoefficients) | dict(payload.query)
-    return validated(ModelDocument, fields) if "format" in fields else validated(GivenCoefficients, fields)
+    return validated(importable_schema(fields), fields)
 
 
 @router.post(

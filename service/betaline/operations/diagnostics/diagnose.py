@@ -12,7 +12,7 @@ from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.errors import Notice, listing
-from betaline.operations.answers import Answer
+from betaline.operations.answers import Answer, Outline
 from betaline.operations.describe import coefficients
 from betaline.operations.diagnostics.subject import Subject, examine
 from betaline.operations.services import Services
@@ -109,11 +109,17 @@ def list_residuals(services: Services, ref: str, request: ResidualsOptions) -> A
     table = ResultTable(_residual_columns(subject, compute_residuals(subject.sample)))
     start = int(np.searchsorted(numbers, int(request.cursor or 0), side="right"))
 
-    def document() -> dict[str, object]:
-        stop = start + (request.limit or _JSON_PAGE)
+    def document(usual_limit: int = _JSON_PAGE) -> dict[str, object]:
+        stop = start + (request.limit or usual_limit)
         cursor = str(numbers[stop - 1]) if stop < len(numbers) else None
         page = {"residuals": table.take(slice(start, stop)), "next_cursor": cursor}
         return subject.document(page, conventions.of_residuals(subject.sample))
 
     whole = slice(start, request.limit and start + request.limit)
-    return Answer(document, lambda: table.take(whole), subject.notices, subject.stored.version.ref)
+    return Answer(
+        document,
+        lambda: table.take(whole),
+        subject.notices,
+        subject.stored.version.ref,
+        outline=lambda: Outline.of_records(document(len(numbers)), "residuals"),
+    )

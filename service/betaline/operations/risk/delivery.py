@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import orjson
 from sqlalchemy import Connection
 
 from betaline.errors import Notice
-from betaline.operations.answers import Answer, refuse_warnings
+from betaline.operations.answers import Answer, Outline, refuse_warnings
 from betaline.operations.jobs import Ticket
 from betaline.operations.risk.inputs import Inputs
 from betaline.operations.risk.output import store_output
@@ -60,7 +61,7 @@ def deliver(
     """
     if request.strict:
         refuse_warnings(result.notices, "result")
-    answer = _answer(result)
+    answer = _answer(result, {})
     key = _request_key(services, request, result, idempotency_key)
     if key is None and ticket is None and request.output is None:
         return answer
@@ -84,10 +85,10 @@ def deliver(
         else:
             with database.writing() as connection:
                 conclude(connection)
-    return replace(answer, document=lambda: answer.document() | receipt, replayed=earlier is not None)
+    return replace(_answer(result, receipt), replayed=earlier is not None)
 
 
-def _answer(result: RiskResult) -> Answer:
+def _answer(result: RiskResult, receipt: dict[str, Any]) -> Answer:
     facts = {"conventions": result.conventions, "warnings": result.notices}
     metadata = {name: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY) for name, value in facts.items()}
     table = ResultTable(result.figures[result.main].columns, metadata)
@@ -96,8 +97,9 @@ def _answer(result: RiskResult) -> Answer:
         "reading": result.readings,
         "warnings": result.notices,
     }
-    document |= result.figures | {result.main: table}
-    return Answer(lambda: dict(document), lambda: table, result.notices, html=result.html)
+    document |= result.figures | {result.main: table} | receipt
+    outline = partial(Outline.of_records, document, result.main)
+    return Answer(lambda: dict(document), lambda: table, result.notices, html=result.html, outline=outline)
 
 
 def _request_key(services: Services, request: RiskRequest, result: RiskResult, key: str | None) -> RequestKey | None:

@@ -7,6 +7,7 @@ from betaline.terminal import printable, text_table
 
 
 def summary_text(model: dict[str, Any]) -> str:
+    """`model` is as JSON has it."""
     lines = [f"{model['name']}@{model['version']}  {model['family']}  {printable(model['formula'])}"]
     if model["rows"]:
         lines.append(f"Rows: {model['rows']['used']} used, {model['rows']['dropped']} left out")
@@ -17,5 +18,5 @@ def summary_text(model: dict[str, Any]) -> str:
     lines += ["", *text_table(model["coefficients"]), ""]
     figures = [f"{name}={printable(value)}" for name, value in model["statistics"].items() if value is not None]
     lines += textwrap.wrap("  ".join(figures), 100)
-    lines += [f"Warning ({notice.code}): {printable(notice.message)}" for notice in model["warnings"]]
+    lines += [f"Warning ({printable(each['code'])}): {printable(each['message'])}" for each in model["warnings"]]
     return "\n".join(lines) + "\n"

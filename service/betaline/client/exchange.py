@@ -1,0 +1,232 @@
+"""All that one call says to a server: its request, the retries, the wait for a job, and further pages.
+
+Nothing here touches the network. A generator yields each request or pause, and a client carries it out, blocking or
+not. It gets back the response, or has the exception thrown in.
+"""
+
+import random
+import time
+import uuid
+from asyncio import CancelledError
+from collections.abc import AsyncIterator, Generator, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import httpx
+
+from betaline.client.calls import Call, field_text
+from betaline.client.generated import operations
+from betaline.client.problems import ServiceError, UnreachableError
+from betaline.client.progress import Show, progress_bar
+from betaline.client.results import Download
+from betaline.client.uploads import File
+
+Result = TypeVar("Result")
+Steps: TypeAlias = Generator[httpx.Request | float, Any, Result]
+Form: TypeAlias = list[tuple[str, str | File]]
+
+_LONGEST_PAUSE = 30
+_WATCHED_BYTES = 2**20
+_UNFINISHED = ("queued", "running")
+_BROKEN = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
+_NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol, httpx.ProxyError)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    http: httpx.Client | httpx.AsyncClient
+    url: str  # as messages show it
+    retries: int
+    jobs: bool
+    progress: bool
+
+    def answer(self, call: Call[Any], form: Form) -> Steps[httpx.Response]:
+        """The call's answer, or that of the job that it starts or names."""
+        if call.operation.path == operations.GET_JOB_RESULT.path:
+            job = yield from self._finished(call.arguments["id"])
+            usual_format = "arrow" if job["kind"] in ("betas", "loadings") else "json"
+            return (yield from self._result(job, call.format or usual_format))
+        key = _idempotency_key(call)
+        for attempt in range(self.retries + 1):
+            response = yield from self._request(call, form, key, as_job=self.jobs)
+            if response.status_code != httpx.codes.ACCEPTED:
+                return response
+            job = yield from self._finished_or_cancelled(document_of(response)["id"])
+            # A job that its server's end cut short has stored nothing, so it can be sent again.
+            if not job["error"] or job["error"]["status"] != 503 or attempt == self.retries:
+                break
+            yield _pause(attempt)
+        return (yield from self._result(job, None))
+
+    def submit(self, call: Call[Any], form: Form) -> Steps[httpx.Response]:
+        if not call.operation.job:
+            raise TypeError("Only a fit, a refit, a risk request or the scoring of a dataset can run as a job.")
+        return (yield from self._request(call, form, _idempotency_key(call), as_job=True))
+
+    def document(self, call: Call[Any], form: Form) -> Steps[Mapping[str, Any]]:
+        """Without a `limit`, a list is followed to its last page."""
+        document = document_of((yield from self.answer(call, form)))
+        while "items" in document and document.get("next_cursor") and "limit" not in call.fields():
+            further = replace(call, arguments={**call.arguments, "cursor": document["next_cursor"], "limit": 1000})
+            page = document_of((yield from self._follow_up(further)))
+            document = {**page, "items": document["items"] + page["items"]}
+        return document
+
+    def _finished(self, job_id: str) -> Steps[Mapping[str, Any]]:
+        pause = 0.01
+        with progress_bar(is_wanted=self.progress) as show:
+            while True:
+                job = document_of((yield from self._follow_up(Call(operations.GET_JOB, {"id": job_id}))))
+                if job["state"] not in _UNFINISHED:
+                    return job
+                show(job["state"].title(), job["progress"])
+                yield pause
+                pause = min(1.3 * pause, 1)
+
+    def _finished_or_cancelled(self, job_id: str) -> Steps[Mapping[str, Any]]:
+        try:
+            return (yield from self._finished(job_id))
+        except (KeyboardInterrupt, CancelledError):
+            with suppress(ServiceError):
+                yield from self._follow_up(Call(operations.CANCEL_JOB, {"id": job_id}, patient=False))
+            raise
+        except UnreachableError as error:
+            error.add_note(f"The job may still be running. To go on waiting, call wait({job_id!r}).")
+            raise
+
+    def _result(self, job: Mapping[str, Any], chosen: str | None) -> Steps[httpx.Response]:
+        if job["error"]:
+            raise ServiceError.of_problem(job["error"])
+        return (yield from self._follow_up(Call(operations.GET_JOB_RESULT, {"id": job["id"]}, format=chosen)))
+
+    def _follow_up(self, call: Call[Any]) -> Steps[httpx.Response]:
+        return self._request(call, [], None, is_expected=True)
+
+    def _request(
+        self, call: Call[Any], form: Form, key: str | None, *, as_job: bool = False, is_expected: bool = False
+    ) -> Steps[httpx.Response]:
+        """A server that `is_expected` has answered before, so a refused connection may only be a restart."""
+        headers = {"Idempotency-Key": key} if key else {}
+        if as_job and call.operation.job:
+            headers["Prefer"] = "respond-async"
+        attempt = 0
+        while True:
+            may_retry = call.patient and attempt < self.retries
+            pause = _pause(attempt)
+            attempt += 1
+            try:
+                response = yield from self._send(call, form, headers)
+            except httpx.RequestError as cause:
+                is_passing = isinstance(cause, _BROKEN) or (is_expected and isinstance(cause, httpx.ConnectError))
+                if not (may_retry and call.repeatable and is_passing):
+                    raise self._unreachable(cause) from cause
+                yield pause
+                continue
+            if response.is_success:
+                return response
+            error = ServiceError.of_response(response)
+            is_safe = call.repeatable or error.code == "overloaded"  # which is said before any work starts
+            pause = max(pause, _retry_after(response))
+            if not (may_retry and is_safe and error.status == 503 and pause <= _LONGEST_PAUSE):
+                raise error
+            yield pause
+
+    def _send(self, call: Call[Any], form: Form, headers: dict[str, str]) -> Steps[httpx.Response]:
+        operation = call.operation
+        query = {"format": call.format} if call.format else {}
+        body: dict[str, Any] = {}
+        with ExitStack() as stack:
+            if form:
+                body["files"] = [(name, _opened(value, stack)) for name, value in form]
+            elif operation.body:
+                body["content"] = call.json_body()
+                headers = headers | {"Content-Type": "application/json"}
+            if not operation.body or call.document is not None:
+                query |= {name: field_text(name, value) for name, value in call.fields().items()}
+            request = self.http.build_request(operation.method, call.path(), params=query, headers=headers, **body)
+            if (size := int(request.headers.get("content-length", 0))) >= _WATCHED_BYTES:
+                show = stack.enter_context(progress_bar(is_wanted=self.progress))
+                request.stream = _WatchedUpload(request.stream, size, show)
+            response: httpx.Response = yield request
+        return response
+
+    def _unreachable(self, cause: httpx.RequestError) -> UnreachableError:
+        reason = str(cause).rstrip(".") or type(cause).__name__
+        if isinstance(cause, _NOT_CONNECTED):
+            return unreachable(self.url, reason)
+        code = "timeout" if isinstance(cause, httpx.TimeoutException) else "connection_lost"
+        return UnreachableError(code, f"No answer came from {self.url}: {reason}. The request may have taken effect.")
+
+
+def unreachable(url: str, reason: object) -> UnreachableError:
+    return UnreachableError("unreachable", f"Cannot reach {url}: {reason}. Is `betaline serve` running there?")
+
+
+def document_of(response: httpx.Response) -> Mapping[str, Any]:
+    try:
+        if media_type(response) == "application/vnd.apache.arrow.stream":
+            from betaline.client.arrow_answers import ArrowDocument
+
+            return ArrowDocument.read(response.content)
+        document = {} if response.status_code == httpx.codes.NO_CONTENT else response.json()
+        if not isinstance(document, dict):
+            raise ValueError("it is not an object")
+    except ValueError as error:
+        detail = f"The answer, of type {media_type(response)}, cannot be read: {error}. Is this Betaline's address?"
+        raise ServiceError("unreadable_answer", detail, response.status_code) from error
+    return document
+
+
+def download_of(response: httpx.Response) -> Download:
+    return Download(response.content, media_type(response), response.headers)
+
+
+def media_type(response: httpx.Response) -> str:
+    return str(response.headers.get("content-type", "")).partition(";")[0].strip()
+
+
+def _idempotency_key(call: Call[Any]) -> str | None:
+    return (call.arguments.get("idempotency_key") or uuid.uuid4().hex) if call.operation.keyed else None
+
+
+def _pause(attempt: int) -> float:
+    """It doubles, with some chance in it, so that clients that were refused together do not return together."""
+    return min(0.25 * 2.0**attempt, 8) * random.uniform(1, 1.25)
+
+
+def _retry_after(response: httpx.Response) -> float:
+    text: str = response.headers.get("retry-after", "")
+    try:
+        return int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time()
+    except ValueError:
+        return 0
+
+
+def _opened(value: str | File, stack: ExitStack) -> tuple[str | None, Any]:
+    if isinstance(value, str):
+        return None, value
+    content = value.content
+    return value.name, stack.enter_context(content.open("rb")) if isinstance(content, Path) else content
+
+
+class _WatchedUpload(httpx.SyncByteStream, httpx.AsyncByteStream):
+    def __init__(self, body: Any, size: int, show: Show) -> None:
+        self._body = body
+        self._size = size
+        self._show = show
+
+    def __iter__(self) -> Iterator[bytes]:
+        sent = 0
+        for piece in self._body:
+            for start in range(0, len(piece), _WATCHED_BYTES):
+                yield (chunk := piece[start : start + _WATCHED_BYTES])
+                sent += len(chunk)
+                self._show("Uploading", sent / self._size)
+        self._show("Computing", None)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self:
+            yield chunk

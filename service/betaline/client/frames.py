@@ -1,0 +1,149 @@
+"""Data frames, dicts and records as Arrow. pandas and numpy are looked at only if the caller has imported them."""
+
+import io
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence, Sized
+from contextlib import suppress
+from itertools import chain
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from betaline.client.plain_values import plain
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Columns: TypeAlias = Sequence[tuple[str, Any]]
+
+_MOST_JSON_CELLS = 5000
+
+
+def is_short_and_plain(source: object) -> bool:
+    """Whether it is a few records, or a few lists by name, which JSON carries with less ado than Arrow."""
+    parts = list(source.values()) if isinstance(source, Mapping) else source
+    if not isinstance(parts, list | tuple) or len(parts) > _MOST_JSON_CELLS:
+        return False
+    if not all(isinstance(part, Mapping | list | tuple | str | int | float | None) for part in parts):
+        return False
+    return sum(len(part) if isinstance(part, Mapping | list | tuple) else 1 for part in parts) <= _MOST_JSON_CELLS
+
+
+def pandas_index(source: object) -> Any:
+    """None for anything but a frame or a series of pandas'."""
+    pandas = sys.modules.get("pandas")
+    return source.index if pandas and isinstance(source, pandas.DataFrame | pandas.Series) else None
+
+
+def columns_of(source: Any, index_name: str | None) -> Columns | None:
+    """None for the forms that only the server's reader of JSON knows, such as pandas' `split`."""
+    if isinstance(source, Mapping) and any(pandas_index(cells) is not None for cells in source.values()):
+        source = sys.modules["pandas"].DataFrame(dict(source))  # series line up by their labels, not by position
+    if pandas_index(source) is not None:
+        return _pandas_columns(source if source.ndim == 2 else _series_frame(source), index_name)
+    if isinstance(source, Mapping):
+        is_columns = all(isinstance(cells, Sized) and not isinstance(cells, Mapping | str) for cells in source.values())
+        return _named(source.items()) if is_columns and not {"columns", "data"} <= source.keys() else None
+    if isinstance(source, list | tuple):
+        if not all(isinstance(record, Mapping) for record in source):
+            return None
+        names = dict.fromkeys(chain.from_iterable(source))
+        return _named((name, [record.get(name) for record in source]) for name in names)
+    if (numpy := sys.modules.get("numpy")) and isinstance(source, numpy.ndarray):
+        if source.dtype.names is None:
+            raise TypeError('columns bind by name, and this array has none. Write {"a": x[:, 0], "b": x[:, 1]}')
+        return _named((name, source[name]) for name in source.dtype.names)
+    if hasattr(source, "__arrow_c_stream__"):
+        return _arrow_columns(source.to_frame() if hasattr(source, "to_frame") else source)
+    advice = "Call collect() first" if hasattr(source, "collect") else "Pass a data frame, a dict, records or a path"
+    raise TypeError(f"it is of type {type(source).__name__}. {advice}")
+
+
+def _named(pairs: Any) -> Columns:
+    columns = []
+    for name, cells in pairs:
+        if not isinstance(name, str | Integral):
+            raise TypeError(f"a column is named {name!r}, which is neither text nor a whole number. Rename it")
+        columns.append((str(name), cells))
+    return columns
+
+
+def _arrow_columns(source: Any) -> Columns:
+    import pyarrow as pa
+
+    try:
+        table = pa.table(source)
+    except pa.ArrowException as error:
+        raise TypeError(f"Arrow cannot read it ({error})") from error
+    return list(zip(table.column_names, table.columns, strict=True))
+
+
+def _series_frame(series: Any) -> Any:
+    return series.to_frame("value" if series.name is None else series.name)
+
+
+def _pandas_columns(frame: Any, index_name: str | None) -> Columns:
+    """The index comes first, unless it is unnamed numbers, which only count rows."""
+    columns = _named(frame.items())
+    taken = {name.casefold() for name, _ in columns}
+    levels = []
+    for at, name in enumerate(frame.index.names):
+        labels = frame.index.get_level_values(at)
+        if name is None and labels.inferred_type in ("integer", "empty"):
+            continue
+        if name is None and labels.inferred_type in ("datetime64", "datetime", "date", "period"):
+            name = index_name
+        if name is None or str(name).casefold() in taken:
+            name = f"__index_level_{at}__"  # the server takes this for an index, and never for an input
+        taken.add(str(name).casefold())
+        levels.append((name, labels))
+    return [(name, _bands_as_text(cells)) for name, cells in (*_named(levels), *columns)]
+
+
+def _bands_as_text(cells: Any) -> Any:
+    """What `pandas.cut` makes is a category of intervals, which the server would not know."""
+    if cells.dtype.name == "category" and cells.dtype.categories.inferred_type == "interval":
+        return cells.array.rename_categories(str)
+    return cells.to_numpy() if cells.dtype.name.startswith("Sparse") else cells.array
+
+
+def as_arrow(columns: Columns) -> "pa.Table | None":
+    """None where Arrow would refuse or change a column, or the columns differ in length."""
+    import pyarrow as pa
+
+    arrays = [_arrow_array(cells) for _, cells in columns]
+    if all(array is not None for array in arrays) and len(set(map(len, arrays))) == 1:
+        return pa.table(arrays, names=[name for name, _ in columns])
+    for name, count in Counter(name for name, _ in columns).items():
+        if count > 1:
+            raise TypeError(f"{count} columns are named {name!r}")
+    return None
+
+
+def _arrow_array(cells: Any) -> Any:
+    import pyarrow as pa
+
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells
+    if hasattr(cells, "__arrow_c_stream__"):
+        return pa.chunked_array(cells)
+    with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+        if str(getattr(cells, "dtype", "object")) != "object":
+            return pa.array(cells, from_pandas=True)
+        values = list(cells)
+        array = pa.array(values, from_pandas=True)
+        # Arrow would take True among numbers for 1, and move times of several zones to the first one's.
+        is_changed = pa.types.is_floating(array.type) and any(isinstance(value, bool) for value in values)
+        if is_changed or pa.types.is_timestamp(array.type) or isinstance(array.type, pa.BaseExtensionType):
+            return None if is_changed else pa.array(plain(values))
+        return array
+    return None
+
+
+def as_stream(table: "pa.Table") -> bytes:
+    import pyarrow as pa
+
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table, max_chunksize=2**16)  # the server stores a long table a batch at a time
+    return sink.getvalue()

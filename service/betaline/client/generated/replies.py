@@ -1,0 +1,879 @@
+"""What each route answers. `make openapi` writes this file."""
+
+# fmt: off
+
+import datetime
+from typing import Any, Literal
+
+from betaline.client.records import Record as Record
+from betaline.client.results import Page, Summarized, Tabular
+
+
+class Reason(Record):
+    input: str
+    amount: float
+
+
+class SkippedLines(Record):
+    reason: str
+    line: int | None
+    row: int | None
+    count: int
+
+
+class FileReading(Record):
+    format: str
+    rows: int
+    compression: str | None
+    encoding: str | None
+    delimiter: str | None
+    decimal: str | None
+    sheet: str | None
+    header_line: int | None
+    skipped: list[SkippedLines]
+    date_formats: dict[str, str]
+    percent_columns: list[str]
+
+
+class Caution(Record):
+    code: str
+    message: str
+
+
+class PredictReply(Tabular):
+    _main = "predictions"
+    model: str
+    predictions: list[bool | int | float | str | None]
+    prediction_scale: str | None
+    classes: list[bool | int | float | str] | None
+    positive_class: bool | int | float | str | None
+    probabilities: list[list[float | None] | None] | None
+    threshold: float | None
+    interval: str | None
+    confidence: float | None
+    lower: list[float | None] | None
+    upper: list[float | None] | None
+    link: list[float | list[float | None] | None] | None
+    odds: list[float | list[float | None] | None] | None
+    contributions: list[dict[str, Any] | None] | None
+    extrapolation: list[bool | None] | None
+    mode: list[bool | int | float | str | None] | None
+    counts: list[int] | None
+    count_probabilities: list[list[float | None] | None] | None
+    points: list[float | None] | None
+    reasons: list[list[Reason] | None] | None
+    back_transform: str | None
+    smearing: float | None
+    id: list[bool | int | float | str | None] | None
+    reading: dict[str, FileReading] | None
+    warnings: list[Caution]
+
+
+class ModelSource(Record):
+    dataset: str | None
+    sha256: str | None
+    where: str | None
+
+
+class ModelInput(Record):
+    name: str
+    type: Literal["number", "category", "text"]
+    levels: list[bool | int | float | str] | None
+    min: float | None
+    max: float | None
+    may_be_missing: bool | None
+
+
+class Rows(Record):
+    used: int
+    dropped: int
+    filtered: int | None
+
+
+class Coefficient(Record):
+    term: str
+    class_: bool | int | float | str | None
+    estimate: float | None
+    std_error: float | None
+    statistic: float | None
+    p_value: float | None
+    ci_low: float | None
+    ci_high: float | None
+    standardized: float | None
+    ratio: float | None
+
+
+class Statistics(Record):
+    log_likelihood: float | None
+    aic: float | None
+    bic: float | None
+    deviance: float | None
+    null_deviance: float | None
+    df_residual: int | None
+    df_model: int | None
+    pseudo_r_squared: float | None
+    dispersion: float | None
+    theta: float | None
+    clusters: int | None
+    r_squared: float | None
+    r_squared_centered: bool | None
+    adj_r_squared: float | None
+    residual_std_error: float | None
+    f_statistic: float | None
+    f_p_value: float | None
+    scale: float | None
+
+
+class CurvePoint(Record):
+    penalty: float
+    mean_deviance: float | None
+    std_error: float | None
+
+
+class SelectionStep(Record):
+    action: Literal["start", "drop", "add"]
+    term: str | None
+    criterion: float | None
+
+
+class ModelReply(Summarized):
+    name: str
+    version: int
+    family: str
+    formula: str
+    created_at: str
+    aliases: list[str]
+    description: str | None
+    tags: dict[str, str] | list[str] | None
+    options: dict[str, Any]
+    data_sha256: str | None
+    data_kept: bool
+    source: ModelSource
+    inputs: list[ModelInput]
+    rows: Rows | None
+    learnt: dict[str, dict[str, Any]]
+    classes: list[bool | int | float | str] | None
+    positive_class: bool | int | float | str | None
+    prediction_scale: str | None
+    converged: bool
+    coefficients: list[Coefficient]
+    statistics: Statistics
+    cross_validation: list[CurvePoint] | None
+    steps: list[SelectionStep] | None
+    reading: dict[str, FileReading]
+    na_values: list[str]
+    warnings: list[Caution]
+
+
+class ProblemPlace(Record):
+    field: str | None
+    column: str | None
+    row: int | None
+    message: str
+
+
+class Problem(Record):
+    title: str
+    status: int
+    detail: str
+    code: str
+    errors: list[ProblemPlace]
+
+
+class JobReply(Record):
+    id: str
+    kind: Literal["fit", "betas", "loadings", "portfolio", "premia", "score"]
+    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float
+    created_at: str
+    finished_at: str | None
+    expires_at: str | None
+    model: str | None
+    error: Problem | None
+
+
+class ModelSummary(Record):
+    name: str
+    version: int
+    family: str
+    formula: str
+    created_at: str
+    aliases: list[str]
+    description: str | None
+    tags: dict[str, str] | list[str] | None
+
+
+class ModelSummaryPage(Page[ModelSummary]):
+    items: list[ModelSummary]
+    next_cursor: str | None
+
+
+class Alias(Record):
+    name: str
+    alias: str
+    version: int
+    previous_version: int | None
+
+
+class FitOptions(Record):
+    covariance: Literal["classical", "cluster", "hc0", "hc1", "hc2", "hc3", "hac"] | None
+    cluster: str | list[str] | None
+    hac_lags: int | None
+    select: Literal["aic", "bic"] | None
+    seed: int | None
+    confidence: float | None
+    penalty: float | Literal["cv"] | None
+    standardize: bool | None
+    folds: int | None
+    l1_ratio: float | None
+    multiclass: Literal["ovr"] | None
+    link: Literal["log", "inverse", "cloglog", "logit", "probit"] | None
+    dispersion: Literal["estimated", "fixed"] | None
+    firth: bool | None
+    theta: float | None
+    power: float | None
+    huber_threshold: float | None
+    components: int | None
+    hidden_units: int | None
+    quantile: float | None
+
+
+class InputDocument(Record):
+    name: str
+    type: Literal["number", "category", "text"]
+    levels: list[bool | int | float | str] | None
+    min: float | None
+    max: float | None
+
+
+class ClassesDocument(Record):
+    labels: list[bool | int | float | str]
+    positive: Literal[0, 1] | None
+    shares: bool | None
+
+
+class CurveDocument(Record):
+    penalties: list[list[Any] | float | None]
+    deviances: list[list[Any] | float | None]
+    std_errors: list[list[Any] | float | None]
+
+
+class EstimateDocument(Record):
+    link: Literal["cloglog", "identity", "inverse", "log", "logit", "probit", "softmax", "ovr", "vote"]
+    coefficients: list[list[Any] | float | None]
+    std_errors: list[list[Any] | float | None] | None
+    deviations: list[list[Any] | float | None] | None
+    means: list[list[Any] | float | None] | None
+    smearing: float | None
+    target_deviation: float | None
+    center: list[list[Any] | float | None] | None
+    factor: list[list[Any] | float | None] | None
+    dependencies: list[list[Any] | float | None] | None
+    escapes: list[list[Any] | float | None] | None
+    remainders: list[list[Any] | float | None] | None
+    parameters: dict[str, list[list[Any] | float | None]] | None
+    statistics: dict[str, float | None] | None
+    converged: bool | None
+    penalty: float | None
+    curve: CurveDocument | None
+
+
+class RowsDocument(Record):
+    used: int
+    dropped: int
+    filtered: int | None
+
+
+class StepDocument(Record):
+    action: Literal["start", "drop", "add"]
+    term: str | None
+    criterion: float | None
+
+
+class NoticeDocument(Record):
+    code: str
+    message: str
+
+
+class SourceDocument(Record):
+    dataset: str
+    sha256: str
+
+
+class ModelDocument(Record):
+    format: Literal["betaline-model"]
+    format_version: Literal[1]
+    name: str
+    family: Literal["ols", "ridge", "logistic", "softmax", "poisson", "negative_binomial", "gamma", "tweedie", "lasso", "elastic_net", "huber", "lad", "tls", "pcr", "lda", "perceptron", "mlp", "quantile", "qda"]
+    formula: str
+    description: str | None
+    tags: dict[str, str] | list[str] | None
+    target: str
+    terms: list[list[str]]
+    candidate_terms: list[list[str]] | None
+    intercept: bool
+    weights: str | None
+    exposure: str | None
+    offset: str | None
+    offset_terms: list[str] | None
+    where: str | None
+    missing: Literal["drop", "error"] | None
+    na_values: list[str] | None
+    options: FitOptions
+    inputs: list[InputDocument]
+    scalings: dict[str, list[float]] | None
+    vocabularies: dict[str, list[str]] | None
+    learnt: dict[str, dict[str, Any]] | None
+    classes: ClassesDocument | None
+    estimate: EstimateDocument
+    rows: RowsDocument | None
+    steps: list[StepDocument] | None
+    warnings: list[NoticeDocument] | None
+    data_sha256: str | None
+    source: SourceDocument | None
+    reading: dict[str, FileReading] | None
+
+
+class Unavailable(Record):
+    figure: str
+    reason: str
+
+
+class Inflation(Record):
+    term: str
+    vif: float | None
+    tolerance: float | None
+    flagged: bool
+
+
+class CorrelatedPair(Record):
+    x: str
+    y: str
+    correlation: float
+
+
+class AssumptionTest(Record):
+    name: str
+    statistic: float | None
+    p_value: float | None
+    df: int | None
+
+
+class TermTest(Record):
+    term: str
+    test: Literal["f", "likelihood_ratio", "robust_f", "robust_wald"] | None
+    df: int | None
+    statistic: float | None
+    p_value: float | None
+    partial_r_squared: float | None
+
+
+class InfluentialRow(Record):
+    row: int
+    fitted: float | None
+    residual: float | None
+    standardized: float | None
+    studentized: float | None
+    leverage: float | None
+    cooks_distance: float | None
+    pearson: float | None
+    deviance: float | None
+    kind: Literal["influential", "leverage_point", "vertical_outlier", "bad_leverage_point"]
+
+
+class DiagnosticsReply(Tabular):
+    _main = "tests"
+    model: str
+    data: Literal["training", "posted"]
+    rows: Rows
+    conventions: dict[str, str]
+    unavailable: list[Unavailable]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    findings: list[Caution]
+    anova: dict[str, float | None]
+    r_squared: float | None
+    pseudo_r_squared: dict[str, float | None] | None
+    coefficients: list[Coefficient]
+    condition_number: float | None
+    vif: list[Inflation]
+    correlated_pairs: list[CorrelatedPair]
+    tests: list[AssumptionTest]
+    terms: list[TermTest]
+    influential: list[InfluentialRow]
+
+
+class Residual(Record):
+    row: int
+    fitted: float | None
+    residual: float | None
+    standardized: float | None
+    studentized: float | None
+    leverage: float | None
+    cooks_distance: float | None
+    pearson: float | None
+    deviance: float | None
+
+
+class ResidualsReply(Tabular):
+    _main = "residuals"
+    model: str
+    data: Literal["training", "posted"]
+    rows: Rows
+    conventions: dict[str, str]
+    unavailable: list[Unavailable]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    residuals: list[Residual]
+    next_cursor: str | None
+
+
+class ConfusionMatrix(Record):
+    classes: list[bool | int | float | str]
+    counts: list[list[int | float]]
+
+
+class LiftGroup(Record):
+    n: int
+    actual: float | None
+    expected: float | None
+    ratio: float | None
+    weight: float | None
+    group: int
+    share_captured: float | None
+
+
+class ColumnGroup(Record):
+    n: int
+    actual: float | None
+    expected: float | None
+    ratio: float | None
+    weight: float | None
+    name: str | None
+
+
+class EvaluationReply(Tabular):
+    _main = "metrics"
+    model: str
+    data: Literal["training", "posted"]
+    rows: Rows
+    conventions: dict[str, str]
+    unavailable: list[Unavailable]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    method: Literal["training", "new_data", "cross_validation"]
+    folds: int | None
+    seed: int | None
+    rows_scored: int
+    prediction_scale: str | None
+    metrics: dict[str, float | None]
+    threshold: float | None
+    positive_class: bool | int | float | str | None
+    confusion_matrix: ConfusionMatrix | None
+    per_class: list[dict[str, Any]] | None
+    roc: list[dict[str, Any]] | None
+    thresholds: list[dict[str, float | None]] | None
+    quantile_thresholds: list[dict[str, float | None]] | None
+    best_threshold: dict[str, float | None] | None
+    calibration: list[dict[str, float | None]] | None
+    lift: list[LiftGroup] | None
+    groups: list[ColumnGroup] | None
+
+
+class MarginalEffect(Record):
+    term: str
+    class_: bool | int | float | str | None
+    estimate: float | None
+    std_error: float | None
+    statistic: float | None
+    p_value: float | None
+    ci_low: float | None
+    ci_high: float | None
+    reference: str | None
+
+
+class EffectsReply(Tabular):
+    _main = "effects"
+    model: str
+    data: Literal["training", "posted"]
+    rows: Rows
+    effects: list[MarginalEffect]
+    conventions: dict[str, str]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class PairCorrelation(Record):
+    x: str
+    y: str
+    n: int
+    estimate: float | None
+    p_value: float | None
+
+
+class CorrelationsReply(Tabular):
+    _main = "correlations"
+    method: str
+    given: list[str] | None
+    correlations: list[PairCorrelation]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class LagCorrelation(Record):
+    lag: int
+    acf: float | None
+    pacf: float | None
+
+
+class AutocorrelationsReply(Tabular):
+    _main = "autocorrelations"
+    column: str
+    n: int
+    detrend: str
+    confidence: float
+    bands: dict[str, float]
+    order: int
+    autocorrelations: list[LagCorrelation]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class ComparedModel(Record):
+    role: Literal["champion", "challenger"]
+    model: str
+    metrics: dict[str, float | None]
+
+
+class MetricDifference(Record):
+    name: Literal["auc", "mean_deviance", "check_loss"]
+    estimate: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None
+    std_error: float | None
+    better: Literal["champion", "challenger"] | None
+
+
+class ComparisonReply(Tabular):
+    _main = "differences"
+    models: list[ComparedModel]
+    differences: list[MetricDifference]
+    rows: Rows
+    confidence: float
+    positive_class: bool | int | float | str | None
+    prediction_scale: str | None
+    conventions: dict[str, str]
+    unavailable: list[Unavailable]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class VariableDrift(Record):
+    name: str
+    psi: float
+    missing_share: float
+    unseen_share: float
+    status: Literal["stable", "shifting", "shifted"]
+    baseline_missing_share: float
+
+
+class DriftBand(Record):
+    name: str
+    band: str
+    baseline_share: float
+    share: float
+    contribution: float
+
+
+class DriftReply(Tabular):
+    _main = "drift"
+    model: str
+    status: Literal["stable", "shifting", "shifted"]
+    drift: list[VariableDrift]
+    bands: list[DriftBand]
+    rows: Rows
+    baseline: Literal["training", "posted"]
+    baseline_rows: int
+    conventions: dict[str, str]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class StoredOutput(Record):
+    dataset: str
+    rows_added: int
+    rows_replaced: int
+
+
+class Beta(Record):
+    asset: str
+    start: datetime.date | int
+    end: datetime.date | int
+    n: int
+    std_error: float | None
+    ci_low: float | None
+    ci_high: float | None
+    r_squared: float | None
+    status: Literal["ok", "too_few_observations", "flat_market", "collinear_factors"]
+    prior_mean: float | None
+    prior_variance: float | None
+    statistic: float | None
+    p_value: float | None
+    beta: float | None
+    alpha: float | None
+    residual_volatility: float | None
+    adjusted_beta: float | None
+    alpha_std_error: float | None
+    alpha_p_value: float | None
+
+
+class BetasReply(Tabular):
+    _main = "betas"
+    conventions: dict[str, Any]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    output: StoredOutput | None
+    betas: list[Beta]
+
+
+class Loading(Record):
+    asset: str
+    start: datetime.date | int
+    end: datetime.date | int
+    n: int
+    std_error: float | None
+    ci_low: float | None
+    ci_high: float | None
+    r_squared: float | None
+    status: Literal["ok", "too_few_observations", "flat_market", "collinear_factors"]
+    prior_mean: float | None
+    prior_variance: float | None
+    statistic: float | None
+    p_value: float | None
+    factor: str
+    loading: float | None
+    adjusted_loading: float | None
+
+
+class LoadingsReply(Tabular):
+    _main = "loadings"
+    conventions: dict[str, Any]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    output: StoredOutput | None
+    loadings: list[Loading]
+
+
+class RiskFigures(Record):
+    volatility: float
+    factor_volatility: float
+    specific_volatility: float
+    value_at_risk: float
+    expected_shortfall: float
+    historical_value_at_risk: float | None
+    historical_expected_shortfall: float | None
+    historical_periods: int
+    historical_coverage: float
+    gapless_share: float | None
+
+
+class Exposure(Record):
+    factor: str
+    exposure: float
+    contribution: float | None
+
+
+class Holding(Record):
+    asset: str
+    value: float
+    contribution: float | None
+
+
+class ScenarioProfit(Record):
+    name: str
+    profit: float | None
+
+
+class PortfolioReply(Tabular):
+    _main = "holdings"
+    conventions: dict[str, Any]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    output: StoredOutput | None
+    risk: RiskFigures
+    exposures: list[Exposure]
+    holdings: list[Holding]
+    scenarios: list[ScenarioProfit]
+
+
+class Premium(Record):
+    factor: str
+    estimate: float
+    std_error: float
+    shanken_std_error: float
+    p_value: float | None
+
+
+class FactorTest(Record):
+    name: Literal["grs"]
+    statistic: float | None
+    p_value: float | None
+
+
+class PremiaReply(Tabular):
+    _main = "premia"
+    conventions: dict[str, Any]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    output: StoredOutput | None
+    premia: list[Premium]
+    tests: list[FactorTest]
+
+
+class DatasetPart(Record):
+    number: int
+    rows: int
+
+
+class DatasetColumn(Record):
+    name: str
+    type: Literal["number", "category", "date", "other"]
+    missing: int
+    min: float | str | None
+    max: float | str | None
+    levels: int | None
+    problem: str | None
+
+
+class DatasetReply(Tabular):
+    _main = "columns"
+    name: str
+    created_at: str
+    rows: int
+    bytes: int
+    sha256: str
+    parts: list[DatasetPart]
+    columns: list[DatasetColumn]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class RowsReply(Record):
+    name: str
+    rows_added: int
+    rows_replaced: int
+    columns_added: list[str]
+    rows: int
+    sha256: str
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class DatasetRows(Tabular):
+    _main = "rows"
+    rows: list[dict[str, Any]]
+    next_offset: int | None
+    filtered: int | None
+
+
+class DatasetItem(Record):
+    name: str
+    created_at: str
+    rows: int
+    bytes: int
+
+
+class DatasetItemPage(Page[DatasetItem]):
+    items: list[DatasetItem]
+    next_cursor: str | None
+
+
+class JobReplyPage(Page[JobReply]):
+    items: list[JobReply]
+    next_cursor: str | None
+
+
+class ScoredDataset(Tabular):
+    _main = "columns"
+    name: str
+    created_at: str
+    rows: int
+    bytes: int
+    sha256: str
+    parts: list[DatasetPart]
+    columns: list[DatasetColumn]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    model: str
+    positive_class: bool | int | float | str | None
+
+
+class ServerMetadata(Record):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class Live(Record):
+    live: bool
+
+
+class Ready(Record):
+    live: bool
+    ready: bool
+
+
+class TensorMetadata(Record):
+    name: str
+    datatype: Literal["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64", "BYTES"]
+    shape: list[int]
+
+
+class ModelMetadata(Record):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+class ModelReady(Record):
+    name: str
+    ready: bool
+
+
+class OutputTensor(Record):
+    name: str
+    datatype: Literal["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64", "BYTES"]
+    shape: list[int]
+    parameters: dict[str, str | int] | None
+    data: list[Any] | None
+
+
+class InferenceReply(Record):
+    model_name: str
+    model_version: str
+    id: str | None
+    parameters: dict[str, str]
+    outputs: list[OutputTensor]
+
+
+class Health(Record):
+    status: Literal["ok"]
+    version: str
+
+
+class Change(Record):
+    id: int
+    at: str
+    action: str
+    name: str
+    detail: dict[str, Any]
+    actor: str | None
+    request_id: str | None
+
+
+class ChangePage(Page[Change]):
+    items: list[Change]
+    next_cursor: str | None

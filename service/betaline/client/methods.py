@@ -1,0 +1,61 @@
+"""The decorator that turns the description of a call into a method of every kind of client."""
+
+import inspect
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    cast,
+    get_args,
+    overload,
+)
+
+from betaline.client.calls import Call
+from betaline.client.problems import CallSite
+
+if TYPE_CHECKING:
+    from betaline.client.clients import AsyncClient, Client, View
+
+Arguments = ParamSpec("Arguments")
+Reply = TypeVar("Reply")
+Reply_co = TypeVar("Reply_co", covariant=True)
+Outcome = TypeVar("Outcome")
+
+
+class Route(Protocol[Arguments, Reply_co]):
+    """What a type checker sees: the same arguments, and a result that depends on the kind of client."""
+
+    @overload
+    def __get__(self, client: "Client", owner: type) -> Callable[Arguments, Reply_co]: ...
+    @overload
+    def __get__(self, client: "AsyncClient", owner: type) -> Callable[Arguments, Coroutine[Any, Any, Reply_co]]: ...
+    @overload
+    def __get__(self, client: "View[Outcome]", owner: type) -> Callable[Arguments, Outcome]: ...
+
+
+def route(describe: Callable[Concatenate[Any, Arguments], Call[Reply]]) -> Route[Arguments, Reply]:
+    @wraps(describe)
+    def method(client: Any, /, *arguments: Any, **fields: Any) -> Any:
+        return client._call(describe(client, *arguments, **fields), CallSite.of_caller())
+
+    method.__signature__ = _spelt_out(inspect.signature(describe))  # type: ignore[attr-defined]
+    return cast(Route[Arguments, Reply], method)
+
+
+def _spelt_out(signature: inspect.Signature) -> inspect.Signature:
+    """With each of the `**fields` by name, which is how `help` and a notebook's completion find them."""
+    parameters = []
+    for parameter in signature.parameters.values():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            (fields,) = get_args(parameter.annotation)
+            parameters += [
+                inspect.Parameter(name, parameter.KEYWORD_ONLY, default=None) for name in fields.__annotations__
+            ]
+        else:
+            parameters.append(parameter.replace(annotation=parameter.empty))
+    return inspect.Signature(parameters)
