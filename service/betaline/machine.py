@@ -1,5 +1,6 @@
 """The memory and the cores that this process may use: the machine's, or less where a container caps them."""
 
+import mmap
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +22,12 @@ def memory_bytes(process: Path = _OWN_PROCESS) -> int:
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             caps += _numbers_in(group / name)
     return min((cap for cap in caps if cap > 0), default=_ASSUMED_MEMORY)
+
+
+def resident_bytes() -> int:
+    """0 where the system does not tell."""
+    pages = _numbers_in(_OWN_PROCESS / "statm")
+    return pages[1] * mmap.PAGESIZE if pages else 0
 
 
 def cores(process: Path = _OWN_PROCESS) -> int:

@@ -13,10 +13,11 @@ from time import monotonic
 from betaline.engine.numerics.progress import checkpoint
 from betaline.errors import UnavailableError, over_limit
 from betaline.operations.allocator import give_back_memory
-from betaline.settings import BODIES_SHARE, LARGEST_WORK_SHARE, MIB, OTHER_WORK_SHARE
+from betaline.settings import BODIES_SHARE, LARGEST_WORK_SHARE, MIB, OTHER_WORK_SHARE, Settings
 
 _WORTH_GIVING_BACK = 16 * MIB
 _IDLE_SECONDS = 1
+_ALWAYS_ALLOWED = 64 * MIB  # in a smaller sum, buffers of a fixed size would outweigh the rows
 
 
 @dataclass(eq=False)
@@ -28,8 +29,9 @@ class Holder:
 
 
 class MemoryBudget:
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, settings: Settings) -> None:
+        self.size = size = settings.memory_budget_bytes
+        self._for_one_request = max(settings.max_memory_bytes, _ALWAYS_ALLOWED)
         self.largest_work = int(size * LARGEST_WORK_SHARE)
         self.for_bodies = int(size * BODIES_SHARE)
         self._for_other_work = int(size * OTHER_WORK_SHARE)
@@ -39,15 +41,18 @@ class MemoryBudget:
         self._freed = 0
         self._freed_at = 0.0
 
-    def check(self, size: int) -> None:
+    def check(self, size: int, workspace: int) -> None:
+        """Refuse what can never fit. `workspace` is the part of `size` that is for the pieces of a stream."""
+        what = f"The request would take about {size} bytes of memory or more"
+        advice = "Send fewer rows at a time or a more compact format, such as Parquet, or store them as a dataset."
+        if size - workspace > self._for_one_request:
+            raise over_limit("out_of_memory", what, self._for_one_request, "max_memory_bytes", advice)
         if size > self.largest_work:
-            what = f"The request would take about {size} bytes of memory"
-            advice = "That is one request's part of the budget. Send fewer rows at a time, or store them as a dataset."
+            advice = f"That is one request's part of the budget. {advice}"
             raise over_limit("out_of_memory", what, self.largest_work, "memory_budget_bytes", advice)
 
     def hold(self, holder: Holder, size: int) -> None:
         """In place of what it held. Only a holder that grows can have to wait, or be refused."""
-        self.check(size)
         with self._changed:
             while not self._fits(size, (other for other in self._held if other is not holder)):
                 checkpoint()

@@ -59,6 +59,7 @@ class Delivery:
 def _end_reservation(scope: Scope) -> None:
     if reservation := scope.pop(_RESERVATION, None):
         reservation.close()
+        scope["reserved_bytes"] = reservation.most
 
 
 def _from_memory(body: memoryview) -> Iterator[bytes]:

@@ -106,12 +106,11 @@ class LaneReservation(Reservation):
         self._move_up()
 
     def _grow(self, size: int) -> None:
-        self._budget.check(size)  # a refusal need not wait its turn
         self._move_up()
         super()._grow(size)
 
     def _move_up(self) -> None:
-        size = max(self.size, self._most)
+        size = max(self.size, self.most)
         lane = next(lane for lane in self._lanes if size <= lane.most_bytes and self._seconds <= lane.most_seconds)
         if self._place is not None and self._place[0] is lane:
             return

@@ -1,6 +1,5 @@
 """A request's fields and tables, in whichever of the three ways they were sent."""
 
-import io
 from codecs import BOM_UTF8
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from betaline.api.problems import invalid_fields
 from betaline.errors import MalformedBodyError, invalid
 from betaline.schemas.common import Upload
 from betaline.tables.context import ReadLimits
+from betaline.tables.memory_file import whole_content
 from betaline.tables.packing import PackedTable, parse_body
 from betaline.tables.sizes import check_json, check_json_size
 
@@ -46,10 +46,7 @@ class Payload:
 
     def content(self) -> bytes:
         assert self.body is not None
-        self.body.seek(0)
-        return (
-            self.body.getvalue() if isinstance(self.body, io.BytesIO) else self.body.read()
-        )  # the first makes no copy
+        return whole_content(self.body)
 
     def json(self, content: bytes, tables: Collection[str] = (), advice: str = "") -> Any:
         try:

@@ -1,11 +1,11 @@
 """What one request or job holds of the memory budget."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 from betaline.api.budget import Holder, MemoryBudget
-from betaline.engine.numerics.allowance import current_allowance
+from betaline.engine.numerics.allowance import WORKSPACE, current_allowance
 from betaline.engine.numerics.progress import Supervisor, checkpoint
 from betaline.operations.allocator import give_back_memory
 from betaline.settings import MIB
@@ -23,13 +23,10 @@ class Reservation:
         self.supervisor = supervisor
         self._budget = budget
         self._holder = Holder()
-        self._sizes: dict[str, int] = {}
+        self._sizes: dict[Hashable, int] = {}
         self._held = 0
-        self._most = 0
-
-    @property
-    def size(self) -> int:
-        return sum(self._sizes.values())
+        self.most = 0
+        self.size = 0
 
     def run(self, work: Callable[[], Result]) -> Result:
         """On the work's thread, in a context of its own. The memory of its result stays reserved until `close`."""
@@ -41,17 +38,22 @@ class Reservation:
             let_go_of_frames(error)
             raise
         finally:
-            if self._most >= self._budget.size * _GIVEN_BACK_AT_ONCE_FROM:
+            if self.most >= self._budget.size * _GIVEN_BACK_AT_ONCE_FROM:
                 give_back_memory()  # the next work may run on another thread, where the allocators would not reuse it
 
-    def reserve(self, purpose: str, size: int) -> None:
+    def reserve(self, purpose: Hashable, size: int) -> None:
         checkpoint()
-        self._sizes[purpose] = max(size, self._sizes.get(purpose, 0))
-        if (total := self.size) > max(self._held, SMALL_BYTES):
-            self._grow(total)
+        more = size - self._sizes.get(purpose, 0)
+        if more <= 0:
+            return
+        self._sizes[purpose] = size
+        self.size += more
+        if self.size > SMALL_BYTES:
+            self._budget.check(self.size, self._sizes.get(WORKSPACE, 0))
+            self._grow(self.size)
 
-    def release(self, purpose: str) -> None:
-        self._sizes.pop(purpose, None)
+    def release(self, purpose: Hashable) -> None:
+        self.size -= self._sizes.pop(purpose, 0)
         if self.size < self._held:
             self._hold(self.size)
 
@@ -68,7 +70,7 @@ class Reservation:
     def _hold(self, size: int) -> None:
         self._budget.hold(self._holder, size)
         self._held = size
-        self._most = max(self._most, size)
+        self.most = max(self.most, size)
 
 
 def let_go_of_frames(error: BaseException | None) -> None:

@@ -41,7 +41,7 @@ class Runtime:
         self.settings = settings
         self.services = Services(settings)
         self.changes = ChangeCounter(self.services)
-        self.budget = MemoryBudget(settings.memory_budget_bytes)
+        self.budget = MemoryBudget(settings)
         self._long = LongWork(settings)
         self._lanes = Lanes(settings, self.budget)
         self._short = ThreadPoolExecutor(16, "betaline-short")

@@ -1,12 +1,18 @@
 """When the allocators keep freed memory, and when they hand it back to the system."""
 
 import ctypes
+import gc
 import platform
 from functools import cache
 
 import pyarrow as pa
 
+from betaline import machine
+
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
+_WORTH_COLLECTING = 48 * 2**20
+
+_settled_bytes = 0
 
 
 @cache
@@ -23,6 +29,17 @@ def keep_freed_memory() -> None:
 
 
 def give_back_memory() -> None:
+    """A full collection stops every thread, so it is kept for when the process has stayed larger than it was."""
+    global _settled_bytes
+    _trim()
+    if machine.resident_bytes() > _settled_bytes + _WORTH_COLLECTING:
+        gc.collect()
+        _trim()
+        _settled_bytes = machine.resident_bytes()
+    _settled_bytes = min(_settled_bytes, machine.resident_bytes())
+
+
+def _trim() -> None:
     pa.default_memory_pool().release_unused()
     if glibc := _glibc():
         glibc.malloc_trim(0)

@@ -5,9 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from betaline.engine.data.frame import Label
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.errors import Fault, InvalidInputError, Notice, over_limit
 from betaline.settings import Settings
 from betaline.tables.writing import ResultTable, TableFormat, encode_json
+
+# Each cell as a number, and then as it is sent.
+_CELL_BYTES = 16
+_JSON_CELL_BYTES = 56
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:
     if as_json and cells > settings.max_json_cells:
         advice = "Ask for Arrow or Parquet, with ?format=arrow or ?format=parquet."
         raise over_limit("result_too_large", f"{what} of JSON", settings.max_json_cells, "max_json_cells", advice)
+    reserve_memory("result", cells * (_JSON_CELL_BYTES if as_json else _CELL_BYTES))
 
 
 def refuse_warnings(notices: Sequence[Notice], what: str) -> None:

@@ -8,6 +8,7 @@ import random
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -69,7 +70,7 @@ def upsert_rows(
 ) -> Upserted:
     """All or nothing. With `create`, a dataset that does not exist is made of these rows. `also` joins the commit."""
     table.require(key, "key")
-    with _TURNS[hash(name) % len(_TURNS)]:
+    with _in_turn(name):
         for attempt in range(_ATTEMPTS):
             try:
                 parts = services.store.catalog.get(name)
@@ -81,6 +82,18 @@ def upsert_rows(
                 return upserted
             time.sleep(random.uniform(0, 0.01 * attempt))
     raise UnavailableError("dataset_busy", "Other requests keep changing this dataset. Nothing was stored; try again.")
+
+
+@contextmanager
+def _in_turn(name: str) -> Iterator[None]:
+    """It only saves work, so the wait is short: whoever has the turn may be waiting for this request's memory."""
+    turn = _TURNS[hash(name) % len(_TURNS)]
+    has_turn = turn.acquire(timeout=10)
+    try:
+        yield
+    finally:
+        if has_turn:
+            turn.release()
 
 
 @dataclass(frozen=True)

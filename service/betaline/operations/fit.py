@@ -45,9 +45,9 @@ def fit(
     stage(0.15)
     with Sources(services, request) as sources:
         table = sources.table("data")
-        if isinstance(request.data, Upload) and table.context.reading.format == "csv":
-            request.data.file.close()  # its cells have been copied out, and their numbers need the room
         rows = training_rows(services, make_recipe(request, formula, method, table), table, sources.dataset)
+    if isinstance(request.data, Upload) and table.context.reading.format == "csv":
+        request.data.file.close()  # its cells have been copied out, and the fit needs the room
     # The text of a large file need not outlive its numbers.
     table.context.all_text = None
     is_large_text = table.context.reading.format == "csv" and table.rows * len(table.names) >= _MANY_CELLS

@@ -1,8 +1,9 @@
 """Between tables and the engine's frames."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.numerics.threads import each
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listing, quoted
@@ -61,6 +63,7 @@ def scoring_frame(
     if where is not None:
         table.require(where.columns, "where")
         where.add_needs(needs)
+    reserve_memory("scores", 8 * table.rows * working_columns(model, is_judged=with_target))
     frame = read_frame(table, needs, lenient=lenient)
     assumed |= {name: np.full(table.rows, np.nan) for name, types in absent.items() if "number" in types}
     no_levels = {
@@ -68,6 +71,12 @@ def scoring_frame(
     }
     frame = replace(frame, numbers={**frame.numbers, **assumed}, categories={**frame.categories, **no_levels})
     return frame if where is None else where.applied(frame)
+
+
+def working_columns(model: Model, *, is_judged: bool) -> int:
+    """How many numbers a row takes beside its inputs, to be scored or also to be judged against its target."""
+    held = sum(part.transform.values_held for part in model.plan.parts)
+    return held + (20 + 6 * model.outputs if is_judged else 2 + 2 * model.outputs)
 
 
 def row_filter(where: str | None) -> RowFilter | None:
@@ -145,18 +154,18 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
     rooms = dict(zip(copied, np.empty((len(copied), table.rows)), strict=True))
     unreadable: dict[str, Categorical] = {}
 
+    def settled_types(name: str) -> set[Any]:
+        types = needs.types[name]
+        if None not in types or "number" in types:
+            return types - {None}
+        kind = table.column(name).kind()
+        if kind == "date" and name not in needs.only_tested:
+            detail = f"{quoted(name)} holds dates. Remove it with `- name`, or write C(name) to make each date a level."
+            raise table.context.error("date_as_term", detail, name)
+        return types - {None} | {"category" if kind == "date" else kind}
+
     def read(name: str) -> tuple[Floats | None, Categorical | None]:
-        column, types = table.column(name), needs.types[name]
-        if None in types and "number" not in types:
-            kind = column.kind()
-            if kind == "date" and name in needs.only_tested:
-                kind = "category"
-            if kind == "date":
-                detail = (
-                    f"{quoted(name)} holds dates. Remove it with `- name`, or write C(name) to make each date a level."
-                )
-                raise table.context.error("date_as_term", detail, name)
-            types = types | {kind}
+        column, types = table.column(name), types_of[name]
         coded = column.labels(needs.known.get(name)) if "category" in types else None
         new_target = name in needs.targets and name not in needs.known and not table.context.typed
         if coded and new_target and any(isinstance(label, str) for label in coded.labels) and column.holds_numbers():
@@ -174,15 +183,16 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
         return numbers, coded
 
     names = list(needs.types)
-    results = list(each(read, names) if is_long else map(read, names))
+    run: Callable[..., Iterator[Any]] = each if is_long else map
+    types_of = dict(zip(names, run(settled_types, names), strict=True))
+    # Labels can take any amount of memory, which only this thread can reserve.
+    numeric = [name for name in names if is_long and types_of[name] == {"number"}]
+    found = dict(zip(numeric, run(read, numeric), strict=True))
+    results = {name: found.get(name) or read(name) for name in names}
     return Frame(
         table.rows,
-        {name: numbers for name, (numbers, _) in zip(names, results, strict=True) if numbers is not None},
-        {
-            name: Categorical(coded.codes, coded.labels)
-            for name, (_, coded) in zip(names, results, strict=True)
-            if coded
-        },
+        {name: numbers for name, (numbers, _) in results.items() if numbers is not None},
+        {name: Categorical(coded.codes, coded.labels) for name, (_, coded) in results.items() if coded},
         unreadable=unreadable,
     )
 

@@ -8,8 +8,11 @@ import numpy as np
 
 from betaline.engine.data.frame import Categorical, Label, level_name
 from betaline.engine.models.reasons import Reasons
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.tables.writing import Values, as_list
+
+_OBJECT_BYTES = 100  # of a figure that becomes a Python object under a key
 
 
 def _blanked(rows: list[Any], valid: Bools) -> list[Any]:
@@ -68,6 +71,7 @@ class Contributions:
         def by_term(values: Floats) -> dict[str, Any]:
             return dict(zip(self.terms, as_list(values), strict=True))
 
+        reserve_memory(self.key, _OBJECT_BYTES * self.values.size)
         rows = self.values.transpose(2, 0, 1)
         if self.classes is None:
             return _blanked([by_term(row[0]) for row in rows], valid)
@@ -99,6 +103,7 @@ class RankedReasons:
             pairs = zip(ranked, amounts, strict=True)
             return [{"input": self.reasons.inputs[at], "amount": amount} for at, amount in pairs if at >= 0]
 
+        reserve_memory(self.key, 3 * _OBJECT_BYTES * self.reasons.amounts.size)
         return _blanked(list(map(listed, self.reasons.ranked.T.tolist(), self.reasons.amounts.T.tolist())), valid)
 
     def columns(self) -> dict[str, Values]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
+from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
+from betaline.engine.numerics.threads import thread_count
 from betaline.errors import ConflictError, quoted
 from betaline.store import Store
 from betaline.store.catalog import Part
@@ -11,6 +13,8 @@ from betaline.store.locations import files_at
 from betaline.tables.context import ReadOptions
 from betaline.tables.layout import DatasetLayout
 from betaline.tables.stored import RowGroup, StoredTable
+
+_WORKING_COLUMNS = 20
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class OpenDataset:
         if len(self.parts) > 1 or self.stored.context().options.na_values:
             return {}
         return dict(self.parts[0].summary.get("digests", {}))
+
+    def reserve_for_sweeps(self, columns: int) -> None:
+        """Each thread works on a row group, in a few forms."""
+        rows = max(group.rows for group in self.groups)
+        reserve_memory(WORKSPACE, min(thread_count(), len(self.groups)) * 8 * rows * (3 * columns + _WORKING_COLUMNS))
 
 
 def joined_layout(parts: list[Part]) -> DatasetLayout:

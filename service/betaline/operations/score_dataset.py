@@ -66,6 +66,7 @@ def score_dataset(
             written = [_write_scores(location, model, request, keys[0], whole, 0)]
         else:
             asked = [*(column.name for column in model.encoding.inputs), model.recipe.roles.weights, request.id]
+            dataset.reserve_for_sweeps(len(asked) + cells_per_row(model, request))
             work = partial(_score_group, location, model, request, dataset.stored, whole.found(asked))
             written = list(services.run(work, list(zip(dataset.groups, keys, strict=True))))
         parts = [Part(request.output, at + 1, each.summary, keys[at]) for at, each in enumerate(written)]

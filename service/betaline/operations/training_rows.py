@@ -26,6 +26,7 @@ from betaline.tables.table import Table, check_name_lengths
 
 # A fit in memory, or diagnostics, take up to this many times the size of the columns.
 _WORKING_COPIES = 3
+_WORKING_COLUMNS = 16  # of the fit's own, which matter where the table is narrow
 
 
 def training_rows(
@@ -36,7 +37,8 @@ def training_rows(
     names = table.found(recipe.needs.types)
     size = 8 * table.rows * len(names)
     fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes
-    is_large = size >= settings.stream_from_bytes or not fits_in_memory
+    at_once = size * _WORKING_COPIES + 8 * table.rows * _WORKING_COLUMNS
+    is_large = size >= settings.stream_from_bytes or at_once > settings.max_memory_bytes
     if dataset is not None and (reason := recipe.streaming_obstacle) and not fits_in_memory:
         what = f"With {reason} a dataset cannot be streamed, and this one would need {size * _WORKING_COPIES} bytes"
         advice = "The linear, logistic, softmax and Poisson families stream, without lags, words, hac or selection."
@@ -44,6 +46,7 @@ def training_rows(
     digests = {} if dataset is None else dataset.column_digests
     if dataset is None or recipe.streaming_obstacle or not (is_large or services.cluster):
         return RowsInMemory(services, recipe, read_frame(table, recipe.needs), digests)
+    dataset.reserve_for_sweeps(len(names))
     reader = TypedGroups.of(services, dataset, recipe.needs, table)
     return StreamedRows(
         services,

@@ -22,7 +22,7 @@ _FILE_END = struct.Struct("<i6x")  # the footer's length, and ARROW1
 
 
 def unpacked_sizes(source: pa.NativeFile, *, stream: bool) -> Iterator[int]:
-    """For each compressed buffer, which starts with its unpacked length."""
+    """For each compressed batch. Each of its buffers starts with its unpacked length."""
     for message in pa.ipc.MessageReader.open_stream(source) if stream else _listed_messages(source):
         if message.type not in ("record batch", "dictionary"):
             continue
@@ -31,7 +31,7 @@ def unpacked_sizes(source: pa.NativeFile, *, stream: bool) -> Iterator[int]:
             batch = _child(batch, _DICTIONARY_DATA)
         if _offset(batch, _BATCH_COMPRESSION):
             starts = (start for start, length in _structs(batch, _BATCH_BUFFERS, _BUFFER) if length)
-            yield from (max(struct.unpack_from("<q", message.body, start)[0], 0) for start in starts)
+            yield sum(max(struct.unpack_from("<q", message.body, start)[0], 0) for start in starts)
 
 
 def _listed_messages(source: pa.NativeFile) -> Iterator[pa.Message]:

@@ -7,6 +7,7 @@ from typing import IO, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from betaline.engine.numerics.allowance import Claim
 from betaline.errors import quoted
 from betaline.tables.columns import CategoryColumn, Column, DateColumn, NumberColumn, UnusableColumn, code_cells
 from betaline.tables.context import Cells, Context
@@ -15,18 +16,26 @@ from betaline.tables.text import TextColumn
 
 Batch: TypeAlias = pa.RecordBatch | pa.Table
 
+ARRAY_BYTES = 1000  # of an array without its cells, which matters in a very wide table
+
 
 @dataclass
 class Batches:
+    """A format may have a better way to the `whole` table than to join its batches."""
+
     names: list[str]
     read: Callable[[], Iterator[Batch]]
     context: Context
+    whole: Callable[["Batches"], Table] | None = None
 
     def table(self) -> Table:
+        return arrow_table(self.joined(), self.names, self.context) if self.whole is None else self.whole(self)
+
+    def joined(self) -> pa.Table:
         parts = [pa.table(batch) for batch in self.read()]
         if not parts:
             check_shape(self.names, 0, self.context)
-        return arrow_table(pa.concat_tables(parts), self.names, self.context)
+        return pa.concat_tables(parts)
 
 
 class BatchSpool:
@@ -35,14 +44,23 @@ class BatchSpool:
     def __init__(self, scratch: IO[bytes] | None = None) -> None:
         self._scratch = scratch
         self._items: list[Batch | tuple[int, int]] = []  # each batch, or its start and length on disk
+        self._claim = Claim()
+
+    @property
+    def is_in_memory(self) -> bool:
+        return self._scratch is None
 
     def clear(self) -> None:
         self._items.clear()
+        self._claim.release()
         if self._scratch is not None:
             self._scratch.truncate(0)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: pa.Table) -> None:
         if self._scratch is None:
+            self._claim.add(
+                batch.get_total_buffer_size() + ARRAY_BYTES * sum(cells.num_chunks for cells in batch.columns)
+            )
             self._items.append(batch)
             return
         start = self._scratch.seek(0, 2)

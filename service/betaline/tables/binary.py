@@ -1,18 +1,19 @@
-"""Arrow and Parquet files."""
+"""Arrow files, and the Parquet files that the service wrote itself."""
 
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from io import BytesIO
-from itertools import accumulate
+from functools import partial
+from io import SEEK_END, BytesIO
 from threading import Lock
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
+from betaline.engine.numerics.allowance import WORKSPACE, Claim, reserve_memory
 from betaline.tables.arrow_messages import unpacked_sizes
-from betaline.tables.batches import Batch, Batches, arrow_column, is_text
+from betaline.tables.batches import ARRAY_BYTES, Batch, Batches, arrow_column, is_text
 from betaline.tables.columns import Column
 from betaline.tables.context import Context, Reading, ReadOptions
 from betaline.tables.memory_file import MemoryFile
@@ -21,6 +22,7 @@ from betaline.tables.sizes import expanded_bytes
 from betaline.tables.table import Table, distinct_names
 
 ROWS_PER_GROUP = 100_000
+REPEATS_COPIES = 2  # of a value that is stored once and spelt out for each row
 
 
 @contextmanager
@@ -34,35 +36,66 @@ def as_damage(context: Context) -> Iterator[None]:
         raise context.error("unreadable_file", f"the {context.reading.format} file is damaged: {reason}") from error
 
 
-def _reader(file: IO[bytes]) -> pa.NativeFile:
+def native_file(file: IO[bytes]) -> pa.NativeFile:
     file.seek(0)
     # Columns then point into the body itself, with no copy.
     if isinstance(file, MemoryFile):
         return pa.BufferReader(file.getbuffer())
-    return pa.BufferReader(file.getvalue()) if isinstance(file, BytesIO) else pa.PythonFile(file, "r")
+    return pa.BufferReader(file.getvalue()) if isinstance(file, BytesIO) else pa.PythonFile(_Reserving(file), "r")
+
+
+class _Reserving:
+    """A file on disk, of which pyarrow reads a whole batch at once, however large."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._size = file.seek(0, SEEK_END)
+        file.seek(0)
+
+    def read(self, size: int) -> bytes:
+        size = min(size, self._size)
+        reserve_memory(WORKSPACE, size)
+        return self._file.read(size)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._file, name)
 
 
 def read_arrow(file: IO[bytes], context: Context, *, stream: bool) -> Batches:
     context.reading.format = "arrow"
 
     def opened() -> pa.RecordBatchStreamReader | pa.RecordBatchFileReader:
-        return (pa.ipc.open_stream if stream else pa.ipc.open_file)(_reader(file))
+        return (pa.ipc.open_stream if stream else pa.ipc.open_file)(native_file(file))
 
-    def read() -> Iterator[Batch]:
+    def read(claim: Claim | None = None) -> Iterator[Batch]:
         size = 0
+        reserve_memory(WORKSPACE, max(unpacked, default=0) if claim is None else 0)
         with as_damage(context):
             reader = opened()
             for batch in reader if stream else map(reader.get_batch, range(reader.num_record_batches)):
                 batch.validate(full=True)
-                context.check_unpacked(size := size + expanded_bytes(batch))
+                context.check_unpacked(size := size + (expanded := expanded_bytes(batch)))
+                if claim is None:
+                    reserve_memory("repeats", REPEATS_COPIES * (expanded - batch.nbytes))
+                else:
+                    claim.add(REPEATS_COPIES * (expanded - batch.nbytes) + ARRAY_BYTES * len(names))
                 batch = _without_runs(batch)
                 yield pa.table(list(map(periods_as_dates, batch.columns, batch.schema)), names=names)
 
+    def whole(_: Batches) -> Table:
+        claim = Claim()
+        claim.add(sum(unpacked) + (0 if is_in_memory else file.seek(0, SEEK_END)))
+        return Batches(names, partial(read, claim), context).table()
+
+    is_in_memory = isinstance(file, MemoryFile | BytesIO)
     with as_damage(context):
-        for size in accumulate(unpacked_sizes(_reader(file), stream=stream)):
-            context.check_unpacked(size)
+        unpacked = []
+        total = 0
+        for size in unpacked_sizes(native_file(file), stream=stream):
+            context.check_unpacked(total := total + size)
+            unpacked.append(size)
         names = distinct_names(opened().schema.names)
-        return Batches(names, read, context)
+        return Batches(names, read, context, whole)
 
 
 def _without_runs(batch: Batch) -> Batch:
@@ -77,39 +110,6 @@ def _without_runs(batch: Batch) -> Batch:
     return batch
 
 
-def read_parquet(file: IO[bytes], context: Context) -> Batches:
-    from pyarrow.parquet import ParquetFile
-
-    context.reading.format = "parquet"
-    with as_damage(context):
-        parquet = ParquetFile(_reader(file))
-        schema, metadata = parquet.schema_arrow, parquet.metadata
-        declared = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-        context.check_rows(metadata.num_rows)
-        context.check_unpacked(max(declared, metadata.num_rows * len(schema) * 8))
-        # Text comes as dictionaries first, since a long value repeated in every row is tiny until it is spelt out.
-        texts = [column.name for column in schema if is_text(column.type) or column.type == pa.binary()]
-        parquet = ParquetFile(_reader(file), metadata=metadata, read_dictionary=texts)
-
-    def read() -> Iterator[Batch]:
-        size = 0
-        with as_damage(context):
-            for batch in parquet.iter_batches(ROWS_PER_GROUP):
-                batch.validate(full=True)
-                context.check_unpacked(size := size + expanded_bytes(batch))
-                columns = map(_without_dictionary, batch.columns, schema)
-                yield pa.table(list(map(periods_as_dates, columns, schema)), names=names)
-
-    names = distinct_names(schema.names)
-    return Batches(names, read, context)
-
-
-def _without_dictionary(cells: pa.Array, column: pa.Field) -> pa.Array:
-    if not pa.types.is_dictionary(cells.type) or pa.types.is_dictionary(column.type):
-        return cells
-    return cells.dictionary.cast(pa.large_string() if is_text(column.type) else pa.large_binary()).take(cells.indices)
-
-
 def read_own_parquet(file: IO[bytes], context: Context) -> Table:
     """A file that the service wrote. Columns are read from `file` as they are asked for."""
     from pyarrow.parquet import ParquetFile
@@ -121,7 +121,9 @@ def read_own_parquet(file: IO[bytes], context: Context) -> Table:
 
     def build(name: str) -> Column:
         with lock, as_damage(context):
-            return arrow_column(name, parquet.reader.read_column(positions[name]), context)
+            cells = parquet.reader.read_column(positions[name])
+            reserve_memory(("kept", name), cells.nbytes)
+            return arrow_column(name, cells, context)
 
     return Table(list(positions), parquet.metadata.num_rows, build, context)
 

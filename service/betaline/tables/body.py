@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
 from betaline.errors import Fault, InvalidInputError
 from betaline.tables.batches import BatchSpool
 from betaline.tables.context import Context
@@ -12,6 +13,8 @@ from betaline.tables.header import SPREADSHEET_ERROR, Header, Line, is_value, is
 from betaline.tables.totals import BARE_TOTAL
 
 _CELLS_PER_BATCH = 500_000
+_CELL_BYTES = 100
+_NOTE_BYTES = 1000
 _NOTE_WORDS = r"sources?|notes?|copyright|end of|generated|exported|downloaded|created|page \d|quelle|disclaimer"
 _FOOTER_CUE = re.compile(rf"#+(\s|$)|[*©`\x1a]|\(?\d+ (rows?|records?)\b|.*:( |$)|({_NOTE_WORDS})\b", re.IGNORECASE)
 _SURE_NOTE = re.compile(rf"({_NOTE_WORDS})[^:]{{0,12}}:|©", re.IGNORECASE)
@@ -22,6 +25,7 @@ def spool_rows(lines: Iterator[Line], header: Header, context: Context, spool: B
     rows: list[list[str]] = []
 
     def flush() -> None:
+        reserve_memory(WORKSPACE, _CELL_BYTES * len(rows) * header.width)
         columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
         spool.add(pa.table(columns, names=[str(position) for position in range(header.width)]))
         rows.clear()
@@ -51,6 +55,7 @@ class _Body:
                 yield line.cells
             elif not line.filled or self._is_note(line, after_gap=bool(pending)):
                 pending.append(line)
+                reserve_memory("notes", len(pending) * (_NOTE_BYTES + 64 * len(line.cells)))
             elif pending and self._count and self._starts_table(line, pending):
                 self._finish_at_second_table(pending, line, lines)
                 return

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.engine.data.frame import Categorical
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.errors import InvalidInputError, quoted
 from betaline.tables.context import Bools, Cells, Context, Dates, Floats, Label
 from betaline.tables.dates import read_dates
@@ -18,10 +19,15 @@ from betaline.tables.zones import in_zone, instants_of, look_like_local_midnight
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 
+# A distinct value becomes a Python object, which is tidied, compared with the others and looked up.
+_LABEL_BYTES = 500
+_LABEL_COPIES = 5
+
 
 def code_cells(cells: Cells) -> Categorical:
     encoded = pc.dictionary_encode(cells)
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    reserve_memory("labels", _LABEL_BYTES * len(encoded.dictionary) + _LABEL_COPIES * encoded.dictionary.nbytes)
     return Categorical(pc.fill_null(encoded.indices, -1).to_numpy(), encoded.dictionary.to_pylist())
 
 

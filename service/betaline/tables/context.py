@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from betaline.engine.numerics.allowance import Claim
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells, over_limit
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -133,6 +134,11 @@ class Context:
             what = f"The columns used of `{self.name}` would take {size} bytes of memory or more"
             advice = "Only fits of the core families, and scoring jobs, stream a stored dataset."
             raise over_limit("table_too_large", what, limit, "max_memory_bytes", advice)
+
+    def hold(self, size: int) -> None:
+        """For memory that is about to be taken, and kept until the request ends."""
+        self.check_memory(size)
+        Claim().add(size)
 
     def cell_error(
         self, code: str, column: str, rows: Ints, describe: Callable[[int], str], advice: str = ""

@@ -15,15 +15,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
 from betaline.errors import InvalidInputError, Notice, quoted
 from betaline.tables.batches import Batch, Batches, BatchSpool, arrow_column, is_text
-from betaline.tables.binary import ROWS_PER_GROUP
+from betaline.tables.binary import REPEATS_COPIES, ROWS_PER_GROUP
 from betaline.tables.columns import Column, UnusableColumn
 from betaline.tables.context import Cells, Context, Label, Mark, Reading, ReadOptions
 from betaline.tables.digests import ColumnDigests
 from betaline.tables.files import open_file
 from betaline.tables.layout import DatasetLayout
 from betaline.tables.numbers import has_exponent_codes, matches
+from betaline.tables.sizes import nested_bytes
 from betaline.tables.table import Table, check_shape, unless_repeated
 from betaline.tables.text import TextColumn
 
@@ -31,6 +33,10 @@ if TYPE_CHECKING:
     from pyarrow.parquet import ParquetWriter
 
 _MOST_DISTINCT = 100_000
+_MOST_GROUP_CELLS = 10_000_000
+_FEWEST_GROUP_CELLS = 1_000_000
+_GROUP_COPIES = 3
+_COLUMN_BYTES = 20_000  # its profile, and what Parquet keeps for it
 _INTEGER = "^(0|-?[1-9][0-9]{0,17})?$"
 
 
@@ -165,17 +171,23 @@ def _batches_of(table: Table) -> Batches:
 def _columns(batches: Batches) -> Iterator[tuple[Batch, list[Column]]]:
     context = batches.context
     context.first_row = 1
-    for batch in in_groups(batches.read()):
+    for batch in in_groups(batches.read(), _group_cells(context)):
+        reserve_memory("nested", REPEATS_COPIES * sum(map(nested_bytes, batch.columns)))
+        reserve_memory(WORKSPACE, _GROUP_COPIES * batch.nbytes + _COLUMN_BYTES * batch.num_columns)
         yield batch, [arrow_column(name, batch.column(at), context) for at, name in enumerate(batches.names)]
         context.first_row += batch.num_rows
 
 
-def in_groups(batches: Iterator[Batch]) -> Iterator[Batch]:
+def _group_cells(context: Context) -> int:
+    return int(min(max(context.options.limits.max_memory_bytes / 128, _FEWEST_GROUP_CELLS), _MOST_GROUP_CELLS))
+
+
+def in_groups(batches: Iterator[Batch], cells: int = _MOST_GROUP_CELLS) -> Iterator[Batch]:
     """Regroup into row groups; a very wide table gets shorter ones, so that one still fits in memory."""
     pending = None
     for batch in batches:
         pending = pa.table(batch) if pending is None else pa.concat_tables([pending, pa.table(batch)])
-        size = min(ROWS_PER_GROUP, max(10_000_000 // max(pending.num_columns, 1), 1))
+        size = min(ROWS_PER_GROUP, max(cells // max(pending.num_columns, 1), 1))
         while pending.num_rows >= size:
             yield pending[:size]
             pending = pending[size:]

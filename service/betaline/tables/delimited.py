@@ -3,7 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from typing import IO
 
@@ -12,23 +14,33 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
 from betaline.tables.batches import Batch, Batches, BatchSpool
 from betaline.tables.body import spool_rows
-from betaline.tables.context import Context
+from betaline.tables.context import Context, Reading
 from betaline.tables.dialects import WIDE_GAP, Dialect, choose_delimiter
 from betaline.tables.header import SAMPLE_LINES, Header, Line, is_value, is_word
+from betaline.tables.parsed_numbers import are_fractions, parsed_table
 from betaline.tables.sheet import require_header, sheet_batches
 
-_CHUNK_BYTES = 16 * 2**20
+_CHUNK_BYTES = 8 * 2**20
 _SAMPLE_BYTES = 2**20
+_LONGEST_CELL = 16 * 2**20
+_LONGEST_LINE = 32 * 2**20
+_NUMBERS_FROM_BYTES = 4 * 2**20
+_JUDGED_LINES = 100
+_PARSING_COPIES = 6
+_SAMPLED_CELL_BYTES = 80
+_COLUMN_BYTES = 3000
 
-csv.field_size_limit(_CHUNK_BYTES)
+csv.field_size_limit(_LONGEST_CELL)
 
 
 def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batches:
     """`file` holds UTF-8."""
     context.reading.format = "csv"
     head = _head(file)
+    reserve_memory("sample", _sample_bytes(head))
     if announced := re.fullmatch(rb'"?sep=([\x09\x20-\x7e])"?[\t;,|]*\s*', head[0] if head else b""):
         head[0] = b" " * len(head[0].rstrip(b"\r\n")) + head[0][len(head[0].rstrip(b"\r\n")) :]
     texts = [line.decode(errors="replace") for line in head]
@@ -39,18 +51,36 @@ def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batc
     context.reading.delimiter = delimiter[0]
     header = require_header(dialect.sample(texts, context), context)
     context.point_is_usual = context.point_is_certain = delimiter == ","
-    file.seek(sum(map(len, head[: header.last_line])))
-    if delimiter == WIDE_GAP or not _read_regular(file, header, dialect, context, spool):
-        context.point_is_certain = False
+    start = sum(map(len, head[: header.last_line]))
+    body = _Body(file, start, header, dialect)
+    if spool.is_in_memory and (numeric := body.numeric_columns(context)):
+        if body.read_regular(context, spool, numeric):
+            return _with_parsed_numbers(sheet_batches(spool, header, context), body)
         spool.clear()
-        file.seek(sum(map(len, head[: header.last_line])))
-        spool_rows(_lines_below(header, file, dialect, context), header, context, spool)
-    return sheet_batches(spool, header, context)
+    return body.as_text(context, spool)
+
+
+def _with_parsed_numbers(batches: Batches, body: "_Body") -> Batches:
+    """Should the text of the numbers be wanted after all, the file is read again."""
+    apart = replace(batches.context, reading=Reading("csv"), notices=[], all_text=None)
+
+    @cache
+    def as_text() -> pa.Table:
+        return body.as_text(apart, BatchSpool()).joined()
+
+    batches.context.all_text = lambda: as_text().columns
+    return replace(batches, whole=lambda parsed: parsed_table(parsed, as_text))
+
+
+def _sample_bytes(head: list[bytes]) -> int:
+    """The first lines are split in several ways, and every column has a cost of its own."""
+    widths = [max(map(line.count, b",;\t| ")) for line in head]
+    return _SAMPLED_CELL_BYTES * sum(widths) + _COLUMN_BYTES * max(widths, default=0)
 
 
 def _head(file: IO[bytes]) -> list[bytes]:
     file.seek(0)
-    start = file.read(_SAMPLE_BYTES) + file.readline(_CHUNK_BYTES)
+    start = file.read(_SAMPLE_BYTES) + file.readline(_LONGEST_CELL)
     return start.splitlines(keepends=True)[:SAMPLE_LINES]
 
 
@@ -58,7 +88,7 @@ def _lines_below(header: Header, file: IO[bytes], dialect: Dialect, context: Con
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
     number = header.last_line
     try:
-        for line in dialect.split(text, strict=True):
+        for line in dialect.split(_whole_lines(text, context), strict=True):
             first = number + 1
             number = line.number + header.last_line
             if number > first and not context.options.quote and _swallows_rows(line, header, dialect.delimiter):
@@ -81,6 +111,15 @@ def _lines_below(header: Header, file: IO[bytes], dialect: Dialect, context: Con
             text.detach()
 
 
+def _whole_lines(text: IO[str], context: Context) -> Iterator[str]:
+    while line := text.readline(_LONGEST_LINE):
+        if len(line) >= _SAMPLE_BYTES:
+            reserve_memory("line", 2 * len(line) + _SAMPLED_CELL_BYTES * max(map(line.count, ",;\t| ")))
+        if len(line) == _LONGEST_LINE:
+            raise context.error("unreadable_file", f"a line has over {_LONGEST_LINE} characters.")
+        yield line
+
+
 def _swallows_rows(line: Line, header: Header, delimiter: str) -> bool:
     """Whether a row that spans lines would be several whole rows, if its quotes were ordinary text."""
 
@@ -95,45 +134,93 @@ def _swallows_rows(line: Line, header: Header, delimiter: str) -> bool:
     return is_row(first) and any(map(is_row, others))
 
 
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    """Whole lines, without the blank ones that end the file."""
-    start = file.tell()
-    end = file.seek(0, io.SEEK_END)
-    file.seek(max(start, end - 1000))
-    tail = file.read()
-    end -= len(tail) - len(tail.rstrip(b"\r\n"))
-    while start < end:
-        file.seek(min(start + _CHUNK_BYTES, end))
-        stop = min(file.tell() + len(file.readline()), end)
-        file.seek(start)
-        yield file.read(stop - start)
-        start = stop
+@dataclass(frozen=True)
+class _Body:
+    """The lines under the header, which begin at `start`."""
 
+    file: IO[bytes]
+    start: int
+    header: Header
+    dialect: Dialect
 
-def _read_regular(file: IO[bytes], header: Header, dialect: Dialect, context: Context, spool: BatchSpool) -> bool:
-    names = [str(position) for position in range(max(header.width, header.field_count))]
-    for chunk in _chunks(file):
+    def as_text(self, context: Context, spool: BatchSpool) -> Batches:
+        if not self.read_regular(context, spool):
+            context.point_is_certain = False
+            spool.clear()
+            self.file.seek(self.start)
+            spool_rows(_lines_below(self.header, self.file, self.dialect, context), self.header, context, spool)
+        return sheet_batches(spool, self.header, context)
+
+    def numeric_columns(self, context: Context) -> list[int]:
+        """Those worth parsing straight to numbers. The first and the last stay text, to show up irregular lines."""
+        options = context.options
+        size = self.file.seek(0, io.SEEK_END)
+        if (
+            size < _NUMBERS_FROM_BYTES
+            or options.na_values
+            or options.decimal == ","
+            or self.dialect.delimiter == WIDE_GAP
+        ):
+            return []
+        self.file.seek(self.start)
+        lines = self.file.read(_SAMPLE_BYTES).splitlines(keepends=True)[:-1]
+        sample = self._parsed(b"".join(lines[:_JUDGED_LINES]), ())
+        inner = range(1, self.header.width - 1)
+        return [] if sample is None else [position for position in inner if are_fractions(sample.column(position))]
+
+    def read_regular(self, context: Context, spool: BatchSpool, numeric: Sequence[int] = ()) -> bool:
+        header, dialect = self.header, self.dialect
+        if dialect.delimiter == WIDE_GAP:
+            return False
+        for chunk in self._chunks():
+            if chunk is None or (batch := self._parsed(chunk, numeric)) is None:
+                return False
+            if dialect.quote and dialect.quote.encode() in chunk:
+                context.point_is_certain = False
+                if not _quotes_are_regular(chunk, batch, dialect.delimiter, dialect.quote):
+                    return False
+            if not _is_regular(batch, header):
+                return False
+            spool.add(batch.select(range(header.width)))
+        return True
+
+    def _chunks(self) -> Iterator[bytes | None]:
+        """Whole lines, without the blank ones that end the file. None for a line that is too long."""
+        file, start = self.file, self.start
+        end = file.seek(0, io.SEEK_END)
+        file.seek(max(start, end - 1000))
+        tail = file.read()
+        end -= len(tail) - len(tail.rstrip(b"\r\n"))
+        while start < end:
+            file.seek(min(start + _CHUNK_BYTES, end))
+            rest_of_line = len(file.readline(_CHUNK_BYTES))
+            stop = min(file.tell(), end)
+            file.seek(start)
+            yield None if rest_of_line == _CHUNK_BYTES else file.read(stop - start)
+            start = stop
+
+    def _parsed(self, chunk: bytes, numeric: Sequence[int]) -> pa.Table | None:
+        names = [str(position) for position in range(max(self.header.width, self.header.field_count))]
+        types = dict.fromkeys(names, pa.string()) | {names[position]: pa.float64() for position in numeric}
+        reserve_memory(WORKSPACE, _PARSING_COPIES * len(chunk))
+        if len(names) > 1 and _has_blank_run(chunk):  # Arrow would make a full row of each blank line
+            return None
         try:
-            batch = arrow_csv.read_csv(
+            return arrow_csv.read_csv(
                 pa.BufferReader(chunk),
-                arrow_csv.ReadOptions(column_names=names, block_size=max(2**21, 4000 * len(names))),
+                arrow_csv.ReadOptions(column_names=names, block_size=max(2**20, 4000 * len(names))),
                 arrow_csv.ParseOptions(
-                    delimiter=dialect.delimiter, quote_char=dialect.quote or False, ignore_empty_lines=False
+                    delimiter=self.dialect.delimiter, quote_char=self.dialect.quote or False, ignore_empty_lines=False
                 ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), check_utf8=not chunk.isascii()
-                ),
+                arrow_csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=not chunk.isascii()),
             )
         except pa.ArrowInvalid:
-            return False
-        if dialect.quote and dialect.quote.encode() in chunk:
-            context.point_is_certain = False
-            if not _quotes_are_regular(chunk, batch, dialect.delimiter, dialect.quote):
-                return False
-        if not _is_regular(batch, header):
-            return False
-        spool.add(batch.select(range(header.width)))
-    return True
+            return None
+
+
+def _has_blank_run(chunk: bytes) -> bool:
+    """Looked for at intervals, since only a long run matters here."""
+    return any(not chunk[at : at + 64].strip(b"\r\n") for at in range(0, len(chunk) - 64, 2**16))
 
 
 def _quotes_are_regular(chunk: bytes, batch: Batch, delimiter: str, quote: str) -> bool:
@@ -161,7 +248,8 @@ def _is_regular(batch: Batch, header: Header) -> bool:
         return True
     bare = np.arange(batch.num_rows)
     for cells in reversed(batch.columns[1:]):
-        bare = bare[pc.binary_length(pc.ascii_trim_whitespace(cells.take(bare))).to_numpy() == 0]
+        texts = pc.fill_null(pc.cast(cells.take(bare), pa.string()), "")
+        bare = bare[pc.binary_length(pc.ascii_trim_whitespace(texts)).to_numpy() == 0]
         if not len(bare):
             return True
     return all(is_value(text.strip()) for text in first.take(bare).to_pylist())

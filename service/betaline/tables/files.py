@@ -5,32 +5,51 @@ import re
 import zipfile
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_LE
 from collections.abc import Callable, Iterable
-from typing import IO
+from itertools import chain
+from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
+from betaline.engine.numerics.allowance import WORKSPACE, Claim, release_memory
+from betaline.engine.numerics.progress import checkpoint
 from betaline.tables.archives import as_damaged_archive, gzip_pieces, member_pieces, only_table
 from betaline.tables.batches import Batches, BatchSpool
-from betaline.tables.binary import read_arrow, read_parquet
+from betaline.tables.binary import read_arrow
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.delimited import read_delimited
 from betaline.tables.json_tables import json_table, parse_json
+from betaline.tables.memory_file import whole_content
 from betaline.tables.other_formats import SIGNATURE_BYTES, is_arff, read_arff, refuse_other_packages
-from betaline.tables.sizes import check_json, check_json_size, workbook_bytes
+from betaline.tables.packing import PackedTable, parse_body
+from betaline.tables.parquet import read_parquet
+from betaline.tables.sizes import check_json, check_json_size
 from betaline.tables.table import Table
 from betaline.tables.workbook import read_workbook
+from betaline.tables.workbook_sizes import workbook_bytes
 
 Scratch = Callable[[], IO[bytes]]
 
 _ENCODING_SAMPLE = 16 * 2**20
 _PIECE = 2**20
+_XLS_GROWTH = 30
 _FORMATS = "Send CSV, xlsx, JSON, Arrow or Parquet."
 _WORKBOOK_PARTS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
 
 
 def read_file(file: IO[bytes], field: str, options: ReadOptions) -> Table:
-    opened = open_file(file, Context(field, options, from_file=True), io.BytesIO, BatchSpool())
-    return opened if isinstance(opened, Table) else opened.table()
+    opened = open_file(file, Context(field, options, from_file=True), _ScratchInMemory, BatchSpool())
+    table = opened if isinstance(opened, Table) else opened.table()
+    release_memory(WORKSPACE)
+    return table
+
+
+class _ScratchInMemory(io.BytesIO):
+    def __init__(self) -> None:
+        self._claim = Claim()
+
+    def write(self, piece: Any) -> int:
+        self._claim.add(len(piece))
+        return super().write(piece)
 
 
 def open_file(file: IO[bytes], context: Context, scratch: Scratch, spool: BatchSpool) -> Batches | Table:
@@ -43,6 +62,7 @@ def open_file(file: IO[bytes], context: Context, scratch: Scratch, spool: BatchS
         return read_workbook(file, context, spool) if unpacked is None else open_file(unpacked, context, scratch, spool)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         context.reading.format = "xls"
+        Claim().add(file.seek(0, io.SEEK_END) * _XLS_GROWTH)
         return read_workbook(file, context, spool)
     if start.startswith(b"PAR1\x15"):
         return read_parquet(file, context)
@@ -70,7 +90,7 @@ def _unpack(file: IO[bytes], context: Context, scratch: Scratch, *, gzipped: boo
             context.check_unpacked(sum(entry.file_size for entry in archive.infolist()))
             if part := next(filter(_WORKBOOK_PARTS.__contains__, archive.namelist()), None):
                 context.reading.format = _WORKBOOK_PARTS[part]
-                context.check_memory(workbook_bytes(archive, context))
+                context.hold(workbook_bytes(archive, context))
                 return None
             return _copy_unpacked(member_pieces(archive, only_table(archive, context)), "zip", context, scratch)
 
@@ -117,15 +137,16 @@ def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
 
 def _read_json(file: IO[bytes], context: Context) -> Table:
     check_json_size(file.seek(0, io.SEEK_END), context.options.limits)
-    file.seek(0)
-    check_json(content := file.read(), context.options.limits)
+    check_json(content := whole_content(file), context.options.limits)
     try:
-        return json_table(parse_json(content), context)
+        parsed = parse_body(content, (), is_table=True)
+        return parsed.table(context) if isinstance(parsed, PackedTable) else json_table(parsed, context)
     except ValueError as error:
         whole_file = str(error)
     context.reading.format = "jsonl"
     records = []
-    for number, line in enumerate(content.splitlines(), 1):
+    for number, line in enumerate(chain.from_iterable(map(bytes.splitlines, io.BytesIO(content))), 1):
+        checkpoint()
         try:
             records += [parse_json(line)] if line.strip() else []
         except ValueError as error:

@@ -1,9 +1,11 @@
 """A large upload in memory, as a file."""
 
 import io
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+
+from betaline.engine.numerics.allowance import Claim
 
 
 class MemoryFile(io.BufferedIOBase):
@@ -61,3 +63,11 @@ class MemoryFile(io.BufferedIOBase):
         self._room = np.empty(0, np.uint8)
         self._size = 0
         super().close()
+
+
+def whole_content(file: IO[bytes]) -> bytes:
+    if isinstance(file, io.BytesIO):
+        return file.getvalue()  # which makes no copy
+    Claim().add(file.seek(0, io.SEEK_END))
+    file.seek(0)
+    return file.read()

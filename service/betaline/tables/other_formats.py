@@ -43,7 +43,7 @@ def read_arff(file: IO[bytes], context: Context) -> Batches:
     from scipy.io.arff import loadarff
 
     context.reading.format = "arff"
-    context.check_memory(file.seek(0, io.SEEK_END) * _ARFF_GROWTH)
+    context.hold(file.seek(0, io.SEEK_END) * _ARFF_GROWTH)
     file.seek(0)
     try:
         records, _ = loadarff(io.StringIO(file.read().decode(), newline=None))

@@ -91,6 +91,8 @@ def _packed(value: object) -> object:
         names, rows, values_of = json_columns(value, Context("", ReadOptions()))
     except BetalineError:
         return value
+    if isinstance(value, list) and len(names) * rows > 4 * sum(map(len, value)):  # mostly cells that were left out
+        return value
     return PackedTable({name: _compact(values_of(name)) for name in names}, rows)
 
 

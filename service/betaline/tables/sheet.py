@@ -29,5 +29,6 @@ def require_header(sample: Sequence[Line], context: Context) -> Header:
 def sheet_batches(spool: BatchSpool, header: Header, context: Context) -> Batches:
     context.typed = False
     batches = without_totals(Batches(header.names, spool.__iter__, context), header)
-    context.all_text = lambda: (cells for batch in batches.read() for cells in batch.columns)
+    read = batches.read  # and not `batches`, whose context would then keep itself and all the text alive
+    context.all_text = lambda: (cells for batch in read() for cells in batch.columns)
     return batches

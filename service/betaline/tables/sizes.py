@@ -1,21 +1,17 @@
 """What a small file would grow into, worked out before it is unpacked or parsed."""
 
-import re
-import zipfile
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from betaline.engine.numerics.allowance import Claim
 from betaline.errors import over_limit
-from betaline.tables.archives import member_pieces
-from betaline.tables.context import Cells, Context, Ints, ReadLimits
+from betaline.tables.context import Cells, Ints, ReadLimits
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_NO_MARK = bytes(set(range(256)) - set(b'{[,:"'))
 _PIECE = 2**20
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)([0-9]{1,12})"[^>]*(?<!/)>')
-_BYTES_PER_SHEET_CELL = 120
+_COUNTED_JSON_BYTES = 2**15
 _VARIABLE_LENGTH = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 
@@ -27,8 +23,21 @@ def check_json_size(size: int, limits: ReadLimits) -> None:
         )
 
 
+def parsed_bytes(content: bytes) -> int:
+    """What JSON takes as Python's objects. It is counted a piece at a time, so that other threads get their turns."""
+    counts = np.zeros(256, np.int64)
+    for start in range(0, len(content), _PIECE):
+        counts += np.bincount(
+            np.frombuffer(content[start : start + _PIECE].translate(None, _NO_MARK), np.uint8), minlength=256
+        )
+    objects, lists, values, keys, quotes = counts[list(b'{[,:"')].tolist()
+    return int(len(content) + 200 * objects + 100 * lists + 56 * values + 24 * keys + 64 * max(quotes // 2 - keys, 0))
+
+
 def check_json(content: bytes, limits: ReadLimits) -> None:
     check_json_size(len(content), limits)
+    if len(content) >= _COUNTED_JSON_BYTES:
+        Claim().add(parsed_bytes(content))
     limit = limits.max_json_depth
     if count_to(content, b"[", limit) + count_to(content, b"{", limit) < limit:
         return
@@ -52,32 +61,26 @@ def count_to(content: bytes, mark: bytes, most: int) -> int:
     return count
 
 
-def workbook_bytes(archive: zipfile.ZipFile, context: Context) -> int:
-    """A sheet is read as one rectangle, so a stray cell in a far corner costs as much as a full sheet."""
-    cells = 0
-    for name in archive.namelist():
-        rows = columns = 0
-        for column, row in _corners(member_pieces(archive, name), context) if name.lower().endswith(".xml") else ():
-            rows, columns = max(rows, row), max(columns, column)
-        cells += rows * columns
-    return cells * _BYTES_PER_SHEET_CELL
-
-
-def _corners(pieces: Iterator[bytes], context: Context) -> Iterator[tuple[int, int]]:
-    piece, size = b"", 0
-    for more in pieces:
-        context.check_unpacked(size := size + len(more))
-        piece = piece[-200:] + more
-        if found := _FILLED_CELL.findall(piece):
-            letters, rows = map(set, zip(*found, strict=True))
-            widest = max(letters, key=lambda text: (len(text), text))[:8]
-            yield sum((letter - 64) * 26**at for at, letter in enumerate(widest[::-1])), max(map(int, rows))
-
-
 def expanded_bytes(batch: pa.RecordBatch) -> int:
     """Its size once each dictionary, run and view is spelt out, and each empty column filled."""
     size = max(batch.nbytes, batch.num_rows * max(batch.num_columns, 1))
     return int(size + sum(map(_repeated_bytes, batch.columns)))
+
+
+def nested_bytes(cells: Cells) -> int:
+    """What lists and structs grow by once they are spelt out, as they are for a dataset alone."""
+    if isinstance(cells, pa.ChunkedArray):
+        return sum(map(nested_bytes, cells.chunks))
+    if pa.types.is_struct(cells.type):
+        children = [cells.field(position) for position in range(cells.type.num_fields)]
+    elif pa.types.is_nested(cells.type) and hasattr(cells, "values"):
+        children = [cells.values]
+    else:
+        return 0
+    size = sum(_repeated_bytes(child) + nested_bytes(child) for child in children)
+    if hasattr(cells, "sizes") and len(cells.values):  # views of lists, which may overlap
+        return int((size + cells.values.nbytes) * (pc.sum(cells.sizes).as_py() or 0) // len(cells.values))
+    return size
 
 
 def _repeated_bytes(cells: Cells) -> int:

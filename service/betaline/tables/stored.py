@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING
 
 import pyarrow as pa
 
+from betaline.engine.numerics.allowance import Claim
 from betaline.errors import ConflictError, InvalidInputError, listing
 from betaline.tables.binary import as_damage
 from betaline.tables.columns import Column
@@ -131,6 +132,7 @@ class _ColumnReader:
         self._ready: dict[str, list[Cells]] = {}
         self._asked = 0
         self._bytes = 0
+        self._claim = Claim(("stored", context.name))
 
     def column(self, name: str) -> Column:
         with self._lock:
@@ -167,10 +169,13 @@ class _ColumnReader:
         found: dict[str, list[Cells]] = {name: [] for name in names}
         size = self._bytes
         for groups in self._by_file:
+            expected = 8 * len(names) * sum(group.rows for group in groups)
+            self._claim.add(expected)
             data = self._stored.read(groups, names, self._context).select(names)
             for name, cells in zip(names, data.columns, strict=True):
                 found[name].append(cells)
             size += data.column(0).nbytes
+            self._claim.add(max(data.nbytes - expected, 0))
             self._context.check_memory(size)
         self._ready |= found
 

@@ -6,11 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from betaline.caching import cached_property
+from betaline.engine.numerics.allowance import Claim
 from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted, suggestion
 from betaline.tables.columns import Column, RepeatedColumn
 from betaline.tables.context import Context
 
 LONGEST_NAME = 1000
+
+_COLUMN_BYTES = 2000
+_CELL_BYTES = 10  # as a number, with a mask or two
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 _NAME_OF_DATES = re.compile(r"(.*[ _])?(date|datum|fecha)s?|date ?time|timestamp|month|week|day|caldt")
@@ -91,6 +95,7 @@ class Table:
         self._build = build
         self._read_ahead = read_ahead
         self._columns: dict[str, Column | None] = dict.fromkeys(names)
+        self._claim = Claim(("columns", context.name))
 
     @cached_property
     def _by_folded(self) -> dict[str, list[str]]:
@@ -145,5 +150,6 @@ class Table:
         assert found is not None
         column = self._columns[found]
         if column is None:
+            self._claim.add(_COLUMN_BYTES + _CELL_BYTES * self.rows)
             column = self._columns[found] = unless_repeated(self._build(found))
         return column

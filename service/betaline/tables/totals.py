@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -49,23 +49,26 @@ def without_totals(batches: Batches, header: Header) -> Batches:
     message = f"Row(s) {listing((found + 1).tolist())} of `{context.name}` hold totals, and were left out. "
     context.warn("totals_skipped", message + "If they are data, set totals=keep.")
 
+    read_all = batches.read
+
     def read() -> Iterator[Batch]:
-        for start, batch in _numbered(batches):
+        for start, batch in _numbered(read_all()):
             keep = ~np.isin(np.arange(start, start + batch.num_rows), found)
             yield batch if keep.all() else batch.filter(pa.array(keep))
 
-    return Batches(batches.names, read, context)
+    return replace(batches, read=read)
 
 
-def _numbered(batches: Batches) -> Iterator[tuple[int, Batch]]:
+def _numbered(batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
     start = 0
-    for batch in batches.read():
+    for batch in batches:
         yield start, batch
         start += batch.num_rows
 
 
 def _cells(batch: Batch, row: int) -> list[str]:
-    return [column[row].as_py() for column in batch.columns]
+    values = (column[row].as_py() for column in batch.columns)
+    return ["" if value is None else str(value) for value in values]  # a large file's numbers may be parsed already
 
 
 def _candidates(batches: Batches, header: Header) -> tuple[list[_Candidate], int]:
@@ -74,7 +77,7 @@ def _candidates(batches: Batches, header: Header) -> tuple[list[_Candidate], int
     rows = 0
     foot: list[tuple[int, Batch]] = []
     texts = [at for at in range(header.width) if at not in header.value_columns][:5]
-    for start, batch in _numbered(batches):
+    for start, batch in _numbered(batches.read()):
         first_is_plain = 0 in texts or plain_numbers(batch.column(0)) is not None
         for at in texts if first_is_plain else [0, *texts]:
             labelled = np.flatnonzero(matches(batch.column(at), _TOTAL, ignore_case=True))
@@ -162,7 +165,7 @@ def _adds_up(
 ) -> tuple[Floats, Bools]:
     """Each candidate's value, and whether it sums (or averages) all other rows or those since the last candidate."""
     own, sums, counts = np.full(len(positions), np.nan), np.zeros(len(positions) + 1), np.zeros(len(positions) + 1)
-    for start, batch in _numbered(batches):
+    for start, batch in _numbered(batches.read()):
         values = _lenient_numbers(batch, column).copy() if column < batch.num_columns else np.zeros(0)
         here = (positions >= start) & (positions < start + len(values))
         own[here] = values[positions[here] - start]

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from betaline.engine.data.frame import Categorical
+from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
 from betaline.tables.batches import is_text
 from betaline.tables.context import Cells
 
@@ -18,6 +19,8 @@ TableFormat: TypeAlias = Literal["csv", "arrow", "parquet"]
 Values: TypeAlias = np.ndarray[Any, Any] | Categorical | Sequence[Any]
 
 _JSON_SLICE = 2000
+_JSON_VALUE_BYTES = 16
+_ENCODED_CELL_BYTES = {"arrow": 8, "parquet": 20, "csv": 45}  # the last two grow by doubling
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 
@@ -58,6 +61,7 @@ class ResultTable:
         return pa.table({name: _as_arrow(values) for name, values in self.columns.items()}, metadata=self.metadata)
 
     def encode(self, table_format: TableFormat) -> memoryview:
+        reserve_memory(WORKSPACE, self.rows * len(self.columns) * _ENCODED_CELL_BYTES[table_format])
         if table_format == "arrow":
             return _as_stream(self.arrow())
         sink = pa.BufferOutputStream()
@@ -84,6 +88,7 @@ class ResultTable:
 
     def json(self) -> bytes:
         """The records, encoded a slice at a time so that other threads get their turns."""
+        reserve_memory(WORKSPACE, 2 * self.rows * sum(len(name) + _JSON_VALUE_BYTES for name in self.columns))
         starts = range(0, self.rows, _JSON_SLICE)
         parts = (orjson.dumps(self.take(slice(start, start + _JSON_SLICE)).records(), str)[1:-1] for start in starts)
         return b"[" + b",".join(parts) + b"]"

@@ -31,6 +31,10 @@ def use_threads(count: int) -> None:
     _threads = count
 
 
+def thread_count() -> int:
+    return _threads
+
+
 def run_alone(work: Callable[[Item], Result], item: Item) -> Result:
     """On a thread that is already one of many, and so must not spread its work further."""
     _local.alone = True  # a pool thread that waited for the pool could also deadlock it

@@ -7,11 +7,14 @@ from typing import Literal
 import numpy as np
 
 from betaline.caching import cached_property
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import CLOSING_DAYS, Frequency, frequency_of, is_open, iso, last_day, period_of
 from betaline.errors import invalid, listing
 
 ReturnType = Literal["log", "simple"]
+
+_PANEL_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,14 @@ class Series:
         return replace(self, days=self.days[1:], values=change, are_prices=False)
 
 
+def reserve_panel(series: int, periods: int) -> None:
+    """Series on one calendar, which can be far more cells than were sent. Returns and their sums are copies of it."""
+    reserve_memory("panel", _PANEL_COPIES * 8 * series * periods)
+
+
 def place(values: Floats, keys: Ints, wanted: Ints) -> Floats:
     """The columns of `values` at the `wanted` keys, and NaN where there is none."""
+    reserve_panel(len(values), len(wanted))
     if not len(keys):
         return np.full((len(values), len(wanted)), np.nan)
     positions = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
@@ -93,6 +102,7 @@ def joined(many: Sequence[Series]) -> Series:
     days = np.unique(np.concatenate([series.days for series in many]))
     periods = period_of(days, first.frequency)
     ends = np.append(np.diff(periods) > 0, True)
+    reserve_panel(sum(len(series.names) for series in many), len(days))
     values = np.vstack([place(series.values, series.periods, periods[ends]) for series in many])
     return replace(first, names=[name for series in many for name in series.names], days=days[ends], values=values)
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from betaline.engine.diagnostics import autocorrelation
 from betaline.engine.diagnostics.correlations import Correlation, correlate, partial_correlations
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.numerics.significance import critical_value
-from betaline.engine.numerics.threads import each
+from betaline.engine.numerics.threads import each, thread_count
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.diagnose import table_of
@@ -21,6 +22,8 @@ from betaline.tables.table import Table, is_unnamed
 from betaline.tables.writing import ResultTable
 
 MAX_COLUMNS = 300
+
+_WORKING_COLUMNS = 8
 
 
 def _numeric_names(table: Table) -> list[str]:
@@ -47,6 +50,9 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
         if not 2 <= len(names) <= MAX_COLUMNS - len(given) or held & set(map(table.find, names)):
             detail = f"Correlations need from 2 to {MAX_COLUMNS} numeric columns, none of them also in `given`."
             raise invalid("invalid_request", detail, field="columns")
+        # Each thread takes a pair, with the columns that are held fixed.
+        fixed = len(names) + len(given) if request.method == "partial" else 0
+        reserve_memory("pairs", thread_count() * 8 * table.rows * (_WORKING_COLUMNS + 2 * fixed))
         values = {name: table.column(name).numbers() for name in [*names, *given]}
     pairs = list(combinations(names, 2))
 
@@ -106,6 +112,7 @@ def autocorrelations(services: Services, request: AutocorrelationsRequest) -> An
     with Sources(services, request) as sources:
         table = sources.table("data")
         table.require([request.column], "column")
+        reserve_memory("spectrum", 2 * 8 * table.rows * _WORKING_COLUMNS)
         values = table.column(request.column).numbers()
     notices = sources.notices
     present = np.flatnonzero(~np.isnan(values))

@@ -10,8 +10,10 @@ from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.threads import Runner, each
 from betaline.errors import Notice
+from betaline.operations.frames import working_columns
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.operations.typed_groups import TypedGroups
@@ -20,6 +22,7 @@ from betaline.tables.table import Table
 # Judging rows all at once takes about this many working columns, beside those that are read.
 _WORKING_COLUMNS = 20
 _RANKED_BESIDE_SCORES = 2  # the target and the weight
+_RANKING_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ def stretches_of(
     if sources.dataset is None or not should_stream(services, models, where, table.rows, len(names)):
         return Stretches(table)
     dataset = sources.dataset
+    dataset.reserve_for_sweeps(len(names))
     reader = TypedGroups.for_filter(services, dataset, where, modelled, table)
     return Stretches(table, dataset.groups, partial(reader.table, names), services.run)
 
@@ -67,7 +71,10 @@ def should_stream(
 ) -> bool:
     """Under lag(), each row needs those before it."""
     settings = services.settings
-    is_large = 8 * rows * (columns + _WORKING_COLUMNS) >= min(settings.stream_from_bytes, settings.max_memory_bytes)
+    at_once = 8 * rows * (3 * columns + sum(working_columns(model, is_judged=True) for model in models))
+    is_large = (
+        8 * rows * (columns + _WORKING_COLUMNS) >= settings.stream_from_bytes or at_once >= settings.max_memory_bytes
+    )
     filters_on_lags = where is not None and any(use.lag for use in column_uses([where.condition]))
     return is_large and not filters_on_lags and not any(model.encoding.history for model in models)
 
@@ -114,4 +121,5 @@ def _work_on(
 def check_ranking_fits(table: Table, models: Sequence[Model]) -> None:
     """However they are read, all rows are ranked at once, by a score for each model and, of several, each class."""
     scores = sum(model.class_count if model.class_count > 2 else 1 for model in models)
-    table.context.check_memory(8 * table.rows * (scores + _RANKED_BESIDE_SCORES))
+    table.context.check_memory(size := 8 * table.rows * (scores + _RANKED_BESIDE_SCORES))
+    reserve_memory("ranking", _RANKING_COPIES * size)

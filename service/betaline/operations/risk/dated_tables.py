@@ -11,7 +11,7 @@ from betaline.engine.data.frame import level_name
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.threads import each
 from betaline.engine.risk.calendars import LONGEST_DAYS, frequency_of_gaps, iso, period_of
-from betaline.engine.risk.series import Series
+from betaline.engine.risk.series import Series, reserve_panel
 from betaline.errors import InvalidInputError, listing, quoted
 from betaline.operations.risk.date_columns import all_date_columns, copies_of, counts_rows, find_dates, side_by_side
 from betaline.operations.risk.unreadable import Unreadable
@@ -129,6 +129,7 @@ class DatedTable:
         repeats = np.flatnonzero(np.diff(days) == 0) + 1
         advice = "For a table in long form, name `asset_column` and `value_column`."
         self._refuse_repeats(order[repeats], advice, from_before=carries or unit == "price")
+        reserve_panel(len(columns), len(days))
         values = np.empty((len(columns), len(days)))
         in_order = np.array_equal(days, self.days)
 
@@ -176,6 +177,7 @@ class DatedTable:
             raise table.context.error("too_sparse", f"{quoted(asset_column)} has too many values to be the assets.")
         days = np.full(len(periods), self.days.min())
         np.maximum.at(days, positions, self.days)
+        reserve_panel(len(assets.labels), len(days))
         values = np.full((len(assets.labels), len(days)), np.nan)
         names = list(map(asset_name, assets.labels))
         column = self.column(value_column, unit)
