@@ -14,5 +14,5 @@ WORKDIR /app
 # Beyond loopback the server starts only with BETALINE_API_KEYS or BETALINE_ALLOW_NO_AUTH.
 ENV PATH=/opt/betaline/bin:$PATH BETALINE_HOST=0.0.0.0 HOME=/tmp
 EXPOSE 8000
-HEALTHCHECK --start-period=30s CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
+HEALTHCHECK --start-period=30s CMD ["python", "-m", "betaline.health_check"]
 CMD ["betaline", "serve"]

@@ -97,7 +97,7 @@ def all_versions(api):
     return items
 
 
-def crash_repeatedly(store, rounds, seed=0):
+def crash_repeatedly(store, rounds, seed=0, running_server=running_server):
     """Returns how often each thing was done."""
     ledger, chance, settings = Ledger(), random.Random(seed), {"BETALINE_JOB_LEASE_SECONDS": "1.5"}
     actions = [ledger.fit, ledger.fit, ledger.start_job, ledger.move_alias, ledger.delete, ledger.add_rows]

@@ -6,11 +6,12 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 import httpx
+import psutil
 import psycopg
 from distributed import Client
 
@@ -57,6 +58,22 @@ class Server:
         self.process.send_signal(self.stop_signal)
         self.process.wait(60)
 
+    @contextmanager
+    def frozen(self):
+        """It keeps its connections, and answers on none."""
+        parent = psutil.Process(self.process.pid)
+        parent.suspend()
+        family = [*parent.children(recursive=True), parent]
+        try:
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    member.suspend()
+            yield
+        finally:
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    member.resume()
+
     def __enter__(self):
         return self.start()
 
@@ -94,11 +111,24 @@ class Postgres(Server):
             return True
         return False
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"d{uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
+
+
+class PgBouncer(Server):
+    def __init__(self, postgres):
+        super().__init__(postgres.folder)
+        self.user = postgres.user
+        (self.folder / f"{self.port}.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=tester\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {self.port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+        )
+
+    def command(self):
+        return [program("pgbouncer", "/usr/sbin"), f"{self.port}.ini"]
 
 
 class S3(Server):

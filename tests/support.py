@@ -211,9 +211,9 @@ def free_port():
 
 
 @contextmanager
-def running_server(store, *arguments, **environment):
+def running_server(store, *arguments, prefix=(), **environment):
     port = free_port()
-    command = [*BETALINE, "serve", "--port", str(port), "--store", str(store), *arguments]
+    command = [*prefix, *BETALINE, "serve", "--port", str(port), "--store", str(store), *arguments]
     with NamedTemporaryFile("ab") as log:
         process = subprocess.Popen(command, env=os.environ | environment, stdout=log)
         try:

@@ -15,7 +15,7 @@ WIDEST_DESIGN = 1_000_000  # any stored model opens, whatever the limit on new f
 LARGEST_WORK_SHARE = 5 / 8
 OTHER_WORK_SHARE = 2 / 8
 BODIES_SHARE = 1 / 8
-_IDLE_WORKER_BYTES = 200 * MIB
+_IDLE_WORKER_BYTES = 280 * MIB
 _BUDGETED_SHARE = 0.8  # the rest is for cached models, small requests, and what estimates miss
 
 KeyScope = Literal["predict", "read", "write"]

@@ -1,7 +1,6 @@
 """A bucket that is frozen, flaky or slow. SeaweedFS is behind a relay that misbehaves on request."""
 
 import random
-import signal
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -48,8 +47,7 @@ def test_a_frozen_bucket_is_down_until_it_thaws(s3, place):
     with running_server(place["store"], BETALINE_DATABASE_URL=place["database_url"]) as api:
         api.fit_line("cold")
         api.served_by(api.fit_line("m")["name"])
-        s3.process.send_signal(signal.SIGSTOP)
-        try:
+        with s3.frozen():
             with ThreadPoolExecutor(60) as pool:  # more callers than the server has threads
                 refusals = [pool.submit(api.send, "/v1/models/cold/predict", data=LINE) for _ in range(50)]
                 refusals += [pool.submit(api.send, "/v1/models", **FIT) for _ in range(9)]
@@ -59,8 +57,6 @@ def test_a_frozen_bucket_is_down_until_it_thaws(s3, place):
             assert "BETALINE_BUCKET_TIMEOUT_SECONDS" in api.refused("/v1/models", 503, **FIT)["detail"]
             assert len(api.ok("/v1/models/m/predict", data={"x": [1] * 20_000})["predictions"]) == 20_000
             assert len(api.get("/v1/models")["items"]) == 2
-        finally:
-            s3.process.send_signal(signal.SIGCONT)
         eventually(lambda: api.client.get("/readyz").is_success)
         assert (api.served_by("cold"), api.fit_line("m")["version"]) == ("cold@1", 2)
 
@@ -172,4 +168,4 @@ def test_a_fit_ends_on_the_dataset_that_it_began_with(relay, start, streams):
     assert api.finished(accepted)["error"] is None
     assert_same_fit(api.get("/v1/models/m@2"), expected)
     api.store.remove_retired(-60)
-    assert len(api.get("/v1/models/m@2/residuals")["rows"]) == 900
+    assert len(api.get("/v1/models/m@2/residuals")["residuals"]) == 900

@@ -121,3 +121,28 @@ def test_a_scheduler_that_is_away_or_has_no_workers_is_a_clear_error(start, tmp_
             assert "no worker" in problem_of(api.send("/v1/models", **fit), 503)["detail"]
             with servers.Worker(scheduler):
                 assert api.ok("/v1/models", **fit)["converged"]
+
+
+@pytest.mark.parametrize(
+    ("odd_one", "file", "code", "said"),
+    [
+        ("scheduler", "betaline.py", "raise ModuleNotFoundError('betaline')", "itself lacks Betaline"),
+        ("worker", "betaline.py", "__version__ = '0.0.1'", "has a worker that has Betaline 0.0.1"),
+        (
+            "worker",
+            "sitecustomize.py",
+            "import platform; platform.python_version = lambda: '3.7.0'; platform.python_version_tuple = lambda: '370'",
+            "has a worker that runs Python 3.7",
+        ),
+    ],
+)
+def test_a_cluster_that_differs_from_the_server_is_named(start, tmp_path, data, odd_one, file, code, said):
+    (odd := tmp_path / "odd").mkdir()
+    (odd / file).write_text(code)
+    scheduler = servers.Scheduler(tmp_path)
+    worker = servers.Worker(scheduler)
+    {"scheduler": scheduler, "worker": worker}[odd_one].environment = {"PYTHONPATH": str(odd)}
+    with scheduler, worker:
+        api = start(dask_scheduler=scheduler.address)
+        problem = api.refused("/v1/models", 503, name="m", family="ols", target="a", data=api.upload(data))
+    assert (problem["code"], said in problem["detail"]) == ("cluster_unavailable", True), problem

@@ -1,14 +1,18 @@
 """Crashes, shutdown, and disks that cannot be written."""
 
 import json
+import os
+import re
 import socket
+import subprocess
 import sys
 
 import pytest
 
+from betaline.store.files import Folder
 from tests.crashes import crash_repeatedly
 from tests.servers import is_listening
-from tests.support import LINE, eventually, mixed_data, problem_of, running_server
+from tests.support import LINE, ROOT, eventually, free_port, mixed_data, problem_of, running_server
 
 FIT = {"name": "m", "family": "ols", "formula": "y ~ x", "data": LINE}
 
@@ -77,3 +81,39 @@ def test_readiness_checks_the_store(start, tmp_path):
     (tmp_path / "store").rename(tmp_path / "moved")
     assert problem_of(api.client.get("/readyz"), 503)["code"] == "store_unavailable"
     assert api.refused("/v1/models", 503, **FIT)["code"] == "store_unavailable"
+
+
+def test_a_read_only_store_follows_the_server_that_writes_it(start, place, monkeypatch):
+    with running_server(place["store"]) as writer:
+        writer.fit_line("m")
+    monkeypatch.setattr("os.access", lambda *_: False)
+    reader = start()
+    assert reader.served_by("m") == "m@1"
+    with running_server(place["store"]) as writer:
+        writer.fit_line("m")
+    assert reader.served_by("m") == "m@2"
+    with running_server(place["store"]) as writer:
+        for version in (3, 4):
+            writer.fit_line("m")
+            assert reader.served_by("m") == f"m@{version}"
+
+
+def test_on_macos_files_are_flushed_past_the_drives_cache(tmp_path, monkeypatch):
+    commands = []
+    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.setattr("fcntl.F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr("fcntl.fcntl", lambda _, command: commands.append(command))
+    with Folder(tmp_path).writing("file") as path:
+        path.write_bytes(b"rows")
+    assert commands == [51, 51]  # the file, and its folder
+
+
+def test_the_images_health_check_takes_the_port_and_no_proxy(server):
+    command = json.loads(re.search(r"HEALTHCHECK .* CMD (.*)", (ROOT / "Dockerfile").read_text())[1])
+    proxy = dict.fromkeys(["HTTP_PROXY", "http_proxy"], f"http://127.0.0.1:{free_port()}") | {
+        "NO_PROXY": "",
+        "no_proxy": "",
+    }
+    for port, status in ((server.client.base_url.port, 0), (free_port(), 1)):
+        environment = os.environ | proxy | {"BETALINE_PORT": str(port), "BETALINE_HOST": "0.0.0.0"}
+        assert subprocess.run([sys.executable, *command[1:]], env=environment, capture_output=True).returncode == status

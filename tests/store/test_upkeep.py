@@ -2,9 +2,13 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from betaline.settings import Settings
+from betaline.store import Store
+from betaline.store.copying import copy_store
 from tests.support import LINE, betaline, environment_of, path_of
 
 
@@ -77,3 +81,21 @@ def test_an_empty_registry_is_no_store_to_verify_or_back_up(place, tmp_path):
     for command in (["verify"], ["backup", tmp_path / "copy"], ["verify"]):
         run = betaline(*command, **environment_of(place))
         assert (run.returncode, "holds no Betaline registry" in run.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("is_marked", [True, False], ids=["this release's", "the first release's"])
+def test_an_interrupted_backup_is_refused(start, place, tmp_path, monkeypatch, is_marked):
+    original = start(store=str(tmp_path / "original"), database_url=None)
+    original.fit_line("m")
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with closing(Store(Settings(store=str(tmp_path / "copy")))) as copy, pytest.raises(KeyboardInterrupt):
+        monkeypatch.setattr(copy.database, "writing", interrupt)
+        copy_store(original.store, copy)
+    if not is_marked:
+        (tmp_path / "copy/unfinished-copy").unlink()
+    run = betaline("restore", tmp_path / "copy", **environment_of(place))
+    assert (run.returncode, "is incomplete" in run.stderr) == (1, True)
+    assert betaline("restore", tmp_path / "original", **environment_of(place)).returncode == 0

@@ -200,7 +200,7 @@ def test_a_dataset_is_a_mapping_from_keys_to_rows(api, batches, open_cells, data
 
 
 def test_two_replicas_lose_none_of_each_others_rows(start, monkeypatch):
-    monkeypatch.setattr(dataset_rows, "_TURNS", [nullcontext()])  # as separate processes share no lock
+    monkeypatch.setattr(dataset_rows, "_in_turn", nullcontext)  # as separate processes share no lock
     replicas = start(), start()
     put(replicas[0], {"id": [0], "A": [0]})
     with ThreadPoolExecutor(2) as pool:

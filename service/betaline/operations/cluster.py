@@ -1,10 +1,13 @@
-"""Run work on a Dask cluster. Its workers need this release of Betaline, and the same view of the store."""
+"""Run work on a Dask cluster. It needs this release of Betaline and of Python, and the same view of the store."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
+from pkgutil import resolve_name
+from platform import python_version_tuple
 from time import monotonic
 from typing import Any
 from uuid import uuid4
@@ -27,11 +30,15 @@ class _Task:
         self.release = __version__
 
     def __call__(self) -> list[Any]:
-        if self.release != __version__:
+        if self.release != __version__:  # on a worker that joined after the others were checked
             detail = f"A Dask worker has Betaline {__version__}, but the server has {self.release}."
             raise UnavailableError("cluster_unavailable", detail)
         keep_freed_memory()
         return [run_alone(self.work, item) for item in self.items]
+
+
+def _run_on_worker(client: Any, address: str, *call: Any, **options: Any) -> Any:
+    return client.run(*call, workers=[address], **options)[address]
 
 
 class Cluster:
@@ -43,6 +50,7 @@ class Cluster:
         self._address = address
         self._wait_seconds = wait_seconds
         self._client: Any = None
+        self._checked: set[str] = set()  # the addresses of the scheduler and its workers
         self._lock = threading.Lock()
 
     def run(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -56,6 +64,7 @@ class Cluster:
         futures = []
         try:
             client = self._connected()
+            self._has_workers(client)
             for start in range(0, len(items), size):
                 task = _Task(work, items[start : start + size])
                 futures.append(client.submit(task, key=f"betaline-{uuid4().hex}"))
@@ -80,9 +89,7 @@ class Cluster:
                 raise ConnectionError
             if monotonic() > asked + 1:
                 asked = monotonic()
-                staffed = (
-                    asked if client.sync(client.scheduler.ncores, callback_timeout=self._wait_seconds) else staffed
-                )
+                staffed = asked if self._has_workers(client) else staffed
             if asked > staffed + self._wait_seconds:
                 raise self._unavailable(f"has had no worker for {self._wait_seconds:g} seconds")
 
@@ -94,7 +101,33 @@ class Cluster:
                 self.close()
                 patience = min(self._wait_seconds, 5)
                 self._client = Client(self._address, timeout=patience, set_as_default=False)  # type: ignore[no-untyped-call]
+                self._checked.clear()
+            if self._address not in self._checked:
+                self._check("itself", self._client.run_on_scheduler)
+                self._checked.add(self._address)
             return self._client
+
+    def _has_workers(self, client: Any) -> bool:
+        """Each is checked when it is first seen."""
+        workers = client.sync(client.scheduler.ncores, callback_timeout=self._wait_seconds)
+        for address in workers.keys() - self._checked:
+            with suppress(OSError, KeyError):  # it has just left, and the others can do its work
+                self._check("has a worker that", partial(_run_on_worker, client, address))
+                self._checked.add(address)
+        return bool(workers)
+
+    def _check(self, who: str, run: Callable[..., Any]) -> None:
+        """It calls only functions of the standard library, which go by name, and so run on any Python."""
+        ask = partial(run, callback_timeout=self._wait_seconds)
+        python, own_python = (".".join(version[:2]) for version in (ask(python_version_tuple), python_version_tuple()))
+        if python != own_python:
+            raise self._unavailable(f"{who} runs Python {python}, but the server runs {own_python}")
+        try:
+            release = ask(resolve_name, "betaline:__version__")
+        except ImportError as error:
+            raise self._unavailable(f"{who} lacks Betaline. Install it there, with the server's extras") from error
+        if release != __version__:
+            raise self._unavailable(f"{who} has Betaline {release}, but the server has {__version__}")
 
     def _unavailable(self, fault: str) -> UnavailableError:
         return UnavailableError("cluster_unavailable", f"The Dask scheduler (BETALINE_DASK_SCHEDULER) {fault}.")
