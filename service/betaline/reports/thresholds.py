@@ -1,6 +1,6 @@
 """Where to cut a classifier's probabilities: what each threshold would flag, catch and miss."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
@@ -38,11 +38,11 @@ def thresholds_section(model: Model, evaluation: Evaluation, chosen: float, cost
         return []
     cheapest, cost = curve.best_threshold(costs.false_positive, costs.false_negative)
     (cheapest,) = _rounded(curve, np.array([cheapest])).tolist()
-    notes = {cheapest: "lowest cost"} | {chosen: "in use, lowest cost" if chosen == cheapest else "in use"}
+    marked = [chosen, cheapest]
     by_share = np.unique(_rounded(curve, curve.flagging(_FLAGGED_SHARES)[0]))
     tables = [
-        _table(curve, np.union1d(_ROUND_THRESHOLDS, list(notes)), notes, "By round thresholds."),
-        _table(curve, by_share, {}, "By the share flagged, from a half down to a thousandth, as far as ties allow."),
+        _table(curve, np.union1d(_ROUND_THRESHOLDS, marked), marked, "By round thresholds, with the two above marked."),
+        _table(curve, by_share, [], "By the share flagged, from a half down to a thousandth, as far as ties allow."),
     ]
     facts = {
         "Threshold in use": Written(str(chosen)),
@@ -83,7 +83,7 @@ def _shares(curve: Roc, thresholds: Floats) -> dict[str, Floats]:
     }
 
 
-def _table(curve: Roc, thresholds: Floats, notes: Mapping[float, str], caption: str) -> Table:
+def _table(curve: Roc, thresholds: Floats, marked: Sequence[float], caption: str) -> Table:
     rates = curve.at(thresholds)
     shares = _shares(curve, thresholds) | {"Accuracy": rates["accuracy"]}
     names = ("True positives", "False positives", "False negatives", "True negatives")
@@ -93,11 +93,10 @@ def _table(curve: Roc, thresholds: Floats, notes: Mapping[float, str], caption: 
             "Threshold": Written(figure(threshold) if threshold in (0, 1) else str(threshold)),
             **{name: share_cell(values[at]) for name, values in shares.items()},
             **{name: float(values[at]) for name, values in figures.items()},
-            "Note": notes.get(threshold, "") if notes else None,
         }
         for at, threshold in enumerate(thresholds.tolist())
     ]
-    return Table(rows, caption, marked=[at for at, row in enumerate(rows) if row["Note"]])
+    return Table(rows, caption, marked=np.flatnonzero(np.isin(thresholds, marked)).tolist())
 
 
 def thresholds_plot(model: Model, evaluation: Evaluation, chosen: float) -> Chart | None:
