@@ -167,7 +167,7 @@ def test_rows_that_only_look_odd_are_kept(content, expected):
         ("x,y\ninf,1\n2,2\n", "not_finite", "Row 1"),
         (CLEAN + "Total,9,9\n", "ambiguous_totals", "totals=drop"),
         (zipped(a="x\n1", b="x\n2"), "ambiguous_archive", "'a', 'b'"),
-        (gzip.compress(CLEAN.encode())[:-12], "unreadable_file", "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "unreadable_file", "damaged"),
         (workbook(A=ROWS, B=ROWS), "ambiguous_sheet", "`sheet`"),
         (pd.DataFrame(EXPECTED).to_parquet()[:-30], "unreadable_file", "parquet"),
     ],
