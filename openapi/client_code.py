@@ -139,7 +139,7 @@ def _replies(routes: list[dict], schemas: dict) -> str:
     blocks = [
         _HEADER.format("What each route answers")
         + "import datetime\nfrom typing import Any, Literal\n\n"
-        + "from betaline.client.records import Record as Record\n"
+        + "from betaline.client.records import Record as Record, Row\n"
         + "from betaline.client.results import Page, Summarized, Tabular"
     ]
     for name in _reachable(answers, schemas):
@@ -155,7 +155,7 @@ def _replies(routes: list[dict], schemas: dict) -> str:
         elif name.startswith("Page_"):
             blocks.append(_class(_class_name(name), f"Page[{name.split('_')[1]}]", types))
         else:
-            blocks.append(_class(name, "Summarized" if name == "ModelReply" else "Record", types))
+            blocks.append(_class(name, "Summarized" if name == "ModelReply" else "Row", types))
     return "\n\n\n".join(blocks) + "\n"
 
 

@@ -13,6 +13,8 @@ else:
 
     def __getattr__(name: str) -> object:
         """Each name is imported when it is first used, so that neither a server nor a client loads the other."""
+        if name == "client":
+            return import_module("betaline.client")
         if name not in __all__:
             raise AttributeError(f"module 'betaline' has no attribute {name!r}")
         return getattr(import_module("betaline.loaded" if name == "load" else "betaline.client"), name)

@@ -73,6 +73,8 @@ def load(source: Portable) -> LoadedModel:
             raise invalid("malformed_json", detail) from error
         if not isinstance(fields, dict):
             raise invalid("invalid_request", "An exported model is a JSON object.")
+        if "data_kept" in fields:
+            raise invalid("invalid_request", "This only describes a model. Load what `Client.export_model` gives.")
         return LoadedModel(document_to_import(validated(importable_schema(fields), fields)))
 
 

@@ -46,6 +46,9 @@ def test_a_warning_points_at_the_callers_line(client):
     with pytest.warns(betaline.ServiceWarning) as caught:
         model = client.fit(new_name(), "ols", LINE, formula="y ~ x + I(2 * x)")
     assert [(each.message.code, each.filename) for each in caught] == [(each.code, __file__) for each in model.warnings]
+    with pytest.warns(betaline.ServiceWarning) as caught:
+        client.download("csv").predict(model, {"x": [100]})
+    assert "extrapolation" in [each.message.code for each in caught]
 
 
 @pytest.mark.parametrize("jobs", [True, False])
@@ -72,5 +75,5 @@ def test_no_server_is_said_plainly():
 
 
 def test_a_name_cannot_reach_another_route(client):
-    with pytest.raises(betaline.ServiceError, match="cannot be the `name`"):
+    with pytest.raises(betaline.ServiceError, match="Nothing can be named"):
         client.delete_dataset("rows/parts/1")

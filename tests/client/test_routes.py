@@ -68,7 +68,7 @@ def test_a_models_life(client, server, data):
     assert client.predict(f"{name}@live", data[:3]).model == first.ref
     assert [each.version for each in client.versions(name)] == [1, 2]
     assert client.evaluate(second).metrics == server.get(f"/v1/models/{name}/evaluation")["metrics"]
-    assert list(client.compare([first, second], data).to_pandas().name) == ["auc", "mean_deviance"]
+    assert list(client.compare(list(client.versions(name)), data).to_pandas().name) == ["auc", "mean_deviance"]
     assert client.drift(first, data).status == "stable"
     assert len(client.residuals(first).to_pandas()) == len(data)
     assert client.effects(first).effects[0].term == "a"
@@ -144,10 +144,13 @@ def test_the_async_client_has_the_same_methods(server, client):
     async def job():
         async with betaline.AsyncClient(str(server.client.base_url)) as twin:
             model = await twin.fit(new_name(), "ols", LINE, target="y")
-            return model, await asyncio.gather(*(twin.predict(model, [{"x": x}]) for x in range(3)))
+            row, calls = {}, []
+            for row["x"] in range(3):  # each call has the row as it was then
+                calls.append(twin.predict(model, [row]))
+            return model, await asyncio.gather(*calls)
 
     model, answers = asyncio.run(job())
     assert [each.predictions[0] for each in answers] == pytest.approx(
         client.predict(model, {"x": [0, 1, 2]}).predictions
     )
-    assert set(dir(betaline.AsyncClient)) - set(dir(betaline.Client)) == {"__aenter__", "__aexit__"}
+    assert {name for name in set(dir(betaline.AsyncClient)) ^ set(dir(betaline.Client)) if name[0] != "_"} == set()

@@ -68,3 +68,36 @@ def test_a_large_table_travels_as_arrow():
 def test_an_array_without_names_is_refused_here(client):
     with pytest.raises(TypeError, match="columns bind by name"):
         client.predict("m", np.ones((2, 2)))
+
+
+def test_an_index_of_dates_in_digits_is_kept_too(client):
+    prices = pd.read_csv(EXAMPLES / "prices.csv", index_col=0, parse_dates=True)
+    newest_first = prices.set_axis(prices.index.strftime("%Y%m%d").astype(int).rename(None))[::-1]
+    found, expected = (client.betas(each, market="INDEX", window=60).to_pandas() for each in (newest_first, prices))
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_named_index_is_an_input_only_if_the_fit_names_it(client, data):
+    rows = data[["a", "b", "amount"]].set_index("b")
+    for fields, inputs in (({"target": "amount"}, ["a"]), ({"formula": "amount ~ a + b"}, ["a", "b"])):
+        assert [column.name for column in client.fit(new_name(), "ols", rows, **fields).inputs] == inputs
+
+
+def test_rows_come_back_under_their_labels(client, data):
+    model = client.fit(new_name(), "logistic", data, formula="event ~ a + b")
+    expected = client.predict(model, data).to_pandas("probabilities")["probability[1]"]
+    shuffled = data.sample(frac=1, random_state=0)
+    of_series = client.predict(model, {"a": shuffled["a"], "b": data["b"]}).to_pandas("probabilities")
+    pd.testing.assert_series_equal(of_series["probability[1]"].sort_index(), expected)
+    assert list(of_series) == ["probability[0]", "probability[1]"]
+    shuffled.loc[7, "a"] = None
+    fitted = client.residuals(model, shuffled).to_pandas()["fitted"]
+    pd.testing.assert_series_equal(fitted.sort_index(), expected.drop(7), check_names=False)
+
+
+def test_holdings_may_be_values_by_asset(client):
+    book = {"ACME": 4e5, "BOLT": -1.5e5}
+    forms = [book, pd.Series(book), {"asset": list(book), "value": list(book.values())}]
+    first, *others = (client.portfolio(EXAMPLES / "prices.csv", holdings=each, market="INDEX") for each in forms)
+    assert all(other.risk == first.risk for other in others)
+    assert pd.DataFrame(first.holdings).set_index("asset")["value"].to_dict() == book

@@ -48,6 +48,9 @@ class ArrowDocument(Mapping[str, Any]):
         blank = self.table[self._null_with].is_null().to_pylist()
         return [None if is_blank else item for item, is_blank in zip(items, blank, strict=True)]
 
+    def columns_of(self, name: str) -> pa.Table:
+        return self.table.select(list(_names_in(self.layout[name])))
+
     def _items(self, shape: Any) -> list[Any]:
         """One for each row."""
         if isinstance(shape, str):
@@ -59,6 +62,14 @@ class ArrowDocument(Mapping[str, Any]):
         if shape and isinstance(shape[0], dict):  # a list of up to so many objects, such as a row's reasons
             return [[item for item in row if next(iter(item.values())) is not None] for row in rows]
         return list(map(list, rows))
+
+
+def _names_in(shape: Any) -> Iterator[str]:
+    if isinstance(shape, str):
+        yield shape
+        return
+    for part in shape.values() if isinstance(shape, dict) else shape:
+        yield from _names_in(part)
 
 
 def _as_json(cells: pa.ChunkedArray) -> list[Any]:

@@ -86,11 +86,15 @@ def field_text(name: str, value: object) -> str:
     return " " if name == "where" and not simple else simple  # an empty field would count as absent
 
 
+def ref_of(model: str | Record) -> str:
+    return model if isinstance(model, str) else f"{model['name']}@{model['version']}"
+
+
 def _path_segment(name: str, value: object) -> str:
     """A server decodes a quoted slash before it routes, so such a name could reach another route."""
     if isinstance(value, Record):
-        value = getattr(value, name)  # a model's `ref` or `name`, or a job's `id`
+        value = ref_of(value) if name == "ref" else value[name]  # a model's `name`, or a job's `id`
     text = str(value)
     if "/" in text or text in ("", ".", ".."):
-        raise ServiceError("invalid_request", f"{text!r} cannot be the `{name}` of anything.", 422)
+        raise ServiceError("invalid_request", f"Nothing can be named {text!r}.", 422)
     return quote(text, safe="@", errors="surrogatepass")

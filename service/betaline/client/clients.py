@@ -75,14 +75,17 @@ class _BaseClient(Routes, Generic[Http]):
 
     def _result(self, call: Call[Any], form: Form, site: CallSite) -> Steps[Any]:
         if call.operation.reply is Download:
-            return download_of((yield from self._exchange.answer(call, form)))
+            return (yield from self._download(None, call, form, site))
         document = yield from self._exchange.document(call, form)
         site.warn(document.get("warnings", ()))
         return call.operation.reply(document)
 
-    def _download(self, chosen: Format | None, call: Call[Any], form: Form, _: CallSite) -> Steps[Download]:
+    def _download(self, chosen: Format | None, call: Call[Any], form: Form, site: CallSite) -> Steps[Download]:
         own = call.format if call.operation.reply is Download else chosen
-        return download_of((yield from self._exchange.answer(replace(call, format=own), form)))
+        download = download_of((yield from self._exchange.answer(replace(call, format=own), form)))
+        codes = filter(None, download.headers.get("betaline-warnings", "").split(","))
+        site.warn({"code": code, "message": "The answer as JSON, or as a page, explains it."} for code in codes)
+        return download
 
     def _job(self, call: Call[Any], form: Form, _: CallSite) -> Steps[JobReply]:
         return JobReply(document_of((yield from self._exchange.submit(call, form))))
@@ -162,8 +165,11 @@ class AsyncClient(_BaseClient[httpx.AsyncClient]):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _carry_out(self, plan: Plan, call: Call[Any], site: CallSite) -> Any:
-        steps = plan(call, await asyncio.to_thread(call.form), site)  # a large table takes a while to encode
+    def _carry_out(self, plan: Plan, call: Call[Any], site: CallSite) -> Coroutine[Any, Any, Any]:
+        """Tables are encoded now, since the caller may change them before it awaits the answer."""
+        return self._take_all(plan(call, call.form(), site))
+
+    async def _take_all(self, steps: Steps[Any]) -> Any:
         resume = partial(steps.send, None)
         while True:
             try:

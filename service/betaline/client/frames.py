@@ -1,12 +1,13 @@
 """Data frames, dicts and records as Arrow. pandas and numpy are looked at only if the caller has imported them."""
 
 import io
+import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
 from contextlib import suppress
 from itertools import chain
-from numbers import Integral
+from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from betaline.client.plain_values import plain
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 Columns: TypeAlias = Sequence[tuple[str, Any]]
 
 _MOST_JSON_CELLS = 5000
+_DATE_IN_DIGITS = re.compile(r"(1[89]|2[01])\d\d(0[1-9]|1[0-2])([0-3]\d)?")  # as in 202512 and 20251231
 
 
 def is_short_and_plain(source: object) -> bool:
@@ -35,10 +37,35 @@ def pandas_index(source: object) -> Any:
     return source.index if pandas and isinstance(source, pandas.DataFrame | pandas.Series) else None
 
 
+def lined_up(source: Any) -> Any:
+    """A dict of pandas' series as a frame, since they line up by their labels and not by position."""
+    if isinstance(source, Mapping) and any(pandas_index(cells) is not None for cells in source.values()):
+        return sys.modules["pandas"].DataFrame(dict(source))
+    return source
+
+
+def with_index_aside(source: Any, fields: Mapping[str, object]) -> Any:
+    """For a request that takes every column by default. An index is then one only if the `fields` name it."""
+    source = lined_up(source)
+    if (index := pandas_index(source)) is None:
+        return source
+    said = " ".join(map(str, fields.values()))
+    names = [name if re.search(rf"(?<!\w){re.escape(str(name))}(?!\w)", said, re.I) else None for name in index.names]
+    return source.rename_axis(index=names)
+
+
+def as_holdings(source: Any) -> Any:
+    """Values by asset, in a dict or a series, as a table."""
+    is_series = pandas_index(source) is not None and source.ndim == 1
+    if is_series or (isinstance(source, Mapping) and all(isinstance(value, Number) for value in source.values())):
+        pairs = list(source.items())
+        return {"asset": [str(asset) for asset, _ in pairs], "value": [value for _, value in pairs]}
+    return source
+
+
 def columns_of(source: Any, index_name: str | None) -> Columns | None:
     """None for the forms that only the server's reader of JSON knows, such as pandas' `split`."""
-    if isinstance(source, Mapping) and any(pandas_index(cells) is not None for cells in source.values()):
-        source = sys.modules["pandas"].DataFrame(dict(source))  # series line up by their labels, not by position
+    source = lined_up(source)
     if pandas_index(source) is not None:
         return _pandas_columns(source if source.ndim == 2 else _series_frame(source), index_name)
     if isinstance(source, Mapping):
@@ -83,21 +110,27 @@ def _series_frame(series: Any) -> Any:
 
 
 def _pandas_columns(frame: Any, index_name: str | None) -> Columns:
-    """The index comes first, unless it is unnamed numbers, which only count rows."""
+    """The index comes first, unless it is unnamed numbers that only count rows."""
     columns = _named(frame.items())
     taken = {name.casefold() for name, _ in columns}
     levels = []
     for at, name in enumerate(frame.index.names):
         labels = frame.index.get_level_values(at)
-        if name is None and labels.inferred_type in ("integer", "empty"):
-            continue
-        if name is None and labels.inferred_type in ("datetime64", "datetime", "date", "period"):
+        if name is None and _are_dates(labels):
             name = index_name
+        elif name is None and labels.inferred_type in ("integer", "empty"):
+            continue
         if name is None or str(name).casefold() in taken:
             name = f"__index_level_{at}__"  # the server takes this for an index, and never for an input
         taken.add(str(name).casefold())
         levels.append((name, labels))
     return [(name, _bands_as_text(cells)) for name, cells in (*_named(levels), *columns)]
+
+
+def _are_dates(labels: Any) -> bool:
+    if labels.inferred_type == "integer":
+        return all(_DATE_IN_DIGITS.fullmatch(str(label)) for label in labels)
+    return labels.inferred_type in ("datetime64", "datetime", "date", "period")
 
 
 def _bands_as_text(cells: Any) -> Any:

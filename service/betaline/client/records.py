@@ -29,6 +29,8 @@ class Record:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it to a file, as JSON."""
+        if Path(path).suffix.lower() in (".csv", ".parquet", ".arrow", ".xlsx", ".html"):
+            raise ValueError("This writes JSON. For another format, use to_pandas(), or client.download(FORMAT).")
         Path(path).write_text(json.dumps(self.to_dict()), encoding="utf-8")
 
     @property
@@ -69,6 +71,13 @@ class Record:
 
     def _shown(self, name: str) -> str:
         return _SHORT.repr(self._document[name])
+
+
+class Row(Record, Mapping[str, Any]):
+    """A record that is also a mapping, so that a list of them makes a data frame."""
+
+    def __len__(self) -> int:
+        return len(self._document)
 
 
 def attribute_name(field: str) -> str:

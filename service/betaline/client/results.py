@@ -33,7 +33,8 @@ class Tabular(Record):
     def to_arrow(self, table: str | None = None) -> "pa.Table":
         name = table or self._chosen
         if self._came_as_arrow(name):
-            return self._document.table  # type: ignore[attr-defined]
+            document: Any = self._document
+            return document.table if name == self._main else document.columns_of(name)
         rows = self._document.get(name)
         if isinstance(rows, dict):
             return _table_of([{"name": key, "value": value} for key, value in rows.items()], {})
@@ -50,8 +51,8 @@ class Tabular(Record):
         for name, cells in zip(source.column_names, source.columns, strict=True):
             if pa.types.is_integer(cells.type) and cells.null_count:  # as floats, long ids would lose digits
                 frame[name] = pd.array(cells.to_pylist(), "UInt64" if cells.type == pa.uint64() else "Int64")
-        if self._index is not None and table in (None, self._main) and len(self._index) == len(frame):
-            frame.index = self._index
+        if self._index is not None and self._came_as_arrow(table or self._main):
+            frame.index = self._index[frame["row"] - 1] if self._main == "residuals" else self._index
         return frame
 
     def to_polars(self, table: str | None = None) -> "pl.DataFrame":

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, Unpack
 
-from betaline.client.calls import Call, Operation, Reply
-from betaline.client.frames import pandas_index
+from betaline.client.calls import Call, Operation, Reply, ref_of
+from betaline.client.frames import as_holdings, lined_up, pandas_index, with_index_aside
 from betaline.client.generated import fields as of
 from betaline.client.generated import operations, replies
 from betaline.client.methods import route
@@ -15,7 +15,7 @@ from betaline.client.results import Download
 from betaline.client.uploads import Table, Tables
 
 # `name`, `name@3` or `name@alias`; or a model that the client gave, which stands for that version.
-Ref: TypeAlias = str | replies.ModelReply
+Ref: TypeAlias = str | replies.ModelReply | replies.ModelSummary
 Job: TypeAlias = str | replies.JobReply
 Portable: TypeAlias = replies.ModelDocument | of.GivenCoefficients | Mapping[str, Any] | str | os.PathLike[str] | bytes
 JobResult: TypeAlias = (
@@ -34,8 +34,8 @@ class Routes:
     @route
     def fit(self, name: str, family: of.Family, data: Table, **fields: Unpack[of.FitModel]) -> Call[replies.ModelReply]:
         """Fit a model, and store it as the next version of `name`."""
-        # Left unnamed, an index of dates is not among the columns of `y ~ .`.
-        return Call(operations.FIT_MODEL, {"name": name, "family": family, "data": data, **fields}, index_name=None)
+        arguments = {"name": name, "family": family, "data": with_index_aside(data, fields), **fields}
+        return Call(operations.FIT_MODEL, arguments, index_name=None)
 
     @route
     def refit(self, ref: Ref, data: Table | None = None, **fields: Unpack[of.RefitModel]) -> Call[replies.ModelReply]:
@@ -109,7 +109,7 @@ class Routes:
     ) -> Call[replies.ResidualsReply]:
         """Each row's fitted value, residuals, leverage and Cook's distance."""
         operation = operations.RESIDUALS if data is None else operations.RESIDUALS_OF_ROWS
-        return Call(operation, {"ref": ref, "data": data, **fields}, format="arrow")
+        return _row_by_row(operation, ref, data, fields)
 
     @route
     def evaluate(
@@ -148,7 +148,7 @@ class Routes:
         self, models: Sequence[Ref], data: Table, **fields: Unpack[of.Compare]
     ) -> Call[replies.ComparisonReply]:
         """Compare two `models`, the champion and then the challenger, on the rows that both can score."""
-        refs = models if isinstance(models, str) else [each if isinstance(each, str) else each.ref for each in models]
+        refs = models if isinstance(models, str) else list(map(ref_of, models))
         return _with_chosen_table(operations.COMPARE, {"models": refs, "data": data, **fields})
 
     @route
@@ -159,7 +159,7 @@ class Routes:
     @route
     def correlations(self, data: Table, **fields: Unpack[of.CorrelateColumns]) -> Call[replies.CorrelationsReply]:
         """Correlate the columns of a table."""
-        return Call(operations.CORRELATE_COLUMNS, {"data": data, **fields})
+        return Call(operations.CORRELATE_COLUMNS, {"data": with_index_aside(data, fields), **fields}, index_name=None)
 
     @route
     def autocorrelations(
@@ -193,7 +193,8 @@ class Routes:
         self, prices: Tables | None = None, *, holdings: Table, **fields: Unpack[of.PortfolioRisk]
     ) -> Call[replies.PortfolioReply]:
         """The exposures, volatility and value at risk of `holdings`, and what each holding adds."""
-        return Call(operations.PORTFOLIO_RISK, {"prices": prices, "holdings": holdings, **fields})
+        books = {"holdings": as_holdings(holdings), "benchmark": as_holdings(fields.get("benchmark"))}
+        return Call(operations.PORTFOLIO_RISK, {"prices": prices, **fields, **books})
 
     @route
     def premia(self, prices: Tables | None = None, **fields: Unpack[of.FactorPremia]) -> Call[replies.PremiaReply]:
@@ -243,7 +244,7 @@ class Routes:
         self, ref: Ref, data: str, output: str, **fields: Unpack[of.ScoreADataset]
     ) -> Call[replies.ScoredDataset]:
         """Score the stored dataset `data`, of any length, into the dataset `output`."""
-        arguments = {"ref": ref, "data": data, "output": output, **fields}
+        arguments = {"ref": ref, "data": data.removeprefix("dataset:"), "output": output, **fields}
         return Call(operations.SCORE_A_DATASET.giving(replies.ScoredDataset), arguments, repeatable=False)
 
     # Jobs
@@ -334,8 +335,14 @@ class Routes:
 
 
 def prediction(ref: Ref, data: Table, fields: Mapping[str, Any]) -> Call[replies.PredictReply]:
-    operation = operations.PREDICT_ROWS.giving(partial(replies.PredictReply, index=pandas_index(data)))
-    return Call(operation, {"ref": ref, "data": data, **fields}, format="arrow")
+    return _row_by_row(operations.PREDICT_ROWS, ref, data, fields)
+
+
+def _row_by_row(operation: Operation[Reply], ref: Ref, data: Table | None, fields: Mapping[str, Any]) -> Call[Reply]:
+    """The answer's rows take the labels of those that were sent."""
+    data = lined_up(data)
+    labelled = operation.giving(partial(operation.reply, index=pandas_index(data)))
+    return Call(labelled, {"ref": ref, "data": data, **fields}, format="arrow")
 
 
 def portable(document: Portable) -> object:

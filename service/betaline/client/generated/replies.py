@@ -5,23 +5,23 @@
 import datetime
 from typing import Any, Literal
 
-from betaline.client.records import Record as Record
+from betaline.client.records import Record as Record, Row
 from betaline.client.results import Page, Summarized, Tabular
 
 
-class Reason(Record):
+class Reason(Row):
     input: str
     amount: float
 
 
-class SkippedLines(Record):
+class SkippedLines(Row):
     reason: str
     line: int | None
     row: int | None
     count: int
 
 
-class FileReading(Record):
+class FileReading(Row):
     format: str
     rows: int
     compression: str | None
@@ -35,7 +35,7 @@ class FileReading(Record):
     percent_columns: list[str]
 
 
-class Caution(Record):
+class Caution(Row):
     code: str
     message: str
 
@@ -69,13 +69,13 @@ class PredictReply(Tabular):
     warnings: list[Caution]
 
 
-class ModelSource(Record):
+class ModelSource(Row):
     dataset: str | None
     sha256: str | None
     where: str | None
 
 
-class ModelInput(Record):
+class ModelInput(Row):
     name: str
     type: Literal["number", "category", "text"]
     levels: list[bool | int | float | str] | None
@@ -84,13 +84,13 @@ class ModelInput(Record):
     may_be_missing: bool | None
 
 
-class Rows(Record):
+class Rows(Row):
     used: int
     dropped: int
     filtered: int | None
 
 
-class Coefficient(Record):
+class Coefficient(Row):
     term: str
     class_: bool | int | float | str | None
     estimate: float | None
@@ -103,7 +103,7 @@ class Coefficient(Record):
     ratio: float | None
 
 
-class Statistics(Record):
+class Statistics(Row):
     log_likelihood: float | None
     aic: float | None
     bic: float | None
@@ -124,13 +124,13 @@ class Statistics(Record):
     scale: float | None
 
 
-class CurvePoint(Record):
+class CurvePoint(Row):
     penalty: float
     mean_deviance: float | None
     std_error: float | None
 
 
-class SelectionStep(Record):
+class SelectionStep(Row):
     action: Literal["start", "drop", "add"]
     term: str | None
     criterion: float | None
@@ -165,14 +165,14 @@ class ModelReply(Summarized):
     warnings: list[Caution]
 
 
-class ProblemPlace(Record):
+class ProblemPlace(Row):
     field: str | None
     column: str | None
     row: int | None
     message: str
 
 
-class Problem(Record):
+class Problem(Row):
     title: str
     status: int
     detail: str
@@ -180,7 +180,7 @@ class Problem(Record):
     errors: list[ProblemPlace]
 
 
-class JobReply(Record):
+class JobReply(Row):
     id: str
     kind: Literal["fit", "betas", "loadings", "portfolio", "premia", "score"]
     state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -192,7 +192,7 @@ class JobReply(Record):
     error: Problem | None
 
 
-class ModelSummary(Record):
+class ModelSummary(Row):
     name: str
     version: int
     family: str
@@ -208,14 +208,14 @@ class ModelSummaryPage(Page[ModelSummary]):
     next_cursor: str | None
 
 
-class Alias(Record):
+class Alias(Row):
     name: str
     alias: str
     version: int
     previous_version: int | None
 
 
-class FitOptions(Record):
+class FitOptions(Row):
     covariance: Literal["classical", "cluster", "hc0", "hc1", "hc2", "hc3", "hac"] | None
     cluster: str | list[str] | None
     hac_lags: int | None
@@ -238,7 +238,7 @@ class FitOptions(Record):
     quantile: float | None
 
 
-class InputDocument(Record):
+class InputDocument(Row):
     name: str
     type: Literal["number", "category", "text"]
     levels: list[bool | int | float | str] | None
@@ -246,19 +246,19 @@ class InputDocument(Record):
     max: float | None
 
 
-class ClassesDocument(Record):
+class ClassesDocument(Row):
     labels: list[bool | int | float | str]
     positive: Literal[0, 1] | None
     shares: bool | None
 
 
-class CurveDocument(Record):
+class CurveDocument(Row):
     penalties: list[list[Any] | float | None]
     deviances: list[list[Any] | float | None]
     std_errors: list[list[Any] | float | None]
 
 
-class EstimateDocument(Record):
+class EstimateDocument(Row):
     link: Literal["cloglog", "identity", "inverse", "log", "logit", "probit", "softmax", "ovr", "vote"]
     coefficients: list[list[Any] | float | None]
     std_errors: list[list[Any] | float | None] | None
@@ -278,29 +278,29 @@ class EstimateDocument(Record):
     curve: CurveDocument | None
 
 
-class RowsDocument(Record):
+class RowsDocument(Row):
     used: int
     dropped: int
     filtered: int | None
 
 
-class StepDocument(Record):
+class StepDocument(Row):
     action: Literal["start", "drop", "add"]
     term: str | None
     criterion: float | None
 
 
-class NoticeDocument(Record):
+class NoticeDocument(Row):
     code: str
     message: str
 
 
-class SourceDocument(Record):
+class SourceDocument(Row):
     dataset: str
     sha256: str
 
 
-class ModelDocument(Record):
+class ModelDocument(Row):
     format: Literal["betaline-model"]
     format_version: Literal[1]
     name: str
@@ -334,32 +334,32 @@ class ModelDocument(Record):
     reading: dict[str, FileReading] | None
 
 
-class Unavailable(Record):
+class Unavailable(Row):
     figure: str
     reason: str
 
 
-class Inflation(Record):
+class Inflation(Row):
     term: str
     vif: float | None
     tolerance: float | None
     flagged: bool
 
 
-class CorrelatedPair(Record):
+class CorrelatedPair(Row):
     x: str
     y: str
     correlation: float
 
 
-class AssumptionTest(Record):
+class AssumptionTest(Row):
     name: str
     statistic: float | None
     p_value: float | None
     df: int | None
 
 
-class TermTest(Record):
+class TermTest(Row):
     term: str
     test: Literal["f", "likelihood_ratio", "robust_f", "robust_wald"] | None
     df: int | None
@@ -368,7 +368,7 @@ class TermTest(Record):
     partial_r_squared: float | None
 
 
-class InfluentialRow(Record):
+class InfluentialRow(Row):
     row: int
     fitted: float | None
     residual: float | None
@@ -403,7 +403,7 @@ class DiagnosticsReply(Tabular):
     influential: list[InfluentialRow]
 
 
-class Residual(Record):
+class Residual(Row):
     row: int
     fitted: float | None
     residual: float | None
@@ -428,12 +428,12 @@ class ResidualsReply(Tabular):
     next_cursor: str | None
 
 
-class ConfusionMatrix(Record):
+class ConfusionMatrix(Row):
     classes: list[bool | int | float | str]
     counts: list[list[int | float]]
 
 
-class LiftGroup(Record):
+class LiftGroup(Row):
     n: int
     actual: float | None
     expected: float | None
@@ -443,7 +443,7 @@ class LiftGroup(Record):
     share_captured: float | None
 
 
-class ColumnGroup(Record):
+class ColumnGroup(Row):
     n: int
     actual: float | None
     expected: float | None
@@ -480,7 +480,7 @@ class EvaluationReply(Tabular):
     groups: list[ColumnGroup] | None
 
 
-class MarginalEffect(Record):
+class MarginalEffect(Row):
     term: str
     class_: bool | int | float | str | None
     estimate: float | None
@@ -503,7 +503,7 @@ class EffectsReply(Tabular):
     warnings: list[Caution]
 
 
-class PairCorrelation(Record):
+class PairCorrelation(Row):
     x: str
     y: str
     n: int
@@ -520,7 +520,7 @@ class CorrelationsReply(Tabular):
     warnings: list[Caution]
 
 
-class LagCorrelation(Record):
+class LagCorrelation(Row):
     lag: int
     acf: float | None
     pacf: float | None
@@ -539,13 +539,13 @@ class AutocorrelationsReply(Tabular):
     warnings: list[Caution]
 
 
-class ComparedModel(Record):
+class ComparedModel(Row):
     role: Literal["champion", "challenger"]
     model: str
     metrics: dict[str, float | None]
 
 
-class MetricDifference(Record):
+class MetricDifference(Row):
     name: Literal["auc", "mean_deviance", "check_loss"]
     estimate: float | None
     ci_low: float | None
@@ -569,7 +569,7 @@ class ComparisonReply(Tabular):
     warnings: list[Caution]
 
 
-class VariableDrift(Record):
+class VariableDrift(Row):
     name: str
     psi: float
     missing_share: float
@@ -578,7 +578,7 @@ class VariableDrift(Record):
     baseline_missing_share: float
 
 
-class DriftBand(Record):
+class DriftBand(Row):
     name: str
     band: str
     baseline_share: float
@@ -600,13 +600,13 @@ class DriftReply(Tabular):
     warnings: list[Caution]
 
 
-class StoredOutput(Record):
+class StoredOutput(Row):
     dataset: str
     rows_added: int
     rows_replaced: int
 
 
-class Beta(Record):
+class Beta(Row):
     asset: str
     start: datetime.date | int
     end: datetime.date | int
@@ -637,7 +637,7 @@ class BetasReply(Tabular):
     betas: list[Beta]
 
 
-class Loading(Record):
+class Loading(Row):
     asset: str
     start: datetime.date | int
     end: datetime.date | int
@@ -665,7 +665,7 @@ class LoadingsReply(Tabular):
     loadings: list[Loading]
 
 
-class RiskFigures(Record):
+class RiskFigures(Row):
     volatility: float
     factor_volatility: float
     specific_volatility: float
@@ -678,19 +678,19 @@ class RiskFigures(Record):
     gapless_share: float | None
 
 
-class Exposure(Record):
+class Exposure(Row):
     factor: str
     exposure: float
     contribution: float | None
 
 
-class Holding(Record):
+class Holding(Row):
     asset: str
     value: float
     contribution: float | None
 
 
-class ScenarioProfit(Record):
+class ScenarioProfit(Row):
     name: str
     profit: float | None
 
@@ -707,7 +707,7 @@ class PortfolioReply(Tabular):
     scenarios: list[ScenarioProfit]
 
 
-class Premium(Record):
+class Premium(Row):
     factor: str
     estimate: float
     std_error: float
@@ -715,7 +715,7 @@ class Premium(Record):
     p_value: float | None
 
 
-class FactorTest(Record):
+class FactorTest(Row):
     name: Literal["grs"]
     statistic: float | None
     p_value: float | None
@@ -731,12 +731,12 @@ class PremiaReply(Tabular):
     tests: list[FactorTest]
 
 
-class DatasetPart(Record):
+class DatasetPart(Row):
     number: int
     rows: int
 
 
-class DatasetColumn(Record):
+class DatasetColumn(Row):
     name: str
     type: Literal["number", "category", "date", "other"]
     missing: int
@@ -759,7 +759,7 @@ class DatasetReply(Tabular):
     warnings: list[Caution]
 
 
-class RowsReply(Record):
+class RowsReply(Row):
     name: str
     rows_added: int
     rows_replaced: int
@@ -777,7 +777,7 @@ class DatasetRows(Tabular):
     filtered: int | None
 
 
-class DatasetItem(Record):
+class DatasetItem(Row):
     name: str
     created_at: str
     rows: int
@@ -809,28 +809,28 @@ class ScoredDataset(Tabular):
     positive_class: bool | int | float | str | None
 
 
-class ServerMetadata(Record):
+class ServerMetadata(Row):
     name: str
     version: str
     extensions: list[str]
 
 
-class Live(Record):
+class Live(Row):
     live: bool
 
 
-class Ready(Record):
+class Ready(Row):
     live: bool
     ready: bool
 
 
-class TensorMetadata(Record):
+class TensorMetadata(Row):
     name: str
     datatype: Literal["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64", "BYTES"]
     shape: list[int]
 
 
-class ModelMetadata(Record):
+class ModelMetadata(Row):
     name: str
     versions: list[str]
     platform: str
@@ -838,12 +838,12 @@ class ModelMetadata(Record):
     outputs: list[TensorMetadata]
 
 
-class ModelReady(Record):
+class ModelReady(Row):
     name: str
     ready: bool
 
 
-class OutputTensor(Record):
+class OutputTensor(Row):
     name: str
     datatype: Literal["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64", "BYTES"]
     shape: list[int]
@@ -851,7 +851,7 @@ class OutputTensor(Record):
     data: list[Any] | None
 
 
-class InferenceReply(Record):
+class InferenceReply(Row):
     model_name: str
     model_version: str
     id: str | None
@@ -859,12 +859,12 @@ class InferenceReply(Record):
     outputs: list[OutputTensor]
 
 
-class Health(Record):
+class Health(Row):
     status: Literal["ok"]
     version: str
 
 
-class Change(Record):
+class Change(Row):
     id: int
     at: str
     action: str
