@@ -89,7 +89,7 @@ def parquet_of_repeated_text():
 
 
 def parquet_of_shared_prefixes():
-    table = beside_a_line(x=one_text_in_views(4000, 100_000))
+    table = beside_a_line(x=one_text_in_views(64, 6 * MIB))
     options = {"column_encoding": {"x": "DELTA_BYTE_ARRAY"}, "write_statistics": False}
     return as_parquet(table, use_dictionary=False, **options)
 
@@ -177,6 +177,10 @@ def xlsx_with_a_far_cell():
     return xlsx_with(XLSX_HEADER + '<row r="1000000"><c r="XFD1000000"><v>1</v></c></row>')
 
 
+def xlsx_with_a_far_cell_in_other_quotes():
+    return xlsx_with(XLSX_HEADER + "<row r='20000'><c\nr = 'SF20000'><v>1</v></c></row>")
+
+
 def xlsx_with_a_far_cell_that_has_no_name():
     return xlsx_with(XLSX_HEADER + f'<row r="20000">{"<c/>" * 2000}<c><v>1</v></c></row>')
 
@@ -220,6 +224,7 @@ TOO_LARGE = (
     csv_of_one_long_line,
     csv_of_blank_lines,
     xlsx_with_a_far_cell,
+    xlsx_with_a_far_cell_in_other_quotes,
     xlsx_with_a_far_cell_that_has_no_name,
     xlsx_of_repeated_text,
     ods_of_repeated_cells,

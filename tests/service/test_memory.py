@@ -137,3 +137,20 @@ def test_fifty_callers_at_the_limits_cannot_kill_a_capped_server(tmp_path):
         assert {200, 201, 413} <= set(answers)
         assert server.served_by("line") == "line@1"
         assert server.memory("VmHWM") < cap
+
+
+def test_many_values_outside_a_requests_tables_are_refused(api):
+    content = b'{"data": [{"x": 1}], "tags": [' + b"[], " * 2_000_000 + b"[]]}"
+    assert "Outside its tables" in problem_of(send(api, "/v1/models", content, "application/json"), 413)["detail"]
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_unusual_parquet_is_read_as_the_usual_is(api, encoding):
+    lists = pa.array([["a", "b"], None, []] * 100, pa.list_view(pa.string()))
+    table = bad_inputs.beside_a_line(g=["low", "mid", "top"] * 100, z=lists)
+    options = {"use_dictionary": False, "column_encoding": {"g": encoding}, "store_schema": True}
+    content = bad_inputs.as_parquet(table, **options).content
+    expected = api.fit("ols", "y ~ x + g", table.drop_columns("z").to_pydict())["coefficients"]
+    assert api.fit("ols", "y ~ x + g", content)["coefficients"] == expected
+    rows = api.get(f"/v1/datasets/{api.upload(content)}")["rows"]
+    assert rows == 300

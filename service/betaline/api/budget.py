@@ -17,6 +17,7 @@ from betaline.settings import BODIES_SHARE, LARGEST_WORK_SHARE, MIB, OTHER_WORK_
 
 _WORTH_GIVING_BACK = 16 * MIB
 _IDLE_SECONDS = 1
+_SHARE_FOR_FILES = 3 / 4
 _ALWAYS_ALLOWED = 64 * MIB  # in a smaller sum, buffers of a fixed size would outweigh the rows
 
 
@@ -64,9 +65,10 @@ class MemoryBudget:
             if size:
                 self._held[holder] = size
 
-    def take_for_body(self, size: int) -> bool:
+    def take_for_body(self, size: int, *, has_other_place: bool) -> bool:
+        """An upload takes its room before it arrives, so some is kept for what cannot go to disk."""
         with self._changed:
-            has_room = self._in_bodies + size <= self.for_bodies
+            has_room = self._in_bodies + size <= self.for_bodies * (_SHARE_FOR_FILES if has_other_place else 1)
             self._in_bodies += size * has_room
             return has_room
 
@@ -109,8 +111,8 @@ class BodyRoom:
         self._budget = budget
         self._size = 0
 
-    def take(self, size: int) -> bool:
-        has_room = self._budget.take_for_body(size)
+    def take(self, size: int, *, has_other_place: bool = True) -> bool:
+        has_room = self._budget.take_for_body(size, has_other_place=has_other_place)
         self._size += size * has_room
         return has_room
 
@@ -120,7 +122,7 @@ class BodyRoom:
             what = f"The request's fields would take {self._size + size} bytes of memory or more"
             advice = "That is the part of the budget for bodies. Send tables as CSV, Arrow or Parquet files."
             raise over_limit("out_of_memory", what, limit, "memory_budget_bytes", advice)
-        if not self.take(size):
+        if not self.take(size, has_other_place=False):
             raise self._budget.busy()
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
+from threading import Lock
 from typing import IO
 
 import numpy as np
@@ -20,7 +21,7 @@ from betaline.tables.body import spool_rows
 from betaline.tables.context import Context, Reading
 from betaline.tables.dialects import WIDE_GAP, Dialect, choose_delimiter
 from betaline.tables.header import SAMPLE_LINES, Header, Line, is_value, is_word
-from betaline.tables.parsed_numbers import are_fractions, parsed_table
+from betaline.tables.parsed_numbers import are_fractions, has_doubtful_marks, parsed_table
 from betaline.tables.sheet import require_header, sheet_batches
 
 _CHUNK_BYTES = 8 * 2**20
@@ -64,9 +65,12 @@ def _with_parsed_numbers(batches: Batches, body: "_Body") -> Batches:
     """Should the text of the numbers be wanted after all, the file is read again."""
     apart = replace(batches.context, reading=Reading("csv"), notices=[], all_text=None)
 
-    @cache
+    read = cache(lambda: body.as_text(apart, BatchSpool()).joined())
+    lock = Lock()
+
     def as_text() -> pa.Table:
-        return body.as_text(apart, BatchSpool()).joined()
+        with lock:
+            return read()
 
     batches.context.all_text = lambda: as_text().columns
     return replace(batches, whole=lambda parsed: parsed_table(parsed, as_text))
@@ -165,8 +169,9 @@ class _Body:
         self.file.seek(self.start)
         lines = self.file.read(_SAMPLE_BYTES).splitlines(keepends=True)[:-1]
         sample = self._parsed(b"".join(lines[:_JUDGED_LINES]), ())
-        inner = range(1, self.header.width - 1)
-        return [] if sample is None else [position for position in inner if are_fractions(sample.column(position))]
+        if sample is None or any(map(has_doubtful_marks, sample.columns)):  # which the text of all columns settles
+            return []
+        return [position for position in range(1, self.header.width - 1) if are_fractions(sample.column(position))]
 
     def read_regular(self, context: Context, spool: BatchSpool, numeric: Sequence[int] = ()) -> bool:
         header, dialect = self.header, self.dialect

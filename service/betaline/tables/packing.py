@@ -23,6 +23,7 @@ from betaline.tables.table import Table
 _COLUMNS_FROM_BYTES = 2**16
 _LARGE_BYTES = 6 * 2**20
 _WHOLE_BODY = "*"
+_MOST_OTHER_VALUES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,21 @@ def pack_tables(body: object, places: Collection[str]) -> object:
     if _WHOLE_BODY in places or (places and isinstance(body, list)):
         return _packed(body)
     if isinstance(body, dict):
+        if places and _holds_many([value for name, value in body.items() if name not in places]):
+            detail = f"Outside its tables, the JSON has over {_MOST_OTHER_VALUES} values."
+            return TooLargeError("body_too_large", detail)
         return {name: _packed(value) if name in places else value for name, value in body.items()}
     return body
+
+
+def _holds_many(pending: list[Any]) -> bool:
+    """They would all come back to the server as objects, and keep its garbage collector busy."""
+    count = 0
+    while pending and count <= _MOST_OTHER_VALUES:
+        if isinstance(value := pending.pop(), list | dict):
+            count += len(value)
+            pending.extend(value.values() if isinstance(value, dict) else value)
+    return count > _MOST_OTHER_VALUES
 
 
 def _packed(value: object) -> object:

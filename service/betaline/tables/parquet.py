@@ -17,7 +17,7 @@ from betaline.tables.sizes import expanded_bytes, nested_bytes
 from betaline.tables.table import Table, distinct_names
 
 _PIECE_BYTES = 2**26
-_FEWEST_ROWS = 64
+_LARGEST_WORST_CASE = 2**30
 
 
 def read_parquet(file: IO[bytes], context: Context) -> Batches:
@@ -44,7 +44,7 @@ class _SentParquet:
         self._leaves = [range(start, stop) for start, stop in pairwise(ends)]
         self._groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
         # Text comes as dictionaries first, since a long value repeated in every row is tiny until it is spelt out.
-        texts = [leaf for leaf in range(footer.num_columns) if self._is_text(leaf) and not self._shares_prefixes(leaf)]
+        texts = [leaf for leaf in range(footer.num_columns) if self._can_be_dictionary(leaf)]
         self._file = ParquetFile(native_file(file), metadata=footer, read_dictionary=texts, pre_buffer=False)
         self._lock = Lock()
         self._ready: dict[str, Cells] = {}
@@ -58,7 +58,6 @@ class _SentParquet:
         # One row may hold all the values of a nested column.
         nested = [position for position in everything if pa.types.is_nested(self._fields[position].type)]
         reserve_memory("nested", REPEATS_COPIES * sum(self._largest_group_bytes(position) for position in nested))
-        reserve_memory(WORKSPACE, 2 * min(sum(map(self._declared_bytes, everything)), _PIECE_BYTES))
         self._unpacked = 0
         for piece in self._pieces(everything):
             yield pa.table(piece, names=self.names)
@@ -118,14 +117,20 @@ class _SentParquet:
                 raise ValueError(f"it has {rows} rows, and says that it has {self._footer.num_rows}")
 
     def _rows_at_once(self, positions: Sequence[int]) -> int:
-        row_bytes = sum(map(self._declared_bytes, positions)) // max(self._footer.num_rows, 1)
+        """And reserves what so many may take."""
+        total = max(int(self._footer.num_rows), 1)
+        row_bytes = max(sum(map(self._declared_bytes, positions)) // total, 1)
+        rows = min(_PIECE_BYTES // row_bytes, ROWS_PER_GROUP, total)
         # A value that shares its start with the one before can be as long as all that is stored.
-        row_bytes += sum(
+        longest = sum(
             self._largest_group_bytes(position)
             for position in positions
-            if any(map(self._shares_prefixes, self._leaves[position]))
+            if any("DELTA_BYTE_ARRAY" in self._encodings(leaf) for leaf in self._leaves[position])
         )
-        return int(min(max(_PIECE_BYTES // max(row_bytes, 1), _FEWEST_ROWS), ROWS_PER_GROUP))
+        room = min(self._context.options.limits.max_memory_bytes / 4, _LARGEST_WORST_CASE)
+        rows = max(int(min(rows, room // max(longest, 1))), 1)
+        reserve_memory(WORKSPACE, rows * (2 * row_bytes + longest))
+        return rows
 
     def _declared_bytes(self, position: int) -> int:
         return max(sum(self._bytes_by_group(position)), 8 * int(self._footer.num_rows))
@@ -139,14 +144,13 @@ class _SentParquet:
             chunks = [(group.column(leaf), width) for leaf, width in widths.items()]
             yield sum(max(chunk.total_uncompressed_size, chunk.num_values * width) for chunk, width in chunks)
 
-    def _is_text(self, leaf: int) -> bool:
+    def _can_be_dictionary(self, leaf: int) -> bool:
         column = self._footer.schema.column(leaf)
-        return bool(column.physical_type == "BYTE_ARRAY" and column.logical_type.type in ("STRING", "NONE"))
+        holds_text = column.physical_type == "BYTE_ARRAY" and column.logical_type.type in ("STRING", "NONE")
+        return holds_text and self._encodings(leaf).isdisjoint({"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"})
 
-    def _shares_prefixes(self, leaf: int) -> bool:
-        """pyarrow cannot read these encodings as a dictionary."""
-        encodings = {name for group in self._groups for name in group.column(leaf).encodings}
-        return not encodings.isdisjoint({"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"})
+    def _encodings(self, leaf: int) -> set[str]:
+        return {name for group in self._groups for name in group.column(leaf).encodings}
 
 
 def _leaf_count(kind: pa.DataType) -> int:
@@ -162,4 +166,7 @@ def _spelt_out(cells: pa.Array, field: pa.Field) -> pa.Array:
         return cells.dictionary.cast(pa.large_string() if is_text(field.type) else pa.large_binary()).take(
             cells.indices
         )
+    if hasattr(cells, "sizes"):  # views of lists, which Arrow cannot cast
+        values = _spelt_out(cells.values, field.type.value_field)
+        return type(cells).from_arrays(cells.offsets, cells.sizes, values, mask=cells.is_null())
     return cells.cast(field.type)

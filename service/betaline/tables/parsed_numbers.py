@@ -20,6 +20,10 @@ def are_fractions(first_cells: Cells) -> bool:
     return plain_numbers(filled) is not None and NumberMatches.of(filled).evidence[0] > 0
 
 
+def has_doubtful_marks(first_cells: Cells) -> bool:
+    return bool(NumberMatches.of(first_cells).marked_numbers.any()) and not are_fractions(first_cells)
+
+
 def parsed_table(batches: Batches, as_text: Callable[[], pa.Table]) -> Table:
     """`as_text` reads the same table with every cell as it was written."""
     data = batches.joined()
