@@ -37,15 +37,26 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tab(server):
+def page(server):
     with browsing(server) as page:
         yield page
 
 
-@pytest.fixture
-def page(tab):
-    tab.goto("/docs")
-    return tab
+def trial_of(page, name, media_type=None):
+    """On a page with that route alone, since Swagger UI redraws every route and schema at each key press."""
+    path, method = OPERATIONS[name]["path"], OPERATIONS[name]["method"].lower()
+    document = DOCUMENT | {"paths": {path: {method: DOCUMENT["paths"][path][method]}}}
+    schemas = dict(schemas_used_by(document["paths"]))
+    document["components"] = DOCUMENT["components"] | {"schemas": schemas}
+    page.route("**/openapi.json", lambda route: route.fulfill(json=document), times=1)
+    page.goto("/docs")
+    return Trial(page, name, media_type)
+
+
+def schemas_used_by(part):
+    for name in set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(part))):
+        yield name, (schema := DOCUMENT["components"]["schemas"][name])
+        yield from schemas_used_by(schema)
 
 
 def form_of(operation):
@@ -105,7 +116,7 @@ def test_a_form_sends_only_what_was_filled_in_and_its_downloads_open(server, pag
     required = {
         key: value for key, value in fields.items() if key in form_of(operation)["required"] or isinstance(value, Path)
     }
-    trial = Trial(page, name, FORM)
+    trial = trial_of(page, name, FORM)
     trial.fill(**required)
     shown = trial.block.locator("tr[data-property-name]").evaluate_all("rows => rows.map(r => r.dataset.propertyName)")
     assert shown[: len(fields)] == list(fields)
@@ -127,7 +138,7 @@ def test_a_bare_file_has_fields(server, page, tmp_path, name):
     for key in query:
         if isinstance(fields[key], Path):
             query[key] = server.upload(fields[key].read_bytes())
-    trial = Trial(page, name)
+    trial = trial_of(page, name)
     expect(trial.parameter(others[0])).to_have_count(0)
     trial.choose_body("text/csv")
     trial.fill_parameters(**query)
@@ -138,7 +149,7 @@ def test_a_bare_file_has_fields(server, page, tmp_path, name):
 
 
 def test_a_required_unit_starts_empty_and_is_asked_for(page):
-    trial = Trial(page, "factor_loadings", FORM)
+    trial = trial_of(page, "factor_loadings", FORM)
     trial.fill(prices=EXAMPLES / "prices.csv", factors=EXAMPLES / "factors.csv")
     unit = trial.field("factors_unit").locator("select")
     expect(unit).to_have_value("")
@@ -150,7 +161,7 @@ def test_a_required_unit_starts_empty_and_is_asked_for(page):
 def test_prices_take_several_files_and_a_choice_can_be_taken_back(server, page, tmp_path):
     prices = pd.read_csv(EXAMPLES / "prices.csv")
     files = [tmp_path / f"{asset}.csv" for asset in ("ACME", "BOLT", "INDEX")]
-    trial = Trial(page, "capm_betas", FORM)
+    trial = trial_of(page, "capm_betas", FORM)
     for file in files:
         prices[["date", file.stem]].set_axis(["Date", "Close"], axis=1).to_csv(file, index=False)
         trial.fill(prices=file)
@@ -166,19 +177,21 @@ def test_prices_take_several_files_and_a_choice_can_be_taken_back(server, page, 
 
 
 def test_several_choices_can_be_made_from_a_list(page):
+    page.goto("/docs")
     trial = Trial(page, "predict_rows", FORM)
     trial.fill(data=EXAMPLES / "flats.csv", include=["link", "extrapolation"], on_invalid="null")
     assert {"link", "extrapolation"} <= trial.execute().json().keys()
 
 
 def test_the_examples_run_from_top_to_bottom_and_their_downloads_open(server, page):
+    page.goto("/docs")
     page.locator(".opblock").first.wait_for()
     names = [block.rpartition("-")[2] for block in page.locator(".opblock").evaluate_all("all => all.map(b => b.id)")]
     assert names == list(OPERATIONS)
     job = None
     for name in names:
         operation = OPERATIONS[name]
-        trial = Trial(page, name)
+        trial = trial_of(page, name)
         if "{id}" in operation["path"]:
             trial.fill_parameters(id=job)
         response = trial.execute()
@@ -193,4 +206,3 @@ def test_the_examples_run_from_top_to_bottom_and_their_downloads_open(server, pa
         elif operation["method"] == "GET" and "parquet" in table_formats(operation):
             expected = server.client.get(response.url, params={"format": "parquet"}).content
             assert_same_table("parquet", trial.download("parquet"), expected)
-        trial.toggle()
