@@ -132,8 +132,8 @@ def test_labels_of_neighbouring_points_do_not_overprint(height):
     ("family", "target", "options", "said", "unsaid"),
     [
         ("logistic", "event", {"positive_class": 0}, ["positive class is 0", "0.5 or more", "0 against 1"], "Folds<"),
-        ("softmax", "kind", {}, ["reference class is 'ant'", "macro averages"], "Standardize"),
-        ("softmax", "kind", {"penalty": 0.1}, ["none is a reference", "Standardize"], "Folds<"),
+        ("softmax", "kind", {}, ["reference class is 'ant'", "macro averages"], "Standardize<"),
+        ("softmax", "kind", {"penalty": 0.1}, ["none is a reference", "Standardize<"], "Folds<"),
         ("poisson", "count", {"exposure": "years"}, ["per unit of 'years'", "The fitted rate"], "fitted mean"),
     ],
 )

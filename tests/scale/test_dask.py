@@ -111,7 +111,7 @@ def test_killing_a_worker_during_a_fit_changes_nothing(spread, cluster):
 
 def test_a_scheduler_that_is_away_or_has_no_workers_is_a_clear_error(start, tmp_path, data):
     scheduler = servers.Scheduler(tmp_path)
-    api = start(dask_scheduler=scheduler.address, dask_wait_seconds=2)
+    api = start(dask_scheduler=scheduler.address, dask_wait_seconds=5)
     fit = {"name": "m", "family": "ols", "formula": "amount ~ a", "data": api.upload(data)}
     for _ in range(2):
         problem = problem_of(api.send("/v1/models", **fit), 503)

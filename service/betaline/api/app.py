@@ -38,7 +38,10 @@ from betaline.api.routers import (
 from betaline.api.runtime import Runtime
 from betaline.api.shortcut import PredictionShortcut
 from betaline.engine.numerics.threads import use_threads
-from betaline.settings import Settings
+from betaline.operations.allocator import be_frugal
+from betaline.settings import GIB, Settings
+
+_AMPLE_BYTES = 2 * GIB
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -93,6 +96,8 @@ def create_worker() -> FastAPI:
     settings = Settings()
     use_threads(settings.thread_count)
     pa.set_cpu_count(settings.thread_count)
+    if min(settings.memory_budget_bytes, settings.max_memory_bytes) < _AMPLE_BYTES:
+        be_frugal()
     threadpool_limits(1, "blas")  # whichever BLAS numpy has
     sys.setswitchinterval(0.001)  # a quick request waits this long, several times over, behind a busy thread
     app = create_app(settings)

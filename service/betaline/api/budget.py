@@ -16,6 +16,7 @@ from betaline.operations.allocator import give_back_memory
 from betaline.settings import BODIES_SHARE, LARGEST_WORK_SHARE, MIB, OTHER_WORK_SHARE, Settings
 
 _WORTH_GIVING_BACK = 16 * MIB
+_GIVEN_BACK_AT_ONCE_FROM = 1 / 8  # of the budget
 _IDLE_SECONDS = 1
 _SHARE_FOR_FILES = 3 / 4
 _ALWAYS_ALLOWED = 64 * MIB  # in a smaller sum, buffers of a fixed size would outweigh the rows
@@ -64,6 +65,8 @@ class MemoryBudget:
             self._note_freed(self._held.pop(holder, 0) - size)
             if size:
                 self._held[holder] = size
+        if size:  # the allocators would not reuse on this thread what was freed on another
+            self._give_back(self.size * _GIVEN_BACK_AT_ONCE_FROM)
 
     def take_for_body(self, size: int, *, has_other_place: bool) -> bool:
         """An upload takes its room before it arrives, so some is kept for what cannot go to disk."""
@@ -86,8 +89,12 @@ class MemoryBudget:
 
     def give_back_when_idle(self) -> None:
         """Not after each request, since the next one is quicker with memory that the process still has."""
+        if monotonic() > self._freed_at + _IDLE_SECONDS:
+            self._give_back(_WORTH_GIVING_BACK)
+
+    def _give_back(self, least: float) -> None:
         with self._changed:
-            if self._freed < _WORTH_GIVING_BACK or monotonic() < self._freed_at + _IDLE_SECONDS:
+            if self._freed < least:
                 return
             self._freed = 0
         give_back_memory()

@@ -7,13 +7,11 @@ from typing import TypeVar
 from betaline.api.budget import Holder, MemoryBudget
 from betaline.engine.numerics.allowance import WORKSPACE, current_allowance
 from betaline.engine.numerics.progress import Supervisor, checkpoint
-from betaline.operations.allocator import give_back_memory
 from betaline.settings import MIB
 
 Result = TypeVar("Result")
 
 SMALL_BYTES = 2 * MIB  # work within this is not counted, and so never waits
-_GIVEN_BACK_AT_ONCE_FROM = 1 / 8  # of the budget
 
 
 class Reservation:
@@ -37,9 +35,6 @@ class Reservation:
         except Exception as error:
             let_go_of_frames(error)
             raise
-        finally:
-            if self.most >= self._budget.size * _GIVEN_BACK_AT_ONCE_FROM:
-                give_back_memory()  # the next work may run on another thread, where the allocators would not reuse it
 
     def reserve(self, purpose: Hashable, size: int) -> None:
         checkpoint()

@@ -28,6 +28,11 @@ def keep_freed_memory() -> None:
         glibc.mallopt(_TRIM_THRESHOLD, 64 * 2**20)
 
 
+def be_frugal() -> None:
+    """Arrow's own allocator is quicker, but each thread keeps what it has freed, where no other can give it back."""
+    pa.set_memory_pool(pa.system_memory_pool())
+
+
 def give_back_memory() -> None:
     """A full collection stops every thread, so it is kept for when the process has stayed larger than it was."""
     global _settled_bytes

@@ -19,6 +19,7 @@ from betaline.errors import UnavailableError, missing_extra
 from betaline.operations.allocator import keep_freed_memory
 
 _MOST_TASKS = 64
+_IMPORT_SECONDS = 10
 
 
 class _Task:
@@ -118,7 +119,7 @@ class Cluster:
 
     def _check(self, who: str, run: Callable[..., Any]) -> None:
         """It calls only functions of the standard library, which go by name, and so run on any Python."""
-        ask = partial(run, callback_timeout=self._wait_seconds)
+        ask = partial(run, callback_timeout=max(self._wait_seconds, _IMPORT_SECONDS))
         python, own_python = (".".join(version[:2]) for version in (ask(python_version_tuple), python_version_tuple()))
         if python != own_python:
             raise self._unavailable(f"{who} runs Python {python}, but the server runs {own_python}")

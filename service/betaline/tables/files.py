@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
-from betaline.engine.numerics.allowance import WORKSPACE, Claim, release_memory
+from betaline.engine.numerics.allowance import WORKSPACE, Claim, release_memory, reserve_memory
 from betaline.engine.numerics.progress import checkpoint
 from betaline.tables.archives import as_damaged_archive, gzip_pieces, member_pieces, only_table
 from betaline.tables.batches import Batches, BatchSpool
@@ -107,6 +107,7 @@ def _copy_unpacked(pieces: Iterable[bytes], compression: str, context: Context, 
 
 
 def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
+    reserve_memory(WORKSPACE, 3 * min(file.seek(0, io.SEEK_END), _ENCODING_SAMPLE))
     file.seek(0)
     sample = file.read(_ENCODING_SAMPLE)
     if len(sample) == _ENCODING_SAMPLE:

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
 from betaline.errors import BetalineError, TooLargeError
 from betaline.tables.batches import arrow_column
 from betaline.tables.columns import Column
@@ -22,6 +23,7 @@ from betaline.tables.table import Table
 
 _COLUMNS_FROM_BYTES = 2**16
 _LARGE_BYTES = 6 * 2**20
+_PROCESS_BYTES = 50 * 2**20
 _WHOLE_BODY = "*"
 _MOST_OTHER_VALUES = 1_000_000
 
@@ -56,6 +58,7 @@ def parse_body(body: bytes, table_fields: Collection[str], *, is_table: bool = F
         return fields | {name: PackedTable(table, len(next(iter(table.values())))) for name, table in tables.items()}
     if len(body) < _LARGE_BYTES:
         return parse_json(body)
+    reserve_memory(WORKSPACE, _PROCESS_BYTES)
     with TemporaryFile() as request, TemporaryFile() as reply:
         request.write(body)
         request.seek(0)
