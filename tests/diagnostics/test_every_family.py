@@ -31,9 +31,9 @@ def test_a_null_figure_has_a_reason(api, name):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("gamma", "on the log of the mean; ratio is the mean ratio."),
+        ("gamma", "on the log of the mean; the ratio is the mean ratio."),
         ("inverse_gamma", "on the inverse of the mean."),
-        ("negative_binomial", "on the log of the expected count; ratio is the rate ratio."),
+        ("negative_binomial", "on the log of the expected count; the ratio is the rate ratio."),
         ("probit", "on the probit of"),
         ("upper_quantile", "0.9 quantile."),
     ],

@@ -12,7 +12,7 @@ from time import monotonic
 
 from betaline.engine.numerics.progress import checkpoint
 from betaline.errors import UnavailableError, over_limit
-from betaline.operations.allocator import give_back_memory
+from betaline.operations.allocator import give_back_memory, set_aside_new_modules
 from betaline.settings import BODIES_SHARE, LARGEST_WORK_SHARE, MIB, OTHER_WORK_SHARE, Settings
 
 _WORTH_GIVING_BACK = 16 * MIB
@@ -87,10 +87,12 @@ class MemoryBudget:
         )
         return UnavailableError("overloaded", detail)
 
-    def give_back_when_idle(self) -> None:
-        """Not after each request, since the next one is quicker with memory that the process still has."""
+    def tidy_when_idle(self) -> None:
+        """Memory is not given back after each request, since the next one is quicker with what the process has."""
         if monotonic() > self._freed_at + _IDLE_SECONDS:
             self._give_back(_WORTH_GIVING_BACK)
+        if not self._held:
+            set_aside_new_modules()
 
     def _give_back(self, least: float) -> None:
         with self._changed:

@@ -45,7 +45,7 @@ class JobRunner:
             services.forget_deleted: 15,
             self._remove_orphans: 3600,
             self._remove_retired: 60,
-            budget.give_back_when_idle: 1,
+            budget.tidy_when_idle: 1,
         }
         self._threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores.items()]
         for thread in self._threads:

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import platform
+import sys
 from functools import cache
 
 import pyarrow as pa
@@ -11,8 +12,10 @@ from betaline import machine
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
 _WORTH_COLLECTING = 48 * 2**20
+_WORTH_FREEZING = 30  # modules
 
 _settled_bytes = 0
+_frozen_modules = 0
 
 
 @cache
@@ -42,6 +45,18 @@ def give_back_memory() -> None:
         _trim()
         _settled_bytes = machine.resident_bytes()
     _settled_bytes = min(_settled_bytes, machine.resident_bytes())
+
+
+def set_aside_new_modules() -> None:
+    """A worker freezes its first imports, so that collections skip them. Plotting and much of scipy come later.
+
+    Call it while no large work runs, since what is frozen in a cycle is never freed.
+    """
+    global _frozen_modules
+    if len(sys.modules) > _frozen_modules + _WORTH_FREEZING and gc.get_freeze_count():
+        _frozen_modules = len(sys.modules)
+        gc.collect()
+        gc.freeze()
 
 
 def _trim() -> None:
