@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from betaline.errors import InvalidInputError
-from betaline.tables import delimited
+from betaline.tables import delimited, regular_lines
 from betaline.tables.context import ReadOptions
 from betaline.tables.files import read_file
 
@@ -44,8 +44,8 @@ def test_it_reads_as_its_text_would(monkeypatch, ending):
     content = "\n".join(["id,x,code,grade,y", *ROWS, *ENDINGS[ending], ""]).encode()
     expected = everything_in(content)
     parsed, parse = [], delimited._with_parsed_numbers
-    monkeypatch.setattr(delimited, "_NUMBERS_FROM_BYTES", 0)
-    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 2000)
+    monkeypatch.setattr(regular_lines, "_NUMBERS_FROM_BYTES", 0)
+    monkeypatch.setattr(regular_lines, "_CHUNK_BYTES", 2000)
     monkeypatch.setattr(delimited, "_with_parsed_numbers", lambda *parts: parsed.append(True) or parse(*parts))
     np.testing.assert_equal(everything_in(content), expected)
     assert bool(parsed) == (ending not in ("another word for missing", "a typo", "a note", "a bare label"))

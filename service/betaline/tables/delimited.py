@@ -3,34 +3,27 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
-from itertools import islice
 from threading import Lock
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 
-from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
-from betaline.tables.batches import Batch, Batches, BatchSpool
+from betaline.engine.numerics.allowance import reserve_memory
+from betaline.tables.batches import Batches, BatchSpool
 from betaline.tables.body import spool_rows
 from betaline.tables.context import Context, Reading
-from betaline.tables.dialects import WIDE_GAP, Dialect, choose_delimiter
+from betaline.tables.dialects import Dialect, choose_delimiter
 from betaline.tables.header import SAMPLE_LINES, Header, Line, is_value, is_word
-from betaline.tables.parsed_numbers import are_fractions, has_doubtful_marks, parsed_table
+from betaline.tables.parsed_numbers import parsed_table
+from betaline.tables.regular_lines import RegularLines
 from betaline.tables.sheet import require_header, sheet_batches
 
-_CHUNK_BYTES = 8 * 2**20
 _SAMPLE_BYTES = 2**20
 _LONGEST_CELL = 16 * 2**20
 _LONGEST_LINE = 32 * 2**20
-_NUMBERS_FROM_BYTES = 4 * 2**20
-_JUDGED_LINES = 100
-_PARSING_COPIES = 6
 _SAMPLED_CELL_BYTES = 80
 _COLUMN_BYTES = 3000
 
@@ -41,7 +34,8 @@ def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batc
     """`file` holds UTF-8."""
     context.reading.format = "csv"
     head = _head(file)
-    reserve_memory("sample", _sample_bytes(head))
+    # The first line is usually the header, so a very wide table is refused before the slow search for that.
+    reserve_memory("sample", _sample_bytes(head) + _COLUMN_BYTES * sum(map(_most_cells, head[:1])))
     if announced := re.fullmatch(rb'"?sep=([\x09\x20-\x7e])"?[\t;,|]*\s*', head[0] if head else b""):
         head[0] = b" " * len(head[0].rstrip(b"\r\n")) + head[0][len(head[0].rstrip(b"\r\n")) :]
     texts = [line.decode(errors="replace") for line in head]
@@ -53,19 +47,28 @@ def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batc
     header = require_header(dialect.sample(texts, context), context)
     context.point_is_usual = context.point_is_certain = delimiter == ","
     start = sum(map(len, head[: header.last_line]))
-    body = _Body(file, start, header, dialect)
-    if spool.is_in_memory and (numeric := body.numeric_columns(context)):
-        if body.read_regular(context, spool, numeric):
-            return _with_parsed_numbers(sheet_batches(spool, header, context), body)
+    reserve_memory("sample", _sample_bytes(head) + _COLUMN_BYTES * header.width)
+    lines = RegularLines(file, start, header, dialect)
+    if spool.is_in_memory and (numeric := lines.numeric_columns(context)):
+        if lines.read(context, spool, numeric):
+            return _with_parsed_numbers(sheet_batches(spool, header, context), lines)
         spool.clear()
-    return body.as_text(context, spool)
+    return _as_text(lines, context, spool)
 
 
-def _with_parsed_numbers(batches: Batches, body: "_Body") -> Batches:
+def _as_text(lines: RegularLines, context: Context, spool: BatchSpool) -> Batches:
+    if not lines.read(context, spool):
+        context.point_is_certain = False
+        spool.clear()
+        lines.file.seek(lines.start)
+        spool_rows(_lines_below(lines.header, lines.file, lines.dialect, context), lines.header, context, spool)
+    return sheet_batches(spool, lines.header, context)
+
+
+def _with_parsed_numbers(batches: Batches, lines: RegularLines) -> Batches:
     """Should the text of the numbers be wanted after all, the file is read again."""
     apart = replace(batches.context, reading=Reading("csv"), notices=[], all_text=None)
-
-    read = cache(lambda: body.as_text(apart, BatchSpool()).joined())
+    read = cache(lambda: _as_text(lines, apart, BatchSpool()).joined())
     lock = Lock()
 
     def as_text() -> pa.Table:
@@ -76,10 +79,13 @@ def _with_parsed_numbers(batches: Batches, body: "_Body") -> Batches:
     return replace(batches, whole=lambda parsed: parsed_table(parsed, as_text))
 
 
+def _most_cells(line: bytes) -> int:
+    return max(map(line.count, b",;\t| "))
+
+
 def _sample_bytes(head: list[bytes]) -> int:
-    """The first lines are split in several ways, and every column has a cost of its own."""
-    widths = [max(map(line.count, b",;\t| ")) for line in head]
-    return _SAMPLED_CELL_BYTES * sum(widths) + _COLUMN_BYTES * max(widths, default=0)
+    """The first lines are split in several ways."""
+    return _SAMPLED_CELL_BYTES * sum(map(_most_cells, head))
 
 
 def _head(file: IO[bytes]) -> list[bytes]:
@@ -136,125 +142,3 @@ def _swallows_rows(line: Line, header: Header, delimiter: str) -> bool:
 
     first, *others = re.split(r"\r\n?|\n", delimiter.join(line.cells))
     return is_row(first) and any(map(is_row, others))
-
-
-@dataclass(frozen=True)
-class _Body:
-    """The lines under the header, which begin at `start`."""
-
-    file: IO[bytes]
-    start: int
-    header: Header
-    dialect: Dialect
-
-    def as_text(self, context: Context, spool: BatchSpool) -> Batches:
-        if not self.read_regular(context, spool):
-            context.point_is_certain = False
-            spool.clear()
-            self.file.seek(self.start)
-            spool_rows(_lines_below(self.header, self.file, self.dialect, context), self.header, context, spool)
-        return sheet_batches(spool, self.header, context)
-
-    def numeric_columns(self, context: Context) -> list[int]:
-        """Those worth parsing straight to numbers. The first and the last stay text, to show up irregular lines."""
-        options = context.options
-        size = self.file.seek(0, io.SEEK_END)
-        if (
-            size < _NUMBERS_FROM_BYTES
-            or options.na_values
-            or options.decimal == ","
-            or self.dialect.delimiter == WIDE_GAP
-        ):
-            return []
-        self.file.seek(self.start)
-        lines = self.file.read(_SAMPLE_BYTES).splitlines(keepends=True)[:-1]
-        sample = self._parsed(b"".join(lines[:_JUDGED_LINES]), ())
-        if sample is None or any(map(has_doubtful_marks, sample.columns)):  # which the text of all columns settles
-            return []
-        return [position for position in range(1, self.header.width - 1) if are_fractions(sample.column(position))]
-
-    def read_regular(self, context: Context, spool: BatchSpool, numeric: Sequence[int] = ()) -> bool:
-        header, dialect = self.header, self.dialect
-        if dialect.delimiter == WIDE_GAP:
-            return False
-        for chunk in self._chunks():
-            if chunk is None or (batch := self._parsed(chunk, numeric)) is None:
-                return False
-            if dialect.quote and dialect.quote.encode() in chunk:
-                context.point_is_certain = False
-                if not _quotes_are_regular(chunk, batch, dialect.delimiter, dialect.quote):
-                    return False
-            if not _is_regular(batch, header):
-                return False
-            spool.add(batch.select(range(header.width)))
-        return True
-
-    def _chunks(self) -> Iterator[bytes | None]:
-        """Whole lines, without the blank ones that end the file. None for a line that is too long."""
-        file, start = self.file, self.start
-        end = file.seek(0, io.SEEK_END)
-        file.seek(max(start, end - 1000))
-        tail = file.read()
-        end -= len(tail) - len(tail.rstrip(b"\r\n"))
-        while start < end:
-            file.seek(min(start + _CHUNK_BYTES, end))
-            rest_of_line = len(file.readline(_CHUNK_BYTES))
-            stop = min(file.tell(), end)
-            file.seek(start)
-            yield None if rest_of_line == _CHUNK_BYTES else file.read(stop - start)
-            start = stop
-
-    def _parsed(self, chunk: bytes, numeric: Sequence[int]) -> pa.Table | None:
-        names = [str(position) for position in range(max(self.header.width, self.header.field_count))]
-        types = dict.fromkeys(names, pa.string()) | {names[position]: pa.float64() for position in numeric}
-        reserve_memory(WORKSPACE, _PARSING_COPIES * len(chunk))
-        if len(names) > 1 and _has_blank_run(chunk):  # Arrow would make a full row of each blank line
-            return None
-        try:
-            return arrow_csv.read_csv(
-                pa.BufferReader(chunk),
-                arrow_csv.ReadOptions(column_names=names, block_size=max(2**20, 4000 * len(names))),
-                arrow_csv.ParseOptions(
-                    delimiter=self.dialect.delimiter, quote_char=self.dialect.quote or False, ignore_empty_lines=False
-                ),
-                arrow_csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=not chunk.isascii()),
-            )
-        except pa.ArrowInvalid:
-            return None
-
-
-def _has_blank_run(chunk: bytes) -> bool:
-    """Looked for at intervals, since only a long run matters here."""
-    return any(not chunk[at : at + 64].strip(b"\r\n") for at in range(0, len(chunk) - 64, 2**16))
-
-
-def _quotes_are_regular(chunk: bytes, batch: Batch, delimiter: str, quote: str) -> bool:
-    """Arrow lets an unclosed quote swallow the lines after it, so count them."""
-    lines = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
-    return (
-        batch.num_rows == lines
-        and chunk.count(quote.encode()) % 2 == 0
-        and f"{delimiter} {quote}".encode() not in chunk
-    )
-
-
-def _is_regular(batch: Batch, header: Header) -> bool:
-    """No blank line, note, comment or second header, and nothing beyond the named columns."""
-    first, last = batch.column(0), batch.column(header.width - 1)
-    if any(pc.max(pc.binary_length(cells)).as_py() for cells in islice(batch.columns, header.width, None)):
-        return False
-    if pc.any(pc.or_(pc.starts_with(first, "#"), pc.equal(last, header.line.cell(header.width - 1)))).as_py():
-        return False
-    if ":" in (text := first[-1].as_py()) and not is_value(text.strip()):
-        return False
-    if header.width == 1:
-        return not header.value_columns or is_value(first[-1].as_py().strip())
-    if pc.min(pc.binary_length(last)).as_py() > 1:
-        return True
-    bare = np.arange(batch.num_rows)
-    for cells in reversed(batch.columns[1:]):
-        texts = pc.fill_null(pc.cast(cells.take(bare), pa.string()), "")
-        bare = bare[pc.binary_length(pc.ascii_trim_whitespace(texts)).to_numpy() == 0]
-        if not len(bare):
-            return True
-    return all(is_value(text.strip()) for text in first.take(bare).to_pylist())
