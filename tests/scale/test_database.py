@@ -8,6 +8,8 @@ import psutil
 import psycopg
 import pytest
 
+from betaline.errors import UnavailableError
+from betaline.store.registry import Registry
 from tests import servers
 from tests.support import LINE, betaline, codes, eventually, free_port, problem_of, running_server
 
@@ -44,6 +46,19 @@ def test_a_frozen_database_is_down_until_it_thaws(postgres, tmp_path, is_pooled)
         eventually(lambda: is_ready(api))
         assert api.fit_line("m")["version"] == 2
         assert codes(api.ok("/v1/models/m@live/predict", data=LINE)) == []
+
+
+def test_a_version_in_memory_predicts_if_the_registry_fails_halfway_through_a_request(start, monkeypatch):
+    api = with_an_alias(start())
+    api.fit_line("other")  # a change, after which a reference is looked up again
+
+    def down(*_):
+        raise UnavailableError("store_unavailable", "The database is down.")
+
+    monkeypatch.setattr(Registry, "resolve", down)
+    answer = api.ok("/v1/models/m@1/predict", data=LINE)
+    assert (answer["model"], codes(answer)) == ("m@1", ["registry_unreachable"])
+    api.refused("/v1/models/m@live/predict", 503, data=LINE)
 
 
 def test_an_alias_is_trusted_only_as_long_as_the_setting_allows(postgres, start):

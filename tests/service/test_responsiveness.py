@@ -1,5 +1,6 @@
 """Nobody waits behind somebody else's long work, and work stops when its caller has gone."""
 
+import itertools
 import json
 import select
 import socket
@@ -10,6 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from betaline.engine.models import forecasting
+from betaline.engine.numerics import progress
 from betaline.operations import training_rows
 from tests.support import LINE, columns, eventually, mixed_data, running_server
 
@@ -56,6 +58,16 @@ def test_long_forecasts_hold_up_neither_probes_nor_small_predictions(start, seri
         assert api.ok("/v1/models/m/predict", data=LINE, interval="prediction")["lower"]
         assert not any(each.done() for each in forecasts)
         release.set()
+
+
+def test_a_long_forecast_lets_other_threads_take_turns(start, series, monkeypatch):
+    api = start()
+    api.fit("ols", "y ~ lag(y)", series, name="lagged")
+    pauses, clock = [], itertools.count(step=0.0004)
+    monkeypatch.setattr(progress, "thread_time", lambda: next(clock))
+    monkeypatch.setattr(progress, "sleep", pauses.append)
+    api.ok("/v1/models/lagged/predict", data={"y": [1.0, *[None] * 300]})
+    assert 100 <= len(pauses) < 150  # at every third step
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,10 @@ _BRIEF_SECONDS = 0.5
 _UNCONFIRMED = Notice("registry_unreachable", "The registry is down, so this is the version that was last in force.")
 
 
+def unconfirmed(stored: StoredModel) -> StoredModel:
+    return replace(stored, notices=(_UNCONFIRMED,))
+
+
 class ChangeCounter:
     """Requests share one query to a remote database, but only one that starts after they have arrived."""
 
@@ -44,7 +48,7 @@ class ChangeCounter:
         if changes is not None or self._store.embedded:
             return services.known(ref, changes), changes
         if stand_in := stand_in or self._last_in_force(ref):
-            return replace(stand_in, notices=(_UNCONFIRMED,)), None
+            return unconfirmed(stand_in), None
         detail = "The registry does not answer, and this server cannot tell without it which model is meant."
         raise UnavailableError("store_unavailable", detail)
 

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from betaline.api.budget import BodyRoom, MemoryBudget
 from betaline.api.callers import while_wanted
-from betaline.api.changes import ChangeCounter
+from betaline.api.changes import ChangeCounter, unconfirmed
 from betaline.api.delivery import keep_until_answered
 from betaline.api.job_runner import JobRunner, JobWork, StoringWork
 from betaline.api.lanes import Lanes
@@ -123,7 +123,12 @@ class Runtime:
 
     async def model(self, ref: str) -> StoredModel:
         stored, changes = await self.changes.look_up(ref)
-        return stored or await self.short(lambda: self.services.load(ref, changes))
+        try:
+            return stored or await self.short(lambda: self.services.load(ref, changes))
+        except UnavailableError:  # the registry went down after it gave its count
+            if stand_in := self.services.cached_version(ref):
+                return unconfirmed(stand_in)
+            raise
 
     def close(self) -> None:
         self._long.close()

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from time import monotonic
+from time import monotonic, sleep, thread_time
 from typing import TypeVar
 
 from betaline.errors import BetalineError, over_limit
 
 Result = TypeVar("Result")
+
+_TURN_SECONDS = 0.001
+_PAUSE_SECONDS = 0.00001  # which the system rounds up
 
 
 @dataclass
@@ -21,10 +24,21 @@ class Supervisor:
     started: float = 0.0
     goal: float = 0.0
     pace: float = 0.0
+    turn_began: float = 0.0  # in its thread's processor time
 
     def begin(self) -> None:
         self.started = monotonic()
+        self.turn_began = thread_time()
         _current.set(self)
+
+    def give_way(self) -> None:
+        """A loop of small numpy calls frees the interpreter's lock too briefly for another thread to wake and take it.
+
+        Each time also restarts the wait after which Python would hand it over, so that thread can starve for seconds.
+        """
+        if thread_time() > self.turn_began + _TURN_SECONDS:
+            sleep(_PAUSE_SECONDS)
+            self.turn_began = thread_time()
 
 
 _current: ContextVar[Supervisor | None] = ContextVar("supervisor", default=None)
@@ -39,6 +53,7 @@ def checkpoint() -> None:
         raise over_limit(
             "time_limit", "The work was stopped for taking too many seconds", supervisor.seconds, "max_fit_seconds"
         )
+    supervisor.give_way()
 
 
 def stage(until: float, pace: float = 0.15) -> None:
