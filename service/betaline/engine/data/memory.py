@@ -18,7 +18,7 @@ from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.numerics.shifted_view import ShiftedView
 from betaline.engine.numerics.threads import each
 
-_BLOCK_CELLS = 400_000
+_BLOCK_CELLS = 800_000
 _TASKS = 32
 _KEEP_CELLS = 4_000_000
 _SMALL_SHIFT = 10  # times the distance within which nine rows in ten lie
