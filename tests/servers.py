@@ -14,6 +14,8 @@ import httpx
 import psutil
 import psycopg
 from distributed import Client
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
 
 from tests.support import eventually, free_port
 
@@ -153,10 +155,13 @@ class S3(Server):
         return [program("weed"), "server", *options.split(), *quiet.split(), *ports]
 
     def answers(self):
-        """Writing through the filer makes the bucket, and shows that volumes are ready."""
-        with suppress(httpx.TransportError):
+        """A write through the filer makes the bucket. The first one through S3 waits some 20 s for its volumes."""
+        with suppress(httpx.TransportError, BaseError):
             path = f"http://127.0.0.1:{self.ports['filer.port']}/buckets/betaline/probe"
-            return httpx.put(path, content=b"x" * 4096).is_success and is_listening(self.port)
+            if httpx.put(path, content=b"x" * 4096).is_success and is_listening(self.port):
+                options = {"allow_http": True, "timeout": "60s"}
+                S3Store("betaline", config=self.environment, client_options=options).put("probe", b"x" * 4096)
+                return True
         return False
 
     def new_location(self):

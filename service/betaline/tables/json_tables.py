@@ -14,6 +14,7 @@ import pyarrow as pa
 from pydantic_core import from_json
 
 from betaline.engine.data.frame import Categorical
+from betaline.engine.numerics.allowance import Claim
 from betaline.errors import Fault, InvalidInputError, quoted
 from betaline.tables.columns import CategoryColumn, Column, Kind, UnusableColumn, number_label
 from betaline.tables.context import Cells, Context, Floats
@@ -36,7 +37,13 @@ def parse_json(text: bytes | str) -> Any:
 
 def json_table(value: object, context: Context) -> Table:
     names, rows, values_of = json_columns(value, context)
-    return Table(names, rows, lambda name: column_of_values(name, values_of(name), context), context)
+    claim = Claim()
+
+    def build(name: str) -> Column:
+        claim.add(8 * rows)  # a column keeps its list, which records with few keys in common have not paid for
+        return column_of_values(name, values_of(name), context)
+
+    return Table(names, rows, build, context)
 
 
 def json_columns(value: object, context: Context) -> _Columns:
