@@ -117,7 +117,7 @@ class Categorical:
     def relabel(self, labels: Sequence[Label | None]) -> "Categorical":
         """Replace each label; those that become None are missing, and those that become equal merge."""
         merged = Categorical.of(labels)
-        return Categorical(np.append(merged.codes, -1)[self.codes], merged.labels)
+        return Categorical(np.append(merged.codes, np.intp(-1))[self.codes], merged.labels)
 
     def levels(self, rows: Bools) -> tuple[Label, ...]:
         counts = np.bincount(self.codes[rows] + 1, minlength=len(self.labels) + 1)[1:]
