@@ -183,7 +183,11 @@ class NumberColumn(Column):
     def gathered_in(self, room: Floats) -> Floats:
         if self._is_decimal:
             return super().gathered_in(room)
-        return self.checked(np.concatenate([to_floats(chunk) for chunk in _chunks(self.arrow())], out=room))
+        start = 0
+        for chunk in _chunks(self.arrow()):
+            to_floats(chunk, out=room[start : start + len(chunk)])
+            start += len(chunk)
+        return self.checked(room)
 
     @property
     def _is_decimal(self) -> bool:
@@ -196,9 +200,6 @@ class NumberColumn(Column):
             return coded.relabel([_decimal_label(Decimal(text)) for text in coded.labels])
         if pa.types.is_integer(cells.type):
             return code_cells(pc.if_else(np.isnan(numbers), None, cells) if self.context.options.na_values else cells)
-        if pa.types.is_floating(cells.type) and cells.type != pa.float64():
-            # A single-precision 0.1 is the level 0.1, not 0.10000000149.
-            numbers = to_floats(pc.cast(pc.cast(pa.array(numbers.astype(np.float32)), pa.string()), pa.float64()))
         coded = code_cells(pa.array(numbers))
         return coded.relabel([number_label(float(label)) for label in coded.labels])
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.tables.context import Bools, Cells, Floats, Mark
+from betaline.tables.short_floats import as_printed
 
 UNCALCULATED = "#NO_RESULT!"  # with a cell's name after it, this stands for a formula that has no saved result
 
@@ -75,8 +76,15 @@ def has_exponent_codes(cells: Cells) -> bool:
     return bool(matches(cells, "^ *[0-9]+[eE][0-9]+ *$").any())
 
 
-def to_floats(cells: Cells) -> Floats:
-    return np.asarray(cells.to_numpy(zero_copy_only=False), dtype=float)
+def to_floats(cells: Cells, out: Floats | None = None) -> Floats:
+    """Doubles, with NaN for a null. A shorter float becomes the decimal that it prints as."""
+    values = np.asarray(cells.to_numpy(zero_copy_only=False))
+    if values.dtype in (np.float16, np.float32):
+        return as_printed(values, out)
+    if out is None:
+        return np.asarray(values, dtype=float)
+    out[:] = values
+    return out
 
 
 def to_mask(cells: Cells) -> Bools:
