@@ -1,6 +1,6 @@
 """From dated series and options to the regressions that they ask for, with every convention noted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,8 +41,17 @@ class Sample:
 
 
 @np.errstate(all="ignore")
-def make_sample(assets: Sequence[Series], market: Series, options: RiskOptions, rate: DatedRate | None) -> Sample:
-    """Align the series, take off the risk-free rate, cut the windows, and check that the values are what they seem."""
+def make_sample(
+    assets: Sequence[Series],
+    market: Series,
+    options: RiskOptions,
+    rate: DatedRate | None,
+    first_used: Callable[[Panel], int] | None = None,
+) -> Sample:
+    """Align the series, take off the risk-free rate, cut the windows, and check that the values are what they seem.
+
+    `first_used` is given the aligned returns, and says the position of the first one to keep.
+    """
     notices: list[Notice] = []
     market_rows = len(market.days)
     as_of = None if options.as_of == "latest" else day_of(options.as_of, "as_of", dated=market.dated)
@@ -54,6 +63,8 @@ def make_sample(assets: Sequence[Series], market: Series, options: RiskOptions, 
     start = day_of(options.start, "start", dated=market.dated)
     end = day_of(options.end, "end", dated=market.dated) if as_of is None else as_of
     panel = align(assets, market, options.frequency, return_type, start, end, options.dimson_leads)
+    if first_used:
+        panel = panel.between(int(panel.days[first_used(panel)]), None, options.dimson_leads)
     if panel.returns_compounded and options.return_type is None:
         message = f"{panel.returns_compounded} return(s) fall on dates that the factors lack. They were compounded "
         message += "into the next date as simple returns; if they are log returns, set `return_type`."
