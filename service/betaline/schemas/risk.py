@@ -20,6 +20,7 @@ from betaline.schemas.common import (
     TableSource,
     TableSources,
 )
+from betaline.schemas.holdings import HoldingsFields
 
 Unit = Literal["decimal", "percent"]
 RateUnit = Literal["annual", "annual_percent", "period", "period_percent"]
@@ -49,7 +50,12 @@ class _Series(StrictFields):
         None, description="YYYY-MM-DD or latest: only the window that ends at the last return up to that date."
     )
     return_type: Literal["log", "simple"] | None = Field(None, description="Default: log for betas, else simple.")
-    returns_unit: Unit = Field("decimal", description="Of given returns, the market's too.")
+    returns_unit: Unit | None = Field(
+        None, description="Of given returns, the market's too. Default: decimal, unless their sizes show percentages."
+    )
+    splits: TableSource = Field(
+        None, description="A table of `asset`, `date` and `ratio`, the new shares for each old one. 1 is a real move."
+    )
     risk_free_rate: Annotated[float, AfterValidator(_as_a_decimal)] | None = Field(
         None, description="A year, as a decimal. Default: 0.03."
     )
@@ -61,11 +67,11 @@ class _Series(StrictFields):
     )
     frequency: Literal["weekly", "monthly"] | None = Field(None, description="Resample daily series.")
     periods_per_year: float | None = Field(None, ge=1e-3, le=1e9, description="Default: from the dates' spacing.")
-    output: Name | None = Field(
-        None,
-        description="Also store the table in this dataset, replacing rows of the same asset, window end and factor.",
+    output: Name | Annotated[dict[str, Name], Field(min_length=1, max_length=20)] | None = Field(
+        None, description="Also store the main table in this dataset; or an object from a table's name to a dataset."
     )
     strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
+    allow: list[ColumnName] | None = Field(None, max_length=100, description="Warning codes that `strict` lets pass.")
 
 
 class _Estimator(StrictFields):
@@ -92,6 +98,9 @@ class _Recipe(_Estimator, _Series):
         None, description="Only the periods in which the market's excess return is above, or below, 0."
     )
     include: list[Literal["tests"]] | None = Field(None, description="`tests` adds t statistics and p-values.")
+    layout: Literal["long", "wide"] = Field(
+        "long", description="`wide` gives the estimates alone: a row for each window's `end`, a column for each asset."
+    )
 
 
 class _MarketSeries(_Assets):
@@ -99,7 +108,7 @@ class _MarketSeries(_Assets):
     market_prices: TableSource = Field(None, description="The market as a table of its own.")
     market_returns: TableSource = None
     market_excess: bool | None = Field(
-        None, description="The market is already net of the risk-free rate. Default: only if it is named Mkt-RF."
+        None, description="The market is already net of the risk-free rate. Default: if it is named like Mkt-RF."
     )
 
 
@@ -146,14 +155,7 @@ class _OneWindow(_Series, _MarketSeries):
     window: Window = Field("all", description="The last so many returns; the month, quarter or year to date; or all.")
 
 
-class _Book(StrictFields):
-    holdings: TableSource = Field(
-        description="A table of `asset` and `value`, in money or weights. Shorts are negative."
-    )
-    holdings_asset: ColumnName | None = Field(None, description="Default: `asset`, or the only column of text.")
-    holdings_value: ColumnName | None = Field(None, description="Default: `value`, or the only column of numbers.")
-    cash: list[ColumnName] | None = Field(None, description="The holdings that have no risk.")
-    benchmark: TableSource = Field(None, description="Like `holdings`, and subtracted: volatility is tracking error.")
+class _Book(HoldingsFields):
     level: float = Field(0.99, ge=0.5, lt=1, description="Of value at risk and expected shortfall.")
     scenarios: TableSource = Field(None, description="A table of `name` and the factors' returns, as decimals.")
     intercept: bool = Field(True, description="Fit an alpha beside the loadings.")
@@ -212,7 +214,9 @@ class _RiskReply(Reply):
     conventions: dict[str, Any] = Field(description="Every choice that was made, and counts of what was left out.")
     reading: dict[str, FileReading]
     warnings: list[Caution]
-    output: StoredOutput | None = Field(None, description="With `output`: what was stored.")
+    output: StoredOutput | dict[str, StoredOutput] | None = Field(
+        None, description="With `output`: what was stored, and by table if it named them."
+    )
 
 
 class BetasReply(_RiskReply):

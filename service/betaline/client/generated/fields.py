@@ -270,6 +270,7 @@ class CapmBetas(ReadingOptions, total=False):
     as_of: datetime.date | str | int | None
     return_type: Literal["log", "simple"] | None
     returns_unit: Literal["decimal", "percent"] | None
+    splits: Table | None
     risk_free_rate: float | None
     risk_free_column: str | None
     risk_free: Table | None
@@ -277,8 +278,9 @@ class CapmBetas(ReadingOptions, total=False):
     risk_free_carry: int | Literal["always"] | None
     frequency: Literal["weekly", "monthly"] | None
     periods_per_year: float | None
-    output: str | None
+    output: str | Mapping[str, str] | None
     strict: bool | None
+    allow: Sequence[str] | None
     min_observations: int | None
     adjust: Literal["blume", "vasicek"] | None
     prior_mean: float | None
@@ -295,6 +297,7 @@ class CapmBetas(ReadingOptions, total=False):
     confidence: float | None
     side: Literal["up", "down"] | None
     include: Sequence[Literal["tests"]] | None
+    layout: Literal["long", "wide"] | None
     report_assets: Sequence[str] | None
     reading: Mapping[str, ReadingOptions] | None
     idempotency_key: str | None
@@ -314,6 +317,7 @@ class FactorLoadings(ReadingOptions, total=False):
     as_of: datetime.date | str | int | None
     return_type: Literal["log", "simple"] | None
     returns_unit: Literal["decimal", "percent"] | None
+    splits: Table | None
     risk_free_rate: float | None
     risk_free_column: str | None
     risk_free: Table | None
@@ -321,8 +325,9 @@ class FactorLoadings(ReadingOptions, total=False):
     risk_free_carry: int | Literal["always"] | None
     frequency: Literal["weekly", "monthly"] | None
     periods_per_year: float | None
-    output: str | None
+    output: str | Mapping[str, str] | None
     strict: bool | None
+    allow: Sequence[str] | None
     min_observations: int | None
     adjust: Literal["blume", "vasicek"] | None
     prior_mean: float | None
@@ -339,6 +344,7 @@ class FactorLoadings(ReadingOptions, total=False):
     confidence: float | None
     side: Literal["up", "down"] | None
     include: Sequence[Literal["tests"]] | None
+    layout: Literal["long", "wide"] | None
     report_assets: Sequence[str] | None
     report_factor: str | None
     reading: Mapping[str, ReadingOptions] | None
@@ -348,8 +354,15 @@ class FactorLoadings(ReadingOptions, total=False):
 class PortfolioRisk(ReadingOptions, total=False):
     holdings_asset: str | None
     holdings_value: str | None
+    holdings_quantity: str | None
+    holdings_ignore: Sequence[str] | None
     cash: Sequence[str] | None
     benchmark: Table | None
+    base_currency: str | None
+    fx: Table | None
+    fx_unit: Literal["in_base", "per_base"] | None
+    values_in_base: bool | None
+    max_staleness: int | None
     level: float | None
     scenarios: Table | None
     intercept: bool | None
@@ -367,6 +380,7 @@ class PortfolioRisk(ReadingOptions, total=False):
     as_of: datetime.date | str | int | None
     return_type: Literal["log", "simple"] | None
     returns_unit: Literal["decimal", "percent"] | None
+    splits: Table | None
     risk_free_rate: float | None
     risk_free_column: str | None
     risk_free: Table | None
@@ -374,8 +388,9 @@ class PortfolioRisk(ReadingOptions, total=False):
     risk_free_carry: int | Literal["always"] | None
     frequency: Literal["weekly", "monthly"] | None
     periods_per_year: float | None
-    output: str | None
+    output: str | Mapping[str, str] | None
     strict: bool | None
+    allow: Sequence[str] | None
     factors: Tables | None
     factors_unit: Literal["decimal", "percent"] | None
     factor_columns: Sequence[str] | None
@@ -407,6 +422,7 @@ class FactorPremia(ReadingOptions, total=False):
     as_of: datetime.date | str | int | None
     return_type: Literal["log", "simple"] | None
     returns_unit: Literal["decimal", "percent"] | None
+    splits: Table | None
     risk_free_rate: float | None
     risk_free_column: str | None
     risk_free: Table | None
@@ -414,8 +430,9 @@ class FactorPremia(ReadingOptions, total=False):
     risk_free_carry: int | Literal["always"] | None
     frequency: Literal["weekly", "monthly"] | None
     periods_per_year: float | None
-    output: str | None
+    output: str | Mapping[str, str] | None
     strict: bool | None
+    allow: Sequence[str] | None
     factors: Tables | None
     factors_unit: Literal["decimal", "percent"] | None
     factor_columns: Sequence[str] | None

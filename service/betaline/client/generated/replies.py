@@ -633,7 +633,7 @@ class BetasReply(Tabular):
     conventions: dict[str, Any]
     reading: dict[str, FileReading]
     warnings: list[Caution]
-    output: StoredOutput | None
+    output: StoredOutput | dict[str, StoredOutput] | None
     betas: list[Beta]
 
 
@@ -661,7 +661,7 @@ class LoadingsReply(Tabular):
     conventions: dict[str, Any]
     reading: dict[str, FileReading]
     warnings: list[Caution]
-    output: StoredOutput | None
+    output: StoredOutput | dict[str, StoredOutput] | None
     loadings: list[Loading]
 
 
@@ -700,7 +700,7 @@ class PortfolioReply(Tabular):
     conventions: dict[str, Any]
     reading: dict[str, FileReading]
     warnings: list[Caution]
-    output: StoredOutput | None
+    output: StoredOutput | dict[str, StoredOutput] | None
     risk: RiskFigures
     exposures: list[Exposure]
     holdings: list[Holding]
@@ -726,7 +726,7 @@ class PremiaReply(Tabular):
     conventions: dict[str, Any]
     reading: dict[str, FileReading]
     warnings: list[Caution]
-    output: StoredOutput | None
+    output: StoredOutput | dict[str, StoredOutput] | None
     premia: list[Premium]
     tests: list[FactorTest]
 

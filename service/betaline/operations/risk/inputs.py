@@ -64,9 +64,10 @@ class _Reader:
             self._wanted = [*(request.assets or ()), *held]
         self._series_of: dict[str, str] = {}
         self._field = _one_of(request, "prices", "returns")
-        self._unit: Unit = "price" if self._field == "prices" else request.returns_unit
+        self._given_unit: Unit = request.returns_unit or "decimal"
+        self._unit: Unit = "price" if self._field == "prices" else self._given_unit
         self._rate_unit = request.risk_free_unit
-        self._returns_unit = request.returns_unit if has_returns else None
+        self._returns_unit = self._given_unit if has_returns else None
         self._price_columns: dict[str, str] = {}
         self._ignored: list[str] = []
         self._notices: list[Notice] = []
@@ -196,7 +197,7 @@ class _Reader:
             column = self._price_columns[name] = vendor[name]
         else:
             name = column = _only_column([dated], "market", taken)
-        return dated.wide([column], "price" if are_prices else request.returns_unit, [name])
+        return dated.wide([column], "price" if are_prices else self._given_unit, [name])
 
     def _factors(self, side: Sequence[DatedTable], request: LoadingsRequest | OneWindowRequest) -> Series:
         holders = {name: dated for dated in side for name in dated.table.names}
