@@ -25,7 +25,7 @@ from betaline.engine.predictors import StoredPredictor
 from betaline.engine.solvers.tuning import PenaltyCurve
 from betaline.errors import Notice, invalid, quoted
 from betaline.operations.recipes import option_values
-from betaline.schemas.documents import EstimateDocument, ModelDocument
+from betaline.schemas.documents import ClassesDocument, EstimateDocument, ModelDocument
 from betaline.settings import WIDEST_DESIGN
 
 # What an estimate and its document hold in the same form.
@@ -130,7 +130,7 @@ def model_from(document: ModelDocument) -> Model:
 
     encoding = _encoding_from(document, specify(document.terms))
     given = document.classes
-    classes = None if given is None else Classes(tuple(given.labels), given.positive, given.shares)
+    classes = None if given is None else _classes_from(given)
     recipe = Recipe(
         document.family,
         family_named(document.family).options_with(option_values(document.options)),
@@ -152,6 +152,12 @@ def model_from(document: ModelDocument) -> Model:
     )
     check_consistency(model, WIDEST_DESIGN)
     return model
+
+
+def _classes_from(document: ClassesDocument) -> Classes:
+    """Where the document does not say, only an event that is not the usual last label shows that it was chosen."""
+    named = document.positive == 0 if document.named is None else document.named
+    return Classes(tuple(document.labels), document.positive, document.shares, named)
 
 
 def _encoding_from(document: ModelDocument, specification: Specification) -> Encoding:

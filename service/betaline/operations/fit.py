@@ -15,6 +15,7 @@ from betaline.operations.documents import document_of
 from betaline.operations.jobs import Ticket
 from betaline.operations.keeping import NOT_KEPT, Keeper
 from betaline.operations.recipes import make_recipe, requested_formula, requested_method
+from betaline.operations.refit import UnnamedEventRefit
 from betaline.operations.saving import save
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
@@ -71,6 +72,8 @@ def fit(
         stage(0.9)
         model = rows.train()
         model = replace(model, notices=tuple(dict.fromkeys((*sources.notices, *model.notices))))
+        if model.classes and isinstance(request, UnnamedEventRefit):
+            model = replace(model, classes=replace(model.classes, named=False))
         if request.strict:
             refuse_warnings(model.notices, "fit")
         fitted = perf_counter()

@@ -147,7 +147,7 @@ def _classes(labels: tuple[Label, ...], event: Label | None, usual_event: Label)
     if positive is None or len(labels) > 2:
         detail = f"positive_class must be one of exactly two `classes`. The model has {listing(labels)}."
         raise invalid("unknown_level", detail, field="positive_class")
-    return Classes(labels, positive)
+    return Classes(labels, positive, named=event is not None)
 
 
 def _encoding(keys: list[str], given: GivenCoefficients, roles: Roles) -> tuple[Encoding, dict[str, str]]:

@@ -92,6 +92,7 @@ def wanted_by(request: PredictRequest) -> Wanted:
         on_invalid=request.on_invalid,
         points=None if request.points is None else PointScale(**dict(request.points)),
         back_transform=request.back_transform,
+        adverse=request.adverse,
     )
 
 
@@ -165,6 +166,8 @@ def conventions(model: Model, wanted: Wanted) -> dict[str, Any]:
             echoed["positive_class"] = model.positive_class
         if model.class_count == 2 and model.predictor.has_probabilities:
             echoed["threshold"] = USUAL_THRESHOLD if wanted.threshold is None else wanted.threshold
+        if (adverse := wanted.adverse_label(model)) is not None:
+            echoed["adverse"] = adverse
     elif wanted.back_transform:
         echoed["back_transform"] = wanted.back_transform
         if wanted.back_transform == "mean":

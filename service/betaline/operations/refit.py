@@ -16,6 +16,10 @@ from betaline.schemas.models import FitRequest, RefitRequest
 _EVERY_ROW = ("TRUE", "")
 
 
+class UnnamedEventRefit(FitRequest):
+    """Its `positive_class` only keeps the event that the model had by default, so the user has still not named one."""
+
+
 def refit_request(services: Services, ref: str, request: RefitRequest) -> FitRequest:
     """The model's own recipe, with whatever the request gives in place of its defaults."""
     stored = services.load(ref)
@@ -26,7 +30,7 @@ def refit_request(services: Services, ref: str, request: RefitRequest) -> FitReq
         "formula": _formula(stored),
         **asdict(recipe.roles),
         **_options(stored.model),
-        "positive_class": recipe.positive_class,
+        "positive_class": recipe.positive_class if "positive_class" in recipe.family.accepts else None,
         "missing": recipe.missing,
         "where": stored.document.where,
         "keep_data": _keeps_data(services, stored),
@@ -38,7 +42,9 @@ def refit_request(services: Services, ref: str, request: RefitRequest) -> FitReq
         given["where"] = None
     given["data"] = _source_dataset(stored) if request.data is None else request.data
     given["na_values"] = list(dict.fromkeys([*recipe.na_values, *(request.na_values or ())])) or None
-    return FitRequest(**{name: value for name, value in (own | given).items() if value is not None})
+    classes = stored.model.classes
+    kind = UnnamedEventRefit if classes and not classes.named else FitRequest
+    return kind(**{name: value for name, value in (own | given).items() if value is not None})
 
 
 def _source_dataset(stored: StoredModel) -> str:

@@ -1,6 +1,7 @@
 """The choices behind the figures, where textbooks and tools differ. Each response states those that apply to it."""
 
 from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Model
 
 _OF_TESTS = {
@@ -78,8 +79,10 @@ def of_evaluation(model: Model, *, cross_validated: bool) -> dict[str, str]:
             f"n counts rows, and actual and expected are weighted sums. Tenths of weight × exposure, highest {ranked} "
             "first, ties together. share_captured is cumulative."
         )
+        if LogarithmicTarget.of(model) is not None:
+            stated["lift, groups"] += " They are in the column's own units, and expected takes the smearing factor."
     if model.classes is None:
-        stated["gini"] = "The ordered Lorenz index, not normalised. Only of a plain target that is never negative."
+        stated["gini"] = "The ordered Lorenz index, not normalised. Only of a column that is never negative."
     if cross_validated:
         dealing = "Shuffled by `seed`" + (", and stratified by class" if model.classes else "")
         if model.encoding.history:

@@ -50,6 +50,7 @@ class ClassesDocument(Fields):
     labels: list[Label] = Field(min_length=2)
     positive: Literal[0, 1] | None = None
     shares: bool = False
+    named: bool | None = Field(None, description="Whether `positive_class` chose the event.")
 
 
 class CurveDocument(Fields):

@@ -23,7 +23,7 @@ Threshold = Annotated[float, Field(ge=0, le=1, description="Two classes: the pos
 
 class Points(StrictFields):
     base: float = Field(ge=-1e12, le=1e12, description="The points of a row at `odds`.")
-    odds: float = Field(gt=0, description="The odds against the event that earn `base`: 50 for 50 to 1.")
+    odds: float = Field(gt=0, description="The odds against the adverse class that earn `base`: 50 for 50 to 1.")
     double: float = Field(gt=0, le=1e12, description="The points that are added when those odds double.")
 
 
@@ -40,6 +40,11 @@ class _PredictCore(StrictFields):
     on_invalid: Literal["error", "null"] = Field("error", description="For a missing value or an unseen level.")
     points: Points | None = Field(
         None, description='Logit models: a scale, as in {"base": 600, "odds": 50, "double": 20}.'
+    )
+    adverse: Label | None = Field(
+        None,
+        description="The class that is the bad outcome, for `points` and `reasons`. Default: the event, if the fit "
+        "named `positive_class` or the labels are 0 and 1, false and true, or no and yes.",
     )
     back_transform: Literal["median", "mean"] | None = Field(
         None, description="Undo a logarithmic target. `mean` also applies Duan's smearing factor."
@@ -86,6 +91,7 @@ class PredictReply(Reply):
     count_probabilities: list[_Numbers | None] | None = None
     points: _Numbers | None = None
     reasons: list[list[Reason] | None] | None = Field(None, description="Up to four a row, the strongest first.")
+    adverse: Label | None = Field(None, description="The class that points and reasons take as the bad outcome.")
     back_transform: str | None = None
     smearing: float | None = Field(None, description="The factor that `back_transform=mean` applied.")
     id: list[Label | None] | None = None

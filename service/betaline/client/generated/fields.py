@@ -60,6 +60,7 @@ class PredictRows(ReadingOptions, total=False):
     id: str | None
     on_invalid: Literal["error", "null"] | None
     points: Points | None
+    adverse: bool | int | float | str | None
     back_transform: Literal["median", "mean"] | None
     reading: Mapping[str, ReadingOptions] | None
 
@@ -468,6 +469,7 @@ class ScoreADataset(ReadingOptions, total=False):
     id: str | None
     on_invalid: Literal["error", "null"] | None
     points: Points | None
+    adverse: bool | int | float | str | None
     back_transform: Literal["median", "mean"] | None
     reading: Mapping[str, ReadingOptions] | None
 

@@ -62,6 +62,7 @@ class PredictReply(Tabular):
     count_probabilities: list[list[float | None] | None] | None
     points: list[float | None] | None
     reasons: list[list[Reason] | None] | None
+    adverse: bool | int | float | str | None
     back_transform: str | None
     smearing: float | None
     id: list[bool | int | float | str | None] | None
@@ -250,6 +251,7 @@ class ClassesDocument(Row):
     labels: list[bool | int | float | str]
     positive: Literal[0, 1] | None
     shares: bool | None
+    named: bool | None
 
 
 class CurveDocument(Row):

@@ -14,16 +14,14 @@ from betaline.engine.diagnostics.evaluation import (
     Evaluation,
     Sums,
     added,
-    are_amounts,
     has_weights,
     of_numbers,
     ranked_classes,
     room_for,
 )
-from betaline.engine.diagnostics.lift import lift_of_rows
 from betaline.engine.diagnostics.metrics import ClassSums, ErrorSums, LabelledRows
 from betaline.engine.diagnostics.paired_tests import DeLong, Difference, WeightedValues, paired_t
-from betaline.engine.diagnostics.predictions import Predictions, predictions_at
+from betaline.engine.diagnostics.predictions import Predictions, actual_and_expected, predictions_at
 from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
 from betaline.engine.diagnostics.sample import require_deviance
 from betaline.engine.diagnostics.training_rows import match_the_fit
@@ -103,7 +101,7 @@ def _side_quantile(model: Model) -> float | None:
 
 
 def _classes_of(model: Model) -> list[str] | None:
-    return None if model.classes is None else [level_name(label) for label in model.classes.labels]
+    return None if model.classes is None else sorted(map(level_name, model.classes.labels))
 
 
 def _outcome(model: Model) -> str:
@@ -155,18 +153,20 @@ def _compare_numbers(
     losses = []
     quantile = _side_quantile(champion)
     is_weighted = has_weights(champion) or common.exposure is not None
-    columns: Columns = {"weights": common.sizes if is_weighted else None, "actual": common.weights * common.y}
+    actual = common.weights * actual_and_expected(champion, common)[0]
+    columns: Columns = {"weights": common.sizes if is_weighted else None, "actual": actual}
     for role, model, own in zip(ROLES, models, predictions, strict=True):
         means = model.predictor.means(own.scores)
         deviances = _deviances(champion, model, own)
         losses.append(deviances if quantile is None else check_loss(common.y - means, quantile))
         sums.append(ErrorSums.of(common.y, means, deviances, common.weights, champion.recipe.fitted_quantile))
+        expected = means if own.amounts is None else own.amounts[1]
         if common.exposure is None:
-            columns[role] = means
+            columns[role] = expected
         elif model.recipe.roles.exposure == champion.recipe.roles.exposure:
             columns[role] = own.rates
         else:
-            columns[role] = means / common.exposure
+            columns[role] = expected / common.exposure
     return sums, WeightedValues.of(losses[1] - losses[0], common.weights), columns
 
 
@@ -221,7 +221,7 @@ def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], m
     classes = champion.classes
     differences = []
     if classes is None:
-        evaluations = _of_numbers(champion, sums, columns)
+        evaluations = _of_numbers(models, sums, columns)
     else:
         evaluations, of_areas = _of_classes(models, classes, sums, columns)
         differences.append(of_areas)
@@ -232,14 +232,13 @@ def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], m
     return Comparison(evaluations, differences, completeness, notices)
 
 
-def _of_numbers(champion: Model, sums: Sequence[Sums], columns: RowColumns) -> list[Evaluation]:
+def _of_numbers(models: Sequence[Model], sums: Sequence[Sums], columns: RowColumns) -> list[Evaluation]:
     weights = columns.take("weights")
     actual = columns.take("actual")
     evaluations = []
-    for role, own in zip(ROLES, sums, strict=True):
+    for role, model, own in zip(ROLES, models, sums, strict=True):
         assert isinstance(own, ErrorSums)
-        by_tenths = lift_of_rows(columns.take(role), weights, actual, are_amounts=are_amounts(champion, own))
-        evaluations.append(of_numbers(champion, own, by_tenths))
+        evaluations.append(of_numbers(model, own, columns.take(role), weights, actual))
     return evaluations
 
 

@@ -20,7 +20,7 @@ from betaline.engine.data.frame import (
     level_positions,
     sorted_levels,
 )
-from betaline.engine.formula.bands import quantile_breaks
+from betaline.engine.formula.bands import crowded_maximum, quantile_breaks
 from betaline.engine.formula.quantiles import Counts, QuantileSearch, evenly_spaced
 from betaline.engine.numerics.arrays import Floats, Ints
 
@@ -50,19 +50,23 @@ class Bands(ABC):
 
 @dataclass(frozen=True)
 class Intervals(Bands):
-    """Closed on the right, and open at both ends."""
+    """Closed on the right, and open at both ends. With a `top`, they stop short of that value, which is a band."""
 
     breaks: Sequence[float]
+    top: float | None = None
 
     @property
     def names(self) -> list[str]:
-        edges = ["-Inf", *_told_apart(self.breaks), "Inf"]
-        return [f"({low}, {high}]" for low, high in pairwise(edges)]
+        if self.top is None:
+            return [f"({low}, {high}]" for low, high in pairwise(["-Inf", *_told_apart(self.breaks), "Inf"])]
+        *edges, top = "-Inf", *_told_apart([*self.breaks, self.top])
+        return [*(f"({low}, {high}]" for low, high in pairwise(edges)), f"({edges[-1]}, {top})", top]
 
     def known_counts(self, values: Values) -> Ints:
         assert isinstance(values, np.ndarray)
         # For so few breaks, comparing is ten times as quick as searching.
-        return np.diff([0, *(np.count_nonzero(values <= edge) for edge in (*self.breaks, np.inf))])
+        last = [np.inf] if self.top is None else [np.nextafter(self.top, -np.inf), self.top]
+        return np.diff([0, *(np.count_nonzero(values <= edge) for edge in (*self.breaks, *last))])
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,10 @@ def learn_bands(baseline: Dataset, needs: ColumnNeeds, watched: Watcher, count: 
     searches = {at: searches[at].narrowed(counts) for at, counts in found.counts.items() if distinct[at] is None}
     while unfinished := {at: search for at, search in searches.items() if not search.is_done}:
         searches |= {at: searches[at].narrowed(counts) for at, counts in one_pass(unfinished).counts.items()}
-    return [bands or Intervals(quantile_breaks(searches[at])) for at, bands in enumerate(distinct)]
+    return [
+        bands or Intervals(quantile_breaks(searches[at]), crowded_maximum(searches[at]))
+        for at, bands in enumerate(distinct)
+    ]
 
 
 def _look_at(watched: Watcher, searches: dict[int, QuantileSearch], is_whole: bool, frame: Frame) -> _Found:

@@ -1,6 +1,6 @@
 """How good predictions are. Rows in memory are one partition, so there is one way to find out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -10,8 +10,9 @@ from betaline.engine.data.frame import Categorical
 from betaline.engine.diagnostics.classification import Calibration, Roc, calibration
 from betaline.engine.diagnostics.lift import Grouping, Groups, Lift, lift, lift_of_rows
 from betaline.engine.diagnostics.metrics import ClassSums, ErrorSums, LabelledRows
-from betaline.engine.diagnostics.predictions import Predictions
+from betaline.engine.diagnostics.predictions import Predictions, actual_and_expected
 from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
+from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.numerics.arrays import Floats, Ints
 
@@ -55,10 +56,11 @@ def summarize(model: Model, predictions: Predictions, threshold: float) -> Summa
         means = predictor.means(predictions.scores)
         deviances = predictor.loss.deviance(predictions.scores, y)
         sums = ErrorSums.of(y, means, deviances, predictions.weights, model.recipe.fitted_quantile)
+        actual, expected = (y, means) if predictions.amounts is None else predictions.amounts
         columns: Columns = {
-            "scores": means if predictions.rates is None else predictions.rates,
+            "scores": expected if predictions.rates is None else predictions.rates,
             "weights": predictions.sizes if is_weighted or predictions.exposure is not None else None,
-            "actual": predictions.weights * y,
+            "actual": predictions.weights * actual,
         }
         return Summary(sums, columns)
     rows = LabelledRows.of(model.classes, predictions)
@@ -76,12 +78,14 @@ def groups_of(model: Model, predictions: Predictions, by: Grouping) -> Groups:
     """Only where each row has one mean. Of two classes, what is counted is the event."""
     classes = model.classes
     if classes is None:
-        expected = model.predictor.means(predictions.scores)
+        actual, expected = actual_and_expected(model, predictions)
     else:
-        expected = np.exp(predictions.scores[classes.order[1]])
+        actual, expected = predictions.y, np.exp(predictions.scores[classes.order[1]])
+    if lacks_smearing(model):
+        expected = np.full_like(expected, np.nan)
     weights = predictions.weights
     labels = Categorical(by.labels.codes[predictions.positions], by.labels.labels)
-    return Groups.of(by.column, labels, predictions.sizes, weights * predictions.y, weights * expected)
+    return Groups.of(by.column, labels, predictions.sizes, weights * actual, weights * expected)
 
 
 def has_weights(model: Model) -> bool:
@@ -124,9 +128,7 @@ class Evaluator:
         assert sums is not None
         if isinstance(sums, ErrorSums):
             take = self._columns.take
-            has_shares = are_amounts(self._model, sums)
-            by_tenths = lift_of_rows(take("scores"), take("weights"), take("actual"), are_amounts=has_shares)
-            return of_numbers(self._model, sums, by_tenths)
+            return of_numbers(self._model, sums, take("scores"), take("weights"), take("actual"))
         classes = self._model.classes
         assert classes is not None
         if not self._model.predictor.has_probabilities:
@@ -153,13 +155,20 @@ class Evaluator:
         return Evaluation(sums.metrics(event, curves), sums.counts, sums.per_class(curves), curves, groups, by_tenths)
 
 
-def are_amounts(model: Model, sums: ErrorSums) -> bool:
-    """Whether the targets are counts or amounts: never negative, and on their own scale."""
-    return not sums.has_negative_target and model.prediction_scale is None
+def lacks_smearing(model: Model) -> bool:
+    """Whether it predicts a logarithm, and cannot say what the mean of the column is."""
+    return model.estimate.smearing is None and LogarithmicTarget.of(model) is not None
 
 
-def of_numbers(model: Model, sums: ErrorSums, by_tenths: Lift) -> Evaluation:
-    return Evaluation(sums.metrics | ({"gini": by_tenths.gini} if are_amounts(model, sums) else {}), lift=by_tenths)
+def of_numbers(model: Model, sums: ErrorSums, rates: Floats, weights: Floats, actual: Floats) -> Evaluation:
+    """The last three are as for `lift_of_rows`. Only counts and amounts in their column's own units have a `gini`."""
+    in_own_units = model.prediction_scale is None or LogarithmicTarget.of(model) is not None
+    are_amounts = in_own_units and not (actual < 0).any()
+    by_tenths = lift_of_rows(rates, weights, actual, are_amounts=are_amounts)
+    if lacks_smearing(model):
+        unknown = np.full_like(by_tenths.tenths.expected, np.nan)
+        by_tenths = replace(by_tenths, tenths=replace(by_tenths.tenths, expected=unknown))
+    return Evaluation(sums.metrics | ({"gini": by_tenths.gini} if are_amounts else {}), lift=by_tenths)
 
 
 def _calibration(classes: Classes, log_odds: Floats, actual: Ints, weights: Floats) -> Calibration:
@@ -171,6 +180,8 @@ def why_undefined(model: Model, metrics: dict[str, float]) -> dict[str, str]:
     """The reasons for metrics that are not finite, by their names."""
     undefined = [name for name, value in metrics.items() if not np.isfinite(value)]
     reasons = {}
+    if lacks_smearing(model):
+        reasons["expected, ratio"] = "They need the smearing factor of the training rows. Refit the model to get it."
     if model.class_count > 2 and model.predictor.has_probabilities:
         undefined.remove("ks")
         reasons["ks, thresholds, best_threshold"] = "They need exactly two classes."

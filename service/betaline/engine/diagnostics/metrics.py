@@ -25,7 +25,6 @@ class ErrorSums:
     squared: float = 0.0
     absolute: float = 0.0
     deviance: float = 0.0
-    has_negative_target: bool = False
     of_quantile: dict[str, float] = field(default_factory=dict)
 
     @classmethod
@@ -39,7 +38,6 @@ class ErrorSums:
             float(np.sum(weights * errors**2)),
             float(np.sum(weights * np.abs(errors))),
             float(np.sum(weights * deviances)),
-            bool((y < 0).any()),
             {name: float(np.sum(weights * values)) for name, values in terms.items()},
         )
 
@@ -49,7 +47,6 @@ class ErrorSums:
             self.squared + other.squared,
             self.absolute + other.absolute,
             self.deviance + other.deviance,
-            self.has_negative_target or other.has_negative_target,
             {name: total + other.of_quantile[name] for name, total in self.of_quantile.items()},
         )
 

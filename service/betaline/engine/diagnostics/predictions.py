@@ -12,6 +12,7 @@ from betaline.engine.data.frame import level_name, level_positions
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.formula.design import Design
 from betaline.engine.models.fit import fit
+from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.scoring import score
 from betaline.engine.models.screening import total_offset
@@ -25,7 +26,8 @@ class Predictions:
     """For a classifier, `scores` holds log-probabilities (or votes) by label and `y` the solvers' class positions.
 
     For any other model it holds the one linear predictor. `positions` say where the rows stand in their frame. A model
-    with an `exposure` has `rates`, its means for a unit of that.
+    with an `exposure` has `rates`, its means for a unit of that. One of a logarithm has `amounts`, (2, rows): what
+    happened and what was expected, in the units of the target's column.
     """
 
     y: Floats
@@ -34,6 +36,7 @@ class Predictions:
     positions: Ints
     exposure: Floats | None = None
     rates: Floats | None = None
+    amounts: Floats | None = None
     notices: tuple[Notice, ...] = ()
 
     @property
@@ -66,13 +69,25 @@ def predictions_at(
 ) -> Predictions:
     """`scores`, `y` and `weights` are those of the rows at these positions in the design's frame."""
     predictions = Predictions(y, _by_label(model, scores, classes), weights, positions)
+    if (target := LogarithmicTarget.of(model)) is not None:
+        expected = target.undo(model.predictor.means(scores), model.estimate.smearing or 1.0)
+        predictions = replace(predictions, amounts=np.stack([target.undo(y), expected]))
     roles = model.recipe.roles
     if roles.exposure is None or classes is not None:
         return predictions
     # Scored afresh, as dividing the exposure out would leave rounding errors that part tied rows.
     unit_scores = model.scores(design, total_offset(design.frame, replace(roles, exposure=None), model.encoding))
-    rates = model.predictor.means(unit_scores[:, positions])
-    return replace(predictions, exposure=design.frame.numbers[roles.exposure][positions], rates=rates)
+    exposure = design.frame.numbers[roles.exposure][positions]
+    amounts = predictions.amounts
+    rates = model.predictor.means(unit_scores[:, positions]) if amounts is None else amounts[1] / exposure
+    return replace(predictions, exposure=exposure, rates=rates)
+
+
+def actual_and_expected(model: Model, predictions: Predictions) -> tuple[Floats, Floats]:
+    """Each row's target and its predicted mean, with any logarithm undone. Only for a model of a number."""
+    if predictions.amounts is None:
+        return predictions.y, model.predictor.means(predictions.scores)
+    return predictions.amounts[0], predictions.amounts[1]
 
 
 def fitted_predictions(sample: Sample) -> Predictions:

@@ -34,6 +34,19 @@ def quantile_breaks(search: QuantileSearch) -> list[float]:
     return list(breaks.values())
 
 
+def crowded_maximum(search: QuantileSearch) -> float | None:
+    """The largest value, if it is so common that the highest quantile of a search for 0, …, 1 falls on it."""
+    *_, highest, last = search.probabilities
+    return search.quantile(last) if search.quantile(highest) == search.quantile(last) else None
+
+
+def maximum_shares_its_band(search: QuantileSearch) -> bool:
+    """Whether smaller values lie with the largest one above the last of `quantile_breaks`."""
+    *inner, last = search.probabilities[1:]
+    below = [probability for probability in inner if search.value_at_or_below(probability) < search.quantile(last)]
+    return search.count_between(max(below, default=None), last) > 0
+
+
 def breaks_passed(breaks: Sequence[float], values: Floats, *, right: bool) -> Ints:
     """How many breaks lie below each value, or also at it if bands are not closed on the `right`. NaN gives any."""
     if len(breaks) > _FEW_BREAKS:

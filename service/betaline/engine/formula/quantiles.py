@@ -56,11 +56,12 @@ class _Histogram:
 
 @dataclass(frozen=True)
 class _Stretch:
-    """The integers from `low` to `high`, which have `below` values under them."""
+    """The integers from `low` to `high`, which have `below` values under them and hold `inside` values."""
 
     low: int = -(2**63)
     high: int = 2**63 - 1
     below: int = 0
+    inside: int = 0
 
 
 @dataclass(frozen=True)
@@ -128,12 +129,17 @@ class QuantileSearch:
                 at = int(np.searchsorted(ends[stretch], rank, "right"))
                 low = int(histogram.cells[at]) << histogram.shift
                 below = int(ends[stretch][at] - histogram.counts[at])
-                ranks[rank] = _Stretch(low, low + 2**histogram.shift - 1, below)
+                ranks[rank] = _Stretch(low, low + 2**histogram.shift - 1, below, int(histogram.counts[at]))
         return replace(self, ranks=ranks)
 
     def value_at_or_below(self, probability: Fraction) -> float:
         """The greatest of the values that does not exceed the quantile."""
         return self._order_statistic(int(self._place(probability)))
+
+    def count_between(self, low: Fraction | None, high: Fraction) -> int:
+        """How many values lie strictly between the `value_at_or_below` of each. A `low` of None sets no lower end."""
+        lower = _Stretch() if low is None else self.ranks[int(self._place(low))]
+        return self.ranks[int(self._place(high))].below - lower.below - lower.inside
 
     def quantile(self, probability: Fraction) -> float:
         """R's default, type 7: (1 − h) x₍ⱼ₎ + h x₍ⱼ₊₁₎, where j + h = (n − 1) p and ranks count from 0.

@@ -23,11 +23,15 @@ _SCORING_ROWS = 4096
 
 @dataclass(frozen=True)
 class Classes:
-    """Sorted labels. Of two, `positive` is the event. With `shares`, the target was a proportion of successes."""
+    """The labels in order. Of two, `positive` is the event, which is `named` if the user chose it.
+
+    With `shares`, the target was a proportion of successes.
+    """
 
     labels: tuple[Label, ...]
     positive: int | None = None
     shares: bool = False
+    named: bool = False
 
     @property
     def order(self) -> list[int]:

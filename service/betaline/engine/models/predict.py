@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from betaline.engine.data.frame import Categorical, Frame
+from betaline.engine.data.frame import Categorical, Frame, Label
 from betaline.engine.data.named_arrays import NamedArrays, frame_of
 from betaline.engine.glm.distributions import CountDistribution, Glm, Interval
 from betaline.engine.models import cautions, intervals
@@ -14,7 +14,7 @@ from betaline.engine.models.forecasting import feed_back
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Model
-from betaline.engine.models.points import PointScale, scores_are_log_odds
+from betaline.engine.models.points import PointScale, adverse_class, scores_are_log_odds
 from betaline.engine.models.reasons import Reasons, find_reasons, score_coefficients
 from betaline.engine.models.scoring import Scores, score
 from betaline.engine.models.screening import out_of_bounds, refuse
@@ -38,6 +38,17 @@ class Wanted:
     on_invalid: Literal["error", "null"] = "error"
     points: PointScale | None = None
     back_transform: Literal["median", "mean"] | None = None
+    adverse: Label | None = None
+
+    def adverse_label(self, model: Model) -> Label | None:
+        """The bad outcome, where points or reasons are wanted of a model of two classes."""
+        if model.classes is None or model.class_count != 2 or (self.points is None and "reasons" not in self.include):
+            return None
+        return model.classes.labels[adverse_class(model.classes, self.adverse)]
+
+    def adverse_sign(self, model: Model) -> int:
+        """What to multiply the score by, so that a higher one is worse."""
+        return 1 if self.adverse_label(model) in (None, model.positive_class) else -1
 
     def needs_weights(self, model: Model) -> bool:
         """Whether it asks for a figure of a new row's own distribution, which the row's weight may narrow."""
@@ -68,6 +79,8 @@ class Wanted:
             raise inapplicable("include", "needs a model with one score that is linear in its terms, for `reasons`")
         if self.points is not None and not scores_are_log_odds(predictor):
             raise inapplicable("points", "needs a logit model of two classes")
+        if self.adverse_label(model) is None and self.adverse is not None:
+            raise inapplicable("adverse", "needs `points` or `include=reasons`, and a model of two classes")
         if self.back_transform and LogarithmicTarget.of(model) is None:
             raise inapplicable("back_transform", "needs a target that is the logarithm of one column, such as log(y)")
         if self.back_transform and "mode" in self.include:
@@ -182,9 +195,9 @@ def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
     if "contributions" in wanted.include:
         prediction.contributions = _contributions(scores)
     if "reasons" in wanted.include:
-        prediction.reasons = find_reasons(scores)
+        prediction.reasons = find_reasons(scores, wanted.adverse_sign(model))
     if wanted.points is not None:
-        prediction.points = wanted.points.points(model.predictor.eta(scores.values))
+        prediction.points = wanted.points.points(wanted.adverse_sign(model) * model.predictor.eta(scores.values))
     if wanted.counts is not None and glm is not None and isinstance(glm.distribution, CountDistribution):
         counts = np.array(wanted.counts, dtype=float)[:, None]
         dispersion = model.estimate.dispersion / _precisions(scores, glm, "a count's probability", prediction.notices)

@@ -42,17 +42,17 @@ def score_coefficients(model: Model) -> Floats | None:
     return None
 
 
-def find_reasons(scores: Scores) -> Reasons:
+def find_reasons(scores: Scores, sign: int = 1) -> Reasons:
     """An input's amount is Σⱼ bⱼ (xⱼ − x̄ⱼ) over its design columns, for the training means x̄.
 
     A term of several inputs is shared equally among them. So the amounts of all the inputs add up to the row's score
-    less the mean training score, offsets aside.
+    less the mean training score, offsets aside. A `sign` of −1 turns the score round, for an event that is good.
     """
     model = scores.model
     means = model.estimate.means
     assert means is not None
     inputs = model.encoding.specification.columns
-    shares = _coefficients_by_input(model, inputs)
+    shares = sign * _coefficients_by_input(model, inputs)
     average = (shares @ means)[:, None]
     noise = _ROUNDING * (abs(shares) @ np.abs(means))[:, None]
     ranked = np.full((MOST_REASONS, len(scores.valid)), -1, dtype=np.int32)

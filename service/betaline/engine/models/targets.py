@@ -80,7 +80,7 @@ def classes_of(recipe: Recipe, labels: tuple[Label, ...] | None, limits: Limits)
     if positive is None or len(labels) > 2:
         detail = f"positive_class must be one of exactly two classes. The target has {listing(labels)}."
         raise invalid("unknown_level", detail, field="positive_class")
-    return Classes(labels, positive)
+    return Classes(labels, positive, named=True)
 
 
 def _share(label: Label) -> float:

@@ -22,6 +22,7 @@ from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.model import Model
 from betaline.errors import ConflictError
 from betaline.operations.answers import Answer
+from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.stretches import check_ranking_fits, first_of_each, side_by_side, stretches_of
 from betaline.operations.frames import row_filter, scoring_frame
 from betaline.operations.services import Services
@@ -34,7 +35,7 @@ from betaline.tables.writing import ResultTable
 
 @np.errstate(all="ignore")
 def compare_models(services: Services, request: ComparisonRequest) -> Answer:
-    stored = [services.load(ref) for ref in request.models]
+    stored = [load_to_judge(services, ref) for ref in request.models]
     models = [each.model for each in stored]
     champion, challenger = models
     check_comparable(champion, challenger)

@@ -16,6 +16,7 @@ from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
+from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in, settled
 from betaline.operations.diagnostics.stretches import check_ranking_fits, first_of_each, side_by_side, stretches_of
 from betaline.operations.diagnostics.subject import Account, examine
@@ -43,7 +44,7 @@ class _Evaluated:
 
 @np.errstate(all="ignore")
 def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> Answer:
-    stored = services.load(ref)
+    stored = load_to_judge(services, ref)
     model = stored.model
     threshold = threshold_of(model, request)
     check_grouping(model, request.by)

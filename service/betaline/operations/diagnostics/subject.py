@@ -10,6 +10,7 @@ from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.models.cautions import separated
 from betaline.engine.models.model import RowCounts
 from betaline.errors import Notice, invalid, listing, quoted
+from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in
 from betaline.operations.diagnostics.kept_rows import kept_table
 from betaline.operations.frame_digest import frame_sha256
@@ -67,7 +68,7 @@ class Subject:
 
 
 def examine(services: Services, ref: str, request: Fields, by: str | None = None) -> Subject:
-    stored = services.load(ref)
+    stored = load_to_judge(services, ref)
     check_grouping(stored.model, by)
     readings: dict[str, Reading] = {}
     notices: list[Notice] = []

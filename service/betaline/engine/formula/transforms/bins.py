@@ -10,7 +10,13 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_positions
-from betaline.engine.formula.bands import band_names, breaks_passed, quantile_breaks
+from betaline.engine.formula.bands import (
+    band_names,
+    breaks_passed,
+    crowded_maximum,
+    maximum_shares_its_band,
+    quantile_breaks,
+)
 from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
@@ -27,7 +33,10 @@ MISSING_BAND = "missing"
 
 
 class Bins(QuantileLearner, CategoryTransform):
-    """It learns its `breaks`, and whether there is a `missing_band`, as there is if training had a missing value."""
+    """It learns its `breaks`, and whether there is a `missing_band`, as there is if training had a missing value.
+
+    Where the highest quantile falls on the largest value, a last band starts at that value, the `top`, and includes it.
+    """
 
     name = "bins"
     example = "bins(x, 4)"
@@ -45,21 +54,36 @@ class Bins(QuantileLearner, CategoryTransform):
         if not search.size:
             detail = f"{quoted(self.label)} has no value to make bands from, as all are missing."
             raise invalid("no_values", detail, column=self.column_name)
-        return {"breaks": quantile_breaks(search), "missing_band": search.absent > 0}
+        learnt = {"breaks": quantile_breaks(search), "missing_band": search.absent > 0}
+        top = crowded_maximum(search)
+        return learnt | {"top": top} if top is not None and maximum_shares_its_band(search) else learnt
 
     def holds_together(self) -> bool:
-        if not has_keys(self.learnt, "breaks", "missing_band"):
+        learnt = self.learnt
+        if not (has_keys(learnt, "breaks", "missing_band") or has_keys(learnt, "breaks", "missing_band", "top")):
             return False
-        return are_rising(self.learnt["breaks"]) and type(self.learnt["missing_band"]) is bool
+        return are_rising(learnt["breaks"]) and are_rising(self._edges) and type(learnt["missing_band"]) is bool
+
+    @property
+    def _edges(self) -> list[float]:
+        return [*self.learnt["breaks"], *([self.learnt["top"]] if "top" in self.learnt else [])]
+
+    @property
+    def _top(self) -> float | None:
+        top: float | None = self.learnt.get("top")
+        return top
 
     def notices(self) -> Iterator[Notice]:
-        if not self.learnt["breaks"]:
+        if not self._edges:
             message = f"Nearly all values in {quoted(self.label)} are the same, so they make one band. Use cut()."
             yield Notice("single_level", message)
 
     @cached_property
     def _bands(self) -> list[str]:
-        return band_names([-math.inf, *self.learnt["breaks"], math.inf], right=True)
+        names = band_names([-math.inf, *self._edges, math.inf], right=True)
+        if self._top is not None:
+            names[-2:] = f"{names[-2][:-1]})", f"[{names[-1][1:]}"
+        return names
 
     @cached_property
     def _levels(self) -> dict[str, int]:
@@ -83,6 +107,8 @@ class Bins(QuantileLearner, CategoryTransform):
     def evaluate(self, frame: Frame) -> Categorical:
         values = self.operands[0].evaluate(frame)
         codes = breaks_passed(self.learnt["breaks"], values, right=True)
+        if self._top is not None:
+            codes += values >= self._top
         codes[np.isnan(values)] = self.levels.get(MISSING_BAND, -1)
         return Categorical(codes, list(self.levels))
 
@@ -90,6 +116,7 @@ class Bins(QuantileLearner, CategoryTransform):
         value_of = or_none(self.operands[0]) if self.takes_missing else self.operands[0].for_row()
         breaks = self.learnt["breaks"]
         bands = self._bands
+        top = math.inf if self._top is None else self._top
 
         def band(row: Row) -> str:
             value = value_of(row)
@@ -97,7 +124,7 @@ class Bins(QuantileLearner, CategoryTransform):
                 return MISSING_BAND
             if not math.isfinite(value):
                 raise UnusualRowError
-            return bands[bisect_left(breaks, value)]
+            return bands[-1 if value >= top else bisect_left(breaks, value)]
 
         return band
 
@@ -106,6 +133,8 @@ class Bins(QuantileLearner, CategoryTransform):
         bands = list(map(literals.text, self._bands))
         missing = literals.text(MISSING_BAND) if self.takes_missing else "NULL"
         below = [f"{value} <= {literals.number(point)}" for point in self.learnt["breaks"]]
+        if self._top is not None:
+            below.append(f"{value} < {literals.number(self._top)}")
         return query.named(first_of(zip([f"{value} IS NULL", *below], [missing, *bands], strict=False), bands[-1]))
 
     def sql_flaws(self, query: Query) -> list[Sql]:
