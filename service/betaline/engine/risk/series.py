@@ -27,6 +27,7 @@ class Series:
     values: Floats
     are_prices: bool
     dated: bool = True
+    real_moves: tuple[tuple[str, int], ...] = ()  # names and days of large moves that are known not to be splits
 
     @cached_property
     def frequency(self) -> Frequency:

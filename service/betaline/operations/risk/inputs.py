@@ -8,10 +8,12 @@ from datetime import date
 from math import inf
 
 from betaline.engine.risk.rates import DatedRate
+from betaline.engine.risk.restating import Split, adjusted
 from betaline.engine.risk.series import Series, joined
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
 from betaline.operations.risk.dated_tables import DatedTable, Unit, dated_tables
-from betaline.operations.risk.series_names import extract, locate
+from betaline.operations.risk.series_names import extract, locate, no_series, places_in, spellings
+from betaline.operations.risk.splits import read_splits
 from betaline.operations.risk.unreadable import report_unreadable
 from betaline.operations.risk.vendors import price_columns, refuse_unknown_download
 from betaline.operations.sources import Sources
@@ -32,7 +34,20 @@ class Inputs:
     rate: DatedRate | None
     conventions: dict[str, object]
     notices: list[Notice]
-    series_of: dict[str, str]  # for each holding, the name of its series
+    series_of: dict[str, str]  # for each name that is held and was found, that of its series
+    splits: Sequence[Split] = ()
+    listed: Collection[str] = ()  # the series that are wanted whether they are held or not
+    known: Sequence[str] = ()  # the names that a misspelt one may have meant
+
+    def require(self, names: Sequence[str], field: str) -> None:
+        if absent := [name for name in dict.fromkeys(names) if name not in self.series_of]:
+            raise no_series(absent, field, self.known)
+
+    def narrowed(self, names: Collection[str]) -> "Inputs":
+        """With these series and those that are `listed`; or, if that is none, with the first, for its dates."""
+        kept = {*names, *self.listed}
+        assets = [each.select([row for row, name in enumerate(each.names) if name in kept]) for each in self.assets]
+        return replace(self, assets=[each for each in assets if each.names] or [self.assets[0].select([0])])
 
 
 def _one_of(request: RiskRequest, *names: str, required: bool = True) -> str:
@@ -44,7 +59,7 @@ def _one_of(request: RiskRequest, *names: str, required: bool = True) -> str:
 
 
 def read_inputs(request: RiskRequest, sources: Sources, held: Sequence[str] = ()) -> Inputs:
-    """The assets include those that are `held`, and no others unless `assets` or Vasicek's prior calls for them."""
+    """The assets are those `held` that have a series, and any that `assets` or Vasicek's prior calls for."""
     return _Reader(request, sources, held).read()
 
 
@@ -63,6 +78,7 @@ class _Reader:
         if held and (request.assets or getattr(request, "adjust", None) != "vasicek"):
             self._wanted = [*(request.assets or ()), *held]
         self._series_of: dict[str, str] = {}
+        self._listed: list[str] = []
         self._field = _one_of(request, "prices", "returns")
         self._given_unit: Unit = request.returns_unit or "decimal"
         self._unit: Unit = "price" if self._field == "prices" else self._given_unit
@@ -118,7 +134,11 @@ class _Reader:
             market = self._market(side, of_market)
         else:
             market = self._market_among(assets, dated, market_name or "")
+        known = [*(() if of_factors else market.names), *(name for series in assets for name in series.names)]
         assets = self._chosen(assets, None if of_factors or (side and not self._held) else market)
+        splits = [] if request.splits is None else read_splits(self._sources.table("splits"), [market, *assets])
+        if splits:
+            market, *assets = (adjusted(series, splits) for series in (market, *assets))
         self._notices += report_unreadable([each for table in dated for each in table.unreadable], assets, market)
         if side and not side[0].dated:
             message = "The tables have no dates, so their rows were paired in order."
@@ -132,11 +152,23 @@ class _Reader:
             "risk_free_unit": self._rate_unit or "annual",
             **request.model_dump(include={"factors_unit"}),
         }
+        if request.splits is not None:
+            conventions["splits"] = len(splits)
         if len(dated) > len(tables):
             dates_of = [(name, table.date_column) for table in dated for name in table.others()]
             conventions["date_columns"] = dict(dates_of[:_ECHOED])
         rate = DatedRate(rates, self._rate_unit in ("annual", "annual_percent")) if rates else None
-        return Inputs(assets, market, rate, conventions, self._notices, self._series_of)
+        return Inputs(
+            assets,
+            market,
+            rate,
+            conventions,
+            self._notices,
+            self._series_of,
+            splits,
+            self._listed,
+            [*known, *self._ignored],
+        )
 
     def _market_among(self, assets: list[Series], tables: Sequence[DatedTable], name: str) -> Series:
         asset_column = self._request.asset_column
@@ -264,14 +296,15 @@ class _Reader:
                 chosen = [(at, row) for at, series in enumerate(assets, first) for row in range(len(series.names))]
             else:
                 chosen = locate(pool, self._request.assets or (), "assets", self._ignored)
-            held = locate(pool, self._held, "holdings", self._ignored)
-            self._series_of = {name: pool[at].names[row] for name, (at, row) in zip(self._held, held, strict=True)}
-            places = dict.fromkeys([*chosen, *held])
+            self._listed = [pool[at].names[row] for at, row in chosen]
+            place_of = places_in(pool)
+            self._series_of = spellings(place_of, self._held)
+            places = dict.fromkeys([*chosen, *(place_of[name] for name in self._series_of.values())])
             assets = [series.select([row for at, row in places if at == index]) for index, series in enumerate(pool)]
             assets = [*assets[1:], assets[0]] if market else assets
         assets = [series for series in assets if series.names]
         counts = Counter(name for series in assets for name in series.names)
-        if not counts:
+        if not counts and not self._held:
             raise invalid("no_assets", f"`{self._field}` holds no asset besides the market.", field=self._field)
         if repeated := [name for name, count in counts.items() if count > 1]:
             detail = f"More than one table holds {listing(repeated)}. A vendor file's asset takes the file's name."

@@ -1,28 +1,41 @@
 """Find series by the names that a request or a book gives them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from betaline.engine.risk.series import Series
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, listing, quoted, suggestion
 from betaline.tables.table import folded
 
 
+def spellings(known: Collection[str], wanted: Iterable[str]) -> dict[str, str]:
+    """For each name that is found, the `known` one: the same, or else the only one without regard to case."""
+    exact = set(known)
+    found = {name: name for name in wanted}
+    if inexact := [name for name in found if name not in exact]:
+        counts = Counter(map(folded, exact))
+        loose = {folded(name): name for name in exact if counts[folded(name)] == 1}
+        found |= {name: loose.get(folded(name), name) for name in inexact}
+    return {name: spelt for name, spelt in found.items() if spelt in exact}
+
+
+def places_in(many: Sequence[Series]) -> dict[str, tuple[int, int]]:
+    """For each name, which series holds it and in which row. Of two that share a name, the later is found."""
+    return {name: (at, row) for at, series in enumerate(many) for row, name in enumerate(series.names)}
+
+
 def locate(many: Sequence[Series], wanted: Sequence[str], field: str, others: Sequence[str]) -> list[tuple[int, int]]:
-    """For each name, which series holds it and in which row."""
+    """The places of names that must all be there. `others` are further names to suggest."""
     if not wanted:
         return []
-    places = {name: (at, row) for at, series in enumerate(many) for row, name in enumerate(series.names)}
-    if inexact := [name for name in wanted if name not in places]:
-        spellings = Counter(map(folded, places))
-        loose = {folded(name): place for name, place in places.items() if spellings[folded(name)] == 1}
-        if absent := [name for name in inexact if folded(name) not in loose]:
-            raise _no_series(absent, field, [*places, *others])
-        places |= {name: loose[folded(name)] for name in inexact}
-    return [places[name] for name in wanted]
+    places = places_in(many)
+    spelt = spellings(places, wanted)
+    if absent := [name for name in wanted if name not in spelt]:
+        raise no_series(absent, field, [*places, *others])
+    return [places[spelt[name]] for name in wanted]
 
 
-def _no_series(absent: Sequence[str], field: str, known: Sequence[str]) -> InvalidInputError:
+def no_series(absent: Sequence[str], field: str, known: Sequence[str]) -> InvalidInputError:
     hint = suggestion(absent[0], known[:5000]) or f" There are: {listing(known)}."
     detail = f"There is no series {quoted(absent[0])}.{hint}"
     faults = [Fault(detail, field, absent[0])]
