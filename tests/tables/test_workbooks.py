@@ -1,6 +1,8 @@
 """What a sheet holds beside plain values: text among numbers, errors, formulas, merged cells and hidden sheets."""
 
 import io
+import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -92,3 +94,25 @@ def test_a_hidden_sheet_is_read_only_by_name():
     content = saved([["x", "y"], [1, 2]], hidden=[["k", "v"], [3, 4]])
     assert read(content).names == ["x", "y"]
     assert read(content, sheet="Lookup").names == ["k", "v"]
+
+
+def test_a_saved_result_does_not_vouch_for_placeholder_zeros():
+    """As XlsxWriter saves formulas: with 0, unless it is given their values."""
+    with zipfile.ZipFile(io.BytesIO(saved([["x", "y"], ["=1+1", "=2+2"], [3, "=3+3"]]))) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet] = re.sub("<v ?/>|<v></v>", "<v>0</v>", parts[sheet]).replace("<v>0</v>", "<v>2</v>", 1)
+    assert refusal(zipped(**parts)).code == "uncalculated_formula"
+    assert values(read(zipped(**parts)), ["x"]) == {"x": [2, 3]}
+    parts["xl/workbook.xml"] = parts["xl/workbook.xml"].replace('fullCalcOnLoad="1"', "")
+    assert values(read(zipped(**parts)))["y"] == [0, 0]
+
+
+@pytest.mark.parametrize(("number", "style"), [(2e9, "[h]:mm:ss"), (-1e15, "[h]:mm:ss"), (-1e300, "yyyy-mm-dd")])
+def test_a_time_out_of_all_range_is_refused(number, style):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["x", "spent"])
+    book.active.append([1, number])
+    book.active["B2"].number_format = style
+    book.save(file)
+    assert "too large" in refusal(file.getvalue()).detail

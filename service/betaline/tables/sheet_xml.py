@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 _CELL_NAME = re.compile(r"([A-Z]{1,3})([0-9]{1,7})")
 _ERROR_OR_FORMULA = re.compile(rb"""t=["']e["']|[<:]f[ >/]""")
 _ERROR_OR_NO_RESULT = re.compile(rb"""t=["']e["']|(?:[/:]f>|[<:]f\b[^<>]*/>)(?!<(?:\w+:)?v>[^<])""")
+_XLSXWRITER_CALC_ID = "124519"
 
 CellRange = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners, from 0
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -67,11 +68,10 @@ def _xlsx_voids(file: IO[bytes], sheet: str) -> Voids:
     with zipfile.ZipFile(file) as archive:
         workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
         content = archive.read(_sheet_path(archive, workbook, sheet))
-    is_stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in workbook.iterfind("{*}calcPr"))
+    is_stale = any(map(_awaits_calculation, workbook.iterfind("{*}calcPr")))
     voids = Voids()
     if not (_ERROR_OR_FORMULA if is_stale else _ERROR_OR_NO_RESULT).search(content):
         return voids
-    results: dict[Place, str] = {}
     for _, element in ElementTree.iterparse(BytesIO(content)):
         tag = element.tag.rpartition("}")[2]
         if tag == "row":
@@ -82,14 +82,17 @@ def _xlsx_voids(file: IO[bytes], sheet: str) -> Voids:
             result = element.findtext("{*}v")
             if element.get("t") == "e":
                 voids.errors.append(place)
-            elif result or (result is not None and element.get("t") == "str") or element.get("t") == "inlineStr":
-                results[place] = result or ""
-            else:
+                continue
+            has_result = result or (result is not None and element.get("t") == "str") or element.get("t") == "inlineStr"
+            if not has_result or (is_stale and result == "0"):
                 voids.uncalculated.append(place)
-    # XlsxWriter saves 0 for every formula, and asks the spreadsheet to calculate them on opening.
-    if is_stale and set(results.values()) == {"0"}:
-        voids.uncalculated += results
     return voids
+
+
+def _awaits_calculation(settings: ElementTree.Element) -> bool:
+    """XlsxWriter saves 0 for each formula that it is given no value for, and leaves the rest to the spreadsheet."""
+    is_manual = settings.get("calcOnSave") == "0" and settings.get("calcId") == _XLSXWRITER_CALC_ID
+    return is_manual or settings.get("fullCalcOnLoad") in ("1", "true")
 
 
 def _sheet_path(archive: zipfile.ZipFile, workbook: ElementTree.Element, sheet: str) -> str:

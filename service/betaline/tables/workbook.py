@@ -30,7 +30,7 @@ def read_workbook(file: IO[bytes], context: Context, spool: BatchSpool) -> Batch
     try:
         with CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose_sheet(workbook, context)
-            rows = sheet.to_python(skip_empty_area=True)
+            rows = _cells(sheet, context)
         with as_damaged_archive(context):
             voids = find_voids(file, context.reading.format, sheet.name)
     except (CalamineError, KeyError, ParseError) as error:
@@ -49,6 +49,16 @@ def read_workbook(file: IO[bytes], context: Context, spool: BatchSpool) -> Batch
     lines = _with_voids(lines, voids, left, header, context)
     spool_rows(iter(lines), header, context, spool)
     return sheet_batches(spool, header, context)
+
+
+def _cells(sheet: "CalamineSheet", context: Context) -> Sequence[Sequence[object]]:
+    try:
+        return sheet.to_python(skip_empty_area=True)
+    except BaseException as error:  # a panic in calamine is no Exception, and its class cannot be imported
+        if not isinstance(error, OverflowError) and type(error).__name__ != "PanicException":
+            raise
+        detail = f"a cell of the sheet {quoted(sheet.name)} is formatted as a duration or a date, but is too large "
+        raise context.error("unreadable_file", detail + "for one. Format it as a number.") from error
 
 
 def _choose_sheet(workbook: "CalamineWorkbook", context: Context) -> "CalamineSheet":
