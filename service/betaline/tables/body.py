@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import pyarrow as pa
 
@@ -15,9 +16,12 @@ from betaline.tables.totals import BARE_TOTAL
 _CELLS_PER_BATCH = 500_000
 _CELL_BYTES = 100
 _NOTE_BYTES = 1000
+_MOST_TITLES = 30
 _NOTE_WORDS = r"sources?|notes?|copyright|end of|generated|exported|downloaded|created|page \d|quelle|disclaimer"
 _FOOTER_CUE = re.compile(rf"#+(\s|$)|[*©`\x1a]|\(?\d+ (rows?|records?)\b|.*:( |$)|({_NOTE_WORDS})\b", re.IGNORECASE)
 _SURE_NOTE = re.compile(rf"({_NOTE_WORDS})[^:]{{0,12}}:|©", re.IGNORECASE)
+_RULE = re.compile(r"[-_=*–—─]{4,}")
+_YEAR = re.compile(r"(19|20)[0-9]{2}")
 _ROW_COUNT = re.compile(r"(number of )?(rows|records|row count|count):?", re.IGNORECASE)
 
 
@@ -38,6 +42,14 @@ def spool_rows(lines: Iterator[Line], header: Header, context: Context, spool: B
         flush()
 
 
+def _names_years(line: Line, above: list[Line]) -> bool:
+    """A header such as `Fund,2022,2023`, under a gap and a title."""
+    years = [text for text in line.filled if not is_word(text)]
+    if len(years) < 2 or not all(map(_YEAR.fullmatch, years)) or {bool(note.filled) for note in above} != {True, False}:
+        return False
+    return all(abs(int(first) - int(second)) == 1 for first, second in pairwise(years))
+
+
 class _Body:
     def __init__(self, header: Header, context: Context) -> None:
         self._header = header
@@ -47,6 +59,7 @@ class _Body:
     def rows(self, lines: Iterator[Line]) -> Iterator[list[str]]:
         header, reading = self._header, self._context.reading
         pending: list[Line] = []  # blank lines and notes, whose meaning depends on what follows
+        held = 0  # so many of those are data, unless they turn out to be the titles of a second table
         for line in lines:
             if line.number <= header.last_line:
                 continue
@@ -55,16 +68,24 @@ class _Body:
                 yield line.cells
             elif not line.filled or self._is_note(line, after_gap=bool(pending)):
                 pending.append(line)
-                reserve_memory("notes", len(pending) * (_NOTE_BYTES + 64 * len(line.cells)))
             elif pending and self._count and self._starts_table(line, pending):
                 self._finish_at_second_table(pending, line, lines)
                 return
             elif line.filled == header.line.filled and (header.value_columns or header.width > 1):
                 reading.skip("repeated header", line.number)
+            elif self._is_under_rule(line, pending):
+                pending.append(line)
+            elif self._may_be_title(line, pending):
+                pending.append(line)
+                held = len(pending)
             else:
                 yield from self._release(pending)
-                pending = []
+                pending, held = [], 0
                 yield self._as_data(line)
+            if pending:
+                reserve_memory("notes", len(pending) * (_NOTE_BYTES + 64 * len(line.cells)))
+        yield from self._release(pending[:held])
+        pending = pending[held:]
         footer = next((at for at, line in enumerate(pending) if self._is_footer(line, pending[:at])), len(pending))
         last_data = max((at + 1 for at, line in enumerate(pending[:footer]) if line.filled), default=0)
         yield from self._release(pending[:last_data])
@@ -89,6 +110,22 @@ class _Body:
         has_values = any(is_value(line.cell(position)) for position in value_columns)
         return not self._fits(line) or (first[1:2] in " #" and (0 in value_columns or not has_values))
 
+    def _is_rule(self, line: Line) -> bool:
+        return self._header.width > 1 and line.filled_width == 1 and bool(_RULE.fullmatch(line.cell(0)))
+
+    def _is_under_rule(self, line: Line, pending: list[Line]) -> bool:
+        """Footnotes there may hold the delimiter, or start with their number."""
+        figures = [position for position in self._header.value_columns if position]
+        has_values = any(is_value(line.cell(position)) for position in figures)
+        is_prose = bool(figures) and not has_values and any(" " in text and is_word(text) for text in line.filled)
+        return is_prose and any(map(self._is_rule, pending[:_MOST_TITLES]))
+
+    def _may_be_title(self, line: Line, pending: list[Line]) -> bool:
+        """A line after a gap that is unlike a row, such as `Holdings as of,2024-01-31`."""
+        is_short = len(line.filled) <= 2 and line.filled_width < self._header.width
+        is_worded = 0 in self._header.value_columns and is_word(line.cell(0))
+        return (is_short or is_worded) and len(pending) < _MOST_TITLES and any(not note.filled for note in pending)
+
     def _is_note(self, line: Line, *, after_gap: bool) -> bool:
         first, value_columns = line.cell(0), self._header.value_columns
         if self._header.width == 1:
@@ -107,7 +144,7 @@ class _Body:
 
     def _starts_table(self, line: Line, pending: list[Line]) -> bool:
         header = self._header
-        if header.width == 1 or not all(map(is_word, line.filled)):
+        if header.width == 1 or not (all(map(is_word, line.filled)) or _names_years(line, pending)):
             return False
         if line.filled == header.line.filled:
             return True
@@ -131,6 +168,8 @@ class _Body:
     def _is_footer(self, line: Line, before: list[Line]) -> bool:
         if not line.filled:
             return False
+        if self._is_rule(line):
+            return True
         text = line.cell(0)
         after_gap = any(not earlier.filled for earlier in before)
         stands_out = 0 in self._header.value_columns or not self._fits(line)
@@ -144,7 +183,7 @@ class _Body:
         for line in pending:
             if not line.filled and self._header.width == 1:
                 yield self._as_data(Line(line.number, [""]))  # the only way such a table can show a missing value
-            elif not line.filled or self._is_comment(line):
+            elif not line.filled or self._is_comment(line) or self._is_rule(line):
                 self._context.reading.skip("comment" if line.filled else "blank", line.number)
             else:
                 yield self._as_data(line)

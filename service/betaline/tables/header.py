@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from betaline.tables.context import Context
@@ -90,6 +90,7 @@ def find_header(lines: Sequence[Line], context: Context) -> Header | None:
     """None where the first line of the table is already data, or `column_names` does not fit it."""
     options = context.options
     wanted = options.header_line
+    lines = _without_later_tables(lines, wanted)
     if wanted and "header_line" in options.shared and not _may_be_header(lines, wanted):
         wanted = None
     header = _header_at(lines, wanted, context)
@@ -101,6 +102,36 @@ def find_header(lines: Sequence[Line], context: Context) -> Header | None:
     if header and (wanted or list(map(folded, header.names)) == list(map(folded, names))):
         return replace(header, names=distinct_names(names)) if header.width == len(names) else None
     return _given_header(lines, names, context)
+
+
+def _first_table(lines: Sequence[Line], start: int) -> Sequence[Line]:
+    """The first line of names from `start` on that has two or more rows under it, and those rows.
+
+    Two columns that begin with words are no table, since descriptions such as `Currency,USD` look the same.
+    """
+    for at, line in enumerate(lines):
+        if line.number >= start and len(line.filled) > 1 and all(map(is_word, line.filled)):
+
+            def is_row(row: Line, names: Line = line) -> bool:
+                fits = len(row.cells) == len(names.cells) and 2 * len(row.filled) > len(names.filled)
+                return fits and any(map(is_value, row.filled if len(names.filled) > 2 else row.cells[:1]))
+
+            if len(rows := list(takewhile(is_row, lines[at + 1 :]))) > 1:
+                return [line, *rows]
+    return []
+
+
+def _without_later_tables(lines: Sequence[Line], wanted: int | None) -> Sequence[Line]:
+    """A second table under a title has no say in the first one's shape, unless the first may be its summary."""
+    if all(len(line.filled) > 1 for line in lines) or not (table := _first_table(lines, wanted or 0)):
+        return lines
+    rest = [line for line in lines if line.number > table[-1].number and line.filled]
+    at = next((at for at, line in enumerate(rest) if len(line.filled) > 1 and all(map(is_word, line.filled))), 0)
+    is_titled = 0 < at <= _LONGEST_PREAMBLE and all(
+        len(line.filled) <= 2 and is_word(line.cell(0)) for line in rest[:at]
+    )
+    is_main = table[0].number == wanted or is_date(table[1].cell(0)) or len(table) >= len(rest) - at
+    return lines[: lines.index(table[-1]) + 1] if is_titled and is_main else lines
 
 
 def _may_be_header(lines: Sequence[Line], number: int) -> bool:
@@ -329,6 +360,14 @@ def report_preamble(lines: Sequence[Line], header: Header, context: Context) -> 
     context.reading.header_line = None if header.is_given else header.line.number
     if header.doubtful_units:
         context.warn("units_assumed", f"Line {header.last_line} of `{context.name}` was taken for units, and left out.")
+    above = [line for line in lines if line.number < header.line.number]
+    if (
+        not context.options.header_line
+        and (table := _first_table(above, 0))
+        and table[-1].number + 1 < header.line.number
+    ):
+        message = f"`{context.name}` holds another table from line {table[0].number}, which was not read. "
+        context.warn("second_table", message + "Choose one with `header_line`.")
     for line in lines:
         if line.number <= header.last_line and line.number != header.line.number:
             is_above = header.is_given or line.number < header.line.number
