@@ -82,6 +82,17 @@ def weekday_of(days: Ints) -> Ints:
     return (days + 3) % 7
 
 
+def saturdays_as_fridays(days: Ints) -> Ints:
+    """Weekly dates on both Fridays and Saturdays are last trading days, from when markets opened on Saturdays.
+
+    Each Saturday then closes the week of the Friday before it. Any other dates are returned as they are.
+    """
+    on_friday, on_saturday, on_sunday = np.bincount(weekday_of(days), minlength=7)[4:] > 0
+    if on_friday and on_saturday and not on_sunday and frequency_of_gaps(np.diff(np.unique(days))) == "weekly":
+        return np.where(weekday_of(days) == 5, days - 1, days)
+    return days
+
+
 def never_closes(days: Ints) -> bool:
     """Whether each day of the week is among these at least half as often as the commonest."""
     counts = np.bincount(weekday_of(days), minlength=7)

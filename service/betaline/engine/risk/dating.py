@@ -31,7 +31,9 @@ def differing_days(assets: Sequence[Series], market: Series, frequency: Frequenc
             detail = f"`{source}` is dated on weekends, which may stand for the week before or after. "
             raise invalid("ambiguous_date", detail + "Date it by Fridays.", field=source)
         has_prices = any(each.are_prices and each.frequency == frequency for each in (series, market))
-        if has_prices and abs(own - reference) > (1 if frequency == "weekly" else 5):
+        apart = abs(own - reference)
+        # A month's return is often dated by its first day, and its last trading day moves about.
+        if apart >= 1 if frequency == "weekly" else (has_prices and apart > 5):
             message = (
                 f"`{series.source}` and `{market.source}` are dated on different days of each period. They were "
                 "matched by period, which is right only if both hold its closing values."

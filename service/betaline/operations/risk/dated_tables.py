@@ -10,7 +10,7 @@ import numpy as np
 from betaline.engine.data.frame import level_name
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.threads import each
-from betaline.engine.risk.calendars import LONGEST_DAYS, frequency_of_gaps, iso, period_of
+from betaline.engine.risk.calendars import LONGEST_DAYS, frequency_of_gaps, iso, period_of, saturdays_as_fridays
 from betaline.engine.risk.series import Series, reserve_panel
 from betaline.errors import InvalidInputError, listing, quoted
 from betaline.operations.risk.date_columns import all_date_columns, copies_of, counts_rows, find_dates, side_by_side
@@ -67,7 +67,9 @@ class DatedTable:
             undated &= np.any([_is_filled(table.column(name)) for name in table.names if not is_unnamed(name)], axis=0)
         if len(rows := np.flatnonzero(undated)):
             raise table.context.cell_error("missing_value", date_column, rows, lambda _: "the date is missing")
-        return cls(table, date_column, dates.astype(np.int64), dated=True)
+        days = dates.astype(np.int64)
+        days[days != _NO_DAY] = saturdays_as_fridays(days[days != _NO_DAY])
+        return cls(table, date_column, days, dated=True)
 
     def others(self, taken: Collection[str | None] = ()) -> list[str]:
         """The named columns besides the dates and those that are `taken`."""
@@ -180,6 +182,8 @@ class DatedTable:
         reserve_panel(len(assets.labels), len(days))
         values = np.full((len(assets.labels), len(days)), np.nan)
         names = list(map(asset_name, assets.labels))
+        if frequency == "weekly":
+            _warn_of_earlier_days(table, names, assets.codes, self.days < days[positions])
         column = self.column(value_column, unit)
         cells, wrong = column.numbers_despite_typos()
         values[assets.codes, positions] = _in_decimals(column, cells, unit)
@@ -212,6 +216,16 @@ class DatedTable:
 
         if len(rows) and len(used := np.sort(rows[self._are_used(self.days[rows], from_before=from_before)])):
             raise self.table.context.cell_error("duplicate_dates", self.date_column or "", used, describe, advice)
+
+
+def _warn_of_earlier_days(table: Table, names: Sequence[str], owners: Ints, is_early: Bools) -> None:
+    """For a long table, whose weeks each take the last date that any asset gives them."""
+    if len(early := np.flatnonzero(2 * np.bincount(owners, is_early) > np.bincount(owners))):
+        message = (
+            f"In `{table.context.name}`, the weeks of {listing([names[code] for code in early])} are dated earlier "
+            "than the others'. They were matched by week, which is right only if all hold its closing values."
+        )
+        table.context.warn("dates_unmatched", message)
 
 
 def _in_decimals(column: Column, values: Floats, unit: Unit) -> Floats:
