@@ -80,8 +80,10 @@ def columns_of(source: Any, index_name: str | None) -> Columns | None:
         if source.dtype.names is None:
             raise TypeError('columns bind by name, and this array has none. Write {"a": x[:, 0], "b": x[:, 1]}')
         return _named((name, source[name]) for name in source.dtype.names)
+    if (polars := sys.modules.get("polars")) and isinstance(source, polars.DataFrame | polars.Series):
+        return _named((cells.name, cells) for cells in polars.DataFrame(source).get_columns())
     if hasattr(source, "__arrow_c_stream__"):
-        return _arrow_columns(source.to_frame() if hasattr(source, "to_frame") else source)
+        return _arrow_columns(source)
     advice = "Call collect() first" if hasattr(source, "collect") else "Pass a data frame, a dict, records or a path"
     raise TypeError(f"it is of type {type(source).__name__}. {advice}")
 
@@ -89,10 +91,23 @@ def columns_of(source: Any, index_name: str | None) -> Columns | None:
 def _named(pairs: Any) -> Columns:
     columns = []
     for name, cells in pairs:
+        if isinstance(name, tuple) and (levels := [str(level) for level in name if level != ""]):
+            # Several levels, as yfinance has, are named as the server names a file's two header rows: Close (IBM).
+            name = f"{levels[0]} ({', '.join(levels[1:])})" if levels[1:] else levels[0]
         if not isinstance(name, str | Integral):
             raise TypeError(f"a column is named {name!r}, which is neither text nor a whole number. Rename it")
-        columns.append((str(name), cells))
+        columns.append((str(name), _without_long_integers(cells)))
     return columns
+
+
+def _without_long_integers(cells: Any) -> Any:
+    """Arrow has no integers of 128 bits, as polars does. A decimal keeps 38 of their digits, and text all."""
+    polars = sys.modules.get("polars")
+    if not (polars and isinstance(cells, polars.Series) and str(cells.dtype) in ("Int128", "UInt128")):
+        return cells
+    digits = cells.cast(polars.String)
+    is_short = (digits.str.strip_prefix("-").str.len_bytes() <= 38).all()
+    return digits.cast(polars.Decimal(38, 0)) if is_short else digits
 
 
 def _arrow_columns(source: Any) -> Columns:
@@ -159,7 +174,10 @@ def _arrow_array(cells: Any) -> Any:
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
     if hasattr(cells, "__arrow_c_stream__"):
-        return pa.chunked_array(cells)
+        try:
+            return pa.chunked_array(cells)
+        except pa.ArrowException:
+            return None
     with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
         if str(getattr(cells, "dtype", "object")) != "object":
             return pa.array(cells, from_pandas=True)

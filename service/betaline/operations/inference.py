@@ -99,7 +99,7 @@ def _table(model: Model, tensors: list[InputTensor], binary: memoryview) -> Pack
     for tensor in tensors:
         size = tensor.parameters.binary_data_size if tensor.parameters else None
         if size is None:
-            decoded.append(listed_cells(tensor.name, tensor.shape, tensor.data))
+            decoded.append(listed_cells(tensor.name, tensor.shape, tensor.datatype, tensor.data))
         else:
             decoded.append(binary_cells(tensor.name, tensor.shape, tensor.datatype, binary[:size]))
             binary = binary[size:]

@@ -33,6 +33,9 @@ def as_damage(context: Context) -> Iterator[None]:
         raise
     except (pa.ArrowException, OSError, EOFError, ValueError, TypeError, OverflowError, struct.error) as error:
         reason = str(error).partition("\n")[0][:150]
+        if "more than 64 bits" in reason:  # as polars writes them, outside Arrow's standard
+            detail = "the file has a column of 128-bit integers, which Arrow cannot read. Cast it, or leave it out."
+            raise context.error("unsupported_type", detail) from error
         raise context.error("unreadable_file", f"the {context.reading.format} file is damaged: {reason}") from error
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from betaline.errors import InvalidInputError, invalid, quoted
+from betaline.tables.short_floats import as_printed
 
 DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{8 * size}": f"<{kind}{size}" for name, kind in (("INT", "i"), ("UINT", "u")) for size in (1, 2, 4, 8)
@@ -18,7 +19,7 @@ def tensor_fault(name: str, fault: str) -> InvalidInputError:
     return invalid("invalid_tensor", f"The tensor {quoted(name)} {fault}.", field="inputs")
 
 
-def listed_cells(name: str, shape: list[int], data: object) -> list[Any]:
+def listed_cells(name: str, shape: list[int], datatype: str, data: object) -> list[Any]:
     """In row-major order, from a flat list or one nested as the shape says."""
     if not isinstance(data, list):
         raise tensor_fault(name, "needs `data`, a list")
@@ -30,7 +31,19 @@ def listed_cells(name: str, shape: list[int], data: object) -> list[Any]:
             data = list(chain.from_iterable(data))
     if len(data) != prod(shape):
         raise tensor_fault(name, f"has {len(data)} values, but its shape {shape} needs {prod(shape)}")
-    return list(data)
+    return _as_sent(data, DTYPES[datatype]) if datatype in ("FP16", "FP32") else list(data)
+
+
+def _as_sent(cells: list[Any], dtype: str) -> list[Any]:
+    """Clients write a float32 0.3 as 0.30000001192092896. A number that no such float holds was typed, and stays."""
+    places = [at for at, cell in enumerate(cells) if type(cell) is float]
+    written = np.array([cells[at] for at in places])
+    with np.errstate(over="ignore"):
+        short = written.astype(dtype)
+    meant = list(cells)
+    for at, number in zip(places, np.where(short == written, as_printed(short), written).tolist(), strict=True):
+        meant[at] = number
+    return meant
 
 
 def binary_cells(name: str, shape: list[int], datatype: str, content: memoryview) -> Any:
