@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from betaline.errors import ConflictError, NotFoundError, Notice, invalid, quoted
+from betaline.errors import ConflictError, InvalidInputError, NotFoundError, Notice, invalid, quoted
 from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest, Upload, is_several
@@ -44,6 +44,14 @@ class SentSources(ExitStack):
         self._request = request
         self._na_values = na_values
         self._contexts: list[Context] = []
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool | None:
+        """A name or a level that is not found may only have been misread."""
+        if isinstance(error, InvalidInputError) and not error.detail.isascii():
+            advice = next((context.encoding_advice for context in self._contexts if context.encoding_assumed), "")
+            if advice not in error.detail:
+                error.detail += f" {advice}"
+        return super().__exit__(kind, error, traceback)
 
     @property
     def notices(self) -> list[Notice]:

@@ -13,9 +13,9 @@ from betaline.engine.data.frame import Categorical
 from betaline.engine.numerics.allowance import reserve_memory
 from betaline.errors import InvalidInputError, quoted
 from betaline.tables.context import Bools, Cells, Context, Dates, Floats, Label
-from betaline.tables.dates import read_dates
+from betaline.tables.dates import foreign_month, read_dates
 from betaline.tables.numbers import is_number, to_floats
-from betaline.tables.zones import in_zone, instants_of, look_like_local_midnights
+from betaline.tables.zones import in_zone, installed_name, instants_of, look_like_local_midnights
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 
@@ -85,6 +85,10 @@ class Column(ABC):
         """Whether the cells are numbers, typos aside, whatever type they were sent as."""
         return self.kind() == "number"
 
+    def holds_dates(self) -> bool:
+        """Unlike `kind`, this draws no warning, since a column that is only looked at may never be used."""
+        return self.kind() == "date"
+
     def as_returns(self) -> "Column":
         """In a column of returns, a lone capital letter is CRSP's code for a missing one."""
         return self
@@ -102,6 +106,9 @@ class Column(ABC):
         dates = np.array([*reading.dates, None], dtype="datetime64[D]")[coded.codes]
         if reading.failures:
             wrong, advice = np.isnat(dates) & (coded.codes >= 0), "If it is one, give `date_format`, such as %d/%m/%Y."
+            if month := foreign_month(texts[coded.codes[wrong.argmax()]]):
+                advice = f"Month names are read only in English, and {quoted(month)} is not one. Write them as numbers."
+                raise self.refuse_cells("invalid_date", coded, wrong, "cannot be read as a date", advice)
             raise self.refuse_cells("invalid_date", coded, wrong, "is not a date like the others", advice)
         if reading.rival is not None:
             advice = "No date in the column settles it: set `date_format`, such as %d/%m/%Y or %m/%d/%Y."
@@ -136,6 +143,7 @@ class Column(ABC):
 
     def checked(self, values: Floats) -> Floats:
         """Refuse infinities, and blank the numbers that `na_values` lists."""
+        self.context.warn_of_encoding([self.name])
         if markers := [float(text) for text in self.context.options.na_values if _is_plain(text)]:
             values = np.where(np.isin(values, markers), np.nan, values)
         if (infinite := np.isinf(values)).any():
@@ -232,7 +240,8 @@ class CategoryColumn(Column):
 class DateColumn(Column):
     def __init__(self, name: str, context: Context, cells: Cells) -> None:
         super().__init__(name, context)
-        self._cells = cells
+        zone = getattr(cells.type, "tz", None)
+        self._cells = cells.cast(pa.timestamp(cells.type.unit, installed_name(zone))) if zone else cells
 
     def kind(self) -> Kind:
         return "date"

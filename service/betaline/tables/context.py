@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from betaline.engine.numerics.allowance import Claim
-from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells, over_limit
+from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells, over_limit, quoted
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -109,11 +109,26 @@ class Context:
     unsettled: list[str] = field(default_factory=list)  # texts such as 1.350, which typed numbers cannot settle
     currencies: dict[str, set[str]] = field(default_factory=dict)  # by column, over all batches
     first_row: int = 1
+    encoding_assumed: bool = False  # read as Windows-1252, which nobody named and which nearly any bytes fit
     notices: list[Notice] = field(default_factory=list)
 
     def warn(self, code: str, message: str) -> None:
         if (notice := Notice(code, message)) not in self.notices and len(self.notices) < MAX_FAULTS:
             self.notices.append(notice)
+
+    def warn_of_encoding(self, used: Iterable[str]) -> None:
+        """Once for a table, if any of these names or levels would read otherwise in another encoding."""
+        if not self.encoding_assumed or any(notice.code == "encoding_assumed" for notice in self.notices):
+            return
+        if text := next((text for text in used if not text.isascii()), None):
+            self.warn("encoding_assumed", f"{quoted(text)} may be misread. {self.encoding_advice}")
+
+    @property
+    def encoding_advice(self) -> str:
+        return (
+            f"`{self.name}` is not valid UTF-8, and was read as Windows-1252. "
+            "Name its `encoding`, such as cp1252, cp1251 or gbk, or save it as UTF-8."
+        )
 
     def error(self, code: str, detail: str, column: str | None = None) -> InvalidInputError:
         return invalid(code, f"`{self.name}`: {detail}", field=self.name, column=column)

@@ -33,6 +33,9 @@ _MONTH_FIRST = _form(rf"(?P<m>\d\d?)[-/.](?P<d>\d\d?)[-/.]{_YEAR}")
 _YEAR_FIRST = _form(r"(?P<y>\d\d)[-/.](?P<m>\d\d)[-/.](?P<d>\d\d)")
 _PACKED_DAY = re.compile(r"(?P<y>1[89]\d\d|2[01]\d\d)(?P<m>\d\d)(?P<d>\d\d)", re.ASCII)
 _PACKED_MONTH = re.compile(r"(?P<y>1[89]\d\d|2[01]\d\d)(?P<m>\d\d)", re.ASCII)
+_ANY_MONTH_NAME = re.compile(
+    r"(?:\d\d?\.?[- /]?(?:de )?)?(?P<m>[^\W\d_]{3,12})\.?[- /](?:de |\d\d?, )?(?:[12]\d{3}|\d\d)"
+)
 _PLAIN_NUMBER = re.compile(r"-?\d{1,20}(?:\.\d+)?", re.ASCII)
 
 Parser = Callable[[str], date | None]
@@ -87,6 +90,12 @@ def _or_unambiguous(parser: Parser | None, text: str) -> date | None:
 def is_date(text: str) -> bool:
     """Whether a text is plainly a date. A bare number never is."""
     return len(text) < 50 and bool(_or_unambiguous(partial(_matched, _DAY_FIRST), text) or _matched(_MONTH_FIRST, text))
+
+
+def foreign_month(text: str) -> str | None:
+    """The word in the month's place, if a text has the shape of a date and that word is no English month."""
+    match = _ANY_MONTH_NAME.fullmatch(text)
+    return match["m"] if match and match["m"].lower() not in _MONTHS else None
 
 
 def read_dates(texts: Sequence[str], date_format: str | None) -> DateReading:

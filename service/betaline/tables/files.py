@@ -2,9 +2,11 @@
 
 import io
 import re
+import sys
 import zipfile
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_LE
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, iterdecode
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain
 from typing import IO, Any
 
@@ -29,7 +31,9 @@ from betaline.tables.workbook_sizes import workbook_bytes
 
 Scratch = Callable[[], IO[bytes]]
 
-_ENCODING_SAMPLE = 16 * 2**20
+_JUDGED_BYTES = 16 * 2**20
+_UNNAMED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_BYTE_ORDER_MARKS = (BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)
 _PIECE = 2**20
 _XLS_GROWTH = 30
 _FORMATS = "Send CSV, xlsx, JSON, Arrow or Parquet."
@@ -107,32 +111,30 @@ def _copy_unpacked(pieces: Iterable[bytes], compression: str, context: Context, 
 
 
 def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
-    reserve_memory(WORKSPACE, 3 * min(file.seek(0, io.SEEK_END), _ENCODING_SAMPLE))
+    """The library is given only the first lines, since a dataset's file may be larger than memory."""
+    options = context.options
     file.seek(0)
-    sample = file.read(_ENCODING_SAMPLE)
-    if len(sample) == _ENCODING_SAMPLE:
-        sample = sample[: (sample.rfind(b"\n") + 1) // 2 * 2]  # whole characters, in UTF-16 too
-    has_mark = sample.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)) and not sample.startswith(BOM_UTF32_LE)
-    named = context.options.encoding or (None if has_mark else context.options.charset)
-    candidates = [named] if named else ["utf_8", "utf_16", "cp1252"]
+    lines = file.read(_JUDGED_BYTES) + file.readline(int(min(options.limits.max_json_bytes, sys.maxsize)))
+    reserve_memory(WORKSPACE, 3 * len(lines))
+    lines += bytes(-len(lines) % 4)  # in UTF-16 and UTF-32, zeros complete the last line's end
+    named = options.encoding or (None if lines.startswith(_BYTE_ORDER_MARKS) else options.charset)
+    allowed = [named] if named else _UNNAMED_ENCODINGS
     # With no chunk to judge the look of, it takes the first of the byte order mark's, UTF-8 and the rest that decodes.
-    match = from_bytes(sample, steps=1, chunk_size=0, cp_isolation=candidates, preemptive_behaviour=False).best()
+    match = from_bytes(lines, steps=1, chunk_size=0, cp_isolation=allowed, preemptive_behaviour=False).best()
     if match is None:
-        detail = f"the file is not text in {' or '.join(candidates)}. Give its `encoding`, if it is text. {_FORMATS}"
+        detail = f"the file is not text in {' or '.join(allowed)}. Give its `encoding`, if it is text. {_FORMATS}"
         raise context.error("not_a_table", detail)
     context.reading.encoding = match.encoding.replace("_", "-")
+    context.encoding_assumed = match.encoding == "cp1252" and not named
     if match.encoding == "utf_8" and not match.bom:
         return file
     file.seek(0)
-    text = io.TextIOWrapper(file, "utf-8-sig" if match.encoding == "utf_8" else match.encoding, newline="")
     target = scratch()
     try:
-        while piece := text.read(_PIECE):
-            target.write(piece.encode())
+        for text in iterdecode(iter(partial(file.read, _PIECE), b""), match.encoding.replace("utf_8", "utf_8_sig")):
+            target.write(text.encode())
     except UnicodeError as error:
         raise context.error("unreadable_file", f"the text is not all {match.encoding}. Give `encoding`.") from error
-    finally:
-        text.detach()
     return target
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Container, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -86,6 +87,13 @@ class TextColumn(Column):
     def holds_numbers(self) -> bool:
         return self._is_numeric
 
+    def holds_dates(self) -> bool:
+        return not self._is_numeric and sum(map(is_date, self._sample)) * 2 > len(self._sample)
+
+    @cached_property
+    def _sample(self) -> list[str]:
+        return list(pc.unique(pc.drop_null(self._cells)[:2000]).to_pylist())
+
     def as_returns(self) -> Column:
         if self._plain is not None or not (is_code := matches(self._cells, "^[A-Z]$")).any():
             return self
@@ -99,11 +107,11 @@ class TextColumn(Column):
             return "category"
         if self._is_numeric:
             return "number"
-        sample = pc.unique(pc.drop_null(self._cells)[:2000]).to_pylist()
+        sample = self._sample
         if all(text.isdigit() for text in sample) and len(set(map(len, sample))) > 1:
             message = f"{quoted(self.name)} has a value with a leading zero, so it is taken as codes. "
             self.context.warn("numbers_as_text", message + "For a quantity, write I(name).")
-        if sum(map(is_date, sample)) * 2 > len(sample):
+        if self.holds_dates():
             return "date"
         if len(sample) > 10 and all(map(_WITH_UNIT.fullmatch, sample)):
             message = f"{quoted(self.name)} holds values such as {quoted(sample[0])}, and is taken as a category. "
@@ -238,6 +246,7 @@ class TextColumn(Column):
 
     def _tidy(self) -> list[str | None]:
         self._refuse_uncalculated()
+        self.context.warn_of_encoding(chain([self.name], map(str, self._distinct.labels)))
         texts = (
             unicodedata.normalize("NFC", str(text).strip()).replace("\u00a0", " ") for text in self._distinct.labels
         )

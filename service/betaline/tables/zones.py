@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +22,27 @@ _LONGEST_WEEKEND_DAYS = 3
 
 
 def is_zone(name: str) -> bool:
+    return bool(name) and _is_installed(installed_name(name))
+
+
+def installed_name(zone: str) -> str:
+    """The name that Arrow knows a zone by. It reads the system's zones, which may lack older names like US/Eastern."""
+    return zone if _is_installed(zone) else _links().get(zone, zone)
+
+
+def _is_installed(zone: str) -> bool:
     try:
-        in_zone(np.zeros(1, "datetime64[s]"), name)
+        pc.local_timestamp(pa.array([0], pa.timestamp("s", zone)))
     except (pa.ArrowInvalid, UnicodeError):
         return False
-    return bool(name)
+    return True
+
+
+@cache
+def _links() -> dict[str, str]:
+    """From each older name to the present one. IANA lists them as `L America/New_York US/Eastern`."""
+    lines = (files("tzdata") / "zoneinfo" / "tzdata.zi").read_text("utf-8").splitlines()
+    return {link: target for _, target, link in (line.split() for line in lines if line.startswith("L "))}
 
 
 def in_zone(instants: Dates, zone: str) -> Dates:
@@ -35,7 +53,7 @@ def in_zone(instants: Dates, zone: str) -> Dates:
 def local_times(instants: Dates, zone: str) -> Dates:
     """What the clocks of that zone show at each instant, which is given in UTC."""
     stamps = pa.array(instants)
-    local = pc.local_timestamp(stamps.cast(pa.timestamp(stamps.type.unit, zone)))
+    local = pc.local_timestamp(stamps.cast(pa.timestamp(stamps.type.unit, installed_name(zone))))
     return np.asarray(local.to_numpy(zero_copy_only=False))
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from betaline.errors import InvalidInputError
+from betaline.tables.dates import foreign_month
 from betaline.tables.table import Table, folded, is_unnamed
 
 _DATE_NAME = re.compile(
@@ -72,7 +73,7 @@ def _holds_date_numbers(table: Table, name: str) -> bool:
 
 def _holds_dates(table: Table, name: str) -> bool:
     try:
-        return not table.column(name).holds_numbers() and table.column(name).kind() == "date"
+        return table.column(name).holds_dates()
     except InvalidInputError:
         return False
 
@@ -80,6 +81,8 @@ def _holds_dates(table: Table, name: str) -> bool:
 def find_dates(table: Table) -> str | None:
     """By name, else by content. Tickers such as T and TIME are names of dates only where they do not hold prices."""
     names = table.names
+    if not names:
+        raise table.context.error("not_a_table", "the table has no columns.")
     named = [name for name in names if _DATE_NAME.fullmatch(folded(name)) or is_unnamed(name)]
     surely = [name for name in named if "dat" in folded(name)]
     by_content = (name for name in [*named, *names[:3], *names[-3:]] if _holds_dates(table, name))
@@ -90,7 +93,20 @@ def find_dates(table: Table) -> str | None:
             return name
     if _is_packed_dates(table, names[0]):
         return names[0]
-    return next((name for name in names if _DATE_WORD.search(name) and _holds_date_numbers(table, name)), None)
+    packed = (name for name in names if _DATE_WORD.search(name) and _holds_date_numbers(table, name))
+    return next(packed, None) or (names[0] if _names_foreign_months(table, names[0]) else None)
+
+
+def _names_foreign_months(table: Table, name: str) -> bool:
+    """Such dates cannot be read. To take the table for undated would hide why, and pair its rows by position."""
+    try:
+        column = table.column(name)
+        texts = [] if column.holds_numbers() else [str(label) for label in column.texts().labels[:400]]
+    except InvalidInputError:
+        return False
+    months = list(filter(None, map(foreign_month, texts)))
+    is_by_day = any(text[0].isdigit() for text in texts)
+    return 2 * len(months) > len(texts) and (is_by_day or len(set(months)) > 1)
 
 
 def _is_quantity(table: Table, name: str) -> bool:
