@@ -11,7 +11,7 @@ from betaline.engine.data.frame import Input
 from betaline.engine.formula.syntax import Expression, Variable, source_of
 from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, SparseTransform, Transform
-from betaline.engine.formula.variables import bind, column_uses
+from betaline.engine.formula.variables import bind, column_uses, open_columns
 from betaline.errors import invalid
 
 INTERCEPT = "Intercept"
@@ -83,8 +83,12 @@ class Encoding:
     def input_named(self) -> dict[str, Input]:
         return {column.name: column for column in self.inputs}
 
+    @cached_property
+    def _open_columns(self) -> set[str]:
+        return open_columns(self.specification.right_side)
+
     def transform(self, expression: Expression) -> Transform:
-        return bind(expression, self.input_named, self.learnt)
+        return bind(expression, self.input_named, self.learnt, self._open_columns)
 
     @cached_property
     def target(self) -> Transform:

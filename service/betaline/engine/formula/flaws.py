@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Label, level_positions
-from betaline.engine.formula.syntax import Expression, columns_of, is_named, source_of
+from betaline.engine.formula.syntax import Expression, Symbol, columns_of, is_named, source_of
 from betaline.engine.numerics.arrays import Bools
-from betaline.errors import MAX_FAULTS, Fault, listing, quoted
+from betaline.errors import MAX_FAULTS, Fault, quoted
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,18 @@ class Flaw:
 
 
 def unknown_labels(column: str, values: Categorical, levels: Sequence[Label], what: str = "level") -> Flaw:
+    """It lists no levels, since a key that may only predict must not learn them."""
+
     def describe(row: int) -> str:
-        return f"{quoted(values.labels[values.codes[row]])} is not a known {what} ({listing(levels)})"
+        return f"{quoted(values.labels[values.codes[row]])} is not a known {what}"
 
     return Flaw("unknown_level", column, values.is_outside(level_positions(levels)), describe)
 
 
-def offering_lump(flaw: Flaw, source: str) -> Flaw:
-    """`source` is the formula's text for the category whose level is unknown."""
-    return replace(flaw, advice=f"A model with lump({source}, 20) in its formula scores levels that it never saw.")
+def offering_lump(flaw: Flaw) -> Flaw:
+    source = source_of(Symbol(flaw.column))
+    advice = f"The model's `inputs` list its levels. A formula with lump({source}, 20) scores those that it never saw."
+    return replace(flaw, advice=advice)
 
 
 def unseen_labels(column: str, values: Categorical, rows: Bools, outcome: str) -> Flaw:

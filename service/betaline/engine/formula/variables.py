@@ -1,13 +1,13 @@
 """What can be told of a formula's variables before any row is seen, and their transforms once rows have been."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from betaline.engine.data.frame import ColumnType, Frame, Input, Label
-from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text, Variable, walk
-from betaline.engine.formula.transforms import Transform, transform_of
+from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text, Variable, columns_of, walk
+from betaline.engine.formula.transforms import LevelReading, Transform, transform_of
 from betaline.engine.formula.transforms.category import Category
 from betaline.engine.formula.transforms.leaves import CategoryInput, Constant, NumberInput
 
@@ -62,21 +62,37 @@ def is_plain(variable: Variable) -> bool:
     return isinstance(variable, Symbol) or is_declared_category(variable)
 
 
+def open_columns(variables: Iterable[Expression]) -> set[str]:
+    """The columns in which the formula has an answer for levels that training never saw."""
+    takers = [call for call in calls_in(variables) if transform_of(call).takes_unseen_levels]
+    return {column.name for call in takers for column in columns_of(call)}
+
+
 def bind(
-    expression: Expression, inputs: Mapping[str, Input], learnt: Mapping[str, Any], read_as: ColumnType | None = None
+    expression: Expression, inputs: Mapping[str, Input], learnt: Mapping[str, Any], opened: Container[str] = ()
 ) -> Transform:
-    """The tree of transforms that evaluates an expression. `learnt` goes by the text of each call."""
-    if isinstance(expression, Number | Text):
-        is_number = isinstance(expression, Number) and expression.value is not None
-        return Constant(expression, value=float(expression.value or 0) if is_number else math.nan)
-    if isinstance(expression, Symbol):
-        column = inputs.get(expression.name) or Input(expression.name, read_as or "number")
-        leaf = NumberInput if (read_as or column.type) == "number" else CategoryInput
-        return leaf(expression, column=column)
-    transform = transform_of(expression)
-    typed = zip(expression.operands, transform.reads_of(expression), strict=True)
-    operands = tuple(bind(operand, inputs, learnt, type_) for operand, type_ in typed)
-    return transform(expression, operands, learnt.get(expression.text))
+    """The tree of transforms that evaluates an expression. `learnt` goes by the text of each call.
+
+    `opened` holds the formula's `open_columns`.
+    """
+
+    def bound(node: Expression, read_as: ColumnType | None, reading: LevelReading, is_lagged: bool) -> Transform:
+        if isinstance(node, Number | Text):
+            is_number = isinstance(node, Number) and node.value is not None
+            return Constant(node, value=float(node.value or 0) if is_number else math.nan)
+        if isinstance(node, Symbol):
+            column = inputs.get(node.name) or Input(node.name, read_as or "number")
+            if (read_as or column.type) == "number":
+                return NumberInput(node, column=column)
+            # Levels are learnt from the rows in use, and so not from those that only serve as history.
+            return CategoryInput(node, column=column, reading=reading, is_open=is_lagged or node.name in opened)
+        transform = transform_of(node)
+        inner = transform.level_reading(node, inputs, reading)
+        typed = zip(node.operands, transform.reads_of(node), strict=True)
+        operands = tuple(bound(each, type_, inner, is_lagged or transform.lag_of(node) > 0) for each, type_ in typed)
+        return transform(node, operands, learnt.get(node.text))
+
+    return bound(expression, None, LevelReading(), False)
 
 
 def bind_to_frame(

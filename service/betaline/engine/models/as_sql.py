@@ -1,5 +1,6 @@
 """A model as one SELECT of its prediction."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -11,14 +12,16 @@ from betaline.engine.formula.encoding import CodedTerm, CodedVariable
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform
 from betaline.engine.models.model import Model
 from betaline.engine.models.reasons import score_coefficients
+from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql.arithmetic import joined, logarithm, multiply
 from betaline.engine.sql.cells import is_unreadable, number_cell
 from betaline.engine.sql.conditions import any_of, first_of, look_up
 from betaline.engine.sql.literals import INFINITY, TINY, Sql, not_exportable, number
-from betaline.engine.sql.query import Query
+from betaline.engine.sql.query import BYTES_PER_CHARACTER, MEMORY_PURPOSE, Query
 
 _TOLERANCE = 1e-9
+_COEFFICIENT_CHARACTERS = 30
 _SAFE_FACTOR = 1e-20  # times `TINY`, it is still a number
 
 
@@ -51,10 +54,18 @@ def model_as_sql(model: Model, table: Sequence[str], keys: Sequence[str] = ()) -
             "has several scores, no probabilities, or a score that is not linear in its terms"
         )
     _check_precision(model, coefficients)
+    reserve_memory(MEMORY_PURPOSE, BYTES_PER_CHARACTER * sum(map(_characters_for, model.encoding.terms)))
     query = Query(table, model.recipe.na_values)
     outputs = {name: query.column(name) for name in keys}
     eta = _linear_predictor(query, model, coefficients)
     return query.select(outputs | {"prediction": query.double(model.predictor.glm.link.inverse_in_sql(query, eta))})
+
+
+def _characters_for(term: CodedTerm) -> int:
+    """About how long its coefficients are to write. There is one for each combination of its levels."""
+    sizes = [len(part.names) + len(part.uncoded_levels) for part in term.parts]
+    longest = max((len(name) for part in term.parts for name in part.names), default=0)
+    return math.prod(sizes) * (_COEFFICIENT_CHARACTERS + longest)
 
 
 def _check_precision(model: Model, coefficients: Floats) -> None:

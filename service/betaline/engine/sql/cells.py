@@ -1,51 +1,75 @@
-"""Read a table's cells in SQL as the service reads them."""
-
-from collections.abc import Collection
+"""Read a table's cells in SQL as the service reads them, whatever the type of their column."""
 
 from betaline.engine.data.frame import spells_a_number
-from betaline.engine.sql.arithmetic import is_finite, is_infinite
-from betaline.engine.sql.conditions import is_among
+from betaline.engine.sql.arithmetic import is_finite
+from betaline.engine.sql.conditions import first_of
 from betaline.engine.sql.literals import TINY, Sql, number, text
 from betaline.engine.sql.query import Query
 
-_NO_NUMBER = ("NA", "NaN", "nan", "-nan", "n/a", "#N/A", "null", ".")
+NO_NUMBER = ("NA", "NaN", "nan", "-nan", "n/a", "#N/A", "null", ".")
+DIGITS = "'0123456789'"
+
+_SPACES = text("".join(filter(str.isspace, map(chr, range(0x3001)))))
+_IS_SQLITE = "CAST(0.9 AS INTEGER) = 0"  # the others round
 
 
 def number_cell(query: Query, name: str) -> Sql:
     """NULL unless the cell is a finite number, and none of the `na_values`."""
     value = _as_double(query, name)
-    absent = _is_no_number(query, name)
-    if codes := [number(float(code)) for code in query.na_values if spells_a_number(code)]:
-        absent += f" OR {value} IN ({', '.join(codes)})"
-    return query.double(
-        f"CASE WHEN {absent} THEN NULL WHEN abs({value}) < {number(TINY)} THEN 0 "
-        f"WHEN {is_finite(value)} THEN {value} END"
-    )
+    codes = [number(float(code)) for code in query.na_values if spells_a_number(code)]
+    absent = [(f"{value} IN ({', '.join(codes)})", "NULL")] if codes else []
+    return query.double(first_of([*absent, (f"abs({value}) < {number(TINY)}", "0"), (is_finite(value), value)]))
 
 
 def is_unreadable(query: Query, name: str) -> Sql:
     """Whether a cell is neither a finite number nor missing, which no transform may then take it for."""
-    missing = ", ".join(map(text, ["", *_NO_NUMBER, *query.na_values]))
-    is_amiss = f"{_is_no_number(query, name)} OR {is_infinite(_as_double(query, name))}"
-    return query.named(f"({is_amiss}) AND {_as_text(query, name)} NOT IN ({missing})")
+    missing = ", ".join(map(text, ["", *NO_NUMBER, *query.na_values]))
+    is_filled = query.named(f"{trimmed_cell(query, name)} NOT IN ({missing})")
+    return query.named(f"{is_filled} AND ({is_finite(_as_double(query, name))}) IS NOT TRUE")
 
 
-def level_cell(query: Query, name: str, levels: Collection[str]) -> Sql:
-    """The cell as trimmed text; NULL where it is empty or stands for missing, as none of the known `levels` does."""
-    holds_numbers = bool(levels) and all(map(spells_a_number, levels))
-    missing = [code for code in ["", *query.na_values, *_NO_NUMBER * holds_numbers] if code not in levels]
-    value = _as_text(query, name)
-    return query.named(f"CASE WHEN NOT ({is_among(value, missing)}) THEN {value} END")
+def trimmed_cell(query: Query, name: str) -> Sql:
+    """As text, without what `str.strip` would remove."""
+    return f"trim(CAST({query.column(name)} AS TEXT), {_SPACES})"
+
+
+def is_sqlite_double(cell: Sql) -> Sql:
+    """SQLite prints only 15 digits of a double, so such a cell cannot be read from its text."""
+    return first_of([(_IS_SQLITE, f"CAST({cell} AS TEXT) = CAST(CAST({cell} AS DOUBLE PRECISION) AS TEXT)")])
 
 
 def _as_double(query: Query, name: str) -> Sql:
-    return f"CAST({query.column(name)} AS DOUBLE PRECISION)"
+    """The test of the column's type is a constant, so a planner keeps only the arm that applies."""
+    cell = query.column(name)
+    value = f"CAST({cell} AS DOUBLE PRECISION)"
+    holds_numbers = f"CAST(CASE WHEN 1 = 0 THEN {cell} ELSE '00' END AS TEXT) <> '00'"
+    # A single-precision 0.3 means the decimal that it prints as.
+    may_be_single = first_of([(f"abs({value}) BETWEEN 1e-44 AND 3.4e38", f"CAST({value} AS REAL) = {value}")])
+    typed = first_of([(may_be_single, f"CAST(CAST({cell} AS TEXT) AS DOUBLE PRECISION)")], value)
+    written = trimmed_cell(query, name)
+    parsed = f"CAST({written} AS DOUBLE PRECISION)"
+    return query.named(
+        first_of([(holds_numbers, typed), (is_sqlite_double(cell), value), (_spells_a_double(written), parsed)])
+    )
 
 
-def _as_text(query: Query, name: str) -> Sql:
-    return f"trim(CAST({query.column(name)} AS TEXT))"
+def _spells_a_double(written: Sql) -> Sql:
+    """Whether a cast would neither stop the query nor, in SQLite, make 0 of a word. They share no regular expressions.
 
+    With at most 200 characters and two digits in the exponent, the number can neither overflow nor underflow.
+    """
 
-def _is_no_number(query: Query, name: str) -> Sql:
-    """Any column of SQLite's can hold text, and a cast would turn that into 0."""
-    return f"{query.column(name)} <> {_as_double(query, name)}"
+    def without(prefix: str, rest: Sql) -> Sql:
+        return f"substr(replace('^' || {rest}, '^{prefix}', '^'), 2)"
+
+    plain = f"replace(lower({written}), '+', '-')"
+    fraction = f"ltrim({without('-', plain)}, {DIGITS})"
+    exponent = f"ltrim({without('.', fraction)}, {DIGITS})"
+    tests = [
+        f"rtrim({exponent}, {DIGITS}) IN ('', 'e', 'e-')",
+        f"substr(ltrim({plain}, '-.'), 1, 1) NOT IN ('', 'e')",
+        f"replace({plain}, '-', '') || ';' NOT LIKE '%e;'",
+        f"replace({plain}, '-', '') NOT LIKE '%e___%'",
+        f"length({written}) <= 200",
+    ]
+    return " AND ".join(tests)

@@ -1,14 +1,11 @@
 """Conditions, and the choices that are made by them or by a level."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 from betaline.engine.sql.arithmetic import joined
 from betaline.engine.sql.literals import Sql, text
 
 NEVER = "1 = 0"
-
-_BOOLEANS = {"true": ["True", "TRUE", "1"], "false": ["False", "FALSE", "0"]}
 
 
 def any_of(conditions: Iterable[Sql]) -> Sql:
@@ -30,26 +27,18 @@ def first_of(cases: Iterable[tuple[Sql, Sql]], otherwise: Sql = "NULL") -> Sql:
 
 def is_among(level: Sql, names: Iterable[str]) -> Sql:
     """NULL where the level is, unless there are no names."""
-    spellings = [text(spelling) for name in names for spelling in _spellings(name)]
-    return f"{level} IN ({', '.join(dict.fromkeys(spellings))})" if spellings else NEVER
+    listed = ", ".join(map(text, names))
+    return f"{level} IN ({listed})" if listed else NEVER
+
+
+def is_same_text(left: Sql, right: Sql) -> Sql:
+    """Letter for letter: `=` follows a column's collation, and `replace` does not."""
+    return f"({left} = {right} AND replace({left}, {right}, '') = '')"
 
 
 def look_up(level: Sql, results: Mapping[str, Sql], otherwise: Sql = "NULL") -> Sql:
-    """The result for a level's name. A name as it stands comes before another name's other spelling."""
-    arms = dict(results)
-    for name, result in results.items():
-        for spelling in _spellings(name):
-            arms.setdefault(spelling, result)
-    if not arms:
+    """The result for a level's name."""
+    if not results:
         return otherwise
-    written = "".join(f"WHEN {text(spelling)} THEN {result} " for spelling, result in arms.items())
+    written = "".join(f"WHEN {text(name)} THEN {result} " for name, result in results.items())
     return f"CASE {level} {written}END" if otherwise == "NULL" else f"CASE {level} {written}ELSE {otherwise} END"
-
-
-def _spellings(name: str) -> list[str]:
-    """What a cell of this level may be once it is cast to text, whatever the type of its column."""
-    if re.fullmatch("-?(0|[1-9][0-9]*)", name):
-        return [name, f"{name}.0", f"{name}.00"]
-    if re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", name):
-        return [name, f"{name} 00:00:00"]
-    return [name, *_BOOLEANS.get(name, ())]

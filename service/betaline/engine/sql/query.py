@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from betaline.engine.numerics.allowance import Claim
 from betaline.engine.sql.literals import Sql, identifier, not_exportable
 
 # No literal holds a NUL, so one marks where an expression uses a named value.
@@ -13,6 +14,9 @@ _MOST_STEPS = 150
 # It limits nothing, but stops a planner from pasting each value's expression into every place that uses it.
 _FENCE = "LIMIT 1000000000000000000 OFFSET 0"
 _SOURCE = "source"
+# The statement is put together in a few copies, whose characters take two bytes each, and is then encoded.
+BYTES_PER_CHARACTER = 14
+MEMORY_PURPOSE = "query"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Query:
         self._table = table
         self._values: list[_Value] = []
         self._references: dict[Sql, Sql] = {}
+        self._claim = Claim(MEMORY_PURPOSE)
 
     def column(self, name: str) -> Sql:
         """For use in a value that uses no other. Unqualified, a name that SQLite cannot find would be read as text."""
@@ -42,6 +47,7 @@ class Query:
         if _REFERENCE.fullmatch(expression):
             return expression
         if expression not in self._references:
+            self._claim.add(BYTES_PER_CHARACTER * len(expression))
             step = 1 + max((self._values[used].step for used in _uses(expression)), default=0)
             self._references[expression] = f"\0{len(self._values)}\0"
             self._values.append(_Value(expression, step))

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeAlias, TypeGuard, TypeVar
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.data.frame import Categorical, ColumnType, Frame, Label
+from betaline.engine.data.frame import Categorical, ColumnType, Frame, Input, Label
 from betaline.engine.discovery import named_classes
 from betaline.engine.formula.flaws import Flaw, Gap, undefined_rows, unknown_labels
 from betaline.engine.formula.literals import Parameter
@@ -22,7 +22,7 @@ from betaline.engine.formula.syntax import Call, Expression, Symbol, columns_of,
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, RowIndex, SparseRows
 from betaline.engine.sql.arithmetic import is_finite
-from betaline.engine.sql.conditions import any_of
+from betaline.engine.sql.conditions import any_of, is_among
 from betaline.engine.sql.literals import Sql, not_exportable
 from betaline.engine.sql.query import Query
 from betaline.errors import Notice, quoted
@@ -53,6 +53,20 @@ class TrainingRows:
 
 
 @dataclass(frozen=True)
+class LevelReading:
+    """How a call reads a column of levels. It knows the levels `named` in it, beside those of training.
+
+    One that reads it `as_text` tells one unknown level from another.
+    """
+
+    named: tuple[Label, ...] = ()
+    as_text: bool = False
+
+    def naming(self, *levels: Label) -> "LevelReading":
+        return replace(self, named=(*self.named, *levels))
+
+
+@dataclass(frozen=True)
 class Transform(ABC):
     """The class attributes tell the grammar, and the readers of tables, how a call of it is written.
 
@@ -65,6 +79,8 @@ class Transform(ABC):
 
     One that learns names the mapping of a model's document that it is `stored_in`, and has `summarize` and `conclude`.
     If it `learns_from_target`, the folds that choose a penalty each learn it again.
+
+    A column beneath one that `takes_unseen_levels` may hold such levels in the formula's conditions too.
 
     One that no query can compute says why, as its `sql_obstacle`. Any other has `sql`; and where it overrides `gaps`,
     `flaws` or `_reach`, it has their twins in SQL too.
@@ -85,6 +101,7 @@ class Transform(ABC):
     counts_trials: ClassVar[bool] = False
     stored_in: ClassVar[str | None] = None
     learns_from_target: ClassVar[bool] = False
+    takes_unseen_levels: ClassVar[bool] = False
     sql_obstacle: ClassVar[str | None] = None
 
     expression: Expression
@@ -125,6 +142,11 @@ class Transform(ABC):
     def levels_of(cls, call: Call) -> tuple[Label, ...] | None:
         """The only levels that its column may have, where the call lists them."""
         return None
+
+    @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        """For its operands. `outer` is how its own value is read."""
+        return LevelReading(cls.levels_of(call) or (), as_text=cls.reads == "text")
 
     @property
     def call(self) -> Call:
@@ -389,6 +411,13 @@ class CategoryTransform(Transform):
 
     def unplaced(self, frame: Frame) -> list[Flaw]:
         return [unknown_labels(self.column_name, self.evaluate(frame), list(self.levels))]
+
+    def strangers(self, frame: Frame) -> list[Flaw]:
+        """The rows that a condition or a table of levels refuses, since the model has never heard of their level."""
+        return self.unplaced(frame)
+
+    def sql_strangers(self, query: Query) -> list[Sql]:
+        return [f"NOT ({is_among(self.sql(query), self.levels)})"]
 
     def sql_level(self, query: Query) -> Sql:
         """The name of the level that `positions` gives. In a row that has none, it is none of the `levels`."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import cast
 
 from betaline.caching import cached_property
-from betaline.engine.data.frame import Categorical, Frame, Label, level_name, level_positions
+from betaline.engine.data.frame import Categorical, Frame, Input, Label, level_name, level_positions
 from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, count_up_to, level, level_list
 from betaline.engine.formula.syntax import Call, Variable, columns_of, source_of
 from betaline.engine.formula.tokens import Tokens, formula_error
-from betaline.engine.formula.transforms import CategoryTransform, Row, transform_of
+from betaline.engine.formula.transforms import CategoryTransform, LevelReading, Row, transform_of
 from betaline.engine.numerics.arrays import Ints
 from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
@@ -87,6 +87,10 @@ class Category(CategoryTransform):
         return listed
 
     @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        return outer.naming(*cls.levels_of(call) or ())
+
+    @classmethod
     def reference_of(cls, call: Call) -> Reference:
         given = cls.arguments_of(call)
         return given["contrast"] or given["ref"] or Reference(position=(given["position"] or 1) - 1)
@@ -124,6 +128,12 @@ class Category(CategoryTransform):
 
     def unplaced(self, frame: Frame) -> list[Flaw]:
         return super().unplaced(frame) if self._listed else self.category.unplaced(frame)
+
+    def strangers(self, frame: Frame) -> list[Flaw]:
+        return self.category.strangers(frame)
+
+    def sql_strangers(self, query: Query) -> list[Sql]:
+        return self.category.sql_strangers(query)
 
     def for_row(self) -> Callable[[Row], str]:
         return self.category.for_row()

@@ -2,17 +2,19 @@
 
 import operator
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, ClassVar
 
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.data.frame import Categorical, ColumnType, Frame, Label, level_name, spells_a_number
-from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text
+from betaline.engine.data.frame import Categorical, ColumnType, Frame, Input, Label, level_name, spells_a_number
+from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text, columns_of
 from betaline.engine.formula.transforms import (
     CategoryTransform,
+    LevelReading,
     NumberTransform,
     Row,
     Transform,
@@ -21,7 +23,7 @@ from betaline.engine.formula.transforms import (
 )
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import literals
-from betaline.engine.sql.conditions import first_of, indicator, is_among
+from betaline.engine.sql.conditions import first_of, indicator, is_among, is_same_text
 from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
 from betaline.errors import InvalidInputError, invalid, quoted
@@ -43,6 +45,12 @@ def level_names(constants: Iterable[Label]) -> set[str]:
     """The levels that these constants match. As in R, TRUE is also 1, and FALSE 0."""
     names = set(map(level_name, constants))
     return names | {digit for word, digit in (("true", "1"), ("false", "0")) if word in names}
+
+
+def levels_named(constants: Iterable[Label]) -> LevelReading:
+    """A condition knows the levels that it names and, if one is TRUE or FALSE, every way to say either."""
+    names = level_names(constants)
+    return LevelReading(tuple(sorted(names | level_names([True, False]) if names & {"true", "false"} else names)))
 
 
 def check_is_text(operand: Transform, names: Collection[str], frame: Frame) -> None:
@@ -126,9 +134,14 @@ class Comparison(NumberTransform):
 
 
 class ColumnComparison(Comparison):
-    """Whether two columns are equal, be they numbers or categories."""
+    """Whether two columns are equal, be they numbers or categories. That is plain for levels of any name."""
 
     reads = None
+
+    @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        columns = [inputs[column.name] for column in columns_of(call) if column.name in inputs]
+        return LevelReading(tuple(level for column in columns for level in column.levels or ()), as_text=True)
 
     @property
     def _categories(self) -> list[Transform]:
@@ -150,11 +163,14 @@ class ColumnComparison(Comparison):
         return np.asarray(self.apply(*(numbered(operand.evaluate(frame)) for operand in self.operands)))
 
     def sql(self, query: Query) -> Sql:
-        return query.double(self.apply_in_sql(query, *(operand.sql(query) for operand in self.operands)))
+        sides = [operand.sql(query) for operand in self.operands]
+        return query.double(
+            self.apply_in_sql(query, *([indicator(is_same_text(*sides)), "1"] if self._categories else sides))
+        )
 
 
 class LevelComparison(Comparison):
-    """Of a category with text, or with TRUE or FALSE. A level that training never saw is simply unequal."""
+    """Of a category with text, or with TRUE or FALSE."""
 
     reads: ClassVar[ColumnType] = "category"
     takes_text = True
@@ -164,6 +180,10 @@ class LevelComparison(Comparison):
         if not any(isinstance(side, Symbol) or is_category(side) for side in call.operands):
             return "text can only be compared with a column or a category, not with a number or other text."
         return cls._order_fault(call)
+
+    @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        return levels_named(level for side in call.operands if (level := _as_level(side)) is not None)
 
     @classmethod
     def _order_fault(cls, call: Call) -> str | None:
@@ -196,6 +216,17 @@ class LevelComparison(Comparison):
         self.compared.check_types(frame)
         check_is_text(self.compared, self.names, frame)
 
+    @property
+    def _tested(self) -> list[CategoryTransform]:
+        """The category whose levels have to be known."""
+        return [self.compared] if isinstance(self.compared, CategoryTransform) and self.reads == "category" else []
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        return super().flaws(frame) + [flaw for each in self._tested for flaw in each.strangers(frame)]
+
+    def sql_flaws(self, query: Query) -> list[Sql]:
+        return super().sql_flaws(query) + [test for each in self._tested for test in each.sql_strangers(query)]
+
     def evaluate(self, frame: Frame) -> Floats:
         values: Categorical = self.compared.evaluate(frame)
         return values.mapped(self.answer_for)
@@ -213,6 +244,10 @@ class DateComparison(LevelComparison):
     """Of a column of dates with one such as "2024-01-31", which is that day's first moment."""
 
     reads = "text"
+
+    @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        return LevelReading(as_text=True)
 
     @classmethod
     def _order_fault(cls, call: Call) -> str | None:

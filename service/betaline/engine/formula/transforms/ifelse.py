@@ -1,15 +1,21 @@
 """`ifelse(test, yes, no)`, as in R. Either choice may be NA, which makes the value missing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.data.frame import ColumnType, Frame
+from betaline.engine.data.frame import ColumnType, Frame, Input
 from betaline.engine.formula.flaws import Gap
 from betaline.engine.formula.syntax import Call, Number, Text, columns_of
-from betaline.engine.formula.transforms import NumberTransform, Row, learns_in, needed_unless_guarded
-from betaline.engine.formula.transforms.logic import check_truth_values, truth_for_row, truth_in_sql, truth_values
+from betaline.engine.formula.transforms import LevelReading, NumberTransform, Row, learns_in, needed_unless_guarded
+from betaline.engine.formula.transforms.logic import (
+    TRUTH_READING,
+    check_truth_values,
+    truth_for_row,
+    truth_in_sql,
+    truth_values,
+)
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.sql.conditions import first_of
 from betaline.engine.sql.literals import Sql
@@ -25,6 +31,10 @@ class IfElse(NumberTransform):
     @classmethod
     def reads_of(cls, call: Call) -> Sequence[ColumnType | None]:
         return None, "number", "number"
+
+    @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        return TRUTH_READING
 
     @classmethod
     def fault_of(cls, call: Call) -> str | None:

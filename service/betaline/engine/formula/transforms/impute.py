@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
+from betaline.engine.data.frame import Categorical, Frame, Input, level_name, level_positions
 from betaline.engine.formula.flaws import Flaw, offering_lump, unseen_labels
 from betaline.engine.formula.literals import Parameter, level
 from betaline.engine.formula.quantiles import QuantileSearch
@@ -19,6 +19,7 @@ from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import (
     LEARNT,
     CategoryTransform,
+    LevelReading,
     NumberTransform,
     QuantileLearner,
     Row,
@@ -127,6 +128,10 @@ class ImputeCategory(CategoryTransform):
     can_be_target = False
     stored_in = LEARNT
 
+    @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        return outer if call.constants[0] is None else outer.naming(call.constants[0])
+
     @property
     def fill(self) -> str:
         value = self.arguments["value"]
@@ -173,13 +178,19 @@ class ImputeCategory(CategoryTransform):
         return self.evaluate(frame).recode({self.fill: self.levels[self.learnt["commonest"]], **self.levels})
 
     def unplaced(self, frame: Frame) -> list[Flaw]:
-        unknown = [offering_lump(flaw, self.call.text) for flaw in super().unplaced(frame)]
+        unknown = [offering_lump(flaw) for flaw in super().unplaced(frame)]
         if self.fill in self.levels:
             return unknown
         filled = self.evaluate(frame).recode({self.fill: 0}) == 0
-        outcome = f"{quoted(self.label)} scores it as the commonest level, {quoted(self.learnt['commonest'])}"
+        outcome = "impute() scores it as the commonest level"
         warning = unseen_labels(self.column_name, self.operands[0].evaluate(frame), filled, outcome)
         return [warning, *(replace(flaw, rows=flaw.rows & ~filled) for flaw in unknown)]
+
+    def strangers(self, frame: Frame) -> list[Flaw]:
+        return self.category.strangers(frame)
+
+    def sql_strangers(self, query: Query) -> list[Sql]:
+        return self.category.sql_strangers(query)
 
     def for_row(self) -> Callable[[Row], str]:
         level_of = or_none(self.operands[0])

@@ -1,17 +1,28 @@
 """The leaves of a formula's tree: a constant, and a column as it stands."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from betaline.engine.data.frame import Categorical, Frame, Input
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, Frame, Input, level_positions
+from betaline.engine.data.letter_case import in_known_case
 from betaline.engine.formula.flaws import Flaw, Gap, offering_lump, unknown_labels
-from betaline.engine.formula.syntax import Number, Symbol, source_of
-from betaline.engine.formula.transforms import CategoryTransform, NumberTransform, Row, Transform, UnusualRowError
+from betaline.engine.formula.syntax import Number
+from betaline.engine.formula.transforms import (
+    CategoryTransform,
+    LevelReading,
+    NumberTransform,
+    Row,
+    Transform,
+    UnusualRowError,
+)
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import literals
-from betaline.engine.sql.cells import level_cell, number_cell
+from betaline.engine.sql.cells import number_cell
+from betaline.engine.sql.conditions import is_among
+from betaline.engine.sql.levels import level_cell
 from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
 
@@ -87,18 +98,36 @@ class NumberInput(_Column, NumberTransform):
         return number_cell(query, self.column.name)
 
 
+@dataclass(frozen=True, kw_only=True)
 class CategoryInput(_Column, CategoryTransform):
+    """If it `is_open`, a level that training never saw is no stranger."""
+
+    reading: LevelReading = field(default_factory=LevelReading)
+    is_open: bool = False
+
+    @cached_property
+    def _known(self) -> Mapping[str, int]:
+        return {**self.levels, **level_positions(self.reading.named)} if self.reading.named else self.levels
+
+    @property
+    def _is_closed(self) -> bool:
+        return self.column.levels is not None and not self.is_open
+
     @property
     def levels(self) -> Mapping[str, int]:
         return self.column.positions
 
     def unplaced(self, frame: Frame) -> list[Flaw]:
-        name = self.column.name
-        flaw = unknown_labels(name, frame.categories[name], self.column.levels or ())
-        return [offering_lump(flaw, source_of(Symbol(name)))]
+        return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), self.column.levels or ()))]
+
+    def strangers(self, frame: Frame) -> list[Flaw]:
+        if not self._is_closed:
+            return []
+        return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), list(self._known)))]
 
     def evaluate(self, frame: Frame) -> Categorical:
-        return frame.categories[self.column.name]
+        values = frame.categories[self.column.name]
+        return values if self.column.levels is None else in_known_case(values, self._known)
 
     def for_row(self) -> Callable[[Row], str]:
         """Text that a reader of tables might tidy is unusual. So is an unknown level, if the column has levels."""
@@ -116,7 +145,11 @@ class CategoryInput(_Column, CategoryTransform):
         return read
 
     def sql(self, query: Query) -> Sql:
-        return level_cell(query, self.column.name, self.levels)
+        trained = None if self.column.levels is None else self.levels
+        return level_cell(query, self.column.name, trained, self._known, as_text=self.reading.as_text)
+
+    def sql_strangers(self, query: Query) -> list[Sql]:
+        return [f"NOT ({is_among(self.sql(query), self._known)})"] if self._is_closed else []
 
 
 def _is_tidy(text: str) -> bool:

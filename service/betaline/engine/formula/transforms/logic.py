@@ -1,13 +1,15 @@
 """`&`, `|` and `!`, with R's three values: 1, 0, and missing where the answer rests on what is not known."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 
-from betaline.engine.data.frame import Categorical, Frame, level_name
+from betaline.engine.data.frame import Categorical, Frame, Input, level_name
+from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import (
     CategoryTransform,
+    LevelReading,
     NumberTransform,
     Row,
     Transform,
@@ -22,6 +24,7 @@ from betaline.engine.sql.query import Query
 from betaline.errors import invalid, quoted
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
+TRUTH_READING = LevelReading(tuple(_TRUTH))
 
 
 def truth_values(operand: Transform, frame: Frame) -> Floats:
@@ -63,6 +66,10 @@ def check_truth_values(operand: Transform, frame: Frame) -> None:
 
 class Logical(NumberTransform):
     reads = None
+
+    @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        return TRUTH_READING
 
     def check_types(self, frame: Frame) -> None:
         super().check_types(frame)

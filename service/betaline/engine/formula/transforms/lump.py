@@ -11,7 +11,7 @@ from betaline.engine.data.frame import Categorical, Frame, level_name, level_pos
 from betaline.engine.formula.flaws import Flaw, unseen_labels
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.stored import are_level_names, has_keys
-from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows, UnusualRowError
+from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of, look_up
 from betaline.engine.sql.literals import Sql
@@ -31,6 +31,7 @@ class Lump(CategoryTransform):
     parameters = (Parameter("min", count_up_to(10**12)),)
     can_be_target = False
     stored_in = LEARNT
+    takes_unseen_levels = True
 
     def summarize(self, rows: TrainingRows) -> Counter[str]:
         return self.category.evaluate(rows.frame).totals(rows.used)
@@ -64,16 +65,18 @@ class Lump(CategoryTransform):
     def levels(self) -> Mapping[str, int]:
         return self._levels
 
-    @property
-    def _has_lump(self) -> bool:
-        return len(self.levels) > len(self.learnt["kept"])
+    @cached_property
+    def _seen(self) -> set[str]:
+        return {*self.learnt["kept"], *self.learnt["lumped"]}
 
     def flaws(self, frame: Frame) -> list[Flaw]:
-        if self._has_lump:
-            return super().flaws(frame)
         values = self.category.evaluate(frame)
-        outcome = f"{quoted(self.label)}, which had no rare level, scores it as {quoted(self.learnt['others'])}"
-        return [*super().flaws(frame), unseen_labels(self.column_name, values, values.is_outside(self.levels), outcome)]
+        where = "with the rare levels" if self.learnt["lumped"] else "as the commonest level, since none was rare"
+        unseen = unseen_labels(self.column_name, values, values.is_outside(self._seen), f"lump() scores it {where}")
+        return [*super().flaws(frame), unseen]
+
+    def sql_strangers(self, query: Query) -> list[Sql]:
+        return []
 
     def evaluate(self, frame: Frame) -> Categorical:
         values = self.category.evaluate(frame)
@@ -82,18 +85,10 @@ class Lump(CategoryTransform):
         return Categorical(np.array([*positions, -1], np.int32)[values.codes], list(self.levels))
 
     def for_row(self) -> Callable[[Row], str]:
+        """What training never saw draws a warning, so its KeyError leaves it to the batch."""
         level_of = self.category.for_row()
-        levels = self.levels
-        others: str | None = self.learnt["others"] if self._has_lump else None
-
-        def lumped(row: Row) -> str:
-            if (name := level_of(row)) in levels:
-                return name
-            if others is None:
-                raise UnusualRowError
-            return others
-
-        return lumped
+        names = {name: name if name in self.levels else self.learnt["others"] for name in self._seen}
+        return lambda row: names[level_of(row)]
 
     def sql(self, query: Query) -> Sql:
         level = self.category.sql(query)

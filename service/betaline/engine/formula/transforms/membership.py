@@ -1,15 +1,16 @@
 """`g %in% c("a", "b")` and `k %in% c(3, 4)`. As in R, a missing value is in no list, so it gives 0."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.data.frame import Categorical, Frame, level_name
+from betaline.engine.data.frame import Categorical, Frame, Input, level_name
+from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, values
 from betaline.engine.formula.syntax import Call, Symbol
-from betaline.engine.formula.transforms import NumberTransform, Row, Transform, is_category, or_none
-from betaline.engine.formula.transforms.comparisons import check_is_text, level_names
+from betaline.engine.formula.transforms import LevelReading, NumberTransform, Row, Transform, is_category, or_none
+from betaline.engine.formula.transforms.comparisons import check_is_text, level_names, levels_named
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of, is_among
@@ -56,6 +57,10 @@ class LevelMembership(Membership):
         has_labels = isinstance(call.operands[0], Symbol) or is_category(call.operands[0])
         return None if has_labels else "text can only be compared with a column or a category, not with a number."
 
+    @classmethod
+    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+        return levels_named(call.constants[0])
+
     @cached_property
     def names(self) -> set[str]:
         return level_names(self.arguments["values"])
@@ -63,6 +68,12 @@ class LevelMembership(Membership):
     def check_types(self, frame: Frame) -> None:
         super().check_types(frame)
         check_is_text(self.operands[0], self.names, frame)
+
+    def flaws(self, frame: Frame) -> list[Flaw]:
+        return super().flaws(frame) + self.category.strangers(frame)
+
+    def sql_flaws(self, query: Query) -> list[Sql]:
+        return super().sql_flaws(query) + self.category.sql_strangers(query)
 
     def evaluate(self, frame: Frame) -> Floats:
         labelled: Categorical = self.operands[0].evaluate(frame)

@@ -108,14 +108,14 @@ class WeightOfEvidence(NumberTransform):
     def flaws(self, frame: Frame) -> list[Flaw]:
         values = self.category.evaluate(frame)
         unseen = np.isnan(self._looked_up(values, np.nan))
-        warning = unseen_labels(self.column_name, values, unseen, f"{quoted(self.label)} scores it 0")
-        return [*super().flaws(frame), warning]
+        warning = unseen_labels(self.column_name, values, unseen, "woe() scores it 0")
+        return [*super().flaws(frame), *self.category.strangers(frame), warning]
 
     def evaluate(self, frame: Frame) -> Floats:
         return self._looked_up(self.category.evaluate(frame), 0.0)
 
     def for_row(self) -> Callable[[Row], float]:
-        """What training never saw draws a warning, so its KeyError leaves it to the batch."""
+        """What training never saw is refused or draws a warning, so its KeyError leaves it to the batch."""
         level_of = or_none(self.category)
         by_level = self.by_level
         return lambda row: by_level[level_of(row)]
@@ -125,3 +125,6 @@ class WeightOfEvidence(NumberTransform):
         named = {name: literals.number(woe) for name, woe in self.by_level.items() if name is not None}
         missing = (f"{level} IS NULL", literals.number(self.by_level.get(None, 0)))
         return query.double(first_of([missing], look_up(level, named, literals.number(0))))
+
+    def sql_flaws(self, query: Query) -> list[Sql]:
+        return super().sql_flaws(query) + self.category.sql_strangers(query)
