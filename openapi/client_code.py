@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 # The field that `to_pandas` gives. A reply that is not listed has no main table.
 MAIN_TABLES = {
+    "AttributionReply": "holdings",
     "AutocorrelationsReply": "autocorrelations",
+    "BacktestReply": "days",
     "BetasReply": "betas",
     "ComparisonReply": "differences",
     "CorrelationsReply": "correlations",

@@ -1,5 +1,7 @@
 """Requests for Swagger UI's "Try it out" that need several assets. The data is synthetic."""
 
+import random
+
 _PRICES = {
     "date": [f"2024-03-{day:02}" for day in (4, 5, 6, 7, 8, 11, 12, 13, 14, 15, 18)],
     "ACME": [50.0, 50.9, 50.2, 51.4, 51.1, 49.8, 50.6, 51.9, 51.2, 52.3, 52.0],
@@ -16,6 +18,24 @@ PORTFOLIO = {
         "risk_free_rate": 0.04,
         "level": 0.9,
         "scenarios": [{"name": "crash", "market": -0.2}],
+    }
+}
+ATTRIBUTION = {
+    "The last week's profit": {
+        "prices": _PRICES,
+        "holdings": {"asset": ["ACME", "BOLT", "CORN"], "value": [400000, 250000, -150000]},
+        "market": "INDEX",
+        "risk_free_rate": 0.04,
+        "start": "2024-03-13",
+    }
+}
+_draw = random.Random(1).gauss
+BACKTEST = {
+    "Twenty days of an index fund": {
+        "holdings": {"asset": ["INDEX"], "value": [1000000]},
+        "market": "INDEX",
+        "risk_free_rate": 0,
+        "returns": {"INDEX": [round(_draw(0, 0.01), 4) for _ in range(270)]},
     }
 }
 PREMIA = {"The market's premium": {"prices": _PRICES, "market": "INDEX", "risk_free_rate": 0.04}}

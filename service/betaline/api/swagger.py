@@ -45,9 +45,9 @@ SECTIONS = {
         "that a model was fitted to. Both answer with a page too, if you set `format` to `html`."
     ),
     "Risk": (
-        "Estimate CAPM betas, factor loadings, a portfolio's risk and factor premia from prices or returns. Series are "
-        "matched by date, and downloads from vendors can be sent unedited. Units are never guessed, and "
-        "`conventions` in the answer lists every choice that was made."
+        "Estimate CAPM betas, factor loadings and factor premia from prices or returns. Measure a portfolio's risk, "
+        "backtest it, and explain its profit. Series are matched by date, and downloads from vendors can be sent "
+        "unedited. Units are never guessed, and `conventions` in the answer lists every choice that was made."
     ),
     "Datasets": (
         "Upload a table once, and then give its name wherever a table goes. A table that is too large for one "

@@ -7,7 +7,7 @@ from betaline.cli.client import fit, models, predict
 from betaline.cli.datasets import datasets
 from betaline.cli.lifecycle import export, import_model, promote, refit
 from betaline.cli.monitoring import compare, drift, evaluate
-from betaline.cli.risk import betas, loadings, portfolio
+from betaline.cli.risk import attribution, backtest, betas, loadings, portfolio
 from betaline.cli.serve import serve
 from betaline.cli.upkeep import backup, restore, verify
 
@@ -23,6 +23,8 @@ from betaline.cli.upkeep import backup, restore, verify
         betas,
         loadings,
         portfolio,
+        backtest,
+        attribution,
         models,
         datasets,
         refit,

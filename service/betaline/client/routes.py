@@ -1,5 +1,6 @@
 """A method for each route. Each only describes its call, which `Client` and `AsyncClient` then make."""
 
+import datetime
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -16,6 +17,7 @@ from betaline.client.uploads import Table, Tables
 
 # `name`, `name@3` or `name@alias`; or a model that the client gave, which stands for that version.
 Ref: TypeAlias = str | replies.ModelReply | replies.ModelSummary
+Day: TypeAlias = datetime.date | str | int
 Job: TypeAlias = str | replies.JobReply
 Portable: TypeAlias = replies.ModelDocument | of.GivenCoefficients | Mapping[str, Any] | str | os.PathLike[str] | bytes
 JobResult: TypeAlias = (
@@ -23,6 +25,8 @@ JobResult: TypeAlias = (
     | replies.BetasReply
     | replies.LoadingsReply
     | replies.PortfolioReply
+    | replies.BacktestReply
+    | replies.AttributionReply
     | replies.PremiaReply
     | replies.ScoredDataset
 )
@@ -193,8 +197,21 @@ class Routes:
         self, prices: Tables | None = None, *, holdings: Table, **fields: Unpack[of.PortfolioRisk]
     ) -> Call[replies.PortfolioReply]:
         """The exposures, volatility and value at risk of `holdings`, and what each holding adds."""
-        books = {"holdings": as_holdings(holdings), "benchmark": as_holdings(fields.get("benchmark"))}
-        return Call(operations.PORTFOLIO_RISK, {"prices": prices, **fields, **books})
+        return _of_a_book(operations.PORTFOLIO_RISK, prices, holdings, fields)
+
+    @route
+    def backtest(
+        self, prices: Tables | None = None, *, holdings: Table, **fields: Unpack[of.PortfolioBacktest]
+    ) -> Call[replies.BacktestReply]:
+        """Each day's profit of `holdings` against its value at risk, with the traffic light and two tests."""
+        return _of_a_book(operations.PORTFOLIO_BACKTEST, prices, holdings, fields)
+
+    @route
+    def attribution(
+        self, prices: Tables | None = None, *, holdings: Table, start: Day, **fields: Unpack[of.PortfolioAttribution]
+    ) -> Call[replies.AttributionReply]:
+        """The profit of `holdings` from `start` to `end`, by factor and by holding."""
+        return _of_a_book(operations.PORTFOLIO_ATTRIBUTION, prices, holdings, {"start": start, **fields})
 
     @route
     def premia(self, prices: Tables | None = None, **fields: Unpack[of.FactorPremia]) -> Call[replies.PremiaReply]:
@@ -354,12 +371,21 @@ def _with_chosen_table(operation: Operation[Reply], arguments: Mapping[str, Any]
     return Call(operation.giving(partial(operation.reply, main=arguments.get("table"))), arguments)
 
 
+def _of_a_book(
+    operation: Operation[Reply], prices: Tables | None, holdings: Table, fields: Mapping[str, Any]
+) -> Call[Reply]:
+    books = {"holdings": as_holdings(holdings), "benchmark": as_holdings(fields.get("benchmark"))}
+    return Call(operation, {"prices": prices, **fields, **books})
+
+
 def _job_result(document: Mapping[str, Any]) -> JobResult:
     kinds: dict[str, type[JobResult]] = {
         "coefficients": replies.ModelReply,
         "betas": replies.BetasReply,
         "loadings": replies.LoadingsReply,
-        "holdings": replies.PortfolioReply,
+        "risk": replies.PortfolioReply,
+        "days": replies.BacktestReply,
+        "profit": replies.AttributionReply,
         "premia": replies.PremiaReply,
     }
     return next((kind for field, kind in kinds.items() if field in document), replies.ScoredDataset)(document)

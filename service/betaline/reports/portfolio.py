@@ -1,49 +1,50 @@
-"""A portfolio's risk as a page: the totals, where the risk comes from, and the losses of the window."""
+"""A book's risk as a page: the totals, where the risk comes from, what would change it, and the window's losses."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from betaline.engine.risk.backtest import LIGHT_DAYS, backtest, fewest_earlier
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.portfolio import PortfolioRisk
 from betaline.errors import Notice
 from betaline.reports import charts
-from betaline.reports.canvas import BLUE, GREY, ORANGE, RED, Chart, Plot
-from betaline.reports.formats import Written, counted, level, share_cell
-from betaline.reports.page import (
-    Section,
-    Table,
-    render_page,
-    warnings_section,
-)
+from betaline.reports.attribution import by_factor_section, by_holding_section
+from betaline.reports.backtest import verdict_section
+from betaline.reports.book_charts import TABLE_ROWS, Rows, bar_chart, by_size, losses_chart, period_word
+from betaline.reports.canvas import BLUE, ORANGE, RED, Chart, Plot
+from betaline.reports.formats import Written, counted, figure, level, percent, share_cell
+from betaline.reports.page import Section, Table, render_page, warnings_section
 from betaline.reports.risk import recipe_section
 from betaline.reports.words import heading, in_words, rows_in_words
 
-Rows = Sequence[Mapping[str, Any]]
-
-_TABLE_ROWS = 500
-_BARS = 20
 _WORST_PERIODS = 5
-_PERIODS = {"daily": "day", "weekly": "week", "monthly": "month", "quarterly": "quarter", "yearly": "year"}
+_LARGEST_PROFITS = 20
+_METHODS = {"Filtered historical": "", "Historical": "historical_", "Normal": "normal_"}
 
 
 @dataclass(frozen=True)
 class PortfolioView:
-    """The rows are those of the answer. With `is_active`, their values are net of a benchmark."""
+    """`tables` are the parts of the answer, and the window's profit by `factors` and, in `profits`, by holding.
 
+    With `is_active`, values are net of a benchmark.
+    """
+
+    tables: Mapping[str, Any]
     risk: PortfolioRisk
     panel: Panel
-    holdings: Rows
-    exposures: Rows
-    scenarios: Rows
+    level: float
+    decay: float
+    horizon: int
     is_active: bool
 
     @property
     def period(self) -> str:
-        return _PERIODS.get(self.panel.frequency, "period") if self.panel.dated else "period"
+        return period_word(self.panel)
 
     @property
     def measure(self) -> str:
@@ -54,44 +55,83 @@ class PortfolioView:
         return None if contribution is None or not volatility else share_cell(contribution / volatility)
 
     def with_shares(self, rows: Rows) -> list[dict[str, object]]:
-        return rows_in_words({**row, "share_of_risk": self.share(row["contribution"])} for row in rows)
+        return rows_in_words({**row, f"share of {self.measure}": self.share(row["contribution"])} for row in rows)
 
 
 @np.errstate(all="ignore")
 def portfolio_report(view: PortfolioView, conventions: Mapping[str, object], notices: Sequence[Notice]) -> str:
-    sections = [*warnings_section(notices), _totals(view), _exposures(view), *_scenarios(view), _history(view)]
-    sections += _holdings(view)
-    sections.append(recipe_section(conventions))
+    sections = [*warnings_section(notices), _totals(view, conventions.get("base_currency")), *_backtest(view)]
+    sections += [_contributions(view), _groups(view), _exposures(view), _scenarios(view), *_hedges(view)]
+    sections += [*_history(view), _holdings(view), recipe_section(conventions)]
     title = "Risk against the benchmark" if view.is_active else "Portfolio risk"
     panel = view.panel
-    subtitle = f"{counted(len(view.holdings), 'holding')}, {len(panel.days):,} returns, "
+    subtitle = f"{counted(len(view.tables['holdings']), 'holding')}, {len(panel.days):,} returns, "
     subtitle += f"{panel.date(0)} to {panel.date(-1)}"
-    return render_page(title, subtitle, sections)
+    return render_page(title, subtitle, [section for section in sections if section.has_content])
 
 
-def _totals(view: PortfolioView) -> Section:
-    risk = view.risk
-    parts = risk.decomposition
-    facts = {
-        view.measure: parts.volatility,
-        "from the factors": parts.factor_volatility,
-        "specific to holdings": parts.specific_volatility,
-    }
-    rows = [
+def _totals(view: PortfolioView, currency: object) -> Section:
+    risk = view.tables["risk"]
+    headings = {name: f"{heading(name)}, {level(view.level)}" for name in ("value_at_risk", "expected_shortfall")}
+    facts = {title: risk[name] for name, title in headings.items()} | in_words(
         {
-            "Method": name,
-            f"Value at risk, {level(risk.level)}": tail.value_at_risk,
-            f"Expected shortfall, {level(risk.level)}": tail.expected_shortfall,
+            view.measure: risk["volatility"],
+            "from the factors": risk["factor_volatility"],
+            "specific to holdings": risk["specific_volatility"],
         }
-        for name, tail in (("Normal", risk.normal), ("Historical", risk.historical))
+    )
+    rows = [
+        {"Method": method} | {title: risk[prefix + name] for name, title in headings.items()}
+        for method, prefix in _METHODS.items()
     ]
-    text = f"Figures are for one {view.period}, in the units of the holdings' values. The squares of the two parts add "
-    return Section("Risk", text + f"up to that of the {view.measure}.", facts=in_words(facts), tables=[Table(rows)])
+    unit = currency or "the units of the holdings' values"
+    text = f"{_largest_position(view)}Losses are over {counted(view.horizon, view.period)}, and the {view.measure} is "
+    text += f"for one, in {unit}."
+    caption = "The headline is the filtered figure, which rescales past losses to today's volatility."
+    return Section("Risk", text, facts=facts, tables=[Table(rows, caption)])
+
+
+def _largest_position(view: PortfolioView) -> str:
+    """A sentence on the one that adds most to the shortfall, or to the volatility where there is no shortfall."""
+    risk = view.tables["risk"]
+    for key, name, total in (
+        ("shortfall_contribution", "expected shortfall", risk["expected_shortfall"]),
+        ("contribution", view.measure, risk["volatility"]),
+    ):
+        if total > 0:
+            row = max(view.tables["holdings"], key=itemgetter(key))
+            return f"{figure(row['asset'])} adds most to the risk: {percent(row[key] / total)} of the {name}. "
+    return ""
+
+
+def _backtest(view: PortfolioView) -> Iterator[Section]:
+    """Within the window, as the answer rests on no other returns."""
+    profits = view.risk.profits
+    positions = np.arange(fewest_earlier(view.level), len(profits))[-LIGHT_DAYS:]
+    if len(positions):
+        held = np.zeros(len(positions), dtype=np.int64)
+        tested = backtest(profits[None], positions, np.ones((1, 1)), held, len(profits), view.level, view.decay)
+        text = f"Today's book on past {view.period}s, each against one {view.period}'s value at risk from those of the "
+        yield verdict_section(tested, view.panel, text + "window's returns that came before it.")
+
+
+def _contributions(view: PortfolioView) -> Section:
+    has_shortfall = view.tables["risk"]["expected_shortfall"] > 0
+    key, name = ("shortfall_contribution", "expected shortfall") if has_shortfall else ("contribution", view.measure)
+    drawn = bar_chart("Contributions", f"To the {name}. Hedges are orange.", view.tables["holdings"], "asset", key)
+    return Section("The largest contributions", charts=drawn)
+
+
+def _groups(view: PortfolioView) -> Section:
+    ranked = by_size(view.tables["groups"], "contribution")
+    text = "Value at risk and shortfall are those of each group alone, so they do not add up. Contributions add up to "
+    table = Table(view.with_shares(ranked[:TABLE_ROWS]), total=len(ranked))
+    return Section("Groups", f"{text}the book's {view.measure}.", tables=[table])
 
 
 def _exposures(view: PortfolioView) -> Section:
     parts = view.risk.decomposition
-    rows = list(view.exposures)
+    rows = list(view.tables["exposures"])
     if parts.volatility:
         specific = parts.specific_volatility**2 / parts.volatility
         rows.append({"factor": "(specific)", "exposure": None, "contribution": specific})
@@ -99,75 +139,73 @@ def _exposures(view: PortfolioView) -> Section:
     return Section("Factors", text, tables=[Table(view.with_shares(rows))])
 
 
-def _scenarios(view: PortfolioView) -> Iterator[Section]:
-    if view.scenarios:
-        worst_first = sorted(view.scenarios, key=lambda row: row["profit"] or 0)
-        text = "The exposures times each scenario's returns, worst first. Specific moves are not included."
-        yield Section("Scenarios", text, tables=[Table.first(_TABLE_ROWS, rows_in_words(worst_first))])
+def _scenarios(view: PortfolioView) -> Section:
+    worst_first = sorted(view.tables["scenarios"], key=lambda row: row["profit"] or 0)
+    text = "The worst come first. A replay uses each holding's own return over its days. Any other scenario is the "
+    text += "exposures times its factor returns, with no specific moves."
+    return Section("Scenarios", text, tables=[Table.first(TABLE_ROWS, rows_in_words(worst_first))])
 
 
-def _history(view: PortfolioView) -> Section:
+def _hedges(view: PortfolioView) -> Iterator[Section]:
+    if hedges := view.tables["hedges"]:
+        risk = view.tables["risk"]
+        text = f"Adding these positions would take the {view.measure} from {figure(risk['volatility'])} to "
+        text += f"{figure(risk['hedged_volatility'])}. A negative value is a sale."
+        yield Section("Hedges", text, tables=[Table(rows_in_words(hedges))])
+
+
+def _history(view: PortfolioView) -> Iterator[Section]:
     risk = view.risk
-    text = f"What today's values would have made in {len(risk.losses)} of the window's {len(risk.covered)} returns"
-    text += "." if risk.covered.all() else ": those that every holding has."
-    if not len(risk.losses):
-        return Section("History", text)
-    places = np.flatnonzero(risk.covered)
-    worst = np.argsort(-risk.losses, kind="stable")[:_WORST_PERIODS]
-    rows = [{heading(view.period): str(view.panel.date(places[at])), "Profit": -risk.losses[at]} for at in worst]
-    drawn = [
-        Chart("Profit over time", "Red: from the historical value at risk on.", partial(_profits, view)),
-        Chart("Distribution of profit", "With the model's normal density.", partial(_distribution, view.risk)),
-    ]
-    return Section("History", text, tables=[Table(rows, f"The worst {counted(len(rows), view.period)}.")], charts=drawn)
+    if not risk.profits.any():
+        return
+    worst = np.argsort(risk.profits, kind="stable")[:_WORST_PERIODS]
+    rows = [{heading(view.period): str(view.panel.date(at)), "Profit": risk.profits[at]} for at in worst]
+    drawn = [Chart("Distribution of profit", "With the model's normal density.", partial(_distribution, risk))]
+    if len(risk.profits) <= fewest_earlier(view.level):  # too few for a backtest, which has this chart
+        drawn.insert(0, _window_losses(view))
+    text = f"What today's values would have made in each of the window's {len(risk.profits):,} returns."
+    yield Section("History", text, tables=[Table(rows, f"The worst {counted(len(rows), view.period)}.")], charts=drawn)
+    text = "That is with today's values and loadings, over the whole window."
+    yield by_factor_section("The window's profit by factor", text, view.tables["factors"])
+    yield by_holding_section("The window's profit by holding", view.tables["profits"], _LARGEST_PROFITS)
 
 
-def _holdings(view: PortfolioView) -> Iterator[Section]:
-    """The chart comes first, as the table may be long."""
-    ranked = sorted(view.holdings, key=lambda row: -abs(row["contribution"] or 0))
-    text = f"Contributions add up to the {view.measure}, and a negative one is a hedge. The largest come first."
+def _window_losses(view: PortfolioView) -> Chart:
+    risk = view.risk
+    scales = risk.filtered.scales[0]
+    limits = risk.filtered.tail.value_at_risk * scales[:-1] / scales[-1]
+    caption = f"Today's value at risk for one {view.period}, rescaled to the volatility of each."
+    if np.isnan(limits).all():
+        limits[:] = risk.normal.value_at_risk
+        caption = f"The normal value at risk for one {view.period}."
+    title = "Losses against the value at risk"
+    return losses_chart(title, caption, view.panel, np.arange(len(limits)), risk.profits, limits)
+
+
+def _holdings(view: PortfolioView) -> Section:
+    ranked = by_size(view.tables["holdings"], "contribution")
+    rows = [{**row, "returns_filled": row["returns_filled"] or None} for row in ranked[:TABLE_ROWS]]
+    text = f"Contributions add up to the {view.measure}, and shortfall contributions to the expected shortfall. A "
+    text += "negative one is a hedge. The largest come first."
     text += " Values are net of the benchmark's." if view.is_active else ""
-    largest = sorted((row for row in ranked[:_BARS] if row["contribution"]), key=lambda row: -row["contribution"])
-    if len(largest) > 1:
-        size = charts.intervals_size(len(largest))
-        cut = charts.cut_note(len(largest), sum(bool(row["contribution"]) for row in ranked), "largest")
-        caption = f"To the {view.measure}. Hedges are orange."
-        chart = Chart("Contributions", caption, partial(_bars, largest), size, cut)
-        yield Section("The largest contributions", charts=[chart])
-    yield Section("Holdings", text, tables=[Table(view.with_shares(ranked[:_TABLE_ROWS]), total=len(ranked))])
-
-
-def _bars(holdings: Rows, axes: Plot) -> None:
-    sizes = [row["contribution"] for row in holdings]
-    axes.barh(range(len(sizes)), sizes, color=[BLUE if size > 0 else ORANGE for size in sizes], height=0.7)
-    axes.axvline(0, color=GREY, linewidth=1)
-    axes.locator_params(axis="x", nbins=8 if axes.is_wide else 4)
-    charts.name_rows(axes, [row["asset"] for row in holdings])
-
-
-def _profits(view: PortfolioView, axes: Plot) -> None:
-    risk = view.risk
-    shown = axes.sample(f"{view.period}s", 600, risk.losses)
-    dates = view.panel.dates[risk.covered][shown]
-    losses = risk.losses[shown]
-    beyond = losses >= risk.historical.value_at_risk
-    axes.vlines(dates, 0, -losses, color=np.where(beyond, RED, BLUE).tolist(), linewidth=0.9)
-    axes.axhline(-risk.historical.value_at_risk, color=RED, linewidth=0.8, linestyle="--")
-    axes.set_ylabel("profit")
-    if view.panel.dated:
-        charts.date_axis(axes)
+    return Section("Holdings", text, tables=[Table(view.with_shares(rows), total=len(ranked))])
 
 
 def _distribution(risk: PortfolioRisk, axes: Plot) -> None:
-    profits = -risk.losses
+    profits = risk.profits
     edges = np.histogram_bin_edges(profits, int(np.clip(2 * np.sqrt(len(profits)), 5, 60)))
     axes.stairs(np.histogram(profits, edges)[0], edges, fill=True, color=BLUE, alpha=0.55)
     if volatility := risk.decomposition.volatility:
         along = np.linspace(min(edges[0], -3 * volatility), max(edges[-1], 3 * volatility), 200)
         density = np.exp(-np.square(along / volatility) / 2) / (volatility * np.sqrt(2 * np.pi))
         axes.plot(along, density * len(profits) * (edges[1] - edges[0]), color=ORANGE, linewidth=1.3)
-    axes.axvline(-risk.normal.value_at_risk, color=ORANGE, linestyle="--", linewidth=1, label="normal value at risk")
-    axes.axvline(-risk.historical.value_at_risk, color=RED, linestyle="--", linewidth=1, label="historical")
+    for name, tail, color in (
+        ("value at risk", risk.filtered.tail, RED),
+        ("historical", risk.historical, BLUE),
+        ("normal", risk.normal, ORANGE),
+    ):
+        if np.isfinite(limit := tail.value_at_risk.item()):
+            axes.axvline(-limit, color=color, linestyle="--", linewidth=1, label=name)
     axes.locator_params(axis="x", nbins=5)
     charts.name_axes(axes, "profit", "count")
     charts.legend_below(axes)

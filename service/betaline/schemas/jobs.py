@@ -7,9 +7,10 @@ from pydantic import ConfigDict, Field, RootModel
 from betaline.schemas.common import Label, Paging, Problem, Reply
 from betaline.schemas.datasets import DatasetReply
 from betaline.schemas.models import ModelReply
-from betaline.schemas.risk import BetasReply, LoadingsReply, PortfolioReply, PremiaReply
+from betaline.schemas.portfolios import AttributionReply, BacktestReply, PortfolioReply
+from betaline.schemas.risk import BetasReply, LoadingsReply, PremiaReply
 
-JobKind = Literal["fit", "betas", "loadings", "portfolio", "premia", "score"]
+JobKind = Literal["fit", "betas", "loadings", "portfolio", "backtest", "attribution", "premia", "score"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
@@ -38,5 +39,16 @@ class ScoredDataset(DatasetReply):
     positive_class: Label | None = Field(None, description="Two classes: the event.")
 
 
-class JobResult(RootModel[ModelReply | BetasReply | LoadingsReply | PortfolioReply | PremiaReply | ScoredDataset]):
+class JobResult(
+    RootModel[
+        ModelReply
+        | BetasReply
+        | LoadingsReply
+        | PortfolioReply
+        | BacktestReply
+        | AttributionReply
+        | PremiaReply
+        | ScoredDataset
+    ]
+):
     model_config = ConfigDict(defer_build=True)

@@ -157,12 +157,28 @@ class _OneWindow(_Series, _MarketSeries):
 
 class _Book(HoldingsFields):
     level: float = Field(0.99, ge=0.5, lt=1, description="Of value at risk and expected shortfall.")
-    scenarios: TableSource = Field(None, description="A table of `name` and the factors' returns, as decimals.")
+    decay: float = Field(0.94, gt=0, le=1, description="The weight of the past in the volatility that rescales losses.")
+    horizon: _Count = Field(1, description="Periods. Value at risk and shortfall are multiplied by its square root.")
+    by: ColumnName | None = Field(None, description="A column of `holdings`, such as a book or a sector, to group by.")
+    proxies: dict[ColumnName, ColumnName] | None = Field(
+        None, description="An object from an asset with too few returns to a series that stands in for it."
+    )
+    hedge_with: list[ColumnName] | None = Field(
+        None, min_length=1, max_length=100, description="Series or factors to hedge the book with."
+    )
+    scenarios: TableSource = Field(
+        None, description="A table of `name`, and the factors' returns as decimals or a `start` and `end` to replay."
+    )
     intercept: bool = Field(True, description="Fit an alpha beside the loadings.")
 
 
 class PortfolioRequest(TableRequest, _Estimator, _OneWindow, _Book):
     body_fields: ClassVar[tuple[str, ...]] = ("prices", "returns", "holdings")
+
+    window: Window | None = Field(  # type: ignore[assignment]
+        None, description="So many returns; the month, quarter or year to date; or all. Default: up to 500 returns."
+    )
+    min_observations: int | None = Field(None, ge=2, le=10**7, description="The returns a holding needs. Default: 20.")
 
 
 class PremiaRequest(TableRequest, _OneWindow):
@@ -210,7 +226,7 @@ class StoredOutput(Reply):
     rows_replaced: int
 
 
-class _RiskReply(Reply):
+class RiskReply(Reply):
     conventions: dict[str, Any] = Field(description="Every choice that was made, and counts of what was left out.")
     reading: dict[str, FileReading]
     warnings: list[Caution]
@@ -219,51 +235,12 @@ class _RiskReply(Reply):
     )
 
 
-class BetasReply(_RiskReply):
+class BetasReply(RiskReply):
     betas: list[Beta]
 
 
-class LoadingsReply(_RiskReply):
+class LoadingsReply(RiskReply):
     loadings: list[Loading]
-
-
-class RiskFigures(Reply):
-    """For one period, in the units of the holdings' values. Losses are positive."""
-
-    volatility: float
-    factor_volatility: float
-    specific_volatility: float
-    value_at_risk: float
-    expected_shortfall: float
-    historical_value_at_risk: float | None
-    historical_expected_shortfall: float | None
-    historical_periods: int = Field(description="The periods in which every holding has a return.")
-    historical_coverage: float = Field(description="Their share of the window.")
-    gapless_share: float | None = Field(description="The share of the gross value that has a return in every period.")
-
-
-class Exposure(Reply):
-    factor: str
-    exposure: float
-    contribution: float | None
-
-
-class Holding(Reply):
-    asset: str
-    value: float = Field(description="The sum of its lots, less the benchmark's.")
-    contribution: float | None
-
-
-class ScenarioProfit(Reply):
-    name: str
-    profit: float | None
-
-
-class PortfolioReply(_RiskReply):
-    risk: RiskFigures
-    exposures: list[Exposure]
-    holdings: list[Holding]
-    scenarios: list[ScenarioProfit]
 
 
 class Premium(Reply):
@@ -280,6 +257,6 @@ class FactorTest(Reply):
     p_value: float | None
 
 
-class PremiaReply(_RiskReply):
+class PremiaReply(RiskReply):
     premia: list[Premium]
     tests: list[FactorTest]

@@ -13,16 +13,24 @@ from betaline.api.payloads import Payload
 from betaline.api.replies import TABLES, choose_format, reply, wants_job
 from betaline.api.runtime import runtime_of
 from betaline.operations.jobs import Ticket
+from betaline.operations.risk.attributions import attribute_profit
+from betaline.operations.risk.backtests import backtest_portfolio
 from betaline.operations.risk.delivery import RiskResult, deliver
 from betaline.operations.risk.portfolios import measure_portfolio
 from betaline.operations.risk.premia import estimate_premia
 from betaline.operations.risk.results import estimate_betas, estimate_loadings
+from betaline.schemas.portfolios import (
+    AttributionReply,
+    AttributionRequest,
+    BacktestReply,
+    BacktestRequest,
+    PortfolioReply,
+)
 from betaline.schemas.risk import (
     BetasReply,
     BetasRequest,
     LoadingsReply,
     LoadingsRequest,
-    PortfolioReply,
     PortfolioRequest,
     PremiaReply,
     PremiaRequest,
@@ -110,8 +118,38 @@ async def factor_loadings(request: Request, idempotency_key: IdempotencyKey = No
     ),
 )
 async def portfolio_risk(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
-    """Exposures, volatility, value at risk and what each holding adds, on a market or on `factors`, for one period."""
+    """Value at risk by filtered historical simulation, exposures to a market or `factors`, and what each part adds."""
     return await _answer(request, "portfolio", PortfolioRequest, measure_portfolio, idempotency_key)
+
+
+@router.post(
+    "/v1/portfolios/backtest",
+    summary="Backtest a portfolio's value at risk",
+    **declared(
+        BacktestReply, 404, 409, formats=_FORMATS, body=[BacktestRequest], examples=risk_examples.BACKTEST, as_job=True
+    ),
+)
+async def portfolio_backtest(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+    """Each day's profit against the value at risk of the evening before, with the traffic light and two tests."""
+    return await _answer(request, "backtest", BacktestRequest, backtest_portfolio, idempotency_key)
+
+
+@router.post(
+    "/v1/portfolios/attribution",
+    summary="Explain a portfolio's profit",
+    **declared(
+        AttributionReply,
+        404,
+        409,
+        formats=_FORMATS,
+        body=[AttributionRequest],
+        examples=risk_examples.ATTRIBUTION,
+        as_job=True,
+    ),
+)
+async def portfolio_attribution(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+    """The profit from `start` to `end`, by factor and by holding, with loadings from the window before `start`."""
+    return await _answer(request, "attribution", AttributionRequest, attribute_profit, idempotency_key)
 
 
 @router.post(

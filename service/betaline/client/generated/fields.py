@@ -365,6 +365,11 @@ class PortfolioRisk(ReadingOptions, total=False):
     values_in_base: bool | None
     max_staleness: int | None
     level: float | None
+    decay: float | None
+    horizon: int | None
+    by: str | None
+    proxies: Mapping[str, str] | None
+    hedge_with: Sequence[str] | None
     scenarios: Table | None
     intercept: bool | None
     returns: Tables | None
@@ -377,6 +382,127 @@ class PortfolioRisk(ReadingOptions, total=False):
     asset_column: str | None
     value_column: str | None
     start: datetime.date | str | int | None
+    end: datetime.date | str | int | None
+    as_of: datetime.date | str | int | None
+    return_type: Literal["log", "simple"] | None
+    returns_unit: Literal["decimal", "percent"] | None
+    splits: Table | None
+    risk_free_rate: float | None
+    risk_free_column: str | None
+    risk_free: Table | None
+    risk_free_unit: Literal["annual", "annual_percent", "period", "period_percent"] | None
+    risk_free_carry: int | Literal["always"] | None
+    frequency: Literal["weekly", "monthly"] | None
+    periods_per_year: float | None
+    output: str | Mapping[str, str] | None
+    strict: bool | None
+    allow: Sequence[str] | None
+    factors: Tables | None
+    factors_unit: Literal["decimal", "percent"] | None
+    factor_columns: Sequence[str] | None
+    window: int | Literal["month", "quarter", "year"] | Literal["all"] | None
+    min_observations: int | None
+    adjust: Literal["blume", "vasicek"] | None
+    prior_mean: float | None
+    prior_variance: float | None
+    dimson_lags: int | None
+    dimson_leads: int | None
+    half_life: float | None
+    estimator: Literal["ols", "huber", "tls", "winsorized"] | None
+    reading: Mapping[str, ReadingOptions] | None
+    idempotency_key: str | None
+
+
+class PortfolioBacktest(ReadingOptions, total=False):
+    holdings_asset: str | None
+    holdings_value: str | None
+    holdings_quantity: str | None
+    holdings_ignore: Sequence[str] | None
+    cash: Sequence[str] | None
+    benchmark: Table | None
+    base_currency: str | None
+    fx: Table | None
+    fx_unit: Literal["in_base", "per_base"] | None
+    values_in_base: bool | None
+    max_staleness: int | None
+    level: float | None
+    decay: float | None
+    horizon: int | None
+    by: str | None
+    proxies: Mapping[str, str] | None
+    hedge_with: Sequence[str] | None
+    scenarios: Table | None
+    intercept: bool | None
+    returns: Tables | None
+    market: str | None
+    market_prices: Table | None
+    market_returns: Table | None
+    market_excess: bool | None
+    assets: Sequence[str] | None
+    date_column: str | None
+    asset_column: str | None
+    value_column: str | None
+    start: datetime.date | str | int | None
+    end: datetime.date | str | int | None
+    as_of: datetime.date | str | int | None
+    return_type: Literal["log", "simple"] | None
+    returns_unit: Literal["decimal", "percent"] | None
+    splits: Table | None
+    risk_free_rate: float | None
+    risk_free_column: str | None
+    risk_free: Table | None
+    risk_free_unit: Literal["annual", "annual_percent", "period", "period_percent"] | None
+    risk_free_carry: int | Literal["always"] | None
+    frequency: Literal["weekly", "monthly"] | None
+    periods_per_year: float | None
+    output: str | Mapping[str, str] | None
+    strict: bool | None
+    allow: Sequence[str] | None
+    factors: Tables | None
+    factors_unit: Literal["decimal", "percent"] | None
+    factor_columns: Sequence[str] | None
+    window: int | Literal["month", "quarter", "year"] | Literal["all"] | None
+    min_observations: int | None
+    adjust: Literal["blume", "vasicek"] | None
+    prior_mean: float | None
+    prior_variance: float | None
+    dimson_lags: int | None
+    dimson_leads: int | None
+    half_life: float | None
+    estimator: Literal["ols", "huber", "tls", "winsorized"] | None
+    reading: Mapping[str, ReadingOptions] | None
+    idempotency_key: str | None
+
+
+class PortfolioAttribution(ReadingOptions, total=False):
+    holdings_asset: str | None
+    holdings_value: str | None
+    holdings_quantity: str | None
+    holdings_ignore: Sequence[str] | None
+    cash: Sequence[str] | None
+    benchmark: Table | None
+    base_currency: str | None
+    fx: Table | None
+    fx_unit: Literal["in_base", "per_base"] | None
+    values_in_base: bool | None
+    max_staleness: int | None
+    level: float | None
+    decay: float | None
+    horizon: int | None
+    by: str | None
+    proxies: Mapping[str, str] | None
+    hedge_with: Sequence[str] | None
+    scenarios: Table | None
+    intercept: bool | None
+    returns: Tables | None
+    market: str | None
+    market_prices: Table | None
+    market_returns: Table | None
+    market_excess: bool | None
+    assets: Sequence[str] | None
+    date_column: str | None
+    asset_column: str | None
+    value_column: str | None
     end: datetime.date | str | int | None
     as_of: datetime.date | str | int | None
     return_type: Literal["log", "simple"] | None
@@ -483,7 +609,7 @@ class GetJobs(TypedDict, total=False):
     limit: int | None
     cursor: str | None
     state: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None
-    kind: Literal["fit", "betas", "loadings", "portfolio", "premia", "score"] | None
+    kind: Literal["fit", "betas", "loadings", "portfolio", "backtest", "attribution", "premia", "score"] | None
 
 
 class InferenceParameters(TypedDict, total=False):

@@ -36,6 +36,8 @@ DRIFT = Operation("POST", "/v1/models/{ref}/drift", replies.DriftReply, body=Tru
 CAPM_BETAS = Operation("POST", "/v1/capm/betas", replies.BetasReply, body=True, tables=("prices", "returns", "market_prices", "market_returns", "splits", "risk_free"), keyed=True, job=True)
 FACTOR_LOADINGS = Operation("POST", "/v1/factors/loadings", replies.LoadingsReply, body=True, tables=("prices", "returns", "factors", "splits", "risk_free"), keyed=True, job=True)
 PORTFOLIO_RISK = Operation("POST", "/v1/portfolios/risk", replies.PortfolioReply, body=True, tables=("holdings", "benchmark", "fx", "scenarios", "prices", "returns", "market_prices", "market_returns", "splits", "risk_free", "factors"), keyed=True, job=True)
+PORTFOLIO_BACKTEST = Operation("POST", "/v1/portfolios/backtest", replies.BacktestReply, body=True, tables=("holdings", "benchmark", "fx", "scenarios", "prices", "returns", "market_prices", "market_returns", "splits", "risk_free", "factors"), keyed=True, job=True)
+PORTFOLIO_ATTRIBUTION = Operation("POST", "/v1/portfolios/attribution", replies.AttributionReply, body=True, tables=("holdings", "benchmark", "fx", "scenarios", "prices", "returns", "market_prices", "market_returns", "splits", "risk_free", "factors"), keyed=True, job=True)
 FACTOR_PREMIA = Operation("POST", "/v1/factors/premia", replies.PremiaReply, body=True, tables=("prices", "returns", "market_prices", "market_returns", "splits", "risk_free", "factors"), keyed=True, job=True)
 PUT_DATASET = Operation("PUT", "/v1/datasets/{name}", replies.DatasetReply, body=True, tables=("data",))
 GET_DATASET = Operation("GET", "/v1/datasets/{name}", replies.DatasetReply)

@@ -183,7 +183,7 @@ class Problem(Row):
 
 class JobReply(Row):
     id: str
-    kind: Literal["fit", "betas", "loadings", "portfolio", "premia", "score"]
+    kind: Literal["fit", "betas", "loadings", "portfolio", "backtest", "attribution", "premia", "score"]
     state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     progress: float
     created_at: str
@@ -671,13 +671,17 @@ class RiskFigures(Row):
     volatility: float
     factor_volatility: float
     specific_volatility: float
-    value_at_risk: float
-    expected_shortfall: float
+    value_at_risk: float | None
+    expected_shortfall: float | None
     historical_value_at_risk: float | None
     historical_expected_shortfall: float | None
     historical_periods: int
     historical_coverage: float
     gapless_share: float | None
+    normal_value_at_risk: float
+    normal_expected_shortfall: float
+    returns_filled: int
+    hedged_volatility: float | None
 
 
 class Exposure(Row):
@@ -690,11 +694,26 @@ class Holding(Row):
     asset: str
     value: float
     contribution: float | None
+    shortfall_contribution: float | None
+    returns_filled: int
 
 
 class ScenarioProfit(Row):
     name: str
     profit: float | None
+
+
+class GroupRisk(Row):
+    name: str
+    value: float
+    value_at_risk: float | None
+    expected_shortfall: float | None
+    contribution: float | None
+
+
+class Hedge(Row):
+    asset: str
+    value: float
 
 
 class PortfolioReply(Tabular):
@@ -707,6 +726,75 @@ class PortfolioReply(Tabular):
     exposures: list[Exposure]
     holdings: list[Holding]
     scenarios: list[ScenarioProfit]
+    groups: list[GroupRisk]
+    hedges: list[Hedge]
+
+
+class BacktestSummary(Row):
+    days: int
+    exceptions: int
+    expected: float
+    traffic_light: Literal["green", "yellow", "red"]
+    recent_exceptions: int
+    returns_filled: int
+
+
+class BacktestTest(Row):
+    name: Literal["kupiec", "independence"]
+    statistic: float
+    p_value: float
+
+
+class BacktestDay(Row):
+    date: datetime.date | int
+    profit: float
+    value_at_risk: float
+    expected_shortfall: float
+    exception: bool
+
+
+class BacktestReply(Tabular):
+    _main = "days"
+    conventions: dict[str, Any]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    output: StoredOutput | dict[str, StoredOutput] | None
+    summary: BacktestSummary
+    tests: list[BacktestTest]
+    days: list[BacktestDay]
+
+
+class FactorProfit(Row):
+    factor: str
+    exposure: float | None
+    factor_return: float | None
+    profit: float
+
+
+class HoldingProfit(Row):
+    asset: str
+    profit: float
+    factor_profit: float
+    specific_profit: float
+
+
+class GroupProfit(Row):
+    name: str
+    profit: float
+    factor_profit: float
+    specific_profit: float
+
+
+class AttributionReply(Tabular):
+    _main = "holdings"
+    conventions: dict[str, Any]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+    output: StoredOutput | dict[str, StoredOutput] | None
+    profit: float
+    factors: list[FactorProfit]
+    holdings: list[HoldingProfit]
+    groups: list[GroupProfit]
 
 
 class Premium(Row):

@@ -66,14 +66,20 @@ def estimate(
     is made, and may refuse by raising. `run` spreads the assets over other machines, from `run_from` returns up.
     """
     sample = make_sample(assets, market, options, rate)
+    admit(len(sample.panel.names) * len(sample.regressions.windows))
+    return fit_sample(sample, run, run_from)
+
+
+@np.errstate(all="ignore")
+def fit_sample(sample: Sample, run: Runner | None = None, run_from: int = 0) -> Estimates:
+    """The regressions of a sample that is already made. See `estimate`."""
     options = sample.options
     regressions = sample.regressions
-    admit(len(sample.panel.names) * len(regressions.windows))
     is_large = regressions.assets.size >= run_from
     stage(0.9, pace=0.5)
     fits = _fit_in_shares(run, options, regressions) if run and is_large else _fit(options, regressions)
     notices = list(sample.notices)
-    shrinkage = shrink(fits, len(market.names), options, notices)
+    shrinkage = shrink(fits, len(sample.panel.factor_names), options, notices)
     conventions = sample.conventions | ({"prior": shrinkage.prior} if shrinkage else {})
     return Estimates(sample, fits, shrinkage, conventions, notices)
 

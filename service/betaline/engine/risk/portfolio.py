@@ -1,25 +1,38 @@
-"""A portfolio's risk under a factor model, and on the window's own returns. No assets × assets matrix is formed."""
+"""A book's risk in one window: under a factor model, and on the window's own returns.
 
-from collections.abc import Iterator
+No assets × assets matrix is formed, so time and memory are linear in the assets.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
-from betaline.engine.numerics.arrays import Bools, Floats, Ints
+from betaline.engine.numerics.allowance import reserve_memory
+from betaline.engine.numerics.arrays import Floats
+from betaline.engine.risk.book_sample import loadings_of
 from betaline.engine.risk.decay import decay_weights
 from betaline.engine.risk.estimation import Estimates
-from betaline.engine.risk.regressions import Status, usable
-from betaline.errors import Fault, InvalidInputError, Notice, invalid, listing, quoted
+from betaline.engine.risk.gaps import filled_returns, fitted_returns, known, open_dates
+from betaline.engine.risk.regressions import usable
+from betaline.engine.risk.tails import FilteredTail, Tail, fewest_periods, filtered_tail, historical_tail, normal_tail
+from betaline.errors import Notice, invalid, listing, quoted
+
+_ROUNDING = 1e-15  # of the gross value: a profit this small is what is left of positions that cancel
+_REPEATED = 1e-7  # the share of a hedge's moves that the other hedges must leave unexplained
+_ARRAYS_PER_GROUP = 8
 
 
 @dataclass(frozen=True)
 class FactorModel:
-    """Σ = BFBᵀ + D, the covariance of the assets' returns in one period."""
+    """Σ = BFBᵀ + S, the covariance of the assets' returns in one period, where S = EEᵀ."""
 
     loadings: Floats  # B: (assets, factors)
     factor_covariance: Floats  # F: (factors, factors)
-    residual_variances: Floats  # the diagonal of D: (assets,)
+    residuals: Floats  # E: (assets, dates), scaled so that each row's squares add up to its variance
+    returns: Floats  # (assets, dates), with the gaps filled
+    factor_returns: Floats  # (factors, dates)
 
 
 @dataclass(frozen=True)
@@ -31,71 +44,86 @@ class Decomposition:
     specific_volatility: float
     exposures: Floats  # (factors,)
     factor_contributions: Floats  # (factors,)
-    contributions: Floats  # (assets,)
-
-
-@dataclass(frozen=True)
-class Tail:
-    """Both are losses, so positive where money is lost."""
-
-    value_at_risk: float
-    expected_shortfall: float
+    marginals: Floats  # (assets,): the contribution of each unit of value
 
 
 @dataclass(frozen=True)
 class PortfolioRisk:
-    """`losses` has one for each of the window's periods that is `covered`: in which every holding has a return."""
+    """For one period. Each tail holds one history."""
 
-    level: float
     decomposition: Decomposition
+    profits: Floats  # (dates,)
+    filtered: FilteredTail
     normal: Tail
     historical: Tail
-    covered: Bools
-    losses: Floats
-    gapless_share: float  # of the gross value, in holdings that have a return in every period
-    notices: list[Notice]
+    shortfall_marginals: Floats  # (assets,): what each unit of value adds to the filtered expected shortfall
 
 
 @np.errstate(all="ignore")
-def portfolio_risk(found: Estimates, values: Floats, level: float) -> PortfolioRisk:
-    """The risk of holding `values` (assets,) of the assets that were `found` in one window."""
-    held = values != 0
-    _require_estimates(found, held)
-    decomposition = decompose(factor_model(found), values)
-    present = usable(found.sample.returns) | ~held[:, None]
-    covered = np.asarray(present.all(axis=0))
-    losses = -np.einsum("a,at->t", values, np.where(present & held[:, None], found.sample.returns, 0))[covered]
-    gaps = np.count_nonzero(~present, axis=1)
-    gapless_share = float(np.abs(values[gaps == 0]).sum() / np.abs(values).sum())
-    notices = [*_incomplete_history(found, gaps, covered, gapless_share), *_short_history(len(losses), level)]
-    normal = normal_tail(decomposition.volatility, level)
-    historical = historical_tail(losses, level)
-    return PortfolioRisk(level, decomposition, normal, historical, covered, losses, gapless_share, notices)
-
-
 def factor_model(found: Estimates) -> FactorModel:
-    """Of the one window. Loadings are the adjusted ones, if any. An asset with no estimate has zeros."""
+    """Of the one window. Loadings are the adjusted ones, if any. An asset with no estimate has zeros.
+
+    S has the fits' residual variances on its diagonal, and the correlations of the residuals, gaps filled, elsewhere.
+    Without gaps or a half-life, that is Σeₜeₜᵀ ÷ (T − k).
+    """
+    regressions = found.regressions
     count = len(found.panel.factor_names)
-    factors = found.regressions.regressors[:count]
-    weights = _weights(found) * usable(factors).all(axis=0)
+    factors = regressions.regressors[:count]
+    ages = np.arange(len(found.panel.days))[::-1]
+    decay = decay_weights(ages, found.options.half_life or np.inf)
+    weights = decay * usable(factors).all(axis=0)
     covariance = np.cov(factors[:, weights > 0], aweights=weights[weights > 0]).reshape(count, count)
+
+    fitted = fitted_returns(found)
+    returns = filled_returns(found, fitted)
+    weights = decay * open_dates(regressions)
     variances = np.square(found.fits.volatility[:, 0])
-    if found.options.estimator == "winsorized":
-        variances = variances * _unclipping(found)
-    return FactorModel(np.nan_to_num(_loadings(found)), covariance, np.nan_to_num(variances))
+    if found.options.estimator == "winsorized":  # clipping steadies a beta, but removes no risk
+        raw, clipped = (np.square(each - fitted) for each in (found.sample.returns, regressions.assets))
+        variances = variances * np.nansum(weights * raw, axis=1) / np.nansum(weights * clipped, axis=1)
+    residuals = np.subtract(returns, fitted, out=fitted)
+    residuals *= np.sqrt(weights)
+    scales = np.sqrt(variances / np.einsum("at,at->a", residuals, residuals))
+    residuals *= np.where(np.isfinite(scales), scales, 0)[:, None]
+    return FactorModel(np.nan_to_num(loadings_of(found)), covariance, residuals, returns, known(factors))
 
 
-def decompose(model: FactorModel, values: Floats) -> Decomposition:
+@np.errstate(all="ignore")
+def portfolio_risk(model: FactorModel, values: Floats, level: float, decay: float) -> PortfolioRisk:
+    """The risk of holding `values` (assets,)."""
+    decomposition = decompose(model, values)
+    profits = profits_of(values[None], model.returns)
+    filtered = filtered_tail(profits, level, decay)
+    return PortfolioRisk(
+        decomposition=decomposition,
+        profits=profits[0],
+        filtered=filtered,
+        normal=normal_tail(decomposition.volatility, level),
+        historical=historical_tail(-profits, level),
+        shortfall_marginals=-(model.returns @ filtered.weights[0]) if profits.any() else np.zeros(len(values)),
+    )
+
+
+def profits_of(books: "Floats | scipy.sparse.csr_array", returns: Floats) -> Floats:
+    """pₜ = Σwᵢrᵢₜ: from `books` (books, assets) and `returns` (assets, dates) to (books, dates)."""
+    profits: Floats = books @ returns
+    profits[np.abs(profits) <= _ROUNDING * abs(books).sum(axis=1)[:, None]] = 0
+    return profits
+
+
+def decompose(model: FactorModel, values: Floats, in_factors: Floats | float = 0) -> Decomposition:
     """σ = √(wᵀΣw), with the exposures e = Bᵀw, and Euler's contributions eₖ(Fe)ₖ/σ and wᵢ(Σw)ᵢ/σ.
 
-    Σw = B(Fe) + Dw, so the work is linear in the assets. The assets' contributions add up to σ, and the factors' to
-    the factor variance eᵀFe over σ.
+    Σw = B(Fe) + E(Eᵀw). The assets' contributions add up to σ, and the factors' to the factor variance eᵀFe over σ.
+    What is held `in_factors` themselves adds to e.
     """
-    exposures = values @ model.loadings
+    exposures = values @ model.loadings + in_factors
     with_factors = model.factor_covariance @ exposures
-    specific = model.residual_variances * values
+    specific = values @ model.residuals
     factor_variance = max(float(exposures @ with_factors), 0)
-    specific_variance = float(values @ specific)
+    specific_variance = float(specific @ specific)
+    if np.sqrt(factor_variance + specific_variance) <= _ROUNDING * np.abs(values).sum():
+        factor_variance = specific_variance = 0
     volatility = float(np.sqrt(factor_variance + specific_variance))
     divisor = volatility or np.nan
     return Decomposition(
@@ -104,96 +132,46 @@ def decompose(model: FactorModel, values: Floats) -> Decomposition:
         specific_volatility=float(np.sqrt(specific_variance)),
         exposures=exposures,
         factor_contributions=exposures * with_factors / divisor,
-        contributions=values * (model.loadings @ with_factors + specific) / divisor,
+        marginals=(model.loadings @ with_factors + model.residuals @ specific) / divisor,
     )
 
 
-def normal_tail(volatility: float, level: float) -> Tail:
-    """zσ and σφ(z)/(1 − level), where z is the normal quantile at `level`. The mean return is taken to be 0."""
-    z = float(scipy.special.ndtri(level))
-    density = float(np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
-    return Tail(z * volatility, volatility * density / (1 - level))
+def group_tails(model: FactorModel, books: "scipy.sparse.csr_array", level: float, decay: float) -> Tail:
+    """The filtered figures of each of `books` (groups, assets) alone."""
+    reserve_memory("groups", _ARRAYS_PER_GROUP * 8 * books.shape[0] * model.returns.shape[1])
+    return filtered_tail(profits_of(books, model.returns), level, decay).tail
 
 
-def historical_tail(losses: Floats, level: float) -> Tail:
-    """The quantile of `losses` at `level`, as R's default kind, and the mean of the losses at or beyond it."""
-    if not len(losses):
-        return Tail(np.nan, np.nan)
-    ordered = np.sort(losses)
-    position = round((len(ordered) - 1) * level, 9)  # a quantile that is one of the losses must not round past it
-    quantile = float(np.interp(position, np.arange(len(ordered)), ordered))
-    return Tail(quantile, float(ordered[ordered >= min(quantile, ordered[-1])].mean()))
+def hedge(model: FactorModel, values: Floats, rows: Sequence[int], names: Sequence[str]) -> tuple[Floats, float]:
+    """How much to add of each of `rows`, which count the assets and then the factors; and the volatility after that."""
+    count = len(values)
+    returns = np.array([model.returns[row] if row < count else model.factor_returns[row - count] for row in rows])
+    sizes = _hedge_values(profits_of(values[None], model.returns)[0], returns, names)
+    added = np.bincount(rows, sizes, count + len(model.factor_returns))
+    return sizes, decompose(model, values + added[:count], added[count:]).volatility
 
 
-def _loadings(found: Estimates) -> Floats:
-    slopes = found.shrinkage.slopes if found.shrinkage else found.fits.estimates[: len(found.panel.factor_names)]
-    return slopes[:, :, 0].T
+def _hedge_values(profits: Floats, hedges: Floats, names: Sequence[str]) -> Floats:
+    """−b from the least squares pₜ = a + bᵀhₜ, which leaves the least variance. `hedges` is (hedges, dates)."""
+    if len(hedges) >= len(profits):
+        detail = f"{len(hedges)} hedges need more than the window's {len(profits)} returns."
+        raise invalid("too_little_data", detail, field="hedge_with")
+    centered = (hedges - hedges.mean(axis=1, keepdims=True)).T
+    q, r = np.linalg.qr(centered)
+    sizes = np.linalg.norm(hedges, axis=1)
+    for at in np.flatnonzero(np.abs(r.diagonal()) <= _REPEATED * sizes)[:1]:
+        shares = np.abs(np.linalg.solve(r[:at, :at], r[:at, at])) * sizes[:at]
+        repeated = [names[other] for other in np.flatnonzero(shares > _REPEATED * sizes[at])]
+        cause = f"repeats {listing(repeated)}" if repeated else "does not move"
+        detail = f"The hedge {quoted(names[at])} {cause} in this window, so its size is undefined. Leave it out."
+        raise invalid("collinear_hedges", detail, field="hedge_with")
+    return np.asarray(0.0 - np.linalg.solve(r, q.T @ profits))
 
 
-def _weights(found: Estimates) -> Floats:
-    return decay_weights(np.arange(len(found.panel.days))[::-1], found.options.half_life or np.inf)
-
-
-def _unclipping(found: Estimates) -> Floats:
-    """Σwe² of the returns as they were, over that of the clipped ones: clipping steadies a beta but removes no risk."""
-    regressions = found.regressions
-    estimates = found.fits.estimates[:, :, 0]
-    fitted = estimates[: len(regressions.regressors)].T @ regressions.regressors + regressions.rate
-    if regressions.intercept:
-        fitted += estimates[-1, :, None]
-    raw, clipped = (
-        np.nansum(_weights(found) * np.square(returns - fitted), axis=1)
-        for returns in (found.sample.returns, regressions.assets)
-    )
-    return np.asarray(raw / clipped)
-
-
-def _require_estimates(found: Estimates, held: Bools) -> None:
-    lacking = np.flatnonzero(held & ~np.isfinite(_loadings(found)).all(axis=1)).tolist()
-    if not lacking:
-        if len(found.panel.days) < 2:
-            raise invalid("too_little_data", "The factors' covariance needs at least 2 returns.", field="window")
-        return
-    names = [found.panel.names[asset] for asset in lacking]
-    faults = [
-        Fault(f"{quoted(name)} {_cause(found, asset)}", "holdings", name)
-        for name, asset in zip(names[:20], lacking, strict=False)
-    ]
-    span = f"from {found.panel.date(0)} to {found.panel.date(-1)}"
-    detail = f"There is no estimate for {listing(names)} in the window {span}: {faults[0].message}."
-    raise InvalidInputError("holding_not_estimated", detail, faults)
-
-
-def _cause(found: Estimates, asset: int) -> str:
-    status = Status(found.fits.status[asset, 0])
-    count = found.fits.counts[asset, 0]
-    needed = found.regressions.min_observations[0]
-    if status == Status.ok:
-        return "has no prior to be adjusted towards"
-    if status != Status.too_few_observations:
-        return f"has the status {status.name}"
-    if count >= needed:
-        return "has too few returns that count under this `half_life`"
-    return f"has {count} return(s), and needs {needed} (`min_observations`)"
-
-
-def _incomplete_history(found: Estimates, gaps: Ints, covered: Bools, gapless_share: float) -> Iterator[Notice]:
-    if covered.all():
-        return
-    worst_first = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
-    message = (
-        f"The historical figures cover {covered.sum()} of the window's {len(covered)} periods ({covered.mean():.1%}): "
-        f"those in which every holding has a return. Holdings with gaps are {1 - gapless_share:.1%} of the gross "
-        f"value: {listing([found.panel.names[asset] for asset in worst_first])}."
-    )
-    yield Notice("history_incomplete", message)
-
-
-def _short_history(periods: int, level: float) -> Iterator[Notice]:
-    needed = int(np.ceil(round(1 / (1 - level), 6)))
-    if periods < needed:
+def short_history(periods: int, level: float) -> Iterator[Notice]:
+    if periods < (needed := fewest_periods(level)):
         message = (
-            f"A loss beyond the level {level:g} comes once in {needed} periods, and the historical figures rest on "
-            f"{periods}, so they are likely to understate the risk. Lengthen `window`, or lower `level`."
+            f"The level {level:g} needs at least {needed} returns, and the window has {periods}, so only the normal "
+            "figures are given. Lengthen `window`, or lower `level`."
         )
         yield Notice("window_too_short", message)

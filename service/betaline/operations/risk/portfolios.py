@@ -1,80 +1,118 @@
-"""A portfolio's risk: read the book and its series, estimate one window, and add up."""
+"""A book's risk: read the book and its series, estimate one window, and add up."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from betaline.engine.risk.estimation import estimate
-from betaline.engine.risk.portfolio import PortfolioRisk, portfolio_risk
+from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.risk.attribution import attribute
+from betaline.engine.risk.book_sample import require_estimates, window_sample
+from betaline.engine.risk.estimation import Estimates
+from betaline.engine.risk.gaps import count_gaps, gaps_notice
+from betaline.engine.risk.portfolio import (
+    FactorModel,
+    PortfolioRisk,
+    factor_model,
+    group_tails,
+    hedge,
+    portfolio_risk,
+    short_history,
+)
+from betaline.engine.risk.replay import History
 from betaline.operations.answers import check_result_size
+from betaline.operations.risk.attributions import factor_profits, holding_profits
+from betaline.operations.risk.book_series import Placement, book_conventions, fit, market_of, place_book
+from betaline.operations.risk.books import Book
 from betaline.operations.risk.delivery import RiskResult
-from betaline.operations.risk.holdings import Book, read_book
-from betaline.operations.risk.inputs import read_inputs
-from betaline.operations.risk.one_window import conventions_of, factor_names, model_options, window_columns
+from betaline.operations.risk.holdings import read_book
+from betaline.operations.risk.inputs import Inputs
+from betaline.operations.risk.one_window import factor_names, model_options, window_columns
 from betaline.operations.risk.scenarios import Scenarios, read_scenarios
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.risk import PortfolioRequest
+from betaline.tables.table import folded
 from betaline.tables.writing import ResultTable, Values
 
-_CELLS_PER_ROW = 3
+_CELLS_PER_ROW = 5
+_FILLED_WITH = "the fitted return plus one of the asset's own residuals"
 
 
 @np.errstate(all="ignore")
 def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json: bool = True) -> RiskResult:
     options = model_options(request)
+    proxies = request.proxies or {}
+    also = {"proxies": list(proxies.values())}
+    hedge_with = request.hedge_with or []
     with Sources(services, request) as sources:
-        book = read_book(request, sources)
-        inputs = read_inputs(request, sources, book.risky)
+        book, inputs = read_book(
+            request, sources, options, by=request.by, also=also, optional=hedge_with, may_lack=list(proxies)
+        )
         factors = factor_names(options, inputs)
-        scenarios = Scenarios([], np.empty((0, len(factors))))
+        history = History(market_of(inputs, options))
+        scenarios = Scenarios([], np.empty((0, len(factors))), {})
         if request.scenarios is not None:
-            scenarios = read_scenarios(sources.table("scenarios"), list(zip(factors, inputs.market.names, strict=True)))
-    net = book.net_values(inputs.series_of)
-    check_result_size(len(net) * _CELLS_PER_ROW, services.settings, as_json=as_json)
+            spellings = list(zip(factors, inputs.market.names, strict=True))
+            scenarios = read_scenarios(sources.table("scenarios"), spellings, history)
+    check_result_size(len(book.assets) * _CELLS_PER_ROW, services.settings, as_json=as_json)
 
-    run = services.run if services.cluster is not None else None
-    spread_from = services.settings.dask_from_returns
-    found = estimate(inputs.assets, inputs.market, options, inputs.rate, run=run, run_from=spread_from)
-    at_risk = net | dict.fromkeys(set(book.cash) & net.keys(), 0.0)
-    risk = portfolio_risk(found, np.array([at_risk.get(name, 0.0) for name in found.panel.names]), request.level)
+    found = fit(services, window_sample(history.market, request.window))
+    names = found.panel.names
+    placement = place_book(book.assets, book.is_cash, found.sample, request, inputs)
+    values = placement.by_series(book.values)
+    # A position that nets to 0 needs no estimate, unless a group holds one side of it.
+    held = placement.by_series(abs(book.groups.values).sum(axis=0) if book.groups else np.abs(book.values)) > 0
+    hedge_rows = _hedge_rows(hedge_with, names, factors, inputs)
+    needed = held | np.isin(np.arange(len(names)), hedge_rows)
+    require_estimates(found, needed)
+    model = factor_model(found)
+    risk = portfolio_risk(model, values, request.level, request.decay)
+    gaps = count_gaps(found.sample.returns)
+    root = request.horizon**0.5
+
+    summary = _summary(risk, root) | _coverage(found, values, gaps * held)
+    hedge_names = [names[row] if row < len(names) else factors[row - len(names)] for row in hedge_rows]
+    hedges = np.empty(0)
+    if hedge_with:
+        hedges, summary["hedged_volatility"] = hedge(model, values, hedge_rows, hedge_names)
     parts = risk.decomposition
-
-    contributions = dict(zip(found.panel.names, parts.contributions.tolist(), strict=True))
-    of_cash = 0.0 if parts.volatility else np.nan
+    marginals = placement.by_position(parts.marginals) if parts.volatility else np.full(len(book.assets), np.nan)
     holdings: dict[str, Values] = {
-        "asset": list(net),
-        "value": np.array(list(net.values())),
-        "contribution": np.array([contributions.get(name, of_cash) for name in net]) + 0.0,  # no minus zero
+        "asset": book.assets,
+        "value": book.values,
+        "contribution": book.values * marginals + 0.0,  # no minus zero
+        "shortfall_contribution": book.values * placement.by_position(risk.shortfall_marginals) * root + 0.0,
+        "returns_filled": placement.by_position(gaps * held),
     }
     exposures: dict[str, Values] = {
         "factor": factors,
         "exposure": parts.exposures,
         "contribution": parts.factor_contributions,
     }
+    profits, replay_notices = scenarios.profits(history, names, model.loadings, values)
     figures: dict[str, Any] = {
-        "risk": _summary(risk),
+        "risk": summary,
         "exposures": ResultTable(exposures).records(),
         "holdings": ResultTable(holdings),
-        "scenarios": ResultTable({"name": scenarios.names, "profit": scenarios.returns @ parts.exposures}).records(),
+        "scenarios": ResultTable({"name": scenarios.names, "profit": profits}).records(),
+        "groups": _groups(book, placement, model, marginals, request),
+        "hedges": ResultTable({"asset": hedge_names, "value": hedges}).records(),
     }
-    conventions = conventions_of(request, inputs.conventions | found.conventions) | _of_the_book(book, request.level)
-    notices = [*sources.notices, *book.notices, *inputs.notices, *found.notices, *risk.notices]
+    used = ("level", "decay", "horizon", "by", "scenarios", "hedge_with")
+    conventions = book_conventions(request, inputs.conventions | found.conventions, placement, *used) | book.conventions
+    notices = [*sources.notices, *book.notices, *inputs.notices, *found.notices, *replay_notices]
+    notices += [*gaps_notice(names, gaps * needed, _FILLED_WITH), *short_history(len(risk.profits), request.level)]
 
     def html() -> str:
         from betaline.reports.portfolio import PortfolioView, portfolio_report
 
-        view = PortfolioView(
-            risk=risk,
-            panel=found.panel,
-            holdings=figures["holdings"].records(),
-            exposures=figures["exposures"],
-            scenarios=figures["scenarios"],
-            is_active=book.benchmark is not None,
-        )
+        tables = figures | {"holdings": figures["holdings"].records()}
+        made = attribute(found.sample, 0, model.loadings, placement.rows, (book.values * placement.is_risky)[:, None])
+        tables |= {"factors": factor_profits(made, factors), "profits": holding_profits(made, book.assets).records()}
+        view = PortfolioView(tables, risk, found.panel, request.level, request.decay, request.horizon, book.is_active)
         return portfolio_report(view, conventions, notices)
 
+    groups = book.groups and [book.groups.names, [row["value_at_risk"] for row in figures["groups"]]]
     return RiskResult(
         kind="portfolio",
         main="holdings",
@@ -84,30 +122,47 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
         readings=sources.readings,
         notices=notices,
         html=html,
-        other_inputs=[list(net.items()), scenarios.names, scenarios.returns.tolist()],
-        window=window_columns(found.panel, len(net)),
+        other_inputs=[book.assets, book.values.tolist(), groups, scenarios.names, profits.tolist()],
+        window=window_columns(found.panel, len(book.assets)),
     )
 
 
-def _summary(risk: PortfolioRisk) -> dict[str, float]:
+def _hedge_rows(wanted: list[str], assets: list[str], factors: list[str], inputs: Inputs) -> list[int]:
+    """Among the assets and then the factors. A name that both have is the asset's."""
+    factor_rows = {folded(name): row for row, name in enumerate(factors, len(assets))}
+    inputs.require([name for name in wanted if folded(name) not in factor_rows], "hedge_with")
+    own = inputs.series_of
+    return [assets.index(own[name]) if name in own else factor_rows[folded(name)] for name in wanted]
+
+
+def _summary(risk: PortfolioRisk, root_of_horizon: float) -> dict[str, float | None]:
+    parts = risk.decomposition
+    summary: dict[str, float | None] = {
+        "volatility": parts.volatility,
+        "factor_volatility": parts.factor_volatility,
+        "specific_volatility": parts.specific_volatility,
+    }
+    for prefix, tail in (("", risk.filtered.tail), ("historical_", risk.historical), ("normal_", risk.normal)):
+        summary |= {prefix + name: figure.item() for name, figure in vars(tail.times(root_of_horizon)).items()}
+    return summary
+
+
+def _coverage(found: Estimates, values: Floats, gaps: Ints) -> dict[str, float | None]:
     return {
-        "volatility": risk.decomposition.volatility,
-        "factor_volatility": risk.decomposition.factor_volatility,
-        "specific_volatility": risk.decomposition.specific_volatility,
-        **asdict(risk.normal),
-        **{f"historical_{name}": value for name, value in asdict(risk.historical).items()},
-        "historical_periods": len(risk.losses),
-        "historical_coverage": float(risk.covered.mean()),
-        "gapless_share": risk.gapless_share,
+        "historical_periods": len(found.panel.days),
+        "historical_coverage": 1.0,
+        "gapless_share": float(np.abs(values[gaps == 0]).sum() / np.abs(values).sum()),
+        "returns_filled": int(gaps.sum()),
     }
 
 
-def _of_the_book(book: Book, level: float) -> dict[str, object]:
-    return {
-        "level": level,
-        "holdings_columns": book.holdings.columns,
-        "benchmark_columns": book.benchmark.columns if book.benchmark else None,
-        "cash": book.cash,
-        "net_value": sum(book.holdings.values.values()),
-        "gross_value": book.holdings.gross,
-    }
+def _groups(
+    book: Book, placement: Placement, model: FactorModel, marginals: Floats, request: PortfolioRequest
+) -> list[dict[str, Any]]:
+    if book.groups is None:
+        return []
+    values = book.groups.values
+    tail = group_tails(model, values @ placement.matrix, request.level, request.decay).times(request.horizon**0.5)
+    contributions = values @ marginals + 0.0
+    columns = {"name": book.groups.names, "value": values.sum(axis=1), **vars(tail), "contribution": contributions}
+    return ResultTable(columns).records()
