@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from betaline.engine.data.frame import Input
+from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import every_option, family_named
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.options import SELECT
@@ -81,6 +82,7 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             "candidate_terms": _sources(recipe.specification.terms) if recipe.options[SELECT] else None,
             "intercept": specification.intercept,
             **asdict(recipe.roles),
+            **recipe.ordering.stated(),
             "offset_terms": [offset.text for offset in specification.offsets],
             "where": recipe.where and recipe.where.text,
             "missing": recipe.missing,
@@ -139,6 +141,7 @@ def model_from(document: ModelDocument) -> Model:
         document.missing,
         tuple(document.na_values),
         None if document.where is None else RowFilter.parse(document.where),
+        ordering=Ordering.of(document.time, document.panel),
         specification=specify(document.candidate_terms) if document.candidate_terms else encoding.specification,
     )
     model = Model(

@@ -16,6 +16,7 @@ from betaline.operations.jobs import Ticket
 from betaline.operations.keeping import NOT_KEPT, Keeper
 from betaline.operations.recipes import make_recipe, requested_formula, requested_method
 from betaline.operations.refit import UnnamedEventRefit
+from betaline.operations.row_groups import OpenDataset
 from betaline.operations.saving import save
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
@@ -23,6 +24,7 @@ from betaline.operations.training_rows import training_rows
 from betaline.schemas.common import TableRequest, Upload
 from betaline.schemas.models import FitRequest
 from betaline.store.registry import FilesGoneError
+from betaline.tables.table import Table
 
 _MANY_CELLS = 2**20
 
@@ -46,7 +48,8 @@ def fit(
     stage(0.15)
     with Sources(services, request) as sources:
         table = sources.table("data")
-        rows = training_rows(services, make_recipe(request, formula, method, table), table, sources.dataset)
+        recipe = make_recipe(request, formula, method, table, partial(_head, table, sources.dataset))
+        rows = training_rows(services, recipe, table, sources.dataset)
     if isinstance(request.data, Upload) and table.context.reading.format == "csv":
         request.data.file.close()  # its cells have been copied out, and the fit needs the room
     # The text of a large file need not outlive its numbers.
@@ -100,6 +103,10 @@ def fit(
             stored, replayed = save_with(keeper.keep(None).result())
     timings = {"read": read - started, "fit": fitted - read, "store": perf_counter() - fitted}
     return model_answer(stored, timings=timings, replayed=replayed)
+
+
+def _head(table: Table, dataset: OpenDataset | None) -> Table:
+    return table if dataset is None else dataset.stored.whole(dataset.groups[:1])
 
 
 def _fingerprint(request: FitRequest, rows: str) -> str:

@@ -25,16 +25,18 @@ class FrameDigest:
         self._columns: dict[str, Any] = defaultdict(hashlib.sha256)
 
     def add(self, frame: Frame) -> None:
+        numbers = {**frame.numbers, **frame.times}
+
         def add_column(name: str) -> None:
-            if name in frame.numbers:
-                self._columns[name].update(hashed_bytes(frame.numbers[name]))
+            if name in numbers:
+                self._columns[name].update(hashed_bytes(numbers[name]))
                 return
             column = frame.categories[name]
             marks = b"".join(hashlib.sha256(level_name(label).encode()).digest()[:8] for label in column.labels)
             self._columns[name].update(np.frombuffer(marks + bytes(8), "<u8")[column.codes].data)
 
         self._taken_over |= {name: self._known[name] for name in frame.numbers if name in self._known}
-        list(each(add_column, list({*frame.numbers, *frame.categories} - self._taken_over.keys())))
+        list(each(add_column, list({*numbers, *frame.categories} - self._taken_over.keys())))
 
     def sha256(self) -> str:
         columns = {name: digest.hexdigest() for name, digest in self._columns.items()} | self._taken_over

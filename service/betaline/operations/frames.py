@@ -19,6 +19,7 @@ from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listi
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.table import Table, folded
+from betaline.tables.times import read_times
 from betaline.tables.writing import ResultTable
 
 _THREADS_FROM_ROWS = 20_000
@@ -44,11 +45,13 @@ def scoring_frame(
             for use in column_uses(candidates.right_side):
                 if use.type or use.name not in model.encoding.input_named:
                     needs.add(use.name, use.type)
-        for name in filter(table.find, model.recipe.covariance.groups):
+        for name in filter(table.find, model.recipe.clusters):
             needs.add(name, "category")
         model.recipe.add_target(needs, labelled=model.classes is not None)
         name = columns_of(model.recipe.specification.target)[0].name
         needs.known[name] = level_positions(model.classes.labels if model.classes else ())
+    if with_target or model.encoding.lags or (where is not None and model.recipe.takes_lags):
+        needs.add_ordering(model.recipe.ordering.among(table.find))
     if weighted and model.recipe.roles.weights is not None:
         needs.add(model.recipe.roles.weights, "number")
     weights = model.recipe.roles.weights
@@ -109,7 +112,7 @@ def _absent_optional_inputs(table: Table, model: Model, needs: ColumnNeeds) -> l
         return []
     present = set(map(folded, table.names))
     absent = sorted(name for name in unfound if folded(name) not in present)
-    spare = sorted(set(table.names) - set(table.found(needs.types)))
+    spare = sorted(set(table.names) - set(table.found([*needs.types, *model.recipe.ordering.columns])))
     if absent and (spare or table.context.from_file):
         unread = f" The model does not read {listing(spare)}." if spare else ""
         message = f"There is no column {listing(absent)}, so it is missing in every row.{unread}"
@@ -155,7 +158,7 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
     unreadable: dict[str, Categorical] = {}
 
     def settled_types(name: str) -> set[Any]:
-        types = needs.types[name]
+        types = needs.types[name] - {"time"}
         if None not in types or "number" in types:
             return types - {None}
         kind = table.column(name).kind()
@@ -189,14 +192,18 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
     numeric = [name for name in names if is_long and types_of[name] == {"number"}]
     found = dict(zip(numeric, run(read, numeric), strict=True))
     results = {name: found.get(name) or read(name) for name in names}
+    categories = {name: Categorical(coded.codes, coded.labels) for name, (_, coded) in results.items() if coded}
+    time = needs.ordering.time
+    times = read_times(table.column(time)) if time is not None and time in needs.types else None
     return Frame(
         table.rows,
         {name: numbers for name, (numbers, _) in results.items() if numbers is not None},
-        {name: Categorical(coded.codes, coded.labels) for name, (_, coded) in results.items() if coded},
+        categories,
         unreadable=unreadable,
+        timeline=needs.timeline(table.rows, times, categories),
     )
 
 
 def frame_table(frame: Frame) -> ResultTable:
     categories = {name: Categorical(column.codes, column.labels) for name, column in frame.categories.items()}
-    return ResultTable({**categories, **frame.numbers})
+    return ResultTable({**categories, **frame.numbers, **frame.times})

@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 
 from betaline.engine.data.frame import Input, Label, level_name, level_positions, sorted_levels
+from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import Family, family_named
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.glm_options import LINK
@@ -83,7 +84,8 @@ def _from_coefficients(given: GivenCoefficients) -> Model:
     coefficients = np.zeros((len(rows), encoding.width))
     for output, row in enumerate(rows):
         coefficients[output, [positions[name_of[key]] for key in row]] = list(row.values())
-    recipe = Recipe(given.family, options, roles, specification=encoding.specification)
+    ordering = Ordering.of(given.time, given.panel)
+    recipe = Recipe(given.family, options, roles, ordering=ordering, specification=encoding.specification)
     predictor = family.predictor(
         StoredPredictor(link, coefficients, len(classes.labels) if classes else 0), options, {}
     )

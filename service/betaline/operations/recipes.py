@@ -1,5 +1,6 @@
 """From a fit request and its table to the engine's recipe."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from betaline.engine.formula.syntax import Combination, Dot, Formula, Symbol, co
 from betaline.engine.formula.terms import Specification
 from betaline.engine.models.recipe import Method, Recipe, specify
 from betaline.errors import Fault, InvalidInputError, invalid, quoted
+from betaline.operations.ordering import settled_ordering
 from betaline.schemas.models import FitOptions, FitRequest
 from betaline.tables.table import Table, is_unnamed
 
@@ -34,18 +36,29 @@ def option_values(given: FitOptions) -> dict[str, Any]:
 
 def requested_method(request: FitRequest) -> Method:
     beside = request.model_dump(include={"weights", "exposure", "offset", "positive_class", "missing", "where"})
-    return Method.of(request.family, **beside, **option_values(request))
+    return Method.of(request.family, time=request.time, panel=request.panel, **beside, **option_values(request))
 
 
-def make_recipe(request: FitRequest, formula: Formula, method: Method, table: Table) -> Recipe:
+def make_recipe(
+    request: FitRequest, formula: Formula, method: Method, table: Table, head: Callable[[], Table]
+) -> Recipe:
+    """`head` gives the table or, of a large one, its first rows."""
     for name, column in asdict(method.roles).items():
         table.require([] if column is None else [column], name)
-    for option in method.covariance.own_options:
-        table.require(method.covariance.groups, option.name)
+    table.require(method.clusters, "cluster")
+    table.require(method.ordering.panel or (), "panel")
+    table.require(method.ordering.columns, "time")
     table.require([] if method.where is None else method.where.columns, "where")
-    specification = _specify(formula, table, method, "features" if request.formula is None else "formula")
+    field = "features" if request.formula is None else "formula"
     na_values = tuple(dict.fromkeys(table.context.options.na_values))  # a dataset's own are among them
-    return Recipe.combining(replace(method, na_values=na_values), specification)
+    method = replace(method, na_values=na_values)
+    recipe = Recipe.combining(method, _specify(formula, table, method, field))
+    if recipe.ordering.time is not None or not recipe.follows_order:
+        return recipe
+    method = replace(method, ordering=settled_ordering(recipe, table, head()))
+    if not recipe.takes_lags:
+        return replace(recipe, ordering=method.ordering)
+    return Recipe.combining(method, _specify(formula, table, method, field))  # in which `.` now skips the time
 
 
 def _specify(formula: Formula, table: Table, method: Method, field: str) -> Specification:

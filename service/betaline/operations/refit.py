@@ -29,6 +29,7 @@ def refit_request(services: Services, ref: str, request: RefitRequest) -> FitReq
         "family": recipe.family_name,
         "formula": _formula(stored),
         **asdict(recipe.roles),
+        **recipe.ordering.stated(),
         **_options(stored.model),
         "positive_class": recipe.positive_class if "positive_class" in recipe.family.accepts else None,
         "missing": recipe.missing,

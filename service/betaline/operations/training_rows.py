@@ -139,4 +139,5 @@ def _evenly_typed(frame: Frame) -> Any:
         name: pa.array(map(level_name, column.labels), pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
         for name, column in frame.categories.items()
     }
-    return pa.table(levels | {name: pa.array(values, from_pandas=True) for name, values in frame.numbers.items()})
+    numbers = {**frame.numbers, **frame.times}
+    return pa.table(levels | {name: pa.array(values, from_pandas=True) for name, values in numbers.items()})

@@ -92,6 +92,8 @@ def _infer_types(services: Services, dataset: OpenDataset, needs: ColumnNeeds, w
             services.fit_limits.check_levels(spelling, most if len(counts[name]) >= most else 0)
             labels = dict(zip(counts[name], Categorical(column.codes, column.labels).values(), strict=False))
             inferred_types[name] = InferredType("number" if name in numeric else "category", labels)
+    for name, date_format in context.reading.date_formats.items():
+        inferred_types[name] = replace(inferred_types[name], date_format=date_format)
     return inferred_types
 
 

@@ -1,5 +1,6 @@
 """The choices behind the figures, where textbooks and tools differ. Each response states those that apply to it."""
 
+from betaline.engine.data.folds import Folds, KeyedFolds
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Model
@@ -60,7 +61,7 @@ def of_diagnostics(sample: Sample, tests: list[str]) -> dict[str, str]:
     return stated | {name: _OF_TESTS[name] for name in tests} | of_residuals(sample)
 
 
-def of_evaluation(model: Model, *, cross_validated: bool) -> dict[str, str]:
+def of_evaluation(model: Model, folds: Folds | None) -> dict[str, str]:
     stated = {}
     if model.classes is None:
         stated["r_squared"] = "Centred on the scored rows' mean, with or without an intercept, and not net of offsets."
@@ -83,10 +84,12 @@ def of_evaluation(model: Model, *, cross_validated: bool) -> dict[str, str]:
             stated["lift, groups"] += " They are in the column's own units, and expected takes the smearing factor."
     if model.classes is None:
         stated["gini"] = "The ordered Lorenz index, not normalised. Only of a column that is never negative."
-    if cross_validated:
+    if folds is not None:
         dealing = "Shuffled by `seed`" + (", and stratified by class" if model.classes else "")
-        if model.encoding.history:
+        if folds.in_time:
             dealing = "Consecutive stretches, each predicted from those before it"
+        elif isinstance(folds, KeyedFolds):
+            dealing = f"Whole groups of {' and '.join(folds.columns)}, shuffled by `seed`"
         stated["folds"] = f"{dealing}. The held-out predictions are pooled, then scored once."
     return stated
 

@@ -9,7 +9,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 from betaline.engine.glm.links import links
 from betaline.engine.predictors.classifiers import CLASSIFIERS
 from betaline.schemas.common import ColumnName, Fields, FileReading, Label, Name, StrictFields
-from betaline.schemas.models import Description, FamilyName, FitOptions, ModelName, Tags
+from betaline.schemas.models import Description, FamilyName, FitOptions, ModelName, Panel, Tags
 from betaline.schemas.options import options_model
 
 
@@ -121,6 +121,8 @@ class ModelDocument(Fields):
     weights: ColumnName | None = None
     exposure: ColumnName | None = None
     offset: ColumnName | None = None
+    time: ColumnName | None = Field(None, description="The column that orders the rows. Null: their own order.")
+    panel: Panel | None = Field(None, description="The columns that tell one series from another.")
     offset_terms: list[str] = Field(default_factory=list, description="Offsets that are computed, in formula notation.")
     where: str | None = Field(None, description="The condition that chose the training rows.")
     missing: Literal["drop", "error"] = "drop"
@@ -167,6 +169,8 @@ class _GivenCore(StrictFields):
     target: ColumnName = Field("y", description="A column, or a transform of one such as `log(price)`.")
     exposure: ColumnName | None = None
     offset: ColumnName | None = None
+    time: ColumnName | None = Field(None, description="The column that orders the rows, for `lag` terms.")
+    panel: Panel | None = Field(None, description="The columns that tell one series from another, for `lag` terms.")
     description: Description | None = None
     tags: Tags | None = None
 

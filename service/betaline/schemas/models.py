@@ -54,6 +54,7 @@ def _not_reserved(name: str) -> str:
 
 ModelName = Annotated[Name, AfterValidator(_not_reserved)]
 Description = Annotated[str, Field(max_length=10_000)]
+Panel = ColumnName | Annotated[list[ColumnName], Field(max_length=20)]
 _Tag = Annotated[str, Field(max_length=500)]
 Tags = Annotated[dict[_Tag, _Tag], Field(max_length=100)] | Annotated[list[_Tag], Field(max_length=100)]
 
@@ -76,6 +77,10 @@ class _FitCore(StrictFields):
     weights: ColumnName | None = Field(None, description="A column of weights, as in R's `lm` and `glm`.")
     exposure: ColumnName | None = Field(None, description="With a log link: a column that multiplies the mean.")
     offset: ColumnName | None = Field(None, description="A column added to the linear predictor.")
+    time: ColumnName | None = Field(
+        None, description="The column that orders the rows. Default, under `lag`: the only one of dates, or of years."
+    )
+    panel: Panel | None = Field(None, description="The columns that tell one series from another; `[]` for one series.")
     positive_class: Label | None = Field(None, description="The event. Default: the last label in sorted order.")
     where: Where = None
     missing: Literal["drop", "error"] = Field("drop", description="What to do with a row that lacks a value.")
@@ -92,6 +97,8 @@ class FitRequest(TableRequest, FitOptions, _FitCore):
 class _RefitCore(StrictFields):
     data: TableSource = Field(None, description="The training rows. Default: the model's source dataset, as it is now.")
     where: Where = Field(None, description="Which of the rows to use. Default: the model's own filter.")
+    time: ColumnName | None = Field(None, description="The column that orders the rows. Default: the model's own.")
+    panel: Panel | None = Field(None, description="The columns that tell the series apart. Default: the model's own.")
     strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
     keep_data: bool | None = Field(None, description="Keep the columns used. Default: if the model kept its own.")
     description: Description | None = Field(None, description="Default: the model's own.")

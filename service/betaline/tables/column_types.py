@@ -29,6 +29,7 @@ def representative_sample(counts: Mapping[str, int]) -> list[str]:
 class InferredType:
     kind: Kind
     labels: Mapping[str, Label | None]
+    date_format: str | None = None
 
 
 class TypedColumn(Column):
@@ -48,6 +49,10 @@ class TypedColumn(Column):
     def labels(self, known: Container[str] | None = None) -> Categorical:
         coded = code_cells(self.arrow())
         return coded.relabel([self._inferred.labels[str(text)] for text in coded.labels])
+
+    def as_written(self) -> tuple[Column, str | None]:
+        """Its cells as text, and the way in which the whole column writes any dates."""
+        return self._text, self._inferred.date_format
 
     def arrow(self) -> Cells:
         return self._text.arrow()

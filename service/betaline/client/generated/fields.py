@@ -37,6 +37,8 @@ class GivenCoefficients(TypedDict, total=False):
     target: str | None
     exposure: str | None
     offset: str | None
+    time: str | None
+    panel: str | Sequence[str] | None
     description: str | None
     tags: Mapping[str, str] | Sequence[str] | None
     link: Literal["log", "inverse", "cloglog", "logit", "probit"] | None
@@ -72,6 +74,8 @@ class FitModel(ReadingOptions, total=False):
     weights: str | None
     exposure: str | None
     offset: str | None
+    time: str | None
+    panel: str | Sequence[str] | None
     positive_class: bool | int | float | str | None
     where: str | None
     missing: Literal["drop", "error"] | None
@@ -124,6 +128,8 @@ class ListVersions(TypedDict, total=False):
 
 class RefitModel(ReadingOptions, total=False):
     where: str | None
+    time: str | None
+    panel: str | Sequence[str] | None
     strict: bool | None
     keep_data: bool | None
     description: str | None

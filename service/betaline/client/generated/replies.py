@@ -317,6 +317,8 @@ class ModelDocument(Row):
     weights: str | None
     exposure: str | None
     offset: str | None
+    time: str | None
+    panel: str | list[str] | None
     offset_terms: list[str] | None
     where: str | None
     missing: Literal["drop", "error"] | None

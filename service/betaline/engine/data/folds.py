@@ -1,18 +1,20 @@
 """Seeded folds for cross-validation. A row's fold can be worked out without the other rows at hand."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.data.frame import Frame
+from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
 from betaline.errors import invalid
 
 
 @dataclass(frozen=True)
 class Folds:
-    """Rows are divided into groups: shuffled and stratified by class or, `in_time`, as consecutive stretches.
+    """Rows are divided into groups: shuffled, and stratified by class.
 
-    `classes` is 0 for a numeric target.
+    `classes` is 0 for a numeric target. Groups that are `in_time` are consecutive stretches, as `KeyedFolds` makes.
     """
 
     count: int
@@ -33,7 +35,7 @@ class Folds:
 
     def strata(self, y: Floats) -> Ints:
         """Each row's stratum, (rows,): its class, or 0 where folds are not stratified."""
-        return y.astype(np.intp) if self.classes and not self.in_time else np.zeros(len(y), np.intp)
+        return y.astype(np.intp) if self.classes else np.zeros(len(y), np.intp)
 
     def sizes(self, y: Floats) -> Ints:
         """The number of rows in each stratum."""
@@ -44,15 +46,17 @@ class Folds:
             detail = f"Cross-validation with {self.count} folds needs more than {rows} rows."
             raise invalid("too_few_rows", f"{detail} Lower `folds`, or give `penalty`.", field="folds")
 
-    def assign(self, y: Floats) -> Ints:
-        """Each row's group."""
-        self.check(len(y))
-        if self.in_time:
-            return np.repeat(np.arange(self.groups), [len(rows) for rows in np.array_split(y, self.groups)])
-        sizes = self.sizes(y)
-        return self.assign_stretch(y, np.zeros_like(sizes), sizes)
+    def rows_in(self, groups: Sequence[int], rows: int) -> int:
+        """How many of all the `rows` these groups hold."""
+        return sum(len(range(group, rows, self.count)) for group in groups)
 
-    def assign_stretch(self, y: Floats, before: Ints, totals: Ints) -> Ints:
+    def assign(self, y: Floats, frame: Frame, positions: RowIndex) -> Ints:
+        """The group of each of all the rows. They have the targets `y`, and stand at these `positions` of the frame."""
+        self.check(len(y))
+        sizes = self.sizes(y)
+        return self.assign_stretch(y, frame, positions, np.zeros_like(sizes), sizes)
+
+    def assign_stretch(self, y: Floats, frame: Frame, positions: RowIndex, before: Ints, totals: Ints) -> Ints:
         """The groups of some consecutive rows, given each stratum's size in the rows `before` them and in all."""
         strata = self.strata(y)
         starts = np.cumsum(totals) - totals
@@ -65,6 +69,49 @@ class Folds:
         return groups
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class KeyedFolds(Folds):
+    """A row's group follows from its key: its time if `in_time`, and otherwise its labels in the `columns`.
+
+    Keys from each of the sorted `starts` up to the next are in the group `of_key`. `rows` counts each group's rows.
+    """
+
+    starts: Floats | Ints
+    of_key: Ints
+    rows: Ints
+    columns: tuple[str, ...] = ()
+
+    @staticmethod
+    def times_of(frame: Frame) -> Floats:
+        """Without a column of times, a row's place in its series stands in."""
+        timeline = frame.timeline
+        if timeline is None:
+            return np.arange(frame.rows, dtype=float)
+        return timeline.periods.astype(float) if timeline.times is None else timeline.times
+
+    def rows_in(self, groups: Sequence[int], rows: int) -> int:
+        return int(self.rows[list(groups)].sum())
+
+    def assign_stretch(self, y: Floats, frame: Frame, positions: RowIndex, before: Ints, totals: Ints) -> Ints:
+        keys = self.times_of(frame) if self.in_time else group_keys(frame, self.columns)
+        return self.of_key[np.searchsorted(self.starts, keys[positions], side="right") - 1]
+
+
+def group_keys(frame: Frame, columns: Sequence[str]) -> Ints:
+    """64 bits for each row's labels in these columns, which are the same in any partition: (rows,)."""
+    keys = np.zeros(frame.rows, dtype=np.uint64)
+    for name in columns:
+        column = frame.categories[name]
+        keys = mixed(keys + np.append(column.fingerprints, np.uint64(0))[column.codes])
+    return keys
+
+
+def mixed(bits: Ints) -> Ints:
+    """A one-to-one scramble of unsigned 64-bit numbers."""
+    bits = bits * 0x9E3779B97F4A7C15
+    return np.asarray((bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9)
+
+
 def _shuffled(ranks: Ints, size: int, keys: Ints) -> Ints:
     """Where a random permutation of range(size) sends these: a Feistel network, rerun for any past the end."""
     half = max((size - 1).bit_length() + 1, 4) // 2
@@ -74,9 +121,7 @@ def _shuffled(ranks: Ints, size: int, keys: Ints) -> Ints:
         left = places[outside] >> half
         right = places[outside] & (2**half - 1)
         for key in keys:
-            mixed = (right + key) * 0x9E3779B97F4A7C15
-            mixed = ((mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9) >> (64 - half)
-            left, right = right, left ^ mixed
+            left, right = right, left ^ (mixed(right + key) >> (64 - half))
         places[outside] = left << half | right
         outside = outside[places[outside] >= size]
     return places.astype(np.intp)

@@ -4,18 +4,21 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from betaline.caching import cached_property
-from betaline.engine.numerics.arrays import Bools, Floats, Ints
+from betaline.engine.data.timeline import Ordering, Timeline
+from betaline.engine.numerics.arrays import Bools, Cell, Floats, Ints, lagged
 from betaline.engine.numerics.threads import each
 from betaline.errors import Notice
 
 Label: TypeAlias = bool | int | float | str
 ColumnType: TypeAlias = Literal["number", "category", "text"]
+ReadAs: TypeAlias = ColumnType | Literal["time"] | None
 
 _CACHED_ROWS = 60_000
 _INTEGER = re.compile(r"(-?(?:0|[1-9][0-9]{0,40}))(?:\.0+)?")
@@ -81,13 +84,26 @@ class ColumnNeeds:
     `only_tested`, by a filter, may hold dates.
     """
 
-    types: dict[str, set[ColumnType | None]] = field(default_factory=dict)
+    types: dict[str, set[ReadAs]] = field(default_factory=dict)
     known: dict[str, Mapping[str, int]] = field(default_factory=dict)
     targets: set[str] = field(default_factory=set)
     only_tested: set[str] = field(default_factory=set)
+    ordering: Ordering = field(default_factory=Ordering)
 
-    def add(self, name: str, read_as: ColumnType | None) -> None:
+    def add(self, name: str, read_as: ReadAs) -> None:
         self.types.setdefault(name, set()).add(read_as)
+
+    def add_ordering(self, ordering: Ordering) -> None:
+        self.ordering = ordering
+        if ordering.time is not None:
+            self.add(ordering.time, "time")
+        for name in ordering.panel or ():
+            self.add(name, "category")
+
+    def timeline(self, rows: int, times: Floats | None, categories: Mapping[str, "Categorical"]) -> Timeline | None:
+        """From the columns that were read. None if no column orders the rows."""
+        panel = {name: categories[name].codes for name in self.ordering.panel or () if name in categories}
+        return None if times is None and not panel else Timeline(rows, self.ordering.time, times, panel)
 
 
 @dataclass(frozen=True)
@@ -156,6 +172,7 @@ class Frame:
     unreadable: Mapping[str, Categorical] = field(default_factory=dict)  # cells that are NaN for being no number
     eligible: Bools | None = None  # the rows that a filter or a fold has chosen; the others serve as history
     notices: Sequence[Notice] = ()  # about how it was read
+    timeline: Timeline | None = None  # None where the rows are one series, in order
 
     @cached_property
     def bounds(self) -> dict[str, tuple[float, float]]:
@@ -179,6 +196,49 @@ class Frame:
         if column in self.numbers:
             return np.isnan(self.numbers[column])
         return self.categories[column].codes < 0
+
+    @property
+    def times(self) -> dict[str, Floats]:
+        """The column that orders the rows, if the frame holds it in no other way."""
+        timeline = self.timeline
+        if timeline is None or timeline.time is None or timeline.times is None:
+            return {}
+        is_held = timeline.time in self.numbers or timeline.time in self.categories
+        return {} if is_held else {timeline.time: timeline.times}
+
+    def lagged(self, values: NDArray[Cell], lag: int, fill: object) -> NDArray[Cell]:
+        """Each row's value `lag` periods earlier in its own series, or `fill` where the series has no such row."""
+        if self.timeline is None or lag == 0:
+            return lagged(values, lag, fill)
+        earlier = self.timeline.earlier(lag)
+        result = values[earlier]
+        result[earlier < 0] = fill
+        return result
+
+    def has_history(self, lags: Iterable[int]) -> Bools:
+        """The rows for which the frame has an earlier row at each of the `lags`."""
+        found = np.ones(self.rows, dtype=bool)
+        for lag in lags:
+            found &= self.lagged(np.ones(self.rows, dtype=bool), lag, False)
+        return found
+
+    def read_by(self, rows: Bools, lags: Iterable[int]) -> Bools:
+        """The rows that stand any of the `lags` before one of these."""
+        read = np.zeros(self.rows, dtype=bool)
+        for lag in lags:
+            earlier = self.lagged(np.arange(self.rows), lag, -1)[rows]
+            read[earlier[earlier >= 0]] = True
+        return read
+
+    def with_history(self, rows: Ints, lags: Sequence[int]) -> tuple["Frame", Ints]:
+        """A frame of these sorted rows and those that their lags read, and the places of these in it."""
+        if not lags:
+            return self.take(rows), np.arange(len(rows))
+        if self.timeline is None:
+            taken = np.arange(rows[0] - max(lags), rows[-1] + 1)
+            return self.take(taken), rows - taken[0]
+        taken = np.unique(np.concatenate([rows, *(self.timeline.earlier(lag)[rows] for lag in lags)]))
+        return replace(self.take(taken), timeline=self.timeline.take(taken)), np.searchsorted(taken, rows)
 
     def take(self, rows: Ints) -> "Frame":
         return Frame(

@@ -9,7 +9,7 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.folds import Folds
-from betaline.engine.data.frame import Categorical
+from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.data.sampling import one_in_each
 from betaline.engine.data.source import Block, RowBuilder, Source, Sum, Targets
 from betaline.engine.numerics import compensated
@@ -30,7 +30,7 @@ def block_rows(dense_columns: int) -> int:
 
 @dataclass(frozen=True)
 class MemorySource(Source):
-    """`index` picks the rows in use (None: all)."""
+    """`index` picks the rows in use (None: all). The `frame` that they came from knows their groups and times."""
 
     builder: RowBuilder
     width: int
@@ -45,6 +45,7 @@ class MemorySource(Source):
     in_place: Floats | None = None  # the unshifted columns after the intercept, where they need no building
     groups: Mapping[str, Categorical] = field(default_factory=dict)
     defers_shift: bool = False
+    frame: Frame = field(default_factory=lambda: Frame(0))
 
     @classmethod
     def of_targets(cls, y: Floats, weights: Floats, *, intercept: bool) -> "MemorySource":
@@ -59,6 +60,11 @@ class MemorySource(Source):
     @property
     def has_offset(self) -> bool:
         return self.offset is not None
+
+    @property
+    def positions(self) -> RowIndex:
+        """Where the rows in use stand in the frame."""
+        return self._rows_at(slice(None))
 
     def used(self, values: Floats) -> Floats:
         """Of values for every row, those of the rows in use."""
@@ -76,7 +82,7 @@ class MemorySource(Source):
         return replace(self, index=positions if self.index is None else self.index[positions])
 
     def split(self, folds: Folds) -> Callable[[list[int]], "MemorySource"]:
-        groups = folds.assign(self.used(self.y))
+        groups = folds.assign(self.used(self.y), self.frame, self.positions)
         return lambda chosen: self.subset(np.flatnonzero(np.isin(groups, chosen)))
 
     def sample(self, count: int) -> "MemorySource":
@@ -125,7 +131,8 @@ class MemorySource(Source):
         return self._with(_Transformed(self, transform), transform.shape[1], intercept=False)
 
     def _with(self, builder: RowBuilder, width: int, *, intercept: bool) -> "MemorySource":
-        return MemorySource(builder, width, np.arange(width), intercept, self.y, self.weights, self.offset, self.index)
+        rows = self.y, self.weights, self.offset, self.index
+        return MemorySource(builder, width, np.arange(width), intercept, *rows, frame=self.frame)
 
     def blocks(self) -> Iterator[Block]:
         return map(self._block, range(len(self._spans)))

@@ -28,7 +28,8 @@ class _FoldFilter:
     totals: Ints
 
     def __call__(self, source: MemorySource) -> MemorySource:
-        groups = self.folds.assign_stretch(source.used(source.y), self.before, self.totals)
+        y = source.used(source.y)
+        groups = self.folds.assign_stretch(y, source.frame, source.positions, self.before, self.totals)
         return source.subset(np.flatnonzero(np.isin(groups, self.chosen)))
 
 
@@ -115,7 +116,7 @@ class StreamedSource(Source):
         def rows_of(chosen: list[int]) -> "StreamedSource":
             filters = (_FoldFilter(folds, chosen, before, totals) for before in befores)
             partitions = [(partition, keep) for (partition, _), keep in zip(self.partitions, filters, strict=True)]
-            count = sum(len(range(group, self.rows, folds.count)) for group in chosen)
+            count = folds.rows_in(chosen, self.rows)
             return replace(self, partitions=partitions, count=count, weight=None, sampled=None)
 
         return rows_of

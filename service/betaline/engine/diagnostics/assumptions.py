@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from betaline.engine.data.source import Block
+from betaline.engine.data.timeline import Timeline
 from betaline.engine.diagnostics import autocorrelation, auxiliary_regressions, out_of_sample
 from betaline.engine.diagnostics.classification import calibration
 from betaline.engine.diagnostics.clustering import cluster_effect
@@ -20,6 +21,7 @@ from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.basis import Basis
 
 _Result = Test | str  # a string says why the test has no meaning
+_NO_NEIGHBOURS = "No row has one row before it: `time` repeats within a series, or each series is too short."
 
 
 def run_tests(sample: Sample) -> list[Test]:
@@ -27,7 +29,7 @@ def run_tests(sample: Sample) -> list[Test]:
     results: dict[str, _Result] = {}
     if not sample.is_training:
         results |= {"bias": out_of_sample.bias(sample), "prediction_error": out_of_sample.prediction_error(sample)}
-    of_residuals: dict[str, Callable[[Sample, Basis], Test]] = {
+    of_residuals: dict[str, Callable[[Sample, Basis], _Result]] = {
         "reset": auxiliary_regressions.reset,
         "ljung_box": _ljung_box,
     }
@@ -67,28 +69,53 @@ def _testable_basis(sample: Sample) -> Basis | str:
     return "There are too few rows for the number of terms." if sample.count < sample.basis.rank + 2 else sample.basis
 
 
-def _durbin_watson(sample: Sample, basis: Basis) -> Test:
+def _timeline(sample: Sample) -> Timeline | None:
+    """Of the rows in use. None where they are one series, in order as they stand."""
+    timeline = sample.frame.timeline
+    return None if timeline is None else timeline.among(sample.observations.positions)
+
+
+def _durbin_watson(sample: Sample, basis: Basis) -> _Result:
     def orthonormal(block: Block) -> Floats:
         columns = block.x.times(basis.whitener.T)
         return columns if block.weights is None else columns * np.sqrt(block.weights)
 
     if sample.is_off_center:
         return Test("durbin_watson")
-    if sample.model.encoding.history or not sample.is_least_squares:
-        reason = "It holds for least squares on its own rows, without lagged terms. See ljung_box."
+    residuals, source, follows = sample.pearson, sample.source, None
+    if timeline := _timeline(sample):
+        if timeline.repeat:
+            return _NO_NEIGHBOURS
+        residuals, source = residuals[timeline.order], source.subset(timeline.order)
+        follows = timeline.steps(2) == 1
+        if not follows.any():
+            return _NO_NEIGHBOURS
+    if sample.model.encoding.history or not sample.is_least_squares or (follows is not None and not follows.all()):
+        reason = "It holds for least squares on its own rows, in one series and without lagged terms. See ljung_box."
         sample.unavailable["durbin_watson p_value"] = reason
-        return Test("durbin_watson", autocorrelation.durbin_watson_statistic(sample.pearson))
-    found = autocorrelation.durbin_watson(sample.pearson, map(orthonormal, sample.source.blocks()), basis.rank)
+        return Test("durbin_watson", autocorrelation.durbin_watson_statistic(residuals, follows))
+    found = autocorrelation.durbin_watson(residuals, map(orthonormal, source.blocks()), basis.rank)
     return Test("durbin_watson", found.statistic, found.p_value, effect=abs(1 - found.statistic / 2))
 
 
-def _ljung_box(sample: Sample, _basis: Basis) -> Test:
+def _ljung_box(sample: Sample, _basis: Basis) -> _Result:
     residuals = sign_scores(sample, sample.quantile) if sample.quantile and sample.is_off_center else sample.pearson
     if sample.has_case_weights and sample.model.classes is not None:
         # A residual's mean is 0 under the whole of its class's weight, and Pearson's carries only the root.
         residuals = residuals * np.sqrt(class_weights(sample.y, sample.weights))[sample.y.astype(np.intp)]
-    acf = autocorrelation.autocorrelations(residuals, max(min(10, sample.count // 5), 1))
-    return Test("ljung_box", *autocorrelation.ljung_box(acf, sample.count), len(acf), float(np.abs(acf).max()))
+    timeline = _timeline(sample)
+    if timeline and timeline.repeat:
+        return _NO_NEIGHBOURS
+    periods = sample.count if timeline is None else int(timeline.periods.max()) + 1
+    lags = max(min(10, periods // 5), 1)
+    if timeline and timeline.panel:
+        has_effects = sample.is_training and sample.model.encoding.has_levels_of(timeline.panel)
+        acf, pairs = autocorrelation.panel_autocorrelations(residuals, timeline, lags, has_series_effects=has_effects)
+    else:
+        acf, pairs = autocorrelation.autocorrelations(residuals[timeline.order] if timeline else residuals, lags), None
+    if not len(acf):
+        return _NO_NEIGHBOURS
+    return Test("ljung_box", *autocorrelation.ljung_box(acf, sample.count, pairs), len(acf), float(np.abs(acf).max()))
 
 
 def _jarque_bera(sample: Sample, _basis: Basis) -> Test:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.data.timeline import Timeline
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 
 _EXACT_BELOW_ROWS = 100
 
@@ -30,15 +31,38 @@ def partial_autocorrelations(acf: Floats) -> Floats:
     return partial
 
 
+def panel_autocorrelations(
+    values: Floats, timeline: Timeline, lags: int, *, has_series_effects: bool
+) -> tuple[Floats, Ints]:
+    """rₖ = Σ xᵢxⱼ / Σ x² over the pairs of centred values that are k periods apart in one series; and their count.
+
+    Both have the shape (lags,), less any lag without pairs. Fitting each series its own mean gives two of its T
+    residuals the covariance −σ² / T, which is taken out if the model `has_series_effects`.
+    """
+    centered = values - values.mean()
+    sizes = np.bincount(timeline.series)
+    spare = len(values) - np.count_nonzero(sizes)
+    squares = centered @ centered
+    induced = -squares / spare / sizes[timeline.series] if has_series_effects and spare else np.zeros(len(values))
+    earlier = [timeline.earlier(lag) for lag in range(1, lags + 1)]
+    sums = np.array([(centered * centered[rows] - induced)[rows >= 0].sum() for rows in earlier])
+    pairs = np.array([np.count_nonzero(rows >= 0) for rows in earlier])
+    return sums[pairs > 0] / squares, pairs[pairs > 0]
+
+
 def suggested_order(pacf: Floats, count: int) -> int:
     """The autoregression with the lowest BIC, by Yule-Walker."""
     criteria = count * np.cumsum(np.log1p(-np.square(pacf))) + np.log(count) * np.arange(1, len(pacf) + 1)
     return int(np.nanargmin(np.append(0, criteria)))
 
 
-def ljung_box(acf: Floats, count: int) -> tuple[float, float]:
-    """Q = n (n + 2) Σₖ rₖ² / (n − k), and its p-value against χ²(lags). It equals R's `Box.test(type = "Ljung")`."""
-    statistic = float(count * (count + 2) * np.sum(np.square(acf) / (count - np.arange(1, len(acf) + 1))))
+def ljung_box(acf: Floats, count: int, pairs: Ints | None = None) -> tuple[float, float]:
+    """Q = n (n + 2) Σₖ rₖ² / (n − k), and its p-value against χ²(lags). It equals R's `Box.test(type = "Ljung")`.
+
+    In a panel, each lag's number of `pairs` takes the place of n − k.
+    """
+    pairs = count - np.arange(1, len(acf) + 1) if pairs is None else pairs
+    statistic = float(count * (count + 2) * np.sum(np.square(acf) / pairs))
     return statistic, float(scipy.special.chdtrc(len(acf), statistic))
 
 
@@ -48,9 +72,13 @@ class DurbinWatson:
     p_value: float
 
 
-def durbin_watson_statistic(residuals: Floats) -> float:
-    """d = Σₜ (eₜ − eₜ₋₁)² / Σₜ eₜ², which is near 2 for independent errors (Durbin and Watson 1950)."""
-    return float(np.square(np.diff(residuals)).sum() / (residuals @ residuals))
+def durbin_watson_statistic(residuals: Floats, follows: Bools | None = None) -> float:
+    """d = Σₜ (eₜ − eₜ₋₁)² / Σₜ eₜ², which is near 2 for independent errors (Durbin and Watson 1950).
+
+    `follows`, (rows − 1,), marks the steps that stay within a series. The mean of those stands in for the others.
+    """
+    steps = np.square(np.diff(residuals))
+    return float((steps.sum() if follows is None else steps[follows].mean() * len(steps)) / (residuals @ residuals))
 
 
 def durbin_watson(residuals: Floats, orthonormal: Iterable[Floats], rank: int) -> DurbinWatson:

@@ -128,9 +128,8 @@ def _prediction(model: Model, frame: Frame) -> Values:
 
 
 def _counted_rows(model: Model, frame: Frame) -> Bools:
-    counted = np.ones(frame.rows, dtype=bool) if frame.eligible is None else frame.eligible.copy()
-    counted[: model.encoding.history] = False
-    return counted
+    counted = frame.has_history(model.encoding.lags)
+    return counted if frame.eligible is None else counted & frame.eligible
 
 
 @dataclass(frozen=True)

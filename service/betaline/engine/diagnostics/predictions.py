@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 import scipy
 
+from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.folds import Folds
 from betaline.engine.data.frame import level_name, level_positions
 from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.fitting.options import COVARIANCE
 from betaline.engine.formula.design import Design
 from betaline.engine.models.fit import fit
+from betaline.engine.models.fold_plans import plan_folds
 from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.scoring import score
 from betaline.engine.models.screening import total_offset
 from betaline.engine.models.targets import encode_target
 from betaline.engine.numerics.arrays import Floats, Ints
-from betaline.errors import InvalidInputError, Notice, invalid
+from betaline.errors import InvalidInputError, Notice, invalid, quoted
 
 
 @dataclass(frozen=True)
@@ -96,13 +99,34 @@ def fitted_predictions(sample: Sample) -> Predictions:
     return predictions_at(model, rows.design, sample.scores, rows.positions, sample.y, sample.weights, model.classes)
 
 
-def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predictions:
+def folds_of(sample: Sample, count: int, seed: int) -> Folds:
+    """Groups stay whole. A model with a coefficient for each group cannot score a new one, so it is judged in time."""
+    model = sample.model
+    recipe = model.recipe
+    frame = sample.frame
+    grouping = [name for columns in recipe.groupings for name in columns]
+    is_timed = frame.timeline is not None and frame.timeline.times is not None
+    absent = [name for name in grouping if name not in frame.categories]
+    if recipe.ordering.time is not None and not (is_timed or grouping or recipe.takes_lags):
+        absent.append(recipe.ordering.time)
+    if absent:
+        detail = f"The model's folds follow {quoted(absent[0])}, so `data` needs that column."
+        raise invalid("unknown_column", detail, field="data", column=absent[0])
+    has_effects = bool(grouping) and model.encoding.has_levels_of(recipe.groupings[0])
+    by_group = not (has_effects and (is_timed or recipe.takes_lags))
+    shuffled = Folds(count, seed, model.class_count)
+    return plan_folds(shuffled, recipe, model.encoding, model.classes, Dataset.of(frame), by_group=by_group)
+
+
+def cross_validated_predictions(sample: Sample, folds: Folds) -> Predictions:
     """Each fold repeats the whole recipe: levels, centres, vocabularies, selection and tuning."""
     model = sample.model
     frame = sample.frame
     positions = sample.observations.positions
-    folds = Folds(count, seed, model.class_count, in_time=model.encoding.history > 0)
-    assignments = folds.assign(sample.y)
+    assignments = folds.assign(sample.y, frame, positions)
+    method = replace(model.recipe.method, missing="drop")
+    if method.covariance.allows_dependence:  # no prediction needs those errors, and a fold may be too small for them
+        method = replace(method, options=method.options.with_value(COVARIANCE, COVARIANCE.default))
     parts: list[Predictions] = []
     warning_codes: dict[str, None] = {}
     incomplete_fits = 0
@@ -111,9 +135,7 @@ def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predic
         used = np.zeros(frame.rows, dtype=bool)
         used[positions[np.isin(assignments, groups)]] = True
         try:
-            refit = fit(
-                model.recipe.specification, replace(frame, eligible=used), replace(model.recipe.method, missing="drop")
-            )
+            refit = fit(model.recipe.specification, replace(frame, eligible=used), method)
         except InvalidInputError as error:
             raise invalid(error.code, f"Fold {number} cannot be fitted: {error.detail}", field="folds") from error
         warning_codes |= dict.fromkeys(
@@ -129,7 +151,13 @@ def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predic
         )
     held_count = sum(len(part.y) for part in parts)
     if not held_count:
-        raise invalid("no_rows", "No held-out row could be scored, as each has a level of its own.", field="folds")
+        detail = "No held-out row could be scored, as each has a level that its fold's fit never saw."
+        if model.recipe.groupings:
+            detail += (
+                " Folds keep each `cluster` or `panel` group whole. To judge the model on new groups, take their "
+                "column out of the formula. To judge it on later rows of the same groups, fit it with `time`."
+            )
+        raise invalid("no_rows", detail, field="folds")
     notices = [Notice(code, f"Some folds' fits had the warning {code}.") for code in warning_codes]
     tested = np.isin(assignments, [test for _, test in folds.splits])
     if unscored := _unscored(int((~tested).sum()), int(tested.sum()) - held_count):
@@ -141,7 +169,7 @@ def cross_validated_predictions(sample: Sample, count: int, seed: int) -> Predic
 
 def _unscored(leading: int, unseen: int) -> Notice | None:
     causes = {
-        f"the first {leading} only train, as with lag() each stretch is predicted from those before it": leading,
+        f"the first {leading} only train, as each stretch of time is predicted from those before it": leading,
         f"{unseen} have a level that their fold's fit never saw": unseen,
     }
     reasons = "; ".join(cause for cause, count in causes.items() if count)

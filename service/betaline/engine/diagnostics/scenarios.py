@@ -186,14 +186,11 @@ class Scenarios:
     def _rows(self, positions: Ints) -> _Rows:
         model = self._sample.model
         design = self._sample.observations.design
-        start = int(positions[0]) - model.encoding.history
-        taken = np.arange(start, positions[-1] + 1) if model.encoding.history else positions
         weights = self._sample.source.weights
         return _Rows(
             model,
             positions,
-            design.frame.take(taken),
-            np.searchsorted(taken, positions),
+            *design.frame.with_history(positions, model.encoding.lags),
             np.ones(len(positions)) if weights is None else weights[positions],
             design.matrix(positions),
             model.predictor.scores(design, positions),

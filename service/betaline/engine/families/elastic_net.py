@@ -3,6 +3,6 @@
 from dataclasses import replace
 
 from betaline.engine.families import ridge
-from betaline.engine.fitting.options import PENALTY_OPTIONS
+from betaline.engine.fitting.options import CLUSTER, PENALTY_OPTIONS
 
-FAMILY = replace(ridge.FAMILY, options=PENALTY_OPTIONS, defaults={"penalty": "cv", "l1_ratio": 0.5})
+FAMILY = replace(ridge.FAMILY, options=(*PENALTY_OPTIONS, CLUSTER), defaults={"penalty": "cv", "l1_ratio": 0.5})

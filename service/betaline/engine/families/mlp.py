@@ -11,7 +11,7 @@ from betaline.engine.families import Family
 from betaline.engine.fitting.decomposition import require_intercept
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.linear import gaussian, linear_model, with_fit_statistics
-from betaline.engine.fitting.options import PENALTY, SEED
+from betaline.engine.fitting.options import CLUSTER, PENALTY, SEED
 from betaline.engine.fitting.scaling import Scaling
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.loss import Loss
@@ -173,7 +173,7 @@ FAMILY = Family(
     fit,
     "number_or_classes",
     gaussian,
-    options=(PENALTY, HIDDEN_UNITS),
+    options=(PENALTY, HIDDEN_UNITS, CLUSTER),
     roles=("weights", "positive_class"),
     restore=_restore,
     cells_per_row=lambda options: 8 * options[HIDDEN_UNITS],

@@ -2,13 +2,13 @@
 
 from betaline.engine.families import Family
 from betaline.engine.fitting.linear import fit_linear, gaussian
-from betaline.engine.fitting.options import FOLDS, PENALTY, STANDARDIZE
+from betaline.engine.fitting.options import CLUSTER, FOLDS, PENALTY, STANDARDIZE
 
 FAMILY = Family(
     fit_linear,
     "number",
     gaussian,
-    options=(PENALTY, STANDARDIZE, FOLDS),
+    options=(PENALTY, STANDARDIZE, FOLDS, CLUSTER),
     roles=("weights", "offset"),
     defaults={"penalty": "cv"},
     likelihood=True,

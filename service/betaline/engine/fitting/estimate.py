@@ -1,6 +1,6 @@
 """What a family is asked to fit, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -28,6 +28,7 @@ class Training:
     options: Options
     labels: tuple[Label, ...] = ()  # of the classes, by position, for messages
     relearnt_splits: Splits | None = None  # where the design has learnt from the target, so each fold needs its own
+    plan_folds: Callable[[Folds], Folds] = lambda folds: folds  # makes shuffled folds respect groups and time
 
     @property
     def in_memory(self) -> MemorySource:
@@ -37,7 +38,7 @@ class Training:
 
     @property
     def folds(self) -> Folds:
-        return Folds(self.options[FOLDS], self.options[SEED], self.classes, in_time=self.encoding.history > 0)
+        return self.plan_folds(Folds(self.options[FOLDS], self.options[SEED], self.classes))
 
 
 @dataclass(frozen=True)

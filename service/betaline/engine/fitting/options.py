@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from betaline.engine.glm.covariances import Covariance, covariances
+from betaline.engine.glm.covariances.cluster import CLUSTER as _CLUSTER
+from betaline.engine.glm.covariances.cluster import Clustered
 from betaline.engine.options import Option, Options
 
 
@@ -51,10 +53,21 @@ def _only_with(covariance: str, option: Option[Any]) -> Option[Any]:
     )
 
 
+def _needs_a_use_for_clusters(options: Options) -> str | None:
+    if options[COVARIANCE] != Clustered.name and options[PENALTY] == 0:
+        return "covariance=cluster, or a `penalty`"
+    return Clustered(options).lack and "to name one column, or two different ones"
+
+
+CLUSTER = replace(_CLUSTER, needs=_needs_a_use_for_clusters)
 OF_EVERY_FAMILY = (SEED, CONFIDENCE)
 PENALTY_OPTIONS = (PENALTY, L1_RATIO, STANDARDIZE, FOLDS)
 COVARIANCE_OPTIONS = (
     COVARIANCE,
-    *(_only_with(name, option) for name, covariance in covariances().items() for option in covariance.own_options),
+    *(
+        CLUSTER if option is _CLUSTER else _only_with(name, option)
+        for name, covariance in covariances().items()
+        for option in covariance.own_options
+    ),
 )
 INFERENCE_OPTIONS = (*COVARIANCE_OPTIONS, SELECT)

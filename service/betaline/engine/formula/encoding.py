@@ -1,6 +1,6 @@
 """Everything needed to turn rows into design columns, learnt at fit time and stored with the model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
@@ -8,10 +8,10 @@ from typing import Any
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Input
-from betaline.engine.formula.syntax import Expression, Variable, source_of
+from betaline.engine.formula.syntax import Expression, Variable, columns_of, source_of
 from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, SparseTransform, Transform
-from betaline.engine.formula.variables import bind, column_uses, open_columns
+from betaline.engine.formula.variables import bind, column_uses, is_plain, lags_in, open_columns
 from betaline.errors import invalid
 
 INTERCEPT = "Intercept"
@@ -136,9 +136,19 @@ class Encoding:
         return list(dict.fromkeys((use.name, use.lag) for use in column_uses(self.specification.right_side)))
 
     @cached_property
+    def lags(self) -> list[int]:
+        """How far back each of the earlier rows stands that a row needs."""
+        return lags_in(self.specification.right_side)
+
+    @cached_property
     def history(self) -> int:
         """How many earlier rows a row needs."""
-        return max((lag for _, lag in self.reads), default=0)
+        return max(self.lags, default=0)
+
+    def has_levels_of(self, columns: Iterable[str]) -> bool:
+        """Whether each of these columns is a category among the terms, with a coefficient for each of its levels."""
+        categories = (variable for variable, each in self.transforms.items() if isinstance(each, CategoryTransform))
+        return set(columns) <= {columns_of(variable)[0].name for variable in categories if is_plain(variable)}
 
     @cached_property
     def width(self) -> int:

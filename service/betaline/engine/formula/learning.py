@@ -11,7 +11,6 @@ from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.syntax import Variable
 from betaline.engine.formula.transforms import TrainingRows, Transform
 from betaline.engine.formula.variables import ColumnUse
-from betaline.engine.numerics.arrays import lagged
 
 
 def learn_inputs(uses: Sequence[ColumnUse], rows: TrainingRows) -> tuple[Input, ...]:
@@ -34,7 +33,7 @@ def _learn_input(name: str, uses: list[ColumnUse], rows: TrainingRows, every_row
         return Input(name, "text" if levels is None else "category", levels)
     if every_row and not np.isnan(frame.bounds[name][0]):
         return Input(name, "number", levels, *frame.bounds[name])
-    read = np.any([lagged(rows.used[::-1], lag, False)[::-1] for lag in {use.lag for use in uses}], axis=0)
+    read = frame.read_by(rows.used, {use.lag for use in uses})
     values = frame.numbers[name] if every_row else frame.numbers[name][read]
     low = float(np.fmin.reduce(values))
     if np.isnan(low):  # every value is missing

@@ -40,6 +40,16 @@ def _uses(
             yield from _uses(operand, type_, lag + transform.lag_of(expression), transform.levels_of(expression))
 
 
+def lags_in(expressions: Iterable[Expression]) -> list[int]:
+    """How far back each earlier row stands that these read, or that a lag of a lag passes through."""
+    lags: set[int] = set()
+    for call in expressions:
+        if isinstance(call, Call):
+            own = transform_of(call).lag_of(call)
+            lags |= {own, *(own + inner for inner in lags_in(call.operands))}
+    return sorted(lags - {0})
+
+
 def calls_in(variables: Iterable[Expression]) -> list[Call]:
     """Operands come before the calls that use them."""
     return [node for variable in variables for node in walk(variable) if isinstance(node, Call)]

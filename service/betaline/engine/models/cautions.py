@@ -6,7 +6,7 @@ from betaline.engine.fitting.overdispersion import excess_dispersion
 from betaline.engine.formula.design import Design
 from betaline.engine.models.model import Model, row_spans
 from betaline.engine.models.scoring import Scores
-from betaline.engine.numerics.arrays import Bools, lagged
+from betaline.engine.numerics.arrays import Bools
 from betaline.errors import Notice, RowCountNotice, quoted
 
 # Escapes have unit length among columns of unit size, so a row that they truly move is moved far more than this.
@@ -26,7 +26,7 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
         if column.low is None or column.high is None:
             continue
         values = frame.numbers[name]
-        outside = lagged((values < column.low) | (values > column.high), lag, False) & scores.valid
+        outside = frame.lagged((values < column.low) | (values > column.high), lag, False) & scores.valid
         if outside.any():
             rows |= outside
             places.append(f"{quoted(column.name)} ({column.low:g} to {column.high:g})")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.terms import Specification
 from betaline.engine.models.averages import with_averages
 from betaline.engine.models.census import Census, learn_encoding, take_census
+from betaline.engine.models.fold_plans import plan_folds
 from betaline.engine.models.limits import Limits, fit_bytes
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.observations import observe, select_rows
@@ -82,6 +83,7 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     source = _source(recipe, plan, classes, data, census)
     labels = tuple(classes.labels[position] for position in classes.order) if classes else ()
     training = Training(source, encoding, class_count, recipe.options, labels)
+    training = replace(training, plan_folds=cache(lambda folds: plan_folds(folds, recipe, encoding, classes, data)))
     if encoding.taught_by_target:
         relearning = Relearning(
             recipe, encoding, classes, data, lambda other: _source(recipe, ColumnPlan(other), classes, data, census)

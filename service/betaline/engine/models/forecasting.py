@@ -10,7 +10,7 @@ from betaline.engine.formula.transforms import NumberTransform
 from betaline.engine.models.model import Model
 from betaline.engine.models.scoring import Scores, score
 from betaline.engine.numerics.allowance import expect_seconds
-from betaline.engine.numerics.arrays import Bools, lagged
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.progress import checkpoint
 from betaline.errors import Notice, invalid, quoted
 
@@ -27,31 +27,37 @@ def feed_back(model: Model, frame: Frame) -> tuple[Frame, Bools, list[Notice]]:
     if not lags or name not in frame.numbers:
         return frame, filled, []
     values = frame.numbers[name].copy()
-    gaps = encoding.history + np.flatnonzero(np.isnan(values[encoding.history : max(frame.rows - min(lags), 0)]))
-    if len(gaps) > MAX_STEPS:
+    awaited = frame.read_by(np.ones(frame.rows, dtype=bool), lags)
+    gaps = np.flatnonzero(np.isnan(values) & awaited & frame.has_history(encoding.lags))
+    # A step fills one period in every series at once.
+    periods = gaps if frame.timeline is None else frame.timeline.periods[gaps]
+    order = np.argsort(periods, kind="stable")
+    starts = np.unique(periods[order], return_index=True)[1]
+    if len(starts) > MAX_STEPS:
         raise invalid(
-            "too_many_steps", f"A forecast may feed back at most {MAX_STEPS} rows.", field="data", column=name
+            "too_many_steps", f"A forecast may feed back at most {MAX_STEPS} periods.", field="data", column=name
         )
-    expect_seconds(len(gaps) * _SECONDS_PER_STEP)
+    expect_seconds(len(starts) * _SECONDS_PER_STEP)
     frame = replace(frame, numbers={**frame.numbers, name: values})
-    for row in gaps.tolist():
+    for rows in np.split(gaps[order], starts)[1:]:
         checkpoint()
-        scores = score(model, frame.take(np.arange(row - encoding.history, row + 1)), refuse_invalid=False)
-        if scores.valid[-1]:
-            values[row] = _in_own_units(scores)
-            filled[row] = True
-    resting = np.logical_or.reduce([lagged(filled, lag, False) for lag in lags])
+        recent, at = frame.with_history(rows, encoding.lags)
+        scores = score(model, recent, refuse_invalid=False)
+        if (valid := scores.valid[at]).any():
+            values[rows[valid]] = _in_own_units(scores, at[valid])
+            filled[rows[valid]] = True
+    resting = np.logical_or.reduce([frame.lagged(filled, lag, False) for lag in lags])
     message = f"{resting.sum()} row(s) rest on the model's own predictions of {quoted(name)}, and have no interval."
     return frame, resting, [Notice("forecast", message)] if resting.any() else []
 
 
-def _in_own_units(scores: Scores) -> float:
-    """The last row's prediction, as the target's column would hold it."""
+def _in_own_units(scores: Scores, rows: Ints) -> Floats:
+    """These rows' predictions, as the target's column would hold them."""
     model = scores.model
     if model.classes is None or model.classes.shares:
-        predicted = scores.means[-1:]
+        predicted = scores.means[rows]
     else:
-        predicted = np.array(scores.classes(0.5).values()[-1:], dtype=float)
+        predicted = np.array(scores.classes(0.5).values(), dtype=float)[rows]
     target = model.encoding.target
     values = target.invert(predicted) if isinstance(target, NumberTransform) else predicted
     if values is None:
@@ -59,4 +65,4 @@ def _in_own_units(scores: Scores) -> float:
             "Predictions cannot be fed back, as the target's transform has no inverse. Give the target in every row."
         )
         raise invalid("missing_value", detail, field="data")
-    return float(values[0])
+    return values

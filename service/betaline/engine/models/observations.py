@@ -11,7 +11,7 @@ from betaline.engine.data.frame import Frame
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.formula.design import ColumnPlan, Design
 from betaline.engine.formula.syntax import Symbol, source_of
-from betaline.engine.formula.variables import bind_to_frame, column_uses
+from betaline.engine.formula.variables import bind_to_frame, column_uses, lags_in
 from betaline.engine.models.model import Classes, RowCounts
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.models.screening import (
@@ -24,6 +24,7 @@ from betaline.engine.models.screening import (
     total_offset,
     undefined_terms,
     unknown_levels,
+    unplaced_rows,
     warnings_of,
 )
 from betaline.engine.models.targets import encode_target, trials_of
@@ -70,7 +71,7 @@ class Completeness:
             reason = (
                 f"Values are missing: {self._by_column}."
                 if self._by_column
-                else "Each has a weight of 0 or lacks earlier rows."
+                else "Each has a weight of 0, or its series lacks the earlier periods that lag() reads."
             )
             raise invalid("no_rows", f"None of the {self._chosen} rows can be used. {reason}", field="data")
 
@@ -123,9 +124,11 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
     variables = [specification.target, *specification.right_side]
     uses = column_uses(variables)
     transforms = bind_to_frame(variables, frame, learnt)
-    missing = missing_values(frame, transforms, roles.columns)
+    unplaced = unplaced_rows(frame)
+    missing = [*missing_values(frame, transforms, roles.columns), *unplaced]
     candidates = np.ones(frame.rows, dtype=bool) if frame.eligible is None else frame.eligible.copy()
-    candidates[: max(use.lag for use in uses)] = False
+    if lags := lags_in(variables):
+        candidates &= frame.has_history(lags) | flawed_rows(unplaced, frame.rows)
     if recipe.missing == "error":
         refuse(missing, candidates, "Fill it in, use impute() in the formula, or set missing=drop.")
     flaws = invalid_exposures(frame, roles)
@@ -164,7 +167,7 @@ def observe(
     refuse(refused, used)
     design = Design(plan, frame)
     refuse(undefined_terms(design), used)
-    groups = [name for name in recipe.covariance.groups if name in frame.categories]  # rows to judge by need none
+    groups = [name for name in recipe.clusters if name in frame.categories]  # rows to judge by need none
     refuse(missing_values(frame, columns=groups), used)
     source = MemorySource(
         design,
@@ -177,5 +180,6 @@ def observe(
         None if used.all() else np.flatnonzero(used),
         in_place=design.in_place,
         groups={name: frame.categories[name] for name in groups},
+        frame=frame,
     )
     return Observations(design, source, selection, tuple(warnings_of(doubtful, used)))

@@ -134,6 +134,8 @@ def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> 
         needs = model.needs
         if (weights := model.recipe.roles.weights) is not None and weights in data:
             needs.add(weights, "number")
+        if model.encoding.lags:
+            needs.add_ordering(model.recipe.ordering.among(data.__contains__))
         data = frame_of(data, needs)
     frame, forecast, fed_back = feed_back(model, data)
     scores = score(model, frame, refuse_invalid=wanted.on_invalid == "error")

@@ -5,14 +5,16 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from betaline.engine.data.frame import ColumnNeeds, Label
+from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import Family, family_named
 from betaline.engine.fitting.options import SELECT, covariance_of
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import Call, Formula, Symbol, columns_of, source_of
 from betaline.engine.formula.terms import Specification, expand
 from betaline.engine.formula.transforms import transform_of
-from betaline.engine.formula.variables import calls_in, column_uses, is_plain
+from betaline.engine.formula.variables import calls_in, column_uses, is_plain, lags_in
 from betaline.engine.glm.covariances import Covariance
+from betaline.engine.glm.covariances.cluster import clusters_in
 from betaline.engine.options import Options, inapplicable
 from betaline.errors import invalid, quoted
 
@@ -48,6 +50,7 @@ class Method:
     missing: Literal["drop", "error"] = "drop"
     na_values: tuple[str, ...] = ()
     where: RowFilter | None = None
+    ordering: Ordering = field(default_factory=Ordering, kw_only=True)
 
     @classmethod
     def of(
@@ -60,6 +63,8 @@ class Method:
         positive_class: Label | None = None,
         missing: Literal["drop", "error"] = "drop",
         where: str | None = None,
+        time: str | None = None,
+        panel: str | Sequence[str] | None = None,
         **options: Any,
     ) -> "Method":
         """With the family's defaults, from arguments named as the fields of a request. Refuses what does not apply."""
@@ -68,7 +73,7 @@ class Method:
         method = cls(family, family_named(family).options_with(options), roles, positive_class, missing, where=chosen)
         beside = asdict(roles) | {"positive_class": positive_class}
         method.family.check(method.options, [name for name, value in beside.items() if value is not None])
-        return method
+        return replace(method, ordering=Ordering.of(time, panel))
 
     @property
     def family(self) -> Family:
@@ -84,9 +89,20 @@ class Method:
         return covariance_of(self.options)
 
     @property
+    def clusters(self) -> tuple[str, ...]:
+        """The columns of labels whose rows are related, for the covariance or only for the folds."""
+        return tuple(dict.fromkeys((*self.covariance.groups, *clusters_in(self.options))))
+
+    @property
+    def groupings(self) -> list[tuple[str, ...]]:
+        """Each way in which the rows come in groups, as the columns that together name a group."""
+        ways = [self.ordering.panel or (), *((name,) for name in self.clusters)]
+        return [columns for columns in dict.fromkeys(ways) if columns]
+
+    @property
     def columns(self) -> list[str]:
         """Those that it names, and which `.` in a formula therefore skips."""
-        return [*self.roles.columns, *self.covariance.groups]
+        return [*self.roles.columns, *self.clusters, *self.ordering.columns]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +154,16 @@ class Recipe(Method):
         return bool(self.roles.offsets or self.specification.offsets)
 
     @property
+    def takes_lags(self) -> bool:
+        conditions = [] if self.where is None else [self.where.condition]
+        return bool(lags_in([*self.specification.right_side, *conditions]))
+
+    @property
+    def follows_order(self) -> bool:
+        """Whether the order of the rows bears on the estimates or their errors."""
+        return self.takes_lags or self.covariance.follows_order
+
+    @property
     def method(self) -> Method:
         return Method(**{each.name: getattr(self, each.name) for each in fields(Method)})
 
@@ -148,8 +174,9 @@ class Recipe(Method):
         self.add_target(needs, labelled={"number": False, "number_or_classes": None}.get(self.family.target, True))
         for use in column_uses(self.specification.right_side):
             needs.add(use.name, use.type)
-        for name in self.covariance.groups:
+        for name in self.clusters:
             needs.add(name, "category")
+        needs.add_ordering(self.ordering)
         if self.where is not None:
             self.where.add_needs(needs)
         return needs

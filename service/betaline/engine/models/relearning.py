@@ -41,6 +41,7 @@ class Relearning:
         untaught = replace(self.encoding, learnt=kept)
         fold = _Fold(self.recipe, self.encoding, self.classes, self.data.in_memory, folds)
         sizes = np.array(list(self.data.map(self.recipe.needs, fold.sizes)))
+        folds.check(int(sizes.sum()))
         for train, test in folds.splits:
             summarize = partial(self._summarize, replace(fold, groups=train), sizes)
             encoding = learn_transforms(untaught, untaught.specification.right_side, summarize)
@@ -79,7 +80,7 @@ class _Fold:
 
     def rows(self, frame: Frame, before: Ints, totals: Ints) -> TrainingRows:
         rows, y = self._all_rows(frame)
-        assigned = self.folds.assign(y) if self.is_whole else self.folds.assign_stretch(y, before, totals)
+        assigned = self.folds.assign_stretch(y, frame, np.flatnonzero(rows.used), before, totals)
         used = rows.used.copy()
         used[rows.used] = np.isin(assigned, self.groups)
         return replace(rows, used=used)

@@ -18,6 +18,7 @@ from betaline.engine.models.screening import (
     term_flaws,
     total_offset,
     undefined_terms,
+    unplaced_rows,
     unreadable_cells,
     warnings_of,
 )
@@ -93,7 +94,7 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
         if (rows := flaw.rows & valid).any():
             flaws.append(replace(flaw, rows=rows))
             valid &= ~rows
-    scored = np.arange(frame.rows) >= encoding.history
+    scored = _rows_with_history(model, frame)
     if frame.eligible is not None:
         scored &= frame.eligible
     invalid = InvalidRows()
@@ -104,6 +105,13 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     valid &= scored
     eta[:, ~valid] = np.nan
     return Scores(model, design, offset, eta, valid, invalid, tuple(warnings_of(doubtful, valid, frame.rows_before)))
+
+
+def _rows_with_history(model: Model, frame: Frame) -> Bools:
+    """A row whose series or time is unknown might be the history of any other, so nothing can be scored without it."""
+    if model.encoding.lags:
+        refuse(unplaced_rows(frame), advice="Under lag(), every row needs this column if any has it.")
+    return frame.has_history(model.encoding.lags)
 
 
 def _absent_values(model: Model, frame: Frame) -> list[Flaw]:

@@ -64,6 +64,12 @@ def missing_values(frame: Frame, transforms: Iterable[Transform] = (), columns: 
     return [flaw(column, lag, rows) for (column, lag), rows in merged.items()]
 
 
+def unplaced_rows(frame: Frame) -> list[Flaw]:
+    """Where a row lacks its time or its series."""
+    missing = {} if frame.timeline is None else frame.timeline.missing
+    return [Flaw("missing_value", name, rows, lambda _: "the value is missing") for name, rows in missing.items()]
+
+
 def term_flaws(encoding: Encoding, frame: Frame) -> tuple[list[Flaw], list[Flaw]]:
     """What the terms refuse, with each cell's fault named once; and what they only warn of."""
     found = [flaw for each in encoding.transforms.values() for flaw in (*each.flaws(frame), *each.unplaced(frame))]

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from betaline.engine.data.folds import Folds
 from betaline.engine.diagnostics.classification import Roc
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate, groups_of, why_undefined
 from betaline.engine.diagnostics.lift import Groups
-from betaline.engine.diagnostics.predictions import cross_validated_predictions, fitted_predictions
+from betaline.engine.diagnostics.predictions import cross_validated_predictions, fitted_predictions, folds_of
 from betaline.engine.diagnostics.sample import can_refit
 from betaline.engine.diagnostics.streamed_evaluation import EvaluatedRows, evaluate_rows, evaluate_streamed
 from betaline.engine.formula.row_filter import RowFilter
@@ -40,6 +41,7 @@ class _Evaluated:
     evaluation: Evaluation
     groups: Groups | None
     rows_scored: int
+    folds: Folds | None = None
 
 
 @np.errstate(all="ignore")
@@ -53,7 +55,7 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
     evaluation = evaluated.evaluation
     figures = {
         "method": "cross_validation" if request.folds else "training" if account.is_training else "new_data",
-        "folds": request.folds,
+        "folds": evaluated.folds and evaluated.folds.count,
         "seed": request.folds and request.seed,
         "rows_scored": evaluated.rows_scored,
         "prediction_scale": model.prediction_scale,
@@ -74,7 +76,7 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
             raise invalid("option_not_applicable", f"This model has no table {request.table}.", field="table")
         return chosen
 
-    stated = conventions.of_evaluation(model, cross_validated=request.folds is not None)
+    stated = conventions.of_evaluation(model, evaluated.folds)
     return Answer(lambda: account.document(figures, stated), table, account.notices, account.ref)
 
 
@@ -100,14 +102,11 @@ def _in_memory(services: Services, stored: StoredModel, request: EvaluationOptio
         raise invalid(
             "unknown_column", "`folds` repeats the selection, so it needs the full formula's columns.", field="data"
         )
-    predictions = (
-        fitted_predictions(sample)
-        if request.folds is None
-        else cross_validated_predictions(sample, request.folds, request.seed)
-    )
+    folds = None if request.folds is None else folds_of(sample, request.folds, request.seed)
+    predictions = fitted_predictions(sample) if folds is None else cross_validated_predictions(sample, folds)
     subject.notices.extend(predictions.notices)
     groups = groups_of(model, predictions, subject.by) if subject.by else None
-    return _Evaluated(subject.account, evaluate(model, predictions, threshold), groups, len(predictions.y))
+    return _Evaluated(subject.account, evaluate(model, predictions, threshold), groups, len(predictions.y), folds)
 
 
 def _streamed(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from betaline.engine.data.folds import Folds
 from betaline.engine.data.named_arrays import frame_of
 from betaline.engine.diagnostics.evaluation import evaluate
 from betaline.engine.diagnostics.predictions import cross_validated_predictions, fitted_predictions
@@ -42,7 +43,9 @@ def test_noise_of_200_levels_has_a_held_out_auc_near_a_half():
     model = fitted("logistic", "y ~ woe(g)", NOISE)
     sample = Sample.of(model, frame_of(NOISE, model.recipe.needs))
     assert evaluate(model, fitted_predictions(sample)).metrics["auc"] > 0.65
-    assert evaluate(model, cross_validated_predictions(sample, 5, 0)).metrics["auc"] == pytest.approx(0.5, abs=0.04)
+    assert evaluate(model, cross_validated_predictions(sample, Folds(5, 0, 2))).metrics["auc"] == pytest.approx(
+        0.5, abs=0.04
+    )
 
 
 def test_noise_does_not_fool_the_choice_of_a_penalty_in_memory_or_streamed():

@@ -1,4 +1,4 @@
-"""`lag(x, k)` is x as it was k rows earlier."""
+"""`lag(x, k)` is x as it was k periods earlier in the same series."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +10,7 @@ from betaline.engine.formula.flaws import Flaw, Gap
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import NumberTransform, Row, UnusualRowError
-from betaline.engine.numerics.arrays import Floats, lagged
+from betaline.engine.numerics.arrays import Floats
 
 
 class Lag(NumberTransform):
@@ -19,7 +19,7 @@ class Lag(NumberTransform):
     parameters = (Parameter("k", count_up_to(10_000), default=1),)
     streams = False
     can_be_target = False
-    sql_obstacle = "reads earlier rows, and a table's rows have no order. Fit on a column that holds the lagged values"
+    sql_obstacle = "reads earlier rows, and the query scores each row alone. Fit on a column of the lagged values"
 
     @classmethod
     def lag_of(cls, call: Call) -> int:
@@ -27,19 +27,20 @@ class Lag(NumberTransform):
 
     def gaps(self, frame: Frame) -> list[Gap]:
         k = self.arguments["k"]
-        return [Gap(gap.column, lagged(gap.rows, k, False), gap.lag + k) for gap in super().gaps(frame)]
+        return [Gap(gap.column, frame.lagged(gap.rows, k, False), gap.lag + k) for gap in super().gaps(frame)]
 
     def flaws(self, frame: Frame) -> list[Flaw]:
         k = self.arguments["k"]
 
         def moved(flaw: Flaw) -> Flaw:
-            rows = lagged(flaw.rows, k, False)
-            return replace(flaw, rows=rows, describe=lambda row: f"{k} row(s) earlier, {flaw.describe(row - k)}")
+            rows = frame.lagged(flaw.rows, k, False)
+            earlier = frame.lagged(np.arange(frame.rows), k, -1)
+            return replace(flaw, rows=rows, describe=lambda row: f"{k} row(s) earlier, {flaw.describe(earlier[row])}")
 
         return list(map(moved, super().flaws(frame)))
 
     def evaluate(self, frame: Frame) -> Floats:
-        return lagged(self.operands[0].evaluate(frame), self.arguments["k"], np.nan)
+        return frame.lagged(self.operands[0].evaluate(frame), self.arguments["k"], np.nan)
 
     def for_row(self) -> Callable[[Row], float]:
         def refuse(row: Row) -> float:

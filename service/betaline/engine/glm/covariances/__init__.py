@@ -79,6 +79,7 @@ class Covariance(ABC):
     streams: ClassVar[bool] = True
     is_robust: ClassVar[bool] = True
     allows_dependence: ClassVar[bool] = False
+    follows_order: ClassVar[bool] = False  # whether it reads which row comes after which
 
     options: Options
 

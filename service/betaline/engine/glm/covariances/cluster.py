@@ -9,15 +9,23 @@ from betaline.engine.data.source import Source
 from betaline.engine.glm.cluster_totals import Pairs, cluster_totals
 from betaline.engine.glm.covariances import Covariance, CovarianceEstimate, EstimatingEquations, square_root
 from betaline.engine.numerics.arrays import Bools, Floats, ratio
-from betaline.engine.options import Option
+from betaline.engine.options import Option, Options
 from betaline.errors import Notice, invalid, quoted
 
 CLUSTER = Option[str | list[str] | None](
-    "cluster", None, "With `covariance=cluster`: a column of labels, or two such as firm and year.", str | list[str]
+    "cluster",
+    None,
+    "With `covariance=cluster` or a penalty: a column of labels, or two such as firm and year. Folds keep each whole.",
+    str | list[str],
 )
 
 _ENOUGH_CLUSTERS = 20
 _ROUNDING = 1e-12
+
+
+def clusters_in(options: Options) -> tuple[str, ...]:
+    columns = options[CLUSTER]
+    return (columns,) if isinstance(columns, str) else tuple(columns or ())
 
 
 class Clustered(Covariance):
@@ -33,8 +41,7 @@ class Clustered(Covariance):
 
     @property
     def groups(self) -> tuple[str, ...]:
-        columns = self.options[CLUSTER]
-        return (columns,) if isinstance(columns, str) else tuple(columns or ())
+        return clusters_in(self.options)
 
     @property
     def lack(self) -> str | None:

@@ -1,6 +1,6 @@
 """Newey and West's (1987) covariance, which holds under autocorrelation too."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -8,13 +8,16 @@ import numpy as np
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import Source
 from betaline.engine.glm.covariances import EstimatingEquations, Sandwich
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.progress import checkpoint
 from betaline.engine.options import Option, Options
 from betaline.errors import invalid
 
 HAC_LAGS = Option[int | None](
     "hac_lags", None, "Default: 4 × (rows / 100)^(2/9), rounded down.", int, {"ge": 0, "le": 10_000}
 )
+
+_SPACED_COLUMNS = 16_384
 
 
 def default_lags(rows: int) -> int:
@@ -23,12 +26,16 @@ def default_lags(rows: int) -> int:
 
 
 class NeweyWest(Sandwich):
-    """M = Σᵢ Σⱼ max(1 − |i − j| / (L + 1), 0) gᵢgⱼᵀ for L lags: R's `NeweyWest(prewhite = FALSE)`."""
+    """M = Σᵢ Σⱼ max(1 − |i − j| / (L + 1), 0) gᵢgⱼᵀ for L lags: R's `NeweyWest(prewhite = FALSE)`.
+
+    In a panel, i and j run over the periods of each series, and the series' sums are added.
+    """
 
     name = "hac"
     own_options = (HAC_LAGS,)
     streams = False
     allows_dependence = True
+    follows_order = True
 
     def _lags(self, rows: int) -> int:
         lags = self.options[HAC_LAGS]
@@ -42,7 +49,29 @@ class NeweyWest(Sandwich):
         lags = self._lags(source.rows)
         if lags >= source.rows:
             raise invalid("too_few_rows", f"hac_lags must be below the {source.rows} rows.", field="hac_lags")
-        return _bartlett_meat(map(equations.scores, source.blocks()), equations.rank, lags)
+        if source.frame.timeline is None:
+            return _bartlett_meat(map(equations.scores, source.blocks()), equations.rank, lags)
+        positions = np.arange(source.frame.rows)[source.positions]
+        timeline = source.frame.timeline.among(positions)
+        timeline.refuse_repeats(positions)
+        # Rows further apart than the lags are unrelated, so no more empty periods than that need stand between them.
+        places = np.append(0, timeline.steps(lags + 1).cumsum())
+        scores = map(equations.scores, source.subset(timeline.order).blocks())
+        return _bartlett_meat(_spaced(scores, places), equations.rank, lags)
+
+
+def _spaced(blocks: Iterable[Floats], places: Ints) -> Iterator[Floats]:
+    """The blocks' columns at their rising `places`, with zeros between them, in new blocks of a bounded size."""
+    filled = 0
+    for scores in blocks:
+        own, places = np.split(places, [scores.shape[1]])
+        for start in range(filled, own[-1] + 1, _SPACED_COLUMNS):
+            checkpoint()
+            filled = min(start + _SPACED_COLUMNS, own[-1] + 1)
+            inside = slice(*np.searchsorted(own, [start, filled]))
+            spaced = np.zeros((len(scores), filled - start))
+            spaced[:, own[inside] - start] = scores[:, inside]
+            yield spaced
 
 
 def _bartlett_meat(blocks: Iterable[Floats], rank: int, lags: int) -> Floats:

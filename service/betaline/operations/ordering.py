@@ -1,0 +1,141 @@
+"""Find the order of a table's rows, where a request needs one and does not state it."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from betaline.engine.data.frame import ColumnNeeds
+from betaline.engine.data.timeline import Ordering, Timeline
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.formula.variables import column_uses
+from betaline.engine.models.recipe import Recipe
+from betaline.engine.numerics.arrays import Floats
+from betaline.errors import InvalidInputError, invalid, listing, quoted
+from betaline.operations.frames import read_frame
+from betaline.tables.columns import Column
+from betaline.tables.table import Table, folded, names_dates
+from betaline.tables.times import holds_times, read_times
+
+_YEAR = r"f?year|yr|fy|jahr|ann[eé]e|a[nñ]o|anno"
+_NAME_OF_YEARS = re.compile(rf"(.*[ _.-])?({_YEAR})([ _.-].*)?|.*year|time|period|season|date|t")
+_YEARS = (1500, 2500)
+_PACKED_DATES = ((180001, 219912), (18000101, 21991231))
+_SHORTEST_RUN = 4
+_ASK_FOR_PANEL = (
+    "Name the columns that tell the series apart in `panel`, or send `panel: []` if the rows are one series, in order."
+)
+
+
+def settled_ordering(recipe: Recipe, table: Table, head: Table) -> Ordering:
+    """The recipe's own, with the `time` that the table shows. Refuses lags that might run from one series to another.
+
+    `head` is the table or, of a large one, its first rows.
+    """
+    ordering = recipe.ordering
+    measured = [column.name for column in columns_of(recipe.specification.target)]
+    measured += [use.name for use in column_uses(recipe.specification.right_side) if use.lag]
+    candidates = time_columns(head, table.found([*measured, *recipe.roles.columns, *ordering.columns]))
+    if not recipe.takes_lags:
+        return replace(ordering, time=sure_time(table, candidates, ordering.panel))
+    if len(candidates) == 1:
+        return _with_time(table, replace(ordering, time=candidates[0]))
+    if candidates and ordering.panel != () and not any(_rises(table, name, ordering.panel) for name in candidates):
+        detail = f"The rows are in the order of none of {listing(candidates)}. Name the one to follow in `time`."
+        raise invalid("time_needed", f"{detail} If there are several series, give `panel` too.", field="time")
+    if ordering.panel is None:
+        _refuse_signs_of_a_panel(recipe, table)
+    return ordering
+
+
+def time_columns(table: Table, taken: list[str]) -> list[str]:
+    """The only column of dates, or else of years, among those not `taken`. Failing that, all that there are."""
+    notices = list(table.context.notices)
+    kinds = {name: _kind_of_time(table.column(name)) for name in table.names if name not in taken}
+    table.context.notices[:] = notices  # columns that were only looked at draw no warning
+    dates, years = ([name for name, found in kinds.items() if found == kind] for kind in ("dates", "years"))
+    return dates if len(dates) == 1 else years if len(years) == 1 else dates + years
+
+
+def sure_time(table: Table, candidates: list[str], panel: tuple[str, ...] | None = None) -> str | None:
+    """The one candidate, if it gives each row a place of its own."""
+    try:
+        timeline = timeline_in(table, Ordering(candidates[0], panel)) if len(candidates) == 1 else None
+    except InvalidInputError:
+        return None
+    return timeline.time if timeline and not timeline.missing and timeline.repeat is None else None
+
+
+def timeline_in(table: Table, ordering: Ordering) -> Timeline:
+    needs = ColumnNeeds()
+    needs.add_ordering(ordering)
+    return read_frame(table, needs).timeline or Timeline(table.rows)
+
+
+def _kind_of_time(column: Column) -> str | None:
+    """A column that is mostly empty dates some event, and not the rows."""
+    try:
+        if holds_times(column):
+            return "dates" if np.mean(column.texts().codes >= 0) > 0.5 else None
+        values = column.numbers() if column.holds_numbers() else np.zeros(0)
+    except InvalidInputError:
+        return None
+    present = values[~np.isnan(values)]
+    if 2 * len(present) <= len(values):
+        return None
+    name = folded(column.name)
+    low, high = present.min(), present.max()
+    if names_dates(name) and any(first <= low and high <= last for first, last in _PACKED_DATES):
+        return "dates"
+    if _YEARS[0] <= low and high <= _YEARS[1]:
+        return "years" if _NAME_OF_YEARS.fullmatch(name) or _counts_years(present) else None
+    return "years" if re.fullmatch(_YEAR, name) else None
+
+
+def _counts_years(values: Floats) -> bool:
+    """Under any name: whole numbers with none left out, which mostly move by 1 or are equally common."""
+    distinct, counts = np.unique(values, return_counts=True)
+    is_complete = len(distinct) > 2 and distinct[0].is_integer() and (np.diff(distinct) == 1).all()
+    return bool(is_complete and (np.ptp(counts) == 0 or np.mean(np.abs(np.diff(values)) == 1) > 0.7))
+
+
+def _with_time(table: Table, ordering: Ordering) -> Ordering:
+    """In one series, a time that repeats is only a coarse one, such as the year of monthly rows."""
+    timeline = timeline_in(table, ordering)
+    if timeline.repeat is None or ordering.panel:
+        return ordering
+    name = ordering.time
+    if ordering.panel is None:
+        detail = f"{quoted(name)} repeats, so the table may hold several series, and lag() would run across them."
+        raise invalid("panel_needed", f"{detail} {_ASK_FOR_PANEL}", field="panel", column=name)
+    steps = np.diff(timeline.periods[timeline.placed])
+    if (steps <= 0).all() and steps.any():
+        detail = f"{quoted(name)} falls, but repeats. Sort the rows oldest first, or name a finer `time`."
+        raise invalid("time_needed", detail, field="time", column=name)
+    return replace(ordering, time=None)
+
+
+def _rises(table: Table, name: str, panel: tuple[str, ...] | None) -> bool:
+    """Whether the column never falls within a series, as the rows stand."""
+    timeline = timeline_in(table, Ordering(None, panel))
+    try:
+        times = read_times(table.column(name))[timeline.order]
+    except InvalidInputError:
+        return False
+    return not ((np.diff(times) < 0) & (timeline.steps(2) == 1)).any()
+
+
+def _refuse_signs_of_a_panel(recipe: Recipe, table: Table) -> None:
+    if recipe.clusters:
+        detail = "`cluster` says that the rows come in groups, and lag() would run from one into the next."
+        raise invalid("panel_needed", f"{detail} {_ASK_FOR_PANEL}", field="panel")
+    for use in column_uses(recipe.specification.right_side):
+        column = table.column(use.name)
+        if (use.type or column.kind()) != "category":
+            continue
+        codes = column.labels().codes
+        codes = codes[codes >= 0]
+        runs = np.diff([0, *(np.flatnonzero(np.diff(codes)) + 1), len(codes)])
+        if len(runs) > 1 and runs.min() >= _SHORTEST_RUN and len(runs) == len(np.unique(codes)):
+            detail = f"Each level of {quoted(use.name)} is one run of rows, and lag() would run from one into the next."
+            raise invalid("panel_needed", f"{detail} {_ASK_FOR_PANEL}", field="panel", column=use.name)
