@@ -1,5 +1,6 @@
 """Values that are not what they seem: excess returns, missing-value codes and typos."""
 
+import pandas as pd
 import pytest
 
 from tests.risk.markets import BETAS, LONG, betas, dated, returns, slope
@@ -12,7 +13,10 @@ def said(answer, code):
 
 @pytest.mark.parametrize(
     ("name", "declared", "is_excess"),
-    [("Mkt-RF", None, True), ("MKT-RF", None, True), ("Mkt-RF", False, False), ("M", True, True), ("M", None, False)],
+    [
+        *((name, None, True) for name in ("Mkt-RF", "mktrf", "Mkt.RF", "MKT_RF", "Rm - Rf")),
+        *[("Mkt-RF", False, False), ("M", True, True), ("M", None, False), ("Mkt", None, False)],
+    ],
 )
 def test_an_excess_market_is_not_reduced_again(api, name, declared, is_excess):
     table = returns()[["A", "M"]].rename(columns={"M": name}).assign(RF=0.002)
@@ -71,3 +75,20 @@ def test_an_unreadable_cell_of_each_kind_is_quoted(api, is_long):
     assert [message.count(text) for text in ("'halted'", " est'", "'oops'", "'#VALUE!'")] == [1, 1, 1, 1]
     assert codes(betas(api, assets=["B"], **fields)[1]) == []
     assert "'0 est'" in api.refused(BETAS, market="A", **fields)["detail"]
+
+
+@pytest.mark.parametrize("frequency", ["B", "ME"])
+def test_percentages_with_no_unit_are_refused(api, frequency):
+    table = returns().set_axis(pd.date_range("2000-01-03", periods=300, freq=frequency))
+    for fields, source in (
+        ({"returns": dated(100 * table), "market": "M"}, "`returns`"),
+        ({"returns": dated(100 * table.A), "market_returns": dated(table.M)}, "`returns`"),
+        ({"returns": dated(table.A), "market_returns": dated(100 * table.M)}, "`market_returns`"),
+    ):
+        problem = api.refused(BETAS, **fields)
+        assert (problem["errors"][0]["field"], source in problem["detail"]) == ("returns_unit", True)
+        api.ok(BETAS, **fields, returns_unit="decimal")
+    signed = dated(table.map("{:.4%}".format)).to_csv(index=False).encode()
+    for fields in ({"returns": dated(100 * table), "returns_unit": "percent"}, {"returns": signed}):
+        assert betas(api, window="all", **fields)[0].beta[0] == pytest.approx(slope(table.A, table.M), rel=1e-3)
+    assert codes(betas(api, returns=dated(5 * table), return_type="log")[1]) == []

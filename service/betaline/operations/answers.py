@@ -68,12 +68,13 @@ def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:
     reserve_memory("result", cells * (_JSON_CELL_BYTES if as_json else _CELL_BYTES))
 
 
-def refuse_warnings(notices: Sequence[Notice], what: str) -> None:
-    """What `strict` does. `what` has them: a fit, or a result."""
-    if notices:
+def refuse_warnings(notices: Sequence[Notice], what: str, allow: Sequence[str] | None = None) -> None:
+    """What `strict` does to those whose codes it does not `allow`. `what` has them: a fit, or a result."""
+    if notices := [notice for notice in notices if notice.code not in (allow or ())]:
         faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in notices]
         codes = ", ".join(dict.fromkeys(notice.code for notice in notices))
-        raise InvalidInputError("strict_warnings", f"Nothing was stored, as the {what} has warnings: {codes}.", faults)
+        detail = f"Nothing was stored, as the {what} has warnings: {codes}. List any that you accept in `allow`."
+        raise InvalidInputError("strict_warnings", detail, faults)
 
 
 def page(items: Sequence[dict[str, Any]], limit: int, key: str) -> dict[str, Any]:

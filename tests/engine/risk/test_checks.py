@@ -34,7 +34,7 @@ def test_each_jump_is_named_up_to_a_bound():
     message = said(betas(returns=returns().A, market_prices=table.M)[1], "price_jump")
     assert "'M' (2023-09-01)" in message
     table["B"] *= np.resize([1, 2], len(table))
-    message = said(betas(prices=table)[1], "price_jump")
+    message = said(betas(prices=table, window="all")[1], "price_jump")
     assert (message.count(" by "), "'M' (2023-09-01)" in message, "and 282 more" in message) == (20, True, True)
 
 

@@ -12,11 +12,6 @@ def test_a_rate_fills_a_week_and_no_more():
     assert (found.n[0], codes(result)) == (105, ["risk_free_missing"])
 
 
-def test_another_spelling_of_the_excess_market_is_flagged():
-    table = returns().rename(columns={"M": "mktrf"})
-    assert codes(betas(returns=table, risk_free_rate=0.04)[1]) == ["market_excess_assumed"]
-
-
 def test_only_a_market_that_never_closes_has_365_periods():
     table = every_day()
     found, result = betas(prices=table, window="all", risk_free_rate=0.05)

@@ -13,7 +13,6 @@ from betaline.engine.risk.series import ReturnType, Series
 from betaline.errors import Notice, listing, quoted
 
 _NAMED = 10
-_JUMPS_NAMED = 20
 _CRSP_CODES = (-66, -77, -88, -99)
 _IMPOSSIBLE = {
     "invalid_price": "price(s) of 0 or less",
@@ -58,19 +57,11 @@ def without_impossible(many: Sequence[Series], return_type: ReturnType | None) -
     return cleaned, notices
 
 
-def suspect_returns(panel: Panel, options: RiskOptions, *, of_prices: bool) -> Iterator[Notice]:
-    """Stale prices and splits, in the assets and in a market. `of_prices` says that the assets came as prices."""
+def stale_prices(panel: Panel, options: RiskOptions) -> Iterator[Notice]:
+    """Runs of zero returns, in the assets and in a market."""
     market = [] if options.of_factors else panel.factor_names
-    yield from _stale_prices(panel, panel.names + market, [panel.assets, panel.factors[: len(market)]])
-    assets = panel.names if of_prices else []
-    market = market if panel.market.are_prices else []
-    priced = [panel.assets[: len(assets)], panel.factors[: len(market)]]
-    yield from _price_jumps(panel, assets + market, priced, is_log=options.return_type == "log")
-
-
-def _stale_prices(panel: Panel, names: Sequence[str], returns: Sequence[Floats]) -> Iterator[Notice]:
-    """`returns` are blocks of rows on the panel's dates, with a name for each row."""
-    still = np.vstack([block == 0 for block in returns])
+    names = panel.names + market
+    still = np.vstack([panel.assets == 0, panel.factors[: len(market)] == 0])
     runs = still[:, : max(still.shape[1] - _STALE_RUN + 1, 0)].copy()
     for later in range(1, _STALE_RUN):
         runs &= still[:, later : later + runs.shape[1]]
@@ -78,29 +69,6 @@ def _stale_prices(panel: Panel, names: Sequence[str], returns: Sequence[Floats])
         places = _places(names, runs, panel.days, dated=panel.dated)
         message = f"{_STALE_RUN} or more returns in a row are exactly 0, which pulls a beta towards 0: {places}."
         yield Notice("stale_prices", message)
-
-
-def _price_jumps(panel: Panel, names: Sequence[str], returns: Sequence[Floats], *, is_log: bool) -> Iterator[Notice]:
-    """Moves as large as a split's. Where there are too many to name, each series' first comes before any second."""
-    # A three-for-two split moves the logarithm by 0.405. Over a month, prices can do that by themselves.
-    limit = 0.38 if panel.frequency in ("daily", "weekly") else 0.6
-    low, high = (-limit, limit) if is_log else np.expm1([-limit, limit])
-    jumps = np.vstack([(block < low) | (block > high) for block in returns])
-    if not jumps.any():
-        return
-    series = [row for block in returns for row in block]
-    candidates = [
-        (rank, row, column)
-        for row in np.flatnonzero(jumps.any(axis=1))[:_JUMPS_NAMED]
-        for rank, column in enumerate(np.flatnonzero(jumps[row])[:_JUMPS_NAMED])
-    ]
-    places = []
-    for row, column in sorted(place[1:] for place in sorted(candidates)[:_JUMPS_NAMED]):
-        move = np.expm1(series[row][column]) if is_log else series[row][column]
-        places.append(f"{_place(names[row], panel.days[column], dated=panel.dated)} by {move:+.0%}")
-    unnamed = int(jumps.sum()) - len(places)
-    named = ", ".join(places) + (f" and {unnamed} more" if unnamed else "")
-    yield Notice("price_jump", f"A price jumps as it would at a split: {named}. Check that it is adjusted.")
 
 
 def _typical_size(returns: Floats) -> Floats:

@@ -10,10 +10,11 @@ from betaline.engine.risk.calendars import LONGEST_DAYS, day_name, period_of
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.series import Series, check_one_per_period, place, resample
-from betaline.errors import Notice, invalid, quoted
+from betaline.errors import Notice, invalid
 
 _FOR_EVER = 2**40
 _CARRY_ADVICE = "For a rate that is listed only when it changes, set risk_free_carry=always."
+_EXCESS_MARKET = re.compile(r"[\W_]*(mkt|market|r[\W_]*m)[\W_]*(minus[\W_]*)?r[\W_]*f[\W_]*")
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,9 @@ class DatedRate:
     is_annual: bool
 
 
-def market_is_excess(name: str, declared: bool | None, notices: list[Notice]) -> bool:
-    """Whether the market is already net of the risk-free rate. Unless that is declared, only French's `Mkt-RF` is."""
-    if declared is not None:
-        return declared
-    spelling = name.strip().casefold()
-    if spelling != "mkt-rf" and re.fullmatch(r"mkt[\W_]*rf", spelling):
-        message = f"The risk-free rate was subtracted from {quoted(name)}. If it is net of it already, set "
-        notices.append(Notice("market_excess_assumed", message + "market_excess=true."))
-    return spelling == "mkt-rf"
+def market_is_excess(name: str, declared: bool | None) -> bool:
+    """Whether the market is already net of the risk-free rate. Unless that is declared, one named like `Mkt-RF` is."""
+    return bool(_EXCESS_MARKET.fullmatch(name.casefold())) if declared is None else declared
 
 
 def period_rates(

@@ -12,6 +12,7 @@ from betaline.engine.risk.adjustments import with_lags
 from betaline.engine.risk.alignment import align
 from betaline.engine.risk.as_of import known_on, latest_day, stale_series, until
 from betaline.engine.risk.calendars import day_of, iso
+from betaline.engine.risk.jumps import price_jumps
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.rates import DatedRate, market_is_excess, period_rates
@@ -90,11 +91,12 @@ def make_sample(
         options = replace(options, return_type=return_type or "log")
     options = replace(options, periods_per_year=options.periods_per_year or panel.periods_per_year)
     rates = period_rates(rate, panel, options, market_rows, notices)
-    options = replace(options, market_excess=market_is_excess(market.names[0], options.market_excess, notices))
+    options = replace(options, market_excess=market_is_excess(market.names[0], options.market_excess))
     returns = _raw_returns(panel, rates[panel.in_history], options)
     regressions = _regressions(panel, returns, rates, windows, options)
 
-    notices += checks.suspect_returns(panel, options, of_prices=assets[0].are_prices)
+    notices += checks.stale_prices(panel, options)
+    notices += price_jumps(panel, assets, windows, options)
     notices += checks.scale_mismatch(panel, regressions.rate, options, of_prices=assets[0].are_prices)
     conventions = _conventions(options, panel, regressions)
     return Sample(options, panel, returns, regressions, conventions, [*panel.notices, *notices])

@@ -15,10 +15,10 @@ from betaline.errors import Notice
 from betaline.operations.answers import Answer, Outline, refuse_warnings
 from betaline.operations.jobs import Ticket
 from betaline.operations.risk.inputs import Inputs
-from betaline.operations.risk.output import store_output
+from betaline.operations.risk.output import Receipts, outputs_of, store_output
 from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest
-from betaline.schemas.risk import RiskRequest
+from betaline.schemas.risk import PortfolioRequest, RiskRequest
 from betaline.store.request_keys import RequestKey
 from betaline.tables.context import Reading
 from betaline.tables.writing import ResultTable, Values
@@ -33,6 +33,8 @@ _TABLES = (
     "holdings",
     "benchmark",
     "scenarios",
+    "splits",
+    "fx",
 )
 
 
@@ -50,6 +52,7 @@ class RiskResult:
     html: Callable[[], str] | None = None
     other_inputs: object = None  # whatever else was read from tables, as plain values
     window: Mapping[str, Values] = field(default_factory=dict)  # columns that a stored table gains, if it has no dates
+    stored: Mapping[str, Any] | None = None  # what `output` chooses from, where that is not `figures`
 
 
 def deliver(
@@ -60,7 +63,7 @@ def deliver(
     A retry is computed again, as the same values give the same result, but it stores nothing.
     """
     if request.strict:
-        refuse_warnings(result.notices, "result")
+        refuse_warnings(result.notices, "result", request.allow)
     answer = _answer(result, {})
     key = _request_key(services, request, result, idempotency_key)
     if key is None and ticket is None and request.output is None:
@@ -72,20 +75,28 @@ def deliver(
 
     with nullcontext() if ticket is None else ticket.keeping(answer) as end_job:
 
-        def conclude(connection: Connection, counts: Mapping[str, int] | None = None) -> None:
-            if counts is not None:
-                receipt["output"] = {"dataset": request.output, **counts}
+        def conclude(connection: Connection, stored: Receipts | None = None) -> None:
+            if stored is not None:
+                receipt["output"] = stored if isinstance(request.output, dict) else stored[result.main]
             if key is not None:
                 key.record(connection, receipt)
             if end_job is not None:
                 end_job(connection, receipt)
 
         if request.output is not None and earlier is None:
-            store_output(services, request.output, {**result.figures[result.main].columns, **result.window}, conclude)
+            datasets = request.output if isinstance(request.output, dict) else {result.main: request.output}
+            outputs = outputs_of(datasets, result.stored or result.figures, result.window or _span(result))
+            store_output(services, outputs, isinstance(request, PortfolioRequest), conclude)
         else:
             with database.writing() as connection:
                 conclude(connection)
     return replace(_answer(result, receipt), replayed=earlier is not None)
+
+
+def _span(result: RiskResult) -> Mapping[str, Values]:
+    """The first and the last date of a main table that has a row for each."""
+    dates = (result.stored or result.figures)[result.main].columns.get("date")
+    return {} if dates is None else {"start": dates[:1], "end": dates[-1:]}
 
 
 def _answer(result: RiskResult, receipt: dict[str, Any]) -> Answer:
@@ -106,9 +117,8 @@ def _request_key(services: Services, request: RiskRequest, result: RiskResult, k
     if key is None:
         return None
     seconds = services.settings.job_result_seconds
-    return RequestKey(
-        services.store.database, f"{result.kind} {request.output or ''}", key, _fingerprint(request, result), seconds
-    )
+    dataset = min(request.output.values()) if isinstance(request.output, dict) else request.output or ""
+    return RequestKey(services.store.database, f"{result.kind} {dataset}", key, _fingerprint(request, result), seconds)
 
 
 def _fingerprint(request: RiskRequest, result: RiskResult) -> str:

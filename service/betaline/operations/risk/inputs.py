@@ -14,6 +14,7 @@ from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
 from betaline.operations.risk.dated_tables import DatedTable, Unit, dated_tables
 from betaline.operations.risk.series_names import extract, locate, no_series, places_in, spellings
 from betaline.operations.risk.splits import read_splits
+from betaline.operations.risk.units import refuse_percentages
 from betaline.operations.risk.unreadable import report_unreadable
 from betaline.operations.risk.vendors import price_columns, refuse_unknown_download
 from betaline.operations.sources import Sources
@@ -136,6 +137,8 @@ class _Reader:
             market = self._market_among(assets, dated, market_name or "")
         known = [*(() if of_factors else market.names), *(name for series in assets for name in series.names)]
         assets = self._chosen(assets, None if of_factors or (side and not self._held) else market)
+        if request.returns_unit is None:
+            refuse_percentages(assets if of_factors else [market, *assets])
         splits = [] if request.splits is None else read_splits(self._sources.table("splits"), [market, *assets])
         if splits:
             market, *assets = (adjusted(series, splits) for series in (market, *assets))

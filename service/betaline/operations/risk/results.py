@@ -11,6 +11,7 @@ from betaline.engine.risk.estimation import Estimates, estimate
 from betaline.engine.risk.options import OPTION_NAMES, LoadingOptions, RiskOptions
 from betaline.engine.risk.regressions import Status
 from betaline.engine.risk.series import Series
+from betaline.errors import invalid, listing
 from betaline.operations.answers import check_result_size
 from betaline.operations.risk.delivery import RiskResult
 from betaline.operations.risk.inputs import read_inputs
@@ -38,6 +39,11 @@ def estimate_loadings(services: Services, request: LoadingsRequest, *, as_json: 
 def _answer(
     services: Services, request: BetasRequest | LoadingsRequest, options: RiskOptions, *, as_json: bool
 ) -> RiskResult:
+    is_wide = request.layout == "wide"
+    if is_wide and request.include:
+        detail = "`layout=wide` gives the estimates alone, so it has no place for what `include` adds."
+        raise invalid("option_not_applicable", detail, field="include")
+    needs_long = not is_wide or request.output is not None
     with Sources(services, request) as sources:
         inputs = read_inputs(request, sources)
     charted = _names_among(inputs.assets, request.report_assets or (), "report_assets")
@@ -46,9 +52,11 @@ def _answer(
 
     def admit(fit_count: int) -> None:
         rows = fit_count * (len(inputs.market.names) + options.intercept if options.of_factors else 1)
-        check_result_size(
-            rows * (_CELLS_PER_ROW + _CELLS_OF_TESTS * bool(request.include)), services.settings, as_json=as_json
-        )
+        if needs_long:
+            cells = rows * (_CELLS_PER_ROW + _CELLS_OF_TESTS * bool(request.include))
+            check_result_size(cells, services.settings, as_json=as_json and not is_wide)
+        if is_wide:
+            check_result_size(rows, services.settings, as_json=as_json)
 
     run = services.run if services.cluster is not None else None
     spread_from = services.settings.dask_from_returns
@@ -56,15 +64,16 @@ def _answer(
     conventions = inputs.conventions | found.conventions
     notices = [*sources.notices, *inputs.notices, *found.notices]
     key = "loadings" if options.of_factors else "betas"
-    columns = _loadings(found) if options.of_factors else _betas(found)
-    table = ResultTable(columns | (_tests(found) if request.include else {}))
+    columns = (_loadings(found) if options.of_factors else _betas(found)) if needs_long else {}
+    long = ResultTable(columns | (_tests(found) if request.include else {}))
+    table = ResultTable(_wide(found)) if is_wide else long
 
     def html() -> str:
         from betaline.reports.risk import risk_report
 
         return risk_report(found, conventions, notices, charted, ranked_by)
 
-    return RiskResult(key, key, {key: table}, inputs, conventions, sources.readings, notices, html)
+    return RiskResult(key, key, {key: table}, inputs, conventions, sources.readings, notices, html, stored={key: long})
 
 
 def _names_among(many: Sequence[Series], wanted: Sequence[str], field: str) -> list[str]:
@@ -97,6 +106,24 @@ def _loadings(found: Estimates) -> dict[str, Values]:
         **_adjusted(found, "adjusted_loading", coefficients),
         "status": Categorical(np.repeat(fits.status, len(names)), [status.name for status in Status]),
     }
+
+
+def _wide(found: Estimates) -> dict[str, Values]:
+    """A row for each window, and for loadings each factor too. With `adjust`, the slopes are the adjusted ones."""
+    panel = found.panel
+    of_factors = found.options.of_factors
+    coefficients = _of_loadings(found) if of_factors else [0]
+    ends = panel.dates[found.regressions.windows.stops - 1]
+    labels: dict[str, Values] = {"end": Categorical(np.repeat(np.arange(len(ends)), len(coefficients)), ends.tolist())}
+    if of_factors:
+        names = ["alpha"] * found.options.intercept + panel.factor_names
+        labels["factor"] = Categorical(np.tile(np.arange(len(names)), len(ends)), names)
+    if taken := [name for name in labels if name in panel.names]:
+        detail = f"With `layout=wide`, no asset may be named {listing(taken)}, as that is a column's name. Rename it."
+        raise invalid("duplicate_columns", detail, field="layout")
+    slopes = found.shrinkage.slopes if found.shrinkage else found.fits.estimates
+    values = _interleaved([slopes[each] if each >= 0 else found.fits.estimates[each] for each in coefficients])
+    return labels | dict(zip(panel.names, values.reshape(len(panel.names), -1), strict=True))
 
 
 def _of_loadings(found: Estimates) -> list[int]:
