@@ -12,6 +12,7 @@ from betaline.engine.numerics.progress import stage
 from betaline.operations.answers import Answer, refuse_warnings
 from betaline.operations.describe import model_answer
 from betaline.operations.documents import document_of
+from betaline.operations.flags import with_flags_declared
 from betaline.operations.jobs import Ticket
 from betaline.operations.keeping import NOT_KEPT, Keeper
 from betaline.operations.recipes import make_recipe, requested_formula, requested_method
@@ -48,6 +49,7 @@ def fit(
     stage(0.15)
     with Sources(services, request) as sources:
         table = sources.table("data")
+        formula, formula_text = with_flags_declared(formula, formula_text, table, sources.dataset)
         recipe = make_recipe(request, formula, method, table, partial(_head, table, sources.dataset))
         rows = training_rows(services, recipe, table, sources.dataset)
     if isinstance(request.data, Upload) and table.context.reading.format == "csv":

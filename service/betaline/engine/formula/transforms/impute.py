@@ -135,6 +135,11 @@ class ImputeCategory(CategoryTransform):
     @property
     def fill(self) -> str:
         value = self.arguments["value"]
+        if value in (0, 1) and set(self.learnt["levels"] if self.is_learnt else self.category.levels) <= {
+            "false",
+            "true",
+        }:
+            return level_name(bool(value))
         return str(self.learnt["commonest"]) if value is None else level_name(value)
 
     @property
