@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from betaline.errors import InvalidInputError
+from betaline.tables import zones
 from betaline.tables.periods import periods_as_dates
 from tests.tables.test_files import read
 
@@ -72,3 +73,11 @@ def test_typed_files_may_repeat_an_unused_name(container):
     with (pq.ParquetWriter if container == "parquet" else pa.ipc.new_stream)(sink, table.schema) as writer:
         writer.write_table(table)
     assert read(sink.getvalue()).column("x").numbers().tolist() == [1]
+
+
+def test_an_older_name_of_a_zone_that_the_system_lacks(monkeypatch):
+    is_installed = zones._is_installed
+    monkeypatch.setattr(zones, "_is_installed", lambda zone: not zone.startswith("US/") and is_installed(zone))
+    assert zones.installed_name("US/Eastern") == "America/New_York"
+    assert zones.is_zone("US/Pacific")
+    assert not zones.is_zone("US/Nowhere")

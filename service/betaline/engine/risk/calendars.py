@@ -88,9 +88,10 @@ def saturdays_as_fridays(days: Ints) -> Ints:
     Each Saturday then closes the week of the Friday before it. Any other dates are returned as they are.
     """
     on_friday, on_saturday, on_sunday = np.bincount(weekday_of(days), minlength=7)[4:] > 0
-    if on_friday and on_saturday and not on_sunday and frequency_of_gaps(np.diff(np.unique(days))) == "weekly":
-        return np.where(weekday_of(days) == 5, days - 1, days)
-    return days
+    if not (on_friday and on_saturday) or on_sunday:
+        return days
+    distinct: Ints = np.unique(days)
+    return np.where(weekday_of(days) == 5, days - 1, days) if frequency_of_gaps(np.diff(distinct)) == "weekly" else days
 
 
 def never_closes(days: Ints) -> bool:

@@ -220,7 +220,7 @@ class DatedTable:
 
 def _warn_of_earlier_days(table: Table, names: Sequence[str], owners: Ints, is_early: Bools) -> None:
     """For a long table, whose weeks each take the last date that any asset gives them."""
-    if len(early := np.flatnonzero(2 * np.bincount(owners, is_early) > np.bincount(owners))):
+    if early := np.flatnonzero(2 * np.bincount(owners, is_early) > np.bincount(owners)).tolist():
         message = (
             f"In `{table.context.name}`, the weeks of {listing([names[code] for code in early])} are dated earlier "
             "than the others'. They were matched by week, which is right only if all hold its closing values."
