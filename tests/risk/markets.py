@@ -46,3 +46,8 @@ def slope(y, x):
     """Through the origin, on the dates that both have."""
     both = pd.concat([y, x], axis=1, sort=True).dropna().to_numpy()
     return both[:, 0] @ both[:, 1] / (both[:, 1] @ both[:, 1])
+
+
+def given(fields):
+    """A form has no null, so a field is left out instead."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -20,7 +20,7 @@ CURRENCY_CODE = re.compile(_CODES)
 
 
 def _any_of(pattern: str) -> Callable[[str], object]:
-    return re.compile(rf"\b(?:{pattern})\b").search
+    return re.compile(rf"(?<!\S)(?:{pattern})(?!\S)").search
 
 
 def _only(pattern: str) -> Callable[[str], object]:
