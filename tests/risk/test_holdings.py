@@ -225,3 +225,8 @@ def test_an_old_figure_is_not_given_as_todays(api, fields, is_stale):
 def test_the_book_is_that_of_the_windows_end_and_not_of_the_last_price(api):
     holdings = pd.DataFrame({"date": ["2024-02-22", "2024-02-26"], "asset": ["A", "NEW"], "value": [1, 2]})
     assert values(api, holdings, **lagging(1)) == {"A": 1}
+
+
+def test_books_from_before_a_backtest_need_no_series(api):
+    holdings = b"Date,Ticker,MV\n2023-06-01,GONE,5\n2024-01-15,A,10\n"
+    assert api.ok(BACKTEST, **SERIES, holdings=holdings, start="2024-02-01")["days"][0]["date"] == "2024-02-01"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.risk.markets import BETAS, LONG, betas, dated, prices
-from tests.support import codes
+from tests.support import codes, new_name
 
 DAY = "2023-10-10"
 
@@ -79,3 +79,12 @@ def test_strict_lets_allowed_warnings_pass(api):
 def test_a_bad_split_is_refused_by_its_row(api, row, code):
     problem = api.refused(BETAS, prices=dated(prices()), market="M", splits=declared(2, "B") + row)
     assert (problem["code"], problem["errors"][0]["field"], problem["errors"][0]["row"]) == (code, "splits", 2)
+
+
+def test_a_fit_and_a_refit_take_allow_too(api):
+    name = new_name()
+    fields = {"data": prices().reset_index(drop=True), "strict": True}
+    fit = fields | {"name": name, "family": "tls", "formula": "A ~ B"}
+    for route, request in (("/v1/models", fit), (f"/v1/models/{name}/refit", fields)):
+        assert api.refused(route, **request, allow=["price_jump"])["code"] == "strict_warnings"
+        assert codes(api.send(route, **request, allow=["depends_on_units"]).json()) == ["depends_on_units"]

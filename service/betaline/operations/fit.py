@@ -80,7 +80,7 @@ def fit(
         if model.classes and isinstance(request, UnnamedEventRefit):
             model = replace(model, classes=replace(model.classes, named=False))
         if request.strict:
-            refuse_warnings(model.notices, "fit")
+            refuse_warnings(model.notices, "fit", request.allow)
         fitted = perf_counter()
 
         stage(0.99, pace=0.5)

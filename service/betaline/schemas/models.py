@@ -85,6 +85,7 @@ class _FitCore(StrictFields):
     where: Where = None
     missing: Literal["drop", "error"] = Field("drop", description="What to do with a row that lacks a value.")
     strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
+    allow: list[ColumnName] | None = Field(None, max_length=100, description="Warning codes that `strict` lets pass.")
     keep_data: bool | None = Field(None, description="Keep the columns used, for diagnostics. Default: a setting.")
     description: Description | None = None
     tags: Tags | None = None
@@ -100,6 +101,7 @@ class _RefitCore(StrictFields):
     time: ColumnName | None = Field(None, description="The column that orders the rows. Default: the model's own.")
     panel: Panel | None = Field(None, description="The columns that tell the series apart. Default: the model's own.")
     strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
+    allow: list[ColumnName] | None = Field(None, max_length=100, description="Warning codes that `strict` lets pass.")
     keep_data: bool | None = Field(None, description="Keep the columns used. Default: if the model kept its own.")
     description: Description | None = Field(None, description="Default: the model's own.")
     tags: Tags | None = Field(None, description="Default: the model's own.")

@@ -220,6 +220,11 @@ class Loading(_WindowRow):
     adjusted_loading: float | None = None
 
 
+WideRow = Annotated[
+    dict[str, float | str | None], Field(description="With `layout=wide`: `end`, any `factor`, and each asset.")
+]
+
+
 class StoredOutput(Reply):
     dataset: str
     rows_added: int
@@ -236,11 +241,11 @@ class RiskReply(Reply):
 
 
 class BetasReply(RiskReply):
-    betas: list[Beta]
+    betas: list[Beta | WideRow]
 
 
 class LoadingsReply(RiskReply):
-    loadings: list[Loading]
+    loadings: list[Loading | WideRow]
 
 
 class Premium(Reply):

@@ -80,6 +80,7 @@ class FitModel(ReadingOptions, total=False):
     where: str | None
     missing: Literal["drop", "error"] | None
     strict: bool | None
+    allow: Sequence[str] | None
     keep_data: bool | None
     description: str | None
     tags: Mapping[str, str] | Sequence[str] | None
@@ -131,6 +132,7 @@ class RefitModel(ReadingOptions, total=False):
     time: str | None
     panel: str | Sequence[str] | None
     strict: bool | None
+    allow: Sequence[str] | None
     keep_data: bool | None
     description: str | None
     tags: Mapping[str, str] | Sequence[str] | None

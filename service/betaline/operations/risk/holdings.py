@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.risk.calendars import iso
+from betaline.engine.risk.calendars import day_of, iso
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.restating import converted
@@ -55,9 +55,12 @@ def read_books(
     optional: Sequence[str] = (),
     may_lack: Collection[str] = (),
 ) -> tuple[Books, Inputs]:
-    """As `read_book`, for every date up to the window's end."""
+    """As `read_book`, for every date that is held from `start` to the window's end."""
     reader = _Reader(request, sources, options, by, also, optional, may_lack)
-    return reader.books([_until(lots, reader.end) for lots in reader.tables])
+    start = day_of(options.start, "start", dated=reader.calendar.dated)
+    earlier = reader.calendar.days[reader.calendar.days < (start or UNDATED)]
+    eve = int(earlier[-1]) if len(earlier) else UNDATED
+    return reader.books([_since(_until(lots, reader.end), eve) for lots in reader.tables])
 
 
 def _until(lots: Lots, end: int) -> Lots:
@@ -71,6 +74,11 @@ def _until(lots: Lots, end: int) -> Lots:
         )
         raise lots.table.context.error("no_overlap", detail, lots.roles.date)
     return lots.where(lots.days <= end)
+
+
+def _since(lots: Lots, day: int) -> Lots:
+    """Without the books that were replaced by then, whose assets need no series."""
+    return lots.where(lots.days >= lots.days[lots.days <= day].max(initial=UNDATED))
 
 
 def _latest(lots: Lots, end: int) -> Lots:
