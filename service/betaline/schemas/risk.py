@@ -220,9 +220,7 @@ class Loading(_WindowRow):
     adjusted_loading: float | None = None
 
 
-WideRow = Annotated[
-    dict[str, float | str | None], Field(description="With `layout=wide`: `end`, any `factor`, and each asset.")
-]
+_IF_WIDE = "With `layout=wide`, a row holds only `end`, any `factor`, and an estimate under each asset's name."
 
 
 class StoredOutput(Reply):
@@ -241,11 +239,11 @@ class RiskReply(Reply):
 
 
 class BetasReply(RiskReply):
-    betas: list[Beta | WideRow]
+    betas: list[Beta] = Field(description=_IF_WIDE)
 
 
 class LoadingsReply(RiskReply):
-    loadings: list[Loading | WideRow]
+    loadings: list[Loading] = Field(description=_IF_WIDE)
 
 
 class Premium(Reply):

@@ -638,7 +638,7 @@ class BetasReply(Tabular):
     reading: dict[str, FileReading]
     warnings: list[Caution]
     output: StoredOutput | dict[str, StoredOutput] | None
-    betas: list[Beta | dict[str, float | str | None]]
+    betas: list[Beta]
 
 
 class Loading(Row):
@@ -666,7 +666,7 @@ class LoadingsReply(Tabular):
     reading: dict[str, FileReading]
     warnings: list[Caution]
     output: StoredOutput | dict[str, StoredOutput] | None
-    loadings: list[Loading | dict[str, float | str | None]]
+    loadings: list[Loading]
 
 
 class RiskFigures(Row):
