@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
-from tests.support import assert_same, codes, figures, new_name, path_of, terms
+from tests.support import arrow_stream, assert_same, codes, figures, new_name, path_of, terms
 
 BY_FIRM = {"time": "year", "panel": "firm"}
 DOUBLING = [1, 2, 4, 8, 16, 32]
@@ -146,7 +146,21 @@ def test_a_row_without_a_time_is_left_out(api):
     table = firms()
     found = api.fit("ols", "y ~ lag(y)", table.assign(year=table.year.where(table.index != 5)), **BY_FIRM)
     assert_allclose(figures(found), figures(api.fit("ols", "y ~ lag(y)", table.drop(5), **BY_FIRM)))
-    assert codes(found) == ["rows_dropped"]
+    assert codes(found) == ["rows_dropped", "series_gaps"]
+
+
+def test_years_may_come_as_a_category(api):
+    table = pd.DataFrame({"year": pd.Categorical(range(1, 7)), "y": DOUBLING})[::-1]
+    assert figures(api.fit("ols", "y ~ lag(y)", arrow_stream(table)))[1] == pytest.approx(2)
+
+
+def test_autocorrelations_follow_the_dates(api):
+    table = firms(1, 60)
+    found, expected = (
+        api.ok("/v1/autocorrelations", data=rows, column="y") for rows in (shuffled(table), table[["y"]])
+    )
+    assert_same(found["autocorrelations"], expected["autocorrelations"])
+    assert api.refused("/v1/autocorrelations", data=firms(), column="y")["code"] == "repeated_time"
 
 
 def test_two_columns_of_dates_need_a_choice_unless_the_rows_follow_one(api):

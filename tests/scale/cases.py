@@ -34,6 +34,8 @@ FITS = {
     "gamma": ("gamma", "amount ~ a + g", {"link": "inverse", "offset": "shift", "weights": "w"}),
     "tweedie": ("tweedie", "count ~ a + g", {"exposure": "years", "covariance": "cluster", "cluster": "k"}),
     "negative binomial": ("negative_binomial", "count ~ g", {"weights": "k"}),
+    "folds of clusters": ("lasso", "amount ~ a + b", {"cluster": "count"}),
+    "folds in time": ("ridge", "amount ~ a + b", {"time": "years"}),
     "two clusters": ("ols", "amount ~ a + b", {"covariance": "cluster", "cluster": ["count", "g"]}),
 }
 

@@ -10,7 +10,7 @@ import numpy as np
 from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_positions
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import columns_of
-from betaline.engine.formula.variables import column_uses
+from betaline.engine.formula.variables import column_uses, lags_in
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Bools, Floats
@@ -50,7 +50,7 @@ def scoring_frame(
         model.recipe.add_target(needs, labelled=model.classes is not None)
         name = columns_of(model.recipe.specification.target)[0].name
         needs.known[name] = level_positions(model.classes.labels if model.classes else ())
-    if with_target or model.encoding.lags or (where is not None and model.recipe.takes_lags):
+    if with_target or model.encoding.lags or (where is not None and lags_in([where.condition])):
         needs.add_ordering(model.recipe.ordering.among(table.find))
     if weighted and model.recipe.roles.weights is not None:
         needs.add(model.recipe.roles.weights, "number")

@@ -5,17 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.engine.data.frame import ColumnNeeds
+from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.data.timeline import Ordering, Timeline
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.models.screening import refuse, unplaced_rows
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.errors import InvalidInputError, invalid, listing, quoted
 from betaline.operations.frames import read_frame
 from betaline.tables.columns import Column
 from betaline.tables.table import Table, folded, names_dates
-from betaline.tables.times import holds_times, read_times
+from betaline.tables.times import holds_times, numbers_in, read_times
 
 _YEAR = r"f?year|yr|fy|jahr|ann[eé]e|a[nñ]o|anno"
 _NAME_OF_YEARS = re.compile(rf"(.*[ _.-])?({_YEAR})([ _.-].*)?|.*year|time|period|season|date|t")
@@ -37,7 +38,7 @@ def settled_ordering(recipe: Recipe, table: Table, head: Table) -> Ordering:
     measured += [use.name for use in column_uses(recipe.specification.right_side) if use.lag]
     candidates = time_columns(head, table.found([*measured, *recipe.roles.columns, *ordering.columns]))
     if not recipe.takes_lags:
-        return replace(ordering, time=sure_time(table, candidates, ordering.panel))
+        return replace(ordering, time=_sure_time(table, candidates, ordering.panel))
     if len(candidates) == 1:
         return _with_time(table, replace(ordering, time=candidates[0]))
     if candidates and ordering.panel != () and not any(_rises(table, name, ordering.panel) for name in candidates):
@@ -46,6 +47,22 @@ def settled_ordering(recipe: Recipe, table: Table, head: Table) -> Ordering:
     if ordering.panel is None:
         _refuse_signs_of_a_panel(recipe, table)
     return ordering
+
+
+def in_time_order(table: Table, column: str, time: str | None) -> Ints:
+    """The positions of one series' rows, oldest first: by `time`, or else by the table's only dates or years."""
+    table.require([] if time is None else [time], "time")
+    found = time_columns(table, table.found([column])) if time is None else [time]
+    if len(found) != 1:
+        return np.arange(table.rows)
+    if time is None and (_rises(table, found[0], None) or _rises(table, found[0], None, backwards=True)):
+        return np.arange(table.rows)  # a series has the same autocorrelations in reverse
+    timeline = timeline_in(table, Ordering(found[0]))
+    refuse(unplaced_rows(Frame(table.rows, timeline=timeline)))
+    if timeline.repeat is not None:
+        detail = f"{quoted(found[0])} repeats, so the table holds several series. Send one, or name a finer `time`."
+        raise invalid("repeated_time", detail, field="time", column=found[0])
+    return timeline.order
 
 
 def time_columns(table: Table, taken: list[str]) -> list[str]:
@@ -57,7 +74,7 @@ def time_columns(table: Table, taken: list[str]) -> list[str]:
     return dates if len(dates) == 1 else years if len(years) == 1 else dates + years
 
 
-def sure_time(table: Table, candidates: list[str], panel: tuple[str, ...] | None = None) -> str | None:
+def _sure_time(table: Table, candidates: list[str], panel: tuple[str, ...] | None) -> str | None:
     """The one candidate, if it gives each row a place of its own."""
     try:
         timeline = timeline_in(table, Ordering(candidates[0], panel)) if len(candidates) == 1 else None
@@ -77,8 +94,10 @@ def _kind_of_time(column: Column) -> str | None:
     try:
         if holds_times(column):
             return "dates" if np.mean(column.texts().codes >= 0) > 0.5 else None
-        values = column.numbers() if column.holds_numbers() else np.zeros(0)
+        values = numbers_in(column)
     except InvalidInputError:
+        return None
+    if values is None:
         return None
     present = values[~np.isnan(values)]
     if 2 * len(present) <= len(values):
@@ -115,11 +134,11 @@ def _with_time(table: Table, ordering: Ordering) -> Ordering:
     return replace(ordering, time=None)
 
 
-def _rises(table: Table, name: str, panel: tuple[str, ...] | None) -> bool:
+def _rises(table: Table, name: str, panel: tuple[str, ...] | None, *, backwards: bool = False) -> bool:
     """Whether the column never falls within a series, as the rows stand."""
     timeline = timeline_in(table, Ordering(None, panel))
     try:
-        times = read_times(table.column(name))[timeline.order]
+        times = read_times(table.column(name))[timeline.order] * (-1 if backwards else 1)
     except InvalidInputError:
         return False
     return not ((np.diff(times) < 0) & (timeline.steps(2) == 1)).any()

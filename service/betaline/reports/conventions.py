@@ -8,9 +8,9 @@ from betaline.engine.models.model import Model
 _OF_TESTS = {
     "breusch_pagan": "Koenker's form: squared Pearson residuals on the unweighted design, with a constant added even "
     "where the model has none.",
-    "durbin_watson": "The p-value is one-sided, against positive autocorrelation, in row order.",
+    "durbin_watson": "The p-value is one-sided, against positive autocorrelation, in order of time or of the rows.",
     "jarque_bera": "Of the Pearson residuals, with no small-sample correction.",
-    "ljung_box": "Pearson residuals in row order, at min(10, rows / 5) lags, with no deduction for lagged terms.",
+    "ljung_box": "Pearson residuals within each series, at min(10, periods / 5) lags, with none deducted for lag().",
     "reset": "Adds the square and cube of the linear predictor: F if the dispersion is estimated, else a score test.",
     "hosmer_lemeshow": "Tenths of the predicted probability, ties together. df is the groups, less 2 on training rows.",
     "overdispersion": "Pearson's χ², without any penalty. df is the rows, less the coefficients on training rows. The "

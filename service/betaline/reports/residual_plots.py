@@ -79,6 +79,10 @@ class ResidualPlots:
         return self._against("Residuals and fitted values", self._sample.fitted, name, caption)
 
     def order(self) -> Chart:
+        timeline = self._sample.frame.timeline
+        if timeline is not None and timeline.times is not None:
+            periods = 1.0 + timeline.periods[self._sample.observations.positions]
+            return self._against("Residuals in time order", periods, "period", "Waves mean dependence.")
         return self._against(
             "Residuals in row order", self._sample.row_numbers.astype(float), "row", "Waves mean dependence."
         )

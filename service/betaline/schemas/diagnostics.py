@@ -120,8 +120,9 @@ class CorrelationsRequest(TableRequest, _Correlations):
 
 
 class _Autocorrelations(StrictFields):
-    data: TableSource = Field(description="Rows in time order.")
+    data: TableSource = Field(description="One series.")
     column: ColumnName
+    time: ColumnName | None = Field(None, description="Orders the rows. Default: the only column of dates, or years.")
     lags: int | None = Field(None, ge=1, le=2000, description="Default: 10 × log10(rows).")
     detrend: bool | Literal["none", "linear", "difference"] = Field(False, description="True means `linear`.")
     confidence: Confidence = 0.95

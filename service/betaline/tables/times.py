@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from betaline.engine.data.frame import spells_a_number
 from betaline.engine.numerics.arrays import Floats
 from betaline.tables.column_types import TypedColumn
-from betaline.tables.columns import Column, DateColumn
+from betaline.tables.columns import CategoryColumn, Column, DateColumn
 from betaline.tables.dates import DateReading, is_date, read_dates
 
 _CLOCK = re.compile(
@@ -33,14 +34,23 @@ def holds_times(column: Column) -> bool:
     return 2 * sum(is_date(text) or _numbered_period(text) is not None for text in texts) > len(texts)
 
 
+def numbers_in(column: Column) -> Floats | None:
+    """Its values if they are numbers, even ones that were sent as a category."""
+    if column.holds_numbers():
+        return column.numbers()
+    if isinstance(column, CategoryColumn) and all(map(spells_a_number, column.labels().labels)):
+        return column.labels().mapped(float)
+    return None
+
+
 def read_times(column: Column) -> Floats:
-    """NaN where a cell is missing. Numbers stay as they are."""
+    """NaN where a cell is missing. Numbers stay as they are, unless they follow the `date_format`."""
     column, date_format = column.as_written() if isinstance(column, TypedColumn) else (column, None)
     date_format = date_format or column.context.options.date_format
     if isinstance(column, DateColumn):
         return _seconds(np.asarray(column.arrow().to_numpy(zero_copy_only=False)))
-    if column.holds_numbers():
-        return column.numbers()
+    if "%" not in (date_format or "") and (numbers := numbers_in(column)) is not None:
+        return numbers
     if not date_format and (plain := _plain_dates(column)) is not None:
         return plain
     coded = column.texts()
@@ -49,6 +59,8 @@ def read_times(column: Column) -> Floats:
     if None not in periods:
         return np.array([*periods, np.nan], dtype=float)[coded.codes]
     reading = read_dates(texts, date_format)
+    if reading.name != date_format and (numbers := numbers_in(column)) is not None:
+        return numbers
     times = _moments(texts, reading)
     if reading.failures:
         advice = "`time` takes numbers, dates or quarters. If this is a date, give `date_format`, such as %d/%m/%Y."

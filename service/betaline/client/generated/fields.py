@@ -242,6 +242,7 @@ class CorrelateColumns(ReadingOptions, total=False):
 
 
 class AutocorrelateColumn(ReadingOptions, total=False):
+    time: str | None
     lags: int | None
     detrend: bool | Literal["none", "linear", "difference"] | None
     confidence: float | None

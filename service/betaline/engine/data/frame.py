@@ -226,8 +226,11 @@ class Frame:
         """The rows that stand any of the `lags` before one of these."""
         read = np.zeros(self.rows, dtype=bool)
         for lag in lags:
-            earlier = self.lagged(np.arange(self.rows), lag, -1)[rows]
-            read[earlier[earlier >= 0]] = True
+            if lag == 0:
+                read |= rows
+            else:
+                earlier = self.lagged(np.arange(self.rows), lag, -1)[rows]
+                read[earlier[earlier >= 0]] = True
         return read
 
     def with_history(self, rows: Ints, lags: Sequence[int]) -> tuple["Frame", Ints]:

@@ -134,6 +134,14 @@ class Timeline:
             self._earlier[lag] = positions
         return self._earlier[lag]
 
+    def follow_a_gap(self, lags: Sequence[int]) -> Bools:
+        """The rows whose series began long enough ago for each of the `lags`, but lacks the period of one of them."""
+        series = self.series[self.order]
+        periods = self.periods[self.order]
+        is_late = np.zeros(self.rows, dtype=bool)
+        is_late[self.order] = periods - periods[np.searchsorted(series, series)] >= max(lags)
+        return is_late & np.logical_or.reduce([self.earlier(lag) < 0 for lag in lags])
+
     def steps(self, longest: int) -> Ints:
         """The periods from each row in `order` to the next, at most `longest`, which is also that between series."""
         within = np.minimum(np.diff(self.periods[self.order]), longest)

@@ -43,7 +43,7 @@ def plan_folds(
         # Ids and weights are left out, so that renaming or rescaling them changes no fold.
         inputs = [each.name for each in encoding.inputs if each.type == "number" and each.levels is None]
         inputs = [name for name in inputs if name not in columns]
-        strata = 0 if classes is None or classes.shares else folds.classes
+        strata = 0 if classes is None or classes.shares else len(classes.labels)
         parts = data.map(recipe.needs, lambda frame: _Groups.of(outcomes(frame), columns, inputs, strata))
         groups = _Groups.merged(list(parts))
         if len(groups.keys) > 1:
@@ -112,7 +112,8 @@ def _dealt(folds: Folds, columns: _Columns, groups: _Groups) -> KeyedFolds:
     """The groups are shuffled, and dealt to the folds in turn. Those with most of the rarest class are dealt first."""
     count = min(folds.count, len(groups.keys))
     rows, *sums = groups.totals
-    outcome = min(sums, key=lambda each: each.sum() or np.inf)
+    # Of two classes that are equally rare, the inputs choose one, so that their names do not.
+    outcome = min(sums, key=lambda each: (each.sum() or np.inf, (groups.marks * (each > 0)).sum()))
     order = np.lexsort((groups.firsts, groups.marks, rows, outcome))
     order = np.random.default_rng(folds.seed).permutation(order)
     if len(sums) > 1:

@@ -45,6 +45,7 @@ class Completeness:
     missing: Counter[str]
     in_terms: Mapping[str, bool]
     filtered: int | None = None
+    after_gaps: int = 0  # rows that have no lag, because their series lacks a period
 
     def __add__(self, other: "Completeness") -> "Completeness":
         return Completeness(
@@ -54,6 +55,7 @@ class Completeness:
             self.missing + other.missing,
             self.in_terms,
             None if self.filtered is None else self.filtered + (other.filtered or 0),
+            self.after_gaps + other.after_gaps,
         )
 
     @property
@@ -81,7 +83,9 @@ class Completeness:
             name = source_of(Symbol(imputable[0]))
             filled = f"impute({name})" if self.in_terms[imputable[0]] else f'impute({name}, "unknown")'
             message += f" A formula with {filled} keeps such rows."
-        return (Notice("rows_dropped", message),) if self.incomplete else ()
+        gaps = f"{self.after_gaps} row(s) were left out, as their series lacks an earlier period that lag() reads."
+        counts = {Notice("rows_dropped", message): self.incomplete, Notice("series_gaps", gaps): self.after_gaps}
+        return tuple(notice for notice, count in counts.items() if count)
 
     @property
     def _commonest(self) -> list[str]:
@@ -127,7 +131,10 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
     unplaced = unplaced_rows(frame)
     missing = [*missing_values(frame, transforms, roles.columns), *unplaced]
     candidates = np.ones(frame.rows, dtype=bool) if frame.eligible is None else frame.eligible.copy()
+    after_gaps = 0
     if lags := lags_in(variables):
+        if frame.timeline is not None:
+            after_gaps = int(np.count_nonzero(candidates & frame.timeline.follow_a_gap(lags)))
         candidates &= frame.has_history(lags) | flawed_rows(unplaced, frame.rows)
     if recipe.missing == "error":
         refuse(missing, candidates, "Fill it in, use impute() in the formula, or set missing=drop.")
@@ -153,6 +160,7 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
         by_column,
         {name: name in frame.numbers for name in specification.columns},
         None if frame.eligible is None else frame.rows - int(np.count_nonzero(frame.eligible)),
+        after_gaps,
     )
     return Selection(used, completeness, weights)
 

@@ -15,6 +15,7 @@ from betaline.engine.numerics.threads import each, thread_count
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.diagnose import table_of
+from betaline.operations.ordering import in_time_order
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.diagnostics import AutocorrelationsRequest, CorrelationsRequest
@@ -113,11 +114,13 @@ def autocorrelations(services: Services, request: AutocorrelationsRequest) -> An
         table = sources.table("data")
         table.require([request.column], "column")
         reserve_memory("spectrum", 2 * 8 * table.rows * _WORKING_COLUMNS)
-        values = table.column(request.column).numbers()
+        order = in_time_order(table, request.column, request.time)
+        values = table.column(request.column).numbers()[order]
     notices = sources.notices
     present = np.flatnonzero(~np.isnan(values))
     if len(present) and len(gaps := present[0] + np.flatnonzero(np.isnan(values[present[0] : present[-1]]))):
         advice = "Leaving it out would shift every lag, so fill it or send one unbroken stretch."
+        gaps = np.sort(order[gaps])
         raise table.context.cell_error("missing_value", request.column, gaps, lambda _: "the value is missing", advice)
     if len(present) < len(values):
         notices.append(
