@@ -34,7 +34,7 @@ def request(server, body, step):
 
 
 def portfolio_requests(server, assets):
-    """The portfolio's request and the loadings', on five factors as of a date. The returns are the body of both."""
+    """The risk and the loadings as of a date, and the backtest, on five factors. The returns are the body of each."""
     _, market, body = universe(assets)
     random = np.random.default_rng(1)
     dates = np.busday_offset("2015-01-02", np.arange(DAYS))
@@ -43,23 +43,32 @@ def portfolio_requests(server, assets):
     server.request("PUT", "/v1/datasets/factors", arrow_bytes(factors))
     server.request("PUT", "/v1/datasets/book", arrow_bytes(book))
     fields = {"body": "returns", "factors": "factors", "factors_unit": "decimal", "risk_free_rate": 0}
-    fields |= {"as_of": str(dates[-10]), "window": WINDOW}
+    window = {"as_of": str(dates[-10]), "window": WINDOW}
     return (
-        partial(server.request, "POST", "/v1/portfolios/risk", body, holdings="book", **fields),
-        partial(server.request, "POST", "/v1/factors/loadings", body, **fields),
+        partial(server.request, "POST", "/v1/portfolios/risk", body, holdings="book", **fields, **window),
+        partial(server.request, "POST", "/v1/factors/loadings", body, **fields, **window),
+        partial(server.request, "POST", "/v1/portfolios/backtest", body, holdings="book", **fields),
     )
 
 
 def portfolios():
-    times = {}
+    """Each size has a server of its own, whose peak memory is read after the risk request and after the backtest."""
+    times, memory = {"Portfolio risk": {}, "A backtest": {}}, {"Portfolio risk": {}, "A backtest": {}}
     for assets in (3000, 30_000):
         with serving() as server:
-            portfolio, loadings = portfolio_requests(server, assets)
-            times[assets], _ = best_time(portfolio)
+            portfolio, loadings, backtest = portfolio_requests(server, assets)
+            for name, work in zip(times, (portfolio, backtest), strict=True):
+                times[name][assets], memory[name][assets] = best_time(work)[0], server.added_memory
+            risk, tested = (each[assets] for each in times.values())
             work = f"Portfolio risk, {assets:,} × 2,520, five factors, as of a date: the whole request"
-            compare(work, times[assets], "the loadings request", best_time(loadings)[0])
-    growth = f"{times[30_000] / times[3000]:.1f}× the time"
-    report("Portfolio risk of ten times the assets", f"{times[30_000]:.3f} s", f"3,000: {times[3000]:.3f} s", growth)
+            compare(work, risk, "the loadings request", best_time(loadings)[0])
+            work = f"A backtest of every day, {assets:,} × 2,520: the whole request"
+            report(work, f"{tested:.3f} s", f"one risk request: {risk:.3f} s", f"{tested / risk:.2f}× the time")
+    for name, seconds in times.items():
+        work = f"{name} of ten times the assets"
+        growth = f"{seconds[30_000] / seconds[3000]:.1f}× the time"
+        report(work, f"{seconds[30_000]:.3f} s", f"3,000: {seconds[3000]:.3f} s", growth)
+        compare_memory(f"{work}: peak memory", memory[name][30_000], "3,000", memory[name][3000])
 
 
 def run():

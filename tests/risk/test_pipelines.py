@@ -14,15 +14,20 @@ from tests.risk.markets import BETAS, LOADINGS, betas, dated, returns
 from tests.support import new_name, problem_of
 
 PORTFOLIO, PREMIA = "/v1/portfolios/risk", "/v1/factors/premia"
+BACKTEST, ATTRIBUTION = "/v1/portfolios/backtest", "/v1/portfolios/attribution"
 ASSETS = {"returns": dated(returns()), "window": 150}
 FACTORS = {"factors": dated(returns()[["M"]]), "factors_unit": "decimal", "assets": ["A", "B", "C"]}
+BOOK = ASSETS | {"market": "M", "holdings": {"asset": ["A", "B"], "value": [2, -1]}}
 REQUESTS = {
     BETAS: ASSETS | {"market": "M"},
     LOADINGS: ASSETS | FACTORS,
-    PORTFOLIO: ASSETS | {"market": "M", "holdings": {"asset": ["A", "B"], "value": [2, -1]}},
+    PORTFOLIO: BOOK,
+    BACKTEST: BOOK,
+    ATTRIBUTION: BOOK | {"start": "2024-01-02"},
     PREMIA: ASSETS | FACTORS,
 }
 MAIN = {BETAS: "betas", LOADINGS: "loadings", PORTFOLIO: "holdings", PREMIA: "premia"}
+MAIN |= {BACKTEST: "days", ATTRIBUTION: "holdings"}
 each_route = pytest.mark.parametrize("route", REQUESTS)
 
 

@@ -80,6 +80,32 @@ def test_a_key_is_never_printed(server, key):
     assert (run.returncode, "sec" in run.stderr) == (int(key != "secret\r"), False)
 
 
+def test_a_backtest_can_fail_on_its_light(run, tmp_path):
+    """The last 12 losses each dwarf all before them."""
+    (returns := tmp_path / "returns.csv").write_text(
+        "M\n" + "".join(f"{move}\n" for move in [1e-7, -1e-7] * 200 + [-1e-6 * 3**day for day in range(12)])
+    )
+    book = ["backtest", "--returns", returns, "--market", "M", "--holdings", "-"]
+    held = {"input": "asset,value\nM,100\n"}
+    shown = run(*book, **held)
+    assert (shown.exit_code, "red" in shown.stdout.split()) == (0, True)
+    saved = run(*book, "--fail-on", "red", "--output", tmp_path / "days.csv", **held)
+    assert (saved.exit_code, pd.read_csv(tmp_path / "days.csv").exception.sum()) == (1, 12)
+    assert "the light is red" in saved.stderr
+    exits = [run(*book, "--end", 405, "--fail-on", light, **held).exit_code for light in ("red", "yellow")]
+    assert exits == [0, 1]
+
+
+def test_attribution_prints_each_part_and_stores_the_named_tables(run):
+    name = new_name()
+    series = [EXAMPLES / "prices.csv", "--market", "INDEX", "--start", "2025-12-01"]
+    shown = run(
+        "attribution", *series, "--holdings", "-", "--output-dataset", f"factors={name}", input="asset,value\nACME,4\n"
+    )
+    assert {"profit", "specific", "ACME"} <= {line.split()[0] for line in shown.stdout.splitlines() if line}
+    assert f"Dataset {name}: 3 row(s) added" in shown.stderr
+
+
 def test_portfolio_prints_each_part_and_stores_the_holdings(run, server):
     name = new_name()
     book = ["--holdings", "-", "--cash", "USD", "--output-dataset", name]

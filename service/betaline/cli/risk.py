@@ -47,8 +47,7 @@ def _print(answer: dict[str, Any], keys: tuple[str, ...]) -> None:
         part = {key: answer[key]} if isinstance(answer.get(key), float) else answer.get(key)
         if part:
             click.echo()
-            is_table = isinstance(part, list)
-            show_table(part if is_table else [{"figure": name, "value": value} for name, value in part.items()])
+            show_table(part if isinstance(part, list) else [{"figure": key, "value": part[key]} for key in part])
     show_warnings(answer["warnings"])
     output = answer.get("output") or {}
     for stored in [output] if "rows_added" in output else output.values():

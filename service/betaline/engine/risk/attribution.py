@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats, Ints
-from betaline.engine.risk.book_sample import Market, Window, window_start
+from betaline.engine.risk.book_sample import Market, Window, slack_days, window_start
+from betaline.engine.risk.calendars import day_of
 from betaline.engine.risk.gaps import known
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.regressions import usable
@@ -44,22 +45,29 @@ def attribution_sample(market: Market, window: Window) -> tuple[Sample, int]:
         if stop < _FEWEST_RETURNS:
             detail = f"The loadings need returns from before `start`, but the first return is on {panel.date(0)}."
             raise invalid("too_little_data", detail, field="start")
+        end = day_of(market.options.end, "end", dated=panel.dated)
+        if end is not None and end > panel.days[-1] + slack_days(panel):
+            detail = f"The returns that the assets and the factors share stop at {panel.date(-1)}, before `end`."
+            raise invalid("no_overlap", detail, field="end")
         return window_start(panel, stop, window)
 
     sample = market.sample(first_used, from_start=False)
     return sample, len(sample.panel.days) - spanned
 
 
-def attribute(sample: Sample, first: int, loadings: Floats, assets: Ints, values: Floats) -> Attribution:
+def attribute(sample: Sample, first: int, loadings: Floats, assets: Ints, proxies: Ints, values: Floats) -> Attribution:
     """Explain Σwᵢₜrᵢₜ over the sample's dates from the position `first`, by rᵢₜ = fₜ + βᵢᵀxₜ + eᵢₜ.
 
-    `loadings` is (assets, factors). Position i is in the asset `assets[i]`, and `values` is (positions, dates), or
-    (positions, 1) for a book that does not change. An alpha is part of e. Where a return is missing, e is 0.
+    `loadings` is (assets, factors). Position i is in `assets[i]`, and takes its loadings and any return that it lacks
+    from `proxies[i]`, which is mostly the same asset. `values` is (positions, dates), or (positions, 1) for a book that
+    does not change. An alpha is part of e. Where a return is still missing, e is 0.
     """
     regressions = sample.regressions
     factors = known(np.vstack([regressions.regressors[: loadings.shape[1], first:], regressions.rate[first:]]))
-    loadings = np.column_stack([loadings[assets], np.ones(len(assets))])
+    loadings = np.column_stack([loadings[proxies], np.ones(len(assets))])
     returns = sample.returns[assets, first:]
+    borrows = ~usable(returns) & (proxies != assets)[:, None]
+    returns = np.where(borrows, sample.returns[proxies, first:], returns) if borrows.any() else returns
     present = usable(returns)
     explained = loadings @ factors
     residuals = np.where(present, returns - explained, 0)

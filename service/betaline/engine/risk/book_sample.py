@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.risk.calendars import Period, day_of
+from betaline.engine.risk.calendars import CLOSING_DAYS, LONGEST_DAYS, Period, day_of
 from betaline.engine.risk.estimation import Estimates
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
@@ -80,6 +80,11 @@ def head(sample: Sample, stop: int) -> Sample:
     return replace(
         sample, panel=panel, returns=sample.returns[:, :stop], regressions=regressions, conventions=conventions
     )
+
+
+def slack_days(panel: Panel) -> int:
+    """How far a span may reach beyond the first or last return, as weekends, holidays and periods' ends explain."""
+    return LONGEST_DAYS.get(panel.frequency, CLOSING_DAYS) if panel.dated else 0
 
 
 def has_enough_returns(sample: Sample, row: int) -> bool:

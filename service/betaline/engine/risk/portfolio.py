@@ -147,7 +147,7 @@ def hedge(model: FactorModel, values: Floats, rows: Sequence[int], names: Sequen
     count = len(values)
     returns = np.array([model.returns[row] if row < count else model.factor_returns[row - count] for row in rows])
     sizes = _hedge_values(profits_of(values[None], model.returns)[0], returns, names)
-    added = np.bincount(rows, sizes, count + len(model.factor_returns))
+    added = np.bincount(rows, sizes, count + len(model.factor_returns)).astype(float)
     return sizes, decompose(model, values + added[:count], added[count:]).volatility
 
 
@@ -159,7 +159,7 @@ def _hedge_values(profits: Floats, hedges: Floats, names: Sequence[str]) -> Floa
     centered = (hedges - hedges.mean(axis=1, keepdims=True)).T
     q, r = np.linalg.qr(centered)
     sizes = np.linalg.norm(hedges, axis=1)
-    for at in np.flatnonzero(np.abs(r.diagonal()) <= _REPEATED * sizes)[:1]:
+    for at in np.flatnonzero(np.abs(r.diagonal()) <= _REPEATED * sizes)[:1].tolist():
         shares = np.abs(np.linalg.solve(r[:at, :at], r[:at, at])) * sizes[:at]
         repeated = [names[other] for other in np.flatnonzero(shares > _REPEATED * sizes[at])]
         cause = f"repeats {listing(repeated)}" if repeated else "does not move"

@@ -7,8 +7,7 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.risk.alignment import align
-from betaline.engine.risk.book_sample import Market
-from betaline.engine.risk.calendars import CLOSING_DAYS, LONGEST_DAYS
+from betaline.engine.risk.book_sample import Market, slack_days
 from betaline.engine.risk.gaps import known
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.regressions import usable
@@ -38,30 +37,34 @@ class History:
     def span(self, start: int, end: int) -> slice | None:
         """The positions of the returns from `start` to `end`. None if there are none, or the data stop short of it."""
         days = self.panel.days
-        slack = LONGEST_DAYS.get(self.panel.frequency, CLOSING_DAYS) if self.panel.dated else 0
+        slack = slack_days(self.panel)
         span = slice(int(np.searchsorted(days, start)), int(np.searchsorted(days, end, side="right")))
         return span if span.start < span.stop and days[0] - slack <= start and end <= days[-1] + slack else None
 
     @np.errstate(all="ignore")
-    def replay(self, span: slice, names: list[str], loadings: Floats) -> tuple[Floats, Bools]:
+    def replay(self, span: slice, names: list[str], stand_ins: list[str], loadings: Floats) -> tuple[Floats, Bools]:
         """Π(1 + rₜ) − 1 over the `span` for each of `names`, and whether any of its returns had to be modelled.
 
-        Before an asset's first price in the span and after its last, its return is its `loadings` (assets, factors)
-        times the factors' returns.
+        Before an asset's first price in the span and after its last, its return is that of the one at its place in
+        `stand_ins`, or else its `loadings` (assets, factors) times the factors' returns.
         """
-        row_of = {name: row for row, name in enumerate(self.panel.names)}
-        rows = [row_of[name] for name in names]
-        returns = self.panel.assets[rows, span]
+        returns = self._returns(span, names)
+        if stand_ins != names:
+            returns = np.where(usable(returns), returns, self._returns(span, stand_ins))
         present = usable(returns)
-        inside = np.logical_or.accumulate(present, axis=1) & np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1]
-        if (inside & ~present).any():
-            returns = np.where(inside, self._carried[rows, span], returns)
-            present = usable(returns)
         return_type = self.market.options.return_type or "simple"
         modelled = loadings @ known(self.panel.factors[:, span])
         returns = np.where(present, returns, modelled if return_type == "log" else np.maximum(modelled, -1))
         total = compound(returns, np.array([0]), return_type)[:, 0]
         return np.expm1(total) if return_type == "log" else total, np.asarray(~present.all(axis=1))
+
+    def _returns(self, span: slice, names: list[str]) -> Floats:
+        row_of = {name: row for row, name in enumerate(self.panel.names)}
+        rows = [row_of[name] for name in names]
+        returns = self.panel.assets[rows, span]
+        present = usable(returns)
+        inside = np.logical_or.accumulate(present, axis=1) & np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1]
+        return np.where(inside, self._carried[rows, span], returns) if (inside & ~present).any() else returns
 
 
 def _carried_forward(series: Series) -> Series:

@@ -14,6 +14,7 @@ from betaline.operations.risk.books import Books
 from betaline.operations.risk.delivery import RiskResult
 from betaline.operations.risk.holdings import read_books
 from betaline.operations.risk.one_window import factor_names, model_options, window_columns
+from betaline.operations.risk.window_end import refuse_stale
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.portfolios import AttributionRequest
@@ -33,6 +34,7 @@ def attribute_profit(services: Services, request: AttributionRequest, *, as_json
     check_result_size(len(books.assets) * _CELLS_PER_ROW, services.settings, as_json=as_json)
     sample, first = attribution_sample(market_of(inputs, options), request.window)
     panel = sample.panel
+    refuse_stale(panel, books.series, inputs, options, request.max_staleness)
     dates = books.ledgers[0].lots.days
     if dates[0] != dates[-1]:  # a single day's book is held throughout, whatever its date
         require_book(books, panel, first, "start")
@@ -48,7 +50,7 @@ def attribute_profit(services: Services, request: AttributionRequest, *, as_json
     values = runs[:, held] * (rows >= 0)  # cash earns nothing
     if len(starts) > 1:
         values = np.repeat(values, np.diff(starts, append=len(span)), axis=0)
-    parts = attribute(sample, first, np.nan_to_num(loadings_of(found)), rows, values.T)
+    parts = attribute(sample, first, np.nan_to_num(loadings_of(found)), placement.own_rows[held], rows, values.T)
 
     assets = [books.assets[at] for at in held]
     figures: dict[str, Any] = {
@@ -57,8 +59,8 @@ def attribute_profit(services: Services, request: AttributionRequest, *, as_json
         "holdings": holding_profits(parts, assets),
         "groups": _group_profits(parts, books, held, eves, starts) if request.by else [],
     }
-    dates = {"start": panel.date(first), "window_start": panel.date(0), "window_end": panel.date(first - 1)}
-    stated = inputs.conventions | found.conventions | dates | {"returns": len(span), "window_returns": first}
+    bounds = {"start": panel.date(first), "window_start": panel.date(0), "window_end": panel.date(first - 1)}
+    stated = inputs.conventions | found.conventions | bounds | {"returns": len(span), "window_returns": first}
     conventions = book_conventions(request, stated, placement, "by") | books.conventions
     conventions["returns_filled"] = int(parts.gaps.sum())
     notices = [*sources.notices, *books.notices, *inputs.notices, *found.notices]

@@ -13,6 +13,7 @@ from betaline.operations.risk.book_series import book_conventions, eves_of, mark
 from betaline.operations.risk.delivery import RiskResult
 from betaline.operations.risk.holdings import read_books
 from betaline.operations.risk.one_window import model_options
+from betaline.operations.risk.window_end import refuse_stale
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.portfolios import BacktestRequest
@@ -34,6 +35,8 @@ def backtest_portfolio(services: Services, request: BacktestRequest, *, as_json:
         books, inputs = read_books(request, sources, options, also=also, may_lack=list(proxies))
     sample, positions, window = backtest_sample(market_of(inputs, options), request.window, request.level)
     panel = sample.panel
+    if request.as_of is not None:
+        refuse_stale(panel, books.series, inputs, options, request.max_staleness)
     require_book(books, panel, int(positions[-1]), "holdings")
     if books.first_day is not None:
         positions = positions[eves_of(panel, positions) >= books.first_day]

@@ -26,7 +26,9 @@ class Placement:
     """Position i follows the sample's series `rows[i]`, its own or a proxy's. Cash follows none, and has −1."""
 
     rows: Ints
+    own_rows: Ints
     series: int
+    stand_ins: dict[str, str]  # for each asset that has a proxy
     proxies: dict[str, str]  # those that were needed
 
     @property
@@ -57,14 +59,17 @@ def place_book(
 ) -> Placement:
     """A proxy stands in only while its asset has too few returns, so one list can serve every night."""
     row_of = {name: row for row, name in enumerate(sample.panel.names)}
-    rows = np.array([-1 if cash else row_of[name] for name, cash in zip(assets, is_cash.tolist(), strict=True)])
-    stand_ins = {folded(asset): inputs.series_of[proxy] for asset, proxy in (request.proxies or {}).items()}
-    used = {}
-    for at, name in enumerate(assets if stand_ins else ()):
-        if (proxy := stand_ins.get(folded(name))) and rows[at] >= 0 and not has_enough_returns(sample, rows[at]):
-            rows[at] = row_of[proxy]
-            used[name] = proxy
-    return Placement(rows, len(row_of), used)
+    own_rows = np.array([-1 if cash else row_of[name] for name, cash in zip(assets, is_cash.tolist(), strict=True)])
+    rows = own_rows.copy()
+    named = {folded(asset): inputs.series_of[proxy] for asset, proxy in (request.proxies or {}).items()}
+    stand_ins, used = {}, {}
+    for at, name in enumerate(assets if named else ()):
+        if rows[at] >= 0 and (proxy := named.get(folded(name))):
+            stand_ins[name] = proxy
+            if not has_enough_returns(sample, rows[at]):
+                rows[at] = row_of[proxy]
+                used[name] = proxy
+    return Placement(rows, own_rows, len(row_of), stand_ins, used)
 
 
 def fit(services: Services, sample: Sample) -> Estimates:
@@ -93,8 +98,8 @@ def book_conventions(
 ) -> dict[str, object]:
     """The `stated` ones, with the fields that this route has `used`. Those that only other routes use are named."""
     optional = ("level", "decay", "horizon", "by", "scenarios", "hedge_with")
-    unused = [name for name in optional if name not in used and name in request.model_fields_set]
+    fields = type(request).model_fields
+    unused = [name for name in optional if name not in used and getattr(request, name) != fields[name].default]
     conventions = conventions_of(request, stated) | {"window": request.window or DEFAULT_WINDOW}
     conventions |= {name: getattr(request, name) for name in used if name not in ("scenarios", "hedge_with")}
-    unused = [name for name in unused if getattr(request, name) is not None]
     return conventions | {"proxies": placement.proxies} | ({"fields_unused": unused} if unused else {})

@@ -72,7 +72,7 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
 
     summary = _summary(risk, root) | _coverage(found, values, gaps * held)
     hedge_names = [names[row] if row < len(names) else factors[row - len(names)] for row in hedge_rows]
-    hedges = np.empty(0)
+    hedges: Floats = np.empty(0)
     if hedge_with:
         hedges, summary["hedged_volatility"] = hedge(model, values, hedge_rows, hedge_names)
     parts = risk.decomposition
@@ -89,7 +89,7 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
         "exposure": parts.exposures,
         "contribution": parts.factor_contributions,
     }
-    profits, replay_notices = scenarios.profits(history, names, model.loadings, values)
+    profits, replay_notices = scenarios.profits(history, names, model.loadings, values, placement.stand_ins)
     figures: dict[str, Any] = {
         "risk": summary,
         "exposures": ResultTable(exposures).records(),
@@ -107,7 +107,8 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
         from betaline.reports.portfolio import PortfolioView, portfolio_report
 
         tables = figures | {"holdings": figures["holdings"].records()}
-        made = attribute(found.sample, 0, model.loadings, placement.rows, (book.values * placement.is_risky)[:, None])
+        at_risk = (book.values * placement.is_risky)[:, None]
+        made = attribute(found.sample, 0, model.loadings, placement.rows, placement.rows, at_risk)
         tables |= {"factors": factor_profits(made, factors), "profits": holding_profits(made, book.assets).records()}
         view = PortfolioView(tables, risk, found.panel, request.level, request.decay, request.horizon, book.is_active)
         return portfolio_report(view, conventions, notices)

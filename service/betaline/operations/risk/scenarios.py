@@ -1,6 +1,6 @@
 """Scenarios: a name, and either a return for each factor that moves or a span of the past to replay."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,15 +23,16 @@ class Scenarios:
     replays: dict[int, slice]  # for a scenario's row, its span of the history
 
     def profits(
-        self, history: History, assets: Sequence[str], loadings: Floats, values: Floats
+        self, history: History, assets: Sequence[str], loadings: Floats, values: Floats, proxies: Mapping[str, str]
     ) -> tuple[Floats, list[Notice]]:
         """Of holding `values` (assets,), whose `loadings` are (assets, factors)."""
         profits = self.returns @ (values @ loadings)
         held = np.flatnonzero(values)
-        names = [assets[row] for row in held]
+        names = [assets[row] for row in held.tolist()]
+        stand_ins = [proxies.get(name, name) for name in names]
         modelled: dict[str, list[str]] = {}
         for row, span in self.replays.items():
-            returns, is_modelled = history.replay(span, names, loadings[held])
+            returns, is_modelled = history.replay(span, names, stand_ins, loadings[held])
             profits[row] = values[held] @ returns
             if is_modelled.any():
                 modelled[self.names[row]] = [names[at] for at in np.flatnonzero(is_modelled)]
