@@ -115,5 +115,5 @@ def test_an_unknown_level_is_offered_a_lump_that_scores_it(api, data, category):
     row = {"g": ["new"]}
     model = api.fit("ols", f"amount ~ {category}", data)
     problem = api.refused(f"{path_of(model)}/predict", data=row)
-    assert f"lump({category}, 20)" in problem["detail"]
+    assert "lump(g, 20)" in problem["detail"]
     assert api.predict(api.fit("ols", f"amount ~ lump({category}, 20)", data), row)["predictions"] != [None]

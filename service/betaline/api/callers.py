@@ -17,12 +17,12 @@ _WATCHED_AFTER_SECONDS = 0.05  # quicker work is not worth a task that watches
 async def while_wanted(request: Request, work: Future[Result], supervisor: Supervisor) -> Result:
     """The request's body has been read. Work that has begun is waited for even so, as it still uses that body.
 
-    Work under an Idempotency-Key goes on, because its caller will come back for the result.
+    Work under an Idempotency-Key goes on, because its caller will come back for the result, unless it says not.
     """
     result = asyncio.wrap_future(work)
     try:
         await asyncio.wait([result], timeout=_WATCHED_AFTER_SECONDS)
-        if not (result.done() or request.headers.get("idempotency-key")) and await _leaves_before(result, request):
+        if not (result.done() or _will_return(request)) and await _leaves_before(result, request):
             supervisor.stop = ConflictError("caller_gone", "The work was stopped, as its caller had gone.")
             if work.cancel():
                 raise supervisor.stop
@@ -31,6 +31,11 @@ async def while_wanted(request: Request, work: Future[Result], supervisor: Super
         supervisor.stop = UnavailableError("shutting_down", "The server is stopping.")
         result.cancel()
         raise
+
+
+def _will_return(request: Request) -> bool:
+    preferences = ",".join(request.headers.getlist("prefer")).lower()
+    return bool(request.headers.get("idempotency-key")) and "stop-on-disconnect" not in preferences
 
 
 async def _leaves_before(result: asyncio.Future[Result], request: Request) -> bool:

@@ -1,5 +1,6 @@
 """The Python client, as a command uses it: its errors become messages, and its arguments tables."""
 
+import io
 import sys
 import warnings
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from betaline.client import Client, File, ServiceError, ServiceWarning
 @contextmanager
 def connected(url: str) -> Iterator[Client]:
     """A command prints the service's warnings itself."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack some letter of a level
     try:
         with _client_of(url) as client, warnings.catch_warnings(action="ignore", category=ServiceWarning):
             yield client

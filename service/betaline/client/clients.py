@@ -15,6 +15,7 @@ from betaline.client.calls import Call
 from betaline.client.exchange import Exchange, Form, Steps, document_of, download_of, unreachable
 from betaline.client.generated.replies import JobReply
 from betaline.client.problems import CallSite
+from betaline.client.proxies import direct_mounts
 from betaline.client.results import Download
 from betaline.client.routes import Routes
 
@@ -60,6 +61,8 @@ class _BaseClient(Routes, Generic[Http]):
             self.url = str(httpx.URL(url).copy_with(userinfo=b"")).rstrip("/")
         except httpx.InvalidURL as error:
             raise unreachable(url, error) from error
+        if http_options.get("proxy") is None:
+            http_options["mounts"] = {**direct_mounts(httpx.URL(url).host), **(http_options.get("mounts") or {})}
         limits = httpx.Timeout(timeout, connect=_CONNECT_SECONDS)
         self._http: Http = self._http_class(base_url=url, headers=headers, timeout=limits, **http_options)
         self._exchange = Exchange(self._http, self.url, max(retries, 0), jobs, progress)
@@ -137,7 +140,7 @@ class Client(_BaseClient[httpx.Client]):
 
     def _take(self, step: httpx.Request | float) -> httpx.Response | None:
         if isinstance(step, httpx.Request):
-            return self._http.send(step)
+            return self._http.send(step, follow_redirects=False)
         time.sleep(step)
         return None
 
@@ -177,7 +180,12 @@ class AsyncClient(_BaseClient[httpx.AsyncClient]):
             except StopIteration as end:
                 return end.value
             try:
-                response = await (self._http.send(step) if isinstance(step, httpx.Request) else asyncio.sleep(step))
-                resume = partial(steps.send, response)
+                resume = partial(steps.send, await self._take(step))
             except BaseException as error:
                 resume = partial(steps.throw, error)
+
+    async def _take(self, step: httpx.Request | float) -> httpx.Response | None:
+        if isinstance(step, httpx.Request):
+            return await self._http.send(step, follow_redirects=False)
+        await asyncio.sleep(step)
+        return None

@@ -9,7 +9,7 @@ import time
 import uuid
 from asyncio import CancelledError
 from collections.abc import AsyncIterator, Generator, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -29,9 +29,12 @@ Steps: TypeAlias = Generator[httpx.Request | float, Any, Result]
 Form: TypeAlias = list[tuple[str, str | File]]
 
 _LONGEST_PAUSE = 30
+_LONGEST_PAUSE_IN_A_JOB = 600
+_PASSING = (429, 502, 503, 504)
 _WATCHED_BYTES = 2**20
 _UNFINISHED = ("queued", "running")
 _BROKEN = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
+_BRIEFLY_AWAY = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol, httpx.ProxyError)
 
 
@@ -88,19 +91,18 @@ class Exchange:
 
     def _finished_or_cancelled(self, job_id: str) -> Steps[Mapping[str, Any]]:
         try:
-            return (yield from self._finished(job_id))
+            with _offering_to_wait(job_id):
+                return (yield from self._finished(job_id))
         except (KeyboardInterrupt, CancelledError):
             with suppress(ServiceError):
                 yield from self._follow_up(Call(operations.CANCEL_JOB, {"id": job_id}, patient=False))
-            raise
-        except UnreachableError as error:
-            error.add_note(f"The job may still be running. To go on waiting, call wait({job_id!r}).")
             raise
 
     def _result(self, job: Mapping[str, Any], chosen: str | None) -> Steps[httpx.Response]:
         if job["error"]:
             raise ServiceError.of_problem(job["error"])
-        return (yield from self._follow_up(Call(operations.GET_JOB_RESULT, {"id": job["id"]}, format=chosen)))
+        with _offering_to_wait(job["id"]):
+            return (yield from self._follow_up(Call(operations.GET_JOB_RESULT, {"id": job["id"]}, format=chosen)))
 
     def _follow_up(self, call: Call[Any]) -> Steps[httpx.Response]:
         return self._request(call, [], None, is_expected=True)
@@ -112,6 +114,9 @@ class Exchange:
         headers = {"Idempotency-Key": key} if key else {}
         if as_job and call.operation.job:
             headers["Prefer"] = "respond-async"
+        elif key and not call.arguments.get("idempotency_key"):  # once this call is over, nobody has the key
+            headers["Prefer"] = "stop-on-disconnect"
+        longest_pause = _LONGEST_PAUSE_IN_A_JOB if is_expected else _LONGEST_PAUSE
         attempt = 0
         while True:
             may_retry = call.patient and attempt < self.retries
@@ -120,7 +125,7 @@ class Exchange:
             try:
                 response = yield from self._send(call, form, headers)
             except httpx.RequestError as cause:
-                is_passing = isinstance(cause, _BROKEN) or (is_expected and isinstance(cause, httpx.ConnectError))
+                is_passing = isinstance(cause, _BROKEN) or (is_expected and isinstance(cause, _BRIEFLY_AWAY))
                 if not (may_retry and call.repeatable and is_passing):
                     raise self._unreachable(cause) from cause
                 yield pause
@@ -128,9 +133,10 @@ class Exchange:
             if response.is_success:
                 return response
             error = ServiceError.of_response(response)
-            is_safe = call.repeatable or error.code == "overloaded"  # which is said before any work starts
+            was_not_begun = error.code == "overloaded" or error.status == httpx.codes.TOO_MANY_REQUESTS
+            is_safe = call.repeatable or was_not_begun
             pause = max(pause, _retry_after(response))
-            if not (may_retry and is_safe and error.status == 503 and pause <= _LONGEST_PAUSE):
+            if not (may_retry and is_safe and error.status in _PASSING and pause <= longest_pause):
                 raise error
             yield pause
 
@@ -150,8 +156,20 @@ class Exchange:
             if (size := int(request.headers.get("content-length", 0))) >= _WATCHED_BYTES:
                 show = stack.enter_context(progress_bar(is_wanted=self.progress))
                 request.stream = _WatchedUpload(request.stream, size, show)
+            return (yield from self._redirected(request))
+
+    def _redirected(self, request: httpx.Request) -> Steps[httpx.Response]:
+        """httpx would turn a POST into a GET, whose answer could pass for success."""
+        for _ in range(self.http.max_redirects + 1):
             response: httpx.Response = yield request
-        return response
+            if (following := response.next_request) is None:
+                return response
+            if following.method != request.method or not self.http.follow_redirects:
+                break
+            request = following
+        place = request.url.join(response.headers["location"]).copy_with(userinfo=b"", query=None)
+        detail = f"{self.url} redirects to {place}, and the request was not sent on. Use the server's own address."
+        raise ServiceError("http_error", detail, response.status_code)
 
     def _unreachable(self, cause: httpx.RequestError) -> UnreachableError:
         reason = str(cause).rstrip(".") or type(cause).__name__
@@ -159,6 +177,16 @@ class Exchange:
             return unreachable(self.url, reason)
         code = "timeout" if isinstance(cause, httpx.TimeoutException) else "connection_lost"
         return UnreachableError(code, f"No answer came from {self.url}: {reason}. The request may have taken effect.")
+
+
+@contextmanager
+def _offering_to_wait(job_id: str) -> Iterator[None]:
+    try:
+        yield
+    except ServiceError as error:
+        if error.status is None or error.status in _PASSING:
+            error.add_note(f"The job may still be running. To go on waiting, call wait({job_id!r}).")
+        raise
 
 
 def unreachable(url: str, reason: object) -> UnreachableError:

@@ -13,7 +13,7 @@ from betaline.engine.families import every_option, family_named
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.encoding import Encoding
-from betaline.engine.formula.grammar import parse_formula, parse_variable
+from betaline.engine.formula.grammar import parse_formula, parse_offset, parse_variable
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import source_of
 from betaline.engine.formula.terms import Specification, Term
@@ -124,7 +124,7 @@ def _learnt_by_mapping(encoding: Encoding) -> dict[str, dict[str, Any]]:
 
 def model_from(document: ModelDocument) -> Model:
     target = parse_formula(f"{document.target} ~ 1").target
-    offsets = parse_formula("y ~ 1" + "".join(f" + offset({text})" for text in document.offset_terms)).offsets
+    offsets = tuple(dict.fromkeys(map(parse_offset, document.offset_terms)))
 
     def specify(terms: list[list[str]]) -> Specification:
         parsed = tuple(tuple(map(parse_variable, term)) for term in terms)

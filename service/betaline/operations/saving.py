@@ -3,6 +3,8 @@
 from sqlalchemy import Connection
 
 from betaline.engine.models.model import Model
+from betaline.errors import InvalidInputError, invalid
+from betaline.operations.documents import model_from
 from betaline.operations.jobs import Ticket
 from betaline.operations.keeping import NOT_KEPT, KeptRows
 from betaline.operations.services import Services, StoredModel
@@ -26,6 +28,7 @@ def save(
         if ticket is not None:
             ticket.succeed(connection, {"model": version.ref})
 
+    _check_reads_back(document)
     store = services.store
     key = store.new_key("artifacts", "joblib")
     with store.staging(key):
@@ -42,3 +45,11 @@ def save(
         return StoredModel(version, document, model), False
     store.files.delete(key, kept.key)
     return services.open(version), True
+
+
+def _check_reads_back(document: ModelDocument) -> None:
+    """A document spells out what its formula abbreviated, and so can pass a limit that the formula kept."""
+    try:
+        model_from(document)
+    except InvalidInputError as error:
+        raise invalid("invalid_model", f"The model was not stored, as it could not be read back. {error}") from None

@@ -16,6 +16,14 @@ from betaline.store.jobs import REQUEST_KEY, Job
 from betaline.store.schema import jobs
 
 
+class OvertakenError(Exception):
+    """A try with the same key ran beside this one, and has `recorded` its outcome."""
+
+    def __init__(self, recorded: dict[str, Any]) -> None:
+        super().__init__()
+        self.recorded = recorded
+
+
 @dataclass(frozen=True)
 class RequestKey:
     """A key holds within its `scope`. `fingerprint` tells whether two requests are the same."""
@@ -42,9 +50,9 @@ class RequestKey:
         return dict(outcome["recorded"])
 
     def record(self, connection: Connection, recorded: dict[str, Any]) -> None:
-        """In the transaction that stores the request's work. Of two tries that run at once, the first one's stands."""
-        if self.earlier(connection) is not None:
-            return
+        """In the transaction that stores the request's work, which it undoes if another try has ended first."""
+        if (earlier := self.earlier(connection)) is not None:
+            raise OvertakenError(earlier)
         expires = self.database.clock(connection) + self.seconds
         outcome = {"fingerprint": self.fingerprint, "recorded": recorded}
         row = Job(self._id, REQUEST_KEY, "succeeded", 1, timestamp(), expires, outcome, timestamp())

@@ -15,6 +15,7 @@ from betaline.engine.formula.syntax import (
     Symbol,
     Terms,
     Variable,
+    columns_of,
 )
 from betaline.engine.formula.tokens import formula_error
 from betaline.engine.formula.transforms import is_category, transform_of
@@ -47,6 +48,16 @@ def parse_variable(text: str) -> Variable:
     variable = parser.variable()
     parser.finish()
     return variable
+
+
+def parse_offset(text: str) -> Call:
+    """From the text of one of a formula's `offsets`. Its own I() takes the place of offset(), so it nests no deeper."""
+    parser = ExpressionParser(text)
+    value = parser.expression()
+    parser.finish()
+    if not columns_of(value) or is_category(value):
+        raise formula_error("offset() needs a column of numbers.", 0)
+    return value if isinstance(value, Call) and value.text else Call("I", (value,), (), f"I({text})")
 
 
 def parse_condition(text: str) -> Expression:

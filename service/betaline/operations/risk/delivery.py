@@ -19,7 +19,7 @@ from betaline.operations.risk.output import Receipts, outputs_of, store_output
 from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest
 from betaline.schemas.risk import PortfolioRequest, RiskRequest
-from betaline.store.request_keys import RequestKey
+from betaline.store.request_keys import OvertakenError, RequestKey
 from betaline.tables.context import Reading
 from betaline.tables.writing import ResultTable, Values
 
@@ -78,16 +78,21 @@ def deliver(
         def conclude(connection: Connection, stored: Receipts | None = None) -> None:
             if stored is not None:
                 receipt["output"] = stored if isinstance(request.output, dict) else stored[result.main]
-            if key is not None:
+            if key is not None and earlier is None:
                 key.record(connection, receipt)
             if end_job is not None:
                 end_job(connection, receipt)
 
-        if request.output is not None and earlier is None:
-            datasets = request.output if isinstance(request.output, dict) else {result.main: request.output}
-            outputs = outputs_of(datasets, result.stored or result.figures, result.window or _span(result))
-            store_output(services, outputs, isinstance(request, PortfolioRequest), conclude)
-        else:
+        try:
+            if request.output is not None and earlier is None:
+                datasets = request.output if isinstance(request.output, dict) else {result.main: request.output}
+                outputs = outputs_of(datasets, result.stored or result.figures, result.window or _span(result))
+                store_output(services, outputs, isinstance(request, PortfolioRequest), conclude)
+            else:
+                with database.writing() as connection:
+                    conclude(connection)
+        except OvertakenError as overtaken:
+            receipt = earlier = overtaken.recorded
             with database.writing() as connection:
                 conclude(connection)
     return replace(_answer(result, receipt), replayed=earlier is not None)

@@ -51,7 +51,7 @@ def test_rare_and_unseen_levels_become_one_apart_from_a_common_one_of_that_name(
     assert terms(model)[1:] == ["lump(g, 2)[other]", "lump(g, 2)[(other)]"]
     prediction = predicted(model, {"g": labels("other b new")})
     assert_allclose(prediction.values, [3, 7, 7])
-    assert notices(prediction) == []
+    assert notices(prediction) == ["unseen_level"]
 
 
 def test_with_no_rare_level_an_unseen_one_is_the_commonest():

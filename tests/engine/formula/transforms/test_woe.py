@@ -27,10 +27,10 @@ def test_the_table_is_of_weighted_shares_and_a_zero_gains_a_half():
 
 
 @pytest.mark.parametrize("event", [0, 1])
-def test_alone_its_coefficient_is_minus_one_and_an_unseen_level_scores_zero(event):
+def test_alone_its_coefficient_is_minus_one_and_a_gap_that_training_never_saw_scores_zero(event):
     model = fitted("logistic", "y ~ woe(g)", NOISE | {"g": NOISE["g"].astype("U1")}, positive_class=event)
     assert figures(model)[1] == pytest.approx(-1)
-    prediction = predicted(model, {"g": np.array(["new", None], dtype=object)})
+    prediction = predicted(model, {"g": np.array([None, None], dtype=object)})
     assert_allclose(prediction.link, figures(model)[0])
     assert notices(prediction) == ["unseen_level"]
 
