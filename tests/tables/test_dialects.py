@@ -155,3 +155,16 @@ def test_a_ticker_holds_over_its_fields():
     assert table.names == ["Dates", "LAST (A)", "VOL (A)", "LAST (M)", "VOL (M)"]
     table = read("A,,,M,\nDate,LAST,,Date,LAST\n2024-01-02,1,,2024-01-03,4\n")
     assert table.names == ["Date", "A", "Unnamed: 2", "Date.1", "M"]
+
+
+def test_numbers_in_full_width(api):
+    content = "x,n\n\uff11\uff12\uff0e\uff15,\uff17\n\uff0d\uff13,8\n4,9\n".encode()
+    assert values(read(content)) == {"x": [12.5, -3, 4], "n": [7, 8, 9]}
+    stored = api.get(f"/v1/datasets/{api.upload(content)}/rows")["rows"]
+    assert [(row["x"], row["n"]) for row in stored] == [(12.5, 7), (-3, 8), (4, 9)]
+
+
+def test_a_level_padded_with_nul_draws_a_warning():
+    table = read(b"g,y\nnorth,1\nnorth\0,2\n")
+    table.column("g").labels()
+    assert [notice.code for notice in table.context.notices] == ["similar_levels"]

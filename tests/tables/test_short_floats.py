@@ -42,7 +42,7 @@ def test_a_fit_is_that_of_the_decimals(api, tenths, formula):
 
 def test_the_training_rows_show_no_drift(api, tenths):
     path = f"/v1/models/{api.fit('ols', 'y ~ x', tenths)['name']}/drift"
-    assert api.ok(path, data=tenths.astype("float32").to_parquet())["columns"] == api.ok(path, data=tenths)["columns"]
+    assert api.ok(path, data=tenths.astype("float32").to_parquet())["drift"] == api.ok(path, data=tenths)["drift"]
 
 
 def test_a_json_tensor_means_its_decimals(api, tenths):

@@ -114,7 +114,7 @@ def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
     """The library is given only the first lines, since a dataset's file may be larger than memory."""
     options = context.options
     file.seek(0)
-    lines = file.read(_JUDGED_BYTES) + file.readline(int(min(options.limits.max_json_bytes, sys.maxsize)))
+    lines = file.read(_JUDGED_BYTES) + file.readline(int(min(options.limits.max_memory_bytes / 8, sys.maxsize)))
     reserve_memory(WORKSPACE, 3 * len(lines))
     lines += bytes(-len(lines) % 4)  # in UTF-16 and UTF-32, zeros complete the last line's end
     named = options.encoding or (None if lines.startswith(_BYTE_ORDER_MARKS) else options.charset)

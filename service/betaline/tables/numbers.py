@@ -21,6 +21,7 @@ _FOOTNOTED = (
     r"|([0-9.,]* |[0-9]*[.,][0-9.,]+)([A-Za-z]|[bcdefnprsuz]{2,3}))$"
 )
 
+_NARROW = {ord(character) + 0xFEE0: character for character in "0123456789+-.,%"}  # from their full-width forms
 _MINUS = "-−–"
 _SPACES = " \u00a0\u202f\u2009"
 _SYMBOLS = "$€£¥₹₩₽₺₪"
@@ -52,7 +53,7 @@ _EITHER = re.compile("|".join(_PATTERNS.values()))
 
 
 def is_number(text: str) -> bool:
-    return len(text) < 400 and _EITHER.match(text) is not None
+    return len(text) < 400 and _EITHER.match(text if text.isascii() else text.translate(_NARROW)) is not None
 
 
 def is_missing(text: str) -> bool:

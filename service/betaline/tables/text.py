@@ -32,6 +32,7 @@ from betaline.tables.numbers import (
 
 _BOOLEANS = {"true": True, "false": False}
 _INTEGER = re.compile(r"-?[0-9]+")
+_FULL_WIDTH = "^[-+.,%\uff05\uff0b-\uff0e]*[\uff10-\uff19][-+.,%0-9\uff05\uff0b-\uff0e\uff10-\uff19]*$"
 _WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?(?:[^\W\d]|[*†‡]){1,5}")
 
 
@@ -49,7 +50,7 @@ class TextColumn(Column):
     @cached_property
     def _cells(self) -> Cells:
         """Trimmed, and null where a numeric column would be missing."""
-        cells = pc.utf8_trim_whitespace(self.arrow())
+        cells = _with_narrow_digits(pc.utf8_trim_whitespace(self.arrow()))
         missing = pc.is_in(cells, pa.array(["", *self.context.options.na_values], cells.type))
         if self.context.from_file:
             missing = pc.or_(missing, are_missing(cells))
@@ -291,12 +292,19 @@ class TextColumn(Column):
         spellings: dict[str, list[str]] = {}
         for raw, text in zip(self._distinct.labels, texts, strict=True):
             if text is not None:
-                spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), []).append(
+                spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip(".\0"), []).append(
                     unicodedata.normalize("NFC", str(raw))
                 )
         if similar := [text for group in spellings.values() if len(set(group)) > 1 for text in sorted(set(group))]:
             message = f"Levels of {name} differ only by case, outer spaces, width or a full stop: {listing(similar)}. "
             self.context.warn("similar_levels", message + "Outer spaces are ignored; the rest keep levels apart.")
+
+
+def _with_narrow_digits(cells: Cells) -> Cells:
+    """East Asian keyboards type numbers in full width. Other cells are left alone, or 5² would become 52."""
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py() or not (wide := matches(cells, _FULL_WIDTH)).any():
+        return cells
+    return pc.if_else(pa.array(wide), pc.utf8_normalize(cells, "NFKC"), cells)
 
 
 def _long_integer(digits: str) -> Label:
