@@ -63,6 +63,18 @@ class ConflictError(BetalineError):
     """The request does not agree with what is stored."""
 
 
+class DatasetFileError(ConflictError):
+    """A file of a dataset cannot be read. That is damage only if the dataset still has the file."""
+
+    key = ""
+
+    @classmethod
+    def of(cls, key: str, detail: str) -> "DatasetFileError":
+        error = cls("dataset_damaged", detail)
+        error.key = key
+        return error
+
+
 class TooLargeError(BetalineError):
     """The request is past a size limit."""
 

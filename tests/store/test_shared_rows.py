@@ -127,7 +127,7 @@ def test_a_restored_file_goes_once_it_is_replaced(start, rows, tmp_path):
     name = api.upload(rows)
     restored = Store(Settings(store=str(tmp_path / "restored"), database_url=None))
     copy_store(api.store, restored)
-    restored.retire(restored.catalog.remove(name))
+    restored.retire(name, restored.catalog.remove(name))
     restored.remove_retired(-5)
     assert files(restored, "datasets") + files(restored, "retired") == []
     restored.close()

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from betaline.operations import dataset_rows
+from betaline.operations import dataset_rows, segments
 from betaline.operations.row_groups import open_dataset
 from betaline.tables import datasets as stored_tables
 from betaline.tables.context import ReadOptions
@@ -103,7 +103,7 @@ def test_times_of_day_keep_keys_apart(api):
 
 
 def test_a_new_column_is_missing_before_and_one_not_sent_is_kept(api, monkeypatch):
-    monkeypatch.setattr(dataset_rows, "_OPEN_PART_CELLS", 0)  # so each request makes a part
+    monkeypatch.setattr(segments, "_SMALL_CELLS", 0)  # so each request makes a part
     put(api, {"id": [1, 2], "A": [1.5, 2.5], "note": ["x", "y"]})
     assert add(api, {"id": [3], "B": [7], "flag": [True]}, "id").json()["columns_added"] == ["B", "flag"]
     assert counts(add(api, {"id": [2], "B": [8.5]}, "id")) == (0, 1)
@@ -184,7 +184,7 @@ BATCHES = st.tuples(st.lists(KEYS, min_size=1, unique=True), st.sets(st.sampled_
 def test_a_dataset_is_a_mapping_from_keys_to_rows(api, batches, open_cells, data):
     expected, names = {}, set()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dataset_rows, "_OPEN_PART_CELLS", open_cells)
+        patch.setattr(segments, "_SMALL_CELLS", open_cells)
         patch.setattr(stored_tables, "ROWS_PER_GROUP", 3)
         for keys, sent in batches:
             rows = [{"n": n, "g": g} | {name: data.draw(CELLS) for name in sorted(sent)} for n, g in keys]
@@ -237,7 +237,7 @@ def counted(function, calls):
 
 @pytest.mark.parametrize("open_cells", [0, 100])
 def test_a_key_that_lacks_a_column_does_not_wipe_out_other_rows(api, monkeypatch, open_cells):
-    monkeypatch.setattr(dataset_rows, "_OPEN_PART_CELLS", open_cells)
+    monkeypatch.setattr(segments, "_SMALL_CELLS", open_cells)
     put(api, "date,asset,price\n2024-01-30,A,1\n")
     assert counts(add(api, "date,asset,price\n2024-01-30,B,2\n", ["date", "asset"])) == (1, 0)
     assert add(api, "date,asset,price\n2024-01-30,A,5\n").json()["code"] == "duplicate_key"
@@ -279,7 +279,7 @@ def test_plain_dates_in_a_file_take_no_time_of_day(api):
 
 
 def test_tickers_that_are_mostly_numbers_take_rows(api, monkeypatch):
-    monkeypatch.setattr(dataset_rows, "_OPEN_PART_CELLS", 0)
+    monkeypatch.setattr(segments, "_SMALL_CELLS", 0)
     put(api, "ticker,A\n7203,1\n6758,2\n130A,3\n")
     assert counts(add(api, "ticker,A\n9984,4\n", "ticker")) == (1, 0)
     assert counts(add(api, "ticker,A\n7203,5\n9984,6\n130A,7\n141A,8\n", "ticker")) == (1, 3)
@@ -296,6 +296,6 @@ def test_codes_in_a_new_column_stay_as_written(api, codes):
 
 @pytest.mark.parametrize("open_cells", [0, 100])
 def test_a_number_that_would_cost_identifiers_their_digits_is_refused(api, monkeypatch, open_cells):
-    monkeypatch.setattr(dataset_rows, "_OPEN_PART_CELLS", open_cells)
+    monkeypatch.setattr(segments, "_SMALL_CELLS", open_cells)
     put(api, parquet(date=DAYS, id=[2**60 + 1, 2]))
     assert add(api, {"date": ["2024-02-01"], "id": [1.5]}).json()["code"] == "type_conflict"

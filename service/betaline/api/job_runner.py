@@ -14,6 +14,8 @@ from betaline.api.problems import problem_document
 from betaline.api.reservations import Reservation, let_go_of_frames
 from betaline.engine.numerics.progress import Supervisor, checkpoint
 from betaline.errors import UnavailableError
+from betaline.operations.datasets import unless_deleted
+from betaline.operations.erasure import Eraser
 from betaline.operations.jobs import Ticket
 from betaline.operations.services import Services
 from betaline.store.jobs import Job, cancelled
@@ -38,13 +40,14 @@ class JobRunner:
         self._budget = budget
         self._active: dict[str, tuple[Supervisor, Future[None]]] = {}
         self._closing = threading.Event()
+        self._eraser = Eraser(services)
         settings = self._settings
         chores = {
             self._renew: min(settings.job_lease_seconds / 4, 0.5),
             self._forget: min(settings.job_result_seconds, 60),
             services.forget_deleted: 15,
             self._remove_orphans: 3600,
-            self._remove_retired: 60,
+            self._erase: 10,
             budget.tidy_when_idle: 1,
         }
         self._threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores.items()]
@@ -92,7 +95,7 @@ class JobRunner:
             work(ticket)
         except Exception as error:
             let_go_of_frames(error)
-            problem = problem_document(error)
+            problem = problem_document(unless_deleted(self._store, error))
             with suppress(UnavailableError):  # then its lease runs out instead
                 self._store.jobs.end(job.id, "failed", problem)
             state = "cancelled" if problem["code"] == cancelled().code else "failed"
@@ -122,8 +125,8 @@ class JobRunner:
     def _forget(self) -> None:
         self._store.files.delete(*self._store.jobs.forget_expired())
 
-    def _remove_retired(self) -> None:
-        self._store.remove_retired(self._settings.replaced_seconds)
+    def _erase(self) -> None:
+        self._eraser.run(lambda version, error: log("erasure_failed", "error", model=version.ref, message=str(error)))
 
     def _remove_orphans(self) -> None:
         if orphans := self._store.orphans(self._settings.orphan_seconds):

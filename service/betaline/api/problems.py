@@ -16,6 +16,7 @@ from betaline import errors
 from betaline.api.browsers import is_browsing
 from betaline.api.site_replies import addresses_of, site_reply
 from betaline.errors import BetalineError, Fault, InvalidInputError, validation_message
+from betaline.operations.datasets import unless_deleted
 from betaline.reports.site import problem_page
 from betaline.schemas.common import NAME_RULE
 from betaline.store.audit import request_id
@@ -27,6 +28,7 @@ _STATUS: dict[type[BetalineError], int] = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
+    errors.DatasetFileError: 409,
     errors.TooLargeError: 413,
     errors.UnsupportedMediaError: 415,
     errors.InvalidInputError: 422,
@@ -102,6 +104,11 @@ def install_problem_handlers(app: FastAPI) -> None:
     @app.exception_handler(MemoryError)
     async def foreseen(request: Request, error: Exception) -> Response:
         return problem_reply(request.scope, problem_document(error))
+
+    @app.exception_handler(errors.DatasetFileError)
+    async def unreadable(request: Request, error: Exception) -> Response:
+        runtime = request.app.state.runtime
+        return await foreseen(request, await runtime.short(lambda: unless_deleted(runtime.services.store, error)))
 
     @app.exception_handler(RequestValidationError)
     async def parameters(request: Request, error: RequestValidationError) -> Response:

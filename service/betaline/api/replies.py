@@ -1,10 +1,13 @@
 """Choose a format, and encode an answer in it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
+from os import SEEK_END
+from typing import IO
 from urllib.parse import quote
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from betaline.engine.data.frame import level_name
 from betaline.errors import invalid
@@ -28,6 +31,7 @@ PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
 }
+_PIECE_BYTES = 2**20
 _LONGEST_HEADER = 1000  # proxies refuse an answer whose headers pass a few thousand bytes
 _TABLE_FORMATS: dict[str, TableFormat] = {"csv": "csv", "arrow": "arrow", "parquet": "parquet"}
 FORMAT_OF = {media_type: name for name, media_type in MEDIA_TYPES.items()}
@@ -69,6 +73,19 @@ def _quality(parameters: str) -> float:
 
 def json_reply(document: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(encode_json(document), status, headers, MEDIA_TYPES["json"])
+
+
+def file_reply(write: Callable[[TableFormat], IO[bytes]], chosen: str) -> Response:
+    """A table too long for memory, from the temporary file that `write` makes."""
+    file = write(_TABLE_FORMATS[chosen])
+    headers = {"Content-Length": str(file.seek(0, SEEK_END)), "Betaline-Warnings": ""}
+
+    def pieces() -> Iterator[bytes]:
+        with file:
+            file.seek(0)
+            yield from iter(partial(file.read, _PIECE_BYTES), b"")
+
+    return StreamingResponse(pieces(), 200, headers, MEDIA_TYPES[chosen])
 
 
 def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -10,8 +10,7 @@ from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.models.averages import with_averages
 from betaline.engine.models.predict import Wanted
 from betaline.errors import ConflictError
-from betaline.operations.diagnostics.kept_rows import kept_table
-from betaline.operations.frames import scoring_frame
+from betaline.operations.diagnostics.kept_rows import kept_frame, kept_table
 from betaline.operations.services import Services, StoredModel
 
 
@@ -44,6 +43,6 @@ def _with_kept_averages(services: Services, stored: StoredModel) -> StoredModel:
     model = stored.model
     if not stored.with_averages:
         with kept_table(services, stored, "Refit it.") as table:
-            frame = scoring_frame(table, model, with_target=True, where=model.recipe.where)
+            frame = kept_frame(table, model, with_target=True)
         stored.with_averages.append(with_averages(model, Sample.of(model, frame).source))
     return replace(stored, model=stored.with_averages[0])

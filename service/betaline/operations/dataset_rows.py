@@ -1,7 +1,7 @@
 """Add rows to a stored dataset, and replace those whose key they repeat.
 
-Files never change. The parts that hold a repeated key are written again, and so is a small last part, which takes the
-new rows. One transaction then swaps them in, provided that nobody else has changed the dataset meanwhile.
+Files never change. Those that hold a repeated key are written again, and the new rows get a file of their own. One
+transaction then swaps them in, provided that nobody else has changed the dataset meanwhile.
 """
 
 import random
@@ -13,27 +13,17 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from betaline.engine.numerics.arrays import Ints
-from betaline.engine.numerics.progress import checkpoint
-from betaline.errors import NotFoundError, UnavailableError, invalid
-from betaline.operations.datasets import file_facts
-from betaline.operations.row_groups import open_dataset
+from betaline.errors import ConflictError, NotFoundError, UnavailableError, invalid
+from betaline.operations.segments import Rewrite
 from betaline.operations.sent_rows import SentRows
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.datasets import RowsRequest
 from betaline.store.catalog import AlsoCommit, Part, dataset_sha256
-from betaline.tables.binary import ROWS_PER_GROUP
-from betaline.tables.context import ReadOptions
-from betaline.tables.layout import DatasetLayout
-from betaline.tables.merging import summarize, with_rows, write_arrow, write_parquet
-from betaline.tables.stored import ARROW_SUFFIX
 from betaline.tables.table import Table
 
 _ATTEMPTS = 30
-_OPEN_PART_CELLS = 2_000_000  # a last part up to this size takes new rows, and is written again each time
 # Requests in one process take turns, as all but one would otherwise do their work in vain.
 _TURNS = [threading.Lock() for _ in range(64)]
 
@@ -67,8 +57,13 @@ def upsert_rows(
     *,
     create: bool = False,
     also: AlsoCommit | None = None,
+    replacing: Sequence[str] = (),
 ) -> Upserted:
-    """All or nothing. With `create`, a dataset that does not exist is made of these rows. `also` joins the commit."""
+    """All or nothing. With `create`, a dataset that does not exist is made of these rows. `also` joins the commit.
+
+    `replacing` names some of the key's columns, such as a date. Of the stored rows that have a sent value in those,
+    only the ones that are sent again remain.
+    """
     table.require(key, "key")
     with _in_turn(name):
         for attempt in range(_ATTEMPTS):
@@ -78,8 +73,12 @@ def upsert_rows(
                 if not create:
                     raise
                 parts = []
-            if upserted := _Upsert(services, name, parts, SentRows(services, table, key, parts)).commit(also):
-                return upserted
+            try:
+                if upserted := _commit(services, name, parts, SentRows(services, table, key, parts), replacing, also):
+                    return upserted
+            except ConflictError:
+                if not parts or services.store.catalog.get(name) == parts:  # else its files may just have gone
+                    raise
             time.sleep(random.uniform(0, 0.01 * attempt))
     raise UnavailableError("dataset_busy", "Other requests keep changing this dataset. Nothing was stored; try again.")
 
@@ -96,84 +95,24 @@ def _in_turn(name: str) -> Iterator[None]:
             turn.release()
 
 
-@dataclass(frozen=True)
-class _Upsert:
-    services: Services
-    name: str
-    parts: list[Part]
-    sent: SentRows
-
-    def commit(self, also: AlsoCommit | None) -> Upserted | None:
-        """None if the dataset has changed since `parts` were read."""
-        store = self.services.store
-        plans = self.sent.matches()
-        added = np.setdiff1d(np.arange(len(self.sent.cells)), np.concatenate([[-1], *plans.values()]))
-        if len(added):
-            number, rows = self._open_part()
-            plans[number] = np.concatenate([plans.get(number, np.full(rows, -1)), added])
-        keys = {number: self._new_key(number, len(sources)) for number, sources in plans.items()}
-        old = {part.number: part for part in self.parts}
-        with store.staging(*keys.values()):
-            written = [self._write(number, old.get(number), sources, keys[number]) for number, sources in plans.items()]
-            changed = [part for part in written if not _is_same(part, old.get(part.number))]
-            counts = {"rows_added": len(added), "rows_replaced": len(self.sent.cells) - len(added)}
-            replaced = store.catalog.swap_parts(self.name, self.parts, changed, counts, also)
-        in_use = set() if replaced is None else {part.data_key for part in changed}
-        store.files.delete(*set(keys.values()) - in_use)
-        if replaced is None:
-            return None
-        store.retire(replaced)
-        now = sorted((old | {part.number: part for part in changed}).values(), key=lambda part: part.number)
-        rows = sum(part.summary["rows"] for part in now)
-        return Upserted(**counts, columns_added=self.sent.new_columns, rows=rows, sha256=dataset_sha256(now))
-
-    def _is_small(self, rows: int) -> bool:
-        return rows <= ROWS_PER_GROUP and rows * len(self.sent.joined_layout.types) <= _OPEN_PART_CELLS
-
-    def _open_part(self) -> tuple[int, int]:
-        """The number of the part that takes the new rows, and how many it has."""
-        if not self.parts:
-            return 1, 0
-        last = self.parts[-1]
-        return (last.number, last.summary["rows"]) if self._is_small(last.summary["rows"]) else (last.number + 1, 0)
-
-    def _new_key(self, number: int, rows: int) -> str:
-        stays_open = self._is_small(rows) and all(part.number <= number for part in self.parts)
-        return self.services.store.new_key("datasets", ARROW_SUFFIX if stays_open else "parquet")
-
-    def _write(self, number: int, old: Part | None, sources: Ints, key: str) -> Part:
-        layout = self.sent.layout if old is None else self.sent.layout_after(DatasetLayout(**old.summary["layout"]))
-        context = self.sent.stored_context()
-        write = write_arrow if key.endswith(ARROW_SUFFIX) else write_parquet
-        with self.services.store.files.writing(key) as path:
-            groups = write(self._merged(old, sources), path)
-            columns, layout, lengths = summarize(groups, layout, self.sent.types, context)
-            facts = file_facts(path)
-        reading = asdict(self.sent.table.context.reading) if old is None else old.summary["reading"]
-        summary = {
-            "rows": len(sources),
-            "columns": [vars(column) for column in columns],
-            "reading": reading | {"rows": len(sources)},
-            "notices": [] if old is None else old.summary["notices"],
-            "layout": vars(layout),
-            "groups": lengths,
-        }
-        return Part(self.name, number, summary | facts, key)
-
-    def _merged(self, old: Part | None, sources: Ints) -> Iterator[pa.Table]:
-        """A row group at a time. The last one takes the new rows."""
-        if old is None:
-            yield self.sent.cells if len(sources) == len(self.sent.cells) else self.sent.cells.take(sources)
-            return
-        dataset = open_dataset(self.services.store, [old], self.name, ReadOptions())
-        for group in dataset.groups:
-            checkpoint()
-            start = group.first_row - 1
-            stop = None if group is dataset.groups[-1] else start + group.rows
-            stored = dataset.stored.cells(group)
-            layout = self.sent.joined_layout
-            yield with_rows(stored, self.sent.cells, sources[start:stop], layout, self.sent.stored_context())
-
-
-def _is_same(new: Part, old: Part | None) -> bool:
-    return old is not None and new.summary["sha256"] == old.summary["sha256"]
+def _commit(
+    services: Services, name: str, parts: list[Part], sent: SentRows, replacing: Sequence[str], also: AlsoCommit | None
+) -> Upserted | None:
+    """None if the dataset has changed since `parts` were read."""
+    store = services.store
+    plans = sent.matches(replacing)
+    matched = np.concatenate([[-1], *(sources[sources >= 0] for sources in plans.values())])
+    added = np.setdiff1d(np.arange(len(sent.cells)), matched)
+    counts = {"rows_added": len(added), "rows_replaced": len(sent.cells) - len(added)}
+    with Rewrite(services, name, parts, sent) as rewrite:
+        rewrite.apply(plans, added)
+        replaced = store.catalog.swap_parts(name, parts, rewrite.old, rewrite.new, counts, also)
+    if replaced is None:
+        store.files.delete(*(part.data_key for part in rewrite.new))
+        return None
+    store.retire(name, replaced)
+    now = sorted(
+        [*(part for part in parts if part.data_key not in replaced), *rewrite.new], key=lambda part: part.place
+    )
+    rows = sum(part.summary["rows"] for part in now)
+    return Upserted(**counts, columns_added=sent.new_columns, rows=rows, sha256=dataset_sha256(now))

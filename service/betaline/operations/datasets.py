@@ -1,32 +1,28 @@
 """Upload, describe, list and delete datasets."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from math import inf
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
-from betaline.engine.numerics.arrays import Ints
-from betaline.errors import invalid
-from betaline.operations.answers import Answer, Outline, check_result_size, page
-from betaline.operations.frames import row_filter, rows_where
-from betaline.operations.row_groups import OpenDataset, joined_layout, open_dataset
+from betaline.errors import ConflictError, DatasetFileError, InvalidInputError, NotFoundError, UnavailableError, invalid
+from betaline.operations.answers import page
+from betaline.operations.row_groups import joined_layout, open_dataset
 from betaline.operations.services import Services
 from betaline.operations.sources import Sources
 from betaline.schemas.common import Paging, Upload
-from betaline.schemas.datasets import DatasetRequest, RowRange
-from betaline.store.catalog import Part, dataset_sha256
+from betaline.schemas.datasets import DatasetRequest
+from betaline.store import Store
+from betaline.store.catalog import Part, dataset_sha256, numbered_parts
 from betaline.store.files import Files
+from betaline.tables.binary import ROWS_PER_GROUP
 from betaline.tables.context import ReadOptions
 from betaline.tables.datasets import write_dataset
 from betaline.tables.layout import check_same_columns
 from betaline.tables.table import Table
-from betaline.tables.writing import ResultTable
-
-_JSON_ROWS = 1000
 
 
 def write_part(files: Files, key: str, upload: IO[bytes] | Table, options: ReadOptions) -> dict[str, Any]:
@@ -61,45 +57,33 @@ def put_dataset(
             parts, replaced = [part], store.catalog.put(name, [part])
         else:
             parts, replaced = store.catalog.put_part(part, partial(_check_part, part))
-    store.retire(replaced)
+    store.retire(name, replaced)
     return describe_dataset(parts), not replaced
 
 
 def _check_part(new: Part, dataset: list[Part]) -> None:
-    check_same_columns(joined_layout([new]), [joined_layout([part]) for part in dataset if part.number != new.number])
+    check_same_columns(joined_layout([new]), [joined_layout([part]) for part in dataset if part != new])
     joined_layout(dataset)
 
 
 def get_dataset(services: Services, name: str) -> dict[str, Any]:
-    return describe_dataset(services.store.catalog.get(name))
+    parts = services.store.catalog.get(name)
+    described = describe_dataset(parts)
+    if len(described["parts"]) == 1 < len(parts):
+        _count_levels(services, parts, described["columns"])
+    return described
 
 
-def read_rows(services: Services, name: str, wanted: RowRange, *, as_json: bool) -> Answer:
-    dataset = open_dataset(
-        services.store, services.store.catalog.get(name), "data", ReadOptions(limits=services.read_limits)
-    )
-    total = sum(group.rows for group in dataset.groups)
-    where = row_filter(wanted.where)
-    passing = range(total) if where is None else np.flatnonzero(rows_where(dataset.stored.whole(dataset.groups), where))
-    stop = wanted.offset + (wanted.limit or (_JSON_ROWS if as_json else total))
-    chosen = passing[wanted.offset : stop]
-    check_result_size(len(chosen) * len(dataset.stored.layout.types), services.settings, as_json=as_json)
-    table = _rows_at(dataset, np.asarray(chosen, dtype=np.int64))
-    document: dict[str, Any] = {"rows": table, "next_offset": stop if stop < len(passing) else None}
-    document |= {} if where is None else {"filtered": total - len(passing)}
-    return Answer(lambda: document, lambda: table, outline=partial(Outline.of_records, document, "rows"))
-
-
-def _rows_at(dataset: OpenDataset, positions: Ints) -> ResultTable:
-    """`positions` rise. Only the row groups that hold them are read."""
-    starts = np.array([group.first_row - 1 for group in dataset.groups])
-    homes = np.searchsorted(starts, positions, "right") - 1
-    needed, within = np.unique(homes, return_inverse=True)
-    groups = [dataset.groups[at] for at in needed.tolist()] or dataset.groups[-1:]
-    starts_as_read = np.cumsum([0, *(group.rows for group in groups)])
-    as_read = positions - starts[homes] + starts_as_read[within]
-    stored = dataset.stored.whole(groups)
-    return ResultTable({name: stored.column(name).arrow().take(as_read) for name in stored.names})
+def _count_levels(services: Services, segments: list[Part], columns: list[dict[str, Any]]) -> None:
+    """The segments of a part share levels, so their counts do not add up. A part that takes new rows is small."""
+    if sum(each.summary["rows"] for each in segments) > 2 * ROWS_PER_GROUP:
+        return
+    dataset = open_dataset(services.store, segments, "data", ReadOptions())
+    table = dataset.stored.whole(dataset.groups)
+    for column in columns:
+        if column["type"] == "category" and column["levels"] is None:
+            with suppress(InvalidInputError, ConflictError):
+                column["levels"] = len(table.column(column["name"]).labels().labels)
 
 
 def list_datasets(services: Services, paging: Paging) -> dict[str, Any]:
@@ -108,7 +92,16 @@ def list_datasets(services: Services, paging: Paging) -> dict[str, Any]:
 
 
 def delete_dataset(services: Services, name: str, number: int | None = None) -> None:
-    services.store.release(services.store.catalog.remove(name, number))
+    services.store.erase(name, services.store.catalog.remove(name, number))
+
+
+def unless_deleted(store: Store, error: Exception) -> Exception:
+    """The error or, if it comes from a file that its dataset has since let go of, the 404 that it stands for."""
+    with suppress(UnavailableError):
+        if isinstance(error, DatasetFileError) and not store.catalog.has_file(error.key):
+            detail = "The dataset was deleted, or replaced long ago, while this request was reading it."
+            return NotFoundError("dataset_not_found", detail)
+    return error
 
 
 def _summarize(parts: list[Part]) -> dict[str, Any]:
@@ -122,14 +115,19 @@ def describe_dataset(parts: list[Part]) -> dict[str, Any]:
         for column in part.summary["columns"]:
             by_name.setdefault(column["name"], []).append((part.summary["rows"], column))
     warnings = {tuple(notice.values()): notice for part in parts for notice in part.summary["notices"]}
-    fields = ["data"] if len(parts) == 1 else [f"part {part.number}" for part in parts]
+    numbered = numbered_parts(parts)
+    rows = {number: sum(each.summary["rows"] for each in segments) for number, segments in numbered.items()}
+    readings = {
+        "data" if len(numbered) == 1 else f"part {number}": segments[0].summary["reading"] | {"rows": rows[number]}
+        for number, segments in numbered.items()
+    }
     return _summarize(parts) | {
         "sha256": dataset_sha256(parts),
-        "parts": [{"number": part.number, "rows": part.summary["rows"]} for part in parts],
+        "parts": [{"number": number, "rows": count} for number, count in rows.items()],
         "columns": [
             joined_column(columns, sum(part.summary["rows"] for part in parts)) for columns in by_name.values()
         ],
-        "reading": {field: part.summary["reading"] for field, part in zip(fields, parts, strict=True)},
+        "reading": readings,
         "warnings": list(warnings.values())[:20],
     }
 

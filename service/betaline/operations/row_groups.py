@@ -6,9 +6,9 @@ from typing import IO
 
 from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
 from betaline.engine.numerics.threads import thread_count
-from betaline.errors import ConflictError, quoted
+from betaline.errors import DatasetFileError, quoted
 from betaline.store import Store
-from betaline.store.catalog import Part
+from betaline.store.catalog import Part, numbered_parts
 from betaline.store.locations import files_at
 from betaline.tables.context import ReadOptions
 from betaline.tables.layout import DatasetLayout
@@ -32,6 +32,12 @@ class OpenDataset:
         if len(self.parts) > 1 or self.stored.context().options.na_values:
             return {}
         return dict(self.parts[0].summary.get("digests", {}))
+
+    @property
+    def lineage(self) -> list[tuple[str, int]]:
+        """Each part's origin, and its rows now. While the origin stays, appends and corrections move none of them."""
+        parts = numbered_parts(self.parts).values()
+        return [(segments[0].origin, sum(sum(each.summary["groups"]) for each in segments)) for segments in parts]
 
     def reserve_for_sweeps(self, columns: int) -> None:
         """Each thread works on a row group, in a few forms."""
@@ -61,8 +67,5 @@ def _open_file(location: str, name: str, key: str) -> IO[bytes]:
     try:
         return files_at(location).open_for_arrow(key)
     except OSError as error:
-        detail = (
-            f"A file of dataset {quoted(name)} is missing. Either the dataset was deleted or long since replaced, or "
-            "the store is damaged or out of a Dask worker's sight."
-        )
-        raise ConflictError("dataset_damaged", detail) from error
+        detail = f"A file of dataset {quoted(name)} is missing: the store is damaged, or out of a Dask worker's sight."
+        raise DatasetFileError.of(key, detail) from error

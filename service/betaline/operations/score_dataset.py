@@ -77,7 +77,7 @@ def score_dataset(
             document["positive_class"] = model.positive_class
         outcome = {"document": document | {"model": stored.version.ref}}
         replaced = store.catalog.put(request.output, parts, lambda connection: ticket.succeed(connection, outcome))
-    store.retire(replaced)
+    store.retire(request.output, replaced)
 
 
 def _score_group(

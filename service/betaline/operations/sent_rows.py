@@ -1,7 +1,6 @@
 """Rows that are sent to a dataset: in the dataset's own names and types, and indexed by their keys."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,17 +14,21 @@ from betaline.operations.datasets import joined_column
 from betaline.operations.row_groups import open_dataset
 from betaline.operations.services import Services
 from betaline.store.catalog import Part
+from betaline.tables.batches import is_text
 from betaline.tables.columns import Column, NumberColumn, UnusableColumn
-from betaline.tables.conforming import StoredColumn, conformed_cells, new_cells, plain_numbers
-from betaline.tables.context import Cells, Context, Mark, ReadOptions
-from betaline.tables.keys import KeyIndex
+from betaline.tables.conforming import StoredColumn, check_key_kept, conformed_cells, new_cells, plain_numbers
+from betaline.tables.context import Bools, Cells, Context, Mark, ReadOptions
+from betaline.tables.keys import KeyIndex, KeyKind, Keys
 from betaline.tables.layout import DatasetLayout
-from betaline.tables.merging import as_matrix, in_one_type
+from betaline.tables.merging import DROP, KEEP, as_matrix, in_one_type
+from betaline.tables.moments import Moments
 from betaline.tables.stored import StoredTable
 from betaline.tables.table import Table, is_unnamed
 from betaline.tables.text import TextColumn
 
 _DAY_ORDERS = ("DD/MM/YYYY", "MM/DD/YYYY")
+_SAMPLE_CELLS = 200
+_WIDEST_OFFSETS = np.timedelta64(2, "D")  # between the dates that two zones give one instant
 
 
 class SentRows:
@@ -42,15 +45,20 @@ class SentRows:
         self._timezone = table.context.options.timezone or self._base.timezone  # in which keys are compared
         self._marks: dict[str, Mark] = {}
         self._stored: dict[str, StoredColumn] = {}
-        names = self._stored_names(key)
+        self._names = names = self._stored_names(key)
+        self._key = {names[name]: table.column(name) for name in table.found(key)}
         self.new_columns = [name for name in names.values() if name not in self._base.types]
         self.cells = self._conformed(names)
         self.layout = self._own_layout()
         self.joined_layout = DatasetLayout.joined([*self._layouts, self.layout])
         self._check_types()
+        self.left_out = self._left_out()
+        for name, sent in self._key.items():
+            check_key_kept(sent, self.cells[name], self._stored.get(name))
         self._keys = self._as_stored(self.cells)
-        self._holds_dates = {names[name]: self._is_date(names[name]) for name in table.found(key)}
-        self._index = KeyIndex(self._keys, self._holds_dates)
+        self._kinds = {name: self._key_kind(name) for name in self._key}
+        self._index = KeyIndex(Keys(self._keys, self._kinds))
+        self._index.refuse_repeats()
 
     def _stored_names(self, key: Sequence[str]) -> dict[str, str]:
         """The dataset's spelling of each column that is sent. A data frame's index is left out, unless it is known."""
@@ -66,6 +74,13 @@ class SentRows:
             detail = f"the dataset has no column {listing(absent)} to serve as a key. It has {listing(known.names)}."
             raise self.table.context.error("unknown_column", detail, absent[0])
         return names
+
+    def _left_out(self) -> dict[str, Bools]:
+        """For each column that only some JSON records name, those that do not."""
+        lacking = self.table.context.left_out
+        filled = zip(self._names.items(), self.cells.columns, strict=True)
+        found = {own: lacking(name) for (name, own), cells in filled if lacking and cells.null_count}
+        return {name: rows for name, rows in found.items() if rows is not None and rows.any()}
 
     def _conformed(self, names: dict[str, str]) -> pa.Table:
         columns = {own: self.table.column(name) for name, own in names.items()}
@@ -102,19 +117,30 @@ class SentRows:
         if not filled:
             return None
         whole = joined_column([(part.summary["rows"], column) for part, column in present], 0)
-        sample = self._sample(filled[-1], name)
-        return StoredColumn(whole["type"], sample, mark, bool(whole["problem"]) and isinstance(sample, TextColumn))
+        kind, sample = whole["type"], self._sample(filled[-1], name)
+        has_words = bool(whole["problem"]) and isinstance(sample, TextColumn)
+        is_boolean = kind == "category" and all(self._holds_booleans(part, name) for part in reversed(filled))
+        if kind == "number" and name in self._key and name in self._base.deliberate and self._key[name].kind() != kind:
+            kind = "category"  # text keys that have looked like numbers so far
+        return StoredColumn(kind, sample, mark, has_words, is_boolean)
+
+    def _holds_booleans(self, part: Part, name: str) -> bool:
+        sample = self._sample(part, name)
+        first = self._base.column(name, [pa.chunked_array(sample.arrow().drop_null()[:_SAMPLE_CELLS])], sample.context)
+        return all(type(label) is bool for column in (first, sample) for label in column.labels().labels)
 
     def _sample(self, part: Part, name: str) -> Column:
         """From the last row group of a part or, if that has no value, from all of it."""
-        dataset = open_dataset(self._services.store, [part], part.name, ReadOptions())
-        stored = replace(dataset.stored, layout=self._base)
         if part.data_key not in self._samples:
-            self._samples[part.data_key] = stored.whole(dataset.groups[-1:])
+            self._samples[part.data_key] = self._whole(part, slice(-1, None))
         sample = self._samples[part.data_key].column(name)
         if isinstance(sample, UnusableColumn) or sample.arrow().null_count < len(sample.arrow()):
             return sample
-        return stored.whole(dataset.groups).column(name)
+        return self._whole(part).column(name)
+
+    def _whole(self, part: Part, groups: slice = slice(None)) -> Table:
+        dataset = open_dataset(self._services.store, [part], part.name, ReadOptions())
+        return replace(dataset.stored, layout=self._base).whole(dataset.groups[groups])
 
     def _day_order(self, name: str) -> str | None:
         """Whether the day or the month comes first in a column, where its own dates have shown that."""
@@ -156,16 +182,28 @@ class SentRows:
         empty = [name for name, cells in zip(types, self.cells.columns, strict=True) if cells.null_count == len(cells)]
         return replace(self._base, types=types, empty=empty, marks=self._marks, deliberate=deliberate)
 
-    def layout_after(self, before: DatasetLayout) -> DatasetLayout:
-        """Of a part that takes some of these rows, but for its types."""
-        deliberate = sorted({*before.deliberate, *self.layout.deliberate})
-        return replace(before, marks=before.marks | self._marks, deliberate=deliberate)
+    def layout_after(self, part: Part | None) -> DatasetLayout:
+        """Of a file that takes some of these rows and is otherwise like `part`, but for its types."""
+        before = self.layout if part is None else self._layouts[self._parts.index(part)]
+        deliberate = sorted({*before.deliberate, *self._base.deliberate, *self.layout.deliberate})
+        return replace(before, marks=self._base.marks | self._marks, deliberate=deliberate)
 
     def _check_types(self) -> None:
-        """Rows that start a part of their own would otherwise clash with the others only when they are read."""
-        for name, stored in self._stored.items():
-            if self.joined_layout.types[name] != self._base.types[name]:
-                in_one_type(name, stored.sample.arrow(), self.cells[name], self.joined_layout, self.stored_context())
+        """Rows in a file of their own would otherwise clash with the others only when they are read."""
+        for name in self._names.values():
+            if self._base.types.get(name) not in (None, self.joined_layout.types[name]):
+                stored = self._stored.get(name)
+                columns = [stored.sample] if stored else []
+                columns += [self._whole(part).column(name) for part in self._parts_past_doubles(name)]
+                for column in columns:
+                    in_one_type(name, column.arrow(), self.cells[name], self.joined_layout, self.stored_context())
+
+    def _parts_past_doubles(self, name: str) -> Iterator[Part]:
+        """Those with a number in this column that a double may not hold exactly."""
+        for part, columns in zip(self._parts, self._summaries, strict=True):
+            column = columns.get(name, {})
+            if isinstance(column.get("max"), float) and max(column["max"], -column["min"]) >= 2**53:
+                yield part
 
     def stored_context(self) -> Context:
         return StoredTable.context_of(self.table.context.name, ReadOptions(), self._base)
@@ -176,59 +214,85 @@ class SentRows:
             cells.column_names, len(cells), lambda name: self.layout.column(name, [cells[name]], context), context
         )
 
-    def _is_date(self, name: str) -> bool:
-        return (self._stored[name].kind if name in self._stored else self._keys.column(name).kind()) == "date"
+    def _key_kind(self, name: str) -> KeyKind:
+        stored = self._stored.get(name)
+        if (stored.kind if stored else self._keys.column(name).kind()) == "date":
+            return "date"
+        if pa.types.is_boolean(self.cells[name].type) or (stored and stored.is_boolean):
+            return "boolean"
+        return "number" if self.joined_layout.holds_numbers(name) and not is_text(self.cells[name].type) else "text"
 
-    def matches(self) -> dict[int, Ints]:
-        """By the number of each part that has any of the keys: for each of its rows, the sent row, or -1.
+    def matches(self, replacing: Sequence[str] = ()) -> dict[int, Ints]:
+        """By the number of each file that they change: for each of its rows, the sent row, or KEEP, or DROP.
 
-        Refuses a key that several stored rows share, which is how a key that lacks a column would wipe them out.
+        A row is dropped if its key is not sent, but its values of the key's columns in `replacing` are. Refuses a key
+        that several stored rows share, which is how a key that lacks a column would wipe them out.
         """
-        found = {part.number: rows for part in self._parts if (rows := self._matches_in(part)) is not None}
-        matched = np.concatenate([[-1], *found.values()])
+        found = self._find(self._index, self._kinds)
+        matched = np.concatenate([[KEEP], *found.values()])
         counts = np.bincount(matched[matched >= 0])
         if len(shared := np.flatnonzero(counts > 1)):
             advice = "If they differ in another column, add it to `key`. If not, upload the dataset without repeats."
             raise self.table.context.cell_error(
                 "duplicate_key",
-                list(self._holds_dates)[-1],
+                list(self._kinds)[-1],
                 shared,
                 lambda row: f"{counts[row]} rows of the dataset have this key",
                 advice,
             )
+        if kinds := {self._names[name]: self._kinds[self._names[name]] for name in self.table.found(replacing)}:
+            for number, rows in self._find(KeyIndex(Keys(self._keys, kinds)), kinds).items():
+                sources = found.get(number, np.full(len(rows), KEEP))
+                found[number] = np.where((sources == KEEP) & (rows >= 0), DROP, sources)
         return found
 
-    def _matches_in(self, part: Part) -> Ints | None:
-        summaries = self._summaries[self._parts.index(part)]
-        if not all(name in summaries and self._may_overlap(name, summaries[name]) for name in self._holds_dates):
-            return None
-        orders = (self._day_order(name) for name, is_date in self._holds_dates.items() if is_date)
+    def _find(self, index: KeyIndex, kinds: Mapping[str, KeyKind]) -> dict[int, Ints]:
+        found = {}
+        for part, summaries in zip(self._parts, self._summaries, strict=True):
+            may_have = all(name in summaries and self._may_overlap(name, summaries[name]) for name in kinds)
+            if may_have and (rows := self._find_in(part, index, kinds)) is not None:
+                found[part.number] = rows
+        return found
+
+    def _find_in(self, part: Part, index: KeyIndex, kinds: Mapping[str, KeyKind]) -> Ints | None:
+        """A row group is read once for the hashes of its keys, and after that only if it seems to have a sent one."""
+        orders = (self._day_order(name) for name, kind in kinds.items() if kind == "date")
         date_format = self._base.date_format or next(filter(None, orders), None)
         options = ReadOptions(date_format=date_format, timezone=self._timezone)
         dataset = open_dataset(self._services.store, [part], part.name, options)
-        groups = (dataset.stored.row_group(group, self._holds_dates) for group in dataset.groups)
-        matches = np.concatenate([self._index.rows_matching(group) for group in groups])
-        return matches if (matches >= 0).any() else None
+        known, found = self._services.key_hashes, None
+        for group in dataset.groups:
+            name = group.key, group.number, date_format, self._timezone, *kinds.items()
+            if (hashes := known.get(name)) is not None and not index.may_match(hashes):
+                continue
+            keys = Keys(dataset.stored.row_group(group, kinds), kinds)
+            if hashes is None:
+                known.put(name, hashes := keys.hashes())
+            if index.may_match(hashes) and ((rows := index.rows_matching(keys)) >= 0).any():
+                found = np.full(part.summary["rows"], KEEP) if found is None else found
+                found[group.first_row - 1 :][: group.rows] = rows
+        return found
 
     def _may_overlap(self, name: str, summary: dict[str, Any]) -> bool:
         """A new day lies past the dates of every part, and so none needs reading."""
         if summary["min"] is None or summary["problem"] or self._timezone != self._base.timezone:
             return True
-        keys = self._key_columns[name]
-        if keys is None or (summary["type"] == "date") != self._holds_dates[name]:
+        if summary["type"] != self._kinds[name]:
             return True
+        keys, margin = self._ranges[name]
         low, high = np.array([summary["min"], summary["max"]], dtype=keys.dtype)
-        return bool(((low <= keys) & (keys <= high)).any())
+        return bool(((low <= keys + margin) & (keys - margin <= high)).any())
 
     @cached_property
-    def _key_columns(self) -> dict[str, Any]:
-        """As dates or numbers; None for text."""
-        columns = dict.fromkeys(self._holds_dates)
-        for name, is_date in self._holds_dates.items():
+    def _ranges(self) -> dict[str, tuple[Any, Any]]:
+        """The keys that are dates or numbers, and how far from one a stored range that holds it may end."""
+        ranges: dict[str, tuple[Any, Any]] = {}
+        for name, kind in self._kinds.items():
             column = self._keys.column(name)
-            if is_date:
-                columns[name] = column.dates()
-            elif column.kind() == "number":
-                with suppress(InvalidInputError):  # tickers, of which only most are numbers
-                    columns[name] = column.numbers()
-        return columns
+            if kind == "date":
+                is_zoned = Moments.of(column).is_zoned.any() and self._timezone is None
+                ranges[name] = column.dates(), _WIDEST_OFFSETS * int(is_zoned and isinstance(column, TextColumn))
+            elif kind == "number":  # a range may be that of a float32's binary values, not of its decimals
+                numbers = column.numbers()
+                ranges[name] = numbers, 0 if pa.types.is_integer(column.arrow().type) else 1e-3 * np.abs(numbers)
+        return ranges

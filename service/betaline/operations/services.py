@@ -20,6 +20,7 @@ from betaline.store import Store
 from betaline.store.artifacts import DamagedArtifactError, load_artifact
 from betaline.store.registry import Version
 from betaline.tables.context import ReadLimits
+from betaline.tables.key_hashes import KeyHashes
 
 _OBJECTS_PER_BYTE = 4  # a model in memory is a few times its file
 _MOST_REFS = 10_000
@@ -46,6 +47,7 @@ class Services:
         self.store = Store(settings, create=create)
         self.fit_limits = Limits(**settings.model_dump(include={limit.name for limit in fields(Limits)}))
         self.read_limits = ReadLimits(**settings.model_dump(include={limit.name for limit in fields(ReadLimits)}))
+        self.key_hashes = KeyHashes(settings.max_memory_bytes // 8)
         self._lock = threading.Lock()
         self._loaded: OrderedDict[str, tuple[ModelDocument, Model, int]] = OrderedDict()
         self._loaded_bytes = 0
@@ -95,7 +97,7 @@ class Services:
             if key in self._loaded:
                 self._loaded.move_to_end(key)
                 return StoredModel(version, *self._loaded[key][:2])
-        document, model, size = self._read(version)
+        document, model, size = self.read(version)
         with self._lock:
             if key not in self._loaded:
                 self._loaded[key] = document, model, size
@@ -125,7 +127,8 @@ class Services:
         self._refs = {ref: seen for ref, seen in self._refs.items() if seen[1].version.artifact_key in loaded}
         self._versions = {ref: version for ref, version in self._versions.items() if version.artifact_key in loaded}
 
-    def _read(self, version: Version) -> tuple[ModelDocument, Model, int]:
+    def read(self, version: Version) -> tuple[ModelDocument, Model, int]:
+        """From its file, and not to be kept. The last is about how much memory it takes."""
         try:
             with self.store.files.open(version.artifact_key) as file:
                 content = file.read()

@@ -1,7 +1,7 @@
 """Rows that a model keeps by sharing the files of the dataset that it was fitted on.
 
 A small manifest says how the fit read those files. The registry names them for as long as the version exists, whatever
-becomes of the dataset.
+becomes of the dataset. Once the dataset lets go of a file, `erasure` puts a copy of the used cells in its place.
 """
 
 import hashlib
@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 
 import orjson
 
-from betaline.engine.data.frame import ColumnNeeds
+from betaline.engine.models.model import Model
 from betaline.operations.frames import frame_table, read_frame
 from betaline.operations.row_groups import OpenDataset, open_dataset
 from betaline.store import Store
@@ -58,9 +58,15 @@ def shared_dataset(store: Store, version: Version, context: Context) -> OpenData
     return open_dataset(store, [Part(**part) for part in fields["parts"]], context.name, options)
 
 
-def columns_as_fitted(dataset: OpenDataset, needs: ColumnNeeds, context: Context) -> Table:
+def columns_as_fitted(dataset: OpenDataset, model: Model, context: Context) -> Table:
     """Only the columns that the fit used, each as a copy of its frame would hold it."""
     whole = dataset.stored.whole(dataset.groups)
+    needs, found = model.recipe.needs, model.needs
+    # The rows that showed what a column holds may have been erased, so the model says.
+    for name, types in needs.types.items():
+        if None in types and name in found.types:
+            needs.types[name] = types - {None} | found.types[name]
+    needs.known |= found.known
 
     def build(name: str) -> Column:
         frame = read_frame(whole, replace(needs, types={name: needs.types[name]}))

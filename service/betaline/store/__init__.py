@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from uuid import uuid4
 
 from sqlalchemy import Connection, select, union, update
@@ -18,10 +18,11 @@ from betaline.store.jobs import Jobs
 from betaline.store.listings import Listings
 from betaline.store.locations import files_at, store_location
 from betaline.store.registry import Registry, shared_files
-from betaline.store.schema import FILE_COLUMNS, GUARD_ID, identity
+from betaline.store.retired import ERASED, Marker, RetiredFiles, owner_tag
+from betaline.store.schema import FILE_COLUMNS, GUARD_ID, identity, parts
 from betaline.store.sqlite import sqlite_in
 
-_RETIRED = "retired"
+_ERASED_SECONDS = 9  # for which a request may go on reading the files that a model had before they were cut down
 
 
 def named_files(connection: Connection) -> set[str]:
@@ -55,6 +56,7 @@ class Store:
             self.database.migrate(create=create)
             with self.database.reading() as connection:
                 self._id, marked = connection.execute(select(identity).where(identity.c.id != GUARD_ID)).one()
+            self.retired = RetiredFiles(self.files, self._id)
             if not (self.embedded or marked):
                 self._mark()
             self.check()
@@ -107,34 +109,46 @@ class Store:
             with suppress(UnavailableError):  # they are then orphans, which are swept up later
                 with self.database.reading() as connection:
                     unused = candidates - named_files(connection)
-                self.files.delete(*(unused - self._retired().keys()))
+                self.files.delete(*(unused - self._retired_keys()))
 
-    def retire(self, keys: Iterable[str]) -> None:
-        """For a dataset's files that the registry has let go of, but that work under way may still read.
+    def retire(self, dataset: str, keys: Iterable[str]) -> None:
+        """For files that a dataset has replaced, but that work under way may still read."""
+        self.retired.add(keys, owner_tag(dataset))
 
-        Each gets an empty marker, whose age says when the file can go.
-        """
-        for key in keys:
-            with suppress(UnavailableError), self.files.writing(self._retired_prefix + PurePosixPath(key).name) as path:
-                path.touch()
+    def _retired_keys(self) -> set[str]:
+        return {marker.file for marker in self.retired.markers()}
 
-    @property
-    def _retired_prefix(self) -> str:
-        """It names this registry, as the key of a file that was restored from a backup does not."""
-        return f"{_RETIRED}/{self._id}_"
-
-    def _retired(self) -> dict[str, tuple[str, float]]:
-        """Each retired file's marker, and when that was made."""
-        prefix = self._retired_prefix
-        markers = ((marker, made) for marker, made in self.files.listing(_RETIRED) if marker.startswith(prefix))
-        return {f"datasets/{marker.removeprefix(prefix)}": (marker, made) for marker, made in markers}
+    def erase(self, dataset: str, keys: Iterable[str]) -> None:
+        """For the files of a deleted dataset or part. Those that it replaced hold such rows too, and go now."""
+        with suppress(UnavailableError):  # they are then swept up later
+            owners = (owner_tag(dataset), "")
+            self._remove([marker for marker in self.retired.markers() if marker.owner in owners])
+        self.release(keys)
 
     def remove_retired(self, older_than: float) -> None:
-        cutoff = time.time() - older_than
-        if due := {key: marker for key, (marker, made) in self._retired().items() if made < cutoff}:
+        """And those of a dataset that no longer exists, however young they are."""
+        if not (markers := self.retired.markers()):
+            return
+        with self.database.reading() as connection:
+            names = connection.execute(select(parts.c.name).distinct()).scalars()
+            waits = dict.fromkeys(["", *map(owner_tag, names)], older_than)
+        waits[ERASED] = min(older_than, _ERASED_SECONDS)
+        now = time.time()
+        self._remove([each for each in markers if each.owner not in waits or each.made < now - waits[each.owner]])
+
+    def _remove(self, markers: list[Marker]) -> None:
+        if markers:
             with self.database.reading() as connection:
-                unused = due.keys() - named_files(connection)
-            self.files.delete(*unused, *due.values())
+                unused = {marker.file for marker in markers} - named_files(connection)
+            self.files.delete(*unused, *(marker.key for marker in markers))
+
+    def unowned(self, keys: Iterable[str]) -> set[str]:
+        """Those of these files that were a dataset's, and are now kept only for models."""
+        found = {key for key in keys if key.startswith("datasets/")}
+        if found:
+            with self.database.reading() as connection:
+                found -= set(connection.execute(select(parts.c.data_key)).scalars())
+        return found and found - {marker.file for marker in self.retired.markers() if marker.owner != ERASED}
 
     def orphans(self, older_than: float) -> list[str]:
         """Files that a crash left behind. A young one may belong to a request that has yet to commit."""
@@ -147,7 +161,7 @@ class Store:
         }
         with self.database.reading() as connection:
             unnamed = old - named_files(connection)
-        return sorted(unnamed - self._retired().keys())
+        return sorted(unnamed - self._retired_keys())
 
     def close(self) -> None:
         self.database.close()

@@ -1,4 +1,8 @@
-"""Stored datasets, by name. Each is one or more parts."""
+"""Stored datasets, by name. Each is one or more numbered parts.
+
+A part is uploaded as one file. Rows by key may leave it in several, its *segments*, which users never see. The
+registry has a `Part` for each file.
+"""
 
 import hashlib
 import json
@@ -20,11 +24,28 @@ AlsoCommit = Callable[[Connection, Mapping[str, int]], None]
 
 @dataclass(frozen=True)
 class Part:
+    """`number` tells the files of a dataset apart. A segment's is negative, and its summary has its `place`."""
+
     name: str
     number: int
     summary: dict[str, Any]
     data_key: str
     created_at: str = field(default_factory=timestamp)
+
+    @property
+    def place(self) -> list[int]:
+        """The number that users know its part by, and then its place within that part. Rows follow this order."""
+        return list(self.summary.get("place", [self.number]))
+
+    @property
+    def origin(self) -> str:
+        """The SHA-256 of the first file of its part, which adding and correcting rows does not change."""
+        return str(self.summary.get("origin", self.summary["sha256"]))
+
+
+def numbered_parts(dataset: Sequence[Part]) -> dict[int, list[Part]]:
+    """The segments of each part, by the number that users know it by."""
+    return {number: list(segments) for number, segments in groupby(dataset, lambda part: part.place[0])}
 
 
 def dataset_sha256(dataset: Sequence[Part]) -> str:
@@ -52,7 +73,7 @@ class Catalog:
     def put_part(self, new: Part, check: Callable[[list[Part]], object]) -> tuple[list[Part], list[str]]:
         """Also returns the dataset as it now stands, which `check` may refuse."""
         with self._database.writing() as connection:
-            replaced = _remove(connection, (parts.c.name == new.name) & (parts.c.number == new.number))
+            replaced = _remove_numbered(connection, new.name, new.number)
             connection.execute(insert(parts).values(vars(new)))
             check(dataset := _fetch(connection, parts.c.name == new.name))
             record(connection, "dataset.put", new.name, part=new.number, rows=new.summary["rows"])
@@ -62,19 +83,21 @@ class Catalog:
         self,
         name: str,
         expected: Sequence[Part],
+        old: Sequence[Part],
         new: Sequence[Part],
         counts: Mapping[str, int],
         also: AlsoCommit | None = None,
     ) -> list[str] | None:
-        """Add or replace parts, if the dataset still consists of those `expected`. If it does not, give None."""
+        """Put `new` in the place of `old`, if the dataset still consists of those `expected`. If not, give None."""
         named = parts.c.name == name
         with self._database.writing() as connection:
-            keys = connection.execute(select(parts.c.data_key).where(named).order_by(parts.c.number)).scalars()
-            if list(keys) != [part.data_key for part in expected]:
+            keys = connection.execute(select(parts.c.data_key).where(named)).scalars()
+            if set(keys) != {part.data_key for part in expected}:
                 return None
-            replaced = _remove(connection, named & parts.c.number.in_([part.number for part in new]))
+            replaced = _remove(connection, named & parts.c.number.in_([part.number for part in old]))
             if new:
                 connection.execute(insert(parts), [vars(part) for part in new])
+            if new or old:
                 record(connection, "dataset.rows", name, **counts)
             if also is not None:
                 also(connection, counts)
@@ -87,6 +110,10 @@ class Catalog:
             raise _not_found(name)
         return found
 
+    def has_file(self, key: str) -> bool:
+        with self._database.reading() as connection:
+            return connection.execute(select(parts.c.name).where(parts.c.data_key == key)).first() is not None
+
     def page(self, after: str, limit: int) -> list[list[Part]]:
         names = select(parts.c.name).where(parts.c.name > after).distinct().order_by(parts.c.name).limit(limit)
         with self._database.reading() as connection:
@@ -97,7 +124,7 @@ class Catalog:
         """The whole dataset, or one part."""
         named = parts.c.name == name
         with self._database.writing() as connection:
-            if keys := _remove(connection, named if number is None else named & (parts.c.number == number)):
+            if keys := _remove(connection, named) if number is None else _remove_numbered(connection, name, number):
                 record(connection, "dataset.delete", name, **({} if number is None else {"part": number}))
                 return keys
         self.get(name)
@@ -105,8 +132,14 @@ class Catalog:
 
 
 def _fetch(connection: Connection, condition: ColumnElement[bool]) -> list[Part]:
-    query = select(parts).where(condition).order_by(parts.c.name, parts.c.number)
-    return [Part(**row) for row in connection.execute(query).mappings()]
+    rows = connection.execute(select(parts).where(condition)).mappings()
+    return sorted((Part(**row) for row in rows), key=lambda part: (part.name, part.place))
+
+
+def _remove_numbered(connection: Connection, name: str, number: int) -> list[str]:
+    named = parts.c.name == name
+    segments = [part.number for part in _fetch(connection, named & (parts.c.number < 0)) if part.place[0] == number]
+    return _remove(connection, named & parts.c.number.in_([number, *segments]))
 
 
 def _remove(connection: Connection, condition: ColumnElement[bool]) -> list[str]:

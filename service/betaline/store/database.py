@@ -53,6 +53,9 @@ class Database(ABC):
         if self._revision() not in READABLE_AS_THEY_ARE:
             raise UnavailableError("store_unavailable", "The registry is missing, or another release has changed it.")
 
+    def scrub(self) -> None:  # noqa: B027 (a database server has upkeep of its own)
+        """Overwrite whatever the database's own files still hold of deleted rows."""
+
     def check_integrity(self) -> None:
         """As thorough as the database allows."""
         self.check()

@@ -1,6 +1,6 @@
-"""Versions and aliases. A version never changes, and its number is never used again."""
+"""Versions and aliases. A version's model never changes, and its number is never used again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -41,6 +41,14 @@ class Version(NewVersion):
     @property
     def ref(self) -> str:
         return f"{self.name}@{self.version}"
+
+
+@dataclass(frozen=True)
+class KeptFiles:
+    """`key` is that of a copy of a version's rows or, where they lie in `shared_files`, of a manifest."""
+
+    key: str
+    shared_files: dict[str, str]
 
 
 class FilesGoneError(Exception):
@@ -96,6 +104,23 @@ class Registry:
         with self._database.reading() as connection:
             rows = connection.execute(select(versions).order_by(versions.c.name, versions.c.version)).mappings()
             return [Version(**row) for row in rows]
+
+    def with_kept_rows(self) -> list[Version]:
+        with self._database.reading() as connection:
+            rows = connection.execute(select(versions).where(versions.c.data_key.is_not(None))).mappings()
+            return [Version(**row) for row in rows]
+
+    def swap_kept_rows(self, changes: Iterable[tuple[Version, KeptFiles]]) -> set[str]:
+        """Of each version that still exists, and has the rows that it had. Returns the files that those let go of."""
+        freed: set[str] = set()
+        with self._database.writing() as connection:
+            for version, kept in changes:
+                summary = version.summary | ({SHARED_FILES: kept.shared_files} if kept.shared_files else {})
+                unchanged = (versions.c.name == version.name) & (versions.c.data_key == version.data_key)
+                change = update(versions).where(unchanged).values(data_key=kept.key, summary=summary)
+                if connection.execute(change).rowcount:
+                    freed |= {str(version.data_key), *version.shared_files} - kept.shared_files.keys()
+        return freed
 
     def artifact_keys(self) -> set[str]:
         with self._database.reading() as connection:

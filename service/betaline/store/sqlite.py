@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine
@@ -46,6 +46,7 @@ class Sqlite(Database):
     def _connect(self) -> sqlite3.Connection:
         connection = self._open(self._uri(), LOCK_SECONDS)
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")  # a dataset's summary quotes some of its cells
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")  # macOS otherwise leaves a commit in the drive's cache
         return connection
@@ -85,6 +86,16 @@ class Sqlite(Database):
         if not self._path.is_file():
             raise UnavailableError("store_unavailable", "The registry's file is missing.")
         super().check()
+
+    def scrub(self) -> None:
+        """Empty the log, if nobody is using it. A file that was not always written with `secure_delete` is rebuilt."""
+        if self._is_read_only():
+            return
+        with suppress(sqlite3.Error), closing(self._open(f"{self._path.as_uri()}?mode=rw", 0.1)) as connection:
+            if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                connection.execute("VACUUM")
+                connection.execute("PRAGMA user_version = 1")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def check_integrity(self) -> None:
         with self.reading() as connection:

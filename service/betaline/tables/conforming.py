@@ -1,5 +1,6 @@
 """Write the cells of rows that are sent to a dataset as the dataset's own are written, so that both read alike."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timezone
 
@@ -9,10 +10,10 @@ import pyarrow.compute as pc
 
 from betaline.engine.data.frame import Categorical, level_name
 from betaline.errors import InvalidInputError, quoted
-from betaline.tables.batches import is_text
+from betaline.tables.batches import arrow_column, is_text
 from betaline.tables.columns import Column, DateColumn, NumberColumn
 from betaline.tables.context import Cells, Mark
-from betaline.tables.keys import has_clock, instants, moments
+from betaline.tables.moments import Moments, has_clock
 from betaline.tables.numbers import has_exponent_codes, is_number, number_text
 from betaline.tables.text import TextColumn
 
@@ -33,17 +34,18 @@ class StoredColumn:
     sample: Column
     mark: Mark
     has_words: bool
+    is_boolean: bool
 
 
 def new_cells(sent: Column, mark: Mark) -> Cells:
     """For a column that the dataset lacks, or has no value in."""
     kind = sent.kind()
     if kind == "date":
-        if not np.isnat(instants(sent)).all():  # a later request may move them to a `timezone`
-            return _timestamp_texts(sent)
-        values = moments(sent)
-        days = values.astype("datetime64[D]")
-        return pa.array(days if ((values == days) | np.isnat(values)).all() else values)
+        moments = Moments.of(sent)
+        if moments.is_zoned.any() or moments.finer.any():  # a later request may move them to a `timezone`
+            return moments.texts()
+        are_days = (moments.is_midnight | np.isnat(moments.local)).all()
+        return pa.array(moments.local.astype("datetime64[D]") if are_days else moments.local)
     if kind == "category":
         labels = sent.labels()
         return _cells_of(labels, pa.bool_()) if _are(labels, bool) else _as_text(sent)
@@ -69,7 +71,7 @@ def conformed_cells(sent: Column, stored: StoredColumn) -> Cells:
     if stored.kind == "date":
         return _dates(sent, stored.sample)
     if stored.kind == "category":
-        return _categories(sent, stored.sample)
+        return _categories(sent, stored)
     if stored.has_words and isinstance(sent, TextColumn) and sent.numbers_despite_typos()[1].any():
         return _cells_of(_with_mark(sent, stored.mark), pa.large_string())
     if sent.kind() == "date":
@@ -85,11 +87,39 @@ def plain_numbers(sent: Column, stored_type: pa.DataType) -> Cells:
         raise sent.context.error("mixed_units", detail, sent.name)
     if pa.types.is_floating(stored_type):
         return pa.array(numbers, from_pandas=True)
+    if pa.types.is_decimal(stored_type):
+        with suppress(pa.ArrowInvalid):  # then they become doubles
+            return pc.cast(_digits(sent), stored_type)
     cells = _as_numbers(sent)
     try:
         return pc.cast(cells, stored_type) if not pa.types.is_floating(cells.type) else cells
     except pa.ArrowInvalid:
         return cells
+
+
+def check_key_kept(sent: Column, cells: Cells, stored: StoredColumn | None) -> None:
+    """Refuses a key that `cells` hold less exactly than it was sent, since it could then replace another key's row."""
+    if pa.types.is_floating(cells.type) and (np.abs(numbers := sent.numbers()) >= 2**53).any():
+        texts = zip(_as_text(sent).to_pylist(), numbers.tolist(), strict=True)
+        if any(text and text.lstrip("-").isdigit() and int(text) != number for text, number in texts):
+            raise _conflict(sent, "floating-point numbers, too short for every digit of these keys")
+    if stored is None or stored.kind != "date" or pa.types.is_date(cells.type):
+        return
+    kept = arrow_column(sent.name, cells, stored.sample.context)
+    if is_text(cells.type) and not has_clock(kept):
+        return
+    given, held = Moments.of(sent), Moments.of(kept)
+    if held.is_zoned.any():
+        is_lost = given.is_zoned & (given.utc != held.utc)
+    elif zone := sent.context.options.timezone:
+        is_lost = (given.local != held.local) | given.repeats_clock(zone)
+    else:
+        has_offset = given.is_zoned & (given.utc != given.local) & ~given.is_midnight
+        is_lost = (given.local != held.local) | has_offset
+    if len(rows := np.flatnonzero((is_lost | (given.finer != held.finer)) & ~np.isnat(given.local))):
+        fault = "the dataset's times lack the zone or the digits that tell this key from others"
+        advice = "Send it as the dataset writes its times, give `timezone`, or upload the dataset with zones."
+        raise sent.context.cell_error("type_conflict", sent.name, rows, lambda _: fault, advice)
 
 
 def _conflict(sent: Column, stored: str) -> InvalidInputError:
@@ -116,8 +146,17 @@ def _as_text(sent: Column) -> Cells:
     return _cells_of(Categorical(texts.codes, names), pa.large_string())
 
 
+def _digits(sent: Column) -> Cells:
+    """Numbers as text, with all the digits that they came with."""
+    is_decimal = isinstance(sent, NumberColumn) and pa.types.is_decimal(sent.arrow().type)
+    texts = pc.cast(sent.arrow(), pa.large_string()) if is_decimal else _cells_of(_with_mark(sent, "."), pa.string())
+    return pc.if_else(np.isnan(sent.numbers()), None, texts)
+
+
 def _as_numbers(sent: Column) -> Cells:
     numbers = sent.numbers()
+    if isinstance(sent, NumberColumn) and pa.types.is_decimal(kind := sent.arrow().type) and kind.precision > 15:
+        return pc.cast(_digits(sent), kind)
     if (np.nan_to_num(numbers) % 1).any():
         return pa.array(numbers, from_pandas=True)
     if not (np.abs(numbers) >= 2**53).any():
@@ -159,10 +198,10 @@ def _number_texts(sent: Column, stored: StoredColumn) -> Cells:
     return cells
 
 
-def _categories(sent: Column, sample: Column) -> Cells:
+def _categories(sent: Column, stored: StoredColumn) -> Cells:
     """A file cannot say that 7203 is text, but JSON and Arrow can."""
-    stored_type = sample.arrow().type
-    if _are(sample.labels(), bool):
+    stored_type = stored.sample.arrow().type
+    if stored.is_boolean:
         if not _are(labels := sent.labels(), bool):
             raise _conflict(sent, "true or false")
         return _cells_of(labels, pa.bool_()) if pa.types.is_boolean(stored_type) else _as_text(sent)
@@ -179,33 +218,24 @@ def _dates(sent: Column, sample: Column) -> Cells:
     stored_type = sample.arrow().type
     if pa.types.is_date(stored_type):
         return pc.cast(pa.array(sent.dates()), stored_type)
-    values = pa.array(moments(sent))
-    if not pa.types.is_timestamp(stored_type):
-        # ISO dates read beside any others, except under a format with %, which must then serve every cell.
-        if "%" in (date_format := sample.context.options.date_format or ""):
-            return _date_texts(values, date_format)
-        return _timestamp_texts(sent) if has_clock(sample) else pc.cast(pa.array(sent.dates()), pa.large_string())
-    if stored_type.tz is None:
-        return pc.cast(values, stored_type, safe=False)
-    zone = sent.context.options.timezone or stored_type.tz
-    assumed = pc.assume_timezone(values, zone, ambiguous="earliest", nonexistent="latest")
-    return pc.cast(pc.coalesce(pa.array(instants(sent)).cast(assumed.type), assumed), stored_type, safe=False)
+    if pa.types.is_timestamp(stored_type):
+        try:
+            return Moments.of(sent).timestamps(stored_type, sent.context.options.timezone)
+        except pa.ArrowInvalid:
+            raise _conflict(sent, "timestamps, which cannot keep every digit of these") from None
+    # ISO dates read beside any others, except under a format with %, which must then serve every cell.
+    if "%" in (date_format := sample.context.options.date_format or ""):
+        return _date_texts(Moments.of(sent), date_format)
+    return Moments.of(sent).texts() if has_clock(sample) else pc.cast(pa.array(sent.dates()), pa.large_string())
 
 
-def _date_texts(values: Cells, pattern: str) -> Cells:
-    dates = Categorical.of(values.to_pylist())
-    return _cells_of(Categorical(dates.codes, [format(label, pattern) for label in dates.labels]), pa.large_string())
-
-
-def _timestamp_texts(sent: Column) -> Cells:
-    """In ISO's form, each with its offset from UTC if it named a zone."""
-    local = moments(sent)
-    offsets = local - instants(sent)
-    texts = [
-        time and str(time if offset is None else time.replace(tzinfo=timezone(offset)))
-        for time, offset in zip(local.tolist(), offsets.tolist(), strict=True)
-    ]
-    return pa.array(texts, pa.large_string())
+def _date_texts(moments: Moments, pattern: str) -> Cells:
+    times = list(zip(moments.local.tolist(), (moments.local - moments.utc).tolist(), strict=True))
+    texts = {
+        (time, offset): time and format(time if offset is None else time.replace(tzinfo=timezone(offset)), pattern)
+        for time, offset in set(times)
+    }
+    return pa.array([texts[time] for time in times], pa.large_string())
 
 
 def _packed_dates(sent: Column, sample: Column) -> Cells:
@@ -215,4 +245,4 @@ def _packed_dates(sent: Column, sample: Column) -> Cells:
         pattern = _PACKED_DATES[sample.context.reading.date_formats[sample.name]]
     except (InvalidInputError, KeyError):
         raise _conflict(sent, "numbers") from None
-    return pc.cast(_date_texts(pa.array(sent.dates()), pattern), sample.arrow().type)
+    return pc.cast(_date_texts(Moments.of(sent), pattern), sample.arrow().type)

@@ -61,6 +61,8 @@ def json_columns(value: object, context: Context) -> _Columns:
     kinds = set(map(type, value.values()))
     if kinds == {dict}:
         index = list(dict.fromkeys(chain.from_iterable(value.values())))
+        given = value
+        context.left_out = lambda name: np.array([key not in given[name] for key in index]) if name in given else None
         value = {unnamed(0): index} | {name: [cells.get(key) for key in index] for name, cells in value.items()}
     elif kinds != {list}:
         return _from_records([value] if value else [], context)
@@ -73,6 +75,7 @@ def _from_records(records: list[Any], context: Context) -> _Columns:
         detail = f"Row {row} of `{context.name}` is not an object: columns bind by name. {_FORMS}"
         raise InvalidInputError("not_a_table", detail, [Fault(detail, context.name, row=row)])
     names = list(records[0]) if len(records) == 1 else list(dict.fromkeys(chain.from_iterable(records)))
+    context.left_out = lambda name: np.array([name not in record for record in records])
     return names, len(records), lambda name: [record.get(name) for record in records]
 
 

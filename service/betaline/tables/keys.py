@@ -1,102 +1,167 @@
-"""Match rows by the meaning of their key columns: a date is one date however it is spelt, and 7 is "7"."""
+"""Match rows by their key columns. What the dataset holds in each column decides how its cells are compared."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal, TypeAlias
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from betaline.engine.data.frame import Categorical, level_name
-from betaline.tables.columns import Column
-from betaline.tables.context import Dates, Ints
-from betaline.tables.dates import read_dates
+from betaline.caching import cached_property
+from betaline.engine.data.frame import level_name
+from betaline.tables.columns import Column, NumberColumn, code_cells
+from betaline.tables.context import Bools, Ints
+from betaline.tables.moments import Moments
 from betaline.tables.table import Table
-from betaline.tables.zones import instants_of, local_times
 
-_CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?", re.IGNORECASE)
-_MINUTE = 60_000_000  # in microseconds
+KeyKind: TypeAlias = Literal["text", "number", "boolean", "date"]
+Hashes: TypeAlias = NDArray[np.uint32]
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def moments(column: Column) -> Dates:
-    """Each cell's local date and time of day, to the microsecond; NaT where it is missing.
+@dataclass(frozen=True)
+class _Field:
+    """One value that keys are compared by. `codes` index `values`, and -1 is a missing one."""
 
-    A timestamp that names its zone is first moved to the `timezone`, if there is one.
+    codes: Ints
+    values: Sequence[Hashable]
+
+    @classmethod
+    def of(cls, integers: Ints, missing: Bools) -> "_Field":
+        distinct, codes = np.unique(integers, return_inverse=True)
+        return cls(np.where(missing, -1, codes), distinct.tolist())
+
+    def positions_in(self, positions: Mapping[Hashable, int]) -> Ints:
+        return np.array([*(positions.get(value, -1) for value in self.values), -1])[self.codes]
+
+
+class Keys:
+    """The keys of some rows.
+
+    Times that name a zone are compared as instants. One that names none is read in the `timezone`. Without that, its
+    instant is unknown, so it is compared with any other by the clock.
     """
-    texts = column.texts()
-    clock = np.array([*map(_since_midnight, texts.labels), 0], dtype="timedelta64[us]")
-    local = np.asarray(column.dates() + clock[texts.codes])
-    if (zone := column.context.options.timezone) is None:
-        return local
-    in_utc = instants(column)
-    return np.where(np.isnat(in_utc), local, local_times(in_utc, zone))
+
+    def __init__(self, table: Table, kinds: Mapping[str, KeyKind]) -> None:
+        self.rows = table.rows
+        self.context = table.context
+        self.is_zoned = np.zeros(table.rows, dtype=bool)  # and with no `timezone` to read the others in
+        self.exact: list[tuple[str, _Field]] = []
+        self.by_clock: list[tuple[str, _Field]] = []
+        for name, kind in kinds.items():
+            if kind == "date":
+                self._add_times(name, Moments.of(table.column(name)))
+            else:
+                self.exact.append((name, _field(table.column(name), kind)))
+                self.by_clock.append(self.exact[-1])
+
+    def _add_times(self, name: str, moments: Moments) -> None:
+        missing = np.isnat(moments.local)
+        clock = _Field.of(moments.local.view(np.int64), missing)
+        finer = _Field.of(2 * moments.finer, missing)
+        by_clock = exact = clock, finer
+        if moments.is_zoned.any() and (zone := self.context.options.timezone):
+            by_clock = exact = clock, _Field.of(2 * moments.finer + moments.repeats_clock(zone), missing)
+        elif moments.is_zoned.any():
+            self.is_zoned |= moments.is_zoned
+            instants = np.where(moments.is_zoned, moments.utc, moments.local).view(np.int64)
+            exact = _Field.of(instants, missing), _Field.of(2 * moments.finer + moments.is_zoned, missing)
+        self.exact += [(name, field) for field in exact]
+        self.by_clock += [(name, field) for field in by_clock]
+
+    def hashes(self) -> Hashes:
+        """Sorted. Two sets of rows that share a key share one of these, within one process."""
+        forms = [self.exact, self.by_clock] if self.is_zoned.any() else [self.exact]
+        return np.sort(np.concatenate([_hashes((field for _, field in form), self.rows) for form in forms]))
 
 
-def instants(column: Column) -> Dates:
-    """Each cell's time in UTC, to the microsecond; NaT where it names no zone."""
-    texts = column.texts()
-    labels = [str(label) for label in texts.labels]
-    if not has_clock(column):
-        return np.full(len(texts.codes), "NaT", dtype="datetime64[us]")
-    minutes, _ = instants_of(labels, read_dates(labels, column.context.options.date_format))
-    seconds = np.array([_since_midnight(label) % _MINUTE for label in labels], dtype="timedelta64[us]")
-    return np.asarray(np.append(minutes + seconds, np.datetime64("NaT"))[texts.codes])
+def _field(column: Column, kind: KeyKind) -> _Field:
+    if kind == "number" and isinstance(column, NumberColumn) and pa.types.is_decimal(column.arrow().type):
+        coded = code_cells(column.arrow().cast(pa.string()))
+        return _Field(coded.codes, [_exact_number(Decimal(text)) for text in map(str, coded.labels)])
+    if kind == "number":
+        coded = column.labels()  # which spells out an integer past 64 bits
+        return _Field(coded.codes, [int(label) if isinstance(label, str) else label for label in coded.labels])
+    coded = column.texts()
+    if kind == "boolean":
+        coded = coded.relabel([str(label).lower() for label in coded.labels])
+    return _Field(coded.codes, [label if isinstance(label, str) else level_name(label) for label in coded.labels])
 
 
-def has_clock(column: Column) -> bool:
-    return any(_CLOCK.search(str(label)) for label in column.texts().labels)
+def _exact_number(value: Decimal) -> Hashable:
+    """A double stands for the decimal that it prints as, so that one equals it."""
+    return float(value) if value != value.to_integral_value() and Decimal(repr(float(value))) == value else value
 
 
-def _since_midnight(text: object) -> int:
-    """In microseconds."""
-    if (match := _CLOCK.search(str(text))) is None:
-        return 0
-    hours = int(match[1])
-    if match[4]:
-        hours = hours % 12 + 12 * (match[4].upper() == "PM")
-    seconds = float((match[3] or "0").replace(",", "."))
-    return round((3600 * hours + 60 * int(match[2]) + seconds) * 1e6)
+def _hashes(fields: Iterable[_Field], rows: int) -> Hashes:
+    mixed = np.zeros(rows, np.uint64)
+    for field in fields:
+        own = np.array([*map(hash, field.values), 0], np.int64).view(np.uint64)
+        mixed = (mixed ^ (mixed >> np.uint64(29)) ^ own[field.codes]) * _MIXER
+    return (mixed >> np.uint64(32)).astype(np.uint32)
 
 
-def _meanings(column: Column, *, holds_dates: bool) -> Categorical:
-    if not holds_dates:
-        labels = column.texts()
-        return labels.relabel([level_name(label) for label in labels.labels])
-    values = moments(column)
-    distinct, codes = np.unique(values, return_inverse=True)
-    return Categorical(np.where(np.isnat(values), -1, codes), distinct.astype(str).tolist())
+class _Lookup:
+    """Finds the first of some rows that has given values in all of the fields."""
+
+    def __init__(self, fields: Sequence[tuple[str, _Field]], rows: int) -> None:
+        self._steps: list[tuple[dict[Hashable, int], Ints]] = []  # with the distinct keys, as far as each field
+        ids: Ints = np.zeros(rows, dtype=np.int64)
+        for _, field in fields:
+            positions = {value: at for at, value in enumerate(dict.fromkeys(field.values))}
+            prefixes, ids = np.unique(ids * len(positions) + field.positions_in(positions), return_inverse=True)
+            self._steps.append((positions, prefixes))
+        _, self._row_of = np.unique(ids, return_index=True)
+        self.first_alike: Ints = self._row_of[ids]
+
+    def find(self, fields: Sequence[tuple[str, _Field]], rows: int) -> Ints:
+        ids: Ints = np.zeros(rows, dtype=np.int64)
+        found = np.ones(rows, dtype=bool)
+        for (_, field), (positions, prefixes) in zip(fields, self._steps, strict=True):
+            codes = field.positions_in(positions)
+            wanted = ids * len(positions) + codes
+            ids = np.minimum(np.searchsorted(prefixes, wanted), len(prefixes) - 1)
+            found &= (codes >= 0) & (prefixes[ids] == wanted)
+        return np.where(found, self._row_of[ids], -1)
 
 
 class KeyIndex:
-    """The keys of the rows that were sent. `holds_dates` has an entry for each key column."""
+    """The keys of the rows that were sent. Making one refuses a key that is missing."""
 
-    def __init__(self, table: Table, holds_dates: Mapping[str, bool]) -> None:
-        """Refuses a key that is missing or repeated."""
-        self._holds_dates = holds_dates
-        self._positions: dict[str, dict[str, int]] = {}
-        self._prefixes: dict[str, Ints] = {}  # the distinct keys, as far as each column
-        ids: Ints = np.zeros(table.rows, dtype=np.int64)
-        for name, is_date in holds_dates.items():
-            meanings = _meanings(table.column(name), holds_dates=is_date)
-            if len(missing := np.flatnonzero(meanings.codes < 0)):
-                raise table.context.cell_error("missing_key", name, missing, lambda _: "a key cannot be missing")
-            self._positions[name] = {str(label): position for position, label in enumerate(meanings.labels)}
-            self._prefixes[name], ids = np.unique(ids * len(meanings.labels) + meanings.codes, return_inverse=True)
-        _, self._row_of = np.unique(ids, return_index=True)
-        first = self._row_of[ids]
-        if len(repeats := np.flatnonzero(first != np.arange(table.rows))):
+    def __init__(self, keys: Keys) -> None:
+        for name, field in keys.exact:
+            if len(missing := np.flatnonzero(field.codes < 0)):
+                raise keys.context.cell_error("missing_key", name, missing, lambda _: "a key cannot be missing")
+        self._keys = keys
+        self._exact = _Lookup(keys.exact, keys.rows)
+        self._hashes = np.unique(keys.hashes())
+
+    def refuse_repeats(self) -> None:
+        first, name = self._exact.first_alike, self._keys.exact[-1][0]
+        if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
             advice = "If the rows differ in another column, add it to `key`."
-            raise table.context.cell_error(
+            raise self._keys.context.cell_error(
                 "duplicate_key", name, repeats, lambda row: f"row {first[row] + 1} has the same key", advice
             )
 
-    def rows_matching(self, stored: Table) -> Ints:
+    @cached_property
+    def _by_clock(self) -> _Lookup:
+        return _Lookup(self._keys.by_clock, self._keys.rows)
+
+    def may_match(self, stored: Hashes) -> bool:
+        """False only if none of the rows that have these hashes has a key that was sent."""
+        few, many = sorted((self._hashes, stored), key=len)
+        return bool((many[np.minimum(np.searchsorted(many, few), len(many) - 1)] == few).any())
+
+    def rows_matching(self, stored: Keys) -> Ints:
         """For each stored row, the sent row that has its key, or else -1."""
-        ids: Ints = np.zeros(stored.rows, dtype=np.int64)
-        matches = np.ones(stored.rows, dtype=bool)
-        for name, is_date in self._holds_dates.items():
-            positions = self._positions[name]
-            prefixes = self._prefixes[name]
-            codes = _meanings(stored.column(name), holds_dates=is_date).recode(positions)
-            wanted = ids * len(positions) + codes
-            ids = np.minimum(np.searchsorted(prefixes, wanted), len(prefixes) - 1)
-            matches &= (codes >= 0) & (prefixes[ids] == wanted)
-        return np.where(matches, self._row_of[ids], -1)
+        rows = self._exact.find(stored.exact, stored.rows)
+        sent_zoned = self._keys.is_zoned
+        if (sent_zoned.any() and not stored.is_zoned.all()) or (stored.is_zoned.any() and not sent_zoned.all()):
+            alike = self._by_clock.find(stored.by_clock, stored.rows)
+            is_free = ~np.isin(alike, rows)  # a row that has its own match takes no other
+            rows = np.where((rows < 0) & is_free & (sent_zoned[alike] != stored.is_zoned), alike, rows)
+        return rows

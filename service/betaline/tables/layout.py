@@ -1,7 +1,7 @@
 """How a dataset's stored cells become columns. Its parts may have come in different formats."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -23,6 +23,8 @@ _INTEGER = "int64"
 _MIXED = "mixed "
 _LONG_INTEGER = "decimal256(76, 0)"
 _WHOLE_TYPE = re.compile(r"u?int\d+|decimal\d+\(\d+, 0\)")
+_TIMESTAMP = re.compile(r"timestamp\[(\w+)(?:, tz=(.+))?\]")
+_TIME_UNITS = ("s", "ms", "us", "ns")
 _INTEGER_TYPES = ("int", "uint")
 _NUMERIC_TYPES = (*_INTEGER_TYPES, "double", "float", "halffloat", "decimal")
 
@@ -70,6 +72,9 @@ class DatasetLayout:
             filled = [part.types[name] for part in parts if name in part.types and name not in part.empty]
             if all(map(_WHOLE_TYPE.fullmatch, filled)) and any(kind.startswith("decimal") for kind in filled):
                 return _MIXED + _LONG_INTEGER
+            stamps = list(filter(None, map(_TIMESTAMP.fullmatch, filled)))
+            if len(stamps) == len(filled) and len({stamp[2] for stamp in stamps}) == 1:
+                return _MIXED + max(stamps, key=lambda stamp: _TIME_UNITS.index(stamp[1]))[0]
             for kinds, joined in ((_INTEGER_TYPES, _INTEGER), (_NUMERIC_TYPES, _NUMBER), ("dictionary", "dictionary")):
                 if all(kind.startswith(kinds) for kind in filled):
                     return _MIXED + joined
@@ -98,6 +103,16 @@ class DatasetLayout:
             _agreed("`date_format`", [part.date_format for part in parts]),
             _agreed("`na_values`", [part.na_values for part in parts]),
             _agreed("`timezone`", [part.timezone for part in parts]),
+        )
+
+    def only(self, names: Container[str]) -> "DatasetLayout":
+        """With no trace of any other column."""
+        return replace(
+            self,
+            types={name: kind for name, kind in self.types.items() if name in names},
+            empty=[name for name in self.empty if name in names],
+            marks={name: mark for name, mark in self.marks.items() if name in names},
+            deliberate=[name for name in self.deliberate if name in names],
         )
 
     def holds_text(self, name: str) -> bool:
@@ -161,6 +176,9 @@ def _conformed(name: str, cells: Cells, kind: str, context: Context) -> Cells:
     if kind == _MIXED + _LONG_INTEGER:
         is_whole = _WHOLE_TYPE.fullmatch(str(cells.type))
         return pc.cast(cells if is_whole else pa.chunked_array([pa.nulls(len(cells))]), pa.decimal256(76))
+    if stamp := _TIMESTAMP.fullmatch(kind.removeprefix(_MIXED)):
+        stamps = cells if pa.types.is_timestamp(cells.type) else pa.chunked_array([pa.nulls(len(cells))])
+        return pc.cast(stamps, pa.timestamp(stamp[1], stamp[2]))
     if (numeric := kind.removeprefix(_MIXED)) in (_INTEGER, _NUMBER):
         if not str(cells.type).startswith(_INTEGER_TYPES if numeric == _INTEGER else _NUMERIC_TYPES):  # so empty
             return pa.chunked_array([pa.nulls(len(cells), numeric)])

@@ -10,32 +10,54 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.errors import quoted
-from betaline.tables.context import Cells, Context, Ints
+from betaline.tables.context import Bools, Cells, Context, Ints
 from betaline.tables.datasets import ColumnProfile, ColumnSummary, in_groups, parquet_writer
 from betaline.tables.layout import DatasetLayout
 
+KEEP = -1  # in place of the sent row that a stored row takes its values from
+DROP = -2
 
-def with_rows(stored: pa.Table, sent: pa.Table, sources: Ints, layout: DatasetLayout, context: Context) -> pa.Table:
-    """A row for each of `sources`: the stored row in that place where it is -1, and else that row of `sent`.
 
-    Places past the stored rows are new. A column that is not sent keeps its values, and is missing in the new rows.
-    `layout` joins the dataset's with that of `sent`, and so settles a type that differs between them.
+def with_rows(
+    stored: pa.Table,
+    sent: pa.Table,
+    sources: Ints,
+    left_out: Mapping[str, Bools],
+    layout: DatasetLayout,
+    context: Context,
+) -> pa.Table:
+    """The stored rows, each of which is kept, dropped, or corrected by the row of `sent` that `sources` names.
+
+    A column that is not sent keeps its values, and so does a cell that is `left_out` of its sent row. `layout` joins
+    the dataset's with that of `sent`.
     """
-    stored_types = dict(zip(stored.column_names, stored.schema.types, strict=True))
-    for position, (name, sent_type) in enumerate(zip(sent.column_names, sent.schema.types, strict=True)):
-        if stored_types.get(name, sent_type) != sent_type:
-            cells = in_one_type(name, stored.column(name), sent.column(name), layout, context)
+    places = np.flatnonzero(sources != DROP)
+    is_corrected = sources[places] >= 0
+    used = sources[places][is_corrected]
+    both = stacked(stored, sent.take(used), layout, context)
+    taken = np.where(is_corrected, len(stored) + np.cumsum(is_corrected) - 1, places)
+    rows_of = dict.fromkeys(sent.column_names, pa.array(taken))
+    for name, is_left_out in left_out.items():
+        rows_of[name] = pa.array(np.where(is_corrected & is_left_out[np.maximum(sources[places], 0)], places, taken))
+    own = pa.array(places)
+    columns = [cells.take(rows_of.get(name, own)) for name, cells in zip(both.column_names, both.columns, strict=True)]
+    return pa.table(columns, both.column_names)
+
+
+def stacked(upper: pa.Table, lower: pa.Table, layout: DatasetLayout, context: Context) -> pa.Table:
+    """A column that one of them lacks is missing in its rows. `layout` settles a type that differs between them."""
+    upper_types = dict(zip(upper.column_names, upper.schema.types, strict=True))
+    above, below = {}, {}
+    for name, kind in zip(lower.column_names, lower.schema.types, strict=True):
+        if upper_types.get(name, kind) != kind:
+            cells = in_one_type(name, upper.column(name), lower.column(name), layout, context)
             cells = pc.dictionary_encode(cells) if layout.holds_dictionary(name) else cells
-            stored = stored.set_column(stored.schema.get_field_index(name), name, cells[: len(stored)])
-            sent = sent.set_column(position, name, cells[len(stored) :])
-    both = pa.concat_tables([stored, sent], promote_options="default")
-    places = np.arange(len(sources))
-    taken = np.where(sources < 0, places, len(stored) + sources)
-    merged = both if np.array_equal(taken, np.arange(len(both))) else both.take(taken)
-    own = pa.array(places, mask=places >= len(stored))
-    for name in stored_types.keys() - set(sent.column_names):
-        merged = merged.set_column(merged.schema.get_field_index(name), name, stored.column(name).take(own))
-    return merged
+            above[name], below[name] = cells[: len(upper)], cells[len(upper) :]
+    return pa.concat_tables([_with_columns(upper, above), _with_columns(lower, below)], promote_options="default")
+
+
+def _with_columns(table: pa.Table, changed: Mapping[str, Cells]) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | dict(changed)) if changed else table
 
 
 def in_one_type(name: str, stored: Cells, sent: Cells, layout: DatasetLayout, context: Context) -> Cells:
@@ -47,11 +69,11 @@ def in_one_type(name: str, stored: Cells, sent: Cells, layout: DatasetLayout, co
         raise context.error("type_conflict", detail, name) from error
 
 
-def write_parquet(groups: Iterable[pa.Table], target: Path) -> Iterator[pa.Table]:
+def write_parquet(groups: Iterable[pa.Table], target: Path, group_cells: int) -> Iterator[pa.Table]:
     """Gives each row group once it is written."""
     with ExitStack() as stack:
         writer = None
-        for group in in_groups(iter(groups)):
+        for group in in_groups(iter(groups), group_cells):
             writer = writer or stack.enter_context(parquet_writer(target, group.schema))
             writer.write_table(group)
             yield group
@@ -69,21 +91,19 @@ def write_arrow(groups: Iterable[pa.Table], target: Path) -> Iterator[pa.Table]:
 
 
 def summarize(
-    groups: Iterable[pa.Table], layout: DatasetLayout, sent: Mapping[str, tuple[pa.DataType, str]], context: Context
+    groups: Iterable[pa.Table], layout: DatasetLayout, called: Mapping[tuple[str, pa.DataType], str], context: Context
 ) -> tuple[list[ColumnSummary], DatasetLayout, list[int]]:
-    """The columns, the layout and the row groups' lengths of a part that had `layout` before rows were merged in.
+    """The columns, the layout and the row groups' lengths of a file that has `layout`, but for its types.
 
-    `sent` has the type of each column that was sent, and what a layout calls that type.
+    `called` has a layout's name for a column of a given type, where it may differ from Arrow's.
     """
     profiles: dict[str, ColumnProfile] = {}
     lengths: list[int] = []
     for group in groups:
         types = dict(zip(group.column_names, group.schema.types, strict=True))
         if not lengths:
-            changed = {
-                name: called if types[name] == kind else str(types[name]) for name, (kind, called) in sent.items()
-            }
-            layout = replace(layout, types=layout.types | changed)
+            named = {name: called.get((name, kind)) or str(kind) for name, kind in types.items()}
+            layout = replace(layout.only(types), types=named)
             profiles = {name: ColumnProfile(ColumnSummary(name)) for name in types}
         doubles = [] if layout.na_values else [name for name in types if layout.types[name] == "double"]
         _add_doubles([profiles[name] for name in doubles], group.select(doubles))

@@ -4,7 +4,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from tempfile import TemporaryFile
 from types import NoneType
 from typing import Any
@@ -16,7 +16,7 @@ from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
 from betaline.errors import BetalineError, TooLargeError
 from betaline.tables.batches import arrow_column
 from betaline.tables.columns import Column
-from betaline.tables.context import Cells, Context, ReadOptions
+from betaline.tables.context import Bools, Cells, Context, ReadOptions
 from betaline.tables.json_arrays import parse_columns
 from betaline.tables.json_tables import column_of_values, json_columns, parse_json
 from betaline.tables.table import Table
@@ -34,8 +34,11 @@ class PackedTable:
 
     columns: dict[str, Cells | list[object]]
     rows: int
+    left_out: dict[str, Bools | None] = field(default_factory=dict)
 
     def table(self, context: Context) -> Table:
+        context.left_out = self.left_out.get
+
         def build(name: str) -> Column:
             cells = self.columns[name]
             return (
@@ -104,13 +107,16 @@ def _holds_many(pending: list[Any]) -> bool:
 
 def _packed(value: object) -> object:
     """What is no table, be it a list of datasets' names or a mistake, is left for the usual reader to judge."""
+    context = Context("", ReadOptions())
     try:
-        names, rows, values_of = json_columns(value, Context("", ReadOptions()))
+        names, rows, values_of = json_columns(value, context)
     except BetalineError:
         return value
     if isinstance(value, list) and len(names) * rows > 4 * sum(map(len, value)):  # mostly cells that were left out
         return value
-    return PackedTable({name: _compact(values_of(name)) for name in names}, rows)
+    columns = {name: _compact(values_of(name)) for name in names}
+    with_gaps = [name for name, cells in columns.items() if isinstance(cells, list) or cells.null_count]
+    return PackedTable(columns, rows, {name: context.left_out(name) for name in with_gaps if context.left_out})
 
 
 def _compact(values: list[object]) -> Cells | list[object]:

@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING
 import pyarrow as pa
 
 from betaline.engine.numerics.allowance import Claim
-from betaline.errors import ConflictError, InvalidInputError, listing
+from betaline.errors import DatasetFileError, InvalidInputError, listing
 from betaline.tables.binary import as_damage
 from betaline.tables.columns import Column
 from betaline.tables.context import Cells, Context, Reading, ReadOptions
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]  # of a file's key
 
-ARROW_SUFFIX = "arrows"  # of a small last part, which rows are being added to; any other is Parquet
+ARROW_SUFFIX = "arrows"  # of a segment of a small last part, which rows are being added to; any other is Parquet
 
 _WIDE_FROM_COLUMNS = 100
 _READ_AHEAD_BYTES = 2**27
@@ -110,7 +110,7 @@ class StoredTable:
                     raise ValueError("a column is missing")
         except InvalidInputError as error:
             detail = f"{error.detail}. Upload it again, or restore {first.key} from a backup."
-            raise ConflictError("dataset_damaged", detail) from error
+            raise DatasetFileError.of(first.key, detail) from error
         if not first.absent:
             return data
         nulls = pa.nulls(sum(group.rows for group in groups))

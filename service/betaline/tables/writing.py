@@ -1,6 +1,7 @@
 """Result tables as CSV, Arrow, Parquet or JSON records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any, Literal, TypeAlias
 
@@ -68,11 +69,7 @@ class ResultTable:
         if table_format == "parquet":
             self.write_parquet(sink)
         else:
-            table = self.arrow()
-            names = _formulas_escaped(pa.array(table.column_names)).to_pylist()
-            arrow_csv.write_csv(
-                pa.table([_formulas_escaped(_decoded(cells)) for cells in table.columns], names=names), sink
-            )
+            arrow_csv.write_csv(_for_csv(self.arrow()), sink)
         return memoryview(sink.getvalue()).cast("B")
 
     def write_parquet(self, target: Path | pa.NativeFile, *, declare_complete: bool = False) -> None:
@@ -83,8 +80,7 @@ class ResultTable:
         if declare_complete:
             fields = [column.with_nullable(table[column.name].null_count > 0) for column in table.schema]
             table = pa.table(table.columns, schema=pa.schema(fields, table.schema.metadata))
-        repetitive = [column.name for column in table.schema if not pa.types.is_floating(column.type)]
-        write_table(table, target, use_dictionary=repetitive, write_statistics=False, write_page_checksum=True)
+        write_table(table, target, **_parquet_options(table.schema))
 
     def json(self) -> bytes:
         """The records, encoded a slice at a time so that other threads get their turns."""
@@ -92,6 +88,36 @@ class ResultTable:
         starts = range(0, self.rows, _JSON_SLICE)
         parts = (orjson.dumps(self.take(slice(start, start + _JSON_SLICE)).records(), str)[1:-1] for start in starts)
         return b"[" + b",".join(parts) + b"]"
+
+
+def write_in_pieces(
+    pieces: Iterator[pa.Table], table_format: TableFormat, file: IO[bytes], metadata: Mapping[str, bytes] | None = None
+) -> None:
+    """One table, of which only a piece is in memory at a time. There is at least one, and all have the same types."""
+    from pyarrow.parquet import ParquetWriter
+
+    def writer_of(schema: pa.Schema) -> Any:
+        if table_format == "parquet":
+            return ParquetWriter(file, schema, **_parquet_options(schema))
+        return pa.ipc.new_stream(file, schema) if table_format == "arrow" else arrow_csv.CSVWriter(file, schema)
+
+    with ExitStack() as stack:
+        writer = None
+        for piece in pieces:
+            reserve_memory(WORKSPACE, piece.num_rows * piece.num_columns * _ENCODED_CELL_BYTES[table_format])
+            table = _for_csv(piece) if table_format == "csv" else piece.replace_schema_metadata(metadata)
+            writer = writer or stack.enter_context(writer_of(table.schema))
+            writer.write_table(table)
+
+
+def _parquet_options(schema: pa.Schema) -> dict[str, object]:
+    repetitive = [column.name for column in schema if not pa.types.is_floating(column.type)]
+    return {"use_dictionary": repetitive, "write_statistics": False, "write_page_checksum": True}
+
+
+def _for_csv(table: pa.Table) -> pa.Table:
+    names = _formulas_escaped(pa.array(table.column_names)).to_pylist()
+    return pa.table([_formulas_escaped(_decoded(cells)) for cells in table.columns], names=names)
 
 
 def encode_json(document: object) -> bytes:

@@ -11,11 +11,12 @@ from betaline.api.job_runner import JobWork
 from betaline.api.openapi import declared
 from betaline.api.payloads import Payload
 from betaline.api.queries import no_query
-from betaline.api.replies import TABLES, choose_format, json_reply, located, reply
+from betaline.api.replies import TABLES, choose_format, file_reply, json_reply, located, reply
 from betaline.api.runtime import runtime_of
 from betaline.operations import datasets
 from betaline.operations.averages import able_to_give
 from betaline.operations.dataset_rows import add_rows
+from betaline.operations.downloads import Download
 from betaline.operations.predict import wanted_by
 from betaline.operations.score_dataset import check_scoring, score_dataset
 from betaline.schemas.common import Page, Paging
@@ -114,9 +115,10 @@ async def get_dataset_rows(request: Request, name: DatasetName) -> Response:
     chosen = choose_format(request)
 
     def answer(payload: Payload) -> Response:
-        return reply(
-            datasets.read_rows(runtime.services, name, payload.parse(RowRange), as_json=chosen == "json"), chosen
-        )
+        download = Download.of(runtime.services, name, payload.parse(RowRange), as_json=chosen == "json")
+        if chosen != "json" and download.is_long:
+            return file_reply(download.file, chosen)
+        return reply(download.answer(as_json=chosen == "json"), chosen)
 
     return await runtime.long(request, answer)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeAlias
 
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
-from betaline.errors import ConflictError, InvalidInputError
+from betaline.engine.models.model import Model
+from betaline.errors import ConflictError, InvalidInputError, UnavailableError
 from betaline.operations.diagnostics.stretches import should_stream
 from betaline.operations.frames import scoring_frame
 from betaline.operations.services import Services, StoredModel
@@ -33,10 +34,11 @@ class _KeptGroup:
 def kept_table(services: Services, stored: StoredModel, advice: str) -> Iterator[Table]:
     """Any fault in reading it is a conflict. `advice` says what the caller can do without it."""
     context = _kept_context(services)
+    stored = _as_it_stands(services, stored)
     with _as_damaged_data(services, stored, advice) as key:
         if stored.version.shared_files:
             dataset = shared_dataset(services.store, stored.version, context)
-            yield columns_as_fitted(dataset, stored.model.recipe.needs, context)
+            yield columns_as_fitted(dataset, stored.model, context)
         else:
             with services.store.files.open(key) as file:
                 yield read_own_parquet(file, context)
@@ -44,21 +46,43 @@ def kept_table(services: Services, stored: StoredModel, advice: str) -> Iterator
 
 def kept_dataset(services: Services, stored: StoredModel, advice: str) -> Dataset:
     """The model's inputs, in which the rows that passed its own `where` are eligible."""
+    stored = _as_it_stands(services, stored)
     model = stored.model
     where = model.recipe.where
     with kept_table(services, stored, advice) as table:
         names = table.found([*model.needs.types, *(where.columns if where else ())])
         if not (names and should_stream(services, [model], where, table.rows, len(names))):
-            return Dataset.of(scoring_frame(table, model, where=where))
+            return Dataset.of(kept_frame(table, model))
         in_groups = _shared_groups if stored.version.shared_files else _copied_groups
         groups, table_of = in_groups(services, stored, names)
 
     def read_group(_: ColumnNeeds, group: _KeptGroup) -> Frame:
         with _as_damaged_data(services, stored, advice):
-            return scoring_frame(table_of(group.number), model, where=where)
+            return kept_frame(table_of(group.number), model)
 
     first_rows = accumulate(groups, initial=1)
     return Dataset([_KeptGroup(number, next(first_rows), rows) for number, rows in enumerate(groups)], read_group)
+
+
+def kept_frame(table: Table, model: Model, *, with_target: bool = False) -> Frame:
+    """Of kept rows. A row with no value at all was erased, and is not eligible even if a filter such as is_missing(x)
+    would now pass it.
+    """
+    frame = scoring_frame(table, model, with_target=with_target, where=model.recipe.where)
+    if frame.eligible is None:
+        return frame
+    is_erased = frame.eligible.copy()
+    for name in table.names:
+        if not is_erased.any():
+            return frame
+        if name != model.recipe.ordering.time and (name in frame.numbers or name in frame.categories):
+            is_erased &= frame.missing(name)
+    return replace(frame, eligible=frame.eligible & ~is_erased)
+
+
+def _as_it_stands(services: Services, stored: StoredModel) -> StoredModel:
+    """Erasure may have moved its rows since it was loaded."""
+    return replace(stored, version=services.store.registry.resolve(stored.version.ref))
 
 
 def _shared_groups(services: Services, stored: StoredModel, names: list[str]) -> _Groups:
@@ -99,7 +123,8 @@ def _as_damaged_data(services: Services, stored: StoredModel, advice: str) -> It
     try:
         yield version.data_key
     except (OSError, InvalidInputError, ConflictError) as error:
-        services.store.registry.resolve(version.ref)  # it may just have been deleted
+        if services.store.registry.resolve(version.ref).data_key != version.data_key:  # or it may have been deleted
+            raise UnavailableError("dataset_busy", f"The kept rows of {version.ref} were moved. Try again.") from error
         raise ConflictError("data_damaged", f"The kept data of {version.ref} cannot be read. {advice}") from error
 
 

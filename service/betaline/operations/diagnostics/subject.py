@@ -12,7 +12,7 @@ from betaline.engine.models.model import RowCounts
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in
-from betaline.operations.diagnostics.kept_rows import kept_table
+from betaline.operations.diagnostics.kept_rows import kept_frame, kept_table
 from betaline.operations.frame_digest import frame_sha256
 from betaline.operations.frames import narrowed, row_filter, scoring_frame
 from betaline.operations.services import Services, StoredModel
@@ -98,7 +98,7 @@ def _kept_frame(services: Services, stored: StoredModel, by: str | None) -> tupl
     advice = "POST the rows as `data` instead."
     with kept_table(services, stored, advice) as table:
         if by is None or table.find(by):
-            frame = scoring_frame(table, stored.model, with_target=True, where=stored.model.recipe.where)
+            frame = kept_frame(table, stored.model, with_target=True)
             return frame, grouping_in(table, by)
     detail = f"The kept rows have no column {quoted(by)}, only {listing(table.names)}. {advice}"
     raise invalid("unknown_column", detail, field="by", column=by)
