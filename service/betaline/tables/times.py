@@ -96,7 +96,8 @@ def _numbered_period(text: str) -> int | None:
 
 
 def _moments(texts: list[str], reading: DateReading) -> Floats:
-    return _seconds(np.array(reading.dates, dtype="datetime64[D]")) + np.array(list(map(_time_of_day, texts)))
+    midnights = _seconds(np.array(reading.dates, dtype="datetime64[D]"))
+    return np.asarray(midnights + np.array(list(map(_time_of_day, texts))))
 
 
 def _time_of_day(text: str) -> float:

@@ -99,7 +99,7 @@ class KeyedFolds(Folds):
 
 def group_keys(frame: Frame, columns: Sequence[str]) -> Ints:
     """64 bits for each row's labels in these columns, which are the same in any partition: (rows,)."""
-    keys = np.zeros(frame.rows, dtype=np.uint64)
+    keys: Ints = np.zeros(frame.rows, dtype=np.uint64)
     for name in columns:
         column = frame.categories[name]
         keys = mixed(keys + np.append(column.fingerprints, np.uint64(0))[column.codes])

@@ -206,7 +206,7 @@ class Frame:
         is_held = timeline.time in self.numbers or timeline.time in self.categories
         return {} if is_held else {timeline.time: timeline.times}
 
-    def lagged(self, values: NDArray[Cell], lag: int, fill: object) -> NDArray[Cell]:
+    def lagged(self, values: NDArray[Cell], lag: int, fill: float) -> NDArray[Cell]:
         """Each row's value `lag` periods earlier in its own series, or `fill` where the series has no such row."""
         if self.timeline is None or lag == 0:
             return lagged(values, lag, fill)

@@ -69,7 +69,7 @@ class Timeline:
     @cached_property
     def placed(self) -> Bools:
         """The rows whose series and time are known."""
-        return ~np.logical_or.reduce([np.zeros(self.rows, dtype=bool), *self.missing.values()])
+        return np.asarray(~np.any([np.zeros(self.rows, dtype=bool), *self.missing.values()], axis=0))
 
     @cached_property
     def series(self) -> Ints:
@@ -140,7 +140,7 @@ class Timeline:
         periods = self.periods[self.order]
         is_late = np.zeros(self.rows, dtype=bool)
         is_late[self.order] = periods - periods[np.searchsorted(series, series)] >= max(lags)
-        return is_late & np.logical_or.reduce([self.earlier(lag) < 0 for lag in lags])
+        return np.asarray(is_late & np.any([self.earlier(lag) < 0 for lag in lags], axis=0))
 
     def steps(self, longest: int) -> Ints:
         """The periods from each row in `order` to the next, at most `longest`, which is also that between series."""

@@ -90,7 +90,7 @@ class _Groups:
 
     @classmethod
     def of(cls, rows: Outcomes, columns: _Columns, inputs: list[str], classes: int) -> "_Groups":
-        marks = np.zeros(len(rows.y), dtype=np.uint64)
+        marks: Ints = np.zeros(len(rows.y), dtype=np.uint64)
         for name in sorted(inputs):
             marks = mixed(marks + rows.frame.numbers[name][rows.positions].astype(np.float32).view(np.uint32))
         # Single precision makes the sums all but exact, and so the same in any order.
@@ -105,7 +105,7 @@ class _Groups:
         marks = np.zeros(len(keys), dtype=np.uint64)
         np.add.at(marks, at, np.concatenate([part.marks for part in parts]))
         places = np.concatenate([part.firsts + (number << 40) for number, part in enumerate(parts)])
-        return cls(keys, totals, marks, places[first])
+        return cls(keys, totals.astype(float), marks, places[first])
 
 
 def _dealt(folds: Folds, columns: _Columns, groups: _Groups) -> KeyedFolds:
