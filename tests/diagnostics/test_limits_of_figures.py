@@ -11,9 +11,9 @@ from tests.engine.diagnostics.support import simulate
 from tests.support import codes, mixed_data
 
 
-def test_drop_one_tests_that_stay_classical_say_so(api, data):
+def test_drop_one_tests_of_several_classes_use_the_models_covariance(api, data):
     answer = ask(api, api.fit("softmax", "kind ~ a", data, covariance="hc0"), "diagnostics")
-    assert (answer["terms"][0]["test"], codes(answer)) == ("likelihood_ratio", ["classical_tests"])
+    assert (answer["terms"][0]["test"], codes(answer)) == ("robust_wald", [])
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,8 @@ def _options(model: Model) -> dict[str, Any]:
     options |= {name: column for name, column in asdict(recipe.roles).items() if name in recipe.family.roles}
     options |= {"penalty": model.estimate.penalty, "missing": recipe.missing}
     options |= {name: value for name, value in recipe.ordering.stated().items() if value is not None}
+    if model.estimate.is_widened:
+        options["dispersion"] = "estimated"
     if recipe.options[PENALTY] == "cv":
         options["penalty_chosen_by"] = "cv"
     return options | dict(model.predictor.chosen_options)

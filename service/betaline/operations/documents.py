@@ -1,7 +1,7 @@
 """Between the engine's models and their portable documents. An imported document is checked whole."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ from betaline.engine.formula.variables import calls_in
 from betaline.engine.models.consistency import check_consistency
 from betaline.engine.models.model import Classes, Model, RowCounts, Step
 from betaline.engine.models.recipe import Recipe, Roles
+from betaline.engine.models.score_tests import with_score_tests
+from betaline.engine.options import Options
 from betaline.engine.predictors import StoredPredictor
 from betaline.engine.solvers.tuning import PenaltyCurve
 from betaline.errors import Notice, invalid, quoted
@@ -39,6 +41,8 @@ _ARRAYS_AND_FIGURES = (
     "factor",
     "dependencies",
     "escapes",
+    "lone_directions",
+    "score_tests",
     "converged",
     "penalty",
 )
@@ -88,6 +92,7 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             "missing": recipe.missing,
             "na_values": recipe.na_values,
             "options": {name: recipe.options[option] for name, option in every_option().items()},
+            "named_options": sorted(recipe.options.named),
             "inputs": inputs,
             **_learnt_by_mapping(encoding),
             "classes": model.classes and asdict(model.classes),
@@ -135,7 +140,7 @@ def model_from(document: ModelDocument) -> Model:
     classes = None if given is None else _classes_from(given)
     recipe = Recipe(
         document.family,
-        family_named(document.family).options_with(option_values(document.options)),
+        _options_from(document),
         Roles(document.weights, document.exposure, document.offset),
         classes.labels[classes.positive] if classes and classes.positive is not None else None,
         document.missing,
@@ -154,13 +159,20 @@ def model_from(document: ModelDocument) -> Model:
         tuple(Step(step.action, step.term, _or_nan(step.criterion)) for step in document.steps),
     )
     check_consistency(model, WIDEST_DESIGN)
-    return model
+    return with_score_tests(model, None) if model.estimate.score_tests is None else model
 
 
 def _classes_from(document: ClassesDocument) -> Classes:
     """Where the document does not say, only an event that is not the usual last label shows that it was chosen."""
     named = document.positive == 0 if document.named is None else document.named
     return Classes(tuple(document.labels), document.positive, document.shares, named)
+
+
+def _options_from(document: ModelDocument) -> Options:
+    """A document that does not say which options were named has every default written out, so those were not."""
+    options = family_named(document.family).options_with(option_values(document.options))
+    named = options.given if document.named_options is None else document.named_options
+    return replace(options, named=options.named.intersection(named))
 
 
 def _encoding_from(document: ModelDocument, specification: Specification) -> Encoding:

@@ -67,7 +67,10 @@ def _formula(stored: StoredModel) -> str:
 
 def _options(model: Model) -> dict[str, Any]:
     recipe = model.recipe
-    options = {name: recipe.options[option] for name, option in recipe.family.option_named.items()}
+    options = {
+        name: None if recipe.options.is_open(option) else recipe.options[option]
+        for name, option in recipe.family.option_named.items()
+    }
     if model.rows is None:  # bare coefficients do not say how they were penalised, so the family's defaults hold
         return options | {"penalty": None, "l1_ratio": None}
     for option in recipe.covariance.own_options:

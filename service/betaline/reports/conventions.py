@@ -45,7 +45,9 @@ def of_diagnostics(sample: Sample, tests: list[str]) -> dict[str, str]:
         stated["anova, r_squared"] = f"{about}, and net of any offset. ssr is the regression's, and sse the error's."
     else:
         stated["pseudo_r_squared"] = "Against a model with no terms, fitted to these rows with the same offset."
-    if sample.has_case_weights:
+    if sample.model.recipe.has_sampling_weights:
+        stated["weights"] = "They are sampling weights, scaled to a mean of 1. Each row is one observation."
+    elif sample.has_case_weights:
         stated["weights"] = (
             "In tests of assumptions and in findings, a weight says how much a row matters, and counts no trials. "
             "Residuals, drop-one tests and classical standard errors count it as repeated rows, as R does."
@@ -57,7 +59,7 @@ def of_diagnostics(sample: Sample, tests: list[str]) -> dict[str, str]:
             "Tests of assumptions take the rows to be independent. Findings, drop-one tests, bias and prediction_error "
             "allow for the clusters."
         )
-    stated["terms"] = "Each is dropped with all other columns unchanged, interactions too. `test` names the test."
+    stated["terms"] = "Each is tested without the interactions that contain it (type II). `test` names the test."
     return stated | {name: _OF_TESTS[name] for name in tests} | of_residuals(sample)
 
 

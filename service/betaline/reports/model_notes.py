@@ -92,6 +92,8 @@ def settings(model: Model, described: Mapping[str, Any]) -> dict[str, object]:
         idle.add("folds")
     if options[PENALTY] == 0:
         idle |= {"penalty", "l1_ratio", "standardize"}
+    if model.recipe.roles.weights is None:
+        idle.add("weights_kind")
     if model.estimate.std_errors is None:
         idle |= {"covariance", "confidence"}
     facts = {key: described[key] for key in ("family", "description", "positive_class", "prediction_scale")}

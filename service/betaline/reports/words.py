@@ -49,6 +49,7 @@ _OF_DIAGNOSTICS = {
     "pearson": "Pearson",
     "reset": "Ramsey's RESET",
     "robust_f": "robust F",
+    "robust_score": "robust score",
     "robust_wald": "robust Wald",
     "vif": "variance inflation (VIF)",
 }

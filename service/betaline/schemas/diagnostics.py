@@ -169,7 +169,7 @@ class AssumptionTest(Reply):
 
 class TermTest(Reply):
     term: str
-    test: Literal["f", "likelihood_ratio", "robust_f", "robust_wald"] | None
+    test: Literal["f", "likelihood_ratio", "robust_f", "robust_wald", "score", "robust_score"] | None
     df: int | None
     statistic: float | None
     p_value: float | None

@@ -71,6 +71,8 @@ class EstimateDocument(Fields):
     factor: Array | None = None
     dependencies: Array | None = None
     escapes: Array | None = Field(None, description="Under separation: directions in which coefficients have no bound.")
+    lone_directions: Array | None = Field(None, description="Directions that rest on a row of leverage 1.")
+    score_tests: Array | None = Field(None, description="χ², df and p-value, for columns learnt from the target.")
     remainders: Array | None = None
     parameters: dict[str, Array] = Field(default_factory=dict)
     statistics: dict[str, float | None] = Field(default_factory=dict)
@@ -128,6 +130,9 @@ class ModelDocument(Fields):
     missing: Literal["drop", "error"] = "drop"
     na_values: list[str] = Field(default_factory=list, description="Cells that mean missing in any rows it reads.")
     options: FitOptions
+    named_options: list[str] | None = Field(
+        None, description="Those that a refit keeps, and does not leave to the data."
+    )
     inputs: list[InputDocument]
     scalings: dict[str, Annotated[list[float], Field(min_length=2, max_length=3)]] = Field(
         default_factory=dict, description="A centre and a scale; for a constant, also how near counts as the centre."

@@ -21,9 +21,9 @@ def options_model(name: str, family_names: Iterable[str], *, defining: bool = Fa
 
 
 def _field(option: Option[Any]) -> Any:
-    """An option whose default depends on the family has none here."""
+    """An option whose default depends on the family, or on the data, has none here."""
     varies = any(option.name in family.defaults for family in families().values())
-    default = None if varies else option.default
+    default = None if varies or option.follows_data else option.default
     bounds: dict[str, Any] = dict(option.bounds)
     types: list[Any] = []
     if option.kind is not None:

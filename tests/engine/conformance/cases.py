@@ -118,12 +118,12 @@ def predictors(rows, seed=0):
 
 
 def _variations(family):
-    """One option at a time. Covariances have tests of their own."""
+    """One option at a time. Covariances and kinds of weights have tests of their own."""
     defaults = family.options_with({})
     for name, option in family.option_named.items():
         values = [*option.choices, *([False, True] if option.kind is bool else [])]
         values += [VARIED[name]] if name in VARIED else []
-        if name != "covariance":
+        if name not in ("covariance", "weights_kind"):
             yield from ({name: value} for value in values if value != defaults[option])
 
 

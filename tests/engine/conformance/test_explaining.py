@@ -46,7 +46,9 @@ def test_each_input_of_each_transform_has_an_effect_and_a_curve(name):
     sample = sample_of(model, ROWS)
     effects = marginal_effects(sample)
     assert {effect.input for effect in effects} == set(effect_inputs(model))
-    assert np.isfinite([[*effect.estimates, effect.std_error] for effect in effects]).all()
+    has_errors = not model.encoding.taught_by_target
+    assert np.isfinite([effect.estimates for effect in effects]).all()
+    assert all(np.isfinite(effect.std_error) == has_errors for effect in effects)
     for column in effect_inputs(model):
         curve = effect_curve(sample, column, 0.95)
-        assert ((curve.low <= curve.responses) & (curve.responses <= curve.high)).all()
+        assert ((curve.low <= curve.responses) & (curve.responses <= curve.high)).all() == has_errors

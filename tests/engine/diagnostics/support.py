@@ -10,11 +10,11 @@ import statsmodels.formula.api as smf
 from statsmodels.tools.sm_exceptions import DomainWarning
 
 from betaline.engine.data.named_arrays import frame_of
-from betaline.engine.diagnostics.anova import drop_one_tests
 from betaline.engine.diagnostics.assumptions import run_tests
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.diagnostics.residuals import compute_residuals
 from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.diagnostics.term_tests import drop_one_tests
 from betaline.engine.models.fit import fit
 from betaline.engine.models.recipe import Method
 from tests.engine.diagnostics.sound_models import SOUND

@@ -33,7 +33,7 @@ def test_sums_of_squares_and_f_tests(rows):
 
 @pytest.mark.parametrize(("family", "target", "kind"), CANONICAL)
 def test_likelihood_ratio_tests_and_pseudo_r_squared(data, family, target, kind):
-    sample = sample_of(family, f"{target} ~ a + g", data, offset="shift")
+    sample = sample_of(family, f"{target} ~ a + g", data, offset="shift", dispersion="fixed")
     fit, reduced = (
         smf.glm(f"{target} ~ {terms}", data, family=kind, offset=data["shift"]).fit(tol=1e-13)
         for terms in ("a + g", "a")

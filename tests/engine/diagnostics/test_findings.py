@@ -43,7 +43,7 @@ DEFECTS = {
     "influential_rows": ("ols", lambda t: t.assign(a=t.a + 25 * (t.index == 41)), "Row(s) 42"),
     "collinearity": ("ols", lambda t: t.assign(b=t.a + noise() / 10), "family=ridge"),
     "correlated_predictors": ("ols", lambda t: t.assign(b=noise() / 1.5 - t.a), "'a' and 'b'"),
-    "overdispersion": ("poisson", lambda t: t.assign(y=np.round(t.y * np.exp(noise() / 1.5))), "covariance=hc0"),
+    "overdispersion": ("poisson", lambda t: t.assign(y=np.round(t.y * np.exp(noise() / 1.5))), "negative_binomial"),
     "miscalibration": ("logistic", lambda t: t.assign(y=np.sin(3 * t.a) + noise() / 3 > 0), "poly(a, 2)"),
 }
 
@@ -95,7 +95,7 @@ def test_an_amount_in_the_wrong_units_is_an_outlier(name):
         ("gamma", "ols", {}, "family=gamma", ("gamma", {})),
         ("negative_binomial", "poisson", {}, "family=negative_binomial", ("negative_binomial", {})),
         ("negative_binomial", "negative_binomial", {"theta": 20}, "eave out `theta`", ("negative_binomial", {})),
-        ("quasi_poisson", "poisson", {}, "dispersion=estimated", ("poisson", {"dispersion": "estimated"})),
+        ("quasi_poisson", "poisson", {"dispersion": "fixed"}, "dispersion=estimated", SOUND["quasi_poisson"][:2]),
         ("quasi_binomial", "logistic", {"weights": "trials"}, "dispersion=estimated", SOUND["quasi_binomial"][:2]),
     ],
 )

@@ -16,7 +16,7 @@ def test_outliers_are_told_from_leverage_points():
 
 def test_every_influential_row_is_counted():
     table = simulate("poisson", 1500, 0).assign(y=lambda t: t.y * 3000)
-    sample = sample_of("poisson", "y ~ a + b", table)
+    sample = sample_of("poisson", "y ~ a + b", table, dispersion="fixed")
     large = (residuals_of(sample).cooks_distance > 1).sum()
     message = findings_of(sample)["influential_rows"]
     assert large > 100

@@ -103,7 +103,7 @@ def test_large_counts_keep_the_chi_squared_p_value(data):
 @pytest.mark.parametrize("options", [{"covariance": "hc0"}, {"covariance": "hac"}, {"penalty": 0.1}, {"penalty": "cv"}])
 def test_no_option_hides_it(data, options):
     table = data.assign(y=data["count"] * 5)
-    plain, sample = (sample_of("poisson", "y ~ a + b", table, **each) for each in ({}, options))
+    plain, sample = (sample_of("poisson", "y ~ a + b", table, dispersion="fixed", **each) for each in ({}, options))
     message = findings_of(sample)["overdispersion"]
     assert "Prediction intervals" in message
     assert "covariance=" not in message

@@ -16,7 +16,7 @@ from tests.engine.diagnostics.support import (
 
 @pytest.mark.parametrize(("family", "target", "kind"), CANONICAL)
 def test_residuals_of_a_glm(data, family, target, kind):
-    found = residuals_of(sample_of(family, f"{target} ~ a + g", data, offset="shift"))
+    found = residuals_of(sample_of(family, f"{target} ~ a + g", data, offset="shift", dispersion="fixed"))
     fit = smf.glm(f"{target} ~ a + g", data, family=kind, offset=data["shift"]).fit(tol=1e-13)
     influence = fit.get_influence()
     leverage = influence.hat_matrix_diag

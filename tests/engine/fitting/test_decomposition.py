@@ -15,8 +15,8 @@ def test_the_later_of_dependent_columns_is_dropped(data, family, target):
     assert "collinear" in notices(model)
     reduced = fitted(family, f"{target} ~ a + total + w", data)
     assert_allclose(figures(model, "std_error")[[0, 1, 3, 5]], figures(reduced, "std_error"), rtol=1e-6)
-    assert "not_estimable" not in notices(predicted(model, data))
-    assert "not_estimable" in notices(predicted(model, data.assign(total=data.total[::-1].to_numpy())))
+    assert predicted(model, data.astype({"total": "float32"})).valid.all()
+    assert not predicted(model, data.assign(total=data.total[::-1].to_numpy()), on_invalid="null").valid.any()
 
 
 def test_a_small_difference_of_large_columns_is_still_dependent(data):

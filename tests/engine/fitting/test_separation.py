@@ -15,10 +15,10 @@ from tests.support import mixed_data
 def test_a_level_with_one_outcome_is_separated_and_the_rest_stand(family, target, only, rows):
     data = mixed_data(rows)
     data.loc[:4, ["g", target]] = ["zzz", only]
-    model = fitted(family, f"{target} ~ a + g", data)
+    model = fitted(family, f"{target} ~ a + g", data, dispersion="fixed")
     assert "separation" in notices(model)
     assert set(undefined_terms(model, "std_error")) == {"g[zzz]"}
-    rest = fitted(family, f"{target} ~ a + g", data[5:])
+    rest = fitted(family, f"{target} ~ a + g", data[5:], dispersion="fixed")
     bounded = np.array(terms(model)) != "g[zzz]"
     for key in ("estimate", "std_error"):
         assert_allclose(figures(model, key)[bounded], figures(rest, key), rtol=1e-4)

@@ -55,7 +55,7 @@ def test_logarithms_to_other_bases_equal_statsmodels():
     ],
 )
 def test_an_offset_in_the_formula_is_fitted_stored_and_scored(written, offset):
-    model = from_json(as_json(fitted("poisson", f"count ~ a + {written}", ROWS)))
+    model = from_json(as_json(fitted("poisson", f"count ~ a + {written}", ROWS, dispersion="fixed")))
     reference = sm.GLM(ROWS["count"], sm.add_constant(ROWS["a"]), sm.families.Poisson(), offset.to_numpy()).fit()
     assert_same_inference(model, reference)
     assert_allclose(predicted(model, ROWS).values, reference.fittedvalues, rtol=1e-7)

@@ -18,7 +18,7 @@ KINDS = ["plain", "sorted", "sorted by target", "rare events", "rare level", "ve
 FAMILIES = {
     "logistic": ("logistic", {}),
     "probit": ("logistic", {"link": "probit"}),
-    "weighted poisson": ("poisson", {"weights": "w"}),
+    "weighted poisson": ("poisson", {"weights": "w", "weights_kind": "counts"}),
     "poisson rates": ("poisson", {"exposure": "w"}),
     "gamma": ("gamma", {}),
     "tweedie": ("tweedie", {}),

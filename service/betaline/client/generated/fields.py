@@ -90,6 +90,7 @@ class FitModel(ReadingOptions, total=False):
     select: Literal["aic", "bic"] | None
     seed: int | None
     confidence: float | None
+    weights_kind: Literal["counts", "sampling"] | None
     penalty: float | Literal["cv"] | None
     standardize: bool | None
     folds: int | None

@@ -223,6 +223,7 @@ class FitOptions(Row):
     select: Literal["aic", "bic"] | None
     seed: int | None
     confidence: float | None
+    weights_kind: Literal["counts", "sampling"] | None
     penalty: float | Literal["cv"] | None
     standardize: bool | None
     folds: int | None
@@ -272,6 +273,8 @@ class EstimateDocument(Row):
     factor: list[list[Any] | float | None] | None
     dependencies: list[list[Any] | float | None] | None
     escapes: list[list[Any] | float | None] | None
+    lone_directions: list[list[Any] | float | None] | None
+    score_tests: list[list[Any] | float | None] | None
     remainders: list[list[Any] | float | None] | None
     parameters: dict[str, list[list[Any] | float | None]] | None
     statistics: dict[str, float | None] | None
@@ -324,6 +327,7 @@ class ModelDocument(Row):
     missing: Literal["drop", "error"] | None
     na_values: list[str] | None
     options: FitOptions
+    named_options: list[str] | None
     inputs: list[InputDocument]
     scalings: dict[str, list[float]] | None
     vocabularies: dict[str, list[str]] | None
@@ -365,7 +369,7 @@ class AssumptionTest(Row):
 
 class TermTest(Row):
     term: str
-    test: Literal["f", "likelihood_ratio", "robust_f", "robust_wald"] | None
+    test: Literal["f", "likelihood_ratio", "robust_f", "robust_wald", "score", "robust_score"] | None
     df: int | None
     statistic: float | None
     p_value: float | None

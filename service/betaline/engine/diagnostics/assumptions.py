@@ -46,7 +46,7 @@ def run_tests(sample: Sample) -> list[Test]:
         results |= dict.fromkeys(("breusch_pagan", "durbin_watson", "jarque_bera"), OFF_CENTER)
     if sample.model.classes is not None:
         results["hosmer_lemeshow"] = hosmer_lemeshow(sample)
-    if not sample.estimates_dispersion and (sample.model.classes is None or sample.model.classes.shares):
+    if sample.has_fixed_likelihood and (sample.model.classes is None or sample.model.classes.shares):
         results["overdispersion"] = overdispersion(sample)
     undefined: dict[str, list[str]] = defaultdict(list)
     for name, result in results.items():

@@ -325,7 +325,9 @@ def _other_terms(champion: Model, challenger: Model) -> list[Notice]:
 def _deviance_of(model: Model) -> object:
     """The dispersion has no part in a deviance."""
     glm = model.predictor.glm
-    return glm and replace(glm.distribution, estimates_dispersion=True)
+    if glm is None:
+        return None
+    return type(glm.distribution).unit_deviance, vars(replace(glm.distribution, estimates_dispersion=True))
 
 
 def better_model(difference: Difference, confidence: float) -> str | None:

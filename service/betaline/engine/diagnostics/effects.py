@@ -10,6 +10,7 @@ from betaline.engine.diagnostics.scenarios import Scenarios, Total
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.numerics.significance import critical_value
 
 _CURVE_POINTS = 80
@@ -73,7 +74,9 @@ def _effects_of(sample: Sample, name: str) -> list[Effect]:
     def effect(total: Total, level: str | None = None, reference: str | None = None) -> Effect:
         if not _is_estimable(sample.model, total, scenarios.columns):
             return Effect(name, level, reference, total.values * np.nan, np.nan)
-        return Effect(name, level, reference, total.values / total.weight, _std_error(sample.model, total))
+        return Effect(
+            name, level, reference, total.values / total.weight, _std_error(sample.model, total, scenarios.columns)
+        )
 
     levels = _levels(sample, name)
     if levels is None:
@@ -107,7 +110,7 @@ def effect_curve(sample: Sample, name: str, confidence: float) -> EffectCurve:
         points = _grid(sample.frame.numbers[name][sample.observations.positions])
         totals = scenarios.at_values(points)
     responses = np.stack([total.values / total.weight for total in totals], axis=1)
-    errors = np.array([_std_error(model, total) for total in totals])
+    errors = np.array([_std_error(model, total, scenarios.columns) for total in totals])
     if model.predictor.glm is None:
         return EffectCurve(points, responses, errors, errors)
     link = model.predictor.glm.link
@@ -134,10 +137,12 @@ def _shifted_gradient(model: Model, total: Total) -> Floats:
     return gradient if center is None else gradient - gradient[0] * center
 
 
-def _std_error(model: Model, total: Total) -> float:
-    """√(gᵀ C g), for the gradient g and the coefficients' covariance C."""
-    factor = model.estimate.factor
-    return np.nan if factor is None else float(np.linalg.norm(_shifted_gradient(model, total) @ factor))
+def _std_error(model: Model, total: Total, columns: Ints) -> float:
+    """√(gᵀ C g), for the gradient g and the covariance C. There is none if the input's `columns` saw the target."""
+    estimate = model.estimate
+    if estimate.factor is None or estimate.taught[columns].any():
+        return np.nan
+    return float(estimate.errors_of(Matrix(_shifted_gradient(model, total)[:, None]))[0])
 
 
 def _is_estimable(model: Model, total: Total, columns: Ints) -> bool:

@@ -73,7 +73,7 @@ class Diagnosis:
     def _unmodelled_dispersion(self) -> float:
         """It inflates every χ² that trusts the model's variance, so it would be found several times."""
         excess = self._overdispersion
-        return 1 if excess is None else 1 + excess.effect
+        return 1 if excess is None or self.sample.estimates_dispersion else 1 + excess.effect
 
     def _of_fit(self) -> Iterator[Notice]:
         for notice in self.sample.model.notices:
@@ -198,6 +198,12 @@ class Diagnosis:
         what = "counts" if are_counts else "proportions"
         usual = f"a {sample.glm.distribution.title}'s"
         sentences = [f"The {what} vary {1 + test.effect:.3g} times as much as {usual} ({_p(test)})."]
+        if sample.model.estimate.is_widened:
+            advice = either(self._remedies.wider_distribution, MISSING_TERM)
+            yield Notice(
+                "overdispersion", f"{sentences[0]} Errors and intervals allow for that, but AIC does not. {advice}"
+            )
+            return
         if is_robust:
             sentences.append("The robust standard errors allow for that.")
         elif robust_errors := self._remedies.covariance("hc0"):
@@ -235,7 +241,7 @@ class Diagnosis:
             f"{_in_all(influential)}."
         )
         advice = "Refit with `weights` of 0 for them, and compare."
-        if excess := self._overdispersion:
+        if (excess := self._overdispersion) and not self.sample.estimates_dispersion:
             beyond = int((cooks > limit * (1 + excess.effect)).sum())
             if beyond == 0:
                 advice = "Overdispersion accounts for all of them, so keep them."

@@ -96,7 +96,9 @@ def actual_and_expected(model: Model, predictions: Predictions) -> tuple[Floats,
 def fitted_predictions(sample: Sample) -> Predictions:
     model = sample.model
     rows = sample.observations
-    return predictions_at(model, rows.design, sample.scores, rows.positions, sample.y, sample.weights, model.classes)
+    return predictions_at(
+        model, rows.design, sample.scores, rows.positions, sample.y, sample.given_weights, model.classes
+    )
 
 
 def folds_of(sample: Sample, count: int, seed: int) -> Folds:
@@ -147,7 +149,7 @@ def cross_validated_predictions(sample: Sample, folds: Folds) -> Predictions:
         at = positions[held]
         y = encode_target(model.recipe, refit.encoding, frame, used, model.classes)[at]
         parts.append(
-            predictions_at(refit, scored.design, scored.values[:, at], at, y, sample.weights[held], model.classes)
+            predictions_at(refit, scored.design, scored.values[:, at], at, y, sample.given_weights[held], model.classes)
         )
     held_count = sum(len(part.y) for part in parts)
     if not held_count:

@@ -101,7 +101,7 @@ class Remedies:
         distribution = sample.glm.distribution
         if sample.model.classes is not None or (sample.y != np.floor(sample.y)).any():
             return None
-        if distribution.has_poisson_variance:
+        if distribution.has_poisson_variance or distribution.is_widened:
             return "refit with family=negative_binomial"
         return next((f"leave out `{name}`, so that it is estimated" for name in distribution.shape), None)
 

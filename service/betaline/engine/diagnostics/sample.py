@@ -14,8 +14,10 @@ from betaline.engine.fitting.linear import rounding_error
 from betaline.engine.fitting.options import PENALTY
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.loss import Loss
+from betaline.engine.models.estimability import not_estimable
 from betaline.engine.models.model import Model
 from betaline.engine.models.observations import Observations, Selection, observe, select_rows
+from betaline.engine.models.screening import refuse
 from betaline.engine.numerics.arrays import Floats, Ints, ratio
 from betaline.engine.solvers.basis import Basis, find_basis
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
@@ -44,6 +46,13 @@ def usable_rows(model: Model, frame: Frame) -> Selection:
     return select_rows(replace(model.recipe, specification=specification, missing="drop"), frame, model.encoding.learnt)
 
 
+def observed(model: Model, frame: Frame, selection: Selection) -> Observations:
+    """Refuses the rows that the model has no prediction for."""
+    observations = observe(model.recipe, model.plan, model.classes, frame, selection)
+    refuse(not_estimable(model, observations.design), selection.used)
+    return observations
+
+
 @dataclass(frozen=True)
 class Sample:
     """Arrays cover the rows in use. `unavailable` gathers why figures are undefined, by figure.
@@ -60,7 +69,9 @@ class Sample:
     def of(cls, model: Model, frame: Frame) -> "Sample":
         selection = usable_rows(model, frame)
         selection.completeness.check()
-        observations = observe(model.recipe, model.plan, model.classes, frame, selection)
+        if model.recipe.has_sampling_weights and selection.weights is not None:
+            selection = replace(selection, weights=selection.weights / selection.weights[selection.used].mean())
+        observations = observed(model, frame, selection)
         return cls(model, replace(observations, source=observations.source.shifted()))
 
     @property
@@ -88,6 +99,11 @@ class Sample:
     def estimates_dispersion(self) -> bool:
         """Whether the residuals set the scale of the errors, so that tests are t and F, and not z and χ²."""
         return self.loss.estimates_dispersion
+
+    @property
+    def has_fixed_likelihood(self) -> bool:
+        """Whether the likelihood takes the dispersion to be 1, even if the errors were widened."""
+        return not self.estimates_dispersion or self.model.estimate.is_widened
 
     @property
     def has_one_mean(self) -> bool:
@@ -152,6 +168,12 @@ class Sample:
     def weights(self) -> Floats:
         return np.ones(self.count) if self.source.weights is None else self.source.used(self.source.weights)
 
+    @property
+    def given_weights(self) -> Floats:
+        """In the caller's own units, for totals. `weights` has sampling weights scaled to a mean of 1."""
+        name = self.model.recipe.roles.weights
+        return self.weights if name is None else self.source.used(self.frame.numbers[name])
+
     @cached_property
     def has_case_weights(self) -> bool:
         """Whether the weights only say how much each label or whole count matters.
@@ -162,7 +184,10 @@ class Sample:
             return False
         if self.model.classes is not None:
             return not self.model.classes.shares
-        return not self.glm.distribution.weights_are_precisions and bool((self.y == np.floor(self.y)).all())
+        if self.model.recipe.has_sampling_weights:
+            return True
+        are_cases = self.model.estimate.is_widened or not self.glm.distribution.weights_are_precisions
+        return are_cases and bool((self.y == np.floor(self.y)).all())
 
     @cached_property
     def design_effects(self) -> Floats:

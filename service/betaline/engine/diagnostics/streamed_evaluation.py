@@ -9,11 +9,11 @@ from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.evaluation import Evaluation, Evaluator, Summary, groups_of, summarize
 from betaline.engine.diagnostics.lift import Grouping, Groups
 from betaline.engine.diagnostics.predictions import fitted_predictions
-from betaline.engine.diagnostics.sample import Sample, usable_rows
+from betaline.engine.diagnostics.sample import Sample, observed, usable_rows
 from betaline.engine.diagnostics.training_rows import match_the_fit
 from betaline.engine.models.cautions import separated
 from betaline.engine.models.model import Model
-from betaline.engine.models.observations import Completeness, observe
+from betaline.engine.models.observations import Completeness
 from betaline.errors import Notice
 
 
@@ -43,7 +43,7 @@ def evaluate_rows(model: Model, frame: Frame, threshold: float, by: Grouping | N
     selection = usable_rows(model, frame)
     if not selection.completeness.used:
         return EvaluatedRows(selection.completeness, frame.notices)
-    sample = Sample(model, observe(model.recipe, model.plan, model.classes, frame, selection))
+    sample = Sample(model, observed(model, frame, selection))
     predictions = fitted_predictions(sample)
     could_be_training = model.rows is not None and sample.count <= model.rows.used
     return EvaluatedRows(

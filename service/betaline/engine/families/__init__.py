@@ -8,7 +8,7 @@ from typing import Any, Literal
 from betaline.caching import cached_property
 from betaline.engine.discovery import modules_of
 from betaline.engine.fitting.estimate import Estimate, Training
-from betaline.engine.fitting.options import OF_EVERY_FAMILY
+from betaline.engine.fitting.options import OF_EVERY_FAMILY, WEIGHTS_KIND
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.options import Option, Options, inapplicable
 from betaline.engine.predictors import Predictor, StoredPredictor
@@ -55,7 +55,10 @@ class Family:
 
     @cached_property
     def option_named(self) -> dict[str, Option[Any]]:
-        return {option.name: option for option in (*self.options, *OF_EVERY_FAMILY)}
+        options = {option.name: option for option in (*self.options, *OF_EVERY_FAMILY)}
+        if "weights" in self.roles:
+            options.setdefault(WEIGHTS_KIND.name, WEIGHTS_KIND)
+        return options
 
     @cached_property
     def accepts(self) -> frozenset[str]:
@@ -65,7 +68,8 @@ class Family:
         """Unchecked, as for a stored model. None stands for the default."""
         usual = {name: option.default for name, option in every_option().items()} | dict(self.defaults)
         given = {name: value for name, value in values.items() if value is not None and value != usual.get(name)}
-        return Options(self.defaults, given)
+        named = (name for name, option in every_option().items() if option.follows_data)
+        return Options(self.defaults, given, frozenset(name for name in named if values.get(name) is not None))
 
     def check(self, options: Options, roles: list[str]) -> None:
         """Refuses an option, or one of the `roles` that were given, where it has no meaning."""

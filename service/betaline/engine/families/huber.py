@@ -8,6 +8,7 @@ from betaline.engine.families import Family
 from betaline.engine.fitting.decomposition import Decomposition
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.linear import gaussian
+from betaline.engine.fitting.options import WEIGHTS_KIND
 from betaline.engine.fitting.reweighting import Reweighting, linear_estimate
 from betaline.engine.numerics.huber import HUBER_THRESHOLD, NORMAL_QUARTILE, huber_error_scale, huber_weights
 from betaline.engine.options import Option
@@ -41,7 +42,7 @@ def fit(training: Training) -> Estimate:
         solve = regression.solver(regression.weights * huber_weights(residuals, threshold * scale))
         coefficients += solve(residuals / roots)
         previous = residuals
-    rank = decomposition.basis.rank
+    rank = decomposition.parameters
     estimate = linear_estimate(decomposition, coefficients, scale=0.0 if is_exact else scale, df_residual=rows - rank)
     estimate = replace(estimate, converged=converged)
     if is_exact or rows == rank:
@@ -53,4 +54,7 @@ def fit(training: Training) -> Estimate:
     return decomposition.with_errors(estimate, decomposition.basis.whitener * error_scale)
 
 
-FAMILY = Family(fit, "number", gaussian, (THRESHOLD,), ("weights", "offset"), resists_outliers=True)
+# Its scale and its errors take the weights for precisions.
+_OPTIONS = (THRESHOLD, replace(WEIGHTS_KIND, choices=("counts",)))
+
+FAMILY = Family(fit, "number", gaussian, _OPTIONS, ("weights", "offset"), resists_outliers=True)

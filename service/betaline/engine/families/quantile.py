@@ -124,7 +124,7 @@ def _statistics(decomposition: Decomposition, fits: _Quantiles, quantile: float,
     """
     weights = fits.design.weights
     rows = len(weights)
-    rank = decomposition.basis.rank
+    rank = decomposition.parameters
     constant = 0.0
     if decomposition.training.source.intercept:
         constant = float(np.quantile(fits.y, quantile, weights=weights, method="inverted_cdf"))

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betaline.engine.data.source import Source
+from betaline.engine.fitting.collinearity import collinearity_notice
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.options import covariance_of
-from betaline.engine.glm.covariances import EstimatingEquations
+from betaline.engine.glm.covariances import EstimatingEquations, resting_on, unshifted
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.predictors import Predictor
 from betaline.engine.solvers.basis import Basis, find_basis, plain_basis
@@ -64,7 +65,12 @@ class Decomposition:
         check_size(source.width)
         target_shift = source.typical_target()
         products = cross_products(source, with_gram=True, target_shift=target_shift)
-        return cls(training, products, find_basis(source, products), target_shift)
+        return cls(training, products, find_basis(source, products, training.encoding.preferred_columns), target_shift)
+
+    @property
+    def parameters(self) -> int:
+        """The degrees of freedom that the fit uses for each output."""
+        return self.training.encoding.degrees_of_freedom(self.basis.kept)
 
     @property
     def target_mean(self) -> float:
@@ -80,8 +86,7 @@ class Decomposition:
         coefficients[:, dropped] = np.nan
         notices = []
         if len(dropped):
-            terms = listing([self.training.encoding.names[column] for column in dropped])
-            notices.append(Notice("collinear", f"These terms depend on earlier ones, and have no estimate: {terms}."))
+            notices.append(collinearity_notice(self.training.encoding, dropped, basis.dependencies, self.products))
         if basis.inflation > _FRAGILE_INFLATION:
             message = (
                 "Some terms nearly depend on others, so the last digits of the data decide their estimates. "
@@ -104,10 +109,9 @@ class Decomposition:
         A standard error is the length of a row of F, once the intercept's row has been moved to the unshifted columns.
         """
         source = self.training.source
-        by_output = factor.reshape(len(estimate.coefficients), source.width, factor.shape[1]).copy()
-        by_output[:, 0] -= source.center @ by_output
-        errors = np.where(np.isnan(estimate.coefficients), np.nan, np.linalg.norm(by_output, axis=2))
-        usable = len(by_output) == 1 and source.width <= _LARGEST_STORED_FACTOR and np.isfinite(factor).all()
+        lengths = np.linalg.norm(unshifted(source, factor), axis=1).reshape(estimate.coefficients.shape)
+        errors = np.where(np.isnan(estimate.coefficients), np.nan, lengths)
+        usable = len(errors) == 1 and source.width <= _LARGEST_STORED_FACTOR and np.isfinite(factor).all()
         return replace(estimate, std_errors=errors, factor=factor if usable else None)
 
     def with_covariance(self, estimate: Estimate, equations: EstimatingEquations) -> Estimate:
@@ -115,7 +119,25 @@ class Decomposition:
         found = covariance_of(self.training.options).estimate(self.training.source, equations)
         estimate = replace(estimate.with_statistics(**found.statistics), notices=estimate.notices + found.notices)
         estimate = self.with_errors(estimate, found.factor)
+        if found.lone_rows is not None and len(found.lone_rows):
+            estimate = self._without_errors_on(found.lone_rows, estimate, equations.bread)
         if found.undefined is None or estimate.std_errors is None or not found.undefined.any():
             return estimate
         undefined = found.undefined.reshape(estimate.std_errors.shape)
         return replace(estimate, std_errors=np.where(undefined, np.nan, estimate.std_errors), factor=None)
+
+    def _without_errors_on(self, lone_rows: Floats, estimate: Estimate, bread: Floats) -> Estimate:
+        """A sandwich would take each of these rows to have no noise at all."""
+        assert estimate.std_errors is not None
+        rests = resting_on(lone_rows, unshifted(self.training.source, bread))
+        terms = listing([self.training.encoding.names[column] for column in np.flatnonzero(rests)])
+        message = (
+            f"{len(lone_rows)} row(s) have a leverage of 1, as under a dummy or a level of one row. They leave a "
+            f"robust covariance no residual to go by, so these terms have no standard errors: {terms}. Merge rare "
+            "levels, or use covariance=classical, which takes such a row to vary as the others do."
+        )
+        return replace(
+            estimate.warning("covariance_undefined", message),
+            std_errors=np.where(rests, np.nan, estimate.std_errors),
+            lone_directions=lone_rows @ bread.T,
+        )

@@ -12,6 +12,7 @@ from betaline.engine.data.source import Source
 from betaline.engine.fitting.options import FOLDS, SEED
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.options import Options
 from betaline.engine.predictors import Predictor
 from betaline.engine.solvers.tuning import PenaltyCurve, Splits
@@ -49,6 +50,12 @@ class Estimate:
     (x − center) × dependenciesᵀ vanishes. Under separation, its score has no finite estimate unless
     (x − center) × escapesᵀ vanishes. `deviations` are the design columns' sample deviations, and `means`
     their weighted means. `smearing` is Duan's factor, for a logarithmic target.
+
+    A sandwich knows nothing of the variance of a row of leverage 1. Each such row moves the coefficients along one of
+    the `lone_directions` (such rows, width), and what changes along those has no error.
+
+    A column whose values were learnt from the target has no error either. `score_tests` (3, width) holds its χ², its
+    degrees of freedom and its p-value, and NaN in other columns.
     """
 
     predictor: Predictor
@@ -61,6 +68,8 @@ class Estimate:
     factor: Floats | None = None
     dependencies: Floats | None = None
     escapes: Floats | None = None
+    lone_directions: Floats | None = None
+    score_tests: Floats | None = None
     statistics: Mapping[str, float] = field(default_factory=dict)
     converged: bool = True
     penalty: float = 0.0
@@ -79,14 +88,40 @@ class Estimate:
         return np.asarray((np.isnan(self.std_errors) & ~np.isnan(self.coefficients)).any(axis=0))
 
     @property
+    def taught(self) -> Bools:
+        """The design columns that have a score test in place of an error."""
+        if self.score_tests is None:
+            return np.zeros(self.coefficients.shape[1], dtype=bool)
+        return np.asarray(np.isfinite(self.score_tests[1]))
+
+    def errors_of(self, combinations: Matrix) -> Floats:
+        """√(xᵀ C x) for each row x of shifted columns, and the covariance C: shape (rows,). It needs the `factor`."""
+        assert self.factor is not None
+        errors: Floats = np.sqrt(np.square(combinations.times(self.factor.T)).sum(axis=0))
+        if self.lone_directions is None:
+            return errors
+        rests = np.square(combinations.times(self.lone_directions)).sum(axis=0) * self.dispersion > 1e-12 * errors**2
+        return np.where(rests, np.nan, errors)
+
+    @property
     def dispersion(self) -> float:
         """φ, as the fit estimated it or the distribution fixes it; NaN where it is not known."""
         glm = self.predictor.glm
         return 1.0 if glm is None else glm.distribution.dispersion(self.statistics)
 
     @property
+    def is_widened(self) -> bool:
+        """Whether the fit found overdispersion, and allowed for it unasked."""
+        return self.predictor.glm is not None and self.predictor.glm.distribution.is_widened
+
+    @property
     def degrees_of_freedom(self) -> float:
-        """Of the t distribution behind tests and intervals; infinite where they use the normal."""
+        """Of the t distribution behind the coefficients' tests and intervals; infinite where they use the normal."""
+        return np.inf if self.statistics.get("normal_tests") else self.interval_freedom
+
+    @property
+    def interval_freedom(self) -> float:
+        """The same, for the intervals of predictions."""
         if not self.predictor.loss.estimates_dispersion:
             return np.inf
         return self.statistics.get("df_inference", self.statistics.get("df_residual", np.nan))

@@ -63,7 +63,7 @@ def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit,
     targets = closing.targets(source)
     estimate = replace(
         decomposition.estimate(source.unshift(fit.coefficients), predictor_of),
-        statistics=_statistics(source, targets, loss, closing.deviance, closing.pearson, rank=decomposition.basis.rank),
+        statistics=_statistics(source, targets, loss, closing.deviance, closing.pearson, rank=decomposition.parameters),
         converged=fit.converged,
     )
     if loss.estimates_dispersion:
@@ -86,7 +86,7 @@ def _statistics(
     `targets` are the source's own, or a tally of them.
     """
     null = null_deviance(targets, loss)
-    df_residual = (source.rows - rank) * loss.outputs
+    df_residual = max(source.rows - rank, 0) * loss.outputs
     parameters = rank * loss.outputs + loss.extra_parameters
     return {
         **information_criteria(loss.log_likelihood(targets, deviance), parameters, source.rows),

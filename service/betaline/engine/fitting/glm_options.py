@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from betaline.engine.fitting.options import MULTICLASS, PENALTY, SELECT, covariance_of
+from betaline.engine.fitting.options import MULTICLASS, PENALTY, SELECT, WEIGHTS_KIND, covariance_of
 from betaline.engine.glm.links import Link, links
 from betaline.engine.options import Option, Options
 
@@ -20,9 +20,11 @@ def _needs_no_likelihood(options: Options) -> str | None:
 DISPERSION = Option(
     "dispersion",
     "fixed",
-    "`poisson` and `logistic`: `estimated` scales the variance by Pearson's estimate, as R's quasi families do.",
+    "`poisson` and `logistic`: `estimated` scales the variance by Pearson's estimate, as R's quasi families do. "
+    "Default: `fixed`, unless a Poisson fit finds overdispersion.",
     choices=("fixed", "estimated"),
     needs=_needs_no_likelihood,
+    follows_data=True,
 )
 ALWAYS_ESTIMATED = replace(DISPERSION, choices=("estimated",))
 LINK = Option[str | None](
@@ -41,6 +43,8 @@ def _needs_a_plain_likelihood(options: Options) -> str | None:
         return "a fit without `select`, since AIC and BIC compare plain maxima of the likelihood"
     if covariance_of(options).is_robust:
         return "covariance=classical, since separated rows leave a sandwich no residuals to go on"
+    if options[WEIGHTS_KIND] != "counts":
+        return "weights_kind=counts, since sampling weights need a sandwich"
     if options[DISPERSION] != "fixed":
         return "dispersion=fixed, since a quasi-likelihood has no Jeffreys' prior"
     return None

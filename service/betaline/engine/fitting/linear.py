@@ -9,12 +9,13 @@ import scipy
 from betaline.engine.data.source import Source
 from betaline.engine.fitting.decomposition import Decomposition
 from betaline.engine.fitting.estimate import Estimate, Training
-from betaline.engine.fitting.options import PENALTY
+from betaline.engine.fitting.options import PENALTY, covariance_of
 from betaline.engine.fitting.penalty import fit_penalized
 from betaline.engine.glm.covariances import EstimatingEquations
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.distributions.normal import LEAST_SQUARES
 from betaline.engine.numerics.arrays import Floats, Moments, ratio
+from betaline.engine.numerics.significance import wald_statistic
 from betaline.engine.options import Options
 from betaline.engine.predictors.linear import LinearPredictor
 from betaline.engine.solvers.least_squares import solve_least_squares
@@ -48,7 +49,7 @@ def fit_least_squares(training: Training) -> Estimate:
     predictor_of = partial(linear_model, remainders=solution.remainders)
     estimate = decomposition.estimate(solution.coefficients[None], predictor_of)
     estimate = with_fit_statistics(estimate, source, solution.residual_squares)
-    estimate = replace(estimate, statistics=_classical_statistics(estimate, source, basis.rank))
+    estimate = replace(estimate, statistics=_classical_statistics(estimate, source, decomposition.parameters))
     if source.rows == basis.rank:
         message = "There are as many coefficients as rows, so the fit is exact and nothing can be said of its error."
         return estimate.warning("no_residual_df", message)
@@ -61,7 +62,20 @@ def fit_least_squares(training: Training) -> Estimate:
         estimate = estimate.warning("perfect_fit", message)
     shifted = source.reshift(estimate.predictor.effective)
     equations = EstimatingEquations(LEAST_SQUARES, shifted, basis.whitener, estimate.dispersion)
-    return decomposition.with_covariance(estimate, equations)
+    estimate = decomposition.with_covariance(estimate, equations)
+    return _with_robust_f(estimate, source) if covariance_of(training.options).is_robust else estimate
+
+
+def _with_robust_f(estimate: Estimate, source: Source) -> Estimate:
+    """F = bᵀC⁻¹b / q, for the q coefficients b beside the intercept, and their covariance C."""
+    chi_squared = np.nan
+    tested = np.flatnonzero(~np.isnan(estimate.coefficients[0]))[int(source.intercept) :]
+    has_errors = estimate.std_errors is not None and not np.isnan(estimate.std_errors[0, tested]).any()
+    if estimate.factor is not None and has_errors and not np.isnan(estimate.statistics["f_statistic"]):
+        chi_squared = wald_statistic(estimate.coefficients[0, tested], estimate.factor[tested])
+    f_statistic = ratio(chi_squared, len(tested))
+    p_value = float(scipy.special.fdtrc(len(tested), estimate.degrees_of_freedom, f_statistic))
+    return estimate.with_statistics(f_statistic=f_statistic, f_p_value=p_value)
 
 
 def rounding_error(estimate: Estimate, target_size: float) -> float:

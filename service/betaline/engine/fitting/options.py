@@ -33,9 +33,19 @@ CONFIDENCE = Option("confidence", 0.95, "The level of intervals.", float, {"gt":
 COVARIANCE = Option(
     "covariance",
     "classical",
-    "`hc0` to `hc3` are White's errors, `hac` Newey-West's, and `cluster` allows dependence within groups.",
+    "`hc0` to `hc3` are White's errors, `hac` Newey-West's, and `cluster` allows dependence within groups. Default: "
+    "`hc0` under sampling weights, and otherwise `classical`.",
     choices=tuple(covariances()),
     needs=lambda options: _needs_no_penalty(options) or covariance_of(options).lack,
+    follows_data=True,
+)
+WEIGHTS_KIND = Option(
+    "weights_kind",
+    "counts",
+    "`counts` are repeated rows, trials or precisions, as in R. Of `sampling` weights, only the proportions matter. "
+    "Default: `sampling` for fractional or class weights on labels or whole counts, and otherwise `counts`.",
+    choices=("counts", "sampling"),
+    follows_data=True,
 )
 SELECT = Option[str | None](
     "select", None, "Stepwise selection of terms, in both directions.", choices=("aic", "bic"), needs=_needs_no_penalty

@@ -12,7 +12,13 @@ import scipy
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.encoding import CodedTerm, CodedVariable, Encoding
 from betaline.engine.formula.syntax import Call, Variable
-from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, NumberTransform, SparseTransform
+from betaline.engine.formula.transforms import (
+    BasisTransform,
+    CategoryTransform,
+    NumberTransform,
+    SparseTransform,
+    Transform,
+)
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex, SparseRows, as_one_matrix
 from betaline.engine.numerics.matrix import Matrix, SparsePart
@@ -59,6 +65,7 @@ class Design:
         self.plan = plan
         self.frame = frame
         self._values = [_evaluate(part, frame) for part in plan.parts]
+        self._pooled: dict[str, Ints] = {}
         slots = [slot for slot in plan.ready_slots if slot is not None]
         is_plain = frame.rows > 10_000 and plan.encoding.intercept and len(slots) == plan.encoding.width - 1
         # Every column after the intercept, where they are at hand as they stand.
@@ -73,6 +80,13 @@ class Design:
                 yield part.variable, values
         for offset in self.plan.encoding.offsets:
             yield offset.call, offset.evaluate(self.frame)
+
+    def pooled_rows(self, transform: Transform, rows: RowIndex) -> Ints:
+        """These rows' groups, under a transform that has them."""
+        text = transform.call.text
+        if text not in self._pooled:
+            self._pooled[text] = transform.pooled_rows(self.frame)
+        return self._pooled[text][rows]
 
     def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
         """`shift` (width,) is subtracted from each dense column."""

@@ -6,12 +6,15 @@ from itertools import product
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Input
 from betaline.engine.formula.syntax import Expression, Variable, columns_of, source_of
 from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, SparseTransform, Transform
 from betaline.engine.formula.variables import bind, column_uses, is_plain, lags_in, open_columns
+from betaline.engine.numerics.arrays import Ints
 from betaline.errors import invalid
 
 INTERCEPT = "Intercept"
@@ -52,6 +55,16 @@ class CodedTerm:
     @property
     def counts_as_one(self) -> bool:
         return any(part.transform.counts_as_one for part in self.parts)
+
+    @cached_property
+    def taught(self) -> dict[str, Transform]:
+        """Its transforms that learn from the target, by their text. Each brings degrees of freedom of its own."""
+        nodes = (node for part in self.parts for node in part.transform.nodes())
+        return {node.call.text: node for node in nodes if node.learns_from_target}
+
+    def contains(self, other: "CodedTerm") -> bool:
+        """Whether it is an interaction of the other term with something more."""
+        return {part.variable for part in other.parts} < {part.variable for part in self.parts}
 
     @cached_property
     def width(self) -> int:
@@ -157,6 +170,32 @@ class Encoding:
     @cached_property
     def names(self) -> list[str]:
         return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
+
+    def degrees_of_freedom(self, kept: Ints) -> int:
+        """How many parameters each output has, in a fit whose independent columns are those `kept`.
+
+        That is one for each column, and whatever more its terms learnt from the target. Shared parts count once.
+        """
+        is_kept = np.zeros(self.width, dtype=bool)
+        is_kept[kept] = True
+        terms = [term for term in self.terms if term.taught and is_kept[term.columns].any()]
+        taught = {text: transform for term in terms for text, transform in term.taught.items()}
+        return len(kept) + sum(max(transform.degrees_of_freedom - 1, 0) for transform in taught.values())
+
+    @cached_property
+    def preferred_columns(self) -> Ints:
+        """The columns, from the one to keep first where they depend on each other.
+
+        A category that lost a column would merge a level with the reference, and so make the other estimates depend on
+        how the levels are named. So categories come first, and the finer before the coarser that it may explain.
+        """
+
+        def preference(term: CodedTerm) -> tuple[bool, int, int]:
+            levels = [len(part.names) + len(part.uncoded_levels) for part in term.parts if part.is_category]
+            return len(levels) < len(term.parts), len(term.parts), -prod(levels)
+
+        columns = [at for term in sorted(self.terms, key=preference) for at in range(term.start, term.columns.stop)]
+        return np.array([0] * self.intercept + columns, dtype=np.intp)
 
     @cached_property
     def formula(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from betaline.engine.formula.encoding import CodedTerm, CodedVariable
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform
+from betaline.engine.models.estimability import Dependencies
 from betaline.engine.models.model import Model
 from betaline.engine.models.reasons import score_coefficients
 from betaline.engine.numerics.allowance import reserve_memory
@@ -83,21 +84,41 @@ def _check_precision(model: Model, coefficients: Floats) -> None:
 
 
 def _linear_predictor(query: Query, model: Model, coefficients: Floats) -> Sql:
-    """Each summand is held below its share of `INFINITY`, so that their sum cannot overflow."""
-    encoding = model.encoding
-    refusals = list(_refusals(query, model))
-    summands = [each for term in encoding.terms for each in _summands(query, term, coefficients[term.columns])]
+    refusals = [*_refusals(query, model), *_broken_dependencies(query, model)]
+    summands = [each for term in model.encoding.terms for each in _summands(query, term, coefficients[term.columns])]
     summands += [_Summand(number(1), np.ones(1), offset) for offset in _offsets(query, model)]
+    total = _total(coefficients[0] if model.encoding.intercept else 0, summands)
+    return query.double(first_of([(any_of(refusals), "NULL")] if refusals else [], total))
+
+
+def _total(constant: float, summands: Sequence[_Summand], *, of_sizes: bool = False) -> Sql:
+    """Each summand is held below its share of `INFINITY`, so that their sum cannot overflow."""
     in_range = [
         f"abs({each.value}) < {number(INFINITY / len(summands) / each.sizes.max(initial=1))}"
         for each in summands
         if each.value is not None
     ]
-    intercept = f"CAST({number(coefficients[0] if encoding.intercept else 0)} AS DOUBLE PRECISION)"
-    total = joined("+", [intercept, *(each.written() for each in summands)], space="\n      ")
-    if in_range:
-        total = first_of([(joined("AND", in_range), f"\n      {total}")])
-    return query.double(first_of([(any_of(refusals), "NULL")] if refusals else [], total))
+    written = [f"abs({each.written()})" if of_sizes else each.written() for each in summands]
+    total = joined("+", [f"CAST({number(constant)} AS DOUBLE PRECISION)", *written], space="\n      ")
+    return first_of([(joined("AND", in_range), f"\n      {total}")]) if in_range else total
+
+
+def _broken_dependencies(query: Query, model: Model) -> Iterator[Sql]:
+    """The rows that are `not_estimable`."""
+    dependencies = Dependencies.of(model)
+    if dependencies is None:
+        return
+    encoding = model.encoding
+
+    def total(constant: float, factors: Floats, *, of_sizes: bool) -> Sql:
+        terms = [term for term in encoding.terms if factors[term.columns].any()]
+        summands = [each for term in terms for each in _summands(query, term, factors[term.columns])]
+        return query.double(_total(constant + factors[0] * encoding.intercept, summands, of_sizes=of_sizes))
+
+    for at, pattern in enumerate(dependencies.patterns):
+        miss = total(-dependencies.levels[at], pattern, of_sizes=False)
+        allowed = total(dependencies.slacks[at], dependencies.allowances[at], of_sizes=True)
+        yield f"(abs({miss}) <= {allowed}) IS NOT TRUE"
 
 
 def _refusals(query: Query, model: Model) -> Iterator[Sql]:

@@ -34,28 +34,6 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
     return rows, [RowCountNotice("extrapolation", message)] if places else []
 
 
-def not_estimable(scores: Scores) -> list[Notice]:
-    """Where columns depended on each other in training, a row that breaks the pattern has an arbitrary answer."""
-    estimate = scores.model.estimate
-    if estimate.dependencies is None or estimate.center is None:
-        return []
-    sizes = np.abs(estimate.center) + (0 if estimate.deviations is None else estimate.deviations)
-    broken = []
-    for span in row_spans(len(scores.valid)):
-        x = scores.centered(span)
-        tolerance = 1e-7 * np.abs(estimate.dependencies) @ (np.abs(x.to_dense()) + sizes[:, None])
-        broken.append((np.abs(x.times(estimate.dependencies)) > tolerance).any(axis=0))
-    rows = np.flatnonzero(np.concatenate(broken) & scores.valid)
-    if not len(rows):
-        return []
-    first = rows[0] + 1 + scores.design.frame.rows_before
-    message = (
-        f"{len(rows)} row(s), the first being row {first}, break a dependency that held between terms in the "
-        "training data, so their predictions rest on which term was left out."
-    )
-    return [RowCountNotice("not_estimable", message)]
-
-
 def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
     """Rows whose scores would go on moving if the search for a separated fit went on."""
     if not model.is_separated:
@@ -89,17 +67,19 @@ def _moving_rows(model: Model, design: Design, span: slice) -> Bools:
 
 
 def overdispersed(model: Model, figures: str) -> list[Notice]:
-    """`figures` names those of an answer that take the counts' variance to be a Poisson's."""
+    """`figures` names those of an answer that rest on the counts' variance."""
     glm = model.predictor.glm
-    if glm is None or not glm.distribution.has_poisson_variance or not model.rows:
+    if glm is None or not (glm.distribution.has_poisson_variance or glm.distribution.is_widened) or not model.rows:
         return []
     dispersion = excess_dispersion(model.estimate.statistics, model.rows.used)
     if dispersion is None:
         return []
+    seen = f"The training counts varied {dispersion:.3g} times as much as a Poisson's would, so the {figures}"
+    if glm.distribution.is_widened:
+        return [Notice("overdispersion", f"{seen} allow for that, as under dispersion=estimated.")]
     message = (
-        f"The training counts varied {dispersion:.3g} times as much as a Poisson's would, so the {figures} "
-        "understate the uncertainty. The expected counts still hold. For these figures, refit with "
-        "family=negative_binomial or dispersion=estimated."
+        f"{seen} understate the uncertainty. The expected counts still hold. For these figures, refit without "
+        "dispersion=fixed, or with family=negative_binomial."
     )
     return [Notice("overdispersion", message)]
 

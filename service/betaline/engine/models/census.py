@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -22,6 +22,7 @@ from betaline.engine.models.model import Classes
 from betaline.engine.models.observations import Completeness, select_rows
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.models.targets import classes_of, events_of, target_labels
+from betaline.engine.models.weights import WeightPattern
 from betaline.engine.numerics.arrays import Ints
 from betaline.engine.numerics.threads import each
 from betaline.errors import Notice
@@ -46,6 +47,7 @@ class Census:
     groups: tuple[Ints, ...]
     partitions: tuple[Partition, ...] = ()
     sample: tuple[Frame, ...] = ()
+    weights: WeightPattern = field(default_factory=WeightPattern)
 
 
 def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Limits) -> Census:
@@ -67,7 +69,8 @@ def _census(recipe: Recipe, terms: Specification, stretch: int | None, frame: Fr
     labels = target_labels(recipe, Encoding(terms, ()), frame, selection.used) if is_plain(terms.target) else None
     groups = tuple(frame.categories[name].fingerprints for name in recipe.covariance.groups)
     sample = (thinned(frame, selection.used, stretch),) if stretch and used else ()
-    return Census(selection.completeness, float(weight), inputs, labels, tuple(frame.notices), groups, sample=sample)
+    census = Census(selection.completeness, float(weight), inputs, labels, tuple(frame.notices), groups, sample=sample)
+    return replace(census, weights=WeightPattern.of(recipe, frame, selection))
 
 
 def _merge(limits: Limits, first: Census, second: Census) -> Census:
@@ -83,6 +86,7 @@ def _merge(limits: Limits, first: Census, second: Census) -> Census:
         tuple(map(np.union1d, first.groups, second.groups)),
         first.partitions + second.partitions,
         first.sample + second.sample,
+        weights=first.weights + second.weights,
     )
 
 

@@ -28,18 +28,23 @@ def coefficient_table(estimate: Estimate, confidence: float) -> CoefficientTable
     """Wald's statistic b / s and interval b ± t s, for each estimate b of standard error s, as R's `summary` gives.
 
     The standardised coefficient is b times its column's deviation over the target's, and the ratio is exp(b).
+    A column that was learnt from the target has its score test instead, and no error or interval.
     """
     values = estimate.coefficients
     undefined = np.full_like(values, np.nan)
-    errors = undefined if estimate.std_errors is None else estimate.std_errors
+    errors = undefined if estimate.std_errors is None else np.where(estimate.taught, np.nan, estimate.std_errors)
     statistic = np.where(errors > 0, values / errors, np.nan)
+    p_values = two_sided_p(statistic, estimate.degrees_of_freedom)
+    if estimate.score_tests is not None:
+        statistic = np.where(estimate.taught, estimate.score_tests[0], statistic)
+        p_values = np.where(estimate.taught, estimate.score_tests[2], p_values)
     margin = critical_value(confidence, estimate.degrees_of_freedom) * errors
     deviations = undefined if estimate.deviations is None else estimate.deviations
     return CoefficientTable(
         values,
         errors,
         statistic,
-        two_sided_p(statistic, estimate.degrees_of_freedom),
+        p_values,
         values - margin,
         values + margin,
         np.where(deviations > 0, values * deviations / estimate.target_deviation, np.nan),

@@ -29,7 +29,9 @@ from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.observations import observe, select_rows
 from betaline.engine.models.recipe import Method, Recipe, specify
 from betaline.engine.models.relearning import Relearning
+from betaline.engine.models.score_tests import with_score_tests
 from betaline.engine.models.stepwise import select_terms
+from betaline.engine.models.weights import with_weights_settled
 from betaline.errors import InvalidInputError, Notice, invalid, listing
 
 UNLIMITED = Limits()
@@ -54,12 +56,17 @@ def fit(
         data = data.changed(recipe.needs, partial(_filtered, recipe.where))
     model, source = _fit_terms(recipe, recipe.specification, data, limits)
     if recipe.options[SELECT] is None:
-        return with_averages(model, source)
+        return _finished(model, source)
     assert isinstance(source, MemorySource)
     chosen, steps = select_terms(model, source, lambda terms: _fit_terms(recipe, terms, data, limits)[0])
-    model = with_averages(*_fit_terms(recipe, chosen, data, limits))
+    model = _finished(*_fit_terms(recipe, chosen, data, limits))
     notice = Notice("after_selection", "The same rows chose the terms, so p-values and intervals are optimistic.")
     return replace(model, steps=tuple(steps), notices=(*model.notices, notice))
+
+
+def _finished(model: Model, source: Source) -> Model:
+    """With what the candidates of a selection can do without."""
+    return with_averages(with_score_tests(model, source), source)
 
 
 def _filtered(where: RowFilter, frame: Frame) -> Frame:
@@ -73,6 +80,7 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     census.completeness.check()
     notices = [*census.notices, *census.completeness.notices()]
     recipe = replace(recipe, options=recipe.covariance.settled(census.completeness.used))
+    recipe = with_weights_settled(recipe, census.weights, census.weight / census.completeness.used)
     encoding, classes = learn_encoding(recipe, terms, data, census, limits)
     class_count = len(classes.labels) if classes else 0
     _check_design(encoding, limits)
@@ -97,6 +105,7 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
         advice = " A (larger) `penalty` helps." if "penalty" in recipe.family.accepts else ""
         message = f"The search stopped before it converged, so the estimates are rough.{advice}"
         notices.append(Notice("not_converged", message))
+    recipe = replace(recipe, weight_unit=1.0)
     model = Model(recipe, encoding, replace(estimate, notices=()), classes, census.completeness.counts, tuple(notices))
     return model, source
 
@@ -126,7 +135,7 @@ def _source(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, data: Dat
         load_targets,
         [(partition, None) for partition in census.partitions],
         census.completeness.used,
-        census.weight,
+        census.weight / recipe.weight_unit,
         encoding.width,
         encoding.intercept,
         with_offset=recipe.has_offset,

@@ -9,19 +9,15 @@ from betaline.engine.numerics.arrays import Floats
 from betaline.engine.numerics.significance import critical_value
 
 
-def link_errors(scores: Scores, factor: Floats) -> Floats:
-    """Each row's standard error of η: √(xᵀ C x), for the coefficients' covariance C = `factor` × `factor`ᵀ.
-
-    `factor` is (design columns, rank), and the result (rows,). It equals R's `predict(se.fit = TRUE)`.
-    """
-    spans = row_spans(len(scores.valid))
-    variances: Floats = np.concatenate([np.square(scores.centered(span).times(factor.T)).sum(axis=0) for span in spans])
-    return np.sqrt(variances)
+def link_errors(scores: Scores) -> Floats:
+    """Each row's standard error of η, (rows,), as R's `predict(se.fit = TRUE)`; NaN where it rests on a lone row."""
+    errors_of = scores.model.estimate.errors_of
+    return np.concatenate([errors_of(scores.centered(span)) for span in row_spans(len(scores.valid))])
 
 
 def confidence_interval(scores: Scores, glm: Glm, errors: Floats, confidence: float) -> Interval:
     """g⁻¹(η ± t × error), for the mean. The ends are in order under a falling link too."""
-    margin = critical_value(confidence, scores.model.estimate.degrees_of_freedom) * errors
+    margin = critical_value(confidence, scores.model.estimate.interval_freedom) * errors
     eta = scores.values[0]
     ends = glm.link.inverse(eta - margin), glm.link.inverse(eta + margin)
     falls = glm.link.derivative(eta) < 0
@@ -35,5 +31,5 @@ def prediction_interval(
     estimate = scores.model.estimate
     mean_errors = np.abs(glm.link.derivative(scores.values[0])) * errors
     return glm.distribution.prediction_interval(
-        scores.means, mean_errors, estimate.dispersion / weights, confidence, estimate.degrees_of_freedom
+        scores.means, mean_errors, estimate.dispersion / weights, confidence, estimate.interval_freedom
     )

@@ -110,6 +110,14 @@ class Model:
         return None if is_plain(target) else source_of(target)
 
     @property
+    def has_precision_weights(self) -> bool:
+        """Whether a new row's weight narrows its distribution. A sampling weight says nothing of the row's outcome."""
+        glm = self.predictor.glm
+        if self.recipe.roles.weights is None or self.recipe.has_sampling_weights or glm is None:
+            return False
+        return glm.distribution.weights_are_precisions
+
+    @property
     def is_separated(self) -> bool:
         return any(notice.code == "separation" for notice in self.notices)
 

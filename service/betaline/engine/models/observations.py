@@ -145,6 +145,7 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
     if roles.weights is not None:
         weights = frame.numbers[roles.weights]
         flaws.append(out_of_bounds(frame, roles.weights, weights < 0, "a weight must be 0 or more"))
+        weights = weights if recipe.weight_unit == 1 else weights / recipe.weight_unit
     if weights is not None:
         used &= weights != 0
     refuse(flaws, True if frame.eligible is None else frame.eligible)

@@ -8,7 +8,7 @@ import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Label
 from betaline.engine.data.named_arrays import NamedArrays, frame_of
-from betaline.engine.glm.distributions import CountDistribution, Glm, Interval
+from betaline.engine.glm.distributions import CountDistribution, Interval
 from betaline.engine.models import cautions, intervals
 from betaline.engine.models.forecasting import feed_back
 from betaline.engine.models.invalid_rows import InvalidRows
@@ -53,7 +53,7 @@ class Wanted:
     def needs_weights(self, model: Model) -> bool:
         """Whether it asks for a figure of a new row's own distribution, which the row's weight may narrow."""
         glm = model.predictor.glm
-        if glm is None or model.classes is not None or not glm.distribution.weights_are_precisions:
+        if glm is None or model.classes is not None or not model.has_precision_weights:
             return False
         mode_depends = "mode" in self.include and not glm.distribution.has_additive_errors
         return self.interval == "prediction" or self.counts is not None or mode_depends
@@ -146,7 +146,6 @@ def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> 
         *fed_back,
         *scores.notices,
         *outside,
-        *cautions.not_estimable(scores),
         *cautions.separated(model, scores.design, scores.valid),
         *_overdispersion(model, wanted),
     ]
@@ -192,7 +191,7 @@ def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
         elif glm.distribution.has_additive_errors:
             prediction.mode = glm.distribution.mode(scores.means, model.estimate.dispersion)
         else:
-            dispersion = model.estimate.dispersion / _precisions(scores, glm, "a mode", prediction.notices)
+            dispersion = model.estimate.dispersion / _precisions(scores, "a mode", prediction.notices)
             prediction.mode = glm.distribution.mode(scores.means, dispersion)
     if "contributions" in wanted.include:
         prediction.contributions = _contributions(scores)
@@ -202,7 +201,7 @@ def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
         prediction.points = wanted.points.points(wanted.adverse_sign(model) * model.predictor.eta(scores.values))
     if wanted.counts is not None and glm is not None and isinstance(glm.distribution, CountDistribution):
         counts = np.array(wanted.counts, dtype=float)[:, None]
-        dispersion = model.estimate.dispersion / _precisions(scores, glm, "a count's probability", prediction.notices)
+        dispersion = model.estimate.dispersion / _precisions(scores, "a count's probability", prediction.notices)
         prediction.count_probabilities = glm.distribution.probability(counts, scores.means, dispersion)
         if np.isnan(prediction.count_probabilities[:, scores.valid]).any():
             message = (
@@ -240,18 +239,22 @@ def _interval(scores: Scores, wanted: Wanted, notices: list[Notice]) -> Interval
         )
         notices.append(Notice("interval_unavailable", message))
         return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
-    errors = intervals.link_errors(scores, model.estimate.factor)
+    errors = intervals.link_errors(scores)
+    if model.estimate.lone_directions is not None and (count := int((np.isnan(errors) & scores.valid).sum())):
+        message = f"{count} row(s) have no interval, as they rest on a training row that decided its own fit."
+        notices.append(RowCountNotice("interval_unavailable", message))
     if wanted.interval == "confidence":
         return intervals.confidence_interval(scores, glm, errors, wanted.confidence)
-    weights = _precisions(scores, glm, "a prediction interval", notices)
-    return intervals.prediction_interval(scores, glm, errors, wanted.confidence, weights)
+    weights = _precisions(scores, "a prediction interval", notices)
+    lower, upper = intervals.prediction_interval(scores, glm, errors, wanted.confidence, weights)
+    return np.where(np.isnan(errors), np.nan, lower), np.where(np.isnan(errors), np.nan, upper)
 
 
-def _precisions(scores: Scores, glm: Glm, figure: str, notices: list[Notice]) -> Floats | float:
+def _precisions(scores: Scores, figure: str, notices: list[Notice]) -> Floats | float:
     """The rows' weights, as far as they narrow the distribution that a `figure` comes from."""
     frame = scores.design.frame
     name = scores.model.recipe.roles.weights
-    if name is None or not glm.distribution.weights_are_precisions:
+    if name is None or not scores.model.has_precision_weights:
         return 1.0
     if name in frame.numbers:
         weights = frame.numbers[name]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from betaline.engine.data.frame import ColumnNeeds, Label
 from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import Family, family_named
-from betaline.engine.fitting.options import SELECT, covariance_of
+from betaline.engine.fitting.options import SELECT, WEIGHTS_KIND, covariance_of
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import Call, Formula, Symbol, columns_of, source_of
 from betaline.engine.formula.terms import Specification, expand
@@ -73,6 +73,8 @@ class Method:
         method = cls(family, family_named(family).options_with(options), roles, positive_class, missing, where=chosen)
         beside = asdict(roles) | {"positive_class": positive_class}
         method.family.check(method.options, [name for name, value in beside.items() if value is not None])
+        if method.has_sampling_weights and weights is None:
+            raise inapplicable(WEIGHTS_KIND.name, "needs a column of `weights`")
         return replace(method, ordering=Ordering.of(time, panel))
 
     @property
@@ -83,6 +85,10 @@ class Method:
     def fitted_quantile(self) -> float | None:
         """The quantile of the target that is predicted; None where that is its mean, or a class."""
         return None if self.family.fitted_quantile is None else self.family.fitted_quantile(self.options)
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return self.options[WEIGHTS_KIND] == "sampling"
 
     @property
     def covariance(self) -> Covariance:
@@ -107,7 +113,10 @@ class Method:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Method):
+    """The column of weights is divided by `weight_unit`. While sampling weights are fitted, that is their mean."""
+
     specification: Specification
+    weight_unit: float = 1.0
 
     @classmethod
     def combining(cls, method: Method, specification: Specification) -> "Recipe":

@@ -8,6 +8,7 @@ from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.formula.design import Design
 from betaline.engine.formula.flaws import Flaw
+from betaline.engine.models.estimability import not_estimable
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
 from betaline.engine.models.screening import (
@@ -85,7 +86,7 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     offset = total_offset(frame, roles, encoding)
     eta = model.scores(design, offset)
     overflows = ~model.predictor.in_range(eta)
-    later = undefined_terms(design)
+    later = undefined_terms(design) + not_estimable(model, design)
     if encoding.inputs:
         cause = "the prediction overflows" if model.predictor.takes_any_score else "the link gives no valid mean here"
         later.append(Flaw("out_of_range", encoding.inputs[0].name, overflows, lambda _: cause))

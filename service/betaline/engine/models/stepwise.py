@@ -10,7 +10,7 @@ from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.terms import Specification, Term
 from betaline.engine.formula.variables import label_of
 from betaline.engine.models.model import Model, Step
-from betaline.engine.solvers.nested import NestedFit, NestedFits
+from betaline.engine.solvers.nested import NestedFits
 from betaline.errors import invalid
 
 MAX_TERMS = 150
@@ -32,23 +32,27 @@ def select_terms(
     loss = full.predictor.loss
     if loss.estimates_shape and np.isnan(full.estimate.statistics[str(kind)]):
         raise invalid("option_not_applicable", "`select` needs a full model that has a likelihood.", field="select")
-    fits = NestedFits(source, loss)
-    price = 2 if kind == "aic" else np.log(source.rows)
+    fits = NestedFits(source, loss, full.encoding.preferred_columns)
+    price = (2 if kind == "aic" else np.log(source.rows)) * _inflation(full)
     own_columns = dict(zip(whole.terms, full.encoding.terms, strict=True))
 
     def criterion(terms: tuple[Term, ...]) -> float:
         """Up to a constant."""
         specification = replace(whole, terms=terms)
         if loss.estimates_shape:
-            return refit(specification).estimate.statistics[str(kind)]
+            statistics = refit(specification).estimate.statistics
+            return float(price * statistics["df_model"] - 2 * statistics["log_likelihood"])
         coded = replace(full.encoding, specification=specification).terms
         if all(own_columns[term].parts == again.parts for term, again in zip(terms, coded, strict=True)):
             columns = [np.arange(source.width)[own_columns[term].columns] for term in terms]
             fit = fits.fit(np.concatenate([np.arange(int(whole.intercept)), *columns]))
+            deviance = fit.deviance
+            parameters = full.encoding.degrees_of_freedom(fit.kept) * full.outputs
         else:  # without some term, a category is coded by more columns than the full design has for it
             statistics = refit(specification).estimate.statistics
-            fit = NestedFit(statistics["deviance"], int(statistics["df_model"]) + whole.intercept * full.outputs)
-        return np.inf if np.isnan(fit.deviance) else float(loss.misfit(source, fit.deviance) + price * fit.parameters)
+            deviance = statistics["deviance"]
+            parameters = int(statistics["df_model"]) + whole.intercept * full.outputs
+        return np.inf if np.isnan(deviance) else float(loss.misfit(source, deviance) + price * parameters)
 
     terms = whole.terms
     value = criterion(whole.terms)
@@ -64,6 +68,17 @@ def select_terms(
         value = best
         steps.append(Step("drop" if dropping else "add", ":".join(map(label_of, term)), value + constant))
     return replace(whole, terms=terms), steps
+
+
+def _inflation(full: Model) -> float:
+    """How many times too much a useless term raises the likelihood, under sampling weights or overdispersion.
+
+    Each parameter is charged that many times, as in the design-based AIC (Lumley and Scott 2015) and in QAIC.
+    """
+    estimate = full.estimate
+    if full.recipe.has_sampling_weights and estimate.statistics.get("design_effect", 0) > 0:
+        return estimate.statistics["design_effect"] * (estimate.dispersion if estimate.is_widened else 1)
+    return estimate.dispersion if estimate.is_widened else 1.0
 
 
 def _moves(terms: tuple[Term, ...], whole: Specification) -> Iterator[tuple[Term, tuple[Term, ...]]]:

@@ -30,6 +30,10 @@ class Matrix:
     def width(self) -> int:
         return len(self.dense) + (len(self.sparse.at) if self.sparse else 0)
 
+    def __abs__(self) -> "Matrix":
+        sparse = self.sparse and SparsePart(abs(self.sparse.values), self.sparse.at, self.sparse.dense_at)
+        return Matrix(np.abs(self.dense), sparse)
+
     def times(self, coefficients: Floats) -> Floats:
         """Xb for each row b of the (k, width) coefficients: (k, rows)."""
         if self.sparse is None:

@@ -1,4 +1,4 @@
-"""Which columns to keep, and their triangular factor. As in R, a column yields to those before it."""
+"""Which columns to keep, and their triangular factor. A column yields to those that are preferred to it."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -36,17 +36,21 @@ class Basis:
         return self.inflation > _SAFE_INFLATION
 
 
-def find_basis(source: Source, products: CrossProducts) -> Basis:
-    """From the Gram matrix where that is safe, else from a QR factorisation made block by block."""
+def find_basis(source: Source, products: CrossProducts, order: Ints | None = None) -> Basis:
+    """From the Gram matrix where that is safe, else from a QR factorisation made block by block.
+
+    `order` lists the columns from the most preferred, with any intercept first. By default they come as they stand.
+    """
+    order = np.arange(source.width) if order is None else order
     gram = products.gram if products.gram is not None else cross_products(source, with_gram=True).gram
     assert gram is not None
     norms = np.sqrt(products.squares)
     raw_norms = np.maximum(products.raw_norms(source.center), norms)
-    basis = _from_gram(gram, norms)
+    basis = _from_gram(gram, norms, order)
     if not basis.ill_conditioned and _rank_is_certain(source, basis, raw_norms):
         return basis
     triangle = source.sweep(_block_triangle, join_triangles)
-    kept = _independent_columns(triangle, raw_norms)
+    kept = np.sort(order[_independent_columns(triangle[:, order], raw_norms[order])])
     return _assemble(kept, triangle_of(triangle[:, kept]), gram, norms)
 
 
@@ -54,12 +58,20 @@ def plain_basis(source: Source, products: CrossProducts) -> Basis | None:
     """Only if every column is kept, with room to spare."""
     assert products.gram is not None
     norms = np.sqrt(products.squares)
-    basis = _from_gram(products.gram, norms)
+    basis = _from_gram(products.gram, norms, np.arange(source.width))
     plain = basis.rank == source.width and basis.inflation < _SAFE_INFLATION / 100
     return basis if plain and _rank_is_certain(source, basis, 100 * products.raw_norms(source.center)) else None
 
 
-def _from_gram(gram: Floats, norms: Floats) -> Basis:
+def basis_without(basis: Basis, products: CrossProducts, columns: Ints) -> Basis:
+    """The basis of a model that lacks these columns. It needs no sweep, and only the kept columns are of use."""
+    assert products.gram is not None
+    stays = ~np.isin(basis.kept, columns)
+    root = triangle_of(np.linalg.inv(basis.whitener[basis.kept])[:, stays])
+    return _assemble(basis.kept[stays], root, products.gram, np.sqrt(products.squares))
+
+
+def _from_gram(gram: Floats, norms: Floats, order: Ints) -> Basis:
     """Cholesky's factorisation, which passes over each column whose pivot vanishes."""
     scales = np.where(norms > 0, norms, 1)
     scaled = gram / np.outer(scales, scales)
@@ -69,6 +81,7 @@ def _from_gram(gram: Floats, norms: Floats) -> Basis:
             return _assemble(np.arange(len(gram)), root * scales, gram, norms)
     except np.linalg.LinAlgError:
         pass
+    scaled = scaled[np.ix_(order, order)]
     root = np.zeros_like(scaled)
     kept: list[int] = []
     for column in range(len(gram)):
@@ -77,7 +90,11 @@ def _from_gram(gram: Floats, norms: Floats) -> Basis:
         if remainder[0] > _GRAM_PIVOT:
             root[len(kept), column:] = remainder / np.sqrt(remainder[0])
             kept.append(column)
-    return _assemble(np.array(kept, dtype=int), root[: len(kept), kept] * scales[kept], gram, norms)
+    chosen = order[kept]
+    root = root[: len(kept), kept] * scales[chosen]
+    if (np.diff(chosen) < 0).any():
+        root = triangle_of(root[:, np.argsort(chosen)])
+    return _assemble(np.sort(chosen), root, gram, norms)
 
 
 def _assemble(kept: Ints, root: Floats, gram: Floats, norms: Floats) -> Basis:

@@ -17,14 +17,17 @@ from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_li
 
 @dataclass(frozen=True)
 class NestedFit:
+    """`kept` are the independent columns, numbered as in the whole source."""
+
     deviance: float
-    parameters: int
+    kept: Ints
 
 
 class NestedFits:
-    """Refits on subsets of a source's columns, which share one sweep's cross products."""
+    """Refits on subsets of a source's columns, which share one sweep's cross products. `order` is `find_basis`'s."""
 
-    def __init__(self, source: MemorySource, loss: Loss) -> None:
+    def __init__(self, source: MemorySource, loss: Loss, order: Ints) -> None:
+        self._places = np.argsort(order)
         self._source = source
         self._loss = loss
         self._target_shift = source.typical_target()
@@ -35,7 +38,7 @@ class NestedFits:
         whole = self._source
         full = self._products
         if len(columns) == whole.intercept:
-            return NestedFit(null_deviance(whole, self._loss), len(columns) * self._loss.outputs)
+            return NestedFit(null_deviance(whole, self._loss), columns)
         assert full.gram is not None
         source = replace(
             whole,
@@ -47,13 +50,13 @@ class NestedFits:
         )
         gram = full.gram[np.ix_(columns, columns)]
         products = replace(full, x=full.x[columns], squares=full.squares[columns], gram=gram, xy=full.xy[columns])
-        basis = find_basis(source, products)
+        basis = find_basis(source, products, np.argsort(self._places[columns]))
         if self._loss.quadratic:
             deviance = solve_least_squares(source, products, basis, self._target_shift).residual_squares
         else:
             fit = maximize_likelihood(source, self._loss, products, basis)
             deviance = deviance_and_pearson(source, self._loss, fit.coefficients)[0]
-        return NestedFit(deviance, basis.rank * self._loss.outputs)
+        return NestedFit(deviance, columns[basis.kept])
 
 
 @dataclass(frozen=True)

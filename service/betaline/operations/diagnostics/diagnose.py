@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.diagnostics.anova import drop_one_tests, pseudo_r_squared, sums_of_squares
+from betaline.engine.diagnostics.anova import pseudo_r_squared, sums_of_squares
 from betaline.engine.diagnostics.collinearity import HIGH_VIF
 from betaline.engine.diagnostics.findings import Diagnosis
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
+from betaline.engine.diagnostics.term_tests import drop_one_tests
 from betaline.engine.numerics.arrays import Floats, Ints
-from betaline.errors import Notice, listing
 from betaline.operations.answers import Answer, Outline
 from betaline.operations.describe import coefficients
 from betaline.operations.diagnostics.subject import Subject, examine
@@ -63,11 +63,6 @@ def diagnostic_figures(subject: Subject, diagnosis: Diagnosis) -> dict[str, Any]
         sample.unavailable["condition_number"] = "It is infinite, as are some VIFs: columns depend on others."
     rows = _residual_columns(subject, diagnosis.residuals)
     terms = drop_one_tests(sample)
-    covariance = sample.model.recipe.covariance
-    if covariance.is_robust and (plain := [each.term for each in terms if each.test in ("f", "likelihood_ratio")]):
-        kind = covariance.name
-        message = f"The drop-one tests of {listing(plain)} cannot use covariance={kind}, so they are classical."
-        subject.notices.append(Notice("classical_tests", message))
     return {
         "findings": table_of(diagnosis.findings, "code", "message"),
         "anova": {name: squares.get(name) for name in ("sst", "ssr", "sse")},

@@ -67,8 +67,8 @@ def _cautions(model: Model, effects: list[Effect]) -> list[Notice]:
         notices.append(Notice("effect_undefined", message))
     if learnt := [text for text, transform in model.encoding.learners.items() if transform.learns_from_target]:
         message = (
-            f"The values of {listing(learnt)} were learnt from the target, and the errors take them as known. So the "
-            "errors of those inputs' levels are too small, and their p-values do not test whether levels differ."
+            f"The values of {listing(learnt)} were learnt from the target, so the effects of those inputs have no "
+            "errors or tests. The p-value of such a term's coefficient tests whether its levels differ."
         )
         notices.append(Notice("learnt_from_target", message))
     if model.prediction_scale is not None and model.classes is None:

@@ -178,6 +178,23 @@ class Transform(ABC):
         return False
 
     @property
+    def degrees_of_freedom(self) -> int:
+        """How many parameters a term of its values stands for. One that `learns_from_target` has fitted more than 1."""
+        return 1
+
+    @property
+    def pool_count(self) -> int:
+        """How many groups of rows it learnt a free value for, if that is what it did. They are in `pooled_rows`.
+
+        Its term is then tested by whether the groups differ. Without them, a term that saw the target has no test.
+        """
+        return 0
+
+    def pooled_rows(self, frame: Frame) -> Ints:
+        """Each training row's group, from 0 to below `pool_count`."""
+        raise NotImplementedError
+
+    @property
     def values_held(self) -> int:
         """How many numbers `evaluate` gives for each row."""
         return 1

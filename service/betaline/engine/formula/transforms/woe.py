@@ -13,7 +13,7 @@ from betaline.engine.data.frame import Categorical, Frame, level_name
 from betaline.engine.formula.flaws import Flaw, unseen_labels
 from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
 from betaline.engine.formula.transforms import LEARNT, NumberTransform, Row, TrainingRows, or_none
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of, look_up
 from betaline.engine.sql.literals import Sql
@@ -100,6 +100,20 @@ class WeightOfEvidence(NumberTransform):
     @cached_property
     def by_level(self) -> dict[str | None, float]:
         return {row["level"]: float(row["woe"]) for row in self.learnt["table"]}
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return self.pool_count - 1
+
+    @property
+    def pool_count(self) -> int:
+        return len(self.by_level)
+
+    def pooled_rows(self, frame: Frame) -> Ints:
+        values = self.category.evaluate(frame)
+        positions = {name: position for position, name in enumerate(self.by_level)}
+        names = [*map(level_name, values.labels), None]
+        return np.array([positions.get(name, -1) for name in names])[values.codes]
 
     def _looked_up(self, values: Categorical, unseen: float) -> Floats:
         names = [*map(level_name, values.labels), None]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,9 +11,11 @@ import numpy as np
 from betaline.engine.data.source import Block, Source
 from betaline.engine.discovery import named_classes
 from betaline.engine.glm.loss import Loss
-from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.numerics.arrays import Bools, Floats, ratio
 from betaline.engine.options import Option, Options
 from betaline.errors import Notice
+
+_LEAST_SLACK = 1e-10  # a leverage nearer to 1 than this is 1
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,25 @@ class EstimatingEquations:
             scores += whitened * gradient
         if leverage_power:
             slack = 1 - block.weigh(terms.curvature) * np.square(whitened).sum(axis=0)
-            scores /= np.where(slack > 1e-10, slack, np.nan) ** leverage_power
+            scores /= np.where(slack > _LEAST_SLACK, slack, np.inf) ** leverage_power
         return scores
+
+    def lone_rows(self, source: Source, meat: Floats) -> Floats:
+        """Bᵀx scaled to unit length, for each row x of leverage 1: shape (such rows, rank).
+
+        Such a row decides its own fit, so it has no residual to tell its variance by. That leaves the `meat` singular,
+        and the rows are searched only if it is.
+        """
+        sizes = np.abs(np.linalg.eigvalsh(meat))
+        if self.loss.outputs > 1 or sizes.min(initial=np.inf) > 1e-7 * sizes.max(initial=0):
+            return np.empty((0, self.rank))
+        return np.concatenate(source.sweep(partial(_lone_rows, self)))
+
+
+def _lone_rows(equations: EstimatingEquations, block: Block) -> list[Floats]:
+    curvature = equations.loss.fisher.terms(block.predictor(equations.coefficients), block.y).curvature
+    whitened = block.x.times(equations.bread.T) * np.sqrt(block.weigh(curvature))
+    return [whitened[:, np.square(whitened).sum(axis=0) >= 1 - _LEAST_SLACK].T]
 
 
 @dataclass(frozen=True)
@@ -58,12 +77,14 @@ class CovarianceEstimate:
     """The covariance is `factor` × `factor`ᵀ. `statistics` join the fit's, and may set `df_inference`.
 
     `undefined` (outputs × width,) marks the caller's coefficients that it gives no standard error.
+    `lone_rows` are those of `EstimatingEquations`.
     """
 
     factor: Floats
     notices: tuple[Notice, ...] = ()
     statistics: Mapping[str, float] = field(default_factory=dict)
     undefined: Bools | None = None
+    lone_rows: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -115,9 +136,30 @@ class Sandwich(Covariance):
     def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
         meat = self.meat(source, equations)
         if not np.isfinite(meat).all():
-            message = f"{self.name} errors are undefined, because some row alone decides its own fit. Use hc0."
+            message = f"The {self.name} errors overflow. Rescale the largest and smallest columns."
             return CovarianceEstimate(np.full_like(equations.bread, np.nan), (Notice("covariance_undefined", message),))
-        return CovarianceEstimate(equations.bread @ square_root(meat))
+        return CovarianceEstimate(
+            equations.bread @ square_root(meat),
+            statistics={"design_effect": design_effect(meat, equations)},
+            lone_rows=equations.lone_rows(source, meat),
+        )
+
+
+def design_effect(meat: Floats, equations: EstimatingEquations) -> float:
+    """tr(H⁻¹ M) / (k φ): how many times the sandwich exceeds the classical covariance, on average (Rao and Scott)."""
+    return ratio(float(np.trace(meat)), equations.rank * equations.dispersion)
+
+
+def unshifted(source: Source, factor: Floats, sign: int = 1) -> Floats:
+    """A factor of the covariance of the caller's coefficients, from that of the shifted columns', or back."""
+    by_output = factor.reshape(len(factor) // source.width, source.width, factor.shape[1]).copy()
+    by_output[:, 0] -= sign * source.center @ by_output
+    return by_output.reshape(factor.shape)
+
+
+def resting_on(lone_rows: Floats, bread: Floats) -> Bools:
+    """The coefficients that owe part of their variance to these rows. `bread` is that of the unshifted columns."""
+    return np.asarray(np.square(bread @ lone_rows.T).sum(axis=1) > 1e-12 * np.square(bread).sum(axis=1))
 
 
 def square_root(meat: Floats) -> Floats:

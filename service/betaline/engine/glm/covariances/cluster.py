@@ -7,7 +7,15 @@ import scipy
 
 from betaline.engine.data.source import Source
 from betaline.engine.glm.cluster_totals import Pairs, cluster_totals
-from betaline.engine.glm.covariances import Covariance, CovarianceEstimate, EstimatingEquations, square_root
+from betaline.engine.glm.covariances import (
+    CovarianceEstimate,
+    EstimatingEquations,
+    Sandwich,
+    design_effect,
+    resting_on,
+    square_root,
+    unshifted,
+)
 from betaline.engine.numerics.arrays import Bools, Floats, ratio
 from betaline.engine.options import Option, Options
 from betaline.errors import Notice, invalid, quoted
@@ -28,7 +36,7 @@ def clusters_in(options: Options) -> tuple[str, ...]:
     return (columns,) if isinstance(columns, str) else tuple(columns or ())
 
 
-class Clustered(Covariance):
+class Clustered(Sandwich):
     """H⁻¹ M H⁻¹, where M = G / (G − 1) Σ sₖsₖᵀ over the G clusters, and sₖ is the sum of a cluster's gradients.
 
     With two columns, M is that of each less that of their pairs (Cameron, Gelbach and Miller 2011). Least squares
@@ -56,27 +64,32 @@ class Clustered(Covariance):
         of_clusters = 5 * (coefficients + 1) * sum(min(count, rows) for count in group_counts)
         return of_clusters + 4 * rows * (len(group_counts) == 2)
 
+    def meat(self, source: Source, equations: EstimatingEquations) -> Floats:
+        return self._meat(source, equations)[0]
+
     def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
         meat, counts = self._meat(source, equations)
         if equations.loss.quadratic:
             meat = meat * ratio(source.rows - 1, source.rows - equations.rank)
         fewest = min(counts.values())
-        statistics = {"clusters": fewest, "df_inference": fewest - 1}
+        statistics = {"clusters": fewest, "df_inference": fewest - 1, "design_effect": design_effect(meat, equations)}
         notices = [_few_clusters(column, count) for column, count in counts.items() if count < _ENOUGH_CLUSTERS]
         if not np.isfinite(meat).all():
             return CovarianceEstimate(np.full_like(equations.bread, np.nan), tuple(notices), statistics)
         eigenvalues = np.linalg.eigvalsh(meat)
         rounding = _ROUNDING * float(np.fmax(np.abs(eigenvalues).max(initial=0), equations.dispersion))
-        bread = _unshifted(source, equations.bread)
+        bread = unshifted(source, equations.bread)
         factor: Floats = equations.bread @ square_root(meat)
         if eigenvalues.min(initial=0) < -rounding:
-            factor = _unshifted(source, _repaired(bread @ meat @ bread.T, equations.rank), sign=-1)
+            factor = unshifted(source, _repaired(bread @ meat @ bread.T, equations.rank), sign=-1)
             notices.append(_REPAIRED)
         scales = np.square(bread).sum(axis=1)
-        undefined: Bools = (np.square(_unshifted(source, factor)).sum(axis=1) <= rounding * scales) & (scales > 0)
+        undefined: Bools = (np.square(unshifted(source, factor)).sum(axis=1) <= rounding * scales) & (scales > 0)
+        lone_rows = equations.lone_rows(source, meat)
+        undefined &= ~resting_on(lone_rows, bread)
         if undefined.any():
             notices.append(_UNDEFINED)
-        return CovarianceEstimate(factor, tuple(notices), statistics, undefined)
+        return CovarianceEstimate(factor, tuple(notices), statistics, undefined, lone_rows)
 
     def _meat(self, source: Source, equations: EstimatingEquations) -> tuple[Floats, dict[str, int]]:
         """Bᵀ M B for the bread B, (rank, rank), and each column's number of clusters."""
@@ -95,13 +108,6 @@ class Clustered(Covariance):
         if pairs is not None:
             meat -= totals[2].products(equations.bread)[1] * pairs.count / (pairs.count - 1)
         return meat, counts
-
-
-def _unshifted(source: Source, factor: Floats, sign: int = 1) -> Floats:
-    """A factor of the covariance of the caller's coefficients, from that of the shifted columns', or back."""
-    by_output = factor.reshape(len(factor) // source.width, source.width, factor.shape[1]).copy()
-    by_output[:, 0] -= sign * source.center @ by_output
-    return by_output.reshape(factor.shape)
 
 
 def _repaired(covariance: Floats, rank: int) -> Floats:

@@ -30,7 +30,8 @@ def outer_tail(confidence: float, freedom: float) -> float:
 class Distribution(ABC):
     """Methods work cell by cell, on arrays of shape (rows,).
 
-    `noun` is what one target is called in a message. `has_additive_errors` says that y = μ + ε, whatever μ is.
+    `noun` is what one target is called in a message. `has_additive_errors` says that y = μ + ε, whatever μ is. One
+    that `is_widened` has the likelihood of a fixed dispersion, but a spread that goes by the estimated one.
 
     Reports call the distribution `title`, its mean `mean_name`, and what a link transforms `quantity`.
     """
@@ -41,6 +42,7 @@ class Distribution(ABC):
     quantity: ClassVar[str] = "mean"
     mean_range: ClassVar[tuple[float, float]] = (0, np.inf)
     has_additive_errors: ClassVar[bool] = False
+    is_widened: ClassVar[bool] = False
 
     estimates_dispersion: bool = True
 
@@ -71,7 +73,7 @@ class Distribution(ABC):
     @property
     def extra_parameters(self) -> int:
         """How many parameters of its own a fit estimates."""
-        return self.estimates_dispersion + self.estimates_shape
+        return (self.estimates_dispersion and not self.is_widened) + self.estimates_shape
 
     @property
     def estimates_shape(self) -> bool:

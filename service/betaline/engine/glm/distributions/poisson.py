@@ -1,5 +1,6 @@
 """The Poisson distribution: V(μ) = μ."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,6 +25,9 @@ class Poisson(CountDistribution):
     @property
     def has_poisson_variance(self) -> bool:
         return not self.estimates_dispersion
+
+    def as_fitted(self, statistics: Mapping[str, float]) -> "Poisson":
+        return WidenedPoisson() if statistics.get("widened") == 1 else self
 
     def variance(self, mean: Floats) -> Floats:
         return mean
@@ -86,6 +90,17 @@ class QuasiPoisson(Poisson):
     ) -> Interval:
         excess = _excess(mean, dispersion) + (mean_error / mean) ** 2
         return counts.interval(mean, excess, outer_tail(confidence, freedom))
+
+
+@dataclass(frozen=True)
+class WidenedPoisson(QuasiPoisson):
+    """A Poisson whose counts proved overdispersed. It keeps its likelihood, and is otherwise a quasi-Poisson."""
+
+    title = "Poisson"
+    is_widened = True
+
+    def log_likelihood(self, source: Source, deviance: float) -> float:
+        return Poisson.log_likelihood(self, source, deviance)
 
 
 def _excess(mean: Floats, dispersion: Floats | float) -> Floats:

@@ -1,0 +1,171 @@
+"""What each term adds: the fit without it, against the fit with it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.glm.covariances import EstimatingEquations
+from betaline.engine.models.score_tests import score_tests
+from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
+from betaline.engine.numerics.significance import joint_p, wald_statistic
+from betaline.engine.solvers.basis import find_basis
+from betaline.engine.solvers.likelihood import maximize_likelihood
+from betaline.engine.solvers.nested import NestedFits
+
+_MOST_WORK = 3e11  # multiply-adds, about a minute
+
+TestKind = Literal["f", "likelihood_ratio", "robust_f", "robust_wald", "score", "robust_score"]
+
+
+@dataclass(frozen=True)
+class TermTest:
+    term: str
+    test: TestKind | None = None
+    df: int | None = None
+    statistic: float = np.nan
+    p_value: float = np.nan
+    partial_r_squared: float = np.nan
+
+
+def drop_one_tests(sample: Sample) -> list[TermTest]:
+    """Type II tests, as R's `car::Anova`: a term is dropped from the model that lacks the interactions containing it.
+
+    With q degrees of freedom fewer, the deviance rises by ΔD. The test is ΔD against χ²(q) or, with the whole model's
+    estimate φ of a free dispersion, ΔD / (q φ) against F. Under a robust covariance it is Wald's. A term that was
+    learnt from the target has a score test.
+    """
+    model = sample.model
+    encoding = model.encoding
+    if reason := _obstacle(sample):
+        sample.unavailable["terms"] = reason
+        return [TermTest(term.label) for term in encoding.terms]
+    fits = NestedFits(sample.source, model.predictor.loss, encoding.preferred_columns)
+    every = np.arange(sample.source.width)
+    full = fits.fit(every)
+    residual_freedom = sample.count - encoding.degrees_of_freedom(full.kept) if sample.estimates_dispersion else np.inf
+    is_robust = model.recipe.covariance.is_robust
+    wald = _Wald.of(sample) if is_robust else None
+    scored = {term.start: test for term, test in score_tests(model, sample.source if _has_groups(sample) else None)}
+    tests = []
+    for term in encoding.terms:
+        own = every[term.columns]
+        above = np.concatenate([own[:0], *(every[other.columns] for other in encoding.terms if other.contains(term))])
+        larger = fits.fit(np.delete(every, above)) if len(above) else full
+        smaller = fits.fit(np.delete(every, np.concatenate([own, above])))
+        freedom = encoding.degrees_of_freedom(larger.kept) - encoding.degrees_of_freedom(smaller.kept)
+        if len(larger.kept) == len(smaller.kept):
+            sample.unavailable["terms (with df 0)"] = "The other terms span the same columns, so nothing is lost."
+            tests.append(TermTest(term.label, df=0))
+            continue
+        gain = max(smaller.deviance - larger.deviance, 0)
+        test = TermTest(term.label, df=freedom * model.outputs, partial_r_squared=ratio(gain, smaller.deviance))
+        if (score := scored.get(term.start)) is not None:
+            kind: TestKind = "robust_score" if is_robust else "score"
+            test = replace(test, test=kind, df=score.df, statistic=score.chi_squared, p_value=score.p_value)
+        elif not is_robust:
+            chi_squared = ratio(gain, sample.dispersion(residual_freedom))
+            test = _referred(test, chi_squared, residual_freedom, "f", "likelihood_ratio")
+        elif wald is not None:
+            chi_squared, tested = wald.beyond(own, above)
+            if tested > 0:
+                test = replace(test, df=tested)
+                test = _referred(test, chi_squared, model.estimate.degrees_of_freedom, "robust_f", "robust_wald")
+        if np.isnan(test.p_value):
+            sample.unavailable["terms (without a p_value)"] = _UNTESTABLE
+            test = replace(test, test=None)
+        tests.append(test)
+    return tests
+
+
+_UNTESTABLE = (
+    "The model's covariance cannot test these terms. They have more columns than there are clusters, or rest on rows "
+    "that decide their own fit, or mix what was learnt from the target with other columns."
+)
+
+
+def _referred(test: TermTest, chi_squared: float, freedom: float, as_f: TestKind, as_chi_squared: TestKind) -> TermTest:
+    """To the F distribution or, where the denominator's degrees of `freedom` are infinite, to χ²."""
+    assert test.df is not None
+    p_value = joint_p(chi_squared, test.df, freedom)
+    if freedom == np.inf:
+        return replace(test, test=as_chi_squared, statistic=chi_squared, p_value=p_value)
+    return replace(test, test=as_f, statistic=chi_squared / test.df, p_value=p_value)
+
+
+def _obstacle(sample: Sample) -> str | None:
+    loss = sample.model.predictor.loss
+    size = sample.source.width * loss.outputs
+    work = len(sample.model.encoding.terms) * size**2 * (size if loss.quadratic else 3 * (size + sample.count))
+    if not sample.is_likelihood_fit:
+        return "Drop-one tests hold only for unpenalised likelihoods."
+    if not sample.is_training:
+        return "Drop-one tests refit the model, so they need its training rows. To test these rows, fit them."
+    if sample.lacks_scale:
+        return "The fit is essentially perfect, so there is no error to test against."
+    return "Refitting without each term would take too long." if work > _MOST_WORK else None
+
+
+def _has_groups(sample: Sample) -> bool:
+    """Whether the rows have the columns that the covariance needs, to be estimated again."""
+    return all(name in sample.source.groups for name in sample.model.recipe.covariance.groups)
+
+
+@dataclass(frozen=True)
+class _Wald:
+    """Coefficients (outputs, width) and a factor (outputs, width, rank) of their covariance, for columns of unit size.
+
+    Nothing is known of the coefficients along the `blind` directions (directions, width), which have unit length, and
+    nothing of the `undefined` columns.
+    """
+
+    coefficients: Floats
+    factor: Floats
+    blind: Floats
+    undefined: Bools
+
+    @classmethod
+    def of(cls, sample: Sample) -> "_Wald | None":
+        """A model of several outputs stores no covariance, so that is estimated again."""
+        model = sample.model
+        estimate = model.estimate
+        source = sample.source
+        factor = estimate.factor
+        undefined = np.zeros(source.width, dtype=bool)
+        if factor is None:
+            if not _has_groups(sample):
+                return None
+            loss = model.predictor.loss
+            products = sample.products
+            basis = find_basis(source, products, np.argsort(np.isnan(estimate.coefficients[0]), kind="stable"))
+            fit = maximize_likelihood(source, loss, products, basis, near=source.reshift(model.coefficients))
+            equations = EstimatingEquations(loss, fit.coefficients, fit.factor, estimate.dispersion)
+            factor = model.recipe.covariance.estimate(source, equations).factor
+            undefined = estimate.unbounded
+        norms = np.sqrt(sample.products.squares)
+        sizes = np.where(norms > 0, norms, 1)
+        unknown = [each for each in (estimate.dependencies, estimate.lone_directions) if each is not None]
+        blind = np.vstack([np.empty((0, source.width)), *unknown]) * sizes
+        return cls(
+            model.coefficients * sizes,
+            factor.reshape(model.outputs, source.width, factor.shape[1]) * sizes[:, None],
+            blind / np.linalg.norm(blind, axis=1, keepdims=True),
+            undefined,
+        )
+
+    def beyond(self, own: Ints, above: Ints) -> tuple[float, int]:
+        """What a term's `own` columns add to the χ², and to the degrees of freedom, of the interactions `above` it."""
+        both, tested = self._test(np.concatenate([own, above]))
+        of_above, tested_above = self._test(above)
+        return float(np.maximum(both - of_above, 0)), tested - tested_above
+
+    def _test(self, columns: Ints) -> tuple[float, int]:
+        """Of every contrast among these columns' coefficients that the data bear on."""
+        contrasts = np.eye(len(columns))
+        if len(self.blind) and len(columns):
+            _, lengths, directions = np.linalg.svd(self.blind[:, columns])
+            contrasts = directions[np.count_nonzero(lengths > 1e-6) :]
+        values = (self.coefficients[:, columns] @ contrasts.T).ravel()
+        factor = (contrasts @ self.factor[:, columns]).reshape(len(values), self.factor.shape[2])
+        return np.nan if self.undefined[columns].any() else wald_statistic(values, factor), len(values)

@@ -1,0 +1,91 @@
+"""Where columns depended on each other in training, a row that breaks the pattern has no answer.
+
+Its prediction would rest on which term was left out, which the training rows had no say in.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betaline.engine.fitting.separation import condensed
+from betaline.engine.formula.design import Design
+from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.models.model import Model, row_spans
+from betaline.engine.numerics.arrays import Floats
+from betaline.errors import quoted
+
+_TOLERANCE = 1e-6  # of the size of what cancels; single precision stays within it
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """A row x of design columns holds to a pattern d, with its level c and slack s, if |dᵀx − c| ≤ aᵀ|x| + s.
+
+    `patterns` and their `allowances` a are (patterns, width). A few mixtures stand for any number of dependencies.
+    """
+
+    patterns: Floats
+    levels: Floats
+    allowances: Floats
+    slacks: Floats
+
+    @classmethod
+    def of(cls, model: Model) -> "Dependencies | None":
+        estimate = model.estimate
+        if estimate.dependencies is None or estimate.center is None or not len(estimate.dependencies):
+            return None
+        sizes = _sizes(model)
+        shares = np.abs(estimate.dependencies) * np.where(sizes > 0, sizes, 1)
+        totals = np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+        patterns = condensed(np.where(shares > 1e-12 * totals, estimate.dependencies, 0) / totals)
+        allowances = _TOLERANCE * np.abs(patterns)
+        return cls(patterns, patterns @ estimate.center, allowances, allowances @ sizes)
+
+
+def _sizes(model: Model) -> Floats:
+    """About how large each column was in training."""
+    estimate = model.estimate
+    assert estimate.center is not None
+    sizes: Floats = np.abs(estimate.center) + (0 if estimate.deviations is None else np.nan_to_num(estimate.deviations))
+    sizes[: int(model.encoding.intercept)] = 1
+    return sizes
+
+
+def not_estimable(model: Model, design: Design) -> list[Flaw]:
+    """The flaw of the rows that break a dependency, if there are any."""
+    dependencies = Dependencies.of(model)
+    if dependencies is None or not model.encoding.inputs:
+        return []
+    parts = []
+    for span in row_spans(design.frame.rows):
+        x = design.matrix(span)
+        misses = np.abs(x.times(dependencies.patterns) - dependencies.levels[:, None])
+        parts.append((misses > abs(x).times(dependencies.allowances) + dependencies.slacks[:, None]).any(axis=0))
+    rows = np.concatenate(parts)
+    if not rows.any():
+        return []
+    column = _input_of(model, _broken_column(model, design, int(rows.argmax())))
+
+    def describe(row: int) -> str:
+        term = quoted(model.encoding.names[_broken_column(model, design, row)])
+        return f"{term} was constant or followed from other terms in training, and has another value here"
+
+    advice = "The training rows say nothing of such a row. Refit without the term that the `collinear` warning names."
+    return [Flaw("not_estimable", column, rows, describe, advice)]
+
+
+def _broken_column(model: Model, design: Design, row: int) -> int:
+    """Of the columns that were left out, the one whose dependency this row is furthest from."""
+    estimate = model.estimate
+    assert estimate.dependencies is not None
+    x = design.matrix(slice(row, row + 1), estimate.center).to_dense()[:, 0]
+    misses = np.abs(estimate.dependencies @ x) / (np.abs(estimate.dependencies) @ (np.abs(x) + _sizes(model)) + 1e-300)
+    worst = np.abs(estimate.dependencies[np.nan_to_num(misses).argmax()])
+    return int(np.where(np.isnan(estimate.coefficients[0]), worst, 0).argmax())
+
+
+def _input_of(model: Model, column: int) -> str:
+    terms = (term for term in model.encoding.terms if term.start <= column < term.columns.stop)
+    names = (each.name for term in terms for part in term.parts for each in columns_of(part.variable))
+    return next(names, model.encoding.inputs[0].name)

@@ -1,0 +1,201 @@
+"""Tests of terms whose values were learnt from the target, such as weights of evidence.
+
+Such a term fits its own noise, so Wald's test would find any column of many levels significant. A score test fits the
+model without the term, and asks whether the residuals differ among the groups of rows that the term gave values to.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import scipy
+
+from betaline.engine.data.memory import MemorySource
+from betaline.engine.data.source import Block, Source
+from betaline.engine.formula.design import Design
+from betaline.engine.formula.encoding import CodedTerm, Encoding
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.formula.transforms import Transform
+from betaline.engine.glm.covariances import EstimatingEquations, Sandwich, square_root
+from betaline.engine.glm.distributions import Glm
+from betaline.engine.models.model import Model
+from betaline.engine.numerics.arrays import Floats, Ints, ratio
+from betaline.engine.numerics.matrix import Matrix, SparsePart
+from betaline.engine.numerics.significance import joint_p, wald_statistic
+from betaline.engine.solvers.basis import basis_without, find_basis
+from betaline.engine.solvers.cross_products import cross_products
+from betaline.engine.solvers.likelihood import maximize_likelihood
+
+_MOST_JOINT_GROUPS = 500  # whose covariance with each other is formed
+_THIN = 10  # rows of either outcome
+
+
+@dataclass(frozen=True)
+class ScoreTest:
+    df: int
+    chi_squared: float = np.nan
+    p_value: float = np.nan
+
+
+def taught_terms(encoding: Encoding) -> Iterator[tuple[CodedTerm, Transform | None]]:
+    """The terms that the usual tests do not hold for, each with the transform whose groups can test it, if one can.
+
+    An interaction is not among them where its main effect is in the model, since that takes up what was learnt.
+    """
+    seen: set[str] = set()
+    for term in encoding.terms:
+        if not term.taught:
+            continue
+        read = {column.name for part in term.parts for column in columns_of(part.variable)}
+        whole = [each for each in term.taught.values() if read == {column.name for column in columns_of(each.call)}]
+        if whole or term.taught.keys() - seen:
+            yield term, whole[-1] if whole and whole[-1].pool_count else None
+        seen |= term.taught.keys()
+
+
+def with_score_tests(model: Model, source: Source | None) -> Model:
+    """With tests in place of the errors that do not hold. Without the training rows, their figures are undefined."""
+    estimate = model.estimate
+    if estimate.std_errors is None or not model.encoding.taught_by_target:
+        return model
+    figures = np.full((3, model.encoding.width), np.nan)
+    for term, test in score_tests(model, source):
+        figures[:, term.columns] = np.array([[test.chi_squared], [test.df], [test.p_value]])
+    figures[:, np.isnan(estimate.coefficients[0])] = np.nan
+    return replace(model, estimate=replace(estimate, score_tests=figures))
+
+
+def score_tests(model: Model, source: Source | None) -> Iterator[tuple[CodedTerm, ScoreTest]]:
+    """For each of the `taught_terms`. The smaller model lacks every term that uses what this one learnt."""
+    encoding = model.encoding
+    glm = model.predictor.glm
+    testable = []
+    for term, transform in taught_terms(encoding):
+        if transform is None or transform.degrees_of_freedom < 1 or glm is None or source is None:
+            yield term, ScoreTest(sum(each.degrees_of_freedom for each in term.taught.values()))
+        else:
+            testable.append((term, transform))
+    if not testable:
+        return
+    assert source is not None
+    assert glm is not None
+    products = cross_products(source, with_gram=True)
+    basis = find_basis(source, products, encoding.preferred_columns)
+    every = np.arange(source.width)
+    for term, transform in testable:
+        users = np.concatenate([every[each.columns] for each in encoding.terms if transform.call.text in each.taught])
+        smaller = basis_without(basis, products, users)
+        if smaller.rank:
+            fit = maximize_likelihood(source, glm, products, smaller)
+            equations = EstimatingEquations(glm, fit.coefficients, fit.factor)
+        else:
+            equations = EstimatingEquations(glm, np.zeros((1, source.width)), np.zeros((source.width, 0)))
+        yield term, _test(model, source, glm, transform, equations)
+
+
+def _test(model: Model, source: Source, glm: Glm, transform: Transform, smaller: EstimatingEquations) -> ScoreTest:
+    covariance = model.recipe.covariance
+    freedom = transform.degrees_of_freedom
+    if isinstance(covariance, Sandwich):
+        chi_squared, freedom = _robust_statistic(model, source, covariance, transform, smaller)
+    else:
+        misses, variances = source.sweep(partial(_misses, glm, transform, smaller.coefficients))
+        chi_squared = ratio(float(np.sum(misses**2 / np.maximum(variances, 1e-300))), model.estimate.dispersion)
+    if not freedom:
+        return ScoreTest(0)
+    return ScoreTest(freedom, chi_squared, joint_p(chi_squared, freedom, model.estimate.degrees_of_freedom))
+
+
+def _groups(transform: Transform, block: Block) -> Ints:
+    assert isinstance(block.builder, Design)
+    return block.builder.pooled_rows(transform, block.rows)
+
+
+def _totals(transform: Transform, block: Block, amounts: Sequence[Floats]) -> Floats:
+    """Each of the (rows,) amounts, added up by group: shape (amounts, groups)."""
+    groups = _groups(transform, block)
+    return np.array([np.bincount(groups, each, transform.pool_count) for each in amounts], dtype=float)
+
+
+def _misses(glm: Glm, transform: Transform, coefficients: Floats, block: Block) -> Floats:
+    """Σ w (y − μ) and Σ w V(μ) in each group. The statistic adds up the square of the first over the second."""
+    eta = block.predictor(coefficients)[0]
+    return _totals(transform, block, [block.weigh(block.y - glm.link.inverse(eta)), block.weigh(glm.variance(eta))])
+
+
+def _robust_statistic(
+    model: Model, source: Source, covariance: Sandwich, transform: Transform, smaller: EstimatingEquations
+) -> tuple[float, int]:
+    """Boos's (1992) generalised score statistic UᵀV⁻¹U, and its degrees of freedom.
+
+    U holds the groups' summed gradients. V is the sandwich's meat for them, less what the smaller model's columns
+    account for. A thin group may hold one outcome only, and then its residuals understate its variance. So that is at
+    least the group's information times the design effect of all the rows.
+    """
+    count = transform.pool_count
+    scores, information, squares, events, others = source.sweep(partial(_score_totals, transform, smaller))
+    least = np.where(np.minimum(events, others) < _THIN, information * ratio(squares.sum(), information.sum()), 0)
+    if count > _MOST_JOINT_GROUPS and not covariance.allows_dependence:
+        # Beside so many groups, the few columns of the smaller model account for next to nothing.
+        return float(np.sum(scores**2 / np.maximum(np.maximum(squares, least), 1e-300))), count - 1
+    if count > min(_MOST_JOINT_GROUPS, model.estimate.statistics.get("clusters", np.inf)):
+        return np.nan, count - 1
+    width = source.width
+    of_information, of_gradients = source.sweep(partial(_joint_grams, transform, smaller))
+    explained = smaller.bread.T @ of_information[:width, width:]
+    slopes = smaller.bread @ explained
+    if covariance.allows_dependence:
+        rows = replace(source, in_place=None) if isinstance(source, MemorySource) else source
+        equations = _GroupEquations(
+            smaller.loss, smaller.coefficients, np.eye(count), transform=transform, slopes=slopes
+        )
+        meat = covariance.meat(rows, equations)
+    else:
+        residual = np.vstack([-slopes, np.eye(count)])
+        meat = residual.T @ of_gradients @ residual
+    if not np.isfinite(meat).all():
+        return np.nan, count - 1
+    meat = meat + np.diag(np.maximum(least - squares, 0))
+    scales = 1 / np.sqrt(np.where(information > 0, information, np.inf))
+    left, directions = np.linalg.eigh((np.diag(information) - explained.T @ explained) * np.outer(scales, scales))
+    contrasts = directions[:, left > 1e-8].T * scales
+    return wald_statistic(contrasts @ scores, square_root(contrasts @ meat @ contrasts.T)), len(contrasts)
+
+
+def _derivatives(equations: EstimatingEquations, block: Block) -> tuple[Floats, Floats]:
+    """Each row's weighted gradient by η, and its weighted information."""
+    terms = equations.loss.fisher.terms(block.predictor(equations.coefficients), block.y)
+    return block.weigh(terms.gradient[0]), block.weigh(terms.curvature)
+
+
+def _score_totals(transform: Transform, equations: EstimatingEquations, block: Block) -> Floats:
+    gradients, information = _derivatives(equations, block)
+    return _totals(transform, block, [gradients, information, gradients**2, 1.0 * (block.y > 0), 1.0 * (block.y < 1)])
+
+
+def _joint_grams(transform: Transform, equations: EstimatingEquations, block: Block) -> Floats:
+    """Of the design's columns followed by the groups' indicators: under the information, and the squared gradients."""
+    rows = block.x.rows
+    width = block.x.width
+    count = transform.pool_count
+    indicators = scipy.sparse.csr_array((np.ones(rows), _groups(transform, block), np.arange(rows + 1)), (rows, count))
+    joint = Matrix(block.x.to_dense(), SparsePart(indicators, width + np.arange(count), np.arange(width)))
+    gradients, information = _derivatives(equations, block)
+    return np.array([joint.gram(information), joint.gram(gradients**2)])
+
+
+@dataclass(frozen=True)
+class _GroupEquations(EstimatingEquations):
+    """The gradients of the groups' indicators, less their regression on the design by these (width, groups) slopes."""
+
+    transform: Transform = field(kw_only=True)
+    slopes: Floats = field(kw_only=True)
+
+    def gradients(self, block: Block) -> Floats:
+        return self.scores(block).T
+
+    def scores(self, block: Block, leverage_power: float = 0) -> Floats:
+        residuals = -block.x.times(self.slopes.T)
+        residuals[_groups(self.transform, block), np.arange(block.x.rows)] += 1
+        return residuals * _derivatives(self, block)[0]
