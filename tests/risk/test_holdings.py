@@ -56,6 +56,8 @@ def test_each_is_the_same_book(api, holdings):
         (b"Ticker,Shares,Price,Market Value\nA,100,40,4000\nB,-50,30,-1500\nCASH,,,\n", {}, 1),
         (b"Name,Ticker,Weight\nAcme,A,4000\nBolt,B,-1500\nUS DOLLAR,-,500\n", {"Cash": 500}, 0),
         (b"Ticker,Asset Class,MV\nA,Equity,4000\nB,Equity,-1500\nXTSLA,Money Market,500\n", {"XTSLA": 500}, 0),
+        (b"Ticker,Shares,MV\nA,100,4000\nB,-50,-1500\n,500,500\n", {"Cash": 500}, 0),
+        (b"Ticker,Name,Price,MV\nA,x,40,4000\nB,y,30,-1500\nVM,Federal Money Market Fund,1,500\n", {"VM": 500}, 0),
         (b"Ticker,Side,Shares,Price\nA,Long,100,40\nB,Short,50,30\nUSD,,500,\n", {"USD": 500}, 0),
         (
             b'"Positions for account Individual as of 04:00 PM ET, 2024/02/26"\n\n'
@@ -82,7 +84,12 @@ def test_a_security_is_not_cash_for_its_name_and_is_not_skipped_in_silence(api):
         RISK, **SERIES | {"prices": dated(PRICES.rename(columns={"A": "CASH"}))}, holdings=table({"CASH": 1})
     )
     assert (answer["conventions"]["cash"], answer["risk"]["volatility"] > 0) == ([], True)
-    assert refused(api, b"Ticker,Name,MV\nA,Acme,1\nCCV,Cash Converters,1\n")["code"] == "unknown_column"
+    for holdings in (
+        b"Ticker,Name,MV\nA,Acme,1\nCCV,Cash Converters,1\n",
+        b"Ticker,Price,MV,Type\nA,2,4,Cash\nZ,5,10,Cash\n",
+        table({"A": 1, "NOK": 1}),
+    ):
+        assert refused(api, holdings)["code"] == "unknown_column"
     answer = api.ok(RISK, **SERIES, holdings=table({"A": 1, "B": None}))
     assert (codes(answer), answer["conventions"]["holdings_skipped"]) == (["rows_skipped"], 1)
 

@@ -110,3 +110,39 @@ def test_storing_and_cancelling_need_write_and_a_cancelled_job_stores_nothing(st
     release.set()
     eventually(done.is_set)
     assert api.client.get("/v1/datasets/betas", headers=reader).status_code == 404
+
+
+RISK, BACKTEST = "/v1/portfolios/risk", "/v1/portfolios/backtest"
+
+
+def of_book(*assets):
+    holdings = {"asset": list(assets), "desk": [f"desk {asset}" for asset in assets], "value": [100.0] * len(assets)}
+    return {"returns": dated(returns()), "market": "M", "risk_free_rate": 0, "holdings": holdings, "by": "desk"}
+
+
+def test_several_tables_are_stored_and_a_sold_position_goes(api):
+    output = {table: new_name() for table in ("holdings", "risk", "groups", "exposures")}
+    nights = [api.ok(RISK, **of_book("A", "B"), as_of=day, output=output) for day in ("2024-02-22", "2024-02-23")]
+    nights[1] = api.ok(RISK, **of_book("A", "C"), as_of="2024-02-23", output=output)
+    assert {table: receipt["dataset"] for table, receipt in nights[1]["output"].items()} == output
+    stored = {table: rows_of(api, name) for table, name in output.items()}
+    assert list(stored["holdings"].end.str[-2:] + stored["holdings"].asset) == ["22A", "22B", "23A", "23C"]
+    assert list(stored["groups"]["name"].str[-1]) == list("ABAC")
+    assert list(stored["risk"].value_at_risk) == [night["risk"]["value_at_risk"] for night in nights]
+    assert list(stored["exposures"].exposure) == [night["exposures"][0]["exposure"] for night in nights]
+
+
+def test_a_backtests_days_are_kept_by_date_and_its_summary_by_its_end(api):
+    output = {table: new_name() for table in ("days", "summary", "tests")}
+    for end in ("2024-02-01", "2024-02-23", "2024-02-23"):
+        answer = api.ok(BACKTEST, **of_book("A"), end=end, output=output)
+    assert rows_of(api, output["days"]).to_dict("records") == answer["days"]
+    assert list(rows_of(api, output["summary"]).end) == ["2024-02-01", "2024-02-23"]
+    assert len(rows_of(api, output["tests"])) == 4
+
+
+def test_no_table_is_stored_if_one_cannot_be(api):
+    name = new_name()
+    for other, status in (({"risk": api.upload(dated(returns()))}, 409), ({"rsk": "x"}, 422), ({"risk": name}, 422)):
+        api.refused(RISK, status, **of_book("A"), output={"holdings": name} | other)
+    assert api.client.get(f"/v1/datasets/{name}").status_code == 404

@@ -1,6 +1,7 @@
 """Moves of a price that look like a split for which it was not adjusted."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _SMALL_SPLITS = np.log([6 / 5, 5 / 4, 4 / 3, 7 / 5, 3 / 2])
 _WIDEST_MISS = 0.035
 _DEVIATIONS = 6
 _FEWEST_RETURNS = 15
+_MOST_SAMPLED = 500
 
 
 def price_jumps(panel: Panel, given: Sequence[Series], windows: Windows, options: RiskOptions) -> Iterator[Notice]:
@@ -79,17 +81,17 @@ def _like_splits(returns: Floats, market: Floats, limit: float, *, is_log: bool)
     least = _SMALL_SPLITS[0] - _WIDEST_MISS
     low, high = (-least, least) if is_log else np.expm1([-least, least])
     jumps: Bools = (returns < low) | (returns > high)
-    rows = np.flatnonzero(jumps.any(axis=1))
-    large = jumps[rows]
-    moves = returns[rows]
-    ordinary = ~large & ~np.isnan(moves)
+    places = np.divmod(np.flatnonzero(jumps), jumps.shape[1])
+    columns = places[1]
+    rows, at = np.unique(places[0], return_inverse=True)
+    sample = returns[rows, :: (returns.shape[1] - 1) // _MOST_SAMPLED + 1]
+    ordinary = (sample >= low) & (sample <= high)
     counts = ordinary.sum(axis=1)
-    spreads = np.sqrt(np.square(moves).sum(axis=1, where=ordinary) / counts)
-    at, columns = np.nonzero(large)
-    move = moves[at, columns] if is_log else np.log1p(moves[at, columns])
+    spreads = np.sqrt(np.square(np.where(ordinary, sample, 0)).sum(axis=1) / counts)
+    move = returns[places] if is_log else np.log1p(returns[places])
     sizes = np.abs([move, move - market[columns]])
-    miss = np.abs(sizes[..., None] - _SMALL_SPLITS).min(axis=(0, 2))
+    miss = reduce(np.minimum, (np.abs(sizes - split).min(axis=0) for split in _SMALL_SPLITS))
     is_near = miss <= np.clip(2 * spreads[at], 0.01, _WIDEST_MISS)
     is_far = (sizes.min(axis=0) > _DEVIATIONS * spreads[at]) & (counts[at] >= _FEWEST_RETURNS)
-    jumps[rows[at], columns] = (sizes[0] > limit) | (is_near & is_far)
+    jumps[places] = (sizes[0] > limit) | (is_near & is_far)
     return jumps

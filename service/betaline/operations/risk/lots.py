@@ -19,6 +19,7 @@ Texts = NDArray[np.object_]
 
 UNDATED = -(2**40)
 _UNNAMED_CASH = "Cash"
+_MAJOR_CURRENCIES = ("usd", "eur", "gbp", "jpy", "chf")
 _LARGEST_VALUE = 1e50
 _BLANKS = ("", "-", "--", "---", "–", "—", "n/a")
 _IGNORE_IT = "If the column means something else, list it in `holdings_ignore`."
@@ -71,12 +72,11 @@ def read_lots(table: Table, request: HoldingsFields, by: str | None) -> Lots:
 
     listed = set(map(folded, request.cash or ()))
     is_cash = _each(assets, lambda name: folded(name) in listed)
-    may_be_cash = _each(assets, lambda name: _says_cash(name) or bool(CURRENCY_CODE.fullmatch(folded(name))))
-    for column in roles.descriptions:
-        may_be_cash |= _each(texts_of(table, column), _says_cash)
+    currencies = _currencies(table, roles.currency)
     unnamed = assets == ""
+    may_be_cash = _look_like_cash(table, roles, assets, sizes, currencies)
     if unnamed.any():
-        is_cash |= unnamed & (may_be_cash | _has_value_alone(table, roles))
+        is_cash |= unnamed & may_be_cash
         advice = "A row with no asset is taken for cash only if it says so, or has neither a count nor a price."
         _refuse(table, "missing_value", roles.asset, unnamed & has_size & ~is_cash, "the asset is missing", advice)
     riskless = is_cash | may_be_cash
@@ -105,7 +105,7 @@ def read_lots(table: Table, request: HoldingsFields, by: str | None) -> Lots:
         is_count=is_count,
         is_cash=is_cash,
         may_be_cash=may_be_cash,
-        currencies=_currencies(table, roles.currency),
+        currencies=currencies,
         price_currencies=price_currencies,
         groups=texts_of(table, table.find(by or "")),
     )
@@ -169,10 +169,28 @@ def _numbers(table: Table, column: str) -> Floats:
     return values
 
 
-def _has_value_alone(table: Table, roles: Roles) -> Bools:
-    """The rows that leave blank the count and the price that the table gives for securities."""
-    blanks = [texts_of(table, column) == "" for column in (roles.count, roles.price) if column]
-    return np.all(blanks, axis=0) if blanks and roles.measure != "count" else np.zeros(table.rows, dtype=bool)
+def _look_like_cash(table: Table, roles: Roles, assets: Texts, sizes: Floats, currencies: Texts) -> Bools:
+    """By their words, or by having no asset and no price but 1.
+
+    A price shows a security, though its `Type` may be that of a cash account. NOK is a ticker as well as a currency.
+    """
+    blank = np.full(table.rows, np.nan)
+    counts, prices = (
+        table.column(each).numbers_despite_typos()[0] if each else blank for each in (roles.count, roles.price)
+    )
+    is_at_par = (prices == 1) | ((counts == sizes) & (roles.measure == "money"))
+    is_unpriced = np.isnan(prices) | is_at_par | (prices == 100)
+    found = _each(assets, lambda name: _says_cash(name) or folded(name) in _MAJOR_CURRENCIES)
+    found |= (assets == currencies) & (assets != "") & is_unpriced
+    for column in roles.descriptions:
+        texts = texts_of(table, column)
+        found |= is_unpriced & _each(texts, _says_cash)
+        if is_at_par.any():
+            found |= is_at_par & _each(texts, lambda text: bool(_CASH.search(words(text))))
+    has_value_alone = (
+        np.isnan(counts) & np.isnan(prices) & bool((roles.count or roles.price) and roles.measure != "count")
+    )
+    return found | ((assets == "") & (has_value_alone | is_at_par))
 
 
 def _signed(table: Table, roles: Roles, sizes: Floats, riskless: Bools) -> Floats:

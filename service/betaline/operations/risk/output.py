@@ -36,7 +36,7 @@ def outputs_of(datasets: Mapping[str, str], figures: Mapping[str, Any], window: 
     """A table with no dates of its own gains the first row of `window`."""
     tables = {name: columns for name, part in figures.items() if (columns := _columns(part))}
     if absent := [name for name in datasets if name not in tables]:
-        detail = f"`output` names {listing(absent)}, but the tables that this answer has rows in are {listing(tables)}."
+        detail = f"`output` names {listing(absent)}, but this answer has rows only in {listing(list(tables))}."
         raise invalid("invalid_request", detail, field="output")
     if shared := [name for name, count in Counter(datasets.values()).items() if count > 1]:
         raise invalid("invalid_request", f"Each table needs a dataset of its own: {listing(shared)}.", field="output")
