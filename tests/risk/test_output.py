@@ -7,7 +7,7 @@ import pytest
 
 from betaline.operations.risk import delivery
 from tests.risk.markets import BETAS, LOADINGS, dated, returns
-from tests.risk.test_pipelines import MAIN, REQUESTS, each_route, result_of
+from tests.risk.test_pipelines import BACKTEST, MAIN, PORTFOLIO, REQUESTS, result_of
 from tests.support import eventually, new_name
 
 
@@ -15,7 +15,7 @@ def rows_of(api, name):
     return pd.DataFrame(api.get(f"/v1/datasets/{name}/rows")["rows"])
 
 
-@each_route
+@pytest.mark.parametrize("route", [route for route in REQUESTS if route != BACKTEST])
 def test_a_new_night_adds_rows_and_a_rerun_changes_nothing(api, route):
     name = new_name()
     fields = REQUESTS[route] | {"output": name}
@@ -112,9 +112,6 @@ def test_storing_and_cancelling_need_write_and_a_cancelled_job_stores_nothing(st
     assert api.client.get("/v1/datasets/betas", headers=reader).status_code == 404
 
 
-RISK, BACKTEST = "/v1/portfolios/risk", "/v1/portfolios/backtest"
-
-
 def of_book(*assets):
     holdings = {"asset": list(assets), "desk": [f"desk {asset}" for asset in assets], "value": [100.0] * len(assets)}
     return {"returns": dated(returns()), "market": "M", "risk_free_rate": 0, "holdings": holdings, "by": "desk"}
@@ -122,8 +119,8 @@ def of_book(*assets):
 
 def test_several_tables_are_stored_and_a_sold_position_goes(api):
     output = {table: new_name() for table in ("holdings", "risk", "groups", "exposures")}
-    nights = [api.ok(RISK, **of_book("A", "B"), as_of=day, output=output) for day in ("2024-02-22", "2024-02-23")]
-    nights[1] = api.ok(RISK, **of_book("A", "C"), as_of="2024-02-23", output=output)
+    nights = [api.ok(PORTFOLIO, **of_book("A", "B"), as_of=day, output=output) for day in ("2024-02-22", "2024-02-23")]
+    nights[1] = api.ok(PORTFOLIO, **of_book("A", "C"), as_of="2024-02-23", output=output)
     assert {table: receipt["dataset"] for table, receipt in nights[1]["output"].items()} == output
     stored = {table: rows_of(api, name) for table, name in output.items()}
     assert list(stored["holdings"].end.str[-2:] + stored["holdings"].asset) == ["22A", "22B", "23A", "23C"]
@@ -144,5 +141,5 @@ def test_a_backtests_days_are_kept_by_date_and_its_summary_by_its_end(api):
 def test_no_table_is_stored_if_one_cannot_be(api):
     name = new_name()
     for other, status in (({"risk": api.upload(dated(returns()))}, 409), ({"rsk": "x"}, 422), ({"risk": name}, 422)):
-        api.refused(RISK, status, **of_book("A"), output={"holdings": name} | other)
+        api.refused(PORTFOLIO, status, **of_book("A"), output={"holdings": name} | other)
     assert api.client.get(f"/v1/datasets/{name}").status_code == 404

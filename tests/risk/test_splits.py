@@ -50,6 +50,9 @@ def test_a_crash_and_a_wild_stock_are_not_splits(api):
     wild = split(5 / 4)
     wild["A"] *= np.exp(np.random.default_rng(0).normal(0, 0.06, len(wild)).cumsum())
     assert codes(betas(api, prices=dated(wild), window="all")[1]) == []
+    troubled = split(5 / 4)
+    troubled.loc["2023-09-20":"2023-10-06", "A"] *= np.resize([1.05, 0.95], 13)
+    assert codes(betas(api, prices=dated(troubled), window="all")[1]) == []
 
 
 def test_only_moves_within_the_windows_are_named(api):

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import day_name
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
@@ -18,6 +18,7 @@ _SMALL_SPLITS = np.log([6 / 5, 5 / 4, 4 / 3, 7 / 5, 3 / 2])
 _WIDEST_MISS = 0.035
 _DEVIATIONS = 6
 _FEWEST_RETURNS = 15
+_NEIGHBOURS = 20
 _MOST_SAMPLED = 500
 
 
@@ -76,7 +77,7 @@ def _like_splits(returns: Floats, market: Floats, limit: float, *, is_log: bool)
     """Log moves beyond `limit`, and smaller ones that are near a split's and far outside their series' range.
 
     With s the root mean square of a series' ordinary moves, near is within 2s, and far is beyond 6s. A move must be
-    far after the `market`'s is taken off too, so that a crash is no split.
+    far after the `market`'s is taken off too, and beside the moves around it, so that a crisis is no split.
     """
     least = _SMALL_SPLITS[0] - _WIDEST_MISS
     low, high = (-least, least) if is_log else np.expm1([-least, least])
@@ -93,5 +94,16 @@ def _like_splits(returns: Floats, market: Floats, limit: float, *, is_log: bool)
     miss = reduce(np.minimum, (np.abs(sizes - split).min(axis=0) for split in _SMALL_SPLITS))
     is_near = miss <= np.clip(2 * spreads[at], 0.01, _WIDEST_MISS)
     is_far = (sizes.min(axis=0) > _DEVIATIONS * spreads[at]) & (counts[at] >= _FEWEST_RETURNS)
-    jumps[places] = (sizes[0] > limit) | (is_near & is_far)
+    is_like = is_near & is_far
+    around = _spreads_around(returns, market, places[0][is_like], columns[is_like], least)
+    is_like[is_like] = sizes[1, is_like] > _DEVIATIONS * around
+    jumps[places] = (sizes[0] > limit) | is_like
     return jumps
+
+
+def _spreads_around(returns: Floats, market: Floats, rows: Ints, columns: Ints, cap: float) -> Floats:
+    """The root mean square of the moves on either side of each cell, net of the market's and at most `cap` in size."""
+    beside = columns[:, None] + np.delete(np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1), _NEIGHBOURS)
+    inside = np.clip(beside, 0, len(market) - 1)
+    moves = np.where(beside == inside, returns[rows[:, None], inside] - market[inside], np.nan).clip(-cap, cap)
+    return np.asarray(np.sqrt(np.nansum(np.square(moves), axis=1) / np.maximum((~np.isnan(moves)).sum(axis=1), 1)))

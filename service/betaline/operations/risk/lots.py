@@ -190,7 +190,7 @@ def _look_like_cash(table: Table, roles: Roles, assets: Texts, sizes: Floats, cu
     has_value_alone = (
         np.isnan(counts) & np.isnan(prices) & bool((roles.count or roles.price) and roles.measure != "count")
     )
-    return found | ((assets == "") & (has_value_alone | is_at_par))
+    return np.asarray(found | ((assets == "") & (has_value_alone | is_at_par)))
 
 
 def _signed(table: Table, roles: Roles, sizes: Floats, riskless: Bools) -> Floats:

@@ -80,7 +80,8 @@ def store_output(
 
     for output, table in zip(outputs, tables, strict=True):
         key = [name for name in _KEY if name in output.cells.column_names]
-        upsert_rows(services, output.dataset, table, key, create=True, also=partial(note, output))
+        replacing = ["end"] if whole_dates and "end" in key and len(key) > 1 else []
+        upsert_rows(services, output.dataset, table, key, create=True, also=partial(note, output), replacing=replacing)
 
 
 def _to_store(services: Services, output: Output) -> Table:
