@@ -18,7 +18,7 @@ def table(dates, **series):
 
 def test_a_saturday_among_fridays_closes_its_week(api):
     last_trading_days = FRIDAYS + pd.to_timedelta([1] * 10 + [0] * 8 + [1] * 12, "D")
-    for dates in (last_trading_days, FRIDAYS):
+    for dates in (last_trading_days, FRIDAYS, FRIDAYS + pd.Timedelta(days=1)):
         sides = {"returns": table(dates, A=1.2 * MARKET), "market_returns": table(last_trading_days, M=MARKET)}
         answer = api.ok(BETAS, **sides, **PLAIN)
         assert (answer["betas"][0]["beta"], codes(answer)) == (pytest.approx(1.2), [])
@@ -30,6 +30,13 @@ def test_weeks_a_day_apart_draw_a_warning(api, field, values):
     assert codes(api.ok(BETAS, **{field: thursdays, f"market_{field}": fridays}, **PLAIN)) == ["dates_unmatched"]
     long = pd.concat([thursdays.assign(id="A"), fridays.assign(id="M")])
     assert codes(api.ok(BETAS, **{field: long}, asset_column="id", market="M", **PLAIN)) == ["dates_unmatched"]
+
+
+def test_files_of_factors_a_day_apart_draw_a_warning(api):
+    factors = [table(FRIDAYS, F=MARKET), table(FRIDAYS - pd.Timedelta(days=1), G=MARKET[::-1])]
+    files = [(f"{number}.csv", each.to_csv(index=False).encode()) for number, each in enumerate(factors)]
+    fields = {"returns": table(FRIDAYS, A=MARKET).to_csv(index=False).encode(), "factors_unit": "decimal"}
+    assert "dates_unmatched" in codes(api.ok("/v1/factors/loadings", factors=files, **fields, **PLAIN))
 
 
 @pytest.mark.parametrize("name", ["Date", "Mois"])

@@ -17,6 +17,7 @@ PERIODS_PER_YEAR: dict[Frequency, int] = {"daily": 252, "weekly": 52, "monthly":
 LONGEST_DAYS: dict[Frequency, int] = {"weekly": 7, "monthly": 31, "quarterly": 92, "yearly": 366}
 CLOSING_DAYS = 4  # a period's last trading day may lie this far before its last day
 _LONGEST_CLOSURE_DAYS = 14
+_END_OF_SATURDAY_TRADING = (datetime.date(1953, 1, 1) - datetime.date(1970, 1, 1)).days  # in New York
 _MONTHS: dict[Frequency, int] = {"monthly": 1, "quarterly": 3, "yearly": 12}
 _GAPS: dict[Frequency, tuple[float, float]] = {
     "daily": (0, 4.5),
@@ -83,12 +84,12 @@ def weekday_of(days: Ints) -> Ints:
 
 
 def saturdays_as_fridays(days: Ints) -> Ints:
-    """Weekly dates on both Fridays and Saturdays are last trading days, from when markets opened on Saturdays.
+    """Saturdays among weekly dates are last trading days, if there are Fridays too or all are from before 1953.
 
     Each Saturday then closes the week of the Friday before it. Any other dates are returned as they are.
     """
     on_friday, on_saturday, on_sunday = np.bincount(weekday_of(days), minlength=7)[4:] > 0
-    if not (on_friday and on_saturday) or on_sunday:
+    if not on_saturday or on_sunday or not (on_friday or days.max() < _END_OF_SATURDAY_TRADING):
         return days
     distinct: Ints = np.unique(days)
     return np.where(weekday_of(days) == 5, days - 1, days) if frequency_of_gaps(np.diff(distinct)) == "weekly" else days

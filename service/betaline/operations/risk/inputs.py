@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from math import inf
 
+from betaline.engine.risk.dating import differing_days
 from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.restating import Split, adjusted
 from betaline.engine.risk.series import Series, joined
@@ -249,7 +250,10 @@ class _Reader:
         if not 0 < len(names) <= MAX_FACTORS or "alpha" in names:
             detail = f"there must be from 1 to {MAX_FACTORS} factors, none named alpha."
             raise side[0].table.context.error("invalid_request", f"{detail} Choose them in `factor_columns`.")
-        return joined([holders[name].wide([name], request.factors_unit or "decimal") for name in names])
+        factors = [holders[name].wide([name], request.factors_unit or "decimal") for name in names]
+        together = joined(factors)
+        self._notices += differing_days(factors[1:], factors[0], together.frequency)
+        return together
 
     def _rates(self, tables: Sequence[DatedTable], side: Sequence[DatedTable], assets: list[Series]) -> Series | None:
         """Dated rates, in decimals. Rates that stand among the `assets` are taken out of them."""
