@@ -105,6 +105,7 @@ def test_drift_and_a_refit_follow_the_models_ordering(api, model, gappy):
         [f"2024-01-02 {hour}" for hour in ("9:30 AM", "11:00 AM", "12:15 PM", "1:00 PM", "3:00 PM", "11:00 PM")],
         [f"2024-10-27T{time}" for time in ("01:30+02:00", "02:00+02:00", "02:30+02:00", "02:00+01:00")],
         ["2023Q3", "2023Q4", "2024Q1", "2024Q2"],
+        ["2020-W52", "2020-W53", "2021-W01", "2021-W02"],
         ["Nov 2023", "Dec 2023", "Jan 2024", "Feb 2024"],
         [20231229, 20240102, 20240103, 20240104],
         [1998, 1999, 2000, 2001],
@@ -147,6 +148,20 @@ def test_a_row_without_a_time_is_left_out(api):
     found = api.fit("ols", "y ~ lag(y)", table.assign(year=table.year.where(table.index != 5)), **BY_FIRM)
     assert_allclose(figures(found), figures(api.fit("ols", "y ~ lag(y)", table.drop(5), **BY_FIRM)))
     assert codes(found) == ["rows_dropped", "series_gaps"]
+
+
+def test_an_unnamed_index_of_dates_orders_later_rows_under_any_name(api):
+    table = pd.DataFrame({"y": DOUBLING}, pd.date_range("2024-01-01", periods=6))[::-1]
+    found = api.fit("ols", "y ~ lag(y)", table.to_parquet())
+    named = csv(table.reset_index(names="date"))
+    assert api.predict(found, named)["predictions"] == pytest.approx([32, 16, 8, 4, 2, None])
+    assert figures(api.ok(f"{path_of(found)}/refit", data=named))[1] == pytest.approx(2)
+
+
+def test_kept_rows_can_be_filtered_and_grouped_by_their_time(api, model, gappy):
+    assert api.get(f"{path_of(model)}/evaluation", where="year == 2010")["rows"]["used"] == 12
+    dated = api.fit("ols", "y ~ lag(y)", gappy.assign(year=gappy.year.astype(str) + "-06-30"), **BY_FIRM)
+    assert "2010-06-30" in str(api.get(f"{path_of(dated)}/evaluation", by="year")["groups"])
 
 
 def test_years_may_come_as_a_category(api):

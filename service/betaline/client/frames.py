@@ -50,6 +50,10 @@ def with_index_aside(source: Any, fields: Mapping[str, object]) -> Any:
     if (index := pandas_index(source)) is None:
         return source
     said = " ".join(map(str, fields.values()))
+    if re.search(r"\blag\s*\(", formula := str(fields.get("formula"))):  # lags follow an index of dates or years
+        if not re.search(r"(?<![\w.])\.(?![\w.])", formula):
+            return source
+        said += " date year"
     names = [name if re.search(rf"(?<!\w){re.escape(str(name))}(?!\w)", said, re.I) else None for name in index.names]
     return source.rename_axis(index=names)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_positions
+from betaline.engine.data.timeline import Ordering
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.variables import column_uses, lags_in
@@ -18,8 +19,8 @@ from betaline.engine.numerics.threads import each
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listing, quoted
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions
-from betaline.tables.table import Table, folded
-from betaline.tables.times import read_times
+from betaline.tables.table import Table, folded, is_unnamed
+from betaline.tables.times import numbers_in, read_times, time_columns
 from betaline.tables.writing import ResultTable
 
 _THREADS_FROM_ROWS = 20_000
@@ -51,7 +52,7 @@ def scoring_frame(
         name = columns_of(model.recipe.specification.target)[0].name
         needs.known[name] = level_positions(model.classes.labels if model.classes else ())
     if with_target or model.encoding.lags or (where is not None and lags_in([where.condition])):
-        needs.add_ordering(model.recipe.ordering.among(table.find))
+        needs.add_ordering(_ordering_in(table, model))
     if weighted and model.recipe.roles.weights is not None:
         needs.add(model.recipe.roles.weights, "number")
     weights = model.recipe.roles.weights
@@ -76,6 +77,16 @@ def scoring_frame(
     return frame if where is None else where.applied(frame)
 
 
+def _ordering_in(table: Table, model: Model) -> Ordering:
+    """A time that was a data frame's unnamed index at the fit may come under any name."""
+    ordering = model.recipe.ordering
+    present = ordering.among(table.find)
+    if model.encoding.lags and present.time is None and is_unnamed(ordering.time or ""):
+        found = time_columns(table, table.found([*model.recipe.needs.types]))
+        return replace(present, time=found[0]) if len(found) == 1 else present
+    return present
+
+
 def working_columns(model: Model, *, is_judged: bool) -> int:
     """How many numbers a row takes beside its inputs, to be scored or also to be judged against its target."""
     held = sum(part.transform.values_held for part in model.plan.parts)
@@ -97,7 +108,7 @@ def rows_where(table: Table, where: RowFilter) -> Bools:
 
 def narrowed(kept: Frame, where: RowFilter) -> Frame:
     """Those of a model's kept rows that also pass this filter."""
-    if absent := [name for name in where.columns if name not in kept.numbers and name not in kept.categories]:
+    if absent := [name for name in where.columns if name not in {*kept.numbers, *kept.categories, *kept.times}]:
         detail = f"Only the fit's own columns were kept, and {listing(absent)} is not one. POST the rows as `data`."
         raise invalid("unknown_column", detail, field="where", column=absent[0])
     table = frame_table(kept).arrow()
@@ -193,17 +204,26 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
     found = dict(zip(numeric, run(read, numeric), strict=True))
     results = {name: found.get(name) or read(name) for name in names}
     categories = {name: Categorical(coded.codes, coded.labels) for name, (_, coded) in results.items() if coded}
-    time = needs.ordering.time
-    times = read_times(table.column(time)) if time is not None and time in needs.types else None
+    timeline = needs.timeline(table.rows, None, categories)
+    if (time := needs.ordering.time) is not None and time in needs.types:
+        column = table.column(time)
+        timeline = needs.timeline(table.rows, read_times(column), categories, are_dates=numbers_in(column) is None)
     return Frame(
         table.rows,
         {name: numbers for name, (numbers, _) in results.items() if numbers is not None},
         categories,
         unreadable=unreadable,
-        timeline=needs.timeline(table.rows, times, categories),
+        timeline=timeline,
     )
 
 
 def frame_table(frame: Frame) -> ResultTable:
     categories = {name: Categorical(column.codes, column.labels) for name, column in frame.categories.items()}
-    return ResultTable({**categories, **frame.numbers, **frame.times})
+    return ResultTable({**categories, **frame.numbers, **kept_times(frame)})
+
+
+def kept_times(frame: Frame) -> dict[str, Any]:
+    """`Frame.times` with dates as timestamps again, so that kept rows can be filtered and grouped by them."""
+    if frame.timeline is None or not frame.timeline.are_dates:
+        return frame.times
+    return {name: np.round(seconds * 1e6).astype("datetime64[us]") for name, seconds in frame.times.items()}

@@ -1,6 +1,5 @@
 """Find the order of a table's rows, where a request needs one and does not state it."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,17 +10,12 @@ from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.models.screening import refuse, unplaced_rows
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Ints
 from betaline.errors import InvalidInputError, invalid, listing, quoted
 from betaline.operations.frames import read_frame
-from betaline.tables.columns import Column
-from betaline.tables.table import Table, folded, names_dates
-from betaline.tables.times import holds_times, numbers_in, read_times
+from betaline.tables.table import Table
+from betaline.tables.times import read_times, time_columns
 
-_YEAR = r"f?year|yr|fy|jahr|ann[eé]e|a[nñ]o|anno"
-_NAME_OF_YEARS = re.compile(rf"(.*[ _.-])?({_YEAR})([ _.-].*)?|.*year|time|period|season|date|t")
-_YEARS = (1500, 2500)
-_PACKED_DATES = ((180001, 219912), (18000101, 21991231))
 _SHORTEST_RUN = 4
 _ASK_FOR_PANEL = (
     "Name the columns that tell the series apart in `panel`, or send `panel: []` if the rows are one series, in order."
@@ -65,15 +59,6 @@ def in_time_order(table: Table, column: str, time: str | None) -> Ints:
     return timeline.order
 
 
-def time_columns(table: Table, taken: list[str]) -> list[str]:
-    """The only column of dates, or else of years, among those not `taken`. Failing that, all that there are."""
-    notices = list(table.context.notices)
-    kinds = {name: _kind_of_time(table.column(name)) for name in table.names if name not in taken}
-    table.context.notices[:] = notices  # columns that were only looked at draw no warning
-    dates, years = ([name for name, found in kinds.items() if found == kind] for kind in ("dates", "years"))
-    return dates if len(dates) == 1 else years if len(years) == 1 else dates + years
-
-
 def _sure_time(table: Table, candidates: list[str], panel: tuple[str, ...] | None) -> str | None:
     """The one candidate, if it gives each row a place of its own."""
     try:
@@ -87,35 +72,6 @@ def timeline_in(table: Table, ordering: Ordering) -> Timeline:
     needs = ColumnNeeds()
     needs.add_ordering(ordering)
     return read_frame(table, needs).timeline or Timeline(table.rows)
-
-
-def _kind_of_time(column: Column) -> str | None:
-    """A column that is mostly empty dates some event, and not the rows."""
-    try:
-        if holds_times(column):
-            return "dates" if np.mean(column.texts().codes >= 0) > 0.5 else None
-        values = numbers_in(column)
-    except InvalidInputError:
-        return None
-    if values is None:
-        return None
-    present = values[~np.isnan(values)]
-    if 2 * len(present) <= len(values):
-        return None
-    name = folded(column.name)
-    low, high = present.min(), present.max()
-    if names_dates(name) and any(first <= low and high <= last for first, last in _PACKED_DATES):
-        return "dates"
-    if _YEARS[0] <= low and high <= _YEARS[1]:
-        return "years" if _NAME_OF_YEARS.fullmatch(name) or _counts_years(present) else None
-    return "years" if re.fullmatch(_YEAR, name) else None
-
-
-def _counts_years(values: Floats) -> bool:
-    """Under any name: whole numbers with none left out, which mostly move by 1 or are equally common."""
-    distinct, counts = np.unique(values, return_counts=True)
-    is_complete = len(distinct) > 2 and distinct[0].is_integer() and (np.diff(distinct) == 1).all()
-    return bool(is_complete and (np.ptp(counts) == 0 or np.mean(np.abs(np.diff(values)) == 1) > 0.7))
 
 
 def _with_time(table: Table, ordering: Ordering) -> Ordering:

@@ -18,7 +18,7 @@ from betaline.engine.numerics.threads import each
 from betaline.errors import invalid, over_limit
 from betaline.operations.allocator import keep_freed_memory
 from betaline.operations.frame_digest import FrameDigest, frame_sha256
-from betaline.operations.frames import frame_table, read_frame
+from betaline.operations.frames import frame_table, kept_times, read_frame
 from betaline.operations.row_groups import OpenDataset
 from betaline.operations.services import Services
 from betaline.operations.typed_groups import TypedGroups
@@ -139,5 +139,5 @@ def _evenly_typed(frame: Frame) -> Any:
         name: pa.array(map(level_name, column.labels), pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
         for name, column in frame.categories.items()
     }
-    numbers = {**frame.numbers, **frame.times}
+    numbers = {**frame.numbers, **kept_times(frame)}
     return pa.table(levels | {name: pa.array(values, from_pandas=True) for name, values in numbers.items()})

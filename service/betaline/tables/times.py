@@ -1,4 +1,4 @@
-"""A column that orders rows, as numbers: dates and timestamps become seconds since 1970."""
+"""Find the column that orders a table's rows, and read it as numbers: dates become seconds since 1970."""
 
 import re
 
@@ -7,9 +7,11 @@ import pyarrow as pa
 
 from betaline.engine.data.frame import spells_a_number
 from betaline.engine.numerics.arrays import Floats
+from betaline.errors import InvalidInputError
 from betaline.tables.column_types import TypedColumn
 from betaline.tables.columns import CategoryColumn, Column, DateColumn
 from betaline.tables.dates import DateReading, is_date, read_dates
+from betaline.tables.table import Table, folded, names_dates
 
 _CLOCK = re.compile(
     r"[T ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)?"
@@ -18,13 +20,55 @@ _CLOCK = re.compile(
 )
 _QUARTER = re.compile(r"(\d{4})[-: ]?Q([1-4])|Q([1-4])[-/ ](\d{4})", re.IGNORECASE | re.ASCII)
 _WEEK = re.compile(r"(\d{4})-?W(\d\d?)", re.IGNORECASE | re.ASCII)
+_YEAR = r"f?year|yr|fy|jahr|ann[eé]e|a[nñ]o|anno"
+_NAME_OF_YEARS = re.compile(rf"(.*[ _.-])?({_YEAR})([ _.-].*)?|.*year|time|period|season|date|t")
+_YEARS = (1500, 2500)
+_PACKED_DATES = ((180001, 219912), (18000101, 21991231))
 _EPOCH = np.datetime64(0, "s")
 _SECOND = np.timedelta64(1, "s")
 _LONGEST_DATE = 50
 _SAMPLED = 50
 
 
-def holds_times(column: Column) -> bool:
+def time_columns(table: Table, taken: list[str]) -> list[str]:
+    """The only column of dates, or else of years, among those not `taken`. Failing that, all that there are."""
+    notices = list(table.context.notices)
+    kinds = {name: _kind_of_time(table.column(name)) for name in table.names if name not in taken}
+    table.context.notices[:] = notices  # columns that were only looked at draw no warning
+    dates, years = ([name for name, found in kinds.items() if found == kind] for kind in ("dates", "years"))
+    return dates if len(dates) == 1 else years if len(years) == 1 else dates + years
+
+
+def _kind_of_time(column: Column) -> str | None:
+    """A column that is mostly empty dates some event, and not the rows."""
+    try:
+        if _holds_times(column):
+            return "dates" if np.mean(column.texts().codes >= 0) > 0.5 else None
+        values = numbers_in(column)
+    except InvalidInputError:
+        return None
+    if values is None:
+        return None
+    present = values[~np.isnan(values)]
+    if 2 * len(present) <= len(values):
+        return None
+    name = folded(column.name)
+    low, high = present.min(), present.max()
+    if names_dates(name) and any(first <= low and high <= last for first, last in _PACKED_DATES):
+        return "dates"
+    if _YEARS[0] <= low and high <= _YEARS[1]:
+        return "years" if _NAME_OF_YEARS.fullmatch(name) or _counts_years(present) else None
+    return "years" if re.fullmatch(_YEAR, name) else None
+
+
+def _counts_years(values: Floats) -> bool:
+    """Under any name: whole numbers with none left out, which mostly move by 1 or are equally common."""
+    distinct, counts = np.unique(values, return_counts=True)
+    is_complete = len(distinct) > 2 and distinct[0].is_integer() and (np.diff(distinct) == 1).all()
+    return bool(is_complete and (np.ptp(counts) == 0 or np.mean(np.abs(np.diff(values)) == 1) > 0.7))
+
+
+def _holds_times(column: Column) -> bool:
     """Whether its first cells are mostly dates, quarters or weeks. Bare numbers never are."""
     if isinstance(column, DateColumn):
         return True
@@ -56,8 +100,8 @@ def read_times(column: Column) -> Floats:
     coded = column.texts()
     texts = [str(label).strip()[:_LONGEST_DATE] for label in coded.labels]
     periods = list(map(_numbered_period, texts))
-    if None not in periods:
-        return np.array([*periods, np.nan], dtype=float)[coded.codes]
+    if all(period is not None for period in periods):
+        return _seconds(np.array([*periods, None], dtype="datetime64[D]"))[coded.codes]
     reading = read_dates(texts, date_format)
     if reading.name != date_format and (numbers := numbers_in(column)) is not None:
         return numbers
@@ -87,11 +131,13 @@ def _plain_dates(column: Column) -> Floats | None:
     return None if column.context.options.na_values else _seconds(moments.to_numpy(zero_copy_only=False))
 
 
-def _numbered_period(text: str) -> int | None:
-    """2024Q3 is 202403, and 2024-W31 is 202431."""
-    if match := _QUARTER.fullmatch(text) or _WEEK.fullmatch(text):
-        within, year = sorted(int(part) for part in match.groups() if part)
-        return 100 * year + within
+def _numbered_period(text: str) -> np.datetime64 | None:
+    """The first day of a quarter such as 2024Q3, or of an ISO week such as 2024-W31."""
+    if match := _QUARTER.fullmatch(text):
+        return np.datetime64(f"{match[1] or match[4]}-{3 * int(match[2] or match[3]) - 2:02}-01")
+    if match := _WEEK.fullmatch(text):
+        monday = np.busday_offset(f"{match[1]}-01-04", 0, roll="backward", weekmask="Mon")
+        return monday + np.timedelta64(int(match[2]) - 1, "W")
     return None
 
 

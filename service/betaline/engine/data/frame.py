@@ -100,10 +100,16 @@ class ColumnNeeds:
         for name in ordering.panel or ():
             self.add(name, "category")
 
-    def timeline(self, rows: int, times: Floats | None, categories: Mapping[str, "Categorical"]) -> Timeline | None:
+    def timeline(
+        self, rows: int, times: Floats | None, categories: Mapping[str, "Categorical"], *, are_dates: bool = False
+    ) -> Timeline | None:
         """From the columns that were read. None if no column orders the rows."""
         panel = {name: categories[name].codes for name in self.ordering.panel or () if name in categories}
-        return None if times is None and not panel else Timeline(rows, self.ordering.time, times, panel)
+        return (
+            None
+            if times is None and not panel
+            else Timeline(rows, self.ordering.time, times, panel, are_dates=are_dates)
+        )
 
 
 @dataclass(frozen=True)

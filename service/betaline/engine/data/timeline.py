@@ -56,6 +56,7 @@ class Timeline:
     times: Floats | None = None
     panel: Mapping[str, Ints] = field(default_factory=dict)
     counts_periods: bool = False
+    are_dates: bool = False  # whether the times are seconds since 1970
     _earlier: dict[int, Ints] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
