@@ -226,6 +226,15 @@ def test_a_replay_from_before_a_listing_uses_its_proxy_or_its_beta(api):
     assert_allclose(risk(api, **fields, proxies={"A": "B"})["scenarios"][0]["profit"], (1 + moves.B).prod() - 1)
 
 
+def test_a_split_inside_a_replay_is_named_and_can_be_declared(api):
+    table = prices()
+    table.loc[:"2023-02-20", "A"] *= 4
+    fields = {"window": 100, "scenarios": [{"name": "spring", "start": "2023-02-06", "end": "2023-03-10"}]}
+    assert codes(risk(api, prices=dated(table), **fields)) == ["price_jump"]
+    declared = risk(api, prices=dated(table), splits=[{"asset": "A", "date": "2023-02-21", "ratio": 4}], **fields)
+    assert (declared["scenarios"][0], codes(declared)) == (pytest.approx(risk(api, **fields)["scenarios"][0]), [])
+
+
 def test_hedges_are_the_negated_slopes_and_leave_the_hedged_volatility(api):
     moves = changes(prices(), "simple")
     fit = sm.OLS(400 * moves.A + 250 * moves.C, sm.add_constant(moves[["M", "B"]])).fit()

@@ -112,7 +112,8 @@ def _backtest(view: PortfolioView) -> Iterator[Section]:
         held = np.zeros(len(positions), dtype=np.int64)
         tested = backtest(profits[None], positions, np.ones((1, 1)), held, len(profits), view.level, view.decay)
         text = f"Today's book on past {view.period}s, each against one {view.period}'s value at risk from those of the "
-        yield verdict_section(tested, view.panel, text + "window's returns that came before it.")
+        text += "window's returns that came before it. A full backtest gives each a whole window, so it can differ."
+        yield verdict_section(tested, view.panel, text)
 
 
 def _contributions(view: PortfolioView) -> Section:

@@ -9,9 +9,12 @@ from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.risk.alignment import align
 from betaline.engine.risk.book_sample import Market, slack_days
 from betaline.engine.risk.gaps import known
+from betaline.engine.risk.jumps import price_jumps
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.regressions import usable
 from betaline.engine.risk.series import Series, compound
+from betaline.engine.risk.windows import Windows
+from betaline.errors import Notice
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,14 @@ class History:
         returns = np.where(present, returns, modelled if return_type == "log" else np.maximum(modelled, -1))
         total = compound(returns, np.array([0]), return_type)[:, 0]
         return np.expm1(total) if return_type == "log" else total, np.asarray(~present.all(axis=1))
+
+    @np.errstate(all="ignore")
+    def jumps(self, span: slice) -> list[Notice]:
+        """A split that was not adjusted for would be replayed as a loss."""
+        days = self.panel.days[span]
+        whole = Windows(np.array([0, len(days)]), 1, np.array([0]))
+        panel = self.panel.between(int(days[0]), int(days[-1]))
+        return list(price_jumps(panel, self.market.assets, whole, self.market.options))
 
     def _returns(self, span: slice, names: list[str]) -> Floats:
         row_of = {name: row for row, name in enumerate(self.panel.names)}

@@ -19,6 +19,7 @@ from betaline.engine.risk.portfolio import (
     short_history,
 )
 from betaline.engine.risk.replay import History
+from betaline.engine.risk.tails import Tail
 from betaline.operations.answers import check_result_size
 from betaline.operations.risk.attributions import factor_profits, holding_profits
 from betaline.operations.risk.book_series import Placement, book_conventions, fit, market_of, place_book
@@ -70,7 +71,8 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
     gaps = count_gaps(found.sample.returns)
     root = request.horizon**0.5
 
-    summary = _summary(risk, root) | _coverage(found, values, gaps * held)
+    summary = _summary(risk, root, _coverage(found, values, gaps * held))
+    summary["returns_filled"] = int(gaps[held].sum())
     hedge_names = [names[row] if row < len(names) else factors[row - len(names)] for row in hedge_rows]
     hedges: Floats = np.empty(0)
     if hedge_with:
@@ -100,7 +102,8 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
     }
     used = ("level", "decay", "horizon", "by", "scenarios", "hedge_with")
     conventions = book_conventions(request, inputs.conventions | found.conventions, placement, *used) | book.conventions
-    notices = [*sources.notices, *book.notices, *inputs.notices, *found.notices, *replay_notices]
+    notices = [*sources.notices, *book.notices, *inputs.notices, *found.notices]
+    notices += [notice for notice in replay_notices if notice not in notices]
     notices += [*gaps_notice(names, gaps * needed, _FILLED_WITH), *short_history(len(risk.profits), request.level)]
 
     def html() -> str:
@@ -136,24 +139,26 @@ def _hedge_rows(wanted: list[str], assets: list[str], factors: list[str], inputs
     return [assets.index(own[name]) if name in own else factor_rows[folded(name)] for name in wanted]
 
 
-def _summary(risk: PortfolioRisk, root_of_horizon: float) -> dict[str, float | None]:
-    parts = risk.decomposition
-    summary: dict[str, float | None] = {
-        "volatility": parts.volatility,
-        "factor_volatility": parts.factor_volatility,
-        "specific_volatility": parts.specific_volatility,
+def _summary(risk: PortfolioRisk, root_of_horizon: float, coverage: dict[str, float]) -> dict[str, float]:
+    def losses(prefix: str, tail: Tail) -> dict[str, float]:
+        return {prefix + name: figure.item() for name, figure in vars(tail.times(root_of_horizon)).items()}
+
+    return {
+        "volatility": risk.decomposition.volatility,
+        "factor_volatility": risk.decomposition.factor_volatility,
+        "specific_volatility": risk.decomposition.specific_volatility,
+        **losses("", risk.filtered.tail),
+        **losses("historical_", risk.historical),
+        **coverage,
+        **losses("normal_", risk.normal),
     }
-    for prefix, tail in (("", risk.filtered.tail), ("historical_", risk.historical), ("normal_", risk.normal)):
-        summary |= {prefix + name: figure.item() for name, figure in vars(tail.times(root_of_horizon)).items()}
-    return summary
 
 
-def _coverage(found: Estimates, values: Floats, gaps: Ints) -> dict[str, float | None]:
+def _coverage(found: Estimates, values: Floats, gaps: Ints) -> dict[str, float]:
     return {
         "historical_periods": len(found.panel.days),
         "historical_coverage": 1.0,
         "gapless_share": float(np.abs(values[gaps == 0]).sum() / np.abs(values).sum()),
-        "returns_filled": int(gaps.sum()),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from betaline.tables.table import Table, is_unnamed
 
 _MOST_SCENARIOS = 10_000
 _MOST_REPLAYS = 250
+_JUMPY_REPLAYS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,14 @@ class Scenarios:
             profits[row] = values[held] @ returns
             if is_modelled.any():
                 modelled[self.names[row]] = [names[at] for at in np.flatnonzero(is_modelled)]
+        jumps = (notice for span in self.replays.values() for notice in history.jumps(span))
+        notices = list(islice(jumps, _JUMPY_REPLAYS_NAMED))
         if not modelled:
-            return profits, []
+            return profits, notices
         lacking = listing(list(dict.fromkeys(name for names in modelled.values() for name in names)))
         message = f"In the replay(s) {listing(list(modelled))}, returns of {lacking} are missing. Today's loadings "
-        return profits, [Notice("replay_incomplete", message + "times the factors' returns of those days were used.")]
+        message += "times the factors' returns of those days were used."
+        return profits, [*notices, Notice("replay_incomplete", message)]
 
 
 def read_scenarios(table: Table, spellings: Sequence[Sequence[str]], history: History) -> Scenarios:

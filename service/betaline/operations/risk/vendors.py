@@ -25,6 +25,7 @@ _ROLES = {
     "volume": "vol(?:ume)?",
 }
 _ROLE_WORDS = {role: re.compile(f"(?:{words})(?:s?kurs)?", re.IGNORECASE) for role, words in _ROLES.items()}
+_PART_OF_A_PRICE = re.compile("|".join((*_PRICE_NAMES, _ROLES["close"], _ROLES["last"])))
 _ADJUSTED_WORD = re.compile(r"adj(usted)?", re.IGNORECASE)
 _FILLER = re.compile(r"prices?|pric|prc|px|plus|cours|precio|day|daily|of|[0-9]\.", re.IGNORECASE)
 _WORD = re.compile(r"^[0-9]\.|[A-Z]?[a-z]+(?=[A-Z][a-z])|[^\s_()/,:*]+")
@@ -33,6 +34,8 @@ _WIDEST_DOWNLOAD = 15
 
 def price_columns(table: Table, columns: Sequence[str], value_column: str | None = None) -> dict[str, str]:
     """From asset to price column, among these `columns`. It is empty unless they are laid out as a download."""
+    if value_column is None and not _PART_OF_A_PRICE.search(" ".join(columns).lower()):
+        return {}  # one search spares thousands of tickers the closer look
     by_asset: dict[str, dict[str, str]] = {}
     for name in columns:
         field_name, asset = _field_and_ticker(name)
