@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -139,7 +140,7 @@ class _Round(ExitStack):
         usage = {name: usage[name] for name in layout["types"]}
         digest = hashlib.sha256(repr(list(usage)).encode())
         for rows in usage.values():
-            digest.update(np.packbits(rows))
+            digest.update(np.packbits(rows).data)
         if (known := (part.data_key, digest.digest())) not in self._copies:
             key = self._new_key("parquet")
             with self._store.files.writing(key) as path:
@@ -190,7 +191,7 @@ def _with_every_period(rows: Bools, periods: Ints) -> Bools:
     return more
 
 
-def _layout_for(part: Part, names: Iterable[str]) -> dict[str, object]:
+def _layout_for(part: Part, names: Iterable[str]) -> dict[str, Any]:
     return vars(DatasetLayout(**part.summary["layout"]).only(set(names)))
 
 
