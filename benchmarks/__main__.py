@@ -10,6 +10,7 @@ SUITES = (
     "starting",
     "reading",
     "datasets",
+    "appends",
     "risk",
     "diagnostics",
     "toolbox",

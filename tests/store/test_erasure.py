@@ -183,6 +183,7 @@ def test_a_store_holds_what_a_dictionary_does_and_nothing_else(start, monkeypatc
     generator = random.Random(kind)
     monkeypatch.setattr(stored_tables, "ROWS_PER_GROUP", generator.choice([4, 1000]))
     monkeypatch.setattr(segments, "_SMALL_CELLS", generator.choice([25, 90, 10**6]))
+    monkeypatch.setattr(segments, "_FEWEST_CUT_ROWS", generator.choice([2, 5, 1000]))
     api = start()
     key_type, values = KEYS[kind]
     keys = [(value, flag) for value in values for flag in (False, True)]

@@ -7,7 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from betaline.operations import segments
 from betaline.tables import datasets as stored_tables
 from betaline.tables.stored import StoredTable
 from tests.store.test_erasure import settle
@@ -53,13 +52,21 @@ def test_new_text_keys_need_no_reading_of_the_old(api, monkeypatch):
     assert counts(add(api, {"k": ["ff-key"], "x": [1]}, "k")) == (0, 1)
 
 
-def test_new_columns_are_written_only_near_their_rows(api, monkeypatch):
-    monkeypatch.setattr(segments, "_SMALL_CELLS", 10_000)
+def test_corrections_of_the_latest_rows_copy_the_others_once(start):
+    api = start()
+    put(api, history())
+    size = stored_bytes(api)
+    for at in range(1, 11):
+        assert counts(add(api, {"k": [f"{ROWS - at:x}-key"], "x": [at]}, "k")) == (0, 1)
+    assert stored_bytes(api) < 2.6 * size
+
+
+def test_new_columns_are_written_only_near_their_rows(api):
     put(api, history())
     add(api, {"k": ["last"], "x": [1]}, "k")
     assert counts(add(api, {"k": ["ff-key"]} | {f"c{at}": [at] for at in range(97)}, "k")) == (0, 1)
     shapes = [(part.summary["rows"], len(part.summary["columns"])) for part in api.store.catalog.get("keyed")]
-    assert shapes == [(200, 3), (100, 100), (ROWS - 300, 3), (1, 2)]
+    assert shapes == [(1000, 100), (ROWS - 1000, 3), (1, 2)]
     rows = api.get("/v1/datasets/keyed/rows", offset=254, limit=2)["rows"]
     assert [(row["k"], row["c5"]) for row in rows] == [("fe-key", None), ("ff-key", 5)]
 

@@ -25,10 +25,13 @@ from betaline.operations.services import Services
 from betaline.store.catalog import Part, numbered_parts
 from betaline.tables.binary import ROWS_PER_GROUP
 from betaline.tables.context import ReadOptions
+from betaline.tables.datasets import group_cells
 from betaline.tables.merging import DROP, KEEP, stacked, summarize, with_rows, write_arrow, write_parquet
 from betaline.tables.stored import ARROW_SUFFIX
 
-_SMALL_CELLS = 2_000_000  # a last part up to this size takes new rows, and so many are merged in memory at once
+_SMALL_CELLS = 2_000_000  # a last part up to this size takes new rows
+_MOST_CUTS = 32  # of a part, unless its row groups are shorter
+_FEWEST_CUT_ROWS = 1000
 _MERGE_RATIO = 4
 _WORKING_COPIES = 4
 _SUMMARY_BYTES = 2000  # for each column of a new file
@@ -58,7 +61,7 @@ class Rewrite(ExitStack):
         self._parts = parts
         self._sent = sent
         self._width = len(sent.joined_layout.types)
-        self._group_cells = max(_SMALL_CELLS, self._width)
+        self._group_cells = max(group_cells(services.read_limits), self._width)
         self._numbers = count(min([0, *(part.number for part in parts)]) - 1, -1)
         self._called = {(name, kind): called for name, (kind, called) in sent.types.items()}
         self._claim = Claim("summaries")
@@ -81,7 +84,8 @@ class Rewrite(ExitStack):
             number, segments, held = number + 1, [], 0
         is_full = not self._is_small(held + len(added))  # so it takes no more rows, and is best read as one file
         rows, start = len(added), len(segments)
-        while start and (is_full or segments[start - 1].summary["rows"] <= _MERGE_RATIO * rows):
+        may_merge = (held + rows) * self._width <= 2 * _SMALL_CELLS
+        while may_merge and start and (is_full or segments[start - 1].summary["rows"] <= _MERGE_RATIO * rows):
             start -= 1
             rows += segments[start].summary["rows"]
         merged = segments[start:]
@@ -102,7 +106,7 @@ class Rewrite(ExitStack):
             return
         self.old.append(part)
         stretches = (each for each in self._stretches(part, sources) if (each.sources != DROP).any())
-        if not self._is_small(len(sources)):
+        if len(sources) > self._stretch_rows(part):
             place = part.place if part.number < 0 else [part.number, 0]  # which lies before any later segment
             for at, (_, run) in enumerate(groupby(stretches, lambda stretch: stretch.is_touched)):
                 self._write(map(self._corrected, run), [*place, at], part, as_arrow=False)
@@ -110,8 +114,9 @@ class Rewrite(ExitStack):
             self._write([self._joined(tables)], part.place, part, as_arrow=part.data_key.endswith(ARROW_SUFFIX))
 
     def _joined(self, tables: list[pa.Table]) -> pa.Table:
-        cells = sum(map(len, tables)) * self._width
-        reserve_memory(WORKSPACE, _WORKING_COPIES * (8 * cells + sum(each.nbytes for each in tables)))
+        cells = sum(map(len, tables)) * len({name for each in tables for name in each.column_names})
+        copies = _WORKING_COPIES if len(tables) > 1 else 1
+        reserve_memory(WORKSPACE, copies * max(8 * cells, sum(each.nbytes for each in tables)))
         return reduce(partial(stacked, layout=self._sent.joined_layout, context=self._sent.stored_context()), tables)
 
     def _changes_nothing(self, part: Part, sources: Ints) -> bool:
@@ -124,11 +129,15 @@ class Rewrite(ExitStack):
                 return False
         return True
 
+    def _stretch_rows(self, part: Part) -> int:
+        """Few enough to hold with all of the dataset's columns."""
+        rows: int = sum(each.summary["rows"] for each in self._parts if each.place[0] == part.place[0])
+        return min(self._group_cells // self._width, max(rows // _MOST_CUTS, _FEWEST_CUT_ROWS))
+
     def _stretches(self, part: Part, sources: Ints | None, *, only_touched: bool = False) -> Iterator[_Stretch]:
-        """Each is short enough to be held with all of the dataset's columns."""
         dataset = open_dataset(self._store, [part], self._name, ReadOptions())
         types = dataset.stored.layout.types
-        length = self._group_cells // self._width
+        length = self._stretch_rows(part)
         for group in dataset.groups:
             own = np.full(group.rows, KEEP) if sources is None else sources[group.first_row - 1 :][: group.rows]
             if only_touched and (own == KEEP).all():

@@ -20,7 +20,7 @@ from betaline.errors import InvalidInputError, Notice, quoted
 from betaline.tables.batches import Batch, Batches, BatchSpool, arrow_column, is_text
 from betaline.tables.binary import REPEATS_COPIES, ROWS_PER_GROUP
 from betaline.tables.columns import Column, UnusableColumn
-from betaline.tables.context import Cells, Context, Label, Mark, Reading, ReadOptions
+from betaline.tables.context import Cells, Context, Label, Mark, Reading, ReadLimits, ReadOptions
 from betaline.tables.digests import ColumnDigests
 from betaline.tables.files import open_file
 from betaline.tables.layout import DatasetLayout
@@ -171,15 +171,16 @@ def _batches_of(table: Table) -> Batches:
 def _columns(batches: Batches) -> Iterator[tuple[Batch, list[Column]]]:
     context = batches.context
     context.first_row = 1
-    for batch in in_groups(batches.read(), _group_cells(context)):
+    for batch in in_groups(batches.read(), group_cells(context.options.limits)):
         reserve_memory("nested", REPEATS_COPIES * sum(map(nested_bytes, batch.columns)))
         reserve_memory(WORKSPACE, _GROUP_COPIES * batch.nbytes + _COLUMN_BYTES * batch.num_columns)
         yield batch, [arrow_column(name, batch.column(at), context) for at, name in enumerate(batches.names)]
         context.first_row += batch.num_rows
 
 
-def _group_cells(context: Context) -> int:
-    return int(min(max(context.options.limits.max_memory_bytes / 128, _FEWEST_GROUP_CELLS), _MOST_GROUP_CELLS))
+def group_cells(limits: ReadLimits) -> int:
+    """How many cells a row group may have."""
+    return int(min(max(limits.max_memory_bytes / 128, _FEWEST_GROUP_CELLS), _MOST_GROUP_CELLS))
 
 
 def in_groups(batches: Iterator[Batch], cells: int = _MOST_GROUP_CELLS) -> Iterator[Batch]:
