@@ -63,7 +63,9 @@ def measure_memory():
             seconds = append(server, "narrow", "key-7", **{f"new{at}": at for at in range(1500)})
             compare_memory(f"Add 1,500 columns to a row, in {seconds:.1f} s", server.added_memory, "the budget", BUDGET)
         with limited() as server:
-            seconds, (content, _) = best_time(partial(server.request, "GET", "/v1/datasets/large/rows", format="arrow"), 1)
+            seconds, (content, _) = best_time(
+                partial(server.request, "GET", "/v1/datasets/large/rows", format="arrow"), 1
+            )
             compare_memory(f"Download as Arrow, in {seconds:.1f} s", server.added_memory, "the answer", len(content))
 
 
