@@ -134,3 +134,20 @@ def test_the_databases_encoding_does_not_matter(postgres, start, encoding):
     url = postgres.new_database(f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
     start(database_url=url).fit_line("m", description="Größe 東京")
     assert start(database_url=url).get("/v1/models")["items"][0]["description"] == "Größe 東京"
+
+
+@pytest.mark.parametrize("is_pooled", [False, True])
+def test_a_schema_of_its_own_keeps_it_apart_from_another_applications_tables(postgres, start, is_pooled):
+    direct = postgres.new_database()
+    with ExitStack() as stack:
+        other = stack.enter_context(psycopg.connect(direct, autocommit=True))
+        other.execute("CREATE TABLE jobs (theirs int); CREATE SCHEMA ours")
+        front = stack.enter_context(servers.PgBouncer(postgres)) if is_pooled else postgres
+        url = direct.replace(str(postgres.port), str(front.port), 1)
+        for version in (1, 2):  # the second start finds the tables of the first
+            api = start(database_url=f"{url}?options=-csearch_path=ours")
+            assert api.fit_line("m")["version"] == version
+            assert api.served_by("m") == api.served_by(f"m@{version}")
+        assert other.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall() == [("jobs",)]
+        with psycopg.connect(url) as neighbour:
+            assert "ours" not in neighbour.execute("SHOW search_path").fetchone()[0]

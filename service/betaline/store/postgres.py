@@ -10,6 +10,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import UntranslatableCharacter
+from psycopg.sql import Literal
 from sqlalchemy import Connection, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -21,6 +22,7 @@ _WRITE_LOCK = int.from_bytes(b"betaline")
 _UPKEEP_LOCK_SECONDS = 3600  # no request waits for a migration or a backup
 _MOST_TRANSACTIONS = 15
 _URL = re.compile(r"[^:]+://(?P<login>[^:/]*(?::[^@]*)?@)?(?P<hosts>[^/?]*)(?P<rest>.*)", re.DOTALL)
+_SEARCH_PATH = re.compile(r"(?<!\S)(?:-c\s*|--)search[_-]path=((?:\\.|\S)*)", re.IGNORECASE)
 _DRIVER = "postgresql+psycopg://"
 
 
@@ -42,6 +44,16 @@ def connection_parameters(address: str, timeout: int) -> dict[str, Any]:
     return {**defaults, **hosts, **given, **required}
 
 
+def _without_search_path(parameters: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """And an item for a SELECT, which sets it for one transaction. A pooler would refuse the option, or lose it."""
+    options = parameters.get("options", "")
+    if not (paths := _SEARCH_PATH.findall(options)):
+        return parameters, ""
+    path = Literal(re.sub(r"\\(.)", r"\1", paths[-1])).as_string()
+    others = _SEARCH_PATH.sub("", options).strip()
+    return parameters | {"options": others or None}, f", set_config('search_path', {path}, true)"
+
+
 @contextmanager
 def _as_our_errors() -> Iterator[None]:
     try:
@@ -57,7 +69,8 @@ def _as_our_errors() -> Iterator[None]:
 
 class Postgres(Database):
     def __init__(self, address: str, timeout: int, *, is_upkeep: bool) -> None:
-        self._watchdog = Watchdog(connection_parameters(address, timeout), timeout)
+        parameters, self._set_search_path = _without_search_path(connection_parameters(address, timeout))
+        self._watchdog = Watchdog(parameters, timeout)
         self._lock_seconds = _UPKEEP_LOCK_SECONDS if is_upkeep else LOCK_SECONDS
         # The semaphore bounds the pool, since a wait in the pool's own queue cannot be ended when the server hangs.
         self._places = threading.Semaphore(_MOST_TRANSACTIONS)
@@ -102,7 +115,7 @@ class Postgres(Database):
             connection.execution_options(**options)
             # Behind a pooler, each transaction may have another backend.
             begin = f"SELECT pg_backend_pid(), set_config('lock_timeout', '{lock_seconds}s', true)"
-            backend = connection.exec_driver_sql(begin).scalar_one()
+            backend = connection.exec_driver_sql(begin + self._set_search_path.replace("%", "%%")).scalar_one()
             driver = connection.connection.driver_connection
             assert isinstance(driver, WatchedConnection)
             driver.on_silence = Patience(self._watchdog, backend, longest=2 * lock_seconds)
@@ -143,8 +156,9 @@ class Postgres(Database):
 
     def _last_change(self, connection: WatchedConnection) -> int:
         """Every change adds to the audit trail, in the order of its commit."""
-        limit = f"SET LOCAL lock_timeout = '{self._watchdog.timeout}s'"  # or abandoned backends would pile up
-        cursor = connection.execute(f"{limit}; SELECT coalesce(max(id), 0) FROM audit")
+        # Without a limit, abandoned backends would pile up.
+        limit = f"SELECT set_config('lock_timeout', '{self._watchdog.timeout}s', true)"
+        cursor = connection.execute(f"{limit}{self._set_search_path}; SELECT coalesce(max(id), 0) FROM audit")
         cursor.nextset()
         return int(cursor.fetchall()[0][0])
 

@@ -1,6 +1,6 @@
 """Which revision a registry is at, and its upgrade. The database may hold other applications' tables too."""
 
-from sqlalchemy import Connection, column, delete, inspect, select, table
+from sqlalchemy import Connection, column, delete, func, inspect, select, table
 
 from betaline.errors import UnavailableError, listing
 from betaline.store.schema import REVISIONS, metadata
@@ -36,8 +36,9 @@ def upgrade(connection: Connection) -> None:
 
 
 def _require_free_names(connection: Connection) -> None:
-    tables = inspect(connection)
-    if taken := sorted(metadata.tables.keys() & tables.get_table_names(tables.default_schema_name)):
+    # The inspector's default schema is the connection's, and a transaction may have its own.
+    schema = connection.scalar(select(func.current_schema())) if connection.dialect.name == "postgresql" else None
+    if taken := sorted(metadata.tables.keys() & inspect(connection).get_table_names(schema)):
         detail = (
             f"The database has tables named {listing(taken)} that are not Betaline's. Give Betaline a database of its "
             "own, or a schema: create one, and end BETALINE_DATABASE_URL with ?options=-csearch_path=SCHEMA."

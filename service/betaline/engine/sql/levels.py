@@ -107,7 +107,10 @@ def _printed_forms(name: str) -> list[str]:
     digits, _, power = f"{value:e}".partition("e")
     digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
     exponent = f"e{int(power):+03}"
-    return [f"{value:f}", digits + exponent, *([] if "." in digits else [f"{digits}.0{exponent}"])]
+    forms = [f"{value:f}", digits + exponent, *([] if "." in digits else [f"{digits}.0{exponent}"])]
+    if abs(value) > 2**53 and Decimal(repr(double := float(value))) == value:  # PostgreSQL's 1e23 is 9.999…9e+22
+        forms += [form for form in (f"{double:.15e}", f"{double:.16e}") if float(form) == double]
+    return forms
 
 
 def _moment(name: str) -> datetime | None:
@@ -134,7 +137,7 @@ def _by_instant(query: Query, cell: Sql, results: Mapping[str, Sql]) -> Iterator
 def _instant(query: Query, cell: Sql) -> Sql:
     """Of text such as `2024-03-01 09:30:00.5+05:30`: its seconds since 1 March of the year 0, and their fraction."""
     zone = query.named(f"ltrim(substr({cell}, 20), '.0123456789')")
-    fraction = f"substr({cell}, 20, length(substr({cell}, 20)) - length({zone}))"
+    fraction = f"rtrim(rtrim(substr({cell}, 20, length(substr({cell}, 20)) - length({zone})), '0'), '.')"
     fields = [f"substr({cell}, {start}, 2)" for start in (1, 3, 6, 9, 12, 15, 18)]
     joined = query.named(" || ".join([*fields, f"substr(replace(substr({zone}, 2), ':', '') || '0000', 1, 6)"]))
     is_zoned = f"{cell} LIKE '____-__-__ __:__:__%' AND length({zone}) IN (3, 6, 9) AND ltrim({joined}, {DIGITS}) = ''"
