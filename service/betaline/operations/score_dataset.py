@@ -43,9 +43,7 @@ def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest
         services.store, parts, "data", read_options(services, request, stored.model.recipe.na_values)
     )
     table = dataset.stored.whole(dataset.groups)
-    require_inputs(
-        table, [name for name in stored.model.encoding.input_named if name not in stored.model.optional_inputs]
-    )
+    require_inputs(table, stored.model.encoding.input_named)
     table.require([] if request.id is None else [request.id], "id")
     at_once = table.rows if stored.model.encoding.history else max(group.rows for group in dataset.groups)
     check_result_size(at_once * cells_per_row(stored.model, request), services.settings, as_json=False)

@@ -23,7 +23,7 @@ from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions
 from tests.engine.support import LENIENT
 
-WORDS = ["suv", "van", "a", "A", "it's", "Straße", "Ölfeld", "МОСКВА", "big car", "01", "1", "é", "NA", "true"]
+WORDS = ["suv", "van", "a", "A", "it's", "Straße", "Ölfeld", "ЛЮДИ", "big car", "01", "1", "é", "NA", "true"]
 ZONES = ["UTC", "Asia/Kolkata", "America/St_Johns"]
 
 
