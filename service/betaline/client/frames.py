@@ -79,6 +79,8 @@ def columns_of(source: Any, index_name: str | None) -> Columns | None:
         if not all(isinstance(record, Mapping) for record in source):
             return None
         names = dict.fromkeys(chain.from_iterable(source))
+        if any(len(record) < len(names) for record in source):  # Arrow cannot tell a field left out from a null
+            return None
         return _named((name, [record.get(name) for record in source]) for name in names)
     if (numpy := sys.modules.get("numpy")) and isinstance(source, numpy.ndarray):
         if source.dtype.names is None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_positions
+from betaline.engine.data.letter_case import in_known_case
 from betaline.engine.data.timeline import Ordering
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import columns_of
@@ -17,6 +18,7 @@ from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.numerics.threads import each
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listing, quoted
+from betaline.operations.absent_inputs import absent_inputs
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.table import Table, folded, is_unnamed
@@ -62,7 +64,7 @@ def scoring_frame(
         assumed[weights] = np.ones(table.rows)
         message = f"The fit was weighted, and these rows have no column {quoted(weights)}, so each counts once."
         table.context.warn("weights_assumed", message)
-    absent = {name: needs.types.pop(name) for name in _absent_optional_inputs(table, model, needs)}
+    absent = {name: needs.types.pop(name) for name in absent_inputs(table, model, needs.types)}
     require_inputs(table, needs.types)
     if where is not None:
         table.require(where.columns, "where")
@@ -74,7 +76,7 @@ def scoring_frame(
         name: Categorical(np.full(table.rows, -1), []) for name, types in absent.items() if types != {"number"}
     }
     frame = replace(frame, numbers={**frame.numbers, **assumed}, categories={**frame.categories, **no_levels})
-    return frame if where is None else where.applied(frame)
+    return _in_trained_case(frame if where is None else where.applied(frame), model)
 
 
 def _ordering_in(table: Table, model: Model) -> Ordering:
@@ -116,19 +118,11 @@ def narrowed(kept: Frame, where: RowFilter) -> Frame:
     return replace(kept, eligible=holds if kept.eligible is None else holds & kept.eligible)
 
 
-def _absent_optional_inputs(table: Table, model: Model, needs: ColumnNeeds) -> list[str]:
-    """They are missing in every row. That draws a warning wherever a column might be one of them by another name."""
-    unfound = [name for name in model.optional_inputs if table.find(name) is None]
-    if not unfound:
-        return []
-    present = set(map(folded, table.names))
-    absent = sorted(name for name in unfound if folded(name) not in present)
-    spare = sorted(set(table.names) - set(table.found([*needs.types, *model.recipe.ordering.columns])))
-    if absent and (spare or table.context.from_file):
-        unread = f" The model does not read {listing(spare)}." if spare else ""
-        message = f"There is no column {listing(absent)}, so it is missing in every row.{unread}"
-        table.context.warn("input_absent", message)
-    return absent
+def _in_trained_case(frame: Frame, model: Model) -> Frame:
+    """So that whatever groups the rows by a level, as drift does, sees the level that is scored."""
+    inputs = [each for each in model.encoding.inputs if each.levels and each.name in frame.categories]
+    respelt = {each.name: in_known_case(frame.categories[each.name], each.positions) for each in inputs}
+    return replace(frame, categories={**frame.categories, **respelt}) if respelt else frame
 
 
 def _lacks_only_as_weights(table: Table, model: Model, name: str) -> bool:
