@@ -10,8 +10,8 @@ def test_jobs_are_listed_newest_first_by_pages(start):
     api.ok(BETAS, **REQUESTS[BETAS], headers={"Idempotency-Key": "no job"})
     made = [api.finished(api.start_job(route, **fields)) for route, fields in REQUESTS.items()]
     made.append(api.finished(api.start_job(BETAS, **REQUESTS[BETAS], strict=True)))
-    first = api.get("/v1/jobs", limit=3)
-    second = api.get("/v1/jobs", limit=3, cursor=first["next_cursor"])
+    first = api.get("/v1/jobs", limit=len(made) - 2)
+    second = api.get("/v1/jobs", limit=len(made) - 2, cursor=first["next_cursor"])
     assert (first["items"] + second["items"], second["next_cursor"]) == (made[::-1], None)
     assert api.get("/v1/jobs", state="failed")["items"] == made[-1:]
     assert api.get("/v1/jobs", kind="portfolio")["items"] == made[2:3]
