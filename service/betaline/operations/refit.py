@@ -12,6 +12,7 @@ from betaline.engine.models.model import Model
 from betaline.errors import InvalidInputError, invalid
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.models import FitRequest, RefitRequest
+from betaline.tables.table import is_unnamed
 
 _EVERY_ROW = ("TRUE", "")
 
@@ -29,7 +30,7 @@ def refit_request(services: Services, ref: str, request: RefitRequest) -> FitReq
         "family": recipe.family_name,
         "formula": _formula(stored),
         **asdict(recipe.roles),
-        **recipe.ordering.stated(),
+        **recipe.ordering.among(lambda name: not is_unnamed(name)).stated(),  # an index is found afresh
         **_options(stored.model),
         "positive_class": recipe.positive_class if "positive_class" in recipe.family.accepts else None,
         "missing": recipe.missing,

@@ -12,6 +12,7 @@ from betaline.tables.column_types import TypedColumn
 from betaline.tables.columns import CategoryColumn, Column, DateColumn
 from betaline.tables.dates import DateReading, is_date, read_dates
 from betaline.tables.table import Table, folded, names_dates
+from betaline.tables.text import TextColumn
 
 _CLOCK = re.compile(
     r"[T ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)?"
@@ -27,7 +28,7 @@ _PACKED_DATES = ((180001, 219912), (18000101, 21991231))
 _EPOCH = np.datetime64(0, "s")
 _SECOND = np.timedelta64(1, "s")
 _LONGEST_DATE = 50
-_SAMPLED = 50
+_SAMPLED = 101
 
 
 def time_columns(table: Table, taken: list[str]) -> list[str]:
@@ -43,7 +44,7 @@ def _kind_of_time(column: Column) -> str | None:
     """A column that is mostly empty dates some event, and not the rows."""
     try:
         if _holds_times(column):
-            return "dates" if np.mean(column.texts().codes >= 0) > 0.5 else None
+            return "dates"
         values = numbers_in(column)
     except InvalidInputError:
         return None
@@ -69,18 +70,20 @@ def _counts_years(values: Floats) -> bool:
 
 
 def _holds_times(column: Column) -> bool:
-    """Whether its first cells are mostly dates, quarters or weeks. Bare numbers never are."""
-    if isinstance(column, DateColumn):
-        return True
-    if column.holds_numbers():
+    """Whether most of a few cells from all over are dates, quarters or weeks. Bare numbers never are."""
+    if not isinstance(column, TextColumn) and column.holds_numbers():  # of text, that would read every cell
         return False
-    texts = [str(label).strip() for label in column.texts().labels[:_SAMPLED]]
+    cells = column.arrow()
+    sample = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), _SAMPLED)).astype(int))
+    if isinstance(column, DateColumn):
+        return bool(2 * sample.null_count < len(sample))
+    texts = [str(cell).strip() for cell in sample.to_pylist()]
     return 2 * sum(is_date(text) or _numbered_period(text) is not None for text in texts) > len(texts)
 
 
 def numbers_in(column: Column) -> Floats | None:
     """Its values if they are numbers, even ones that were sent as a category."""
-    if column.holds_numbers():
+    if not _holds_times(column) and column.holds_numbers():
         return column.numbers()
     if isinstance(column, CategoryColumn) and all(map(spells_a_number, column.labels().labels)):
         return column.labels().mapped(float)

@@ -85,6 +85,8 @@ class Timeline:
     @cached_property
     def periods(self) -> Ints:
         """The number of each row's period, from 0: (rows,)."""
+        if self.times is not None and not self.counts_periods and (np.diff(self.times) > 0).all():
+            return np.arange(self.rows)
         if self.times is not None:
             return self.times.astype(np.int64) if self.counts_periods else np.unique(self.times, return_inverse=True)[1]
         order = np.argsort(self.series, kind="stable")

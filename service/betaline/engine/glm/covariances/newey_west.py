@@ -56,7 +56,8 @@ class NeweyWest(Sandwich):
         timeline.refuse_repeats(positions)
         # Rows further apart than the lags are unrelated, so no more empty periods than that need stand between them.
         places = np.append(0, timeline.steps(lags + 1).cumsum())
-        scores = map(equations.scores, source.subset(timeline.order).blocks())
+        in_order = source if (np.diff(timeline.order) > 0).all() else source.subset(timeline.order)
+        scores = map(equations.scores, in_order.blocks())
         return _bartlett_meat(_spaced(scores, places), equations.rank, lags)
 
 
