@@ -10,6 +10,7 @@ NO_NUMBER = ("NA", "NaN", "nan", "-nan", "n/a", "#N/A", "null", ".")
 DIGITS = "'0123456789'"
 
 _SPACES = text("".join(filter(str.isspace, map(chr, range(0x3001)))))
+_EARLY_ZERO = text("\t" * 8 + "0")  # a valid literal for a column of any type
 _IS_SQLITE = "CAST(0.9 AS INTEGER) = 0"  # the others round
 
 
@@ -24,13 +25,13 @@ def number_cell(query: Query, name: str) -> Sql:
 def is_unreadable(query: Query, name: str) -> Sql:
     """Whether a cell is neither a finite number nor missing, which no transform may then take it for."""
     missing = ", ".join(map(text, ["", *NO_NUMBER, *query.na_values]))
-    is_filled = query.named(f"{trimmed_cell(query, name)} NOT IN ({missing})")
+    is_filled = query.named(f"{trimmed(query.column(name))} NOT IN ({missing})")
     return query.named(f"{is_filled} AND ({is_finite(_as_double(query, name))}) IS NOT TRUE")
 
 
-def trimmed_cell(query: Query, name: str) -> Sql:
+def trimmed(cell: Sql) -> Sql:
     """As text, without what `str.strip` would remove."""
-    return f"trim(CAST({query.column(name)} AS TEXT), {_SPACES})"
+    return f"trim(CAST({cell} AS TEXT), {_SPACES})"
 
 
 def is_sqlite_double(cell: Sql) -> Sql:
@@ -44,13 +45,15 @@ def _as_double(query: Query, name: str) -> Sql:
     value = f"CAST({cell} AS DOUBLE PRECISION)"
     holds_numbers = f"CAST(CASE WHEN 1 = 0 THEN {cell} ELSE '00' END AS TEXT) <> '00'"
     # A single-precision 0.3 means the decimal that it prints as.
-    may_be_single = first_of([(f"abs({value}) BETWEEN 1e-44 AND 3.4e38", f"CAST({value} AS REAL) = {value}")])
+    has_long_print = f"abs({value}) BETWEEN 1e-44 AND 3.4e38 AND ({value} <> floor({value}) OR abs({value}) > 1e7)"
+    may_be_single = first_of([(has_long_print, f"CAST({value} AS REAL) = {value}")])
     typed = first_of([(may_be_single, f"CAST(CAST({cell} AS TEXT) AS DOUBLE PRECISION)")], value)
-    written = trimmed_cell(query, name)
+    written = trimmed(cell)
     parsed = f"CAST({written} AS DOUBLE PRECISION)"
-    return query.named(
-        first_of([(holds_numbers, typed), (is_sqlite_double(cell), value), (_spells_a_double(written), parsed)])
-    )
+    # A quick test for SQLite, which sorts numbers before text. Text that sorts this early would be cast to 0.
+    is_stored_number = first_of([(_IS_SQLITE, f"coalesce({cell}, NULL) < {_EARLY_ZERO} AND {value} <> 0")])
+    cases = [(is_stored_number, value), (holds_numbers, typed), (is_sqlite_double(cell), value)]
+    return query.named(first_of([*cases, (_spells_a_double(written), parsed)]))
 
 
 def _spells_a_double(written: Sql) -> Sql:

@@ -11,7 +11,7 @@ from functools import cache
 
 from betaline.engine.data.frame import level_name, spells_a_number
 from betaline.engine.data.letter_case import by_folded_case
-from betaline.engine.sql.cells import DIGITS, NO_NUMBER, is_sqlite_double, trimmed_cell
+from betaline.engine.sql.cells import DIGITS, NO_NUMBER, is_sqlite_double, trimmed
 from betaline.engine.sql.conditions import first_of, is_same_text, look_up
 from betaline.engine.sql.literals import Sql, number, text
 from betaline.engine.sql.query import Query
@@ -33,18 +33,21 @@ def level_cell(
     Any other cell gives a name that no level has or, if `as_text`, its own text. Only a column that has `trained`
     levels is matched without regard to case.
     """
-    cell = query.named(f"replace({trimmed_cell(query, name)}, '\u00a0', ' ')")
+    written = query.named(f"CAST({query.column(name)} AS TEXT)")
+    cell = f"replace({trimmed(written)}, '\u00a0', ' ')"
     holds_numbers = bool(trained) and all(map(spells_a_number, trained or ()))
     results = {level: text(level) for level in known}
     codes = [code for code in ["", *query.na_values, *NO_NUMBER * holds_numbers] if code not in results]
     numbers = {level_name(code): _MISSING for code in codes if holds_numbers} | results
+    by_text = dict.fromkeys(codes, _MISSING) | _with_spellings(results)
     matches = [
         *_by_value(query, name, results),
-        _by_text(cell, dict.fromkeys(codes, _MISSING) | _with_spellings(results)),
+        _by_text(written, by_text),  # most cells need no tidying, which is slow
+        _by_text(cell, by_text),
         *_by_digits(cell, numbers),
         *_by_instant(query, cell, results),
         *_by_case(query, cell, by_folded_case(known) if trained else {}),
-        cell if as_text else first_of([(f"{cell} IS NOT NULL", _UNKNOWN)]),
+        cell if as_text else first_of([(f"{written} IS NOT NULL", _UNKNOWN)]),
     ]
     return query.named(f"nullif(coalesce({', '.join(matches)}), {_MISSING})")
 
@@ -131,7 +134,7 @@ def _by_instant(query: Query, cell: Sql, results: Mapping[str, Sql]) -> Iterator
             seconds = (moment - datetime.min.replace(tzinfo=UTC) + timedelta(_DAY_ZERO)) // timedelta(seconds=1)
             instants[f"{seconds}{_fraction(moment)}"] = result
     if instants:
-        yield look_up(_instant(query, cell), instants)
+        yield look_up(_instant(query, query.named(cell)), instants)
 
 
 def _instant(query: Query, cell: Sql) -> Sql:
