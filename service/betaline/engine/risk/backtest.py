@@ -99,7 +99,8 @@ def backtest(
     `books` is (books, assets), in date order, and `held` says which of them each day has. A day's figures are those of
     `filtered_tail` for that book, on up to `window` returns before the day.
     """
-    step = min(max(_CHUNK_CELLS // window, 64), 512)
+    # Each book of a chunk is valued on all of the chunk's windows, so many books call for short chunks.
+    step = min(max(_CHUNK_CELLS // window, 64), 512 if len(books) < 64 else 128)
     reserve_memory("backtest", 8 * step * (_ARRAYS_PER_CHUNK * (window + step) + len(returns)))
 
     def figures(chunk: slice) -> Floats:
