@@ -105,6 +105,7 @@ def test_a_missing_return_adds_no_specific_profit(api):
         (ATTRIBUTION, {"start": "2020-01-01"}, "too_little_data", "before `start`"),
         (ATTRIBUTION, {"start": "2025-03-31", "end": "2025-03-01"}, "no_overlap", "`start`"),
         (ATTRIBUTION, {"start": "2025-03-01", "end": "2025-06-30"}, "no_overlap", "before `end`"),
+        (ATTRIBUTION, MARCH | {"end": "2025-04-30", "frequency": "monthly"}, "no_overlap", "before `end`"),
         (ATTRIBUTION, {"start": "2024-11-01", "holdings": TWO_BOOKS}, "no_overlap", "nothing is held"),
     ],
 )

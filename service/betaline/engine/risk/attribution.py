@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats, Ints
-from betaline.engine.risk.book_sample import Market, Window, slack_days, window_start
+from betaline.engine.risk.book_sample import Market, Window, covers, window_start
 from betaline.engine.risk.calendars import day_of
 from betaline.engine.risk.gaps import known
 from betaline.engine.risk.panel import Panel
@@ -46,7 +46,7 @@ def attribution_sample(market: Market, window: Window) -> tuple[Sample, int]:
             detail = f"The loadings need returns from before `start`, but the first return is on {panel.date(0)}."
             raise invalid("too_little_data", detail, field="start")
         end = day_of(market.options.end, "end", dated=panel.dated)
-        if end is not None and end > panel.days[-1] + slack_days(panel):
+        if end is not None and not covers(panel, int(panel.days[stop]), end):
             detail = f"The returns that the assets and the factors share stop at {panel.date(-1)}, before `end`."
             raise invalid("no_overlap", detail, field="end")
         return window_start(panel, stop, window)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.risk.calendars import CLOSING_DAYS, LONGEST_DAYS, Period, day_of
+from betaline.engine.risk.calendars import CLOSING_DAYS, LONGEST_DAYS, Period, day_of, last_day, period_of
 from betaline.engine.risk.estimation import Estimates
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
@@ -82,9 +82,15 @@ def head(sample: Sample, stop: int) -> Sample:
     )
 
 
-def slack_days(panel: Panel) -> int:
-    """How far a span may reach beyond the first or last return, as weekends, holidays and periods' ends explain."""
-    return LONGEST_DAYS.get(panel.frequency, CLOSING_DAYS) if panel.dated else 0
+def covers(panel: Panel, start: int, end: int) -> bool:
+    """Whether the data reach both ends of a span, but for a weekend, a holiday or a period that has not ended."""
+    first, last = int(panel.days[0]), int(panel.days[-1])
+    if not panel.dated:
+        return first <= start and end <= last
+    if panel.frequency not in LONGEST_DAYS:
+        return first - CLOSING_DAYS <= start and end <= last + CLOSING_DAYS
+    before, after = last_day(period_of(panel.days[[0, -1]], panel.frequency) + np.array([-1, 1]), panel.frequency)
+    return bool(before < start and end < after - CLOSING_DAYS)
 
 
 def has_enough_returns(sample: Sample, row: int) -> bool:

@@ -161,7 +161,7 @@ def _hedge_values(profits: Floats, hedges: Floats, names: Sequence[str]) -> Floa
     sizes = np.linalg.norm(hedges, axis=1)
     for at in np.flatnonzero(np.abs(r.diagonal()) <= _REPEATED * sizes)[:1].tolist():
         shares = np.abs(np.linalg.solve(r[:at, :at], r[:at, at])) * sizes[:at]
-        repeated = [names[other] for other in np.flatnonzero(shares > _REPEATED * sizes[at])]
+        repeated = [names[other] for other in np.flatnonzero(shares > _REPEATED * sizes[at]).tolist()]
         cause = f"repeats {listing(repeated)}" if repeated else "does not move"
         detail = f"The hedge {quoted(names[at])} {cause} in this window, so its size is undefined. Leave it out."
         raise invalid("collinear_hedges", detail, field="hedge_with")

@@ -7,7 +7,7 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.risk.alignment import align
-from betaline.engine.risk.book_sample import Market, slack_days
+from betaline.engine.risk.book_sample import Market, covers
 from betaline.engine.risk.gaps import known
 from betaline.engine.risk.jumps import price_jumps
 from betaline.engine.risk.panel import Panel
@@ -40,9 +40,8 @@ class History:
     def span(self, start: int, end: int) -> slice | None:
         """The positions of the returns from `start` to `end`. None if there are none, or the data stop short of it."""
         days = self.panel.days
-        slack = slack_days(self.panel)
         span = slice(int(np.searchsorted(days, start)), int(np.searchsorted(days, end, side="right")))
-        return span if span.start < span.stop and days[0] - slack <= start and end <= days[-1] + slack else None
+        return span if span.start < span.stop and covers(self.panel, start, end) else None
 
     @np.errstate(all="ignore")
     def replay(self, span: slice, names: list[str], stand_ins: list[str], loadings: Floats) -> tuple[Floats, Bools]:
