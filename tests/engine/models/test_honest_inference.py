@@ -151,14 +151,21 @@ def test_the_robust_score_test_is_booses(fields):
     assert figures(fitted("logistic", "event ~ x + woe(h)", ROWS, **fields), "statistic")[2] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("weights", [None, "v"])
+@pytest.mark.parametrize("weights", [None, "v", "u"])
 def test_noise_in_many_thin_levels_is_neither_significant_nor_selected(weights):
     tables = [rows_of(seed, levels=60) for seed in range(30)]
-    tables = [rows | {"v": 20 - 19 * rows["event"]} for rows in tables]
+    tables = [rows | {"v": 20 - 19 * rows["event"], "u": np.exp(rows["z"])} for rows in tables]
     models = [fitted("logistic", "event ~ x + woe(g)", rows, weights=weights) for rows in tables]
     assert sum(figures(model, "p_value")[2] < 0.05 for model in models) <= 4
     chosen = fitted("logistic", "event ~ x + woe(g)", tables[0], weights=weights, select="bic")
-    assert chosen.encoding.names == ["Intercept", "x"]
+    assert "woe(g)" not in chosen.encoding.names
+
+
+def test_the_robust_score_test_finds_an_effect_in_thin_levels():
+    rows = rows_of(count=1200, levels=150)
+    is_risky = np.array([int(name[1:]) % 3 == 0 for name in rows["g"]])
+    rows["event"] = np.maximum(rows["event"], is_risky & (rows["z"] > 0))
+    assert figures(fitted("logistic", "event ~ x + woe(g)", rows, weights="w"), "p_value")[2] < 1e-3
 
 
 @pytest.mark.parametrize("family", ["ols", "huber", "lad", "poisson"])

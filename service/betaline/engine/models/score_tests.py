@@ -20,7 +20,7 @@ from betaline.engine.formula.transforms import Transform
 from betaline.engine.glm.covariances import EstimatingEquations, Sandwich, square_root
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.models.model import Model
-from betaline.engine.numerics.arrays import Floats, Ints, ratio
+from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 from betaline.engine.numerics.matrix import Matrix, SparsePart
 from betaline.engine.numerics.significance import joint_p, wald_statistic
 from betaline.engine.solvers.basis import basis_without, find_basis
@@ -29,6 +29,7 @@ from betaline.engine.solvers.likelihood import maximize_likelihood
 
 _MOST_JOINT_GROUPS = 500  # whose covariance with each other is formed
 _THIN = 10  # rows of either outcome
+_ROWS, _WEIGHTS, _EXPECTED = slice(3, 5), slice(5, 7), slice(7, 9)  # among the `_score_totals`
 
 
 @dataclass(frozen=True)
@@ -130,33 +131,33 @@ def _robust_statistic(
     """Boos's (1992) generalised score statistic UᵀV⁻¹U, and its degrees of freedom.
 
     U holds the groups' summed gradients. V is the sandwich's meat for them, less what the smaller model's columns
-    account for. A thin group may hold one outcome only, and then its residuals understate its variance. So that is at
-    least the group's information times the design effect of all the rows.
+    account for. A thin group may hold one outcome only, and then its residuals understate its variance. So its rows
+    count with the squared gradients that they are expected to have. Where rows depend on each other, that is a floor.
     """
     count = transform.pool_count
-    scores, information, squares, events, others = source.sweep(partial(_score_totals, transform, smaller))
-    least = np.where(np.minimum(events, others) < _THIN, information * ratio(squares.sum(), information.sum()), 0)
+    totals = source.sweep(partial(_score_totals, transform, smaller))
+    scores, information, squares = totals[:3]
+    is_thin, of_outcome = _thin_groups(totals, are_trials=model.classes is not None and model.classes.shares)
+    pooled = np.where(is_thin, of_outcome @ totals[_EXPECTED], squares)
     if count > _MOST_JOINT_GROUPS and not covariance.allows_dependence:
         # Beside so many groups, the few columns of the smaller model account for next to nothing.
-        return float(np.sum(scores**2 / np.maximum(np.maximum(squares, least), 1e-300))), count - 1
+        return float(np.sum(scores**2 / np.maximum(pooled, 1e-300))), count - 1
     if count > min(_MOST_JOINT_GROUPS, model.estimate.statistics.get("clusters", np.inf)):
         return np.nan, count - 1
     width = source.width
-    of_information, of_gradients = source.sweep(partial(_joint_grams, transform, smaller))
+    of_information, of_gradients = source.sweep(partial(_joint_grams, transform, smaller, is_thin, of_outcome))
     explained = smaller.bread.T @ of_information[:width, width:]
     slopes = smaller.bread @ explained
     if covariance.allows_dependence:
         rows = replace(source, in_place=None) if isinstance(source, MemorySource) else source
-        equations = _GroupEquations(
-            smaller.loss, smaller.coefficients, np.eye(count), transform=transform, slopes=slopes
-        )
-        meat = covariance.meat(rows, equations)
+        bread = np.eye(count)
+        equations = _GroupEquations(smaller.loss, smaller.coefficients, bread, transform=transform, slopes=slopes)
+        meat = covariance.meat(rows, equations) + np.diag(np.maximum(pooled - squares, 0))
     else:
         residual = np.vstack([-slopes, np.eye(count)])
         meat = residual.T @ of_gradients @ residual
     if not np.isfinite(meat).all():
         return np.nan, count - 1
-    meat = meat + np.diag(np.maximum(least - squares, 0))
     scales = 1 / np.sqrt(np.where(information > 0, information, np.inf))
     left, directions = np.linalg.eigh((np.diag(information) - explained.T @ explained) * np.outer(scales, scales))
     contrasts = directions[:, left > 1e-8].T * scales
@@ -169,20 +170,45 @@ def _derivatives(equations: EstimatingEquations, block: Block) -> tuple[Floats, 
     return block.weigh(terms.gradient[0]), block.weigh(terms.curvature)
 
 
+def _outcomes(block: Block) -> Floats:
+    """Each row's share of events, and of others: shape (2, rows)."""
+    return np.stack([block.y, 1 - block.y])
+
+
 def _score_totals(transform: Transform, equations: EstimatingEquations, block: Block) -> Floats:
+    """Gradients, information and squared gradients, and then the three pairs of sums by outcome."""
     gradients, information = _derivatives(equations, block)
-    return _totals(transform, block, [gradients, information, gradients**2, 1.0 * (block.y > 0), 1.0 * (block.y < 1)])
+    outcomes = _outcomes(block)
+    by_outcome = [*outcomes, *block.weigh(outcomes), *block.weigh(outcomes * information)]
+    return _totals(transform, block, [gradients, information, gradients**2, *by_outcome])
 
 
-def _joint_grams(transform: Transform, equations: EstimatingEquations, block: Block) -> Floats:
+def _thin_groups(totals: Floats, *, are_trials: bool) -> tuple[Bools, Floats]:
+    """The thin groups, and for each outcome the factor from a row's weight × information to its expected g².
+
+    A weight is its class's mean weight c times a part that does not depend on the outcome. The variance of g goes as
+    the square of that part, whichever the outcome, so the factor goes as 1 / c². It is right for the average group.
+    """
+    rows = totals[_ROWS]
+    if are_trials:  # each share has a residual of its own to go by
+        return np.zeros(rows.shape[1], dtype=bool), np.zeros(2)
+    factors = np.square(rows.sum(axis=1) / totals[_WEIGHTS].sum(axis=1))
+    return rows.min(axis=0) < _THIN, factors * np.mean(totals[2] / np.maximum(factors @ totals[_EXPECTED], 1e-300))
+
+
+def _joint_grams(
+    transform: Transform, equations: EstimatingEquations, is_thin: Bools, of_outcome: Floats, block: Block
+) -> Floats:
     """Of the design's columns followed by the groups' indicators: under the information, and the squared gradients."""
+    groups = _groups(transform, block)
     rows = block.x.rows
     width = block.x.width
     count = transform.pool_count
-    indicators = scipy.sparse.csr_array((np.ones(rows), _groups(transform, block), np.arange(rows + 1)), (rows, count))
+    indicators = scipy.sparse.csr_array((np.ones(rows), groups, np.arange(rows + 1)), (rows, count))
     joint = Matrix(block.x.to_dense(), SparsePart(indicators, width + np.arange(count), np.arange(width)))
     gradients, information = _derivatives(equations, block)
-    return np.array([joint.gram(information), joint.gram(gradients**2)])
+    squares = np.where(is_thin[groups], block.weigh(of_outcome @ _outcomes(block) * information), gradients**2)
+    return np.array([joint.gram(information), joint.gram(squares)])
 
 
 @dataclass(frozen=True)

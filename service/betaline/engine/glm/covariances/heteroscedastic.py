@@ -10,6 +10,8 @@ from betaline.engine.glm.covariances import EstimatingEquations, Sandwich
 from betaline.engine.numerics.arrays import Floats
 from betaline.errors import invalid
 
+_SAFE_LOSS = 1e4
+
 
 class HC0(Sandwich):
     """M = Σᵢ gᵢgᵢᵀ, over the rows' gradients."""
@@ -21,7 +23,18 @@ class HC0(Sandwich):
         if self.leverage_power and equations.loss.outputs > 1:
             detail = f"{self.name} needs a leverage, which several classes do not have. Use hc0 or hc1."
             raise invalid("option_not_applicable", detail, field="covariance")
+        if not self.leverage_power and equations.loss.outputs == 1:
+            # Whitening the sum is quicker than whitening each row, and serves unless digits cancel in it.
+            gram = source.deferring_shift().sweep(partial(_gram_of_gradients, equations))
+            meat: Floats = equations.bread.T @ gram @ equations.bread
+            if (np.square(np.sqrt(gram.diagonal()) @ np.abs(equations.bread)) < _SAFE_LOSS * meat.diagonal()).all():
+                return meat
         return source.sweep(partial(_outer_products, equations, self.leverage_power))
+
+
+def _gram_of_gradients(equations: EstimatingEquations, block: Block) -> Floats:
+    gradient = equations.loss.rough_gradient(block.predictor(equations.coefficients), block.y)[0]
+    return block.x.gram(np.square(block.weigh(gradient)))
 
 
 def _outer_products(equations: EstimatingEquations, leverage_power: float, block: Block) -> Floats:
