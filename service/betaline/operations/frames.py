@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_positions
+from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_positions, sorted_levels
 from betaline.engine.data.letter_case import in_known_case
 from betaline.engine.data.timeline import Ordering
 from betaline.engine.formula.row_filter import RowFilter
@@ -76,7 +76,8 @@ def scoring_frame(
         name: Categorical(np.full(table.rows, -1), []) for name, types in absent.items() if types != {"number"}
     }
     frame = replace(frame, numbers={**frame.numbers, **assumed}, categories={**frame.categories, **no_levels})
-    return _in_trained_case(frame if where is None else where.applied(frame), model)
+    frame = _in_trained_case(frame if where is None else where.applied(frame), model)
+    return _in_trained_order(frame, model) if with_target else frame
 
 
 def _ordering_in(table: Table, model: Model) -> Ordering:
@@ -123,6 +124,16 @@ def _in_trained_case(frame: Frame, model: Model) -> Frame:
     inputs = [each for each in model.encoding.inputs if each.levels and each.name in frame.categories]
     respelt = {each.name: in_known_case(frame.categories[each.name], each.positions) for each in inputs}
     return replace(frame, categories={**frame.categories, **respelt}) if respelt else frame
+
+
+def _in_trained_order(frame: Frame, model: Model) -> Frame:
+    """So that folds and effects have the model's reference level, even in rows that cannot state an order."""
+    ordered = {
+        each.name: replace(frame.categories[each.name], order=list(each.positions))
+        for each in model.encoding.inputs
+        if each.levels and each.name in frame.categories and each.levels != sorted_levels(each.levels)
+    }
+    return replace(frame, categories={**frame.categories, **ordered}) if ordered else frame
 
 
 def _lacks_only_as_weights(table: Table, model: Model, name: str) -> bool:
@@ -197,7 +208,9 @@ def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Fr
     numeric = [name for name in names if is_long and types_of[name] == {"number"}]
     found = dict(zip(numeric, run(read, numeric), strict=True))
     results = {name: found.get(name) or read(name) for name in names}
-    categories = {name: Categorical(coded.codes, coded.labels) for name, (_, coded) in results.items() if coded}
+    categories = {
+        name: Categorical(coded.codes, coded.labels, coded.order) for name, (_, coded) in results.items() if coded
+    }
     timeline = needs.timeline(table.rows, None, categories)
     if (time := needs.ordering.time) is not None and time in needs.types:
         column = table.column(time)

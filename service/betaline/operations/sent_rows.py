@@ -22,6 +22,7 @@ from betaline.tables.keys import KeyIndex, KeyKind, Keys
 from betaline.tables.layout import DatasetLayout
 from betaline.tables.merging import DROP, KEEP, as_matrix, in_one_type
 from betaline.tables.moments import Moments
+from betaline.tables.ordered import joined_orders, orders_of
 from betaline.tables.stored import StoredTable
 from betaline.tables.table import Table, is_unnamed
 from betaline.tables.text import TextColumn
@@ -180,13 +181,15 @@ class SentRows:
             or (name in self.new_columns and self._base.typed and name not in self._marks)
         ]
         empty = [name for name, cells in zip(types, self.cells.columns, strict=True) if cells.null_count == len(cells)]
-        return replace(self._base, types=types, empty=empty, marks=self._marks, deliberate=deliberate)
+        declared = orders_of(map(self.table.column, self._names))
+        orders = joined_orders([self._base.orders, {self._names[name]: order for name, order in declared.items()}])
+        return replace(self._base, types=types, empty=empty, marks=self._marks, deliberate=deliberate, orders=orders)
 
     def layout_after(self, part: Part | None) -> DatasetLayout:
         """Of a file that takes some of these rows and is otherwise like `part`, but for its types."""
         before = self.layout if part is None else self._layouts[self._parts.index(part)]
         deliberate = sorted({*before.deliberate, *self._base.deliberate, *self.layout.deliberate})
-        return replace(before, marks=self._base.marks | self._marks, deliberate=deliberate)
+        return replace(before, marks=self._base.marks | self._marks, deliberate=deliberate, orders=self.layout.orders)
 
     def _check_types(self) -> None:
         """Rows in a file of their own would otherwise clash with the others only when they are read."""

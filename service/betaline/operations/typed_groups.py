@@ -50,7 +50,8 @@ class TypedGroups:
 
         def build(name: str) -> Column:
             column = raw.column(name)
-            return TypedColumn(column, self.inferred_types[name]) if name in self.inferred_types else column
+            is_inferred = name in self.inferred_types and name not in self.stored.layout.orders
+            return TypedColumn(column, self.inferred_types[name]) if is_inferred else column
 
         return Table(raw.names, raw.rows, build, raw.context)
 

@@ -7,10 +7,12 @@ from typing import IO, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from betaline.engine.data.frame import level_name
 from betaline.engine.numerics.allowance import Claim
 from betaline.errors import quoted
 from betaline.tables.columns import CategoryColumn, Column, DateColumn, NumberColumn, UnusableColumn, code_cells
 from betaline.tables.context import Cells, Context
+from betaline.tables.ordered import OrderedColumn, joined_orders
 from betaline.tables.table import Table, check_shape
 from betaline.tables.text import TextColumn
 
@@ -87,6 +89,17 @@ def is_text(arrow_type: pa.DataType) -> bool:
     )
 
 
+def _declared_order(name: str, cells: Cells, context: Context) -> list[str]:
+    """The names of an ordered dictionary's levels. Each chunk has a dictionary, mostly the same."""
+    dictionaries: list[pa.Array] = []
+    for chunk in cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]:
+        if not (dictionaries and chunk.dictionary.equals(dictionaries[-1])):
+            dictionaries.append(chunk.dictionary)
+    labels = (arrow_column(name, each, context).labels().values() for each in dictionaries)
+    names = (dict.fromkeys(level_name(label) for label in each if label is not None) for each in labels)
+    return joined_orders({name: list(each)} for each in names).get(name, [])
+
+
 def arrow_column(name: str, cells: Cells, context: Context) -> Column:
     arrow_type = cells.type
     if pa.types.is_dictionary(arrow_type):
@@ -94,7 +107,10 @@ def arrow_column(name: str, cells: Cells, context: Context) -> Column:
             return UnusableColumn(name, context, quoted(str(arrow_type)))
         if pa.types.is_string_view(arrow_type.value_type):
             cells = pc.cast(cells, pa.dictionary(arrow_type.index_type, pa.large_string()))
-        return CategoryColumn(name, context, arrow_column(name, pc.cast(cells, cells.type.value_type), context))
+        values = arrow_column(name, pc.cast(cells, cells.type.value_type), context)
+        if arrow_type.ordered:
+            return OrderedColumn(name, context, values, _declared_order(name, cells, context))
+        return CategoryColumn(name, context, values)
     if is_text(arrow_type):
         cells = pc.cast(cells, pa.large_string()) if pa.types.is_string_view(arrow_type) else cells
         return TextColumn(name, context, cells, deliberate=context.typed)

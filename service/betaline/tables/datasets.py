@@ -25,6 +25,7 @@ from betaline.tables.digests import ColumnDigests
 from betaline.tables.files import open_file
 from betaline.tables.layout import DatasetLayout
 from betaline.tables.numbers import has_exponent_codes, matches
+from betaline.tables.ordered import joined_orders, orders_of
 from betaline.tables.sizes import nested_bytes
 from betaline.tables.table import Table, check_shape, unless_repeated
 from betaline.tables.text import TextColumn
@@ -153,8 +154,10 @@ def write_dataset(upload: IO[bytes] | Table, options: ReadOptions, target: Path)
 
         if not isinstance(upload, Table):
             opened = open_file(upload, Context("data", options, from_file=True), scratch, BatchSpool(scratch()))
-            return _write(_batches_of(opened) if isinstance(opened, Table) else opened, target)
-        return _write(_batches_of(upload), target)
+            if not isinstance(opened, Table):
+                return _write(opened, target, {})
+            upload = opened
+        return _write(_batches_of(upload), target, orders_of(map(upload.column, upload.names)))
 
 
 def _batches_of(table: Table) -> Batches:
@@ -203,12 +206,14 @@ def parquet_writer(target: Path, schema: pa.Schema) -> "ParquetWriter":
     return ParquetWriter(target, schema, use_dictionary=repetitive, write_page_checksum=True)
 
 
-def _write(batches: Batches, target: Path) -> DatasetSummary:
+def _write(batches: Batches, target: Path, orders: dict[str, list[str]]) -> DatasetSummary:
+    """`orders` are those of any ordered categories whose batches no longer show them."""
     context, names = batches.context, batches.names
     profiles = [ColumnProfile(ColumnSummary(name)) for name in names]
     rows = 0
     for batch, columns in _columns(batches):
         rows += batch.num_rows
+        orders = joined_orders([orders, orders_of(columns)])
         for profile, column in zip(profiles, columns, strict=True):
             profile.add(unless_repeated(column))
     check_shape(names, rows if names else 0, context)
@@ -233,6 +238,7 @@ def _write(batches: Batches, target: Path) -> DatasetSummary:
     summaries = [profile.finish(context) for profile in profiles]
     marks = {profile.summary.name: profile.mark for profile in profiles if profile.mark}
     layout = DatasetLayout.of(schema, [column.name for column in summaries if column.missing == rows], marks, context)
+    layout = replace(layout, orders=orders)
     return DatasetSummary(rows, summaries, context.reading, context.notices, layout, groups, digests.by_name())
 
 

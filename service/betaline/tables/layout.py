@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from betaline.tables.batches import arrow_column, is_text
 from betaline.tables.columns import CategoryColumn, Column, UnusableColumn
 from betaline.tables.context import Cells, Context, Mark
 from betaline.tables.numbers import number_text
+from betaline.tables.ordered import OrderedColumn, joined_orders
 from betaline.tables.text import TextColumn
 
 Value = TypeVar("Value")
@@ -44,6 +45,7 @@ class DatasetLayout:
     date_format: str | None
     na_values: list[str]
     timezone: str | None = None
+    orders: dict[str, list[str]] = field(default_factory=dict)  # the levels of each ordered category
 
     @classmethod
     def of(cls, schema: pa.Schema, empty: list[str], marks: Mapping[str, Mark], context: Context) -> "DatasetLayout":
@@ -103,6 +105,7 @@ class DatasetLayout:
             _agreed("`date_format`", [part.date_format for part in parts]),
             _agreed("`na_values`", [part.na_values for part in parts]),
             _agreed("`timezone`", [part.timezone for part in parts]),
+            joined_orders(part.orders for part in parts),
         )
 
     def only(self, names: Container[str]) -> "DatasetLayout":
@@ -113,6 +116,7 @@ class DatasetLayout:
             empty=[name for name in self.empty if name in names],
             marks={name: mark for name, mark in self.marks.items() if name in names},
             deliberate=[name for name in self.deliberate if name in names],
+            orders={name: order for name, order in self.orders.items() if name in names},
         )
 
     def holds_text(self, name: str) -> bool:
@@ -149,6 +153,8 @@ class DatasetLayout:
         except pa.ArrowException:
             return UnusableColumn(name, context, "of types that differ between the dataset's parts")
         context = self._context(name, context)
+        if name in self.orders:
+            return OrderedColumn(name, context, arrow_column(name, cells, context), self.orders[name])
         if name in self.deliberate and is_text(cells.type):
             return TextColumn(name, context, cells, deliberate=True)
         column = arrow_column(name, cells, context)

@@ -160,6 +160,8 @@ def _leaf_count(kind: pa.DataType) -> int:
 
 def _spelt_out(cells: pa.Array, field: pa.Field) -> pa.Array:
     """As the file's own schema has it."""
+    if pa.types.is_dictionary(field.type) and pa.types.is_dictionary(cells.type) and field.type.ordered:
+        return pa.DictionaryArray.from_arrays(cells.indices, cells.dictionary, ordered=True)
     if cells.type == field.type or pa.types.is_dictionary(field.type):
         return cells
     if pa.types.is_dictionary(cells.type):

@@ -57,6 +57,29 @@ def sorted_levels(labels: Iterable[Label]) -> tuple[Label, ...]:
     return tuple(sorted(distinct, key=level_name))
 
 
+class OrderedLevels(tuple[Label, ...]):
+    """Levels of an ordered category. `order` names all that it declared, so those of partitions can be merged."""
+
+    order: Sequence[str]
+
+
+def levels_in_order(labels: Iterable[Label], order: Sequence[str]) -> tuple[Label, ...]:
+    """Distinct levels: first those that the `order` names, and then any others, sorted."""
+    distinct = sorted_levels(labels)
+    if not (order and distinct):
+        return distinct
+    places = {name: place for place, name in enumerate(order)}
+    levels = OrderedLevels(sorted(distinct, key=lambda label: places.get(level_name(label), len(order))))
+    levels.order = order
+    return levels
+
+
+def merged_levels(first: tuple[Label, ...], second: tuple[Label, ...]) -> tuple[Label, ...]:
+    """Those that two partitions have of one column."""
+    order = next((each.order for each in (first, second) if isinstance(each, OrderedLevels)), ())
+    return levels_in_order(first + second, order)
+
+
 def level_positions(levels: Sequence[Label]) -> dict[str, int]:
     return {level_name(level): position for position, level in enumerate(levels)}
 
@@ -114,10 +137,11 @@ class ColumnNeeds:
 
 @dataclass(frozen=True)
 class Categorical:
-    """`codes` index `labels`; -1 is a missing value."""
+    """`codes` index `labels`; -1 is a missing value. An ordered category has the names of its levels in `order`."""
 
     codes: Ints
     labels: Sequence[Label]
+    order: Sequence[str] = ()
 
     @classmethod
     def of(cls, values: Iterable[Label | None]) -> "Categorical":
@@ -143,7 +167,7 @@ class Categorical:
 
     def levels(self, rows: Bools) -> tuple[Label, ...]:
         counts = np.bincount(self.codes[rows] + 1, minlength=len(self.labels) + 1)[1:]
-        return sorted_levels(self.labels[code] for code in np.flatnonzero(counts).tolist())
+        return levels_in_order((self.labels[code] for code in np.flatnonzero(counts).tolist()), self.order)
 
     def totals(self, rows: Bools, amounts: Floats | None = None) -> Counter[str]:
         """How many of these rows each level has, by its name; or else their sum of `amounts`."""
@@ -253,5 +277,5 @@ class Frame:
         return Frame(
             len(rows),
             {name: values[rows] for name, values in self.numbers.items()},
-            {name: Categorical(column.codes[rows], column.labels) for name, column in self.categories.items()},
+            {name: replace(column, codes=column.codes[rows]) for name, column in self.categories.items()},
         )

@@ -18,7 +18,7 @@ from betaline.engine.data.frame import (
     Label,
     level_name,
     level_positions,
-    sorted_levels,
+    merged_levels,
 )
 from betaline.engine.formula.bands import crowded_maximum, quantile_breaks
 from betaline.engine.formula.quantiles import Counts, QuantileSearch, evenly_spaced
@@ -160,7 +160,7 @@ def _few_values(values: Floats) -> FewValues | None:
 
 def _joined(first: Levels | FewValues | None, second: Levels | FewValues | None) -> Levels | FewValues | None:
     if isinstance(first, Levels) and isinstance(second, Levels):
-        return Levels(sorted_levels([*first.levels, *second.levels]))
+        return Levels(merged_levels(first.levels, second.levels))
     if isinstance(first, FewValues) and isinstance(second, FewValues):
         return _few_values(np.append(first.values, second.values))
     return None

@@ -6,7 +6,6 @@ from typing import TypeAlias
 import numpy as np
 import scipy
 
-from betaline.engine.data.frame import Categorical
 from betaline.engine.diagnostics.classification import Calibration, Roc, calibration
 from betaline.engine.diagnostics.lift import Grouping, Groups, Lift, lift, lift_of_rows
 from betaline.engine.diagnostics.metrics import ClassSums, ErrorSums, LabelledRows
@@ -84,7 +83,7 @@ def groups_of(model: Model, predictions: Predictions, by: Grouping) -> Groups:
     if lacks_smearing(model):
         expected = np.full_like(expected, np.nan)
     weights = predictions.weights
-    labels = Categorical(by.labels.codes[predictions.positions], by.labels.labels)
+    labels = replace(by.labels, codes=by.labels.codes[predictions.positions])
     return Groups.of(by.column, labels, predictions.sizes, weights * actual, weights * expected)
 
 

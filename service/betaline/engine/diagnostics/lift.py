@@ -1,12 +1,12 @@
 """Actual against expected: by tenths of the prediction, along the ordered Lorenz curve, and by a column."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
-from betaline.engine.data.frame import Categorical, level_name, sorted_levels
+from betaline.engine.data.frame import Categorical, level_name, levels_in_order
 from betaline.engine.diagnostics.ranking import Ranking, area_under, outline, steps_reaching
 from betaline.engine.numerics.arrays import Floats, Ints, ratio
 from betaline.errors import invalid, quoted
@@ -91,6 +91,7 @@ class Groups:
 
     column: str
     sums: Mapping[str | None, Floats] = field(default_factory=dict)
+    order: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self._check_count(self.column, len(self.sums.keys() - {None}))
@@ -111,16 +112,16 @@ class Groups:
             name = level_name(labels.labels[code - 1]) if code else None
             by_name[name] = by_name.get(name, 0) + sums[code]
             cls._check_count(column, len(by_name) - (None in by_name))
-        return cls(column, by_name)
+        return cls(column, by_name, labels.order)
 
     def __add__(self, other: "Groups") -> "Groups":
         more = {name: self.sums.get(name, 0) + sums for name, sums in other.sums.items()}
-        return Groups(self.column, {**self.sums, **more})
+        return Groups(self.column, {**self.sums, **more}, other.order)
 
     @property
     def names(self) -> list[str | None]:
         """In the order of levels, with missing values last."""
-        present = map(str, sorted_levels(name for name in self.sums if name is not None))
+        present = map(str, levels_in_order((name for name in self.sums if name is not None), self.order))
         return [*present, *[None] * (None in self.sums)]
 
     @property

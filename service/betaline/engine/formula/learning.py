@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.data.frame import Input, sorted_levels
+from betaline.engine.data.frame import Input, merged_levels
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.syntax import Variable
 from betaline.engine.formula.transforms import TrainingRows, Transform
@@ -44,7 +44,7 @@ def _learn_input(name: str, uses: list[ColumnUse], rows: TrainingRows, every_row
 def merge_inputs(first: Input, second: Input) -> Input:
     """What two partitions have taught of one column."""
     if first.levels is not None and second.levels is not None and first.levels != second.levels:
-        first = replace(first, levels=sorted_levels(first.levels + second.levels))
+        first = replace(first, levels=merged_levels(first.levels, second.levels))
     if second.low is None or second.high is None:
         return first
     if first.low is None or first.high is None:

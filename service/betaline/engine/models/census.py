@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.data.dataset import Dataset, Partition
-from betaline.engine.data.frame import Frame, Input, Label, sorted_levels
+from betaline.engine.data.frame import Frame, Input, Label, merged_levels
 from betaline.engine.data.sampling import sampling_stretch, thinned
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.learning import learn_inputs, learn_transforms, merge_inputs
@@ -55,7 +55,10 @@ def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Lim
     stretch = None if data.in_memory else sampling_stretch(rows, len(recipe.needs.types))
     found = zip(data.partitions, data.first_pass(recipe.needs, partial(_census, recipe, terms, stretch)), strict=True)
     located = (replace(its, partitions=(partition,) if its.completeness.used else ()) for partition, its in found)
-    return reduce(partial(_merge, limits), located)
+    census = reduce(partial(_merge, limits), located)
+    # A model holds plain tuples, now that no more levels will be merged in.
+    inputs = tuple(replace(each, levels=each.levels and tuple(each.levels)) for each in census.inputs)
+    return replace(census, inputs=inputs, labels=census.labels and tuple(census.labels))
 
 
 def _census(recipe: Recipe, terms: Specification, stretch: int | None, frame: Frame) -> Census:
@@ -93,7 +96,7 @@ def _merge(limits: Limits, first: Census, second: Census) -> Census:
 def _merge_labels(limits: Limits, first: Labels, second: Labels) -> Labels:
     if first is None or second is None:
         return None
-    labels = sorted_levels(first + second)
+    labels = merged_levels(first, second)
     if len(labels) <= 2 * limits.max_classes:
         return labels
     # Too many for classes. If they are proportions, their ends tell.
