@@ -52,7 +52,9 @@ def requests_for(family):
     model = f"/v1/models/{family}"
     return {
         "Evaluation by 500 groups": lambda server: post(server, f"{model}/evaluation", data="all", by="branch"),
-        "Comparison": lambda server: post(server, "/v1/comparisons", data="all", models=[f"{family}@1", family]),
+        "Comparison": lambda server: post(
+            server, "/v1/comparisons", data="all", models=[f"{family}@1", family], include_training=True
+        ),
         "Drift from the training rows": lambda server: post(server, f"{model}/drift", data="all"),
         "Drift from a baseline as large": lambda server: post(server, f"{model}/drift", data="all", baseline="all"),
     }

@@ -68,7 +68,10 @@ def test_a_models_life(client, server, data):
     assert client.predict(f"{name}@live", data[:3]).model == first.ref
     assert [each.version for each in client.versions(name)] == [1, 2]
     assert client.evaluate(second).metrics == server.get(f"/v1/models/{name}/evaluation")["metrics"]
-    assert list(client.compare(list(client.versions(name)), data).to_pandas().name) == ["auc", "mean_deviance"]
+    assert list(client.compare(list(client.versions(name)), data, include_training=True).to_pandas().name) == [
+        "auc",
+        "mean_deviance",
+    ]
     assert client.drift(first, data).status == "stable"
     assert len(client.residuals(first).to_pandas()) == len(data)
     assert client.effects(first).effects[0].term == "a"

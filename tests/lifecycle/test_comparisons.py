@@ -62,7 +62,9 @@ def test_models_of_different_things_are_refused(api, data, champion, challenger,
 )
 def test_two_spellings_of_a_target_are_one_target(api, data, family, first, second):
     models = refs(api.fit(family, f"{first} ~ a", data), api.fit(family, f"{second} ~ a", data))
-    assert {row["estimate"] for row in api.ok("/v1/comparisons", models=models, data=data)["differences"]} == {0}
+    assert {
+        row["estimate"] for row in api.ok("/v1/comparisons", models=models, data=mixed_data(seed=1))["differences"]
+    } == {0}
 
 
 @pytest.mark.parametrize("target", ["scale(amount)", "center(log(amount))"])
@@ -70,7 +72,7 @@ def test_a_target_that_learns_is_on_one_scale_only_if_it_learnt_the_same(api, da
     champion = api.fit("ols", f"{target} ~ a", data)
     same_rows = api.fit("ols", f"{target} ~ a + b", data)
     other_rows = api.fit("ols", f"{target} ~ a", data, where="a > 5")
-    assert api.ok("/v1/comparisons", models=refs(champion, same_rows), data=data)["differences"][0]["estimate"] < 0
+    assert comparison(api, champion, same_rows, mixed_data(seed=1))["differences"][0]["estimate"] < 0
     problem = api.refused("/v1/comparisons", models=refs(champion, other_rows), data=data)
     assert (problem["code"], "each learnt its own" in problem["detail"]) == ("different_scales", True)
 
@@ -86,20 +88,22 @@ def test_what_cannot_be_tested_is_null_with_its_reason(api, data):
 
 def test_no_common_row_is_refused_with_the_cause(api, data):
     models = refs(api.fit("ols", "amount ~ a", data), api.fit("ols", "amount ~ g", data))
-    problem = api.refused("/v1/comparisons", models=models, data=data.assign(g="other"))
+    problem = api.refused("/v1/comparisons", models=models, data=mixed_data(seed=1).assign(g="other"))
     assert problem["code"] == "no_rows" and "'other' is not a known level" in problem["detail"]
 
 
 def test_training_rows_and_unequal_terms_draw_warnings(api, data):
     champion = api.fit("ols", "count ~ a", data)
     challenger = api.fit("poisson", "count ~ a", data, weights="w")
-    assert codes(comparison(api, champion, challenger, data)) == ["judged_as_champion", "training_rows"]
+    answer = comparison(api, champion, challenger, data, include_training=True)
+    assert codes(answer) == ["judged_as_champion", "training_rows"]
 
 
 def test_each_model_keeps_its_own_codes_for_missing(api, data):
     champion = api.fit("ols", "amount ~ a", data, na_values=["2"])
     challenger = api.fit("ols", "amount ~ k", data)
-    assert comparison(api, champion, challenger, data.to_csv(index=False).encode())["rows"]["used"] == len(data)
+    new = mixed_data(seed=1).to_csv(index=False).encode()
+    assert comparison(api, champion, challenger, new)["rows"]["used"] == len(data)
 
 
 def test_where_picks_the_rows_of_events_among_trials(api, data):

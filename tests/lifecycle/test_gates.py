@@ -44,6 +44,13 @@ def test_the_exit_status_follows_the_thresholds(run, line, status, said):
     assert (result.exit_code, said in result.output) == (status, True), result.output
 
 
+@pytest.mark.parametrize("flags", ["", "--include-training"])
+@pytest.mark.parametrize("gate", ["--fail-unless no-worse", "--fail-below auc=0"])
+def test_training_rows_pass_no_gate(run, gate, flags):
+    result = run(f"compare gated@1 gated@2 - {gate} {flags}", mixed_data())
+    assert (result.exit_code, "training rows" in result.stderr) == (1, True), result.output
+
+
 def test_an_undefined_figure_fails(run):
     result = run("evaluate gated - --fail-below auc=0.5 --json", mixed_data().assign(event=1))
     assert (result.exit_code, json.loads(result.stdout)["metrics"]["auc"]) == (1, None)

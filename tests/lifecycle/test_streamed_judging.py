@@ -59,7 +59,7 @@ def test_a_faulty_cell_is_named_by_its_row_in_the_dataset(start, data):
     data.loc[249, "g"] = "other"
     dataset = api.upload_in_parts(data, 100)
     assert api.refused(f"{path_of(model)}/evaluation", data=dataset)["errors"][0]["row"] == 250
-    warnings = api.ok("/v1/comparisons", models=[model["name"]] * 2, data=dataset)["warnings"]
+    warnings = api.ok("/v1/comparisons", models=[model["name"]] * 2, data=dataset, include_training=True)["warnings"]
     assert "row 250" in warnings[0]["message"]
 
 

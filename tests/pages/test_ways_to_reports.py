@@ -40,9 +40,9 @@ def test_a_comparison_is_offered_on_the_rows_that_suit_both(start, data):
     on_dataset = follow(api, choosing, "The dataset new")
     on_kept_rows = text_of(follow(api, choosing, "The training rows of m@2"))
     for page, where in ((text_of(on_dataset), None), (on_kept_rows, "k > 1")):
-        expected = api.ok("/v1/comparisons", models=["m@1", "m@2"], data="new", where=where)
+        expected = api.ok("/v1/comparisons", models=["m@1", "m@2"], data="new", where=where, include_training=True)
         assert f"{expected['differences'][0]['estimate']:.4g}" in page
-    assert "These are the training rows of m@2" in on_kept_rows
+        assert "are training rows of m@1 or m@2" in page and "cannot show which model is better" in page
     assert links(on_dataset, "All versions of m") == ["/ui/models/m"]
 
 

@@ -133,7 +133,12 @@ ROWS = {
         "key": ["area"],
     }
 }
-COMPARE = {"The first version against the latest": {"data": FLATS, "models": ["rent@1", "rent"]}}
+_OTHER_FLATS = {
+    "area": [36, 48, 63, 70, 81, 92],
+    "district": ["west", "north", "south", "north", "west", "south"],
+    "rent": [520, 700, 830, 960, 1010, 1180],
+}
+COMPARE = {"The first version against the latest": {"data": _OTHER_FLATS, "models": ["rent@1", "rent"]}}
 SCORE = {"A stored dataset": {"data": "flats", "output": "flats-scored", "id": "area"}}
 INFER = {
     "A tensor for each column": {

@@ -58,7 +58,10 @@ def compare(
     if answer := _answer("compare", data, options, _show_comparison, is_gated=is_gated, page="html"):
         differences = answer["differences"]
         figures = {row["name"]: {f"the difference in {row['name']}": row["estimate"]} for row in differences}
-        enforce(gates, figures, _shortcomings(differences, fail_unless) if fail_unless else ())
+        shortcomings = _shortcomings(differences, fail_unless) if fail_unless else []
+        if any(row["figure"] == "better" for row in answer["unavailable"]):
+            shortcomings = ["training rows were included, so the comparison cannot pass a gate"]
+        enforce(gates, figures, shortcomings)
 
 
 @click.command(cls=SchemaCommand, schema="monitoring:DriftRequest", skip=("data",))

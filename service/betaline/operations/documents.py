@@ -97,7 +97,7 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             **_learnt_by_mapping(encoding),
             "classes": model.classes and asdict(model.classes),
             "estimate": numbers,
-            "rows": model.rows and asdict(model.rows),
+            "rows": model.rows and model.rows.stated(),
             "steps": [asdict(step) | {"criterion": finite(step.criterion)} for step in model.steps],
             "warnings": [asdict(notice) for notice in model.notices],
             **particulars,

@@ -15,6 +15,7 @@ from betaline.operations.documents import document_of
 from betaline.operations.flags import with_flags_declared
 from betaline.operations.jobs import Ticket
 from betaline.operations.keeping import NOT_KEPT, Keeper
+from betaline.operations.provenance import provenance_of
 from betaline.operations.recipes import make_recipe, requested_formula, requested_method
 from betaline.operations.refit import UnnamedEventRefit
 from betaline.operations.row_groups import OpenDataset
@@ -92,6 +93,7 @@ def fit(
             tags=request.tags,
             data_sha256=data_sha256(),
             source=sources.origin,
+            provenance=sources.dataset and provenance_of(model, rows.partitions(), sources.dataset),
             reading={name: asdict(reading) for name, reading in sources.readings.items()},
         )
         save_with = partial(

@@ -24,16 +24,16 @@ class FrameDigest:
         self._taken_over: dict[str, str] = {}
         self._columns: dict[str, Any] = defaultdict(hashlib.sha256)
 
-    def add(self, frame: Frame) -> None:
+    def add(self, frame: Frame, rows: slice = slice(None)) -> None:
         numbers = {**frame.numbers, **frame.times}
 
         def add_column(name: str) -> None:
             if name in numbers:
-                self._columns[name].update(hashed_bytes(numbers[name]))
+                self._columns[name].update(hashed_bytes(numbers[name][rows]))
                 return
             column = frame.categories[name]
             marks = b"".join(hashlib.sha256(level_name(label).encode()).digest()[:8] for label in column.labels)
-            self._columns[name].update(np.frombuffer(marks + bytes(8), "<u8")[column.codes].data)
+            self._columns[name].update(np.frombuffer(marks + bytes(8), "<u8")[column.codes[rows]].data)
 
         self._taken_over |= {name: self._known[name] for name in frame.numbers if name in self._known}
         list(each(add_column, list({*numbers, *frame.categories} - self._taken_over.keys())))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -75,6 +75,9 @@ class RowsInMemory:
     def keeping(self, asked: bool | None) -> bool:
         return self._services.settings.keep_data if asked is None else asked
 
+    def partitions(self) -> Dataset:
+        return Dataset.of(self._frame)
+
     def train(self) -> Model:
         return fit(self._recipe.specification, self._frame, self._recipe.method, self._services.fit_limits)
 
@@ -103,10 +106,13 @@ class StreamedRows:
             raise invalid("option_not_applicable", detail, field="keep_data")
         return self.fits_in_memory and (self.services.settings.keep_data if asked is None else asked)
 
+    def partitions(self) -> Dataset:
+        return Dataset(self.dataset.groups, self.reader.frame, self.services.run)
+
     def train(self) -> Model:
         keep_freed_memory()
         witness = None if self.services.cluster else self.digest.add
-        dataset = Dataset(self.dataset.groups, self.reader.frame, self.services.run, witness=witness)
+        dataset = replace(self.partitions(), witness=witness)
         return fit(self.recipe.specification, dataset, self.recipe.method, self.services.fit_limits)
 
     def sha256(self, *, is_kept: bool) -> str | None:

@@ -23,6 +23,7 @@ from betaline.reports.words import heading, in_words, rows_in_words, words
 from betaline.tables.writing import ResultTable
 
 _PLOTTED_CLASSES = 10
+_NO_VERDICT = "Training rows cannot show which model is better. Compare on new rows before you promote one."
 _ADVANTAGES = {
     "auc": "ranks better",
     "mean_deviance": "has the lower deviance",
@@ -46,12 +47,13 @@ def comparison_page(
         "positive_class": None if document["positive_class"] is None else str(document["positive_class"]),
         "prediction_scale": document["prediction_scale"],
     }
+    is_fair = all(row["figure"] != "better" for row in document["unavailable"])
     cut = charts.cut_note(_PLOTTED_CLASSES, len(_ranked_classes(comparison)), "first classes' curves")
     sections = [
         *warnings_section(document["warnings"]),
         Section(
             "Differences",
-            f"{_verdict(differences)} {cut}",
+            f"{_verdict(differences) if is_fair else _NO_VERDICT} {cut}",
             tables=[_by_measure(differences)],
             charts=_charts(models[0], comparison),
         ),

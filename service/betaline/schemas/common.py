@@ -255,6 +255,17 @@ class Rows(Reply):
     filtered: int | None = Field(None, description="With `where`: the rows that it left out, which are not `dropped`.")
 
 
+class JudgedRows(Rows):
+    in_training: int | None = Field(
+        None, description="Training rows. They are left out, unless `include_training` or the `method` keeps them."
+    )
+
+
+IncludeTraining = Annotated[
+    bool, Field(description="Keep the rows that a model was fitted on, although they flatter it.")
+]
+
+
 class ProblemPlace(Reply):
     field: str | None
     column: str | None

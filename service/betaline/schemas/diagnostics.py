@@ -9,6 +9,8 @@ from betaline.schemas.common import (
     ColumnName,
     Confidence,
     FileReading,
+    IncludeTraining,
+    JudgedRows,
     Label,
     Reply,
     Rows,
@@ -67,6 +69,7 @@ class EvaluationOptions(StrictFields):
     threshold: Threshold | None = None
     folds: int | None = Field(None, ge=2, le=100, description="Cross-validate: refit without each fold, and score it.")
     seed: int = Field(0, ge=0, lt=2**63)
+    include_training: IncludeTraining = False
     false_positive_cost: _Cost = Field(1, description="For `best_threshold`.")
     false_negative_cost: _Cost = Field(1, description="For `best_threshold`.")
     by: _By = None
@@ -103,7 +106,7 @@ class EvaluationRequest(TableRequest, EvaluationOptions, _Posted):
 
 
 class ReportRequest(TableRequest, ReportOptions, _Posted):
-    pass
+    include_training: IncludeTraining = False
 
 
 class _Correlations(StrictFields):
@@ -234,7 +237,8 @@ class ColumnGroup(_ActualAndExpected):
 
 
 class EvaluationReply(_Judged):
-    method: Literal["training", "new_data", "cross_validation"]
+    rows: JudgedRows
+    method: Literal["training", "new_data", "cross_validation", "mixed"]
     folds: int | None
     seed: int | None
     rows_scored: int = Field(description="Fewer than the rows used where cross-validation cannot score some.")

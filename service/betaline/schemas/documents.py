@@ -103,6 +103,18 @@ class SourceDocument(Fields):
     sha256: str = Field(max_length=64)
 
 
+class PartDocument(Fields):
+    origin: str = Field(max_length=64, description="Its hash as it was uploaded.")
+    rows: int = Field(ge=0, lt=2**40)
+
+
+class ProvenanceDocument(Fields):
+    parts: list[PartDocument] = Field(max_length=1_000_000, description="As they stood at the fit.")
+    bitmap: str | None = Field(
+        None, description="A bit a row, set if it passed the filter and had a target: zlib, in base64. Default: all."
+    )
+
+
 _Terms = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(max_length=10_000)]
 
 
@@ -148,6 +160,7 @@ class ModelDocument(Fields):
     warnings: list[NoticeDocument] = Field(default_factory=list)
     data_sha256: str | None = None
     source: SourceDocument | None = Field(None, description="The stored dataset that it was fitted to.")
+    provenance: ProvenanceDocument | None = Field(None, description="Which rows of that dataset it was fitted to.")
     reading: dict[str, FileReading] = Field(default_factory=dict)
 
 

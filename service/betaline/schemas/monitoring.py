@@ -8,6 +8,8 @@ from betaline.schemas.common import (
     Caution,
     Confidence,
     FileReading,
+    IncludeTraining,
+    JudgedRows,
     Label,
     Reply,
     Rows,
@@ -23,11 +25,12 @@ _WHICH_TABLE = "Which table CSV, Arrow and Parquet give."
 
 
 class _Comparison(StrictFields):
-    data: TableSource = Field(description="Rows with the target and both models' inputs, at best new to both.")
+    data: TableSource = Field(description="Rows with the target and both models' inputs. Training rows are left out.")
     models: list[Annotated[str, Field(max_length=300)]] = Field(
         min_length=2, max_length=2, description="The champion, then the challenger: `name`, `name@3` or `name@alias`."
     )
     where: Where = None
+    include_training: IncludeTraining = False
     confidence: Confidence = 0.95
     table: Literal["differences", "metrics"] = Field("differences", description=_WHICH_TABLE)
 
@@ -66,7 +69,7 @@ class MetricDifference(Reply):
 class ComparisonReply(Reply):
     models: list[ComparedModel]
     differences: list[MetricDifference]
-    rows: Rows
+    rows: JudgedRows
     confidence: float
     positive_class: Label | None
     prediction_scale: str | None

@@ -16,10 +16,9 @@ from betaline.errors import ConflictError, InvalidInputError, NotFoundError
 from betaline.operations.answers import Answer
 from betaline.operations.browsing import lists
 from betaline.operations.browsing.choices import rows_for_comparison, rows_for_report
-from betaline.operations.browsing.kept_comparison import compare_on_kept_rows
+from betaline.operations.browsing.kept_comparison import compare_on_any_rows, compare_on_kept_rows
 from betaline.operations.datasets import get_dataset
 from betaline.operations.describe import coefficients
-from betaline.operations.diagnostics.compare import compare_models
 from betaline.operations.services import Services
 from betaline.reports.addresses import PAGES, SIGN_IN
 from betaline.reports.site import first_command, render
@@ -154,7 +153,9 @@ async def _judged(request: Request, judge: Callable[[Services, Payload], Answer]
 @router.api_route(f"{PAGES}/comparison", methods=["GET", "POST"])
 async def comparison_on_chosen_rows(request: Request) -> Response:
     """A link names a dataset, and a form sends a file."""
-    return await _judged(request, lambda services, payload: compare_models(services, payload.parse(ComparisonRequest)))
+    return await _judged(
+        request, lambda services, payload: compare_on_any_rows(services, payload.parse(ComparisonRequest))
+    )
 
 
 @router.get(f"{PAGES}/versions/{{ref}}/comparison")

@@ -178,6 +178,7 @@ class Evaluation(TypedDict, total=False):
     threshold: float | None
     folds: int | None
     seed: int | None
+    include_training: bool | None
     false_positive_cost: float | None
     false_negative_cost: float | None
     by: str | None
@@ -189,6 +190,7 @@ class EvaluationOfRows(ReadingOptions, total=False):
     threshold: float | None
     folds: int | None
     seed: int | None
+    include_training: bool | None
     false_positive_cost: float | None
     false_negative_cost: float | None
     by: str | None
@@ -221,6 +223,7 @@ class ReportOnRows(ReadingOptions, total=False):
     false_negative_cost: float | None
     by: str | None
     reading: Mapping[str, ReadingOptions] | None
+    include_training: bool | None
 
 
 class PlotAsSvg(TypedDict, total=False):
@@ -252,6 +255,7 @@ class AutocorrelateColumn(ReadingOptions, total=False):
 
 class Compare(ReadingOptions, total=False):
     where: str | None
+    include_training: bool | None
     confidence: float | None
     table: Literal["differences", "metrics"] | None
     reading: Mapping[str, ReadingOptions] | None

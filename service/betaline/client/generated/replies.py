@@ -305,6 +305,16 @@ class SourceDocument(Row):
     sha256: str
 
 
+class PartDocument(Row):
+    origin: str
+    rows: int
+
+
+class ProvenanceDocument(Row):
+    parts: list[PartDocument]
+    bitmap: str | None
+
+
 class ModelDocument(Row):
     format: Literal["betaline-model"]
     format_version: Literal[1]
@@ -339,6 +349,7 @@ class ModelDocument(Row):
     warnings: list[NoticeDocument] | None
     data_sha256: str | None
     source: SourceDocument | None
+    provenance: ProvenanceDocument | None
     reading: dict[str, FileReading] | None
 
 
@@ -436,6 +447,13 @@ class ResidualsReply(Tabular):
     next_cursor: str | None
 
 
+class JudgedRows(Row):
+    used: int
+    dropped: int
+    filtered: int | None
+    in_training: int | None
+
+
 class ConfusionMatrix(Row):
     classes: list[bool | int | float | str]
     counts: list[list[int | float]]
@@ -464,12 +482,12 @@ class EvaluationReply(Tabular):
     _main = "metrics"
     model: str
     data: Literal["training", "posted"]
-    rows: Rows
+    rows: JudgedRows
     conventions: dict[str, str]
     unavailable: list[Unavailable]
     reading: dict[str, FileReading]
     warnings: list[Caution]
-    method: Literal["training", "new_data", "cross_validation"]
+    method: Literal["training", "new_data", "cross_validation", "mixed"]
     folds: int | None
     seed: int | None
     rows_scored: int
@@ -567,7 +585,7 @@ class ComparisonReply(Tabular):
     _main = "differences"
     models: list[ComparedModel]
     differences: list[MetricDifference]
-    rows: Rows
+    rows: JudgedRows
     confidence: float
     positive_class: bool | int | float | str | None
     prediction_scale: str | None

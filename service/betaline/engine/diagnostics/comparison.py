@@ -44,12 +44,16 @@ _CURVE_POINTS = 400
 
 @dataclass(frozen=True)
 class Comparison:
-    """`evaluations` are the champion's, then the challenger's. A difference is the second's figure less the first's."""
+    """`evaluations` are the champion's, then the challenger's. A difference is the second's figure less the first's.
+
+    `fit_matches` says of each model whether the rows are as many as its training rows, and leave the same deviance.
+    """
 
     evaluations: list[Evaluation]
     differences: list[Difference]
     completeness: Completeness
     notices: list[Notice]
+    fit_matches: list[bool]
 
 
 @dataclass(frozen=True)
@@ -228,8 +232,11 @@ def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], m
     loss = "mean_deviance" if _side_quantile(champion) is None else "check_loss"
     differences.append(_of_losses(loss, evaluations, gaps, are_trials=classes is not None and classes.shares))
     notices += [*completeness.notices(), *left_out, *_other_terms(champion, challenger)]
-    notices += _in_sample(models, evaluations, completeness.used, gaps.moments.weight)
-    return Comparison(evaluations, differences, completeness, notices)
+    fit_matches = [
+        match_the_fit(model, completeness.used, evaluation.metrics["mean_deviance"] * gaps.moments.weight)
+        for model, evaluation in zip(models, evaluations, strict=True)
+    ]
+    return Comparison(evaluations, differences, completeness, notices, fit_matches)
 
 
 def _of_numbers(models: Sequence[Model], sums: Sequence[Sums], columns: RowColumns) -> list[Evaluation]:
@@ -291,19 +298,6 @@ def _left_out(unscored: Sequence[InvalidRows]) -> list[Notice]:
         if rows.count
     ]
     return [Notice("rows_unscored", " ".join(causes))] if causes else []
-
-
-def _in_sample(models: Sequence[Model], evaluations: Sequence[Evaluation], rows: int, weight: float) -> list[Notice]:
-    fitted_here = [
-        f"the {role}"
-        for role, model, evaluation in zip(ROLES, models, evaluations, strict=True)
-        if match_the_fit(model, rows, evaluation.metrics["mean_deviance"] * weight)
-    ]
-    message = (
-        f"These are the training rows of {' and '.join(fitted_here)}. A model looks better on those than it is, the "
-        "more so the more terms it has, and the tests do not allow for that. Compare on rows that neither has seen."
-    )
-    return [Notice("training_rows", message)] if fitted_here else []
 
 
 def _other_terms(champion: Model, challenger: Model) -> list[Notice]:

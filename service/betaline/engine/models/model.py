@@ -41,11 +41,15 @@ class Classes:
 
 @dataclass(frozen=True)
 class RowCounts:
-    """`filtered` rows are those that `where` left out, and are not among the `dropped`. None without a filter."""
+    """`filtered` rows are those that `where` left out, and are not among the `dropped`. None without a filter.
+
+    `in_training` counts the training rows among those that a model is judged by, be they left out or `used`.
+    """
 
     used: int
     dropped: int
     filtered: int | None = None
+    in_training: int | None = None
 
     def stated(self) -> dict[str, int]:
         return {name: count for name, count in vars(self).items() if count is not None}

@@ -1,8 +1,8 @@
-"""Compare two models on the training rows that a version kept, for a store that has no dataset to do it on."""
+"""Comparisons on training rows. A page has no field to ask for those, so it shows their figures with no verdict."""
 
 from contextlib import ExitStack, closing
 
-from betaline.errors import Notice
+from betaline.errors import InvalidInputError
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.compare import compare_models
 from betaline.operations.diagnostics.kept_rows import kept_table
@@ -10,15 +10,20 @@ from betaline.operations.services import Services
 from betaline.schemas.monitoring import ComparisonRequest
 
 
+def compare_on_any_rows(services: Services, request: ComparisonRequest) -> Answer:
+    try:
+        return compare_models(services, request)
+    except InvalidInputError as error:
+        if error.code != "training_rows":
+            raise
+    return compare_models(services, request.model_copy(update={"include_training": True}))
+
+
 def compare_on_kept_rows(services: Services, request: ComparisonRequest) -> Answer:
     """Here `data` is the version whose rows they are."""
     keeper = services.load(request.data)
-    flattery = (
-        f"These are the training rows of {keeper.version.ref}. A model looks better on rows that it was fitted to, "
-        "and the more so the more terms it has. Compare on new rows before you promote one."
-    )
     # Closed without being told of an error, since `kept_table` would put any down to damaged rows.
     with closing(ExitStack()) as stack:
         table = stack.enter_context(kept_table(services, keeper, "Compare on a dataset or a file instead."))
-        table.context.notices.append(Notice("training_rows", flattery))
-        return compare_models(services, request.model_copy(update={"data": table, "where": keeper.document.where}))
+        fields = {"data": table, "where": keeper.document.where, "include_training": True}
+        return compare_models(services, request.model_copy(update=fields))

@@ -1,7 +1,7 @@
 """Compare a challenger with a champion."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -18,14 +18,18 @@ from betaline.engine.diagnostics.comparison import (
     why_untested,
 )
 from betaline.engine.diagnostics.evaluation import why_undefined
+from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.model import Model
-from betaline.errors import ConflictError
+from betaline.errors import ConflictError, InvalidInputError, invalid
 from betaline.operations.answers import Answer
 from betaline.operations.averages import load_to_judge
+from betaline.operations.diagnostics.overlap import Overlap
+from betaline.operations.diagnostics.recognition import JudgedTable
 from betaline.operations.diagnostics.stretches import check_ranking_fits, first_of_each, side_by_side, stretches_of
 from betaline.operations.frames import row_filter, scoring_frame
-from betaline.operations.services import Services
+from betaline.operations.services import Services, StoredModel
 from betaline.operations.sources import Sources
 from betaline.reports import conventions
 from betaline.schemas.monitoring import ComparisonRequest
@@ -48,25 +52,46 @@ def compare_models(services: Services, request: ComparisonRequest) -> Answer:
         if sources[0].origin != sources[-1].origin:
             raise ConflictError("dataset_damaged", "The dataset was replaced while it was read. Try again.")
         check_ranking_fits(views[0].whole, models)
-        parts = side_by_side(views, partial(_compare_stretch, champion, challenger, where))
+        judged = [
+            JudgedTable(services, views[at].whole, sources[at].dataset, sources[at].origin, views[at].is_streamed)
+            for at in (0, -1)
+        ]
+        overlap = Overlap.of(list(zip(stored, judged, strict=True)), where)
+        overlap = overlap.kept() if request.include_training else overlap
+        if overlap.is_complete and not request.include_training:
+            raise _only_training_rows(overlap)
+        parts = side_by_side(views, partial(_compare_stretch, champion, challenger, where, overlap))
         comparison = compare(champion, challenger, parts, views[0].whole.rows)
+        if untraced := [
+            each.version.ref
+            for each, table, matches in zip(stored, judged, comparison.fit_matches, strict=True)
+            if each.version.ref not in overlap.traced and (matches or _solve_given_coefficients(each, table, where))
+        ]:
+            overlap = Overlap(comparison.completeness.used, fitted=tuple(dict.fromkeys([*overlap.fitted, *untraced])))
+            if not request.include_training:
+                raise _only_training_rows(overlap)
+    is_fair = not (request.include_training and overlap.count)
     notices = [
         *sources[0].notices,
         *first_of_each(each for each in comparison.notices if each not in sources[0].notices),
+        *overlap.notices(),
     ]
-    tables = {"differences": _differences(comparison, request.confidence), "metrics": _metrics(comparison)}
+    tables = {
+        "differences": _differences(comparison, request.confidence, is_fair=is_fair),
+        "metrics": _metrics(comparison),
+    }
     document = {
         "models": [
             {"role": role, "model": each.version.ref, "metrics": evaluation.metrics}
             for role, each, evaluation in zip(ROLES, stored, comparison.evaluations, strict=True)
         ],
         "differences": tables["differences"],
-        "rows": comparison.completeness.counts.stated(),
+        "rows": overlap.counted(comparison.completeness.counts).stated(),
         "confidence": request.confidence,
         "positive_class": champion.positive_class,
         "prediction_scale": champion.prediction_scale,
         "conventions": conventions.of_comparison(champion),
-        "unavailable": _unavailable(models, comparison),
+        "unavailable": _unavailable(models, comparison, is_fair=is_fair),
         "reading": sources[0].readings,
         "warnings": notices,
     }
@@ -80,17 +105,34 @@ def compare_models(services: Services, request: ComparisonRequest) -> Answer:
     return Answer(lambda: document, lambda: tables[request.table], notices, refs, html=page)
 
 
+def _only_training_rows(overlap: Overlap) -> InvalidInputError:
+    detail = (
+        f"All of these rows are training rows of {' or '.join(overlap.fitted)}, which favour the larger model. "
+        "Send rows that neither model has seen, or set `include_training` to get the figures with no verdict."
+    )
+    return invalid("training_rows", detail, field="data")
+
+
+def _solve_given_coefficients(stored: StoredModel, judged: JudgedTable, where: RowFilter | None) -> bool:
+    """Bare coefficients have no record of their rows, but show them by being the best fit to them."""
+    model = stored.model
+    if model.rows is None and not judged.is_streamed:
+        with suppress(InvalidInputError):
+            frame = scoring_frame(judged.table, model, with_target=True, where=where)
+            return are_training_rows(Sample.of(model, frame))
+    return False
+
+
 def _compare_stretch(
-    champion: Model, challenger: Model, where: RowFilter | None, tables: list[Table], rows_before: int
+    champion: Model, challenger: Model, where: RowFilter | None, overlap: Overlap, tables: list[Table], rows_before: int
 ) -> ComparedRows:
     frames = [scoring_frame(tables[0], champion, with_target=True, where=where), scoring_frame(tables[-1], challenger)]
     notices = tables[0].context.notices
-    return compare_rows(
-        champion, challenger, [replace(frame, rows_before=rows_before, notices=notices) for frame in frames]
-    )
+    first, second = (replace(frame, rows_before=rows_before, notices=notices) for frame in frames)
+    return compare_rows(champion, challenger, [overlap.applied(first), second])
 
 
-def _differences(comparison: Comparison, confidence: float) -> ResultTable:
+def _differences(comparison: Comparison, confidence: float, *, is_fair: bool) -> ResultTable:
     differences = comparison.differences
     lows, highs = np.array([difference.interval(confidence) for difference in differences]).T
     return ResultTable(
@@ -101,7 +143,7 @@ def _differences(comparison: Comparison, confidence: float) -> ResultTable:
             "ci_high": highs,
             "p_value": np.array([difference.p_value for difference in differences]),
             "std_error": np.array([difference.std_error for difference in differences]),
-            "better": [better_model(difference, confidence) for difference in differences],
+            "better": [better_model(difference, confidence) if is_fair else None for difference in differences],
         }
     )
 
@@ -112,7 +154,7 @@ def _metrics(comparison: Comparison) -> ResultTable:
     return ResultTable({"name": names, **dict(zip(ROLES, values, strict=True))})
 
 
-def _unavailable(models: Sequence[Model], comparison: Comparison) -> list[dict[str, str]]:
+def _unavailable(models: Sequence[Model], comparison: Comparison, *, is_fair: bool) -> list[dict[str, str]]:
     reasons = {
         f"the {role}'s {names}": reason
         for role, model, evaluation in zip(ROLES, models, comparison.evaluations, strict=True)
@@ -121,4 +163,6 @@ def _unavailable(models: Sequence[Model], comparison: Comparison) -> list[dict[s
     for difference in comparison.differences:
         if reason := why_untested(difference):
             reasons[f"the test of {difference.name}"] = reason
+    if not is_fair:
+        reasons["better"] = "Training rows favour the larger model, and the tests do not allow for that."
     return [{"figure": name, "reason": reason} for name, reason in reasons.items()]

@@ -19,6 +19,8 @@ from betaline.errors import invalid
 from betaline.operations.answers import Answer
 from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in, settled
+from betaline.operations.diagnostics.overlap import Overlap
+from betaline.operations.diagnostics.recognition import JudgedTable
 from betaline.operations.diagnostics.stretches import check_ranking_fits, first_of_each, side_by_side, stretches_of
 from betaline.operations.diagnostics.subject import Account, examine
 from betaline.operations.frames import row_filter, scoring_frame
@@ -54,7 +56,7 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
     account = evaluated.account
     evaluation = evaluated.evaluation
     figures = {
-        "method": "cross_validation" if request.folds else "training" if account.is_training else "new_data",
+        "method": _method(request, account),
         "folds": evaluated.folds and evaluated.folds.count,
         "seed": request.folds and request.seed,
         "rows_scored": evaluated.rows_scored,
@@ -80,6 +82,14 @@ def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> 
     return Answer(lambda: account.document(figures, stated), table, account.notices, account.ref)
 
 
+def _method(request: EvaluationOptions, account: Account) -> str:
+    if request.folds:
+        return "cross_validation"
+    if account.is_training:
+        return "training"
+    return "mixed" if request.include_training and account.rows.in_training else "new_data"
+
+
 def threshold_of(model: Model, request: EvaluationOptions | ReportOptions | PlotOptions) -> float:
     """A threshold and the costs of errors are refused where the model could not use them."""
     if model.class_count != 2 or not model.predictor.has_probabilities:
@@ -91,7 +101,7 @@ def threshold_of(model: Model, request: EvaluationOptions | ReportOptions | Plot
 
 
 def _in_memory(services: Services, stored: StoredModel, request: EvaluationOptions, threshold: float) -> _Evaluated:
-    subject = examine(services, stored.version.ref, request, request.by)
+    subject = examine(services, stored.version.ref, request, request.by, judging=request.folds is None)
     sample = subject.sample
     model = sample.model
     if request.folds is not None and model.rows is None:
@@ -122,21 +132,30 @@ def _streamed(
         if not stretches.is_streamed:
             return None
         check_ranking_fits(stretches.whole, [model])
-        parts = side_by_side([stretches], partial(_evaluate_stretch, model, threshold, where, request.by))
+        judged = JudgedTable(services, stretches.whole, sources.dataset, sources.origin, is_streamed=True)
+        overlap = Overlap.for_one(stored, judged, where, request.include_training)
+        parts = side_by_side([stretches], partial(_evaluate_stretch, model, threshold, where, overlap, request.by))
         found = evaluate_streamed(model, parts, stretches.whole.rows)
-    rows = found.completeness.counts
-    notices = [*sources.notices, *first_of_each(found.notices)]
-    account = Account(stored.version.ref, found.is_training, rows, {}, sources.readings, notices)
+    is_training = overlap.is_complete if overlap.traced else found.is_training
+    rows = overlap.counted(found.completeness.counts, is_training=is_training)
+    notices = [*sources.notices, *first_of_each(found.notices), *([] if is_training else overlap.notices())]
+    account = Account(stored.version.ref, is_training, rows, {}, sources.readings, notices)
     return _Evaluated(account, found.evaluation, found.groups, rows.used)
 
 
 def _evaluate_stretch(
-    model: Model, threshold: float, where: RowFilter | None, by: str | None, tables: list[Table], rows_before: int
+    model: Model,
+    threshold: float,
+    where: RowFilter | None,
+    overlap: Overlap,
+    by: str | None,
+    tables: list[Table],
+    rows_before: int,
 ) -> EvaluatedRows:
     (table,) = tables
     frame = scoring_frame(table, model, with_target=True, where=where)
     frame = replace(frame, rows_before=rows_before, notices=table.context.notices)
-    return evaluate_rows(model, frame, threshold, grouping_in(table, by))
+    return evaluate_rows(model, overlap.applied(frame), threshold, grouping_in(table, by))
 
 
 def class_figures(

@@ -44,21 +44,22 @@ def kept_table(services: Services, stored: StoredModel, advice: str) -> Iterator
                 yield read_own_parquet(file, context)
 
 
-def kept_dataset(services: Services, stored: StoredModel, advice: str) -> Dataset:
-    """The model's inputs, in which the rows that passed its own `where` are eligible."""
+def kept_dataset(services: Services, stored: StoredModel, advice: str, *, with_target: bool = False) -> Dataset:
+    """The model's inputs, or all the columns of its fit, in which the rows that passed its `where` are eligible."""
     stored = _as_it_stands(services, stored)
     model = stored.model
     where = model.recipe.where
     with kept_table(services, stored, advice) as table:
-        names = table.found([*model.needs.types, *(where.columns if where else ())])
+        needs = model.recipe.needs if with_target else model.needs
+        names = table.found([*needs.types, *(where.columns if where else ())])
         if not (names and should_stream(services, [model], where, table.rows, len(names))):
-            return Dataset.of(kept_frame(table, model))
+            return Dataset.of(kept_frame(table, model, with_target=with_target))
         in_groups = _shared_groups if stored.version.shared_files else _copied_groups
         groups, table_of = in_groups(services, stored, names)
 
     def read_group(_: ColumnNeeds, group: _KeptGroup) -> Frame:
         with _as_damaged_data(services, stored, advice):
-            return kept_frame(table_of(group.number), model)
+            return kept_frame(table_of(group.number), model, with_target=with_target)
 
     first_rows = accumulate(groups, initial=1)
     return Dataset([_KeptGroup(number, next(first_rows), rows) for number, rows in enumerate(groups)], read_group)

@@ -50,7 +50,9 @@ def _charts_of(subject: Subject, threshold: float) -> ModelCharts:
 
 def model_report(services: Services, ref: str, request: ReportOptions) -> Answer:
     with np.errstate(all="ignore"):
-        subject = examine(services, ref, request, request.by)
+        subject = examine(services, ref, request, request.by, judging=True)
+    if subject.overlap and subject.overlap.is_complete and not subject.sample.is_training:
+        subject.notices.extend(subject.overlap.notices())
     costs = ErrorCosts(request.false_positive_cost, request.false_negative_cost)
     page = partial(_page, subject, threshold_of(subject.sample.model, request), costs)
     return Answer(dict, notices=subject.notices, model=subject.stored.version.ref, html=page)

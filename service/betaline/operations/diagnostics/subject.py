@@ -13,6 +13,8 @@ from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in
 from betaline.operations.diagnostics.kept_rows import kept_frame, kept_table
+from betaline.operations.diagnostics.overlap import Overlap
+from betaline.operations.diagnostics.recognition import JudgedTable
 from betaline.operations.frame_digest import frame_sha256
 from betaline.operations.frames import narrowed, row_filter, scoring_frame
 from betaline.operations.services import Services, StoredModel
@@ -47,19 +49,25 @@ class Account:
 
 @dataclass(frozen=True)
 class Subject:
+    """It has an `overlap` where its training rows were looked for among the others."""
+
     stored: StoredModel
     sample: Sample
     readings: dict[str, Reading]
     notices: list[Notice]
     by: Grouping | None = None
+    overlap: Overlap | None = None
 
     @property
     def is_training(self) -> bool:
-        return self.sample.is_training
+        """Unlike the sample's own, this holds of any part of the training rows too."""
+        return self.sample.is_training or (self.overlap is not None and self.overlap.is_complete)
 
     @property
     def account(self) -> Account:
         rows = self.sample.observations.selection.completeness.counts
+        if self.overlap is not None:
+            rows = self.overlap.counted(rows, is_training=self.is_training)
         ref = self.stored.version.ref
         return Account(ref, self.is_training, rows, self.sample.unavailable, self.readings, self.notices)
 
@@ -67,31 +75,44 @@ class Subject:
         return self.account.document(figures, conventions)
 
 
-def examine(services: Services, ref: str, request: Fields, by: str | None = None) -> Subject:
+def examine(services: Services, ref: str, request: Fields, by: str | None = None, *, judging: bool = False) -> Subject:
+    """When `judging` how good the model is, training rows that are mixed with others are left out."""
     stored = load_to_judge(services, ref)
     check_grouping(stored.model, by)
     readings: dict[str, Reading] = {}
     notices: list[Notice] = []
+    overlap = Overlap()
     where = row_filter(getattr(request, "where", None))
     if isinstance(request, TableRequest):
         with Sources(services, request, stored.model.recipe.na_values) as sources:
             table = sources.table("data")
             frame = scoring_frame(table, stored.model, with_target=True, where=where)
             grouping = grouping_in(table, by)
-        is_training = where == stored.model.recipe.where and frame_sha256(frame) == stored.document.data_sha256
+            if judging:
+                judged = JudgedTable(services, table, sources.dataset, sources.origin)
+                overlap = Overlap.for_one(stored, judged, where, getattr(request, "include_training", False))
+        frame = overlap.applied(frame)
+        could_be_training = overlap.is_complete or not overlap.traced
+        is_training = (
+            could_be_training
+            and where == stored.model.recipe.where
+            and frame_sha256(frame) == stored.document.data_sha256
+        )
         readings = sources.readings
         notices = sources.notices
     else:
         frame, grouping = _kept_frame(services, stored, by)
         frame = frame if where is None else narrowed(frame, where)
-        is_training = True
+        is_training = could_be_training = True
     sample = Sample.of(stored.model, frame)
-    if not (is_training or are_training_rows(sample)):
+    if not (is_training or (could_be_training and are_training_rows(sample))):
         sample = replace(sample, is_training=False)
         notices = [*notices, *separated(stored.model, sample.observations.design, sample.observations.selection.used)]
         notices += sample.observations.notices
     notices = [*notices, *sample.observations.selection.completeness.notices()]
-    return Subject(stored, sample, readings, notices, grouping)
+    if not overlap.is_complete:
+        notices += overlap.notices()
+    return Subject(stored, sample, readings, notices, grouping, overlap if judging else None)
 
 
 def _kept_frame(services: Services, stored: StoredModel, by: str | None) -> tuple[Frame, Grouping | None]:

@@ -1,0 +1,167 @@
+"""Find a model's training rows in a table. The surest evidence is tried first.
+
+1. The table is the dataset of the fit, in which the rows keep their places.
+2. It starts or ends with all that the fit read, as a file that has grown does.
+3. It holds copies of the kept rows, which are too distinctive to recur by chance.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from betaline.engine.data.dataset import Dataset
+from betaline.engine.data.frame import ColumnNeeds, Frame
+from betaline.engine.diagnostics.row_matching import RowHashes, copies_of
+from betaline.engine.formula.row_filter import RowFilter
+from betaline.engine.models.model import Model
+from betaline.engine.numerics.allowance import reserve_memory
+from betaline.engine.numerics.arrays import Bools
+from betaline.engine.numerics.threads import each
+from betaline.errors import ConflictError, InvalidInputError
+from betaline.operations.diagnostics.kept_rows import kept_dataset, kept_table
+from betaline.operations.frame_digest import FrameDigest
+from betaline.operations.frames import read_frame
+from betaline.operations.provenance import label_needs, labelled_rows, rows_still_held, target_columns
+from betaline.operations.row_groups import OpenDataset
+from betaline.operations.services import Services, StoredModel
+from betaline.operations.typed_groups import TypedGroups
+from betaline.schemas.documents import SourceDocument
+from betaline.tables.table import Table
+
+_MATCHING_BYTES = 64  # for each row on either side: its hashes, and what sorting them takes
+_GLANCE = 1000
+
+
+@dataclass(frozen=True)
+class JudgedTable:
+    """A request's table. A stored one also has its `dataset` and its `source`, and may be too large to read at once."""
+
+    services: Services
+    table: Table
+    dataset: OpenDataset | None = None
+    source: SourceDocument | None = None
+    is_streamed: bool = False
+
+    def rows(self, needs: ColumnNeeds) -> Dataset:
+        if self.dataset is None or not self.is_streamed:
+            return Dataset.of(read_frame(self.table, needs))
+        reader = TypedGroups.of(self.services, self.dataset, needs, self.table)
+        return Dataset(self.dataset.groups, reader.frame, self.services.run)
+
+    def labelled(self, model: Model, where: RowFilter | None) -> Bools:
+        """The rows that pass the filter and have the model's target."""
+        needs = label_needs(model, where)
+        return np.concatenate(list(self.rows(needs).map(needs, partial(labelled_rows, target_columns(model), where))))
+
+
+def find_training_rows(stored: StoredModel, judged: JudgedTable) -> Bools | None:
+    """(rows,); None where nothing shows that any row is one."""
+    document = stored.document
+    held = None
+    is_its_source = judged.source and document.source and judged.source.dataset == document.source.dataset
+    if is_its_source and judged.dataset and document.provenance:
+        held, is_complete = rows_still_held(document.provenance, judged.dataset)
+        if is_complete:
+            return held
+    notices = list(judged.table.context.notices)
+    try:
+        found = _by_content(stored, judged)
+    except InvalidInputError:  # the judging itself reports any fault that bears on it
+        found = None
+    finally:
+        judged.table.context.notices[:] = notices
+    return held if found is None else found if held is None else found | held
+
+
+def _by_content(stored: StoredModel, judged: JudgedTable) -> Bools | None:
+    model = stored.model
+    if model.rows is None:
+        return None
+    where = model.recipe.where
+    if judged.source and stored.document.source and judged.source.sha256 == stored.document.source.sha256:
+        return judged.labelled(model, where)
+    needs = _fitted_columns(model, judged.table)
+    if not set(target_columns(model)) <= needs.types.keys():
+        return None
+    rows = judged.rows(needs)
+    has_every_column = needs.types.keys() == model.recipe.needs.types.keys()
+    if has_every_column and (block := _block_of_the_fit(stored, rows, needs)) is not None:
+        return block & judged.labelled(model, where)
+    with suppress(ConflictError):  # no rows were kept
+        return _copies_of_kept_rows(stored, judged, rows, needs)
+    return None
+
+
+def _fitted_columns(model: Model, table: Table) -> ColumnNeeds:
+    """Those that the table has, with the types that the fit found."""
+    needs = model.recipe.needs
+    known = model.needs.types
+    types = {
+        name: own - {None} | known[name] if name in known else own
+        for name, own in needs.types.items()
+        if table.find(name)
+    }
+    return replace(needs, types=types)
+
+
+def _block_of_the_fit(stored: StoredModel, rows: Dataset, needs: ColumnNeeds) -> Bools | None:
+    """The first or the last rows, if their hash is that of all the rows that the fit read."""
+    counts = stored.model.rows
+    assert counts is not None
+    length = counts.used + counts.dropped + (counts.filtered or 0)
+    total = sum(partition.rows for partition in rows.partitions)
+    if stored.document.data_sha256 is None or length > total:
+        return None
+    for start in dict.fromkeys((0, total - length)):
+        digest = FrameDigest()
+        spans = [(part, start + 1 - part.first_row) for part in rows.partitions]
+        spans = [(part, first) for part, first in spans if -length < first < part.rows]
+        # A hash needs the rows in order on one machine.
+        frames = each(rows.reading(needs, lambda frame: frame), [part for part, _ in spans])
+        for frame, (_, first) in zip(frames, spans, strict=True):
+            digest.add(frame, slice(max(first, 0), first + length))
+        if digest.sha256() == stored.document.data_sha256:
+            block = np.zeros(total, dtype=bool)
+            block[start : start + length] = True
+            return block
+    return None
+
+
+def _copies_of_kept_rows(stored: StoredModel, judged: JudgedTable, rows: Dataset, needs: ColumnNeeds) -> Bools | None:
+    model = stored.model
+    where = model.recipe.where
+    targets = target_columns(model)
+    if rows.in_memory and _differ_at_a_glance(stored, judged, rows.read(needs, rows.partitions[0])):
+        return None
+    kept = kept_dataset(judged.services, stored, "", with_target=True)
+    reserve_memory("matching", _MATCHING_BYTES * sum(part.rows for part in (*kept.partitions, *rows.partitions)))
+    inputs = [name for name in needs.types if name not in targets]
+    training = RowHashes.joined(hashes for _, hashes in kept.map(needs, partial(_candidates, inputs, targets, None)))
+    tested = where if where is not None and set(where.columns) <= needs.types.keys() else None
+    candidates, hashes = zip(*rows.map(needs, partial(_candidates, inputs, targets, tested)), strict=True)
+    if (copies := copies_of(training, RowHashes.joined(hashes))) is None:
+        return None
+    found = np.concatenate(candidates)
+    found[np.flatnonzero(found)] = copies
+    return found
+
+
+def _differ_at_a_glance(stored: StoredModel, judged: JudgedTable, frame: Frame) -> bool:
+    """New rows mostly share no value of their most varied column with the kept ones, which spares reading the rest."""
+    complete = [name for name in frame.numbers if not frame.has_missing(name)]
+    if not complete:
+        return False
+    telling = max(complete, key=lambda name: len(np.unique(frame.numbers[name][:_GLANCE])))
+    with kept_table(judged.services, stored, "") as kept:
+        return not np.isin(kept.column(telling).numbers(), frame.numbers[telling]).any()
+
+
+def _candidates(
+    inputs: list[str], targets: list[str], where: RowFilter | None, frame: Frame
+) -> tuple[Bools, RowHashes]:
+    rows = labelled_rows(targets, where, frame)
+    if frame.eligible is not None:
+        rows &= frame.eligible
+    return rows, RowHashes.of(frame, inputs, targets, rows)
