@@ -81,7 +81,7 @@ class _FitCore(StrictFields):
         None, description="The column that orders the rows. Default, under `lag`: the only one of dates, or of years."
     )
     panel: Panel | None = Field(None, description="The columns that tell one series from another; `[]` for one series.")
-    positive_class: Label | None = Field(None, description="The event. Default: the last label in sorted order.")
+    positive_class: Label | None = Field(None, description="The event. Default: the last label, sorted unless ordered.")
     where: Where = None
     missing: Literal["drop", "error"] = Field("drop", description="What to do with a row that lacks a value.")
     strict: bool = Field(False, description="Turn any warning into a 422, and store nothing.")
