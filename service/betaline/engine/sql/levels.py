@@ -34,20 +34,23 @@ def level_cell(
     levels is matched without regard to case.
     """
     written = query.named(f"CAST({query.column(name)} AS TEXT)")
-    cell = f"replace({trimmed(written)}, '\u00a0', ' ')"
     holds_numbers = bool(trained) and all(map(spells_a_number, trained or ()))
     results = {level: text(level) for level in known}
     codes = [code for code in ["", *query.na_values, *NO_NUMBER * holds_numbers] if code not in results]
     numbers = {level_name(code): _MISSING for code in codes if holds_numbers} | results
     by_text = dict.fromkeys(codes, _MISSING) | _with_spellings(results)
+    # Tidying is slow, so it is kept for the cells that match nothing as they stand.
+    exact = query.named(_by_text(written, by_text))
+    stray = first_of([(f"{exact} IS NULL", written)])
+    cell = query.named(f"replace({trimmed(stray)}, '\u00a0', ' ')")
     matches = [
         *_by_value(query, name, results),
-        _by_text(written, by_text),  # most cells need no tidying, which is slow
+        exact,
         _by_text(cell, by_text),
         *_by_digits(cell, numbers),
         *_by_instant(query, cell, results),
         *_by_case(query, cell, by_folded_case(known) if trained else {}),
-        cell if as_text else first_of([(f"{written} IS NOT NULL", _UNKNOWN)]),
+        cell if as_text else first_of([(f"{cell} IS NOT NULL", _UNKNOWN)]),
     ]
     return query.named(f"nullif(coalesce({', '.join(matches)}), {_MISSING})")
 
@@ -134,7 +137,7 @@ def _by_instant(query: Query, cell: Sql, results: Mapping[str, Sql]) -> Iterator
             seconds = (moment - datetime.min.replace(tzinfo=UTC) + timedelta(_DAY_ZERO)) // timedelta(seconds=1)
             instants[f"{seconds}{_fraction(moment)}"] = result
     if instants:
-        yield look_up(_instant(query, query.named(cell)), instants)
+        yield look_up(_instant(query, cell), instants)
 
 
 def _instant(query: Query, cell: Sql) -> Sql:
