@@ -98,7 +98,7 @@ def of_evaluation(model: Model, folds: Folds | None) -> dict[str, str]:
 
 def of_comparison(champion: Model) -> dict[str, str]:
     stated = {
-        "differences": "The challenger less the champion, with two-sided tests that take the rows to be independent.",
+        "differences": "The challenger less the champion, with two-sided tests. Only rows of a `cluster` are related.",
         "mean_deviance": "The paired t of the rows' deviances. Lower is better.",
     }
     if champion.recipe.fitted_quantile not in (None, 0.5):

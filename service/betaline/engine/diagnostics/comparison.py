@@ -20,7 +20,7 @@ from betaline.engine.diagnostics.evaluation import (
     room_for,
 )
 from betaline.engine.diagnostics.metrics import ClassSums, ErrorSums, LabelledRows
-from betaline.engine.diagnostics.paired_tests import DeLong, Difference, WeightedValues, paired_t
+from betaline.engine.diagnostics.paired_tests import DeLong, Difference, WeightedValues, clustered, paired_t
 from betaline.engine.diagnostics.predictions import Predictions, actual_and_expected, predictions_at
 from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
 from betaline.engine.diagnostics.sample import require_deviance
@@ -34,7 +34,7 @@ from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.engine.models.recipe import Roles
 from betaline.engine.models.scoring import score
 from betaline.engine.models.targets import encode_target
-from betaline.engine.numerics.arrays import RANK_TOLERANCE, Floats
+from betaline.engine.numerics.arrays import RANK_TOLERANCE, Floats, Ints
 from betaline.engine.solvers.interior_point import check_loss
 from betaline.errors import Notice, invalid, listing, quoted
 
@@ -115,8 +115,13 @@ def _outcome(model: Model) -> str:
 
 
 @np.errstate(all="ignore")
-def compare_rows(champion: Model, challenger: Model, frames: Sequence[Frame]) -> ComparedRows:
-    """`frames` hold the same rows as each model reads them. Only the champion's needs the target."""
+def compare_rows(
+    champion: Model, challenger: Model, frames: Sequence[Frame], clusters: Ints | None = None
+) -> ComparedRows:
+    """`frames` hold the same rows as each model reads them. Only the champion's needs the target.
+
+    `clusters` has a key for each row's cluster, where rows are related.
+    """
     models = (champion, challenger)
     frame = frames[0]
     target_alone = replace(
@@ -138,19 +143,23 @@ def compare_rows(champion: Model, challenger: Model, frames: Sequence[Frame]) ->
         predictions_at(each.model, each.design, each.values[:, positions], positions, y, weights, champion.classes)
         for each in scored
     ]
-    sums, gaps, columns = (
+    sums, (gaps, gap_weights), columns = (
         _compare_numbers(models, predictions)
         if champion.classes is None
         else _compare_classes(models, champion.classes, predictions)
     )
+    if clusters is not None:  # a share stands for two rows, of its events and of the others
+        columns |= {"clusters": np.resize(clusters[positions], len(gaps)), "gaps": gaps, "gap_weights": gap_weights}
     completeness = replace(selection.completeness, used=len(y))
     notices = [*frame.notices, *(notice for each in scored for notice in each.notices)]
-    return ComparedRows(completeness, [each.invalid for each in scored], sums, gaps, columns, notices)
+    return ComparedRows(
+        completeness, [each.invalid for each in scored], sums, WeightedValues.of(gaps, gap_weights), columns, notices
+    )
 
 
 def _compare_numbers(
     models: Sequence[Model], predictions: Sequence[Predictions]
-) -> tuple[list[Sums], WeightedValues, Columns]:
+) -> tuple[list[Sums], tuple[Floats, Floats], Columns]:
     champion = models[0]
     common = predictions[0]
     sums: list[Sums] = []
@@ -171,7 +180,7 @@ def _compare_numbers(
             columns[role] = own.rates
         else:
             columns[role] = expected / common.exposure
-    return sums, WeightedValues.of(losses[1] - losses[0], common.weights), columns
+    return sums, (losses[1] - losses[0], common.weights), columns
 
 
 def _deviances(judge: Model, model: Model, predictions: Predictions) -> Floats:
@@ -186,7 +195,7 @@ def _deviances(judge: Model, model: Model, predictions: Predictions) -> Floats:
 
 def _compare_classes(
     models: Sequence[Model], classes: Classes, predictions: Sequence[Predictions]
-) -> tuple[list[Sums], WeightedValues, Columns]:
+) -> tuple[list[Sums], tuple[Floats, Floats], Columns]:
     labelled = [LabelledRows.of(classes, own) for own in predictions]
     common = labelled[0]
     sums: list[Sums] = []
@@ -197,7 +206,7 @@ def _compare_classes(
         sums.append(ClassSums.of(rows, classes.positive, USUAL_THRESHOLD, has_probabilities=has_probabilities))
         columns[role] = rows.log_odds[ranked_classes(classes)] if has_probabilities else None
     gaps = 2 * (labelled[1].log_losses - common.log_losses)
-    return sums, WeightedValues.of(gaps, common.weights), columns
+    return sums, (gaps, common.weights), columns
 
 
 @np.errstate(all="ignore")
@@ -210,7 +219,9 @@ def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], m
     sums: list[Sums] = []
     gaps = WeightedValues()
     notices: list[Notice] = []
+    is_clustered = False
     for part in parts:
+        is_clustered = "clusters" in part.columns
         columns.add(part.columns)
         accounts.append(part.completeness)
         unscored = [total + more for total, more in zip(unscored, part.unscored, strict=True)]
@@ -223,14 +234,18 @@ def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], m
         raise invalid("no_rows", f"There is no row that both models can score. {left_out[0].message}", field="data")
     completeness.check()
     classes = champion.classes
+    clusters = columns.take("clusters") if is_clustered else None
     differences = []
     if classes is None:
         evaluations = _of_numbers(models, sums, columns)
     else:
-        evaluations, of_areas = _of_classes(models, classes, sums, columns)
+        evaluations, of_areas = _of_classes(models, classes, sums, columns, clusters)
         differences.append(of_areas)
     loss = "mean_deviance" if _side_quantile(champion) is None else "check_loss"
     differences.append(_of_losses(loss, evaluations, gaps, are_trials=classes is not None and classes.shares))
+    if clusters is not None:
+        influences = columns.take("gap_weights") * (columns.take("gaps") - gaps.moments.mean) / gaps.moments.weight
+        differences[-1] = clustered(differences[-1], influences, clusters)
     notices += [*completeness.notices(), *left_out, *_other_terms(champion, challenger)]
     fit_matches = [
         match_the_fit(model, completeness.used, evaluation.metrics["mean_deviance"] * gaps.moments.weight)
@@ -250,7 +265,7 @@ def _of_numbers(models: Sequence[Model], sums: Sequence[Sums], columns: RowColum
 
 
 def _of_classes(
-    models: Sequence[Model], classes: Classes, sums: Sequence[Sums], columns: RowColumns
+    models: Sequence[Model], classes: Classes, sums: Sequence[Sums], columns: RowColumns, clusters: Ints | None
 ) -> tuple[list[Evaluation], Difference]:
     """With several classes, the test is of the mean of each class's AUC against the rest."""
     weights = columns.take("weights")
@@ -277,7 +292,8 @@ def _of_classes(
         evaluations.append(Evaluation(own.metrics(classes.positive, curves), own.counts, curves=curves))
     estimate = evaluations[1].metrics["auc"] - evaluations[0].metrics["auc"]
     error = test.std_error(are_trials=classes.shares) if np.isfinite(estimate) else np.nan
-    return evaluations, Difference("auc", estimate, error)
+    difference = Difference("auc", estimate, error)
+    return evaluations, difference if clusters is None else clustered(difference, test.influences(), clusters)
 
 
 def _of_losses(name: str, evaluations: Sequence[Evaluation], gaps: WeightedValues, *, are_trials: bool) -> Difference:

@@ -1,6 +1,6 @@
 """Tests of the difference between two models on the same rows: the paired t, and DeLong's test of two AUCs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -66,6 +66,18 @@ def paired_t(name: str, differences: WeightedValues, *, are_trials: bool) -> Dif
     return Difference(name, differences.moments.mean, error, differences.observations(are_trials=are_trials) - 1)
 
 
+def clustered(difference: Difference, influences: Floats, clusters: Ints) -> Difference:
+    """With the error √(G / (G − 1) Σ sₖ²) and G − 1 degrees of freedom, for G clusters; but never a smaller error.
+
+    sₖ is the sum over a cluster of the rows' `influences` on the estimate. Both arrays are (rows,).
+    """
+    totals = np.bincount(np.unique(clusters, return_inverse=True)[1], influences)
+    if len(totals) < 2 or not difference.std_error > 0:
+        return difference
+    error = float(np.sqrt(totals @ totals * len(totals) / (len(totals) - 1)))
+    return replace(difference, std_error=max(error, difference.std_error), freedom=len(totals) - 1)
+
+
 class DeLong:
     """The variance of a sum of AUCs on the same rows (DeLong, DeLong and Clarke-Pearson, 1988), as pROC's `roc.test`.
 
@@ -89,6 +101,12 @@ class DeLong:
             # A placement over the weight of the row's own class.
             influences = np.where(events[rows], alarms_below, hits_above) / hits[-1] / alarms[-1]
             self._influences[rows] += multiple * influences
+
+    def influences(self) -> Floats:
+        """Each row's weighted influence, centred within its class: (rows,)."""
+        weighted = self._weights * self._influences
+        means = np.bincount(self._actual, weighted) / np.bincount(self._actual, self._weights)
+        return np.asarray(weighted - self._weights * means[self._actual])
 
     def std_error(self, *, are_trials: bool) -> float:
         by_class: dict[int, WeightedValues] = {}

@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from betaline.engine.data.folds import group_keys
+from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.comparison import (
     ROLES,
     ComparedRows,
@@ -22,6 +24,7 @@ from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.model import Model
+from betaline.engine.numerics.arrays import Ints
 from betaline.errors import ConflictError, InvalidInputError, invalid
 from betaline.operations.answers import Answer
 from betaline.operations.averages import load_to_judge
@@ -129,7 +132,15 @@ def _compare_stretch(
     frames = [scoring_frame(tables[0], champion, with_target=True, where=where), scoring_frame(tables[-1], challenger)]
     notices = tables[0].context.notices
     first, second = (replace(frame, rows_before=rows_before, notices=notices) for frame in frames)
-    return compare_rows(champion, challenger, [overlap.applied(first), second])
+    return compare_rows(champion, challenger, [overlap.applied(first), second], _clusters(champion, challenger, tables))
+
+
+def _clusters(champion: Model, challenger: Model, tables: list[Table]) -> Ints | None:
+    """By the first of the models' `cluster` columns that the rows have."""
+    for model, table in ((champion, tables[0]), (challenger, tables[-1])):
+        for name in filter(table.find, model.recipe.clusters):
+            return group_keys(Frame(table.rows, categories={name: table.column(name).labels()}), [name])
+    return None
 
 
 def _differences(comparison: Comparison, confidence: float, *, is_fair: bool) -> ResultTable:
