@@ -98,7 +98,7 @@ class Download:
                     some = chosen[first : first + length]
                     piece = cells.slice(some[0], len(some)) if self.passing is None else cells.take(some)
                     reserve_memory("stretch", 2 * max(piece.nbytes, 8 * len(some) * len(types)))
-                    yield pa.table({name: self._typed(name, piece[name], kind) for name, kind in types.items()})
+                    yield self._all_typed(piece, types)
         if types is None:
             last = self.dataset.groups[-1]
             yield pa.table({name: pa.nulls(0, kind) for name, kind in self._types(last, self._read(last)).items()})
@@ -113,12 +113,18 @@ class Download:
     def _types(self, group: RowGroup, cells: pa.Table) -> dict[str, pa.DataType]:
         """Each column's, from these cells or, if their file lacks it, from one that has it."""
         stored = self.dataset.stored
-        samples = {name: cells[name][:0] for name in cells.column_names if name not in group.absent}
-        for other in sorted(self.dataset.groups, key=lambda each: each.rows) if group.absent else ():
-            if names := list(group.absent - other.absent - samples.keys()):
-                found = stored.read([other], names, stored.context())
-                samples |= {name: pa.chunked_array([], found[name].type) for name in names}
-        return {name: self._typed(name, samples[name]).type for name in stored.layout.types}
+        types = {name: pa.float64() for name in stored.layout.types if stored.layout.holds_doubles(name)}
+        wanted = stored.layout.types.keys() - types.keys()
+        for other in [group, *sorted(self.dataset.groups, key=lambda each: each.rows)]:
+            if names := list(wanted - other.absent):
+                found = cells if other is group else stored.read([other], names, stored.context())
+                types |= {name: self._typed(name, found[name][:0]).type for name in names}
+                wanted &= other.absent
+        return {name: types[name] for name in stored.layout.types}
+
+    def _all_typed(self, piece: pa.Table, types: dict[str, pa.DataType]) -> pa.Table:
+        cells = dict(zip(piece.column_names, piece.columns, strict=True))
+        return pa.table([self._typed(name, cells[name], kind) for name, kind in types.items()], list(types))
 
     def _typed(self, name: str, cells: Cells, kind: pa.DataType | None = None) -> Cells:
         if kind is not None and pa.types.is_null(cells.type):

@@ -119,7 +119,7 @@ class StoredTable:
 
 class _ColumnReader:
     """Opening a file takes time in proportion to its columns. So in a wide table, each read also takes the numbers
-    that follow, four times as many as have been asked for, and a request for them all makes only a few reads.
+    that follow, the more the more have been asked for, and a request for them all makes only a few reads.
     """
 
     def __init__(self, stored: StoredTable, groups: Sequence[RowGroup], context: Context) -> None:
@@ -130,6 +130,7 @@ class _ColumnReader:
         self._lock = Lock()
         self._unread = dict.fromkeys(stored.layout.types)
         self._ready: dict[str, list[Cells]] = {}
+        self._whole_files: dict[str, pa.Table] = {}
         self._asked = 0
         self._bytes = 0
         self._claim = Claim(("stored", context.name))
@@ -141,7 +142,9 @@ class _ColumnReader:
                 self._read([name, *self._following(name)])
             self._asked += 1
             parts = self._ready.pop(name)
-            self._bytes += sum(cells.nbytes for cells in parts)
+            self._bytes += (
+                8 * self._rows if self._stored.layout.holds_doubles(name) else sum(cells.nbytes for cells in parts)
+            )
             self._context.check_memory(self._bytes)
         return self._stored.layout.column(name, parts, self._context)
 
@@ -160,24 +163,36 @@ class _ColumnReader:
         unread = list(self._unread)
         after = unread.index(name)
         room = min(_READ_AHEAD_BYTES, self._context.options.limits.max_memory_bytes - self._bytes) // (8 * self._rows)
-        count = int(min(4 * self._asked, room - len(self._ready)))
+        count = int(min(self._asked * max(self._asked, 4) ** 2, room - len(self._ready)))
         return list(islice(filter(layout.holds_numbers, unread[after + 1 :] + unread[:after]), max(count, 0)))
 
     def _read(self, names: list[str]) -> None:
         for name in names:
             self._unread.pop(name, None)
-        found: dict[str, list[Cells]] = {name: [] for name in names}
+        tables: list[pa.Table] = []
         size = self._bytes
         for groups in self._by_file:
             expected = 8 * len(names) * sum(group.rows for group in groups)
             self._claim.add(expected)
-            data = self._stored.read(groups, names, self._context).select(names)
-            for name, cells in zip(names, data.columns, strict=True):
-                found[name].append(cells)
+            data = self._read_file(groups, names).select(names)
             size += data.column(0).nbytes
             self._claim.add(max(data.nbytes - expected, 0))
             self._context.check_memory(size)
-        self._ready |= found
+            if tables and tables[-1].schema == data.schema:  # joined for all of the columns in one call
+                data = pa.concat_tables([tables.pop(), data])
+            tables.append(data)
+        self._ready |= {name: parts for name, *parts in zip(names, *(data.columns for data in tables), strict=True)}
+
+    def _read_file(self, groups: list[RowGroup], names: list[str]) -> pa.Table:
+        """An Arrow file is small, and can only be read whole, so it is read once."""
+        key = groups[0].key
+        if key in self._whole_files:
+            return self._whole_files[key]
+        data = self._stored.read(groups, names, self._context)
+        if key.endswith(ARROW_SUFFIX):
+            self._claim.add(data.get_total_buffer_size())
+            self._whole_files[key] = data
+        return data
 
 
 def _read_parquet(file: IO[bytes], groups: Sequence[RowGroup], names: list[str]) -> pa.Table:
