@@ -34,6 +34,7 @@ def ticks(unit, *values, zone=None):
 DIFFERENT = {
     "decimals in text": (listed("1.1", "A"), listed("1.10"), {}),
     "text that is all decimals": (listed("1.1", "1.2"), listed("1.10"), {}),
+    "a comma among those": (listed("1.1", "1.2"), listed("1,1"), {}),
     "a word among those": (listed("1.1", "1.2"), listed("1.1b"), {}),
     "text from a file": ("k,v\n1.1,0\nA,1\nB,2\n", "k,v\n1.10,5\n", {}),
     "whole numbers in text": (listed("1", "2"), listed("1.0"), {}),
@@ -95,6 +96,11 @@ def test_the_same_key_is_the_same_row(api, case):
 def test_a_key_that_the_column_cannot_hold_is_refused(api, stored, sent, fields):
     put(api, stored, **fields)
     assert add(api, sent, "k").json()["code"] == "type_conflict"
+
+
+def test_nanoseconds_are_downloaded(api):
+    put(api, ticks("ns", 0, 1, zone="UTC"))
+    assert column(api, "k") == ["2023-11-14 22:13:20+00:00", "2023-11-14 22:13:20.000000001+00:00"]
 
 
 def test_a_fraction_is_refused_beside_long_identifiers_in_an_older_file(api):

@@ -23,6 +23,7 @@ from betaline.operations.typed_groups import TypedGroups
 from betaline.schemas.datasets import RowRange
 from betaline.store.files import as_unavailable
 from betaline.tables.context import Cells, ReadOptions
+from betaline.tables.moments import Moments
 from betaline.tables.stored import RowGroup
 from betaline.tables.writing import ResultTable, TableFormat, encode_json, write_in_pieces
 
@@ -67,7 +68,8 @@ class Download:
     def answer(self, *, as_json: bool) -> Answer:
         check_result_size(self._cells, self.services.settings, as_json=as_json)
         rows = pa.concat_tables(self._stretches())
-        table = ResultTable(dict(zip(rows.column_names, rows.columns, strict=True)))
+        columns = zip(rows.column_names, rows.columns, strict=True)
+        table = ResultTable({name: _for_json(cells) if as_json else cells for name, cells in columns})
         document = {"rows": table, **self.facts}
         return Answer(lambda: document, lambda: table, outline=partial(Outline.of_records, document, "rows"))
 
@@ -134,6 +136,14 @@ class Download:
         stored = self.dataset.stored
         typed = stored.layout.column(name, [cells], stored.context()).arrow()
         return typed if kind in (None, typed.type) else typed.cast(kind)
+
+
+def _for_json(cells: Cells) -> Cells:
+    """Python's times, which JSON is made from, have no nanoseconds."""
+    if not (pa.types.is_timestamp(cells.type) and cells.type.unit == "ns"):
+        return cells
+    moments = Moments.of_arrow(cells)
+    return moments.texts() if moments.finer.any() else cells
 
 
 def _passing(services: Services, dataset: OpenDataset, where: RowFilter) -> list[Bools]:

@@ -42,6 +42,7 @@ Usage = dict[str, Bools]  # for each column that a model read, the rows in which
 class Eraser:
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._settled: object = None
         self._checked: set[str] = set()  # the keys of copies that hold nothing to erase
         self._failed: set[str] = set()  # of the kept rows whose failure has been told
 
@@ -50,6 +51,13 @@ class Eraser:
         store = self._services.store
         store.remove_retired(self._services.settings.replaced_seconds)
         store.database.scrub()
+        state = store.trail.page(None, None, 1), {marker.key for marker in store.retired.markers()}
+        if state != self._settled:  # a large registry is not read again until something has changed
+            self._settled = state if self._trim(on_failure) else None
+
+    def _trim(self, on_failure: Callable[[Version, Exception], None]) -> bool:
+        """Whether no version failed."""
+        store, is_done = self._services.store, True
         versions = store.registry.with_kept_rows()
         unowned = store.unowned({key for version in versions for key in version.shared_files})
         changes = []
@@ -66,6 +74,7 @@ class Eraser:
                 except UnavailableError:
                     raise
                 except (BetalineError, OSError, pa.ArrowException) as error:
+                    is_done = False
                     with suppress(NotFoundError):  # deleted meanwhile
                         key = str(version.data_key)
                         if key not in self._failed and store.registry.resolve(version.ref).data_key == key:
@@ -74,6 +83,7 @@ class Eraser:
             if changes:
                 freed = store.registry.swap_kept_rows(changes)
                 store.retired.add((key for key in freed if key in unowned or not key.startswith("datasets/")), ERASED)
+        return is_done
 
 
 class _Round(ExitStack):

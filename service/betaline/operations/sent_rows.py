@@ -121,8 +121,13 @@ class SentRows:
         kind, sample = whole["type"], self._sample(filled[-1], name)
         has_words = bool(whole["problem"]) and isinstance(sample, TextColumn)
         is_boolean = kind == "category" and all(self._holds_booleans(part, name) for part in reversed(filled))
-        if kind == "number" and name in self._key and name in self._base.deliberate and self._key[name].kind() != kind:
-            kind = "category"  # text keys that have looked like numbers so far
+        if (
+            kind == "number"
+            and name in self._key
+            and name in self._base.deliberate
+            and isinstance(self._key[name], TextColumn)
+        ):
+            kind = "category"  # text keys that only look like numbers
         return StoredColumn(kind, sample, mark, has_words, is_boolean)
 
     def _holds_booleans(self, part: Part, name: str) -> bool:

@@ -37,10 +37,21 @@ class Moments:
     def of(cls, column: Column) -> "Moments":
         """A timestamp that names its zone has the clock of the `timezone`, if there is one."""
         dates = column.dates()
-        found = _of_arrow(column.arrow()) if isinstance(column, DateColumn) else _of_texts(column, dates)
+        found = cls.of_arrow(column.arrow()) if isinstance(column, DateColumn) else _of_texts(column, dates)
         if (zone := column.context.options.timezone) is None or not found.is_zoned.any():
             return found
         return cls(np.where(found.is_zoned, local_times(found.utc, zone), found.local), found.utc, found.finer)
+
+    @classmethod
+    def of_arrow(cls, cells: Cells) -> "Moments":
+        stamps = _as_numpy(cells)
+        values = stamps.astype(_MICROSECONDS)
+        finer = np.zeros(len(values), np.int64)
+        if getattr(cells.type, "unit", None) == "ns":
+            finer = np.where(np.isnat(stamps), 0, stamps.view(np.int64) % 1000) * _NANOSECOND
+        if zone := getattr(cells.type, "tz", None):
+            return cls(local_times(values, zone), values, finer)
+        return cls(values, np.full(len(values), "NaT", _MICROSECONDS), finer)
 
     @property
     def is_zoned(self) -> Bools:
@@ -96,17 +107,6 @@ def _first_instants(local: Dates, zone: str) -> Dates:
 
 def _as_numpy(cells: Cells) -> Dates:
     return np.asarray(cells.to_numpy(zero_copy_only=False))
-
-
-def _of_arrow(cells: Cells) -> Moments:
-    stamps = _as_numpy(cells)
-    values = stamps.astype(_MICROSECONDS)
-    finer = np.zeros(len(values), np.int64)
-    if getattr(cells.type, "unit", None) == "ns":
-        finer = np.where(np.isnat(stamps), 0, stamps.view(np.int64) % 1000) * _NANOSECOND
-    if zone := getattr(cells.type, "tz", None):
-        return Moments(local_times(values, zone), values, finer)
-    return Moments(values, np.full(len(values), "NaT", _MICROSECONDS), finer)
 
 
 def _of_texts(column: Column, dates: Dates) -> Moments:
