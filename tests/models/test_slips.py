@@ -119,3 +119,10 @@ def test_absent_inputs_are_refused_by_the_other_routes_too(api, imputing):
     for rows in (pd.DataFrame({"age": [0]}), [{"age": 0, "netincome": 0}], [*many, {"age": 0, "netincome": 0}]):
         with pytest.raises(betaline.ServiceError, match="unknown_column"):
             loaded.predict(rows)
+
+
+def test_a_condition_under_a_lag_knows_the_levels_of_the_rows_that_it_read(api):
+    rows = {"g": ["first", "a", "b", "a", "a", "b"], "y": [0, 1, 5, 1, 5, 5]}
+    model = api.fit("ols", 'y ~ lag(g == "a")', rows, panel=[])
+    assert api.predict(model, {"g": ["first", "A", "b"]})["predictions"][1:] == pytest.approx([1, 5])
+    assert api.refused(f"{path_of(model)}/predict", data={"g": ["new", "a"]})["code"] == "unknown_level"

@@ -97,7 +97,7 @@ class Encoding:
         return {column.name: column for column in self.inputs}
 
     @cached_property
-    def _open_columns(self) -> set[str]:
+    def _open_columns(self) -> set[tuple[str, bool]]:
         return open_columns(self.specification.right_side)
 
     def transform(self, expression: Expression) -> Transform:

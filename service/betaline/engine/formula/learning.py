@@ -28,7 +28,8 @@ def _learn_input(name: str, uses: list[ColumnUse], rows: TrainingRows, every_row
     as_category = [use for use in uses if use.type == "category" or (use.type is None and not is_number)]
     levels = as_category[-1].levels if as_category else None
     if any(use.levels is None for use in as_category):
-        levels = frame.categories[name].levels(rows.used)
+        lags = {use.lag for use in as_category}
+        levels = frame.categories[name].levels(rows.used if 0 in lags else frame.read_by(rows.used, lags))
     if not is_number:
         return Input(name, "text" if levels is None else "category", levels)
     if every_row and not np.isnan(frame.bounds[name][0]):

@@ -1,7 +1,7 @@
 """What can be told of a formula's variables before any row is seen, and their transforms once rows have been."""
 
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,14 +72,21 @@ def is_plain(variable: Variable) -> bool:
     return isinstance(variable, Symbol) or is_declared_category(variable)
 
 
-def open_columns(variables: Iterable[Expression]) -> set[str]:
-    """The columns in which the formula has an answer for levels that training never saw."""
+def open_columns(variables: Sequence[Expression]) -> set[tuple[str, bool]]:
+    """The columns in which conditions take a level that training never saw, each with whether that is under a lag.
+
+    One that is also read without a lag learns no levels from the rows that only serve as history.
+    """
     takers = [call for call in calls_in(variables) if transform_of(call).takes_unseen_levels]
-    return {column.name for call in takers for column in columns_of(call)}
+    lumped = {(each.name, is_lagged) for call in takers for each in columns_of(call) for is_lagged in (False, True)}
+    return lumped | {(use.name, True) for use in column_uses(variables) if not use.lag}
 
 
 def bind(
-    expression: Expression, inputs: Mapping[str, Input], learnt: Mapping[str, Any], opened: Container[str] = ()
+    expression: Expression,
+    inputs: Mapping[str, Input],
+    learnt: Mapping[str, Any],
+    opened: Container[tuple[str, bool]] = (),
 ) -> Transform:
     """The tree of transforms that evaluates an expression. `learnt` goes by the text of each call.
 
@@ -94,8 +101,7 @@ def bind(
             column = inputs.get(node.name) or Input(node.name, read_as or "number")
             if (read_as or column.type) == "number":
                 return NumberInput(node, column=column)
-            # Levels are learnt from the rows in use, and so not from those that only serve as history.
-            return CategoryInput(node, column=column, reading=reading, is_open=is_lagged or node.name in opened)
+            return CategoryInput(node, column=column, reading=reading, is_open=(node.name, is_lagged) in opened)
         transform = transform_of(node)
         inner = transform.level_reading(node, inputs, reading)
         typed = zip(node.operands, transform.reads_of(node), strict=True)
