@@ -63,8 +63,9 @@ def unseen_labels(column: str, values: Categorical, rows: Bools, outcome: str) -
 
 def undefined_rows(expression: Expression, rows: Bools, frame: Frame) -> Flaw:
     column = columns_of(expression)[0].name
-    can_quote = is_named(expression) and not {'"', "'"} & set(source_of(expression))  # text in it may be a level
-    what = quoted(source_of(expression)) if can_quote else "the arithmetic on it"
+    source = source_of(expression) if is_named(expression) else ""
+    holds_text = '"' in source or "'" in source  # which may be a level
+    what = quoted(source) if source and not holds_text else "the arithmetic on it"
 
     def describe(row: int) -> str:
         at = f" at {frame.numbers[column][row]:g}" if column in frame.numbers else ""
