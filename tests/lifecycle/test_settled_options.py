@@ -81,10 +81,7 @@ def test_a_row_that_is_not_estimable_is_invalid_in_sql_too(api, formula):
     new = rows(60)
     new.loc[:4, ["size", "twice"]] += 1
     new.loc[5, "one"] = 1
-    assert (
-        api.client.post(f"{path_of(model)}/predict", json={"data": new.to_dict("list")}).json()["code"]
-        == "not_estimable"
-    )
+    assert api.refused(f"{path_of(model)}/predict", data=new)["code"] == "not_estimable"
     served = np.array(api.predict(model, new, on_invalid="null")["predictions"], dtype=float)
     assert 0 < np.isnan(served).sum() < len(new)
     with closing(sqlite3.connect(":memory:")) as database:

@@ -51,7 +51,10 @@ class Case:
 
     def _takes(self, name, fields):
         option = self.family.option_named.get(name)
-        return option is not None and not option.needs(self.family.options_with(self.varied | fields))
+        given = self.varied | fields
+        if name == "cluster":  # a penalised fit takes it too, but does not need it
+            return given.get("covariance") == "cluster"
+        return option is not None and not option.needs(self.family.options_with(given))
 
     @cached_property
     def glm(self):

@@ -233,3 +233,10 @@ def test_what_rests_on_a_lone_row_has_no_robust_error(family, target, covariance
     assert "covariance_undefined" in codes(model)
     assert [name for name, test in term_tests(model, rows).items() if np.isnan(test.p_value)] == ["day"]
     assert np.flatnonzero(np.isnan(predicted(model, rows, interval="prediction").upper)).tolist() == [7]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_lone_row_is_found_among_many_large_counts(seed):
+    rows = rows_of(seed, count=9000) | {"day": 1.0 * (np.arange(9000) == 7)}
+    model = fitted("poisson", "I(40 * count + 1) ~ x + day", rows, weights="w")
+    assert undefined_terms(model, "std_error") == ["day"]

@@ -15,8 +15,6 @@ from betaline.engine.numerics.arrays import Bools, Floats, ratio
 from betaline.engine.options import Option, Options
 from betaline.errors import Notice
 
-_LEAST_SLACK = 1e-10  # a leverage nearer to 1 than this is 1
-
 
 @dataclass(frozen=True)
 class EstimatingEquations:
@@ -33,6 +31,11 @@ class EstimatingEquations:
     @property
     def rank(self) -> int:
         return int(self.bread.shape[1])
+
+    @property
+    def least_slack(self) -> float:
+        """A leverage nearer to 1 than this is 1. An iterative fit's bread is from just before its last step."""
+        return 1e-10 if self.loss.quadratic else 1e-5
 
     def gradients(self, block: Block) -> Floats:
         """Each row's gradient gᵢ by the coefficients: shape (rows, outputs × width)."""
@@ -51,7 +54,7 @@ class EstimatingEquations:
             scores += whitened * gradient
         if leverage_power:
             slack = 1 - block.weigh(terms.curvature) * np.square(whitened).sum(axis=0)
-            scores /= np.where(slack > _LEAST_SLACK, slack, np.inf) ** leverage_power
+            scores /= np.where(slack > self.least_slack, slack, np.inf) ** leverage_power
         return scores
 
     def lone_rows(self, source: Source, meat: Floats) -> Floats:
@@ -69,7 +72,7 @@ class EstimatingEquations:
 def _lone_rows(equations: EstimatingEquations, block: Block) -> list[Floats]:
     curvature = equations.loss.fisher.terms(block.predictor(equations.coefficients), block.y).curvature
     whitened = block.x.times(equations.bread.T) * np.sqrt(block.weigh(curvature))
-    return [whitened[:, np.square(whitened).sum(axis=0) >= 1 - _LEAST_SLACK].T]
+    return [whitened[:, np.square(whitened).sum(axis=0) >= 1 - equations.least_slack].T]
 
 
 @dataclass(frozen=True)
