@@ -146,3 +146,16 @@ def test_a_cluster_that_differs_from_the_server_is_named(start, tmp_path, data, 
         api = start(dask_scheduler=scheduler.address)
         problem = api.refused("/v1/models", 503, name="m", family="ols", target="a", data=api.upload(data))
     assert (problem["code"], said in problem["detail"]) == ("cluster_unavailable", True), problem
+
+
+@pytest.mark.parametrize("fitted_to", ["grown", "file"])
+def test_training_rows_are_left_out_on_the_cluster(start, cluster, shared, on_both_workers, data, fitted_to):
+    api = start(dask_scheduler=cluster[0].address, stream_from_bytes=0, **shared)
+    new = mixed_data(100, seed=1)
+    name = api.upload_in_parts(data, 70)
+    model = api.fit("ols", "amount ~ a + g", name if fitted_to == "grown" else data[::-1], where="k > 1")
+    api.upload(new.to_parquet(index=False), 9, name)
+    found = api.ok(f"{path_of(model)}/evaluation", data=name)
+    assert found["rows"]["in_training"] == (data.k > 1).sum()
+    expected = api.ok(f"{path_of(model)}/evaluation", data=pd.concat([data[data.k == 1], new]))
+    assert found["metrics"] == pytest.approx(expected["metrics"])

@@ -3,6 +3,7 @@
 import base64
 import zlib
 from collections import defaultdict, deque
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Bools
 from betaline.operations.row_groups import OpenDataset
 from betaline.schemas.documents import PartDocument, ProvenanceDocument
+from betaline.store.catalog import dataset_sha256, numbered_parts
 
 
 def target_columns(model: Model) -> list[str]:
@@ -52,6 +54,21 @@ def provenance_of(model: Model, rows: Dataset, dataset: OpenDataset) -> Provenan
     fitted = rows.map(label_needs(model, where), partial(labelled_rows, target_columns(model), where))
     bitmap = zlib.compress(np.packbits(np.concatenate(list(fitted))).tobytes(), 1)
     return ProvenanceDocument(parts=parts, bitmap=base64.b64encode(bitmap).decode())
+
+
+def sha256_as_uploaded(dataset: OpenDataset) -> str:
+    """What a model with no provenance has as its source's hash, if the dataset has only grown or been corrected since.
+
+    Such a model is from before layouts had `orders`.
+    """
+    firsts = [segments[0] for segments in numbered_parts(dataset.parts).values()]
+    layouts = [{key: value for key, value in part.summary["layout"].items() if key != "orders"} for part in firsts]
+    return dataset_sha256(
+        [
+            replace(part, summary={"sha256": part.origin, "layout": layout})
+            for part, layout in zip(firsts, layouts, strict=True)
+        ]
+    )
 
 
 def rows_still_held(provenance: ProvenanceDocument, dataset: OpenDataset) -> tuple[Bools | None, bool]:

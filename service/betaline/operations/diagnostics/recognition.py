@@ -23,7 +23,13 @@ from betaline.errors import ConflictError, InvalidInputError
 from betaline.operations.diagnostics.kept_rows import kept_dataset, kept_table
 from betaline.operations.frame_digest import FrameDigest
 from betaline.operations.frames import read_frame
-from betaline.operations.provenance import label_needs, labelled_rows, rows_still_held, target_columns
+from betaline.operations.provenance import (
+    label_needs,
+    labelled_rows,
+    rows_still_held,
+    sha256_as_uploaded,
+    target_columns,
+)
 from betaline.operations.row_groups import OpenDataset
 from betaline.operations.services import Services, StoredModel
 from betaline.operations.typed_groups import TypedGroups
@@ -80,18 +86,34 @@ def _by_content(stored: StoredModel, judged: JudgedTable) -> Bools | None:
     if model.rows is None:
         return None
     where = model.recipe.where
-    if judged.source and stored.document.source and judged.source.sha256 == stored.document.source.sha256:
-        return judged.labelled(model, where)
+    if _starts_with_its_source(stored, judged):
+        return np.asarray(judged.labelled(model, where) & (np.arange(judged.table.rows) < _rows_read(model)))
     needs = _fitted_columns(model, judged.table)
     if not set(target_columns(model)) <= needs.types.keys():
         return None
     rows = judged.rows(needs)
+    if rows.in_memory and _differ_at_a_glance(stored, judged, rows.read(needs, rows.partitions[0])):
+        return None
     has_every_column = needs.types.keys() == model.recipe.needs.types.keys()
     if has_every_column and (block := _block_of_the_fit(stored, rows, needs)) is not None:
         return block & judged.labelled(model, where)
     with suppress(ConflictError):  # no rows were kept
         return _copies_of_kept_rows(stored, judged, rows, needs)
     return None
+
+
+def _starts_with_its_source(stored: StoredModel, judged: JudgedTable) -> bool:
+    source = stored.document.source
+    if source is None or judged.source is None or judged.dataset is None:
+        return False
+    if source.sha256 == judged.source.sha256:
+        return True
+    return stored.document.provenance is None and source.sha256 == sha256_as_uploaded(judged.dataset)
+
+
+def _rows_read(model: Model) -> int:
+    assert model.rows is not None
+    return model.rows.used + model.rows.dropped + (model.rows.filtered or 0)
 
 
 def _fitted_columns(model: Model, table: Table) -> ColumnNeeds:
@@ -108,9 +130,7 @@ def _fitted_columns(model: Model, table: Table) -> ColumnNeeds:
 
 def _block_of_the_fit(stored: StoredModel, rows: Dataset, needs: ColumnNeeds) -> Bools | None:
     """The first or the last rows, if their hash is that of all the rows that the fit read."""
-    counts = stored.model.rows
-    assert counts is not None
-    length = counts.used + counts.dropped + (counts.filtered or 0)
+    length = _rows_read(stored.model)
     total = sum(partition.rows for partition in rows.partitions)
     if stored.document.data_sha256 is None or length > total:
         return None
@@ -133,8 +153,6 @@ def _copies_of_kept_rows(stored: StoredModel, judged: JudgedTable, rows: Dataset
     model = stored.model
     where = model.recipe.where
     targets = target_columns(model)
-    if rows.in_memory and _differ_at_a_glance(stored, judged, rows.read(needs, rows.partitions[0])):
-        return None
     kept = kept_dataset(judged.services, stored, "", with_target=True)
     reserve_memory("matching", _MATCHING_BYTES * sum(part.rows for part in (*kept.partitions, *rows.partitions)))
     inputs = [name for name in needs.types if name not in targets]
@@ -154,8 +172,10 @@ def _differ_at_a_glance(stored: StoredModel, judged: JudgedTable, frame: Frame) 
     if not complete:
         return False
     telling = max(complete, key=lambda name: len(np.unique(frame.numbers[name][:_GLANCE])))
-    with kept_table(judged.services, stored, "") as kept:
-        return not np.isin(kept.column(telling).numbers(), frame.numbers[telling]).any()
+    with suppress(ConflictError), kept_table(judged.services, stored, "") as kept:
+        values, trained = np.sort(frame.numbers[telling]), np.sort(kept.column(telling).numbers())
+        return not (values[np.searchsorted(values[:-1], trained)] == trained).any()
+    return False
 
 
 def _candidates(
