@@ -90,7 +90,7 @@ def test_the_rows_that_only_train_are_counted(api, data):
 def test_folds_that_lack_a_class_are_flagged_and_earn_no_ks(api):
     model = api.fit("logistic", "event ~ 1", mixed_data(20))
     found = ask(api, model, "evaluation", folds=20)
-    assert (found["metrics"]["auc"], found["metrics"]["ks"], codes(found)) == (0, 0, ["fold_lacks_class"])
+    assert (found["metrics"]["auc"], found["metrics"]["ks"], codes(found)) == (None, None, ["fold_lacks_class"])
     assert codes(ask(api, model, "evaluation", folds=2)) == []
 
 

@@ -45,6 +45,10 @@ def test_a_released_store_opens_whole(start, place, tmp_path, revision):
     for method, path, body, recorded in map(json.loads, lines):
         if gained := GAINED_WARNINGS.get((revision, path)):
             recorded["warnings"] += gained
+        if path == "models/softmax":  # its terms with no finite estimate once showed where the search stopped
+            for row in recorded["coefficients"]:
+                if row["std_error"] is None:
+                    row |= dict.fromkeys(("estimate", "ratio", "standardized"))
         assert_still_holds(api.client.request(method, f"/v1/{path}", json=body).json(), recorded, path)
     exported = next(recorded for _, path, _, recorded in map(json.loads, lines) if path.endswith("/export"))
     assert api.client.post("/v1/models/import", json=exported).status_code == 201

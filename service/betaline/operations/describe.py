@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.fitting.options import CONFIDENCE, PENALTY
-from betaline.engine.models.coefficients import coefficient_table
+from betaline.engine.fitting.options import PENALTY
 from betaline.engine.models.model import Model
+from betaline.engine.models.withheld import stated_coefficients, stated_statistics
 from betaline.operations.answers import Answer
 from betaline.operations.documents import finite
 from betaline.operations.services import StoredModel
@@ -86,7 +86,7 @@ def coefficients(model: Model) -> ResultTable:
     columns: dict[str, Values] = {"term": names * model.outputs}
     if model.row_classes is not None:
         columns["class"] = [label for label in model.row_classes for _ in names]
-    figures = vars(coefficient_table(model.estimate, model.recipe.options[CONFIDENCE]))
+    figures = vars(stated_coefficients(model))
     return ResultTable(columns | {name: values[:, : len(names)].ravel() for name, values in figures.items()})
 
 
@@ -105,7 +105,7 @@ def _options(model: Model) -> dict[str, Any]:
 
 def _statistics(model: Model) -> dict[str, Any]:
     """Beside those that are always there, the schema's other statistics appear where they are defined."""
-    known = model.estimate.statistics
+    known = stated_statistics(model)
     is_linear = model.predictor.loss.quadratic
     names = [*_OF_EVERY_MODEL, *(_OF_LINEAR_MODELS if is_linear else ())]
     names += [] if model.predictor.glm is None else model.predictor.glm.distribution.shape

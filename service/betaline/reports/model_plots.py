@@ -11,9 +11,9 @@ from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.fitting.options import CONFIDENCE
 from betaline.engine.formula.syntax import source_of
 from betaline.engine.models import intervals
-from betaline.engine.models.coefficients import coefficient_table
 from betaline.engine.models.model import Model
 from betaline.engine.models.scoring import Scores, score
+from betaline.engine.models.withheld import stated_coefficients, why_no_confidence
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.predictors import Predictor
 from betaline.reports import charts, model_notes
@@ -38,7 +38,7 @@ def _units_of_scores(predictor: Predictor) -> str:
 
 def coefficients_plot(model: Model) -> Chart | None:
     confidence = model.recipe.options[CONFIDENCE]
-    table = coefficient_table(model.estimate, confidence)
+    table = stated_coefficients(model)
     first = int(model.encoding.intercept)
     deviations = model.estimate.deviations
     scales = np.ones(model.encoding.width) if deviations is None else deviations / model.estimate.target_deviation
@@ -116,6 +116,8 @@ def fit_plot(sample: Sample) -> Chart | None:
     y = y[has_value]
     target = source_of(model.encoding.specification.target) + (f" per {exposure}" if exposure else "")
 
+    has_band = model.estimate.factor is not None and why_no_confidence(model) is None
+
     def draw(axes: Plot) -> None:
         grid = np.linspace(x.min(), x.max(), 2 * _GRID)
         scores = _score_grid(model, {name: grid})
@@ -123,7 +125,7 @@ def fit_plot(sample: Sample) -> Chart | None:
         classes = model.classes
         middle = scores.means if shares is None or classes is None else shares[classes.positive]
         low = high = middle
-        if model.estimate.factor is not None:
+        if has_band:
             errors = intervals.link_errors(scores)
             low, high = intervals.confidence_interval(scores, sample.glm, errors, model.recipe.options[CONFIDENCE])
         charts.scatter(axes, x, y)
@@ -132,7 +134,7 @@ def fit_plot(sample: Sample) -> Chart | None:
 
     predicted = sample.glm.distribution.quantity if exposure else model_notes.predicted(model)
     caption = f"The fitted {'probability' if model.classes else predicted}"
-    caption += "." if model.estimate.factor is None else ", with its confidence band."
+    caption += ", with its confidence band." if has_band else "."
     return Chart("The fit", caption + (f" It and each point are per unit of {exposure}." if exposure else ""), draw)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Categorical, Frame
@@ -19,6 +20,7 @@ from betaline.errors import Notice, invalid, listing
 LEAST_SHARE = 1e-4
 SHIFTING_FROM = 0.1
 SHIFTED_FROM = 0.25
+CHANCE_BELOW = 0.01
 PREDICTION = "prediction"
 
 Status = Literal["stable", "shifting", "shifted"]
@@ -63,7 +65,18 @@ class Shift:
 
     @property
     def status(self) -> Status:
-        return "shifted" if self.psi >= SHIFTED_FROM else "shifting" if self.psi >= SHIFTING_FROM else "stable"
+        if self.psi < SHIFTING_FROM or self.p_value >= CHANCE_BELOW:
+            return "stable"
+        return "shifted" if self.psi >= SHIFTED_FROM else "shifting"
+
+    @property
+    def p_value(self) -> float:
+        """Of Pearson's χ² test that both sides share one population. The index itself overrates an empty band."""
+        counts = np.stack([self.baseline_counts, self.counts])[:, self.filled].astype(float)
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        return float(
+            scipy.special.chdtrc(max(len(self.filled) - 1, 1), (np.square(counts - expected) / expected).sum())
+        )
 
     @property
     def psi_by_chance(self) -> float:
@@ -179,6 +192,6 @@ def _few_rows(shifts: list[Shift]) -> list[Notice]:
         return []
     message = (
         f"With so few rows, chance alone gives a PSI of up to about {max(shift.psi_by_chance for shift in noisy):.2g} "
-        f"on average, so the status of {listing([shift.name for shift in noisy])} may be a false alarm."
+        f"on average, so {listing([shift.name for shift in noisy])} count as stable unless a test rules chance out."
     )
     return [Notice("few_rows", message)]

@@ -9,6 +9,7 @@ from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.scenarios import Scenarios, Total
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
+from betaline.engine.models.withheld import why_no_confidence, why_no_errors
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.numerics.significance import critical_value
@@ -111,6 +112,8 @@ def effect_curve(sample: Sample, name: str, confidence: float) -> EffectCurve:
         totals = scenarios.at_values(points)
     responses = np.stack([total.values / total.weight for total in totals], axis=1)
     errors = np.array([_std_error(model, total, scenarios.columns) for total in totals])
+    if why_no_confidence(model):
+        errors = np.full_like(errors, np.nan)
     if model.predictor.glm is None:
         return EffectCurve(points, responses, errors, errors)
     link = model.predictor.glm.link
@@ -140,7 +143,7 @@ def _shifted_gradient(model: Model, total: Total) -> Floats:
 def _std_error(model: Model, total: Total, columns: Ints) -> float:
     """√(gᵀ C g), for the gradient g and the covariance C. There is none if the input's `columns` saw the target."""
     estimate = model.estimate
-    if estimate.factor is None or estimate.taught[columns].any():
+    if estimate.factor is None or why_no_errors(model) or estimate.taught[columns].any():
         return np.nan
     return float(estimate.errors_of(Matrix(_shifted_gradient(model, total)[:, None]))[0])
 

@@ -16,6 +16,7 @@ from betaline.engine.models.model import Classes, Model
 from betaline.engine.numerics.arrays import Floats, Ints
 
 # The curves of several classes would outweigh the rows, so each is thinned once its area is known.
+_OF_RANKS = ("auc", "gini", "ks", "average_precision")
 _MOST_POINTS = 100_000
 
 Sums: TypeAlias = ErrorSums | ClassSums
@@ -44,7 +45,15 @@ class Summary:
 def evaluate(model: Model, predictions: Predictions, threshold: float = 0.5) -> Evaluation:
     evaluator = Evaluator(model, len(predictions.y))
     evaluator.add(summarize(model, predictions, threshold))
-    return evaluator.finish()
+    found = evaluator.finish()
+    if not any(notice.code == "fold_lacks_class" for notice in predictions.notices):
+        return found
+    # Each fold's fit leans towards the class that the fold lacks, so rows of different folds do not rank fairly.
+    return replace(
+        found,
+        metrics={name: np.nan if name in _OF_RANKS else value for name, value in found.metrics.items()},
+        per_class={name: values * np.nan if name in _OF_RANKS else values for name, values in found.per_class.items()},
+    )
 
 
 def summarize(model: Model, predictions: Predictions, threshold: float) -> Summary:
@@ -189,7 +198,7 @@ def why_undefined(model: Model, metrics: dict[str, float]) -> dict[str, str]:
     if model.classes is not None and not model.predictor.has_probabilities:
         reason = "The model gives no probabilities."
     elif model.classes:
-        reason = "A class is absent from these rows, from the predictions or from the fit of a fold."
+        reason = "A class is absent from these rows, from the predictions, or from a fold or its fit."
     elif np.isfinite(metrics["rmse"]):
         reason = "The target does not vary."
     elif not model.predictor.takes_any_score:

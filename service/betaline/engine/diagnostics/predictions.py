@@ -182,7 +182,7 @@ def _absent_classes(held_targets: list[Floats], classes: int, incomplete_fits: i
     lacking = sum(len(np.unique(y)) < classes for y in held_targets)
     effects = {
         f"{lacking} of {len(held_targets)} folds hold no row of some class. Their fits lean towards the classes that "
-        "they lack, so the pooled AUC and KS can be too low.": lacking,
+        "they lack, so the pooled AUC, Gini and KS would be too low, and are null.": lacking,
         f"{incomplete_fits} fold(s) were fitted without some class, and give it a probability of 0.": incomplete_fits,
     }
     message = " ".join(effect for effect, count in effects.items() if count)

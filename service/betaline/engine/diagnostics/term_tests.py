@@ -8,6 +8,7 @@ import numpy as np
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.glm.covariances import EstimatingEquations
 from betaline.engine.models.score_tests import score_tests
+from betaline.engine.models.withheld import why_no_tests
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 from betaline.engine.numerics.significance import joint_p, wald_statistic
 from betaline.engine.solvers.basis import find_basis
@@ -102,6 +103,8 @@ def _obstacle(sample: Sample) -> str | None:
         return "Drop-one tests hold only for unpenalised likelihoods."
     if not sample.is_training:
         return "Drop-one tests refit the model, so they need its training rows. To test these rows, fit them."
+    if reason := why_no_tests(sample.model):
+        return reason
     if sample.lacks_scale:
         return "The fit is essentially perfect, so there is no error to test against."
     return "Refitting without each term would take too long." if work > _MOST_WORK else None

@@ -111,7 +111,7 @@ def fit(training: Training) -> Estimate:
         )
         estimate = estimate.warning("not_unique", message)
     if len(residuals) * min(quantile, 1 - quantile) < _FEWEST_IN_TAIL and quantile != 0.5:
-        message = f"Fewer than {_FEWEST_IN_TAIL} rows are expected beyond this quantile, so its errors are unreliable."
+        message = f"Fewer than {_FEWEST_IN_TAIL} rows are expected beyond this quantile, so the fit has no errors."
         estimate = estimate.warning("extreme_quantile", message)
     estimate = _with_errors(estimate, decomposition, fits, quantile)
     return replace(estimate, converged=fits.converged)

@@ -56,8 +56,8 @@ def fit_least_squares(training: Training) -> Estimate:
     target_size = np.hypot(decomposition.target_mean, estimate.target_deviation)
     if np.sqrt(solution.residual_squares / products.weight) <= rounding_error(estimate, target_size):
         message = (
-            "The fit is essentially perfect: its residuals are rounding error, so standard errors and tests mean "
-            "nothing. Check that no term is computed from the target."
+            "The fit is essentially perfect: its residuals are rounding error, so it has no tests or "
+            "likelihood. Check that no term is computed from the target."
         )
         estimate = estimate.warning("perfect_fit", message)
     shifted = source.reshift(estimate.predictor.effective)

@@ -17,7 +17,7 @@ def separation_notice(training: Training, unbounded: Bools) -> Notice:
     takes_firth = is_binomial and FIRTH.needs(training.options) is None
     first_remedy = "Refit with family=logistic and firth=true, add" if takes_firth else "Add"
     message = (
-        f"Some rows are predicted perfectly, so these terms have no finite estimate: {terms}. Their values are only "
+        f"Some rows are predicted perfectly, so these terms have no finite estimate: {terms}. The model predicts from "
         f"where the search stopped. {first_remedy} a small `penalty`, merge rare levels, or remove the terms."
     )
     return Notice("separation", message)

@@ -60,7 +60,11 @@ def fit(
     assert isinstance(source, MemorySource)
     chosen, steps = select_terms(model, source, lambda terms: _fit_terms(recipe, terms, data, limits)[0])
     model = _finished(*_fit_terms(recipe, chosen, data, limits))
-    notice = Notice("after_selection", "The same rows chose the terms, so p-values and intervals are optimistic.")
+    message = (
+        "The same rows chose the terms, so tests and confidence intervals would be too hopeful, and are null. "
+        "Fitting the chosen `formula` without `select` gives the textbook ones."
+    )
+    notice = Notice("after_selection", message)
     return replace(model, steps=tuple(steps), notices=(*model.notices, notice))
 
 
@@ -103,7 +107,7 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     notices += [*_encoding_notices(encoding, source.rows), *estimate.notices]
     if not (estimate.converged or recipe.family.explains_stopping):
         advice = " A (larger) `penalty` helps." if "penalty" in recipe.family.accepts else ""
-        message = f"The search stopped before it converged, so the estimates are rough.{advice}"
+        message = f"The search stopped before it converged, so the estimates are rough and have no errors.{advice}"
         notices.append(Notice("not_converged", message))
     recipe = replace(recipe, weight_unit=1.0)
     model = Model(recipe, encoding, replace(estimate, notices=()), classes, census.completeness.counts, tuple(notices))

@@ -18,6 +18,7 @@ from betaline.engine.models.points import PointScale, adverse_class, scores_are_
 from betaline.engine.models.reasons import Reasons, find_reasons, score_coefficients
 from betaline.engine.models.scoring import Scores, score
 from betaline.engine.models.screening import out_of_bounds, refuse
+from betaline.engine.models.withheld import why_no_errors
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable
 from betaline.errors import ConflictError, Notice, RowCountNotice, quoted
@@ -231,6 +232,9 @@ def _interval(scores: Scores, wanted: Wanted, notices: list[Notice]) -> Interval
             "coefficients and the families without standard errors leave none."
         )
         notices.append(Notice("interval_unavailable", message))
+        return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
+    if reason := why_no_errors(model):
+        notices.append(Notice("interval_unavailable", reason))
         return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
     if wanted.interval == "prediction" and model.recipe.fitted_quantile is not None:
         message = (

@@ -25,7 +25,7 @@ from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Ints
-from betaline.errors import ConflictError, InvalidInputError, invalid
+from betaline.errors import ConflictError, InvalidInputError, invalid, listing
 from betaline.operations.answers import Answer
 from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.overlap import Overlap
@@ -73,6 +73,8 @@ def compare_models(services: Services, request: ComparisonRequest) -> Answer:
             overlap = Overlap(comparison.completeness.used, fitted=tuple(dict.fromkeys([*overlap.fitted, *untraced])))
             if not request.include_training:
                 raise _only_training_rows(overlap)
+        lacking = [name for name in _group_columns(models, views[0].whole) if not views[0].whole.find(name)]
+    comparison = _untested(comparison) if lacking else comparison
     is_fair = not (request.include_training and overlap.count)
     notices = [
         *sources[0].notices,
@@ -94,7 +96,7 @@ def compare_models(services: Services, request: ComparisonRequest) -> Answer:
         "positive_class": champion.positive_class,
         "prediction_scale": champion.prediction_scale,
         "conventions": conventions.of_comparison(champion),
-        "unavailable": _unavailable(models, comparison, is_fair=is_fair),
+        "unavailable": _unavailable(models, comparison, lacking, is_fair=is_fair),
         "reading": sources[0].readings,
         "warnings": notices,
     }
@@ -136,11 +138,22 @@ def _compare_stretch(
 
 
 def _clusters(champion: Model, challenger: Model, tables: list[Table]) -> Ints | None:
-    """By the first of the models' `cluster` columns that the rows have."""
-    for model, table in ((champion, tables[0]), (challenger, tables[-1])):
-        for name in filter(table.find, model.recipe.clusters):
-            return group_keys(Frame(table.rows, categories={name: table.column(name).labels()}), [name])
-    return None
+    table = tables[0]
+    names = _group_columns([champion, challenger], table)
+    if not names or not all(map(table.find, names)):
+        return None
+    return group_keys(Frame(table.rows, categories={name: table.column(name).labels() for name in names}), names)
+
+
+def _group_columns(models: Sequence[Model], table: Table) -> Sequence[str]:
+    """The first `cluster`, or else `panel`, of the models that the rows have. Failing that, the first of all."""
+    named: list[Sequence[str]] = [[name] for model in models for name in model.recipe.clusters]
+    named += [panel for model in models if (panel := model.recipe.ordering.panel)]
+    return next((names for names in named if all(map(table.find, names))), named[0] if named else ())
+
+
+def _untested(comparison: Comparison) -> Comparison:
+    return replace(comparison, differences=[replace(each, std_error=np.nan) for each in comparison.differences])
 
 
 def _differences(comparison: Comparison, confidence: float, *, is_fair: bool) -> ResultTable:
@@ -165,14 +178,20 @@ def _metrics(comparison: Comparison) -> ResultTable:
     return ResultTable({"name": names, **dict(zip(ROLES, values, strict=True))})
 
 
-def _unavailable(models: Sequence[Model], comparison: Comparison, *, is_fair: bool) -> list[dict[str, str]]:
+def _unavailable(
+    models: Sequence[Model], comparison: Comparison, lacking: list[str], *, is_fair: bool
+) -> list[dict[str, str]]:
     reasons = {
         f"the {role}'s {names}": reason
         for role, model, evaluation in zip(ROLES, models, comparison.evaluations, strict=True)
         for names, reason in why_undefined(model, evaluation.metrics).items()
     }
     for difference in comparison.differences:
-        if reason := why_untested(difference):
+        if lacking:
+            reasons[f"the test of {difference.name}"] = (
+                f"A model says that rows are related within groups, so the test needs the column {listing(lacking)}."
+            )
+        elif reason := why_untested(difference):
             reasons[f"the test of {difference.name}"] = reason
     if not is_fair:
         reasons["better"] = "Training rows favour the larger model, and the tests do not allow for that."

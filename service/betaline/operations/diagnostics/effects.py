@@ -5,6 +5,7 @@ import numpy as np
 from betaline.engine.diagnostics.effects import Effect, marginal_effects, response_count
 from betaline.engine.fitting.options import CONFIDENCE
 from betaline.engine.models.model import Model
+from betaline.engine.models.withheld import why_no_confidence, why_no_tests
 from betaline.engine.numerics.significance import critical_value, two_sided_p
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
@@ -13,6 +14,8 @@ from betaline.operations.services import Services
 from betaline.reports.effects import effect_conventions
 from betaline.schemas.effects import EffectsOptions
 from betaline.tables.writing import ResultTable, Values
+
+_OF_THE_FIT = ("separation", "overdispersion", "perfect_fit", "after_selection", "not_converged", "extreme_quantile")
 
 
 @np.errstate(all="ignore")
@@ -37,8 +40,8 @@ def _table(model: Model, effects: list[Effect], confidence: float) -> ResultTabl
     estimates = np.array([effect.estimates for effect in effects], dtype=float).ravel()
     errors = np.array([effect.std_error for effect in rows], dtype=float)
     degrees_of_freedom = model.estimate.degrees_of_freedom
-    statistics = np.where(errors > 0, estimates / errors, np.nan)
-    margins = critical_value(confidence, degrees_of_freedom) * errors
+    statistics = np.where((errors > 0) & (why_no_tests(model) is None), estimates / errors, np.nan)
+    margins = errors * (np.nan if why_no_confidence(model) else critical_value(confidence, degrees_of_freedom))
     columns: dict[str, Values] = {"term": [effect.term for effect in rows]}
     if responses > 1 and model.classes is not None:
         columns["class"] = model.classes.labels * len(effects)
@@ -57,7 +60,7 @@ def _table(model: Model, effects: list[Effect], confidence: float) -> ResultTabl
 
 
 def _cautions(model: Model, effects: list[Effect]) -> list[Notice]:
-    notices = [notice for notice in model.notices if notice.code in ("separation", "overdispersion")]
+    notices = [notice for notice in model.notices if notice.code in _OF_THE_FIT]
     if undefined := [effect.term for effect in effects if not np.isfinite(effect.estimates).all()]:
         message = (
             f"These have no effect that one figure can state: {listing(undefined)}. The derivative does not exist in "
