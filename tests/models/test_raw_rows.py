@@ -76,7 +76,8 @@ def test_an_evaluation_takes_its_own_filter_and_not_the_models(api, scorecard, r
     assert (later["method"], later["rows"]["filtered"]) == ("new_data", 366)
     assert later["metrics"] == pytest.approx(api.ok(path, data=raw.drop(columns="day")[366:])["metrics"])
     everything = api.ok(path, data=file)
-    assert (everything["method"], everything["rows"]) == ("new_data", {"used": 600, "dropped": 0})
+    assert (everything["method"], everything["rows"]) == ("new_data", {"used": 234, "dropped": 0, "in_training": 366})
+    assert api.ok(path, data=file, include_training=True)["rows_scored"] == 600
     assert api.ok(path, data=file, where='day<"2025-01-01"')["method"] == "training"
     assert api.get(path, where="is.na(a)")["rows"]["used"] == raw.a[:366].isna().sum()
     assert api.get(path, folds=3)["rows_scored"] == 366
