@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from betaline.engine.models.withheld import stated_coefficients, stated_statistics
 from tests.engine import support as engine
 from tests.support import arrow_stream, codes, figures, mixed_data, path_of, terms
 
@@ -34,9 +35,9 @@ def test_a_response_holds_the_engines_figures(api, data, family, formula, fields
     assert (found["rows"], found["converged"]) == ({"used": 299, "dropped": 1}, True)
     assert found["options"]["penalty"] == pytest.approx(estimate.penalty, rel=1e-12)
     for key in FIGURES:
-        assert_allclose(figures(found, key), engine.figures(model, key), rtol=1e-9, err_msg=key)
+        assert_allclose(figures(found, key), getattr(stated_coefficients(model), key).ravel(), rtol=1e-9, err_msg=key)
     statistics = pd.Series(found["statistics"], dtype=float).drop("r_squared_centered", errors="ignore")
-    assert_allclose(statistics, [estimate.statistics.get(name, np.nan) for name in statistics.index], rtol=1e-9)
+    assert_allclose(statistics, [stated_statistics(model).get(name, np.nan) for name in statistics.index], rtol=1e-9)
     assert [step["criterion"] for step in found["steps"] or ()] == pytest.approx([s.criterion for s in model.steps])
     if estimate.curve is not None:
         curve = pd.DataFrame(found["cross_validation"])
