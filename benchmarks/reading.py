@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.harness import MIB, best_time, compare, compare_memory, named, report, serving
-from betaline.engine.numerics.threads import each
+from betaline.runtime.threads import each
 from betaline.tables.context import ReadOptions
 from betaline.tables.files import read_file
 

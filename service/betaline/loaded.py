@@ -9,8 +9,8 @@ from typing import Unpack
 
 import numpy as np
 
-from betaline.api.payloads import Payload, validated
-from betaline.api.problems import problem_document
+from betaline.api.requests.payloads import Payload, validated
+from betaline.api.responses.problems import problem_document
 from betaline.client.arrow_answers import ArrowDocument
 from betaline.client.generated.fields import PredictRows
 from betaline.client.generated.replies import PredictReply
@@ -18,11 +18,11 @@ from betaline.client.plain_values import as_json
 from betaline.client.problems import CallSite, ServiceError
 from betaline.client.routes import Portable, portable, prediction
 from betaline.client.uploads import File, Table
+from betaline.datasets.sources import SentSources
 from betaline.errors import BetalineError, ConflictError, invalid
 from betaline.operations.documents import model_from
-from betaline.operations.importing import document_to_import
-from betaline.operations.predict import score_table, wanted_by
-from betaline.operations.sources import SentSources
+from betaline.operations.models.importing import document_to_import
+from betaline.operations.predictions.predict import score_table, wanted_by
 from betaline.schemas.common import Upload
 from betaline.schemas.documents import ModelDocument, importable_schema
 from betaline.schemas.predictions import PredictRequest

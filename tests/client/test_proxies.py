@@ -15,8 +15,8 @@ import betaline
 from betaline.api.app import create_app
 from betaline.client import exchange
 from betaline.client.proxies import direct_mounts
-from betaline.engine.numerics.progress import checkpoint
-from betaline.operations import fit
+from betaline.operations.models import fit
+from betaline.runtime.progress import checkpoint
 from betaline.settings import Settings
 from tests.support import LINE, eventually, free_port, new_name
 

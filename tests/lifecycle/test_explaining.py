@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from betaline.operations import fit as fitting
+from betaline.operations.models import fit as fitting
 from tests.store.record_format import FORMATS
 from tests.support import codes, new_name, path_of, problem_of
 

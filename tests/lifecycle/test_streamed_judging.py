@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from betaline.tables.stored import StoredTable
+from betaline.datasets.stored import StoredTable
 from tests.support import assert_same, mixed_data, path_of
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from betaline.operations import fit
+from betaline.operations.models import fit
 from tests.support import LINE, codes, figures, new_name, path_of
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from betaline.engine.formula.transforms import transforms
-from betaline.operations.predict_plainly import predict_plainly
+from betaline.operations.predictions.predict_plainly import predict_plainly
 from tests.engine.conformance.formulas import EVENTS, formula_with, rows_with_gaps
 from tests.support import path_of
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from betaline.operations import fit
+from betaline.operations.models import fit
 from betaline.operations.risk import delivery
 from tests.risk.markets import BETAS, dated, returns
 from tests.support import LINE, new_name

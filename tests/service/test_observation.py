@@ -57,7 +57,7 @@ def test_a_failure_is_a_problem_and_its_log_line_holds_no_data(start, monkeypatc
     def fail(*_):
         raise ValueError("a caller's " + "cell")
 
-    monkeypatch.setattr("betaline.operations.registry.list_models", fail)
+    monkeypatch.setattr("betaline.operations.models.registry.list_models", fail)
     response = start().client.get("/v1/models")
     assert problem_of(response, 500)["code"] == "internal_error"
     (line,) = [line for line in capsys.readouterr().out.splitlines() if '"failure"' in line]

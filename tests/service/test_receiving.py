@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from betaline.api.timing import server_timing
+from betaline.api.responses.timing import server_timing
 from betaline.tables.memory_file import MemoryFile
 from tests.support import arrow_stream, new_name
 
@@ -37,7 +37,7 @@ def test_every_format_gives_the_same_fit_from_a_large_body(api, monkeypatch, as_
     expected = api.fit("ols", "y ~ x", rows)
     text = rows.to_csv(index=False)
     irregular = text.replace("\n", "\n\n", 5)
-    monkeypatch.setattr("betaline.api.receiving._HUGE_PAGES_FROM", 1)
+    monkeypatch.setattr("betaline.api.requests.receiving._HUGE_PAGES_FROM", 1)
     bodies = [text.encode(), text.encode("utf-16"), irregular.encode(), zipped(text)]
     for body in [*bodies, arrow_stream(rows), rows.to_parquet()]:
         fields = {"name": new_name(), "family": "ols", "formula": "y ~ x"}

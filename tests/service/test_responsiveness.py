@@ -10,9 +10,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from betaline.datasets import training_rows
 from betaline.engine.models import forecasting
-from betaline.engine.numerics import progress
-from betaline.operations import training_rows
+from betaline.runtime import progress
 from tests.support import LINE, columns, eventually, mixed_data, running_server
 
 LONG_FORECAST = {"y": [1.0, *[None] * 20_000]}

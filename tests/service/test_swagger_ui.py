@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from betaline.api import examples
+from betaline.api.openapi import examples
 from tests.browser import FORM, PATIENCE_MS, Trial, browsing, needs_chromium
 from tests.documented import body_types, example_bodies, example_path, operations_in_page_order
 from tests.support import EXAMPLES, ROOT, running_server

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from betaline.operations import segments
-from betaline.operations.erasure import Eraser
-from betaline.operations.training_rows import RowsInMemory, StreamedRows
+from betaline.datasets import parts as stored_tables
+from betaline.datasets import segments
+from betaline.datasets.erasure import Eraser
+from betaline.datasets.training_rows import RowsInMemory, StreamedRows
 from betaline.operations.verify import inspect_store
-from betaline.tables import datasets as stored_tables
 from tests.store.record_format import FORMATS
 from tests.support import assert_same, path_of, problem_of
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from betaline.tables import datasets as stored_tables
-from betaline.tables.stored import StoredTable
+from betaline.datasets import parts as stored_tables
+from betaline.datasets.stored import StoredTable
 from tests.store.test_erasure import settle
 from tests.tables.test_rows_by_key import add, column, counted, counts, parquet, put
 

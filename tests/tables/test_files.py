@@ -18,9 +18,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from betaline.errors import BetalineError, InvalidInputError, TooLargeError
-from betaline.tables import regular_lines
 from betaline.tables.context import ReadLimits, ReadOptions
 from betaline.tables.files import read_file
+from betaline.tables.formats import regular_lines
 
 CLEAN = "name,x,y\nZoë,1234.5,3\nBob,-2.25,4\nCy,3.5,1200\n"
 EXPECTED = {"name": ["Zoë", "Bob", "Cy"], "x": [1234.5, -2.25, 3.5], "y": [3, 4, 1200]}

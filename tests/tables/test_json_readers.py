@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from betaline.tables import packing
-from betaline.tables.json_arrays import parse_columns
+from betaline.tables.formats import packing
+from betaline.tables.formats.json_arrays import parse_columns
 from betaline.tables.writing import as_list
 from tests.support import EXAMPLES
 
@@ -69,7 +69,7 @@ def served(api):
 def test_both_readers_give_the_same_answers(served, cells, form, options):
     table = FORMS[form]({"x": X, "y": Y, "c": cells})
     small = answers(served, table, options)
-    with patch("betaline.api.payloads.parse_body", packed_here):
+    with patch("betaline.api.requests.payloads.parse_body", packed_here):
         assert answers(served, table, options) == small
     if form in ("columns", "ragged"):
         with patch.object(packing, "_COLUMNS_FROM_BYTES", 0):

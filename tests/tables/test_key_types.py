@@ -7,10 +7,10 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from betaline.operations.dataset_rows import upsert_rows
-from betaline.tables import packing
+from betaline.operations.datasets.rows import upsert_rows
 from betaline.tables.context import Context, ReadOptions
-from betaline.tables.json_tables import json_table
+from betaline.tables.formats import packing
+from betaline.tables.formats.json_tables import json_table
 from tests.tables.test_rows_by_key import add, column, counts, described, parquet, put
 
 BERLIN = {"timezone": "Europe/Berlin"}

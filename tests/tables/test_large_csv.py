@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from betaline.errors import InvalidInputError
-from betaline.tables import delimited, regular_lines
 from betaline.tables.context import ReadOptions
 from betaline.tables.files import read_file
+from betaline.tables.formats import delimited, regular_lines
 
 ROWS = [f"r{row},{row / 8 + 0.0625},{row:03},{row % 3}.50,{row % 2}" for row in range(400)]
 ENDINGS = {

@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from betaline.operations import dataset_rows, segments
-from betaline.operations.row_groups import open_dataset
-from betaline.tables import datasets as stored_tables
+from betaline.datasets import parts as stored_tables
+from betaline.datasets import segments
+from betaline.datasets.row_groups import open_dataset
+from betaline.operations.datasets import rows as dataset_rows
 from betaline.tables.context import ReadOptions
 
 DAYS = [dt.date(2024, 1, 30), dt.date(2024, 1, 31)]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from betaline.tables.short_floats import as_printed
+from betaline.tables.cells.short_floats import as_printed
 from tests.support import arrow_stream, figures
 
 RANDOM = np.random.default_rng(0)

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from betaline.errors import InvalidInputError
-from betaline.tables import zones
-from betaline.tables.periods import periods_as_dates
+from betaline.tables.cells import zones
+from betaline.tables.formats.periods import periods_as_dates
 from tests.tables.test_files import read
 
 DAYS = pd.bdate_range("2024-03-18", "2024-04-12")

@@ -13,15 +13,15 @@ from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from betaline import __version__
-from betaline.api import swagger
-from betaline.api.access import STATIC_PATH, AccessControl
-from betaline.api.conventions import HttpConventions
-from betaline.api.delivery import Delivery
-from betaline.api.instrumentation import Instrumentation
-from betaline.api.metrics import Metrics
-from betaline.api.openapi import build_openapi
-from betaline.api.problems import install_problem_handlers
-from betaline.api.report_links import ReportLinks
+from betaline.api.middleware.access import STATIC_PATH, AccessControl
+from betaline.api.middleware.conventions import HttpConventions
+from betaline.api.middleware.delivery import Delivery
+from betaline.api.middleware.instrumentation import Instrumentation
+from betaline.api.middleware.report_links import ReportLinks
+from betaline.api.middleware.shortcut import PredictionShortcut
+from betaline.api.openapi import swagger
+from betaline.api.openapi.document import build_openapi
+from betaline.api.responses.problems import install_problem_handlers
 from betaline.api.routers import (
     correlations,
     datasets,
@@ -35,10 +35,10 @@ from betaline.api.routers import (
     predictions,
     risk,
 )
-from betaline.api.runtime import Runtime
-from betaline.api.shortcut import PredictionShortcut
-from betaline.engine.numerics.threads import use_threads
-from betaline.operations.allocator import be_frugal
+from betaline.api.scheduling.runtime import Runtime
+from betaline.api.server.metrics import Metrics
+from betaline.runtime.allocator import be_frugal
+from betaline.runtime.threads import use_threads
 from betaline.settings import GIB, Settings
 
 _AMPLE_BYTES = 2 * GIB

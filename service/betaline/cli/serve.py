@@ -23,10 +23,10 @@ def serve(**options: str | int | None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # sweeps spread blocks over threads themselves
     import uvicorn
 
-    from betaline.api.access import is_loopback
-    from betaline.api.logs import UVICORN_LOGGING
-    from betaline.api.protocol import TimedProtocol
-    from betaline.api.worker_pool import WorkerPool
+    from betaline.api.middleware.access import is_loopback
+    from betaline.api.server.logs import UVICORN_LOGGING
+    from betaline.api.server.protocol import TimedProtocol
+    from betaline.api.server.worker_pool import WorkerPool
     from betaline.operations.services import Services
     from betaline.settings import Settings
 

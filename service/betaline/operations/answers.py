@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from betaline.engine.data.frame import Label
-from betaline.engine.numerics.allowance import reserve_memory
 from betaline.errors import Fault, InvalidInputError, Notice, over_limit
+from betaline.runtime.allowance import reserve_memory
 from betaline.settings import Settings
 from betaline.tables.writing import ResultTable, TableFormat, encode_json
 

@@ -27,7 +27,7 @@ from betaline.engine.options import Options
 from betaline.engine.predictors import StoredPredictor
 from betaline.engine.solvers.tuning import PenaltyCurve
 from betaline.errors import Notice, invalid, quoted
-from betaline.operations.recipes import option_values
+from betaline.operations.models.recipes import option_values
 from betaline.schemas.documents import ClassesDocument, EstimateDocument, ModelDocument
 from betaline.settings import WIDEST_DESIGN
 

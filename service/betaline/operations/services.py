@@ -7,20 +7,20 @@ from dataclasses import dataclass, field, fields
 from pydantic import ValidationError
 
 from betaline.caching import cached_property
+from betaline.datasets.cluster import Cluster
+from betaline.datasets.key_hashes import KeyHashes
 from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Model
 from betaline.engine.models.single_row import RowScorer
-from betaline.engine.numerics.threads import Runner, each
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError, Notice
-from betaline.operations.cluster import Cluster
 from betaline.operations.documents import model_from
+from betaline.runtime.threads import Runner, each
 from betaline.schemas.documents import ModelDocument
 from betaline.settings import Settings
 from betaline.store import Store
 from betaline.store.artifacts import DamagedArtifactError, load_artifact
 from betaline.store.registry import Version
 from betaline.tables.context import ReadLimits
-from betaline.tables.key_hashes import KeyHashes
 
 _OBJECTS_PER_BYTE = 4  # a model in memory is a few times its file
 _MOST_REFS = 10_000

@@ -8,7 +8,7 @@ from itertools import starmap
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError
 from betaline.operations.services import Services
 from betaline.store import named_files
-from betaline.tables.binary import check_own_parquet
+from betaline.tables.formats.arrow import check_own_parquet
 
 
 def inspect_store(services: Services) -> Iterator[tuple[str, str | None]]:

@@ -16,9 +16,9 @@ from pydantic import (
 )
 
 from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted, suggestion
+from betaline.tables.cells.zones import is_zone
 from betaline.tables.context import ReadLimits, ReadOptions
 from betaline.tables.table import LONGEST_NAME
-from betaline.tables.zones import is_zone
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 NAME_RULE = "starts with a letter or digit, and may hold . _ and - (at most 128 characters)"

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.engine.data.frame import level_name
-from betaline.engine.numerics.allowance import Claim
 from betaline.errors import quoted
-from betaline.tables.columns import CategoryColumn, Column, DateColumn, NumberColumn, UnusableColumn, code_cells
+from betaline.runtime.allowance import Claim
+from betaline.tables.cells.columns import CategoryColumn, Column, DateColumn, NumberColumn, UnusableColumn, code_cells
+from betaline.tables.cells.ordered import OrderedColumn, joined_orders
+from betaline.tables.cells.text import TextColumn
 from betaline.tables.context import Cells, Context
-from betaline.tables.ordered import OrderedColumn, joined_orders
 from betaline.tables.table import Table, check_shape
-from betaline.tables.text import TextColumn
 
 Batch: TypeAlias = pa.RecordBatch | pa.Table
 

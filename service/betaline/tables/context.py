@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from betaline.engine.numerics.allowance import Claim
 from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells, over_limit, quoted
+from betaline.runtime.allowance import Claim
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]

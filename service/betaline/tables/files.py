@@ -12,22 +12,22 @@ from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
-from betaline.engine.numerics.allowance import WORKSPACE, Claim, release_memory, reserve_memory
-from betaline.engine.numerics.progress import checkpoint
-from betaline.tables.archives import as_damaged_archive, gzip_pieces, member_pieces, only_table
+from betaline.runtime.allowance import WORKSPACE, Claim, release_memory, reserve_memory
+from betaline.runtime.progress import checkpoint
 from betaline.tables.batches import Batches, BatchSpool
-from betaline.tables.binary import read_arrow
 from betaline.tables.context import Context, ReadOptions
-from betaline.tables.delimited import read_delimited
-from betaline.tables.json_tables import json_table, parse_json
+from betaline.tables.formats.archives import as_damaged_archive, gzip_pieces, member_pieces, only_table
+from betaline.tables.formats.arrow import read_arrow
+from betaline.tables.formats.delimited import read_delimited
+from betaline.tables.formats.json_tables import json_table, parse_json
+from betaline.tables.formats.other_packages import SIGNATURE_BYTES, is_arff, read_arff, refuse_other_packages
+from betaline.tables.formats.packing import PackedTable, parse_body
+from betaline.tables.formats.parquet import read_parquet
+from betaline.tables.formats.workbook import read_workbook
+from betaline.tables.formats.workbook_sizes import workbook_bytes
 from betaline.tables.memory_file import whole_content
-from betaline.tables.other_formats import SIGNATURE_BYTES, is_arff, read_arff, refuse_other_packages
-from betaline.tables.packing import PackedTable, parse_body
-from betaline.tables.parquet import read_parquet
 from betaline.tables.sizes import check_json, check_json_size
 from betaline.tables.table import Table
-from betaline.tables.workbook import read_workbook
-from betaline.tables.workbook_sizes import workbook_bytes
 
 Scratch = Callable[[], IO[bytes]]
 

@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from betaline.engine.numerics.allowance import Claim
+from betaline.runtime.allowance import Claim
 
 
 class MemoryFile(io.BufferedIOBase):

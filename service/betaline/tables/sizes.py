@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from betaline.engine.numerics.allowance import Claim
 from betaline.errors import over_limit
+from betaline.runtime.allowance import Claim
 from betaline.tables.context import Cells, Ints, ReadLimits
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))

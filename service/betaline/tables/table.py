@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from betaline.caching import cached_property
-from betaline.engine.numerics.allowance import Claim
 from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted, suggestion
-from betaline.tables.columns import Column, RepeatedColumn
+from betaline.runtime.allowance import Claim
+from betaline.tables.cells.columns import Column, RepeatedColumn
 from betaline.tables.context import Context
 
 LONGEST_NAME = 1000

@@ -8,11 +8,11 @@ import pyarrow as pa
 from betaline.engine.data.frame import spells_a_number
 from betaline.engine.numerics.arrays import Floats
 from betaline.errors import InvalidInputError
-from betaline.tables.column_types import TypedColumn
-from betaline.tables.columns import CategoryColumn, Column, DateColumn
-from betaline.tables.dates import DateReading, is_date, read_dates
+from betaline.tables.cells.column_types import TypedColumn
+from betaline.tables.cells.columns import CategoryColumn, Column, DateColumn
+from betaline.tables.cells.dates import DateReading, is_date, read_dates
+from betaline.tables.cells.text import TextColumn
 from betaline.tables.table import Table, folded, names_dates
-from betaline.tables.text import TextColumn
 
 _CLOCK = re.compile(
     r"[T ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)?"

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from betaline.engine.data.frame import Categorical
-from betaline.engine.numerics.allowance import WORKSPACE, reserve_memory
+from betaline.runtime.allowance import WORKSPACE, reserve_memory
 from betaline.tables.batches import is_text
 from betaline.tables.context import Cells
 

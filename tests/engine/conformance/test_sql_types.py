@@ -11,14 +11,14 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
+from betaline.datasets.frames import scoring_frame
 from betaline.engine.models.as_sql import model_as_sql
 from betaline.engine.models.fit import fit
 from betaline.engine.models.predict import predict
 from betaline.engine.models.recipe import Method
-from betaline.engine.numerics.allowance import current_allowance
 from betaline.engine.sql.cells import number_cell
 from betaline.engine.sql.query import Query
-from betaline.operations.frames import scoring_frame
+from betaline.runtime.allowance import current_allowance
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions
 from tests.engine.support import LENIENT

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
-from betaline.api import examples
-from betaline.api.openapi import declared
-from betaline.api.replies import TABLES, choose_format, reply
-from betaline.api.runtime import runtime_of
+from betaline.api.openapi import examples
+from betaline.api.openapi.document import declared
+from betaline.api.responses.replies import TABLES, choose_format, reply
+from betaline.api.scheduling.runtime import runtime_of
 from betaline.operations.diagnostics.correlate import autocorrelations, correlations
 from betaline.schemas.diagnostics import (
     AutocorrelationsReply,

@@ -5,20 +5,20 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from betaline.api import examples
-from betaline.api.examples import DatasetName, PartedName, PartNumber, Ref
-from betaline.api.job_runner import JobWork
-from betaline.api.openapi import declared
-from betaline.api.payloads import Payload
-from betaline.api.queries import no_query
-from betaline.api.replies import TABLES, choose_format, file_reply, json_reply, located, reply
-from betaline.api.runtime import runtime_of
-from betaline.operations import datasets
-from betaline.operations.averages import able_to_give
-from betaline.operations.dataset_rows import add_rows
-from betaline.operations.downloads import Download
-from betaline.operations.predict import wanted_by
-from betaline.operations.score_dataset import check_scoring, score_dataset
+from betaline.api.openapi import examples
+from betaline.api.openapi.document import declared
+from betaline.api.openapi.examples import DatasetName, PartedName, PartNumber, Ref
+from betaline.api.requests.payloads import Payload
+from betaline.api.requests.queries import no_query
+from betaline.api.responses.replies import TABLES, choose_format, file_reply, json_reply, located, reply
+from betaline.api.scheduling.job_runner import JobWork
+from betaline.api.scheduling.runtime import runtime_of
+from betaline.operations.datasets import catalog as datasets
+from betaline.operations.datasets.downloads import Download
+from betaline.operations.datasets.rows import add_rows
+from betaline.operations.models.averages import able_to_give
+from betaline.operations.predictions.predict import wanted_by
+from betaline.operations.predictions.score_dataset import check_scoring, score_dataset
 from betaline.schemas.common import Page, Paging
 from betaline.schemas.datasets import (
     DatasetItem,

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Path, Request, Response
 
-from betaline.api import examples
-from betaline.api.examples import Ref
-from betaline.api.openapi import declared
-from betaline.api.replies import MEDIA_TYPES, PAGE_HEADERS, TABLES, choose_format, reply
-from betaline.api.runtime import runtime_of
+from betaline.api.openapi import examples
+from betaline.api.openapi.document import declared
+from betaline.api.openapi.examples import Ref
+from betaline.api.responses.replies import MEDIA_TYPES, PAGE_HEADERS, TABLES, choose_format, reply
+from betaline.api.scheduling.runtime import runtime_of
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.diagnose import diagnose, list_residuals
 from betaline.operations.diagnostics.effects import list_effects

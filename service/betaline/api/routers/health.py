@@ -7,10 +7,10 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from betaline import __version__
-from betaline.api.openapi import declared
-from betaline.api.replies import json_reply
-from betaline.api.runtime import runtime_of
-from betaline.operations.registry import list_changes
+from betaline.api.openapi.document import declared
+from betaline.api.responses.replies import json_reply
+from betaline.api.scheduling.runtime import runtime_of
+from betaline.operations.models.registry import list_changes
 from betaline.schemas.audit import AuditQuery, Change
 from betaline.schemas.common import Health, Page
 

@@ -5,14 +5,14 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from betaline import __version__
-from betaline.api import examples
-from betaline.api.examples import Ref, VersionName
-from betaline.api.openapi import declared
-from betaline.api.payloads import Payload, validated
-from betaline.api.replies import json_reply
-from betaline.api.runtime import runtime_of
+from betaline.api.openapi import examples
+from betaline.api.openapi.document import declared
+from betaline.api.openapi.examples import Ref, VersionName
+from betaline.api.requests.payloads import Payload, validated
+from betaline.api.responses.replies import json_reply
+from betaline.api.scheduling.runtime import runtime_of
 from betaline.errors import MalformedBodyError
-from betaline.operations.inference import infer, model_metadata
+from betaline.operations.predictions.inference import infer, model_metadata
 from betaline.schemas import inference as schemas
 
 router = APIRouter(tags=["Open Inference Protocol"])

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from betaline.api.access import require_scope
-from betaline.api.examples import JobId
-from betaline.api.openapi import declared
-from betaline.api.problems import problem_reply
-from betaline.api.queries import no_query, only_format
-from betaline.api.replies import TABLES, choose_format, json_reply, reply
-from betaline.api.runtime import runtime_of
+from betaline.api.middleware.access import require_scope
+from betaline.api.openapi.document import declared
+from betaline.api.openapi.examples import JobId
+from betaline.api.requests.queries import no_query, only_format
+from betaline.api.responses.problems import problem_reply
+from betaline.api.responses.replies import TABLES, choose_format, json_reply, reply
+from betaline.api.scheduling.runtime import runtime_of
 from betaline.errors import ConflictError, invalid
 from betaline.operations.jobs import describe_job, job_result, list_jobs, result_formats
 from betaline.schemas.common import Page

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
-from betaline.api import examples
-from betaline.api.examples import Ref
-from betaline.api.openapi import declared
-from betaline.api.replies import TABLES, choose_format, reply
-from betaline.api.runtime import runtime_of
+from betaline.api.openapi import examples
+from betaline.api.openapi.document import declared
+from betaline.api.openapi.examples import Ref
+from betaline.api.responses.replies import TABLES, choose_format, reply
+from betaline.api.scheduling.runtime import runtime_of
 from betaline.operations.diagnostics.compare import compare_models
 from betaline.operations.diagnostics.watch import watch_drift
 from betaline.schemas.monitoring import ComparisonReply, ComparisonRequest, DriftReply, DriftRequest

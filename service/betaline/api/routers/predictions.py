@@ -2,14 +2,14 @@
 
 from fastapi import APIRouter, Request, Response
 
-from betaline.api import examples
-from betaline.api.access import require_scope
-from betaline.api.examples import Ref
-from betaline.api.openapi import declared
-from betaline.api.replies import TABLES, choose_format, reply
-from betaline.api.runtime import runtime_of
-from betaline.operations.predict import is_quick, predict
-from betaline.operations.sources import names_a_dataset
+from betaline.api.middleware.access import require_scope
+from betaline.api.openapi import examples
+from betaline.api.openapi.document import declared
+from betaline.api.openapi.examples import Ref
+from betaline.api.responses.replies import TABLES, choose_format, reply
+from betaline.api.scheduling.runtime import runtime_of
+from betaline.datasets.sources import names_a_dataset
+from betaline.operations.predictions.predict import is_quick, predict
 from betaline.schemas.predictions import PredictReply, PredictRequest
 
 router = APIRouter(tags=["Predictions"])

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Request, Response
 
-from betaline.api import examples, risk_examples
-from betaline.api.access import require_scope
-from betaline.api.job_runner import JobWork, StoringWork
-from betaline.api.openapi import declared
-from betaline.api.payloads import Payload
-from betaline.api.replies import TABLES, choose_format, reply, wants_job
-from betaline.api.runtime import runtime_of
+from betaline.api.middleware.access import require_scope
+from betaline.api.openapi import examples, risk_examples
+from betaline.api.openapi.document import declared
+from betaline.api.requests.payloads import Payload
+from betaline.api.responses.replies import TABLES, choose_format, reply, wants_job
+from betaline.api.scheduling.job_runner import JobWork, StoringWork
+from betaline.api.scheduling.runtime import runtime_of
 from betaline.operations.jobs import Ticket
 from betaline.operations.risk.attributions import attribute_profit
 from betaline.operations.risk.backtests import backtest_portfolio

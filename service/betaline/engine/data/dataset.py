@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from betaline.engine.data.frame import ColumnNeeds, Frame
-from betaline.engine.numerics.threads import Runner, each
 from betaline.errors import InvalidInputError, renumbered
+from betaline.runtime.threads import Runner, each
 
 Result = TypeVar("Result")
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from betaline.caching import cached_property
 from betaline.engine.data.timeline import Ordering, Timeline
 from betaline.engine.numerics.arrays import Bools, Cell, Floats, Ints, lagged
-from betaline.engine.numerics.threads import each
 from betaline.errors import Notice
+from betaline.runtime.threads import each
 
 Label: TypeAlias = bool | int | float | str
 ColumnType: TypeAlias = Literal["number", "category", "text"]

@@ -16,7 +16,7 @@ from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
 from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.numerics.shifted_view import ShiftedView
-from betaline.engine.numerics.threads import each
+from betaline.runtime.threads import each
 
 _BLOCK_CELLS = 800_000
 _TASKS = 32

@@ -13,7 +13,7 @@ from betaline.engine.data.folds import Folds
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import Block, Source, Sum, Targets
 from betaline.engine.numerics.arrays import Floats, Ints
-from betaline.engine.numerics.threads import Runner
+from betaline.runtime.threads import Runner
 
 _TYPICAL_PARTITIONS = 8
 

@@ -19,7 +19,7 @@ from betaline.engine.models.screening import total_offset
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
 from betaline.engine.numerics.matrix import Matrix
-from betaline.engine.numerics.threads import each
+from betaline.runtime.threads import each
 
 _BLOCK_CELLS = 2**20
 _RELATIVE_STEP = 1e-4

@@ -21,12 +21,12 @@ from betaline.engine.formula.stored import are_rising, has_keys
 from betaline.engine.formula.syntax import Call
 from betaline.engine.formula.transforms import BasisTransform, Cells, QuantileLearner, Row
 from betaline.engine.numerics.arrays import Floats
-from betaline.engine.numerics.threads import each
 from betaline.engine.sql import arithmetic, literals
 from betaline.engine.sql.conditions import first_of
 from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
 from betaline.errors import InvalidInputError, Notice, invalid, quoted
+from betaline.runtime.threads import each
 
 MOST_COLUMNS = 100
 DF = Parameter("df", count_up_to(MOST_COLUMNS), default=None)

@@ -11,7 +11,7 @@ from betaline.engine.data.source import Block, Source
 from betaline.engine.glm.covariances import EstimatingEquations
 from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics.arrays import Floats, Ints
-from betaline.engine.numerics.threads import each
+from betaline.runtime.threads import each
 
 _HARMLESS_SHIFT = 1e3  # in deviations; leaving it until after the sums costs three digits
 

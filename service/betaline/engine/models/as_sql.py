@@ -13,13 +13,13 @@ from betaline.engine.formula.transforms import BasisTransform, CategoryTransform
 from betaline.engine.models.estimability import Dependencies
 from betaline.engine.models.model import Model
 from betaline.engine.models.reasons import score_coefficients
-from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql.arithmetic import joined, logarithm, multiply
 from betaline.engine.sql.cells import is_unreadable, number_cell
 from betaline.engine.sql.conditions import any_of, first_of, look_up
 from betaline.engine.sql.literals import INFINITY, TINY, Sql, not_exportable, number
 from betaline.engine.sql.query import BYTES_PER_CHARACTER, MEMORY_PURPOSE, Query
+from betaline.runtime.allowance import reserve_memory
 
 _TOLERANCE = 1e-9
 _COEFFICIENT_CHARACTERS = 30

@@ -24,8 +24,8 @@ from betaline.engine.models.recipe import Recipe
 from betaline.engine.models.targets import classes_of, events_of, target_labels
 from betaline.engine.models.weights import WeightPattern
 from betaline.engine.numerics.arrays import Ints
-from betaline.engine.numerics.threads import each
 from betaline.errors import Notice
+from betaline.runtime.threads import each
 
 Labels = tuple[Label, ...] | None
 _THREADS_FROM_ROWS = 50_000

@@ -9,10 +9,10 @@ from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.transforms import NumberTransform
 from betaline.engine.models.model import Model
 from betaline.engine.models.scoring import Scores, score
-from betaline.engine.numerics.allowance import expect_seconds
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.numerics.progress import checkpoint
 from betaline.errors import Notice, invalid, quoted
+from betaline.runtime.allowance import expect_seconds
+from betaline.runtime.progress import checkpoint
 
 MAX_STEPS = 20_000
 _SECONDS_PER_STEP = 0.0002

@@ -11,9 +11,9 @@ from betaline.engine.formula.design import ColumnPlan
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.transforms import SparseTransform
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.solvers.penalized import LARGEST_HESSIAN
 from betaline.errors import invalid, over_limit, quoted
+from betaline.runtime.allowance import reserve_memory
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from betaline.engine.formula.syntax import source_of
 from betaline.engine.formula.variables import is_plain
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.numerics.arrays import Floats
-from betaline.engine.numerics.threads import each
 from betaline.engine.predictors import Predictor
 from betaline.errors import Notice
+from betaline.runtime.threads import each
 
 _SCORING_ROWS = 4096
 

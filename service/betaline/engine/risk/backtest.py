@@ -7,15 +7,15 @@ import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
-from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.numerics.progress import tracked
 from betaline.engine.risk.book_sample import DEFAULT_WINDOW, Market, Window, head
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.portfolio import profits_of
 from betaline.engine.risk.samples import Sample
 from betaline.engine.risk.tails import fewest_periods, filtered_tail
 from betaline.errors import invalid
+from betaline.runtime.allowance import reserve_memory
+from betaline.runtime.progress import tracked
 
 Light = Literal["green", "yellow", "red"]
 

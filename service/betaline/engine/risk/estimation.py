@@ -7,8 +7,6 @@ from functools import partial
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats
-from betaline.engine.numerics.progress import stage
-from betaline.engine.numerics.threads import Runner
 from betaline.engine.risk.adjustments import Shrinkage, shrink
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
@@ -18,6 +16,8 @@ from betaline.engine.risk.robust import refit_windows
 from betaline.engine.risk.samples import Sample, make_sample
 from betaline.engine.risk.series import Series
 from betaline.errors import Notice
+from betaline.runtime.progress import stage
+from betaline.runtime.threads import Runner
 
 _RETURNS_PER_TASK = 500_000
 

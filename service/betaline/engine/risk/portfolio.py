@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.risk.book_sample import loadings_of
 from betaline.engine.risk.decay import decay_weights
@@ -18,6 +17,7 @@ from betaline.engine.risk.gaps import filled_returns, fitted_returns, known, ope
 from betaline.engine.risk.regressions import usable
 from betaline.engine.risk.tails import FilteredTail, Tail, fewest_periods, filtered_tail, historical_tail, normal_tail
 from betaline.errors import Notice, invalid, listing, quoted
+from betaline.runtime.allowance import reserve_memory
 
 _ROUNDING = 1e-15  # of the gross value: a profit this small is what is left of positions that cancel
 _REPEATED = 1e-7  # the share of a hedge's moves that the other hedges must leave unexplained

@@ -7,9 +7,9 @@ import numpy as np
 import scipy
 
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.numerics.threads import each
 from betaline.engine.risk.decay import decayed_inference, decayed_sums
 from betaline.engine.risk.windows import Windows
+from betaline.runtime.threads import each
 
 _CHUNK_CELLS = 100_000
 _LARGEST_RETURN = 1e100

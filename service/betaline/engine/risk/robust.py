@@ -11,10 +11,10 @@ import numpy as np
 from betaline.engine.glm.covariances.heteroscedastic import HC2, HC3
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.huber import HUBER_THRESHOLD, NORMAL_QUARTILE, huber_error_scale, huber_weights
-from betaline.engine.numerics.threads import each
 from betaline.engine.risk.decay import decay_weights
 from betaline.engine.risk.options import CovarianceName, RiskOptions
 from betaline.engine.risk.regressions import Regressions, Status, WindowFits, usable
+from betaline.runtime.threads import each
 
 _BATCH_CELLS = 200_000
 

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import CLOSING_DAYS, Frequency, frequency_of, is_open, iso, last_day, period_of
 from betaline.errors import invalid, listing
+from betaline.runtime.allowance import reserve_memory
 
 ReturnType = Literal["log", "simple"]
 

@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats
-from betaline.engine.numerics.progress import checkpoint
+from betaline.runtime.progress import checkpoint
 
 _MAX_ITERATIONS = 200
 _SHARE_OF_THE_WAY = 0.9995  # to the nearest bound

@@ -3,9 +3,9 @@
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats
-from betaline.engine.numerics.progress import checkpoint
 from betaline.engine.solvers.newton import MAX_ITERATIONS, Minimum, magnitude, solve_positive
 from betaline.engine.solvers.objective import Objective
+from betaline.runtime.progress import checkpoint
 
 
 def proximal_newton(objective: Objective, thresholds: Floats, start: Floats) -> Minimum:

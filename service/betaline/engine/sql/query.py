@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from betaline.engine.numerics.allowance import Claim
 from betaline.engine.sql.literals import Sql, identifier, not_exportable
+from betaline.runtime.allowance import Claim
 
 # No literal holds a NUL, so one marks where an expression uses a named value.
 _REFERENCE = re.compile("\0([0-9]+)\0")

@@ -2,10 +2,10 @@
 
 from contextlib import ExitStack, closing
 
+from betaline.datasets.kept_rows import kept_table
 from betaline.errors import InvalidInputError
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.compare import compare_models
-from betaline.operations.diagnostics.kept_rows import kept_table
 from betaline.operations.services import Services
 from betaline.schemas.monitoring import ComparisonRequest
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from betaline.engine.models.model import Model
 from betaline.errors import ConflictError, NotFoundError
-from betaline.operations.datasets import get_dataset
+from betaline.operations.datasets.catalog import get_dataset
 from betaline.operations.jobs import describe_job, result_formats
 from betaline.operations.services import Services
 from betaline.store.listings import stored_by

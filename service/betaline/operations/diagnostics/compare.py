@@ -7,6 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from betaline.datasets.frames import row_filter, scoring_frame
+from betaline.datasets.partitions import check_ranking_fits, first_of_each, side_by_side, stretches_of
+from betaline.datasets.sources import Sources
 from betaline.engine.data.folds import group_keys
 from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.comparison import (
@@ -27,13 +30,10 @@ from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Ints
 from betaline.errors import ConflictError, InvalidInputError, invalid, listing
 from betaline.operations.answers import Answer
-from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.overlap import Overlap
 from betaline.operations.diagnostics.recognition import JudgedTable
-from betaline.operations.diagnostics.stretches import check_ranking_fits, first_of_each, side_by_side, stretches_of
-from betaline.operations.frames import row_filter, scoring_frame
+from betaline.operations.models.averages import load_to_judge
 from betaline.operations.services import Services, StoredModel
-from betaline.operations.sources import Sources
 from betaline.reports import conventions
 from betaline.schemas.monitoring import ComparisonRequest
 from betaline.tables.table import Table

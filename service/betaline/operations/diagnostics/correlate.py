@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from betaline.datasets.sources import Sources
 from betaline.engine.diagnostics import autocorrelation
 from betaline.engine.diagnostics.correlations import Correlation, correlate, partial_correlations
-from betaline.engine.numerics.allowance import reserve_memory
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.numerics.significance import critical_value
-from betaline.engine.numerics.threads import each, thread_count
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.diagnose import table_of
-from betaline.operations.ordering import in_time_order
+from betaline.operations.models.ordering import in_time_order
 from betaline.operations.services import Services
-from betaline.operations.sources import Sources
+from betaline.runtime.allowance import reserve_memory
+from betaline.runtime.threads import each, thread_count
 from betaline.schemas.diagnostics import AutocorrelationsRequest, CorrelationsRequest
 from betaline.tables.table import Table, is_unnamed
 from betaline.tables.writing import ResultTable

@@ -5,6 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from betaline.datasets.frames import row_filter, scoring_frame
+from betaline.datasets.partitions import check_ranking_fits, first_of_each, side_by_side, stretches_of
+from betaline.datasets.sources import Sources, names_a_dataset
 from betaline.engine.data.folds import Folds
 from betaline.engine.diagnostics.classification import Roc
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate, groups_of, why_undefined
@@ -17,15 +20,12 @@ from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
-from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in, settled
 from betaline.operations.diagnostics.overlap import Overlap
 from betaline.operations.diagnostics.recognition import JudgedTable
-from betaline.operations.diagnostics.stretches import check_ranking_fits, first_of_each, side_by_side, stretches_of
 from betaline.operations.diagnostics.subject import Account, examine
-from betaline.operations.frames import row_filter, scoring_frame
+from betaline.operations.models.averages import load_to_judge
 from betaline.operations.services import Services, StoredModel
-from betaline.operations.sources import Sources, names_a_dataset
 from betaline.reports import conventions
 from betaline.reports.lift_tables import groups_table, lift_table
 from betaline.schemas.diagnostics import EvaluationOptions, EvaluationRequest, PlotOptions, ReportOptions

@@ -3,7 +3,7 @@
 from betaline.engine.diagnostics.lift import Grouping, Groups
 from betaline.engine.models.model import Model
 from betaline.engine.options import inapplicable
-from betaline.tables.numbers import is_missing, is_number
+from betaline.tables.cells.numbers import is_missing, is_number
 from betaline.tables.table import Table
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from betaline.datasets.frames import require_inputs
+from betaline.datasets.provenance import target_columns
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.model import RowCounts
 from betaline.errors import Notice
 from betaline.operations.diagnostics.recognition import JudgedTable, find_training_rows
-from betaline.operations.frames import require_inputs
-from betaline.operations.provenance import target_columns
 from betaline.operations.services import StoredModel
 
 

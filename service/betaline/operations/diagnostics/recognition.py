@@ -11,28 +11,28 @@ from functools import partial
 
 import numpy as np
 
-from betaline.engine.data.dataset import Dataset
-from betaline.engine.data.frame import ColumnNeeds, Frame
-from betaline.engine.diagnostics.row_matching import RowHashes, copies_of
-from betaline.engine.formula.row_filter import RowFilter
-from betaline.engine.models.model import Model
-from betaline.engine.numerics.allowance import reserve_memory
-from betaline.engine.numerics.arrays import Bools
-from betaline.engine.numerics.threads import each
-from betaline.errors import ConflictError, InvalidInputError
-from betaline.operations.diagnostics.kept_rows import kept_dataset, kept_table
-from betaline.operations.frame_digest import FrameDigest
-from betaline.operations.frames import read_frame
-from betaline.operations.provenance import (
+from betaline.datasets.frame_digest import FrameDigest
+from betaline.datasets.frames import read_frame
+from betaline.datasets.kept_rows import kept_dataset, kept_table
+from betaline.datasets.provenance import (
     label_needs,
     labelled_rows,
     rows_still_held,
     sha256_as_uploaded,
     target_columns,
 )
-from betaline.operations.row_groups import OpenDataset
+from betaline.datasets.row_groups import OpenDataset
+from betaline.datasets.typed_groups import TypedGroups
+from betaline.engine.data.dataset import Dataset
+from betaline.engine.data.frame import ColumnNeeds, Frame
+from betaline.engine.diagnostics.row_matching import RowHashes, copies_of
+from betaline.engine.formula.row_filter import RowFilter
+from betaline.engine.models.model import Model
+from betaline.engine.numerics.arrays import Bools
+from betaline.errors import ConflictError, InvalidInputError
 from betaline.operations.services import Services, StoredModel
-from betaline.operations.typed_groups import TypedGroups
+from betaline.runtime.allowance import reserve_memory
+from betaline.runtime.threads import each
 from betaline.schemas.documents import SourceDocument
 from betaline.tables.table import Table
 

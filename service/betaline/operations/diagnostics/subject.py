@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from betaline.datasets.frame_digest import frame_sha256
+from betaline.datasets.frames import narrowed, row_filter, scoring_frame
+from betaline.datasets.kept_rows import kept_frame, kept_table
+from betaline.datasets.sources import Sources
 from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.lift import Grouping
 from betaline.engine.diagnostics.sample import Sample
@@ -10,15 +14,11 @@ from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.models.cautions import separated
 from betaline.engine.models.model import RowCounts
 from betaline.errors import Notice, invalid, listing, quoted
-from betaline.operations.averages import load_to_judge
 from betaline.operations.diagnostics.grouping import check_grouping, grouping_in
-from betaline.operations.diagnostics.kept_rows import kept_frame, kept_table
 from betaline.operations.diagnostics.overlap import Overlap
 from betaline.operations.diagnostics.recognition import JudgedTable
-from betaline.operations.frame_digest import frame_sha256
-from betaline.operations.frames import narrowed, row_filter, scoring_frame
+from betaline.operations.models.averages import load_to_judge
 from betaline.operations.services import Services, StoredModel
-from betaline.operations.sources import Sources
 from betaline.schemas.common import Fields, TableRequest
 from betaline.tables.context import Reading
 

@@ -4,15 +4,15 @@ from functools import partial
 
 import numpy as np
 
+from betaline.datasets.frames import row_filter, scoring_frame
+from betaline.datasets.kept_rows import kept_dataset
+from betaline.datasets.partitions import first_of_each, stretches_of
+from betaline.datasets.sources import Sources
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.diagnostics.drift import Drift, measure_drift
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.operations.answers import Answer
-from betaline.operations.diagnostics.kept_rows import kept_dataset
-from betaline.operations.diagnostics.stretches import first_of_each, stretches_of
-from betaline.operations.frames import row_filter, scoring_frame
 from betaline.operations.services import Services
-from betaline.operations.sources import Sources
 from betaline.reports import conventions
 from betaline.schemas.monitoring import DriftRequest
 from betaline.tables.writing import ResultTable

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from betaline.datasets.sources import Sources
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.risk.attribution import Attribution, attribute, attribution_sample
 from betaline.engine.risk.book_sample import head, loadings_of, require_estimates
@@ -16,7 +17,6 @@ from betaline.operations.risk.holdings import read_books
 from betaline.operations.risk.one_window import factor_names, model_options, window_columns
 from betaline.operations.risk.window_end import refuse_stale
 from betaline.operations.services import Services
-from betaline.operations.sources import Sources
 from betaline.schemas.portfolios import AttributionRequest
 from betaline.tables.writing import ResultTable, Values
 

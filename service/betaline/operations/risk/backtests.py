@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from betaline.datasets.sources import Sources
 from betaline.engine.risk.backtest import LIGHT_DAYS, backtest, backtest_sample
 from betaline.engine.risk.gaps import gaps_notice, without_gaps
 from betaline.errors import invalid
@@ -15,7 +16,6 @@ from betaline.operations.risk.holdings import read_books
 from betaline.operations.risk.one_window import model_options
 from betaline.operations.risk.window_end import refuse_stale
 from betaline.operations.services import Services
-from betaline.operations.sources import Sources
 from betaline.schemas.portfolios import BacktestRequest
 from betaline.tables.writing import ResultTable, Values
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from betaline.datasets.sources import Sources
 from betaline.engine.risk.calendars import iso
 from betaline.engine.risk.series import Series, joined
 from betaline.errors import invalid, listing, quoted
 from betaline.operations.risk.dated_tables import DatedTable, dated_tables
 from betaline.operations.risk.holdings_columns import CURRENCY_CODE
 from betaline.operations.risk.lots import Lots, currency_code
-from betaline.operations.sources import Sources
 from betaline.schemas.holdings import HoldingsFields
 from betaline.tables.table import folded
 

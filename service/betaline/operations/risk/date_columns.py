@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from betaline.errors import InvalidInputError
-from betaline.tables.dates import foreign_month
+from betaline.tables.cells.dates import foreign_month
 from betaline.tables.table import Table, folded, is_unnamed
 
 _DATE_NAME = re.compile(

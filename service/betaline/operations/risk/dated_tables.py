@@ -9,13 +9,13 @@ import numpy as np
 
 from betaline.engine.data.frame import level_name
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.numerics.threads import each
 from betaline.engine.risk.calendars import LONGEST_DAYS, frequency_of_gaps, iso, period_of, saturdays_as_fridays
 from betaline.engine.risk.series import Series, reserve_panel
 from betaline.errors import InvalidInputError, listing, quoted
 from betaline.operations.risk.date_columns import all_date_columns, copies_of, counts_rows, find_dates, side_by_side
 from betaline.operations.risk.unreadable import Unreadable
-from betaline.tables.columns import Column
+from betaline.runtime.threads import each
+from betaline.tables.cells.columns import Column
 from betaline.tables.context import Label
 from betaline.tables.table import Table, is_unnamed
 

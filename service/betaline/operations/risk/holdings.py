@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from betaline.datasets.sources import Sources
 from betaline.engine.risk.calendars import day_of, iso
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
@@ -16,7 +17,6 @@ from betaline.operations.risk.currencies import read_rates, with_currencies
 from betaline.operations.risk.inputs import Inputs, read_inputs
 from betaline.operations.risk.lots import UNDATED, Lots, read_lots, refuse_namesakes
 from betaline.operations.risk.window_end import calendar_of, refuse_stale
-from betaline.operations.sources import Sources
 from betaline.schemas.risk import PortfolioRequest
 from betaline.tables.table import folded
 

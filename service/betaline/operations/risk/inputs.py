@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from math import inf
 
+from betaline.datasets.sources import Sources
 from betaline.engine.risk.dating import differing_days
 from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.restating import Split, adjusted
@@ -18,7 +19,6 @@ from betaline.operations.risk.splits import read_splits
 from betaline.operations.risk.units import refuse_percentages
 from betaline.operations.risk.unreadable import report_unreadable
 from betaline.operations.risk.vendors import price_columns, refuse_unknown_download
-from betaline.operations.sources import Sources
 from betaline.schemas.risk import BetasRequest, LoadingsRequest, OneWindowRequest, RiskRequest
 from betaline.tables.table import Table, folded
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlalchemy import Connection
 
 from betaline.errors import ConflictError, NotFoundError, invalid, listing, quoted
-from betaline.operations.dataset_rows import upsert_rows
+from betaline.operations.datasets.rows import upsert_rows
 from betaline.operations.services import Services
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions

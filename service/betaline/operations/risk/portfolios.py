@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from betaline.datasets.sources import Sources
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.risk.attribution import attribute
 from betaline.engine.risk.book_sample import require_estimates, window_sample
@@ -30,7 +31,6 @@ from betaline.operations.risk.inputs import Inputs
 from betaline.operations.risk.one_window import factor_names, model_options, window_columns
 from betaline.operations.risk.scenarios import Scenarios, read_scenarios
 from betaline.operations.services import Services
-from betaline.operations.sources import Sources
 from betaline.schemas.risk import PortfolioRequest
 from betaline.tables.table import folded
 from betaline.tables.writing import ResultTable, Values

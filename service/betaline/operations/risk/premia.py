@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 import numpy as np
 
+from betaline.datasets.sources import Sources
 from betaline.engine.risk.premia import factor_tests
 from betaline.engine.risk.samples import make_sample
 from betaline.operations.risk.delivery import RiskResult
 from betaline.operations.risk.inputs import read_inputs
 from betaline.operations.risk.one_window import conventions_of, factor_names, model_options, window_columns
 from betaline.operations.services import Services
-from betaline.operations.sources import Sources
 from betaline.schemas.risk import PremiaRequest
 from betaline.tables.writing import ResultTable, Values
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from betaline.datasets.sources import Sources
 from betaline.engine.data.frame import Categorical
 from betaline.engine.risk.estimation import Estimates, estimate
 from betaline.engine.risk.options import OPTION_NAMES, LoadingOptions, RiskOptions
@@ -17,7 +18,6 @@ from betaline.operations.risk.delivery import RiskResult
 from betaline.operations.risk.inputs import read_inputs
 from betaline.operations.risk.series_names import locate
 from betaline.operations.services import Services
-from betaline.operations.sources import Sources
 from betaline.schemas.risk import BetasRequest, LoadingsRequest
 from betaline.tables.writing import ResultTable, Values
 

@@ -11,7 +11,7 @@ from betaline.engine.data.frame import Categorical
 from betaline.engine.numerics.arrays import Ints
 from betaline.engine.risk.series import Series
 from betaline.errors import Fault, InvalidInputError, Notice, listing, quoted
-from betaline.tables.columns import Column
+from betaline.tables.cells.columns import Column
 
 _KINDS_QUOTED = 10
 

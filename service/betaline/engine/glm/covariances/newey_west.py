@@ -9,9 +9,9 @@ from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import Source
 from betaline.engine.glm.covariances import EstimatingEquations, Sandwich
 from betaline.engine.numerics.arrays import Floats, Ints
-from betaline.engine.numerics.progress import checkpoint
 from betaline.engine.options import Option, Options
 from betaline.errors import invalid
+from betaline.runtime.progress import checkpoint
 
 HAC_LAGS = Option[int | None](
     "hac_lags", None, "Default: 4 × (rows / 100)^(2/9), rounded down.", int, {"ge": 0, "le": 10_000}

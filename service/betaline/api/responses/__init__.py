@@ -1,0 +1,1 @@
+"""From an answer or an error to the bytes of a response."""

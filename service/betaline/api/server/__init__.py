@@ -1,0 +1,1 @@
+"""The server process: its connections, workers, logs and metrics."""

@@ -1,0 +1,1 @@
+"""Stored rows: their parts, keys, upserts and erasure, and the way to read them."""

@@ -1,0 +1,149 @@
+"""A fit's rows: held in memory, or streamed from a stored dataset."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from betaline.datasets.frame_digest import FrameDigest, frame_sha256
+from betaline.datasets.frames import frame_table, kept_times, read_frame
+from betaline.datasets.row_groups import OpenDataset
+from betaline.datasets.typed_groups import TypedGroups
+from betaline.engine.data.dataset import Dataset
+from betaline.engine.data.frame import Frame, level_name
+from betaline.engine.models.fit import fit
+from betaline.engine.models.model import Model
+from betaline.engine.models.recipe import Recipe
+from betaline.errors import invalid, over_limit
+from betaline.operations.services import Services
+from betaline.runtime.allocator import keep_freed_memory
+from betaline.runtime.threads import each
+from betaline.tables.table import Table, check_name_lengths
+
+# A fit in memory, or diagnostics, take up to this many times the size of the columns.
+_WORKING_COPIES = 3
+_WORKING_COLUMNS = 16  # of the fit's own, which matter where the table is narrow
+
+
+def training_rows(
+    services: Services, recipe: Recipe, table: Table, dataset: OpenDataset | None
+) -> "RowsInMemory | StreamedRows":
+    check_name_lengths(recipe.specification.columns, table.context.name)
+    settings = services.settings
+    names = table.found(recipe.needs.types)
+    size = 8 * table.rows * len(names)
+    fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes
+    at_once = size * _WORKING_COPIES + 8 * table.rows * _WORKING_COLUMNS
+    is_large = size >= settings.stream_from_bytes or at_once > settings.max_memory_bytes
+    if dataset is not None and (reason := recipe.streaming_obstacle) and not fits_in_memory:
+        what = f"With {reason} a dataset cannot be streamed, and this one would need {size * _WORKING_COPIES} bytes"
+        advice = "The linear, logistic, softmax and Poisson families stream, without lags, words, hac or selection."
+        raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
+    digests = {} if dataset is None else dataset.column_digests
+    if dataset is None or recipe.streaming_obstacle or not (is_large or services.cluster):
+        return RowsInMemory(services, recipe, read_frame(table, recipe.needs), digests)
+    dataset.reserve_for_sweeps(len(names))
+    reader = TypedGroups.of(services, dataset, recipe.needs, table)
+    return StreamedRows(
+        services,
+        recipe,
+        reader,
+        dataset,
+        fits_in_memory,
+        always_hashed=not (is_large and services.cluster),
+        digest=FrameDigest(digests),
+    )
+
+
+class RowsInMemory:
+    def __init__(self, services: Services, recipe: Recipe, frame: Frame, column_digests: dict[str, str]) -> None:
+        self._services = services
+        self._recipe = recipe
+        self._frame = frame
+        self._column_digests = column_digests
+        self._sha256: str | None = None
+
+    def identity(self) -> str:
+        """Tells these rows from others, before they are fitted. It is their SHA-256."""
+        self._sha256 = self._sha256 or frame_sha256(self._frame, self._column_digests)
+        return self._sha256
+
+    def keeping(self, asked: bool | None) -> bool:
+        return self._services.settings.keep_data if asked is None else asked
+
+    def partitions(self) -> Dataset:
+        return Dataset.of(self._frame)
+
+    def train(self) -> Model:
+        return fit(self._recipe.specification, self._frame, self._recipe.method, self._services.fit_limits)
+
+    def write(self, path: Path) -> None:
+        frame_table(self._frame).write_parquet(path, declare_complete=True)
+
+
+@dataclass(frozen=True)
+class StreamedRows:
+    """As `RowsInMemory`. A hash needs the rows in order on one machine, so a large fit on a cluster may go without."""
+
+    services: Services
+    recipe: Recipe
+    reader: TypedGroups
+    dataset: OpenDataset
+    fits_in_memory: bool
+    always_hashed: bool
+    digest: FrameDigest
+
+    def identity(self) -> str:
+        return self.dataset.identity
+
+    def keeping(self, asked: bool | None) -> bool:
+        if asked and not self.fits_in_memory:
+            detail = "These rows are too many to diagnose (BETALINE_MAX_MEMORY_BYTES), so `keep_data` cannot be true."
+            raise invalid("option_not_applicable", detail, field="keep_data")
+        return self.fits_in_memory and (self.services.settings.keep_data if asked is None else asked)
+
+    def partitions(self) -> Dataset:
+        return Dataset(self.dataset.groups, self.reader.frame, self.services.run)
+
+    def train(self) -> Model:
+        keep_freed_memory()
+        witness = None if self.services.cluster else self.digest.add
+        dataset = replace(self.partitions(), witness=witness)
+        return fit(self.recipe.specification, dataset, self.recipe.method, self.services.fit_limits)
+
+    def sha256(self, *, is_kept: bool) -> str | None:
+        """Once they are fitted. A local fit has hashed the rows on its first pass."""
+        if not (is_kept or self.always_hashed):
+            return None
+        if self.services.cluster:
+            for frame in self._frames():
+                self.digest.add(frame)
+        return self.digest.sha256()
+
+    def write(self, path: Path) -> None:
+        from pyarrow.parquet import ParquetWriter
+
+        writer = None
+        with ExitStack() as stack:
+            for frame in self._frames():
+                table = _evenly_typed(frame)
+                options = {"use_dictionary": list(frame.categories), "write_page_checksum": True}
+                writer = writer or stack.enter_context(ParquetWriter(path, table.schema, **options))
+                writer.write_table(table)
+
+    def _frames(self) -> Iterator[Frame]:
+        return each(partial(self.reader.frame, self.recipe.needs), self.dataset.groups)
+
+
+def _evenly_typed(frame: Frame) -> Any:
+    """Levels go by their names, since the type of labels can differ from one row group to the next."""
+    levels = {
+        name: pa.array(map(level_name, column.labels), pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
+        for name, column in frame.categories.items()
+    }
+    numbers = {**frame.numbers, **kept_times(frame)}
+    return pa.table(levels | {name: pa.array(values, from_pandas=True) for name, values in numbers.items()})

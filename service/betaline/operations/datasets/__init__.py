@@ -1,0 +1,1 @@
+"""Upload, extend, download and delete datasets."""

@@ -1,0 +1,1 @@
+"""Fit, refit, import, describe and manage models."""

@@ -1,0 +1,120 @@
+"""Fit a model and store it as the next version of its name."""
+
+import hashlib
+from dataclasses import asdict, replace
+from functools import partial
+from time import perf_counter
+
+import orjson
+import pyarrow as pa
+
+from betaline.datasets.keeping import NOT_KEPT, Keeper
+from betaline.datasets.provenance import provenance_of
+from betaline.datasets.row_groups import OpenDataset
+from betaline.datasets.sources import Sources
+from betaline.datasets.training_rows import training_rows
+from betaline.operations.answers import Answer, refuse_warnings
+from betaline.operations.documents import document_of
+from betaline.operations.jobs import Ticket
+from betaline.operations.models.describe import model_answer
+from betaline.operations.models.flags import with_flags_declared
+from betaline.operations.models.recipes import make_recipe, requested_formula, requested_method
+from betaline.operations.models.refit import UnnamedEventRefit
+from betaline.operations.models.saving import save
+from betaline.operations.services import Services
+from betaline.runtime.progress import stage
+from betaline.schemas.common import TableRequest, Upload
+from betaline.schemas.models import FitRequest
+from betaline.store.registry import FilesGoneError
+from betaline.tables.table import Table
+
+_MANY_CELLS = 2**20
+
+
+def check_fit(services: Services, request: FitRequest) -> FitRequest:
+    """Whatever can be refused before a job is made."""
+    requested_formula(request)
+    requested_method(request)
+    if isinstance(request.data, str):
+        services.store.catalog.get(request.data)
+    return request
+
+
+def fit(
+    services: Services, request: FitRequest, idempotency_key: str | None = None, ticket: Ticket | None = None
+) -> Answer:
+    started = perf_counter()
+    store = services.store
+    formula, formula_text = requested_formula(request)
+    method = requested_method(request)
+    stage(0.15)
+    with Sources(services, request) as sources:
+        table = sources.table("data")
+        formula, formula_text = with_flags_declared(formula, formula_text, table, sources.dataset)
+        recipe = make_recipe(request, formula, method, table, partial(_head, table, sources.dataset))
+        rows = training_rows(services, recipe, table, sources.dataset)
+    if isinstance(request.data, Upload) and table.context.reading.format == "csv":
+        request.data.file.close()  # its cells have been copied out, and the fit needs the room
+    # The text of a large file need not outlive its numbers.
+    table.context.all_text = None
+    is_large_text = table.context.reading.format == "csv" and table.rows * len(table.names) >= _MANY_CELLS
+    del table
+    if is_large_text:
+        pa.default_memory_pool().release_unused()
+    keep = rows.keeping(request.keep_data)
+    # Only a key ever looks at the fingerprint. Without one, the rows can be hashed during the fit.
+    fingerprint = _fingerprint(request, rows.identity()) if idempotency_key else None
+    read = perf_counter()
+    if fingerprint and (earlier := store.registry.replayed(request.name, idempotency_key, fingerprint)):
+        if ticket is not None:
+            ticket.succeed_alone({"model": earlier.ref})
+        return model_answer(
+            services.open(earlier), timings={"read": read - started, "fit": 0, "store": 0}, replayed=True
+        )
+
+    with Keeper(store, rows) as keeper:
+        writing = keeper.keep(sources.dataset) if keep else None
+        data_sha256 = keeper.hash(is_kept=keep)
+        stage(0.9)
+        model = rows.train()
+        model = replace(model, notices=tuple(dict.fromkeys((*sources.notices, *model.notices))))
+        if model.classes and isinstance(request, UnnamedEventRefit):
+            model = replace(model, classes=replace(model.classes, named=False))
+        if request.strict:
+            refuse_warnings(model.notices, "fit", request.allow)
+        fitted = perf_counter()
+
+        stage(0.99, pace=0.5)
+        document = document_of(
+            model,
+            name=request.name,
+            formula=model.encoding.formula if model.steps else formula_text,
+            description=request.description,
+            tags=request.tags,
+            data_sha256=data_sha256(),
+            source=sources.origin,
+            provenance=sources.dataset and provenance_of(model, rows.partitions(), sources.dataset),
+            reading={name: asdict(reading) for name, reading in sources.readings.items()},
+        )
+        save_with = partial(
+            save, services, document, model, "model.fit", idempotency=(idempotency_key, fingerprint), ticket=ticket
+        )
+        kept = NOT_KEPT if writing is None else writing.result()
+        try:
+            stored, replayed = save_with(kept)
+        except FilesGoneError:  # the dataset changed during the fit, so the model needs a copy after all
+            store.files.delete(kept.key)
+            stored, replayed = save_with(keeper.keep(None).result())
+    timings = {"read": read - started, "fit": fitted - read, "store": perf_counter() - fitted}
+    return model_answer(stored, timings=timings, replayed=replayed)
+
+
+def _head(table: Table, dataset: OpenDataset | None) -> Table:
+    return table if dataset is None else dataset.stored.whole(dataset.groups[:1])
+
+
+def _fingerprint(request: FitRequest, rows: str) -> str:
+    """What makes two requests the same fit. Defaults are left out, so that a new field does not change it."""
+    fields = request.model_dump(exclude={"data", *TableRequest.model_fields}, exclude_defaults=True)
+    fields["positive_class"] = str(request.positive_class)
+    return hashlib.sha256(orjson.dumps([fields, rows], option=orjson.OPT_SORT_KEYS)).hexdigest()

@@ -1,0 +1,85 @@
+"""From a fit request and its table to the engine's recipe."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from betaline.engine.formula.grammar import parse_formula
+from betaline.engine.formula.syntax import Combination, Dot, Formula, Symbol, columns_of, source_of
+from betaline.engine.formula.terms import Specification
+from betaline.engine.models.recipe import Method, Recipe, specify
+from betaline.errors import Fault, InvalidInputError, invalid, quoted
+from betaline.operations.models.ordering import settled_ordering
+from betaline.schemas.models import FitOptions, FitRequest
+from betaline.tables.table import Table, is_unnamed
+
+
+def requested_formula(request: FitRequest) -> tuple[Formula, str]:
+    """The formula and its text, whether it came as `formula` or as `target` and `features`."""
+    if request.formula is not None:
+        if request.target is not None or request.features is not None:
+            raise invalid("invalid_request", "Give `formula`, or `target` and `features`, not both.", field="formula")
+        return parse_formula(request.formula), request.formula
+    if request.target is None:
+        raise invalid("invalid_request", "Give `formula`, such as y ~ a + b, or name the `target`.", field="formula")
+    target = Symbol(request.target)
+    if request.features is None:
+        return Formula(target, Dot(), (Dot(),)), f"{source_of(target)} ~ ."
+    columns = tuple(map(Symbol, request.features))
+    text = f"{source_of(target)} ~ {' + '.join(map(source_of, columns)) or 1}"
+    return Formula(target, Combination(tuple(("+", column) for column in columns)), columns), text
+
+
+def option_values(given: FitOptions) -> dict[str, Any]:
+    return {name: getattr(given, name) for name in FitOptions.model_fields}
+
+
+def requested_method(request: FitRequest) -> Method:
+    beside = request.model_dump(include={"weights", "exposure", "offset", "positive_class", "missing", "where"})
+    return Method.of(request.family, time=request.time, panel=request.panel, **beside, **option_values(request))
+
+
+def make_recipe(
+    request: FitRequest, formula: Formula, method: Method, table: Table, head: Callable[[], Table]
+) -> Recipe:
+    """`head` gives the table or, of a large one, its first rows."""
+    for name, column in asdict(method.roles).items():
+        table.require([] if column is None else [column], name)
+    table.require(method.clusters, "cluster")
+    table.require(method.ordering.panel or (), "panel")
+    table.require(method.ordering.columns, "time")
+    table.require([] if method.where is None else method.where.columns, "where")
+    field = "features" if request.formula is None else "formula"
+    na_values = tuple(dict.fromkeys(table.context.options.na_values))  # a dataset's own are among them
+    method = replace(method, na_values=na_values)
+    recipe = Recipe.combining(method, _specify(formula, table, method, field))
+    if recipe.ordering.time is not None or not recipe.follows_order:
+        return recipe
+    method = replace(method, ordering=settled_ordering(recipe, table, head()))
+    if not recipe.takes_lags:
+        return replace(recipe, ordering=method.ordering)
+    return Recipe.combining(method, _specify(formula, table, method, field))  # in which `.` now skips the time
+
+
+def _specify(formula: Formula, table: Table, method: Method, field: str) -> Specification:
+    targets = columns_of(formula.target)
+    written = [*formula.variables, *formula.offsets]
+    named = [column for seen in written if not isinstance(seen, Dot) for column in columns_of(seen)]
+    absent = list({column.name: column for column in [*targets, *named] if table.find(column.name) is None}.values())
+    if absent:
+        faults = [_absence(column, table, field, is_target=column in targets) for column in absent[:20]]
+        raise InvalidInputError("unknown_column", faults[0].message, faults)
+    # `.` takes the formula's own spelling of a column, so that `. - ID` removes `id`.
+    spelling = {table.find(column.name): column.name for column in named}
+    for column in named:
+        if (other := spelling[table.find(column.name)]) != column.name:
+            detail = f"{quoted(column.name)} and {quoted(other)} are one column. Spell it one way."
+            raise invalid("invalid_formula", detail, field=field, column=column.name)
+    columns = [spelling.get(name, name) for name in table.names if name in spelling or not is_unnamed(name)]
+    return specify(formula, columns, method, field, table.find)
+
+
+def _absence(column: Symbol, table: Table, field: str, *, is_target: bool) -> Fault:
+    if field == "formula":
+        return Fault(f"Formula, position {column.position + 1}: {table.absence(column.name)}", field, column.name)
+    return Fault(table.absence(column.name), "target" if is_target else field, column.name)

@@ -1,0 +1,1 @@
+"""What all work shares in a process: the memory allowance, progress, threads and the allocator."""

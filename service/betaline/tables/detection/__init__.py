@@ -1,0 +1,1 @@
+"""Find the table in a file: its dialect, its header, its data and its totals."""

@@ -1,0 +1,1 @@
+"""One reader for each format: delimited text, workbooks, Arrow, Parquet and JSON."""

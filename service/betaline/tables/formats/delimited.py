@@ -1,0 +1,144 @@
+"""CSV and its kin. Arrow parses a regular file; one with anything irregular in it is read line by line."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from threading import Lock
+from typing import IO
+
+import pyarrow as pa
+
+from betaline.runtime.allowance import reserve_memory
+from betaline.tables.batches import Batches, BatchSpool
+from betaline.tables.context import Context, Reading
+from betaline.tables.detection.body import spool_rows
+from betaline.tables.detection.dialects import Dialect, choose_delimiter
+from betaline.tables.detection.header import SAMPLE_LINES, Header, Line, is_value, is_word
+from betaline.tables.detection.sheet import require_header, sheet_batches
+from betaline.tables.formats.parsed_numbers import parsed_table
+from betaline.tables.formats.regular_lines import RegularLines
+
+_SAMPLE_BYTES = 2**20
+_LONGEST_CELL = 16 * 2**20
+_LONGEST_LINE = 32 * 2**20
+_SAMPLED_CELL_BYTES = 80
+_COLUMN_BYTES = 3000
+
+csv.field_size_limit(_LONGEST_CELL)
+
+
+def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batches:
+    """`file` holds UTF-8."""
+    context.reading.format = "csv"
+    head = _head(file)
+    # The first line is usually the header, so a very wide table is refused before the slow search for that.
+    reserve_memory("sample", _sample_bytes(head) + _COLUMN_BYTES * sum(map(_most_cells, head[:1])))
+    if announced := re.fullmatch(rb'"?sep=([\x09\x20-\x7e])"?[\t;,|]*\s*', head[0] if head else b""):
+        head[0] = b" " * len(head[0].rstrip(b"\r\n")) + head[0][len(head[0].rstrip(b"\r\n")) :]
+    texts = [line.decode(errors="replace") for line in head]
+    delimiter = (
+        announced[1].decode() if announced and not context.options.delimiter else choose_delimiter(texts, context)
+    )
+    dialect = Dialect.of(delimiter, context)
+    context.reading.delimiter = delimiter[0]
+    header = require_header(dialect.sample(texts, context), context)
+    context.point_is_usual = context.point_is_certain = delimiter == ","
+    start = sum(map(len, head[: header.last_line]))
+    reserve_memory("sample", _sample_bytes(head) + _COLUMN_BYTES * header.width)
+    lines = RegularLines(file, start, header, dialect)
+    if spool.is_in_memory and (numeric := lines.numeric_columns(context)):
+        if lines.read(context, spool, numeric):
+            return _with_parsed_numbers(sheet_batches(spool, header, context), lines)
+        spool.clear()
+    return _as_text(lines, context, spool)
+
+
+def _as_text(lines: RegularLines, context: Context, spool: BatchSpool) -> Batches:
+    if not lines.read(context, spool):
+        context.point_is_certain = False
+        spool.clear()
+        lines.file.seek(lines.start)
+        spool_rows(_lines_below(lines.header, lines.file, lines.dialect, context), lines.header, context, spool)
+    return sheet_batches(spool, lines.header, context)
+
+
+def _with_parsed_numbers(batches: Batches, lines: RegularLines) -> Batches:
+    """Should the text of the numbers be wanted after all, the file is read again."""
+    apart = replace(batches.context, reading=Reading("csv"), notices=[], all_text=None)
+    read = cache(lambda: _as_text(lines, apart, BatchSpool()).joined())
+    lock = Lock()
+
+    def as_text() -> pa.Table:
+        with lock:
+            return read()
+
+    batches.context.all_text = lambda: as_text().columns
+    return replace(batches, whole=lambda parsed: parsed_table(parsed, as_text))
+
+
+def _most_cells(line: bytes) -> int:
+    return max(map(line.count, b",;\t| "))
+
+
+def _sample_bytes(head: list[bytes]) -> int:
+    """The first lines are split in several ways."""
+    return _SAMPLED_CELL_BYTES * sum(map(_most_cells, head))
+
+
+def _head(file: IO[bytes]) -> list[bytes]:
+    file.seek(0)
+    start = file.read(_SAMPLE_BYTES) + file.readline(_LONGEST_CELL)
+    return start.splitlines(keepends=True)[:SAMPLE_LINES]
+
+
+def _lines_below(header: Header, file: IO[bytes], dialect: Dialect, context: Context) -> Iterator[Line]:
+    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+    number = header.last_line
+    try:
+        for line in dialect.split(_whole_lines(text, context), strict=True):
+            first = number + 1
+            number = line.number + header.last_line
+            if number > first and not context.options.quote and _swallows_rows(line, header, dialect.delimiter):
+                detail = (
+                    f"a quote on line {first} makes one cell of all up to line {number}, though those look like rows. "
+                    'Set `quote` to none if quotes are ordinary text here, or to " if it is one cell.'
+                )
+                raise context.error("ambiguous_quote", detail)
+            yield Line(number, line.cells)
+    except csv.Error as error:
+        detail = (
+            f"a quote on line {number + 1} is misplaced or never closed ({error}). Inside quotes, write it twice. "
+            "If quotes are ordinary text here, set `quote` to none."
+        )
+        raise context.error("unreadable_file", detail) from error
+    except UnicodeDecodeError as error:
+        raise context.error("unreadable_file", "the text is not all UTF-8. Give its `encoding`.") from error
+    finally:
+        if not file.closed:
+            text.detach()
+
+
+def _whole_lines(text: IO[str], context: Context) -> Iterator[str]:
+    while line := text.readline(_LONGEST_LINE):
+        if len(line) >= _SAMPLE_BYTES:
+            reserve_memory("line", 2 * len(line) + _SAMPLED_CELL_BYTES * max(map(line.count, ",;\t| ")))
+        if len(line) == _LONGEST_LINE:
+            raise context.error("unreadable_file", f"a line has over {_LONGEST_LINE} characters.")
+        yield line
+
+
+def _swallows_rows(line: Line, header: Header, delimiter: str) -> bool:
+    """Whether a row that spans lines would be several whole rows, if its quotes were ordinary text."""
+
+    def is_row(text: str) -> bool:
+        part = Line(line.number, text.split(delimiter) if delimiter.strip(" ") else text.split())
+        values = [part.cell(position) for position in header.value_columns]
+        # Prose holds commas, and seldom tabs.
+        is_telling = delimiter == "\t" or (any(map(is_value, values)) and not any(map(is_word, values)))
+        return len(part.cells) >= header.width >= part.filled_width and header.width > 1 and is_telling
+
+    first, *others = re.split(r"\r\n?|\n", delimiter.join(line.cells))
+    return is_row(first) and any(map(is_row, others))
