@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
-MAX_FAULTS = 20
+MAX_LOCATIONS = 20
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class RowCountNotice(Notice):
 
 
 @dataclass(frozen=True)
-class Fault:
+class ErrorLocation:
     """One place in a request that is at fault. `row` counts data rows from 1."""
 
     message: str
@@ -33,10 +33,10 @@ class Fault:
 
 
 class BetalineError(Exception):
-    def __init__(self, code: str, detail: str, faults: Iterable[Fault] = ()) -> None:
+    def __init__(self, code: str, detail: str, faults: Iterable[ErrorLocation] = ()) -> None:
         self.code = code
         self.detail = detail
-        self.faults = list(islice(faults, MAX_FAULTS))
+        self.faults = list(islice(faults, MAX_LOCATIONS))
         super().__init__(code, detail, self.faults)
 
     def __str__(self) -> str:
@@ -103,14 +103,14 @@ def missing_extra(extra: str, setting: str) -> UnavailableError:
 
 def invalid(code: str, detail: str, *, field: str | None = None, column: str | None = None) -> InvalidInputError:
     """An invalid input with one place at fault."""
-    return InvalidInputError(code, detail, [Fault(detail, field, column)])
+    return InvalidInputError(code, detail, [ErrorLocation(detail, field, column)])
 
 
 def invalid_cells(
-    code: str, faults: Iterable[Fault], count: int, advice: str = "", among: str = ""
+    code: str, faults: Iterable[ErrorLocation], count: int, advice: str = "", among: str = ""
 ) -> InvalidInputError:
     """An invalid input whose detail spells out the first of `count` faulty cells."""
-    listed = list(islice(faults, MAX_FAULTS))
+    listed = list(islice(faults, MAX_LOCATIONS))
     first = listed[0]
     more = f" ({count - 1} more like it{among})" if count > 1 else ""
     detail = f"Row {first.row}, column {quoted(first.column)}: {first.message}{more}. {advice}"

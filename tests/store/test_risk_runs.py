@@ -1,7 +1,7 @@
 """The list of jobs, and the keys of risk requests, on both kinds of store."""
 
-from tests.risk.markets import BETAS
-from tests.risk.test_pipelines import REQUESTS
+from tests.operations.risk.markets import BETAS
+from tests.operations.risk.test_pipelines import REQUESTS
 from tests.support import problem_of
 
 

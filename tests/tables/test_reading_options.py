@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from betaline.cli import main
-from tests.risk.markets import betas, dated, returns, slope
+from tests.operations.risk.markets import betas, dated, returns, slope
 from tests.support import codes, new_name
 
 HEADLESS = b'1\t3\t"a\n2\t5\tb"\n3\t7\tc\n4\t9\td\n'

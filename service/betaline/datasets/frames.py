@@ -16,7 +16,7 @@ from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.variables import column_uses, lags_in
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Bools, Floats
-from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, invalid, listing, quoted
+from betaline.errors import MAX_LOCATIONS, ErrorLocation, InvalidInputError, invalid, listing, quoted
 from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.threads import each
 from betaline.tables.batches import arrow_table
@@ -157,7 +157,7 @@ def require_inputs(table: Table, names: Collection[str]) -> None:
             advice = f" The columns that it does not read are {listing(list(spare.values()))}." if spare else ""
         return table.absence(name, f" The model needs it.{advice}")
 
-    faults = [Fault(absence(name), table.context.name, name) for name in absent[:MAX_FAULTS]]
+    faults = [ErrorLocation(absence(name), table.context.name, name) for name in absent[:MAX_LOCATIONS]]
     others = f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
     raise InvalidInputError("unknown_column", faults[0].message + others, faults)
 

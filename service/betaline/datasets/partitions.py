@@ -26,7 +26,7 @@ _RANKING_COPIES = 3
 
 
 @dataclass(frozen=True)
-class Stretches:
+class PartitionedTable:
     """`whole` reads nothing until a column is asked for. Without `partitions`, it is the one stretch."""
 
     whole: Table
@@ -52,18 +52,18 @@ def stretches_of(
     models: Sequence[Model],
     where: RowFilter | None = None,
     by: str | None = None,
-) -> Stretches:
+) -> PartitionedTable:
     """The table in a request's field. A streamed one gives only the columns of the models, `where` and `by`."""
     sources.dataset = None
     table = sources.table(field)
     modelled = [name for model in models for name in _modelled_columns(model)]
     names = table.found([*modelled, *(where.columns if where else ()), by])
     if sources.dataset is None or not should_stream(services, models, where, table.rows, len(names)):
-        return Stretches(table)
+        return PartitionedTable(table)
     dataset = sources.dataset
     dataset.reserve_for_sweeps(len(names))
     reader = TypedGroups.for_filter(services, dataset, where, modelled, table)
-    return Stretches(table, dataset.groups, partial(reader.table, names), services.run)
+    return PartitionedTable(table, dataset.groups, partial(reader.table, names), services.run)
 
 
 def should_stream(
@@ -79,7 +79,7 @@ def should_stream(
     return is_large and not filters_on_lags and not any(model.encoding.history for model in models)
 
 
-def side_by_side(views: Sequence[Stretches], work: Callable[[list[Table], int], Result]) -> Iterator[Result]:
+def side_by_side(views: Sequence[PartitionedTable], work: Callable[[list[Table], int], Result]) -> Iterator[Result]:
     """The work's result on each stretch of one table, read in several ways. It is told how many rows went before."""
     readers = [view.read for view in views if view.read is not None]
     if not readers:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from betaline.engine.data.frame import Label
-from betaline.errors import Fault, InvalidInputError, Notice, over_limit
+from betaline.errors import ErrorLocation, InvalidInputError, Notice, over_limit
 from betaline.runtime.allowance import reserve_memory
 from betaline.settings import Settings
 from betaline.tables.writing import ResultTable, TableFormat, encode_json
@@ -71,7 +71,7 @@ def check_result_size(cells: int, settings: Settings, *, as_json: bool) -> None:
 def refuse_warnings(notices: Sequence[Notice], what: str, allow: Sequence[str] | None = None) -> None:
     """What `strict` does to those whose codes it does not `allow`. `what` has them: a fit, or a result."""
     if notices := [notice for notice in notices if notice.code not in (allow or ())]:
-        faults = [Fault(f"{notice.code}: {notice.message}", "strict") for notice in notices]
+        faults = [ErrorLocation(f"{notice.code}: {notice.message}", "strict") for notice in notices]
         codes = ", ".join(dict.fromkeys(notice.code for notice in notices))
         detail = f"Nothing was stored, as the {what} has warnings: {codes}. List any that you accept in `allow`."
         raise InvalidInputError("strict_warnings", detail, faults)

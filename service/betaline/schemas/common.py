@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted, suggestion
+from betaline.errors import ErrorLocation, InvalidInputError, invalid, listing, quoted, suggestion
 from betaline.tables.cells.zones import is_zone
 from betaline.tables.context import ReadLimits, ReadOptions
 from betaline.tables.table import LONGEST_NAME
@@ -83,7 +83,8 @@ class Fields(BaseModel):
         if isinstance(value, dict) and not value.keys() <= known.keys():
             unknown = [str(name) for name in value if name not in known][:20]
             faults = [
-                Fault(f"{quoted(name)} is not a field here.{suggestion(name, known)}", name[:100]) for name in unknown
+                ErrorLocation(f"{quoted(name)} is not a field here.{suggestion(name, known)}", name[:100])
+                for name in unknown
             ]
             listed = "" if suggestion(unknown[0], known) else f" The fields are: {', '.join(known) or 'none'}."
             raise InvalidInputError("unknown_field", faults[0].message + listed, faults)

@@ -9,7 +9,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, Notice, invalid, invalid_cells, over_limit, quoted
+from betaline.errors import (
+    MAX_LOCATIONS,
+    ErrorLocation,
+    InvalidInputError,
+    Notice,
+    invalid,
+    invalid_cells,
+    over_limit,
+    quoted,
+)
 from betaline.runtime.allowance import Claim
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -114,7 +123,7 @@ class Context:
     notices: list[Notice] = field(default_factory=list)
 
     def warn(self, code: str, message: str) -> None:
-        if (notice := Notice(code, message)) not in self.notices and len(self.notices) < MAX_FAULTS:
+        if (notice := Notice(code, message)) not in self.notices and len(self.notices) < MAX_LOCATIONS:
             self.notices.append(notice)
 
     def warn_of_encoding(self, used: Iterable[str]) -> None:
@@ -160,5 +169,8 @@ class Context:
         self, code: str, column: str, rows: Ints, describe: Callable[[int], str], advice: str = ""
     ) -> InvalidInputError:
         """`rows` count from 0."""
-        faults = (Fault(describe(row), self.name, column, row + self.first_row) for row in rows[:MAX_FAULTS].tolist())
+        faults = (
+            ErrorLocation(describe(row), self.name, column, row + self.first_row)
+            for row in rows[:MAX_LOCATIONS].tolist()
+        )
         return invalid_cells(code, faults, len(rows), advice)

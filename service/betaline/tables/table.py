@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from betaline.caching import cached_property
-from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted, suggestion
+from betaline.errors import ErrorLocation, InvalidInputError, invalid, listing, quoted, suggestion
 from betaline.runtime.allowance import Claim
 from betaline.tables.cells.columns import Column, RepeatedColumn
 from betaline.tables.context import Context
@@ -121,7 +121,7 @@ class Table:
     def require(self, names: Iterable[str], field: str | None = None) -> None:
         absent = [name for name in dict.fromkeys(names) if self.find(name) is None]
         if absent:
-            faults = [Fault(self.absence(name), field or self.context.name, name) for name in absent[:20]]
+            faults = [ErrorLocation(self.absence(name), field or self.context.name, name) for name in absent[:20]]
             others = f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
             raise InvalidInputError("unknown_column", faults[0].message + others, faults)
 

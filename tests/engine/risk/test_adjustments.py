@@ -5,7 +5,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from tests.engine.risk.support import betas
-from tests.risk.markets import returns
+from tests.operations.risk.markets import returns
 
 
 def test_dimson_adds_the_lags():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.engine.risk.support import betas, codes, loadings, refusal
-from tests.risk.markets import changes, every_day, prices, returns, slope
+from tests.operations.risk.markets import changes, every_day, prices, returns, slope
 
 
 def test_prices_meet_given_returns_on_every_date():

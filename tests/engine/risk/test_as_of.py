@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.engine.risk.support import betas, codes, refusal, said
-from tests.risk.markets import prices, returns
+from tests.operations.risk.markets import prices, returns
 
 
 @pytest.mark.parametrize(

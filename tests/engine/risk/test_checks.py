@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from tests.engine.risk.support import betas, codes, loadings, said
-from tests.risk.markets import prices, returns
+from tests.operations.risk.markets import prices, returns
 
 
 def test_suspect_data_is_named():

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.engine.risk.support import betas, codes, refusal
-from tests.risk.markets import changes, prices, slope
+from tests.operations.risk.markets import changes, prices, slope
 
 
 def test_series_dated_on_other_days_of_the_period_are_flagged():

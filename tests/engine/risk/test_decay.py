@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from tests.engine.risk.support import betas, loadings, refusal
-from tests.risk.markets import returns
+from tests.operations.risk.markets import returns
 
 
 def by_the_formula(y, x, half_life):

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from betaline.engine.risk.estimation import estimate
 from betaline.engine.risk.options import RiskOptions
 from tests.engine.risk.support import betas, codes, series
-from tests.risk.markets import prices, returns, slope
+from tests.operations.risk.markets import prices, returns, slope
 
 
 def test_the_default_recipe():

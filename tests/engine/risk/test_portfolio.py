@@ -14,7 +14,7 @@ from betaline.engine.risk.portfolio import FactorModel, factor_model, portfolio_
 from betaline.errors import InvalidInputError
 from tests.engine.risk.support import series
 from tests.engine.risk.test_decay import by_the_formula
-from tests.risk.markets import returns
+from tests.operations.risk.markets import returns
 
 VALUES = np.array([400.0, -150, 250])
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from tests.engine.risk.support import betas, codes
-from tests.risk.markets import changes, every_day, returns, slope
+from tests.operations.risk.markets import changes, every_day, returns, slope
 
 
 def test_a_rate_fills_a_week_and_no_more():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from tests.engine.risk.support import betas, loadings
-from tests.risk.markets import prices, returns
+from tests.operations.risk.markets import prices, returns
 
 
 @settings(max_examples=60)

@@ -5,7 +5,7 @@ import statsmodels.api as sm
 from scipy import optimize
 
 from tests.engine.risk.support import betas
-from tests.risk.markets import returns
+from tests.operations.risk.markets import returns
 
 
 @pytest.mark.parametrize("covariance", ["hc0", "hc1", "hc2", "hc3", "hac"])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from betaline.errors import InvalidInputError
 from tests.engine.risk.support import betas, loadings, refusal
-from tests.risk.markets import returns
+from tests.operations.risk.markets import returns
 
 RATE = 0.252
 

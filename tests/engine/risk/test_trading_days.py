@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.engine.risk.support import betas, codes, loadings, said
-from tests.risk.markets import HOLIDAYS, changes, every_day, prices, returns, slope
+from tests.operations.risk.markets import HOLIDAYS, changes, every_day, prices, returns, slope
 
 
 def test_the_market_is_the_calendar_and_prices_are_never_filled():

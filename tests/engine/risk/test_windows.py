@@ -2,7 +2,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.engine.risk.support import betas
-from tests.risk.markets import returns, slope
+from tests.operations.risk.markets import returns, slope
 
 
 @pytest.mark.parametrize(("window", "step", "months"), [("month", None, 1), ("year", "month", 12)])

@@ -15,7 +15,7 @@ from starlette.types import Scope
 from betaline import errors
 from betaline.api.requests.browsers import is_browsing
 from betaline.api.responses.site_replies import addresses_of, site_reply
-from betaline.errors import BetalineError, Fault, InvalidInputError, validation_message
+from betaline.errors import BetalineError, ErrorLocation, InvalidInputError, validation_message
 from betaline.operations.datasets.catalog import unless_deleted
 from betaline.reports.site import problem_page
 from betaline.schemas.common import NAME_RULE
@@ -37,7 +37,7 @@ _STATUS: dict[type[BetalineError], int] = {
 _TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}  # their names differ between Python versions
 
 
-def problem(status: int, code: str, detail: str, faults: Iterable[Fault] = ()) -> dict[str, Any]:
+def problem(status: int, code: str, detail: str, faults: Iterable[ErrorLocation] = ()) -> dict[str, Any]:
     places = [
         {
             "field": fault.field,
@@ -91,7 +91,7 @@ def invalid_fields(found: Sequence[Mapping[str, Any]]) -> InvalidInputError:
         # Deeper parts of the path are places in the value, or the names of a union's members.
         inner = [part for part in path[1:] if part.isdigit() or (part.isidentifier() and part not in _TYPE_NAMES)]
         messages.setdefault(path[0], []).append(f"{message} (at {'.'.join(inner)})" if inner else message)
-    faults = [Fault("; or ".join(list(dict.fromkeys(texts))[:3]), field) for field, texts in messages.items()]
+    faults = [ErrorLocation("; or ".join(list(dict.fromkeys(texts))[:3]), field) for field, texts in messages.items()]
     return InvalidInputError("invalid_request", f"`{faults[0].field}`: {faults[0].message}.", faults)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted
+from betaline.errors import ErrorLocation, InvalidInputError, invalid, listing, quoted
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Timeline:
             "table holds several series, name the columns that tell them apart in the fit's `panel`, and send them. "
             "Otherwise remove the repeat, or name a finer `time`."
         )
-        raise InvalidInputError("repeated_time", detail, [Fault(detail, "panel", self.time, second)])
+        raise InvalidInputError("repeated_time", detail, [ErrorLocation(detail, "panel", self.time, second)])
 
     def earlier(self, lag: int) -> Ints:
         """The position of the row of the same series `lag` periods before each row, or -1 if there is none: (rows,)."""

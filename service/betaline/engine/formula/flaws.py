@@ -8,7 +8,7 @@ import numpy as np
 from betaline.engine.data.frame import Categorical, Frame, Label, level_positions
 from betaline.engine.formula.syntax import Expression, Symbol, columns_of, is_named, source_of
 from betaline.engine.numerics.arrays import Bools
-from betaline.errors import MAX_FAULTS, Fault, quoted
+from betaline.errors import MAX_LOCATIONS, ErrorLocation, quoted
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class Flaw:
     advice: str = ""
     is_warning: bool = False
 
-    def faults(self, among: Bools | bool) -> Iterator[Fault]:
-        for row in np.flatnonzero(self.rows & among)[:MAX_FAULTS].tolist():
-            yield Fault(self.describe(row), "data", self.column, row + 1)
+    def faults(self, among: Bools | bool) -> Iterator[ErrorLocation]:
+        for row in np.flatnonzero(self.rows & among)[:MAX_LOCATIONS].tolist():
+            yield ErrorLocation(self.describe(row), "data", self.column, row + 1)
 
 
 def unknown_labels(column: str, values: Categorical, levels: Sequence[Label], what: str = "level") -> Flaw:

@@ -167,14 +167,14 @@ class Spline(QuantileLearner, BasisTransform):
         inside = (knot for knot in knots if low < knot < high)
         kept = [knot for _, repeats in groupby(inside) for knot in list(repeats)[: self.degree + 1]]
         learnt = {"knots": kept, "boundary": [low, high]}
-        if not type(self)(self.expression, self.operands, learnt).holds_together():
+        if not type(self)(self.expression, self.operands, learnt).is_consistent():
             raise self._refusal("has knots too close together, or too far apart, to compute with. Rescale the column.")
         return learnt
 
     def _refusal(self, fault: str) -> InvalidInputError:
         return invalid("invalid_knots", f"{quoted(self.label)} {fault}", field="formula", column=self.column_name)
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         if not has_keys(self.learnt, "knots", "boundary"):
             return False
         knots = self.learnt["knots"]

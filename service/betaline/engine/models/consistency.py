@@ -39,7 +39,7 @@ def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
     if len(inputs) < len(encoding.inputs) or inputs.keys() - {use.name for use in uses}:
         yield "`inputs` holds a column twice, or one that no term uses"
     for call in calls_in([encoding.specification.target, *variables]):
-        if (mapping := transform_of(call).stored_in) and not encoding.transform(call).holds_together():
+        if (mapping := transform_of(call).stored_in) and not encoding.transform(call).is_consistent():
             yield f"`{mapping}` lacks {quoted(call.text)}, or holds what that could not have learnt"
     if bare := [name for name in encoding.needed if inputs[name].levels == ()]:
         yield f"{quoted(min(bare))} needs its levels"

@@ -17,7 +17,7 @@ from betaline.engine.risk.regressions import Status, usable
 from betaline.engine.risk.samples import Sample, make_sample
 from betaline.engine.risk.series import Series
 from betaline.engine.risk.windows import Windows, last_window
-from betaline.errors import Fault, InvalidInputError, invalid, listing, quoted
+from betaline.errors import ErrorLocation, InvalidInputError, invalid, listing, quoted
 
 DEFAULT_WINDOW = 500
 _ENOUGH_RETURNS = 20
@@ -111,7 +111,7 @@ def require_estimates(found: Estimates, needed: Bools | Ints) -> None:
         return
     names = [found.panel.names[asset] for asset in lacking]
     faults = [
-        Fault(f"{quoted(name)} {_cause(found, asset)}", "holdings", name)
+        ErrorLocation(f"{quoted(name)} {_cause(found, asset)}", "holdings", name)
         for name, asset in zip(names[:20], lacking, strict=False)
     ]
     span = f"from {found.panel.date(0)} to {found.panel.date(-1)}"

@@ -8,7 +8,7 @@ from betaline.engine.formula.grammar import parse_formula
 from betaline.engine.formula.syntax import Combination, Dot, Formula, Symbol, columns_of, source_of
 from betaline.engine.formula.terms import Specification
 from betaline.engine.models.recipe import Method, Recipe, specify
-from betaline.errors import Fault, InvalidInputError, invalid, quoted
+from betaline.errors import ErrorLocation, InvalidInputError, invalid, quoted
 from betaline.operations.models.ordering import settled_ordering
 from betaline.schemas.models import FitOptions, FitRequest
 from betaline.tables.table import Table, is_unnamed
@@ -79,7 +79,9 @@ def _specify(formula: Formula, table: Table, method: Method, field: str) -> Spec
     return specify(formula, columns, method, field, table.find)
 
 
-def _absence(column: Symbol, table: Table, field: str, *, is_target: bool) -> Fault:
+def _absence(column: Symbol, table: Table, field: str, *, is_target: bool) -> ErrorLocation:
     if field == "formula":
-        return Fault(f"Formula, position {column.position + 1}: {table.absence(column.name)}", field, column.name)
-    return Fault(table.absence(column.name), "target" if is_target else field, column.name)
+        return ErrorLocation(
+            f"Formula, position {column.position + 1}: {table.absence(column.name)}", field, column.name
+        )
+    return ErrorLocation(table.absence(column.name), "target" if is_target else field, column.name)

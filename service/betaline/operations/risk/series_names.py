@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from betaline.engine.risk.series import Series
-from betaline.errors import MAX_FAULTS, Fault, InvalidInputError, listing, quoted, suggestion
+from betaline.errors import MAX_LOCATIONS, ErrorLocation, InvalidInputError, listing, quoted, suggestion
 from betaline.tables.table import folded
 
 
@@ -38,8 +38,8 @@ def locate(many: Sequence[Series], wanted: Sequence[str], field: str, others: Se
 def no_series(absent: Sequence[str], field: str, known: Sequence[str]) -> InvalidInputError:
     hint = suggestion(absent[0], known[:5000]) or f" There are: {listing(known)}."
     detail = f"There is no series {quoted(absent[0])}.{hint}"
-    faults = [Fault(detail, field, absent[0])]
-    faults += [Fault(f"There is no series {quoted(name)}.", field, name) for name in absent[1:MAX_FAULTS]]
+    faults = [ErrorLocation(detail, field, absent[0])]
+    faults += [ErrorLocation(f"There is no series {quoted(name)}.", field, name) for name in absent[1:MAX_LOCATIONS]]
     detail += f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
     detail += " List a holding that has no risk in `cash`." if field == "holdings" else ""
     return InvalidInputError("unknown_column", detail, faults)

@@ -10,7 +10,7 @@ import numpy as np
 from betaline.engine.data.frame import Categorical
 from betaline.engine.numerics.arrays import Ints
 from betaline.engine.risk.series import Series
-from betaline.errors import Fault, InvalidInputError, Notice, listing, quoted
+from betaline.errors import ErrorLocation, InvalidInputError, Notice, listing, quoted
 from betaline.tables.cells.columns import Column
 
 _KINDS_QUOTED = 10
@@ -22,7 +22,7 @@ class Unreadable:
 
     asset: str
     error: InvalidInputError
-    examples: dict[str, Fault]
+    examples: dict[str, ErrorLocation]
 
     @classmethod
     def in_column(cls, asset: str, column: Column, error: InvalidInputError) -> "Unreadable":
@@ -41,12 +41,12 @@ class Unreadable:
         return cls(asset, error, examples)
 
 
-def _examples(column: Column, texts: Categorical, rows: Ints, owner: str) -> dict[str, Fault]:
+def _examples(column: Column, texts: Categorical, rows: Ints, owner: str) -> dict[str, ErrorLocation]:
     """Cells that differ only in their digits are of one kind."""
-    examples: dict[str, Fault] = {}
+    examples: dict[str, ErrorLocation] = {}
     for row in np.sort(rows[np.unique(texts.codes[rows], return_index=True)[1]]).tolist():
         text = str(texts.labels[texts.codes[row]])
-        fault = Fault(f"{quoted(text)}{owner} is not a number", column.context.name, column.name, row + 1)
+        fault = ErrorLocation(f"{quoted(text)}{owner} is not a number", column.context.name, column.name, row + 1)
         examples.setdefault(re.sub(r"[-+]?[0-9][0-9.,]*", "0", text), fault)
         if len(examples) > _KINDS_QUOTED:
             break
@@ -64,7 +64,7 @@ def report_unreadable(unreadable: Sequence[Unreadable], assets: Sequence[Series]
         return []
     if len(unreadable) == len(names):
         raise unreadable[0].error
-    examples: dict[str, Fault] = {}
+    examples: dict[str, ErrorLocation] = {}
     for each in unreadable:
         for kind, fault in each.examples.items():
             examples.setdefault(kind, fault)

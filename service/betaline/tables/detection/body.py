@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from betaline.errors import Fault, InvalidInputError
+from betaline.errors import ErrorLocation, InvalidInputError
 from betaline.runtime.allowance import WORKSPACE, reserve_memory
 from betaline.tables.batches import BatchSpool
 from betaline.tables.context import Context
@@ -199,4 +199,4 @@ class _Body:
             f"Line {line.number} of `{self._context.name}` has {found} field(s), but {names} has {width}. "
             "Correct the line, or set `delimiter` or `header_line`."
         )
-        raise InvalidInputError("ragged_line", detail, [Fault(detail, self._context.name, row=self._count)])
+        raise InvalidInputError("ragged_line", detail, [ErrorLocation(detail, self._context.name, row=self._count)])

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pydantic_core import from_json
 
 from betaline.engine.data.frame import Categorical
-from betaline.errors import Fault, InvalidInputError, quoted
+from betaline.errors import ErrorLocation, InvalidInputError, quoted
 from betaline.runtime.allowance import Claim
 from betaline.tables.cells.columns import CategoryColumn, Column, Kind, UnusableColumn, number_label
 from betaline.tables.cells.numbers import number_text
@@ -73,7 +73,7 @@ def _from_records(records: list[Any], context: Context) -> _Columns:
     if set(map(type, records)) - {dict}:
         row = next(row for row, record in enumerate(records, 1) if not isinstance(record, dict))
         detail = f"Row {row} of `{context.name}` is not an object: columns bind by name. {_FORMS}"
-        raise InvalidInputError("not_a_table", detail, [Fault(detail, context.name, row=row)])
+        raise InvalidInputError("not_a_table", detail, [ErrorLocation(detail, context.name, row=row)])
     names = list(records[0]) if len(records) == 1 else list(dict.fromkeys(chain.from_iterable(records)))
     context.left_out = lambda name: np.array([name not in record for record in records])
     return names, len(records), lambda name: [record.get(name) for record in records]
@@ -98,7 +98,7 @@ def _from_split(value: dict[str, Any], context: Context) -> _Columns:
     for number, row in enumerate(rows, 1):
         if type(row) is not list or len(row) != len(names):
             detail = f"Row {number} of `{context.name}` is not a list of {len(names)} values, one for each column."
-            raise InvalidInputError("ragged_table", detail, [Fault(detail, context.name, row=number)])
+            raise InvalidInputError("ragged_table", detail, [ErrorLocation(detail, context.name, row=number)])
     positions = {name: position for position, name in enumerate(names)}
 
     def values_of(name: str) -> list[Any]:

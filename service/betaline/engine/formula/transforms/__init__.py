@@ -223,7 +223,7 @@ class Transform(ABC):
         """The new value of `learnt`, from the summary of all the rows. In the end it holds only what JSON can."""
         raise NotImplementedError
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         """Whether `learnt`, which an imported document may have given, is something that it could have learnt."""
         return self.is_learnt
 

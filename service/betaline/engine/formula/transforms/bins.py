@@ -58,7 +58,7 @@ class Bins(QuantileLearner, CategoryTransform):
         top = crowded_maximum(search)
         return learnt | {"top": top} if top is not None and maximum_shares_its_band(search) else learnt
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         learnt = self.learnt
         if not (has_keys(learnt, "breaks", "missing_band") or has_keys(learnt, "breaks", "missing_band", "top")):
             return False

@@ -73,7 +73,7 @@ class Cut(CategoryTransform):
         """If every value is outside, all bands are kept, and the fit goes on to name the first such row."""
         return {"bands": [band for band in self.bands if summary[band]] or self.bands}
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         if not (has_keys(self.learnt, "bands") and are_level_names(self.learnt["bands"])):
             return False
         return set() < set(self.learnt["bands"]) <= set(self.bands)

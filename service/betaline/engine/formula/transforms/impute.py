@@ -109,7 +109,7 @@ class Impute(QuantileLearner, ImputeNumber):
             raise _nothing_to_impute_from(self)
         return {"median": search.quantile(_HALF)}
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         return has_keys(self.learnt, "median") and is_finite(self.learnt["median"])
 
     @property
@@ -162,7 +162,7 @@ class ImputeCategory(CategoryTransform):
             levels.append(self.fill)
         return {"levels": levels, "commonest": commonest}
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         if not (has_keys(self.learnt, "levels", "commonest") and are_level_names(self.learnt["levels"])):
             return False
         return self.learnt["commonest"] in self.learnt["levels"]

@@ -47,7 +47,7 @@ class Lump(CategoryTransform):
             others = f"({others})"
         return {"kept": kept, "lumped": lumped, "others": others}
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         if not has_keys(self.learnt, "kept", "lumped", "others"):
             return False
         return all(map(are_level_names, [self.learnt["kept"], self.learnt["lumped"], [self.learnt["others"]]]))

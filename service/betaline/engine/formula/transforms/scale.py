@@ -31,7 +31,7 @@ class Center(NumberTransform):
         farthest = float(summary.squares) ** 0.5  # no value is further from the mean
         return [mean, 1.0, RANK_TOLERANCE * abs(mean) + farthest]
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         return self.is_learnt and self.learnt[1] > 0
 
     def described(self) -> dict[str, Any]:

@@ -86,7 +86,7 @@ class WeightOfEvidence(NumberTransform):
             table.append({"level": name, "events": events, "non_events": non_events, "woe": woe})
         return {"table": table, "information_value": information}
 
-    def holds_together(self) -> bool:
+    def is_consistent(self) -> bool:
         if not (has_keys(self.learnt, "table", "information_value") and isinstance(self.learnt["table"], list)):
             return False
         table = self.learnt["table"]

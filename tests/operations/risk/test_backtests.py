@@ -1,0 +1,125 @@
+"""A book's backtest and the attribution of its profit, over HTTP."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+from tests.operations.risk.markets import changes, dated, prices
+from tests.support import codes
+
+RISK, BACKTEST, ATTRIBUTION = (f"/v1/portfolios/{name}" for name in ("risk", "backtest", "attribution"))
+PRICES = prices(days=600)
+MOVES = changes(PRICES, "simple")
+VALUES = pd.Series({"C": 250.0, "A": 400.0, "B": -150.0})
+BOOK = {"asset": list(VALUES.index), "value": list(VALUES)}
+FIELDS = {"prices": dated(PRICES), "market": "M", "risk_free_rate": 0, "holdings": BOOK}
+TWO_BOOKS = b"date,asset,value,desk\n2024-11-29,A,400,x\n2024-11-29,B,-150,y\n2025-03-09,C,250,x\n"  # then a Sunday
+MARCH = {"start": "2025-03-01", "end": "2025-03-31"}
+
+
+def days_of(api, **fields):
+    return pd.DataFrame(api.ok(BACKTEST, **FIELDS | fields)["days"]).set_index("date")
+
+
+def test_the_default_figure_keeps_its_promise_under_fat_tails_and_clustered_volatility(api):
+    """GARCH(1, 1) with Student's t shocks of 4 degrees of freedom, for 20,000 tested days."""
+    random = np.random.default_rng(0)
+    shocks = random.standard_t(4, (20_250, 3)) / np.sqrt(2)
+    moves, variances = np.empty_like(shocks), np.full(3, 1e-4)
+    for day, shock in enumerate(shocks):
+        moves[day] = np.sqrt(variances) * shock
+        variances = 2e-6 + 0.08 * moves[day] ** 2 + 0.9 * variances
+    returns = pd.DataFrame({"M": moves[:, 0], "A": 1.2 * moves[:, 0] + moves[:, 1], "B": moves[:, 0] + moves[:, 2]})
+    fields = {"returns": returns.to_parquet(), "market": "M", "holdings": {"asset": ["A", "B"], "value": [3, -1]}}
+    summary = api.ok(BACKTEST, **fields)["summary"]
+    assert (summary["days"], summary["expected"]) == (20_000, 200)
+    assert 0.008 <= summary["exceptions"] / summary["days"] <= 0.013
+
+
+@pytest.mark.parametrize("fields", [{}, {"window": 120, "level": 0.95}, {"holdings": b"Ticker,Shares\nA,3\nB,-2\n"}])
+def test_each_day_meets_the_risk_of_the_evening_before(api, fields):
+    days = days_of(api, **fields)
+    assert list(days.index) == list(dated(MOVES).date[250:])
+    assert list(days.exception) == list(-days.profit > days.value_at_risk)
+    for at in (1, 200, len(days) - 1):
+        risk = api.ok(RISK, **FIELDS | fields, as_of=days.index[at - 1])["risk"]
+        assert_allclose(*([each["value_at_risk"], each["expected_shortfall"]] for each in (days.iloc[at], risk)))
+    pd.testing.assert_frame_equal(days_of(api, **fields, **MARCH), days["2025-03-01":"2025-03-31"])
+
+
+def test_dated_holdings_apply_from_the_next_day(api):
+    days = days_of(api, holdings=TWO_BOOKS)
+    expected = pd.concat([(400 * MOVES.A - 150 * MOVES.B)["2024-11-30":"2025-03-09"], 250 * MOVES.C["2025-03-10":]])
+    assert_allclose(days.profit, expected)
+    answer = api.ok(ATTRIBUTION, **FIELDS | {"holdings": TWO_BOOKS}, **MARCH, by="desk")
+    assert_allclose(answer["profit"], expected["2025-03"].sum())
+    a, b, c = (row["profit"] for row in answer["holdings"])
+    assert_allclose([row["profit"] for row in answer["groups"]], [a + c, b])
+
+
+def test_a_tiny_new_listing_changes_no_day(api):
+    table = dated(PRICES.assign(NEW=PRICES.A[-30:] ** 2))
+    tiny = {"asset": [*BOOK["asset"], "NEW"], "value": [*BOOK["value"], 1e-7]}
+    pd.testing.assert_frame_equal(days_of(api, prices=table, holdings=tiny), days_of(api), atol=1e-7)
+
+
+def test_attribution_is_by_the_loadings_from_before_the_span(api):
+    answer = api.ok(ATTRIBUTION, **FIELDS | {"risk_free_rate": 0.252}, **MARCH)
+    before, span = MOVES[:"2025-02-28"][-500:], MOVES.loc["2025-03"]
+    betas = pd.Series({name: sm.OLS(before[name], sm.add_constant(before.M)).fit().params.M for name in VALUES.index})
+    profits = VALUES * span[VALUES.index].sum()
+    market, rate = (span.M - 0.001).sum(), 0.001 * len(span)
+    explained = VALUES * (betas * market + rate)
+    holdings = pd.DataFrame(answer["holdings"]).set_index("asset")
+    assert_allclose(holdings, pd.concat([profits, explained, profits - explained], axis=1))
+    factors = pd.DataFrame(answer["factors"]).set_index("factor")
+    assert list(factors.index) == ["market", "risk_free", "specific"]
+    assert_allclose(factors[:2], [[VALUES @ betas, market, VALUES @ betas * market], [500, rate, 500 * rate]])
+    assert_allclose([answer["profit"], factors.profit.sum()], profits.sum())
+
+
+def test_one_day_can_be_explained_and_a_new_listing_keeps_its_own_profit(api):
+    fields = FIELDS | {"prices": dated(PRICES.assign(A=PRICES.A["2025-02-26":])), "proxies": {"A": "B"}}
+    answer = api.ok(ATTRIBUTION, **fields, start="2025-03-03", end="2025-03-03")
+    assert_allclose(answer["profit"], VALUES @ MOVES.loc["2025-03-03", VALUES.index])
+
+
+def test_a_missing_return_adds_no_specific_profit(api):
+    answer = api.ok(ATTRIBUTION, **FIELDS | {"prices": dated(PRICES.assign(A=PRICES.A[:"2025-02-28"]))}, **MARCH)
+    assert "history_incomplete" in codes(answer)
+    assert answer["holdings"][1]["specific_profit"] == 0
+
+
+@pytest.mark.parametrize(
+    ("route", "fields", "code", "words"),
+    [
+        (BACKTEST, {"horizon": 10}, "option_not_applicable", "`horizon`"),
+        (BACKTEST, {"window": "year"}, "option_not_applicable", "`window`"),
+        (BACKTEST, {"window": 50}, "too_little_data", "at least 99"),
+        (BACKTEST, {"end": "2023-12-01"}, "too_little_data", "250 earlier"),
+        (BACKTEST, {"start": "2030-01-01"}, "no_overlap", "`start`"),
+        (BACKTEST, {"as_of": "2030-01-01"}, "stale_data", "`as_of`"),
+        (ATTRIBUTION, {}, "invalid_request", "start"),
+        (ATTRIBUTION, {"start": "2020-01-01"}, "too_little_data", "before `start`"),
+        (ATTRIBUTION, {"start": "2025-03-31", "end": "2025-03-01"}, "no_overlap", "`start`"),
+        (ATTRIBUTION, {"start": "2025-03-01", "end": "2025-06-30"}, "no_overlap", "before `end`"),
+        (ATTRIBUTION, MARCH | {"end": "2025-04-30", "frequency": "monthly"}, "no_overlap", "before `end`"),
+        (ATTRIBUTION, {"start": "2024-11-01", "holdings": TWO_BOOKS}, "no_overlap", "nothing is held"),
+    ],
+)
+def test_refusals(api, route, fields, code, words):
+    problem = api.refused(route, **FIELDS | fields)
+    assert problem["code"] == code
+    assert words in problem["detail"]
+
+
+def test_the_pages_keep_names_as_text(api):
+    fields = FIELDS | {"prices": dated(PRICES.rename(columns={"A": "<script>"}))}
+    fields["holdings"] = {"asset": ["<script>", "B"], "value": [1, 2]}
+    page = api.send(f"{ATTRIBUTION}?format=html", **fields, **MARCH).text
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    page = api.send(f"{BACKTEST}?format=html", **fields).text
+    assert f"The light is {api.ok(BACKTEST, **fields)['summary']['traffic_light']}" in page
