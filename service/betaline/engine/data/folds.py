@@ -14,7 +14,7 @@ from betaline.errors import invalid
 class Folds:
     """Rows are divided into groups: shuffled, and stratified by class.
 
-    `classes` is 0 for a numeric target. Groups that are `in_time` are consecutive stretches, as `KeyedFolds` makes.
+    `classes` is 0 for a numeric target. Groups that are `in_time` are consecutive spans, as `KeyedFolds` makes.
     """
 
     count: int
@@ -54,9 +54,9 @@ class Folds:
         """The group of each of all the rows. They have the targets `y`, and stand at these `positions` of the frame."""
         self.check(len(y))
         sizes = self.sizes(y)
-        return self.assign_stretch(y, frame, positions, np.zeros_like(sizes), sizes)
+        return self.assign_partition(y, frame, positions, np.zeros_like(sizes), sizes)
 
-    def assign_stretch(self, y: Floats, frame: Frame, positions: RowIndex, before: Ints, totals: Ints) -> Ints:
+    def assign_partition(self, y: Floats, frame: Frame, positions: RowIndex, before: Ints, totals: Ints) -> Ints:
         """The groups of some consecutive rows, given each stratum's size in the rows `before` them and in all."""
         strata = self.strata(y)
         starts = np.cumsum(totals) - totals
@@ -92,7 +92,7 @@ class KeyedFolds(Folds):
     def rows_in(self, groups: Sequence[int], rows: int) -> int:
         return int(self.rows[list(groups)].sum())
 
-    def assign_stretch(self, y: Floats, frame: Frame, positions: RowIndex, before: Ints, totals: Ints) -> Ints:
+    def assign_partition(self, y: Floats, frame: Frame, positions: RowIndex, before: Ints, totals: Ints) -> Ints:
         keys = self.times_of(frame) if self.in_time else group_keys(frame, self.columns)
         return self.of_key[np.searchsorted(self.starts, keys[positions], side="right") - 1]
 

@@ -198,7 +198,7 @@ class Frame:
     rows: int
     numbers: Mapping[str, Floats] = field(default_factory=dict)
     categories: Mapping[str, Categorical] = field(default_factory=dict)
-    rows_before: int = 0  # in the table that this is a stretch of
+    rows_before: int = 0  # in the table that this is a partition of
     unreadable: Mapping[str, Categorical] = field(default_factory=dict)  # cells that are NaN for being no number
     eligible: Bools | None = None  # the rows that a filter or a fold has chosen; the others serve as history
     notices: Sequence[Notice] = ()  # about how it was read

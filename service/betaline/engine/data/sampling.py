@@ -14,23 +14,23 @@ _MOST_SAMPLED = 150_000
 _MOST_CELLS = 4_000_000
 
 
-def one_in_each(stretch: int, rows: int) -> Ints:
-    """One random position from each stretch of the rows, so that neither sorted nor periodic rows bias them."""
-    starts = np.arange(0, rows, stretch)
-    positions = starts + np.random.default_rng(0).integers(stretch, size=len(starts))
+def one_in_each(stride: int, rows: int) -> Ints:
+    """One random position from every `stride` rows, so that neither sorted nor periodic rows bias them."""
+    starts = np.arange(0, rows, stride)
+    positions = starts + np.random.default_rng(0).integers(stride, size=len(starts))
     return positions[positions < rows]
 
 
-def sampling_stretch(rows: int, columns: int) -> int | None:
+def sampling_stride(rows: int, columns: int) -> int | None:
     """For a table that is streamed: one row of so many is held in memory. None where it is too small to need that."""
     count = min(max(rows // 20, _LEAST_SAMPLED), _MOST_SAMPLED, _MOST_CELLS // columns)
     return -(-rows // count) if rows >= _LEAST_ROWS else None
 
 
-def thinned(frame: Frame, used: Bools, stretch: int) -> Frame:
-    """One in each stretch of the rows in use, with only the labels that those have."""
+def thinned(frame: Frame, used: Bools, stride: int) -> Frame:
+    """One in every `stride` rows in use, with only the labels that those have."""
     rows = np.flatnonzero(used)
-    taken = frame.take(rows[one_in_each(stretch, len(rows))])
+    taken = frame.take(rows[one_in_each(stride, len(rows))])
     categories = {name: Categorical.of(column.values()) for name, column in taken.categories.items()}
     return Frame(taken.rows, taken.numbers, categories)
 

@@ -29,7 +29,7 @@ class _FoldFilter:
 
     def __call__(self, source: MemorySource) -> MemorySource:
         y = source.used(source.y)
-        groups = self.folds.assign_stretch(y, source.frame, source.positions, self.before, self.totals)
+        groups = self.folds.assign_partition(y, source.frame, source.positions, self.before, self.totals)
         return source.subset(np.flatnonzero(np.isin(groups, self.chosen)))
 
 

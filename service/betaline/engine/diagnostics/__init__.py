@@ -1,1 +1,1 @@
-"""Judge a fitted model by rows with a known target; and describe columns before any fit."""
+"""Evaluate a fitted model on rows with a known target; and describe columns before any fit."""

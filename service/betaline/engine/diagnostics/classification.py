@@ -89,7 +89,7 @@ class Roc:
         return outline(self.false_positives, self.true_positives, points)
 
     def thinned(self, points: int) -> "Roc":
-        """For drawing. `auc` and `ks` stay those of the whole curve."""
+        """For a chart. `auc` and `ks` stay those of the whole curve."""
         kept = self.outline(points)
         return replace(
             self,

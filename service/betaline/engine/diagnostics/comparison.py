@@ -1,6 +1,6 @@
 """A challenger against a champion, on the rows that both can score.
 
-Both are judged on the champion's terms: by its weights, its exposure, its event and its deviance.
+Both are evaluated on the champion's terms: by its weights, its exposure, its event and its deviance.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ from betaline.engine.diagnostics.predictions import Predictions, actual_and_expe
 from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
 from betaline.engine.diagnostics.sample import require_deviance
 from betaline.engine.diagnostics.training_rows import match_the_fit
-from betaline.engine.formula.syntax import Call, Symbol, columns_of, source_of
+from betaline.engine.formula.syntax import FunctionCall, Symbol, columns_of, source_of
 from betaline.engine.formula.transforms import Transform
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Classes, Model
@@ -93,7 +93,7 @@ def check_comparable(champion: Model, challenger: Model) -> None:
 def _meaning(target: Transform) -> object:
     """Equal for two targets that give the same values, however they are spaced. What was learnt is part of it."""
     expression = target.expression
-    if isinstance(expression, Call):
+    if isinstance(expression, FunctionCall):
         return expression.function, expression.constants, target.learnt, list(map(_meaning, target.operands))
     return expression.name.casefold() if isinstance(expression, Symbol) else expression
 
@@ -183,9 +183,9 @@ def _compare_numbers(
     return sums, (losses[1] - losses[0], common.weights), columns
 
 
-def _deviances(judge: Model, model: Model, predictions: Predictions) -> Floats:
-    """A model's unit deviances under the judge's distribution; NaN where it predicts what that rules out."""
-    measure = judge.predictor.glm
+def _deviances(champion: Model, model: Model, predictions: Predictions) -> Floats:
+    """A model's unit deviances under the champion's distribution; NaN where it predicts what that rules out."""
+    measure = champion.predictor.glm
     own = model.predictor.glm
     assert measure is not None and own is not None
     if own.link.name == measure.link.name:

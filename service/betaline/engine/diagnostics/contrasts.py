@@ -17,7 +17,7 @@ _MOST_VALUES = 20
 
 
 @dataclass(frozen=True)
-class Levels:
+class ContrastLevels:
     """`rows` are positions in a frame, one for each of the `names`. `reference` is a position among those."""
 
     names: list[str]
@@ -25,7 +25,7 @@ class Levels:
     reference: int = 0
 
 
-def levels_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels | None:
+def levels_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> ContrastLevels | None:
     """The levels that the rows `used` have. None for a number, unless the model sees it only through its bands."""
     used = _with_values_needed(encoding, name, frame, used)
     readers = _distinct(each for variable in _variables(encoding) for each in _readers(variable, name))
@@ -38,7 +38,7 @@ def levels_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels
     return _first_rows(level_positions(levels), column.recode(level_positions(levels)), used, reference=0)
 
 
-def steps_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels | None:
+def steps_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> ContrastLevels | None:
     """For a number that the model has no slope in, as in I(age > 40): its ranges over which no term changes.
 
     Each is named by its least and greatest value. Where the steps also depend on other columns, each value is a range
@@ -57,7 +57,7 @@ def steps_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Levels 
         return None
     ranges = np.split(rows, np.flatnonzero(changes) + 1)
     names = [_range_name(values[each[0]], values[each[-1]]) for each in ranges]
-    return Levels(names, [int(each[0]) for each in ranges])
+    return ContrastLevels(names, [int(each[0]) for each in ranges])
 
 
 def _with_values_needed(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Ints:
@@ -102,11 +102,11 @@ def _parts_of(transform: Transform, name: str) -> Iterator[Transform]:
         yield from _parts_of(operand, name)
 
 
-def _own_levels(category: CategoryTransform, frame: Frame, used: Ints) -> Levels:
+def _own_levels(category: CategoryTransform, frame: Frame, used: Ints) -> ContrastLevels:
     return _first_rows(dict(category.levels), category.positions(frame), used, category.reference)
 
 
-def _first_rows(levels: dict[str, int], positions: Ints, used: Ints, reference: int) -> Levels:
+def _first_rows(levels: dict[str, int], positions: Ints, used: Ints, reference: int) -> ContrastLevels:
     """A row in use that has no level is missing, and a transform further out has made something of that."""
     present, first = np.unique(positions[used], return_index=True)
     row_of = dict(zip(present.tolist(), used[first].tolist(), strict=True))
@@ -114,6 +114,6 @@ def _first_rows(levels: dict[str, int], positions: Ints, used: Ints, reference: 
     while missing in levels:  # a level of that name stays a level of its own
         missing = f"({missing})"
     found = {at: name for name, at in [*levels.items(), (missing, -1)] if at in row_of}
-    return Levels(
+    return ContrastLevels(
         list(found.values()), [row_of[at] for at in found], list(found).index(reference) if reference in found else 0
     )

@@ -82,7 +82,7 @@ class FewValues(Bands):
 
 
 @dataclass(frozen=True)
-class Levels(Bands):
+class LevelBands(Bands):
     levels: tuple[Label, ...]
 
     @property
@@ -108,7 +108,7 @@ def _told_apart(numbers: Floats | Sequence[float]) -> list[str]:
 class _Found:
     """What a pass has seen of each variable: its `distinct` values, and the `counts` of any search for its deciles."""
 
-    distinct: list[Levels | FewValues | None]
+    distinct: list[LevelBands | FewValues | None]
     counts: dict[int, Counts]
 
     def __add__(self, other: "_Found") -> "_Found":
@@ -145,8 +145,8 @@ def _look_at(watched: Watcher, searches: dict[int, QuantileSearch], is_whole: bo
     return _Found([_distinct(values) for values in columns], counts)
 
 
-def _distinct(values: Values) -> Levels | FewValues | None:
-    return Levels(values.levels(values.codes >= 0)) if isinstance(values, Categorical) else _few_values(values)
+def _distinct(values: Values) -> LevelBands | FewValues | None:
+    return LevelBands(values.levels(values.codes >= 0)) if isinstance(values, Categorical) else _few_values(values)
 
 
 def _few_values(values: Floats) -> FewValues | None:
@@ -158,9 +158,11 @@ def _few_values(values: Floats) -> FewValues | None:
     return FewValues(distinct)
 
 
-def _joined(first: Levels | FewValues | None, second: Levels | FewValues | None) -> Levels | FewValues | None:
-    if isinstance(first, Levels) and isinstance(second, Levels):
-        return Levels(merged_levels(first.levels, second.levels))
+def _joined(
+    first: LevelBands | FewValues | None, second: LevelBands | FewValues | None
+) -> LevelBands | FewValues | None:
+    if isinstance(first, LevelBands) and isinstance(second, LevelBands):
+        return LevelBands(merged_levels(first.levels, second.levels))
     if isinstance(first, FewValues) and isinstance(second, FewValues):
         return _few_values(np.append(first.values, second.values))
     return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betaline.engine.diagnostics.contrasts import Levels, levels_of, steps_of
+from betaline.engine.diagnostics.contrasts import ContrastLevels, levels_of, steps_of
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.scenarios import Scenarios, Total
 from betaline.engine.formula.variables import column_uses
@@ -122,7 +122,7 @@ def effect_curve(sample: Sample, name: str, confidence: float) -> EffectCurve:
     return EffectCurve(points, responses, link.inverse(eta - margin), link.inverse(eta + margin))
 
 
-def _levels(sample: Sample, name: str) -> Levels | None:
+def _levels(sample: Sample, name: str) -> ContrastLevels | None:
     return levels_of(sample.model.encoding, name, sample.frame, sample.observations.positions)
 
 
@@ -153,7 +153,7 @@ def _is_estimable(model: Model, total: Total, columns: Ints) -> bool:
     dependencies = model.estimate.dependencies
     if dependencies is None or not np.isnan(model.estimate.coefficients[:, columns]).any():
         return True
-    if model.outputs > 1:  # there is no gradient to judge by
+    if model.outputs > 1:  # there is no gradient to test it with
         return False
     gradient = _shifted_gradient(model, total)
     return bool((np.abs(dependencies @ gradient) <= 1e-6 * np.abs(dependencies) @ np.abs(gradient) + 1e-12).all())

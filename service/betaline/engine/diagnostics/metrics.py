@@ -1,4 +1,4 @@
-"""The sums behind an evaluation's metrics. Those of partitions add up, so that any number of rows can be judged."""
+"""The sums behind an evaluation's metrics. Those of partitions add up, so that any number of rows can be evaluated."""
 
 from dataclasses import dataclass, field
 

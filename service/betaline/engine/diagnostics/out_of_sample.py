@@ -1,4 +1,4 @@
-"""Judge rows that had no say in the fit, by what the model stored: its covariance and its training error."""
+"""Diagnose rows that the fit did not use, from what the model stored: its covariance and its training error."""
 
 from dataclasses import replace
 

@@ -102,7 +102,7 @@ def fitted_predictions(sample: Sample) -> Predictions:
 
 
 def folds_of(sample: Sample, count: int, seed: int) -> Folds:
-    """Groups stay whole. A model with a coefficient for each group cannot score a new one, so it is judged in time."""
+    """Groups stay whole. A model with a coefficient for each group cannot score a new one, so it is split by time."""
     model = sample.model
     recipe = model.recipe
     frame = sample.frame
@@ -171,7 +171,7 @@ def cross_validated_predictions(sample: Sample, folds: Folds) -> Predictions:
 
 def _unscored(leading: int, unseen: int) -> Notice | None:
     causes = {
-        f"the first {leading} only train, as each stretch of time is predicted from those before it": leading,
+        f"the first {leading} only train, as each span of time is predicted from those before it": leading,
         f"{unseen} have a level that their fold's fit never saw": unseen,
     }
     reasons = "; ".join(cause for cause, count in causes.items() if count)

@@ -1,4 +1,4 @@
-"""A fitted quantile claims only that a share τ of the targets lies below it, so its residuals' signs judge it."""
+"""A fitted quantile claims only that a share τ of the targets lies below it, so its residuals' signs test it."""
 
 import numpy as np
 import scipy

@@ -50,7 +50,7 @@ class RowColumns:
 class Ranking:
     """`order` lists the rows from the highest score down. Tied rows form one step, whose last row `ends_step` marks.
 
-    Both are (rows,). The methods work a stretch at a time, and so need little memory beyond their results.
+    Both are (rows,). The methods work a chunk at a time, and so need little memory beyond their results.
     """
 
     order: Ints
@@ -68,7 +68,7 @@ class Ranking:
     def at_steps(self, values: Floats) -> Floats:
         """Each step's value of something that tied rows share, after an infinite first one: (steps + 1,)."""
         found = np.full(np.count_nonzero(self.ends_step) + 1, np.inf)
-        for rows, ends, steps in self._stretches():
+        for rows, ends, steps in self._chunks():
             found[steps] = values[rows[ends]]
         return found
 
@@ -76,7 +76,7 @@ class Ranking:
         """The sum of `values` down to the end of each step, after a first sum of 0: (steps + 1,)."""
         sums = np.zeros(np.count_nonzero(self.ends_step) + 1)
         carried = 0.0
-        for rows, ends, steps in self._stretches():
+        for rows, ends, steps in self._chunks():
             within = np.cumsum(values[rows] if among is None else values[rows] * among[rows]) + carried
             sums[steps] = within[ends]
             carried = within[-1]
@@ -88,10 +88,10 @@ class Ranking:
 
     def steps_of_rows(self) -> Iterator[tuple[Ints, Ints]]:
         """Some rows at a time, with the step of each, counting from 1."""
-        for rows, ends, steps in self._stretches():
+        for rows, ends, steps in self._chunks():
             yield rows, steps.start + np.cumsum(ends) - ends
 
-    def _stretches(self) -> Iterator[tuple[Ints, Bools, slice]]:
+    def _chunks(self) -> Iterator[tuple[Ints, Bools, slice]]:
         """Some rows, which of them end a step, and the numbers of those steps."""
         first_step = 1
         for span in spans_of(len(self.order)):

@@ -21,7 +21,7 @@ TestKind = Literal["f", "likelihood_ratio", "robust_f", "robust_wald", "score", 
 
 
 @dataclass(frozen=True)
-class TermTest:
+class DropOneTest:
     term: str
     test: TestKind | None = None
     df: int | None = None
@@ -30,7 +30,7 @@ class TermTest:
     partial_r_squared: float = np.nan
 
 
-def drop_one_tests(sample: Sample) -> list[TermTest]:
+def drop_one_tests(sample: Sample) -> list[DropOneTest]:
     """Type II tests, as R's `car::Anova`: a term is dropped from the model that lacks the interactions containing it.
 
     With q degrees of freedom fewer, the deviance rises by ΔD. The test is ΔD against χ²(q) or, with the whole model's
@@ -41,7 +41,7 @@ def drop_one_tests(sample: Sample) -> list[TermTest]:
     encoding = model.encoding
     if reason := _obstacle(sample):
         sample.unavailable["terms"] = reason
-        return [TermTest(term.label) for term in encoding.terms]
+        return [DropOneTest(term.label) for term in encoding.terms]
     fits = NestedFits(sample.source, model.predictor.loss, encoding.preferred_columns)
     every = np.arange(sample.source.width)
     full = fits.fit(every)
@@ -58,10 +58,10 @@ def drop_one_tests(sample: Sample) -> list[TermTest]:
         freedom = encoding.degrees_of_freedom(larger.kept) - encoding.degrees_of_freedom(smaller.kept)
         if len(larger.kept) == len(smaller.kept):
             sample.unavailable["terms (with df 0)"] = "The other terms span the same columns, so nothing is lost."
-            tests.append(TermTest(term.label, df=0))
+            tests.append(DropOneTest(term.label, df=0))
             continue
         gain = max(smaller.deviance - larger.deviance, 0)
-        test = TermTest(term.label, df=freedom * model.outputs, partial_r_squared=ratio(gain, smaller.deviance))
+        test = DropOneTest(term.label, df=freedom * model.outputs, partial_r_squared=ratio(gain, smaller.deviance))
         if (score := scored.get(term.start)) is not None:
             kind: TestKind = "robust_score" if is_robust else "score"
             test = replace(test, test=kind, df=score.df, statistic=score.chi_squared, p_value=score.p_value)
@@ -86,7 +86,9 @@ _UNTESTABLE = (
 )
 
 
-def _referred(test: TermTest, chi_squared: float, freedom: float, as_f: TestKind, as_chi_squared: TestKind) -> TermTest:
+def _referred(
+    test: DropOneTest, chi_squared: float, freedom: float, as_f: TestKind, as_chi_squared: TestKind
+) -> DropOneTest:
     """To the F distribution or, where the denominator's degrees of `freedom` are infinite, to χ²."""
     assert test.df is not None
     p_value = joint_p(chi_squared, test.df, freedom)

@@ -11,7 +11,7 @@ import scipy
 
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.encoding import CodedTerm, CodedVariable, Encoding
-from betaline.engine.formula.syntax import Call, Variable
+from betaline.engine.formula.syntax import FunctionCall, Variable
 from betaline.engine.formula.transforms import (
     BasisTransform,
     CategoryTransform,
@@ -76,7 +76,7 @@ class Design:
         for part, values in zip(self.plan.parts, self._values, strict=True):
             if isinstance(part.transform, BasisTransform):
                 yield part.variable, part.transform.extreme(values)
-            elif isinstance(part.transform, NumberTransform) and isinstance(part.variable, Call):
+            elif isinstance(part.transform, NumberTransform) and isinstance(part.variable, FunctionCall):
                 yield part.variable, values
         for offset in self.plan.encoding.offsets:
             yield offset.call, offset.evaluate(self.frame)

@@ -7,8 +7,8 @@ from betaline.engine.formula import literals
 from betaline.engine.formula.literals import REQUIRED, Parameter
 from betaline.engine.formula.spellings import not_a_function, our_name
 from betaline.engine.formula.syntax import (
-    Call,
     Expression,
+    FunctionCall,
     Number,
     Symbol,
     Text,
@@ -97,15 +97,15 @@ class ExpressionParser:
             result = self._operation(operator, result, token.start)
             previous = precedence
 
-    def _operation(self, operator: str, left: Expression, start: int) -> Call:
+    def _operation(self, operator: str, left: Expression, start: int) -> FunctionCall:
         self._operators += 1
         if self._operators > MAX_OPERATORS:
             raise formula_error(f"a term or a condition may hold at most {MAX_OPERATORS} operators.", start)
         precedence = _PRECEDENCE[operator]
         if precedence == _MEMBERSHIP:
-            return _checked(Call(operator, (left,), (literals.values(self.tokens),)), start)
+            return _checked(FunctionCall(operator, (left,), (literals.values(self.tokens),)), start)
         word = self._logical_word() if precedence == _COMPARING else None
-        return _checked(Call(operator, (left, word or self.expression(precedence + 1))), start)
+        return _checked(FunctionCall(operator, (left, word or self.expression(precedence + 1))), start)
 
     def _logical_word(self) -> Number | None:
         """TRUE and its like are constants only where one is expected, so that a column may have such a name."""
@@ -119,15 +119,15 @@ class ExpressionParser:
         if token.text in ("!", "~") or is_python_not or (token.text, self.tokens.peek(1).text) == ("not", "("):
             self.tokens.respell(self.tokens.take(), "!")
             with self.deeper():
-                return _checked(Call("!", (self.expression(_COMPARING),)), token.start)
+                return _checked(FunctionCall("!", (self.expression(_COMPARING),)), token.start)
         if sign := self.tokens.accept("-", "+"):
             with self.deeper():
-                return _checked(Call(sign, (Number(0), self._signed())), token.start)
+                return _checked(FunctionCall(sign, (Number(0), self._signed())), token.start)
         base = self._atom()
         if self.tokens.accept("^") is None:
             return base
         with self.deeper():
-            return _checked(Call("^", (base, self._signed())), token.start)
+            return _checked(FunctionCall("^", (base, self._signed())), token.start)
 
     def _atom(self) -> Expression:
         token = self.tokens.peek()
@@ -184,14 +184,14 @@ class ExpressionParser:
             return self._relevel(token)
         return self._power(name, token) if name in ("square", "power") else None
 
-    def _relevel(self, token: Token) -> Call:
+    def _relevel(self, token: Token) -> FunctionCall:
         operand = self._named(outermost=False)
         self.tokens.expect(",")
         call = relevelled(operand, self.tokens)
         self.tokens.expect(")")
         return _checked(call, token.start)
 
-    def _power(self, name: str, token: Token) -> Call:
+    def _power(self, name: str, token: Token) -> FunctionCall:
         base, base_text = self._factor_with_text()
         exponent: Expression = Number(2)
         exponent_text = "2"
@@ -201,8 +201,8 @@ class ExpressionParser:
         self.tokens.expect(")")
         if not columns_of(base) + columns_of(exponent):
             raise formula_error(f"{name}() needs a column.", token.start)
-        power = _checked(Call("^", (base, exponent)), token.start)
-        return Call("I", (power,), (), f"I({base_text}^{exponent_text})")
+        power = _checked(FunctionCall("^", (base, exponent)), token.start)
+        return FunctionCall("I", (power,), (), f"I({base_text}^{exponent_text})")
 
     def _factor_with_text(self) -> tuple[Expression, str]:
         first = self.tokens.peek()
@@ -210,12 +210,12 @@ class ExpressionParser:
         text = self.tokens.text_since(first)
         return value, text if is_named(value) or isinstance(value, Number) else f"({text})"
 
-    def _call(self, name: Token, transform: type[Transform], *, outermost: bool) -> Call:
+    def _call(self, name: Token, transform: type[Transform], *, outermost: bool) -> FunctionCall:
         first = self.tokens.peek()
         operands = self._operands(transform)
         constants = self._constants(transform.name, transform.parameters)
         self.tokens.expect(")")
-        call = Call(transform.name, operands, constants, self.tokens.text_since(name))
+        call = FunctionCall(transform.name, operands, constants, self.tokens.text_since(name))
         _checked(call, first.start)
         # A constant such as log(2) may be part of a term, but is none itself, and has nothing to teach.
         if not columns_of(call) and (outermost or transform_of(call).stored_in):
@@ -257,14 +257,14 @@ class ExpressionParser:
         return tuple(values.values())
 
 
-def _checked(call: Call, start: int) -> Call:
+def _checked(call: FunctionCall, start: int) -> FunctionCall:
     transform = transform_of(call)
     if fault := transform.fault_of(call) or _operand_fault(call, transform):
         raise formula_error(fault, start)
     return call
 
 
-def _operand_fault(call: Call, transform: type[Transform]) -> str | None:
+def _operand_fault(call: FunctionCall, transform: type[Transform]) -> str | None:
     name = f"{call.function}()" if call.text else quoted(call.function)
     for operand, read_as in zip(call.operands, transform.reads_of(call), strict=True):
         if transform.takes_text and isinstance(operand, Text | Number):

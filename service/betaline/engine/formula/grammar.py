@@ -5,12 +5,12 @@ from collections.abc import Callable
 from betaline.engine.formula.expressions import COMPARISONS, ExpressionParser
 from betaline.engine.formula.literals import count_up_to
 from betaline.engine.formula.syntax import (
-    Call,
     Combination,
     Crossing,
     Dot,
     Expression,
     Formula,
+    FunctionCall,
     Intercept,
     Symbol,
     Terms,
@@ -50,14 +50,14 @@ def parse_variable(text: str) -> Variable:
     return variable
 
 
-def parse_offset(text: str) -> Call:
+def parse_offset(text: str) -> FunctionCall:
     """From the text of one of a formula's `offsets`. Its own I() takes the place of offset(), so it nests no deeper."""
     parser = ExpressionParser(text)
     value = parser.expression()
     parser.finish()
     if not columns_of(value) or is_category(value):
         raise formula_error("offset() needs a column of numbers.", 0)
-    return value if isinstance(value, Call) and value.text else Call("I", (value,), (), f"I({text})")
+    return value if isinstance(value, FunctionCall) and value.text else FunctionCall("I", (value,), (), f"I({text})")
 
 
 def parse_condition(text: str) -> Expression:
@@ -71,7 +71,7 @@ class _FormulaParser(ExpressionParser):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.seen: list[Variable | Dot] = []
-        self.offsets: list[Call] = []
+        self.offsets: list[FunctionCall] = []
 
     def target(self) -> Variable:
         first = self.tokens.peek()
@@ -81,7 +81,11 @@ class _FormulaParser(ExpressionParser):
         is_usable = all(transform_of(call).can_be_target for call in calls_in([target]))
         if not is_usable or (is_category(target) and not is_declared_category(target)):
             raise formula_error("the target must be one column, or a transform of it such as log(y).", first.start)
-        if isinstance(target, Call) and is_category(target) and any(each is not None for each in target.constants):
+        if (
+            isinstance(target, FunctionCall)
+            and is_category(target)
+            and any(each is not None for each in target.constants)
+        ):
             detail = "the target takes no `ref` or `levels`. For two classes, set `positive_class`."
             raise formula_error(detail, first.start)
         if self.tokens.peek().text in (*_ARITHMETIC, *COMPARISONS):
@@ -110,8 +114,8 @@ class _FormulaParser(ExpressionParser):
         self.tokens.take()
         first = self.tokens.peek()
         value = self.numeric_argument("offset")
-        if not (isinstance(value, Call) and value.text):
-            value = Call("I", (value,), (), f"I({self.tokens.text_since(first)})")
+        if not (isinstance(value, FunctionCall) and value.text):
+            value = FunctionCall("I", (value,), (), f"I({self.tokens.text_since(first)})")
         self.tokens.expect(")")
         if self.tokens.peek().text in ("*", ":", "^"):
             raise formula_error("an offset has no coefficient, so it cannot be part of an interaction.", start)
@@ -144,7 +148,7 @@ class _FormulaParser(ExpressionParser):
         lone = base
         while isinstance(lone, Combination) and len(lone.parts) == 1:
             lone = lone.parts[0][1]
-        if isinstance(lone, Symbol | Call | Intercept):
+        if isinstance(lone, Symbol | FunctionCall | Intercept):
             # R reads x^2 as plain x, which is never what the writer meant.
             raise formula_error("^ crosses terms. For a power, write I(x^2) or poly(x, 2).", caret.start)
         return Crossing(base, count_up_to(20)(self.tokens))
@@ -163,7 +167,7 @@ class _FormulaParser(ExpressionParser):
             return Intercept(self.tokens.take().text == "1")
         self._refuse_misplaced_operator()
         seen = Dot() if self.tokens.accept(".") else self.variable()
-        if isinstance(seen, Call) and not transform_of(seen).can_be_term:
+        if isinstance(seen, FunctionCall) and not transform_of(seen).can_be_term:
             raise formula_error(f"{seen.function}() can only be the target. Add columns as a + b.", token.start)
         self.seen.append(seen)
         return seen

@@ -1,6 +1,6 @@
 """Exact quantiles of rows that come a partition at a time, in bounded memory.
 
-A pass counts the values in a stretch of the number line, in cells that widen until there are few enough of them. The
+A pass counts the values in an interval of the number line, in cells that widen until there are few enough of them. The
 next pass looks only inside the cells that hold the wanted ranks. Two passes serve for about a hundred million rows.
 """
 
@@ -55,7 +55,7 @@ class _Histogram:
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Interval:
     """The integers from `low` to `high`, which have `below` values under them and hold `inside` values."""
 
     low: int = -(2**63)
@@ -66,13 +66,13 @@ class _Stretch:
 
 @dataclass(frozen=True)
 class Counts:
-    """What a pass has found, in each stretch that is still open. `absent` counts the values that are NaN."""
+    """What a pass has found, in each interval that is still open. `absent` counts the values that are NaN."""
 
-    histograms: Mapping[_Stretch, _Histogram]
+    histograms: Mapping[_Interval, _Histogram]
     absent: int
 
     def __add__(self, other: "Counts") -> "Counts":
-        histograms = {stretch: mine + other.histograms[stretch] for stretch, mine in self.histograms.items()}
+        histograms = {interval: mine + other.histograms[interval] for interval, mine in self.histograms.items()}
         return Counts(histograms, self.absent + other.absent)
 
 
@@ -88,11 +88,11 @@ class QuantileSearch:
     size: int | None = None
     distinct: int = 0
     absent: int = 0
-    ranks: Mapping[int, _Stretch] = field(default_factory=dict)
+    ranks: Mapping[int, _Interval] = field(default_factory=dict)
 
     @property
-    def _open(self) -> set[_Stretch]:
-        return {_Stretch()} if self.size is None else {each for each in self.ranks.values() if each.low < each.high}
+    def _open(self) -> set[_Interval]:
+        return {_Interval()} if self.size is None else {each for each in self.ranks.values() if each.low < each.high}
 
     @property
     def is_done(self) -> bool:
@@ -106,30 +106,30 @@ class QuantileSearch:
         stop, first_nan = np.searchsorted(ordered, [np.inf, np.nan])
         rising = _in_order(ordered[start:stop].view(np.int64))
         histograms = {}
-        for stretch in self._open:
-            inside = rising[np.searchsorted(rising, stretch.low) : np.searchsorted(rising, stretch.high, "right")]
+        for interval in self._open:
+            inside = rising[np.searchsorted(rising, interval.low) : np.searchsorted(rising, interval.high, "right")]
             histogram = _Histogram.of(inside)
-            histograms[stretch] = histogram if is_whole else histogram.bounded()
+            histograms[interval] = histogram if is_whole else histogram.bounded()
         return Counts(histograms, len(values) - int(first_nan))
 
     def narrowed(self, counts: Counts) -> "QuantileSearch":
         if self.size is None:
-            everything = counts.histograms[_Stretch()]
+            everything = counts.histograms[_Interval()]
             size = int(everything.counts.sum())
             places = [probability * (size - 1) for probability in self.probabilities] if size else []
-            wanted = {rank: _Stretch() for place in places for rank in (floor(place), ceil(place))}
+            wanted = {rank: _Interval() for place in places for rank in (floor(place), ceil(place))}
             return QuantileSearch(self.probabilities, size, len(everything.cells), counts.absent, wanted).narrowed(
                 counts
             )
-        ends = {stretch: stretch.below + np.cumsum(each.counts) for stretch, each in counts.histograms.items()}
+        ends = {interval: interval.below + np.cumsum(each.counts) for interval, each in counts.histograms.items()}
         ranks = dict(self.ranks)
-        for rank, stretch in self.ranks.items():
-            if stretch in ends:
-                histogram = counts.histograms[stretch]
-                at = int(np.searchsorted(ends[stretch], rank, "right"))
+        for rank, interval in self.ranks.items():
+            if interval in ends:
+                histogram = counts.histograms[interval]
+                at = int(np.searchsorted(ends[interval], rank, "right"))
                 low = int(histogram.cells[at]) << histogram.shift
-                below = int(ends[stretch][at] - histogram.counts[at])
-                ranks[rank] = _Stretch(low, low + 2**histogram.shift - 1, below, int(histogram.counts[at]))
+                below = int(ends[interval][at] - histogram.counts[at])
+                ranks[rank] = _Interval(low, low + 2**histogram.shift - 1, below, int(histogram.counts[at]))
         return replace(self, ranks=ranks)
 
     def value_at_or_below(self, probability: Fraction) -> float:
@@ -138,7 +138,7 @@ class QuantileSearch:
 
     def count_between(self, low: Fraction | None, high: Fraction) -> int:
         """How many values lie strictly between the `value_at_or_below` of each. A `low` of None sets no lower end."""
-        lower = _Stretch() if low is None else self.ranks[int(self._place(low))]
+        lower = _Interval() if low is None else self.ranks[int(self._place(low))]
         return self.ranks[int(self._place(high))].below - lower.below - lower.inside
 
     def quantile(self, probability: Fraction) -> float:

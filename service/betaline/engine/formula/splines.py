@@ -18,7 +18,7 @@ from betaline.engine.formula.bands import breaks_passed
 from betaline.engine.formula.literals import Parameter, count_up_to, only, rising_knots
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
 from betaline.engine.formula.stored import are_rising, has_keys
-from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import BasisTransform, Cells, QuantileLearner, Row
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import arithmetic, literals
@@ -109,7 +109,7 @@ class Spline(QuantileLearner, BasisTransform):
         return True
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         given = cls.arguments_of(call)
         knots = given["knots"]
         boundary = given["Boundary.knots"]

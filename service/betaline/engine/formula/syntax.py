@@ -30,7 +30,7 @@ class Symbol:
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     """A function or an operator. `constants` are its parameters' values; `text` is its source."""
 
     function: str
@@ -39,8 +39,8 @@ class Call:
     text: str = field(default="", compare=False)
 
 
-Expression: TypeAlias = Number | Text | Symbol | Call
-Variable: TypeAlias = Symbol | Call
+Expression: TypeAlias = Number | Text | Symbol | FunctionCall
+Variable: TypeAlias = Symbol | FunctionCall
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,12 @@ class Formula:
     target: Variable
     terms: Terms
     variables: tuple[Variable | Dot, ...]  # of the right-hand side, in order of appearance
-    offsets: tuple[Call, ...] = ()
+    offsets: tuple[FunctionCall, ...] = ()
 
 
 def walk(expression: Expression) -> Iterator[Expression]:
     """Every node, operands before the call that uses them."""
-    if isinstance(expression, Call):
+    if isinstance(expression, FunctionCall):
         for operand in expression.operands:
             yield from walk(operand)
     yield expression
@@ -93,12 +93,12 @@ def columns_of(expression: Expression) -> list[Symbol]:
 
 def is_named(expression: Expression) -> TypeGuard[Variable]:
     """Whether it is a column or a function's call, and so could be a term."""
-    return isinstance(expression, Symbol) or (isinstance(expression, Call) and bool(expression.text))
+    return isinstance(expression, Symbol) or (isinstance(expression, FunctionCall) and bool(expression.text))
 
 
 def source_of(variable: Variable) -> str:
     """Formula text that parses back to this variable."""
-    if isinstance(variable, Call):
+    if isinstance(variable, FunctionCall):
         return variable.text
     if re.fullmatch(NAME, variable.name):
         return variable.name

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from betaline.engine.formula.syntax import (
-    Call,
     Combination,
     Crossing,
     Dot,
     Formula,
+    FunctionCall,
     Intercept,
     Symbol,
     Terms,
@@ -32,7 +32,7 @@ class Specification:
     target: Variable
     terms: tuple[Term, ...]
     intercept: bool
-    offsets: tuple[Call, ...] = ()
+    offsets: tuple[FunctionCall, ...] = ()
 
     @property
     def variables(self) -> list[Variable]:

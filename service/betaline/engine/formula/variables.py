@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from betaline.engine.data.frame import ColumnType, Frame, Input, Label
-from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text, Variable, columns_of, walk
+from betaline.engine.formula.syntax import Expression, FunctionCall, Number, Symbol, Text, Variable, columns_of, walk
 from betaline.engine.formula.transforms import LevelReading, Transform, transform_of
 from betaline.engine.formula.transforms.category import Category
 from betaline.engine.formula.transforms.leaves import CategoryInput, Constant, NumberInput
@@ -34,7 +34,7 @@ def _uses(
 ) -> Iterator[ColumnUse]:
     if isinstance(expression, Symbol):
         yield ColumnUse(expression.name, read_as, lag, levels)
-    elif isinstance(expression, Call):
+    elif isinstance(expression, FunctionCall):
         transform = transform_of(expression)
         for operand, type_ in zip(expression.operands, transform.reads_of(expression), strict=True):
             yield from _uses(operand, type_, lag + transform.lag_of(expression), transform.levels_of(expression))
@@ -44,15 +44,15 @@ def lags_in(expressions: Iterable[Expression]) -> list[int]:
     """How far back each earlier row stands that these read, or that a lag of a lag passes through."""
     lags: set[int] = set()
     for call in expressions:
-        if isinstance(call, Call):
+        if isinstance(call, FunctionCall):
             own = transform_of(call).lag_of(call)
             lags |= {own, *(own + inner for inner in lags_in(call.operands))}
     return sorted(lags - {0})
 
 
-def calls_in(variables: Iterable[Expression]) -> list[Call]:
+def calls_in(variables: Iterable[Expression]) -> list[FunctionCall]:
     """Operands come before the calls that use them."""
-    return [node for variable in variables for node in walk(variable) if isinstance(node, Call)]
+    return [node for variable in variables for node in walk(variable) if isinstance(node, FunctionCall)]
 
 
 def label_of(variable: Variable) -> str:
@@ -63,7 +63,9 @@ def label_of(variable: Variable) -> str:
 def is_declared_category(variable: Variable) -> bool:
     """Whether it is `C()` of a plain column."""
     return (
-        isinstance(variable, Call) and transform_of(variable) is Category and isinstance(variable.operands[0], Symbol)
+        isinstance(variable, FunctionCall)
+        and transform_of(variable) is Category
+        and isinstance(variable.operands[0], Symbol)
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from betaline.engine.data.dataset import Dataset, Partition
 from betaline.engine.data.frame import Frame, Input, Label, merged_levels
-from betaline.engine.data.sampling import sampling_stretch, thinned
+from betaline.engine.data.sampling import sampling_stride, thinned
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.learning import learn_inputs, learn_transforms, merge_inputs
 from betaline.engine.formula.syntax import Symbol, Variable
@@ -52,8 +52,8 @@ class Census:
 
 def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Limits) -> Census:
     rows = sum(partition.rows for partition in data.partitions)
-    stretch = None if data.in_memory else sampling_stretch(rows, len(recipe.needs.types))
-    found = zip(data.partitions, data.first_pass(recipe.needs, partial(_census, recipe, terms, stretch)), strict=True)
+    stride = None if data.in_memory else sampling_stride(rows, len(recipe.needs.types))
+    found = zip(data.partitions, data.first_pass(recipe.needs, partial(_census, recipe, terms, stride)), strict=True)
     located = (replace(its, partitions=(partition,) if its.completeness.used else ()) for partition, its in found)
     census = reduce(partial(_merge, limits), located)
     # A model holds plain tuples, now that no more levels will be merged in.
@@ -61,7 +61,7 @@ def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Lim
     return replace(census, inputs=inputs, labels=census.labels and tuple(census.labels))
 
 
-def _census(recipe: Recipe, terms: Specification, stretch: int | None, frame: Frame) -> Census:
+def _census(recipe: Recipe, terms: Specification, stride: int | None, frame: Frame) -> Census:
     for transform in bind_to_frame([terms.target, *terms.right_side], frame):
         transform.check_types(frame)
     selection = select_rows(recipe, frame)
@@ -71,7 +71,7 @@ def _census(recipe: Recipe, terms: Specification, stretch: int | None, frame: Fr
     inputs = learn_inputs(uses, TrainingRows(frame, selection.used)) if used else ()
     labels = target_labels(recipe, Encoding(terms, ()), frame, selection.used) if is_plain(terms.target) else None
     groups = tuple(frame.categories[name].fingerprints for name in recipe.covariance.groups)
-    sample = (thinned(frame, selection.used, stretch),) if stretch and used else ()
+    sample = (thinned(frame, selection.used, stride),) if stride and used else ()
     census = Census(selection.completeness, float(weight), inputs, labels, tuple(frame.notices), groups, sample=sample)
     return replace(census, weights=WeightPattern.of(recipe, frame, selection))
 

@@ -36,7 +36,7 @@ class Outcomes:
 def plan_folds(
     folds: Folds, recipe: Recipe, encoding: Encoding, classes: Classes | None, data: Dataset, *, by_group: bool = True
 ) -> Folds:
-    """Whole groups if there are any, else stretches of time if the rows have an order, else the shuffled `folds`."""
+    """Whole groups if there are any, else spans of time if the rows have an order, else the shuffled `folds`."""
     outcomes = partial(Outcomes.of, recipe, encoding, classes)
     if by_group and recipe.groupings:
         columns = _coarsest(recipe, data)
@@ -53,7 +53,7 @@ def plan_folds(
     found = list(data.map(recipe.needs, lambda frame: _count_times(outcomes(frame))))
     times, at = np.unique(np.concatenate([times for times, _ in found]), return_inverse=True)
     rows = np.bincount(at, np.concatenate([rows for _, rows in found])).astype(np.intp)
-    return _in_stretches(folds, times, rows, recipe.ordering.time)
+    return _in_spans(folds, times, rows, recipe.ordering.time)
 
 
 def _coarsest(recipe: Recipe, data: Dataset) -> _Columns:
@@ -128,8 +128,8 @@ def _count_times(rows: Outcomes) -> tuple[Floats, Ints]:
     return np.unique(KeyedFolds.times_of(rows.frame)[rows.positions], return_counts=True)
 
 
-def _in_stretches(folds: Folds, times: Floats, rows: Ints, name: str | None) -> KeyedFolds:
-    """One stretch more than there are folds, as even as they can be while equal times stay together."""
+def _in_spans(folds: Folds, times: Floats, rows: Ints, name: str | None) -> KeyedFolds:
+    """One span more than there are folds, as even as they can be while equal times stay together."""
     total = int(rows.sum())
     replace(folds, in_time=True).check(total)
     if len(times) < 2:

@@ -20,7 +20,7 @@ class _Cause:
 
 @dataclass(frozen=True)
 class InvalidRows:
-    """`causes` go by a flaw's code and column. Accounts of consecutive stretches of a table add up."""
+    """`causes` go by a flaw's code and column. Accounts of consecutive partitions of a table add up."""
 
     count: int = 0
     causes: Mapping[tuple[str, str], _Cause] = field(default_factory=dict)

@@ -43,7 +43,7 @@ class Classes:
 class RowCounts:
     """`filtered` rows are those that `where` left out, and are not among the `dropped`. None without a filter.
 
-    `in_training` counts the training rows among those that a model is judged by, be they left out or `used`.
+    `in_training` counts the training rows among those that a model is evaluated on, be they left out or `used`.
     """
 
     used: int

@@ -1,4 +1,4 @@
-"""Rows with a known target, ready for a fit or for judging one."""
+"""Rows with a known target, ready for a fit or for evaluating one."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -176,7 +176,7 @@ def observe(
     refuse(refused, used)
     design = Design(plan, frame)
     refuse(undefined_terms(design), used)
-    groups = [name for name in recipe.clusters if name in frame.categories]  # rows to judge by need none
+    groups = [name for name in recipe.clusters if name in frame.categories]  # rows for an evaluation need none
     refuse(missing_values(frame, columns=groups), used)
     source = MemorySource(
         design,

@@ -9,7 +9,7 @@ from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import Family, family_named
 from betaline.engine.fitting.options import SELECT, WEIGHTS_KIND, covariance_of
 from betaline.engine.formula.row_filter import RowFilter
-from betaline.engine.formula.syntax import Call, Formula, Symbol, columns_of, source_of
+from betaline.engine.formula.syntax import Formula, FunctionCall, Symbol, columns_of, source_of
 from betaline.engine.formula.terms import Specification, expand
 from betaline.engine.formula.transforms import transform_of
 from betaline.engine.formula.variables import calls_in, column_uses, is_plain, lags_in
@@ -156,7 +156,7 @@ class Recipe(Method):
     def counts_trials(self) -> bool:
         """Whether the target gives each row's weight, as `cbind(events, others)` does."""
         target = self.specification.target
-        return isinstance(target, Call) and transform_of(target).counts_trials
+        return isinstance(target, FunctionCall) and transform_of(target).counts_trials
 
     @property
     def has_offset(self) -> bool:
@@ -218,12 +218,12 @@ class Recipe(Method):
         return next((name for name, present in obstacles.items() if present), None)
 
 
-def _as_role(offset: Call) -> tuple[str, str]:
+def _as_role(offset: FunctionCall) -> tuple[str, str]:
     """The role that this offset spells, and its column; empty if it is more than that."""
     match offset:
-        case Call("I", (Symbol(name),)):
+        case FunctionCall("I", (Symbol(name),)):
             return "offset", name
-        case Call("log", (Symbol(name),), (None,)):
+        case FunctionCall("log", (Symbol(name),), (None,)):
             return "exposure", name
     return "", ""
 

@@ -80,7 +80,7 @@ class _Fold:
 
     def rows(self, frame: Frame, before: Ints, totals: Ints) -> TrainingRows:
         rows, y = self._all_rows(frame)
-        assigned = self.folds.assign_stretch(y, frame, np.flatnonzero(rows.used), before, totals)
+        assigned = self.folds.assign_partition(y, frame, np.flatnonzero(rows.used), before, totals)
         used = rows.used.copy()
         used[rows.used] = np.isin(assigned, self.groups)
         return replace(rows, used=used)

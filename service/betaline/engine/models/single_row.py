@@ -1,4 +1,4 @@
-"""Score a few plain rows quickly. Anything that could draw a warning or an error is left to `predict`."""
+"""Score a few plain rows quickly. Anything that could cause a warning or an error is left to `predict`."""
 
 from collections.abc import Sequence
 from contextlib import suppress

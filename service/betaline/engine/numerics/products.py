@@ -1,7 +1,7 @@
 """Sums over many rows, during which other threads can run.
 
 numpy's `@` and `vecdot` hold the interpreter's lock unless their result has over 500 cells, however long they take. A
-gradient has fewer, so the rows are cut into stretches, each with a result of its own, and those are added up.
+gradient has fewer, so the rows are cut into chunks, each with a result of its own, and those are added up.
 """
 
 import numpy as np
@@ -16,18 +16,18 @@ def inner_products(columns: Floats, values: Floats) -> Floats:
     """Σ x v for each row x of the (width, rows) columns, with (rows,) values: (width,)."""
     if columns.size < _LONG_FROM_CELLS:
         return columns @ values
-    stretches, rest = _in_stretches(columns)
-    stretches_of_values = values[: len(values) - rest.shape[1]].reshape(len(stretches), -1, 1)
-    total = (stretches @ stretches_of_values).sum(axis=0)[:, 0]
-    return np.asarray(total + rest @ values[stretches_of_values.size :])
+    chunks, rest = _in_chunks(columns)
+    chunks_of_values = values[: len(values) - rest.shape[1]].reshape(len(chunks), -1, 1)
+    total = (chunks @ chunks_of_values).sum(axis=0)[:, 0]
+    return np.asarray(total + rest @ values[chunks_of_values.size :])
 
 
 def sums_of_squares(columns: Floats) -> Floats:
     """Σ x² for each row x of the (width, rows) columns: (width,)."""
     if columns.size < _LONG_FROM_CELLS:
         return np.asarray(np.vecdot(columns, columns))
-    stretches, rest = _in_stretches(columns)
-    return np.asarray(np.vecdot(stretches, stretches).sum(axis=0) + np.vecdot(rest, rest))
+    chunks, rest = _in_chunks(columns)
+    return np.asarray(np.vecdot(chunks, chunks).sum(axis=0) + np.vecdot(rest, rest))
 
 
 def gram_matrix(columns: Floats) -> Floats:
@@ -35,10 +35,10 @@ def gram_matrix(columns: Floats) -> Floats:
     return np.asarray(np.dot(columns, columns.T))
 
 
-def _in_stretches(columns: Floats) -> tuple[Floats, Floats]:
-    """Views of the rows, as (stretches, width, length), and of the few that are left over."""
+def _in_chunks(columns: Floats) -> tuple[Floats, Floats]:
+    """Views of the rows, as (chunks, width, length), and of the few that are left over."""
     width, rows = columns.shape
     count = _LOCKED_RESULT_CELLS // width + 1
     length = rows // count
-    stretches = columns[:, : count * length].reshape(width, count, length)
-    return stretches.swapaxes(0, 1), columns[:, count * length :]
+    chunks = columns[:, : count * length].reshape(width, count, length)
+    return chunks.swapaxes(0, 1), columns[:, count * length :]

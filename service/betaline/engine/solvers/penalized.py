@@ -125,9 +125,9 @@ class ElasticNet:
         means = self.products.means[kept] / self.coordinates.scales if self.source.intercept else np.zeros(len(kept))
         means[0] = 0
         typical_curvature = 1.0 if self.loss.quadratic else 0.05
-        stretch = 1 / np.sqrt(1 + ridged.strengths / (typical_curvature * self.source.rows))
-        even = _Preconditioned(ridged, means, stretch, self.loss.outputs)
-        minimum = lbfgs(even, even.inward(point), None if thresholds is None else thresholds * stretch)
+        scaling = 1 / np.sqrt(1 + ridged.strengths / (typical_curvature * self.source.rows))
+        even = _Preconditioned(ridged, means, scaling, self.loss.outputs)
+        minimum = lbfgs(even, even.inward(point), None if thresholds is None else thresholds * scaling)
         return replace(minimum, point=even.outward(minimum.point))
 
     def grid(self) -> Floats:
@@ -161,11 +161,11 @@ def _mean_curvature(loss: Loss, null_model: Floats, block: Block) -> float:
 
 @dataclass(frozen=True)
 class _Preconditioned:
-    """The `inner` objective on centred and stretched coordinates. `inward` maps a point to them, and `outward` back."""
+    """The `inner` objective on centred and scaled coordinates. `inward` maps a point to them, and `outward` back."""
 
     inner: Objective
     means: Floats
-    stretch: Floats
+    scaling: Floats
     outputs: int
 
     @property
@@ -173,16 +173,16 @@ class _Preconditioned:
         return self.inner.rows
 
     def outward(self, point: Floats) -> Floats:
-        table = (point * self.stretch).reshape(self.outputs, -1)
+        table = (point * self.scaling).reshape(self.outputs, -1)
         table[:, 0] -= table @ self.means
         return table.ravel()
 
     def inward(self, point: Floats) -> Floats:
         table = point.reshape(self.outputs, -1).copy()
         table[:, 0] += table @ self.means
-        return table.ravel() / self.stretch
+        return table.ravel() / self.scaling
 
     def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
         sums = self.inner.evaluate(self.outward(point), hessian=False)
         gradient = sums.gradient.reshape(self.outputs, -1)
-        return Sums(sums.loss, (gradient - gradient[:, :1] * self.means).ravel() * self.stretch, None)
+        return Sums(sums.loss, (gradient - gradient[:, :1] * self.means).ravel() * self.scaling, None)

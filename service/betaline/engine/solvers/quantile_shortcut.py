@@ -77,12 +77,12 @@ class Shortcut:
         return None
 
     def _fit_sample(self, y: Floats, quantile: float) -> Floats:
-        """Rows are drawn by their leverage, so that a rare level is never missed."""
+        """Rows are sampled by their leverage, so that a rare level is never missed."""
         leverages = self.weights * self.variances
         chances = np.minimum(self.sample_size * leverages / leverages.sum(), 1)
-        drawn = np.flatnonzero(np.random.default_rng(0).random(len(y)) < chances)
-        weights = self.weights[drawn] / chances[drawn]
-        return minimize_check_loss(_DenseColumns(self._columns(drawn)), y[drawn], weights, quantile, 1e-4)[0]
+        sampled = np.flatnonzero(np.random.default_rng(0).random(len(y)) < chances)
+        weights = self.weights[sampled] / chances[sampled]
+        return minimize_check_loss(_DenseColumns(self._columns(sampled)), y[sampled], weights, quantile, 1e-4)[0]
 
     def _fit_near(self, near: Bools, y: Floats, quantile: float) -> tuple[Floats, bool]:
         """The `near` rows, with the weighted mean of the others above 0, and that of those below."""

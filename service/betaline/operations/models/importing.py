@@ -14,7 +14,7 @@ from betaline.engine.fitting.glm_options import LINK
 from betaline.engine.fitting.options import MULTICLASS
 from betaline.engine.formula.encoding import INTERCEPT, Encoding
 from betaline.engine.formula.grammar import parse_variable
-from betaline.engine.formula.syntax import Call, Symbol, Variable, source_of
+from betaline.engine.formula.syntax import FunctionCall, Symbol, Variable, source_of
 from betaline.engine.formula.terms import MAX_TERMS, Specification
 from betaline.engine.formula.transforms import NumberTransform, transform_of
 from betaline.engine.formula.variables import calls_in, column_uses, label_of
@@ -188,7 +188,7 @@ def _encoding(keys: list[str], given: GivenCoefficients, roles: Roles) -> tuple[
     return Encoding(specification, tuple(inputs)), name_of
 
 
-def _is_one_fixed_column(call: Call) -> bool:
+def _is_one_fixed_column(call: FunctionCall) -> bool:
     transform = transform_of(call)
     return issubclass(transform, NumberTransform) and transform.stored_in is None
 

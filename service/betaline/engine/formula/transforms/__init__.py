@@ -18,7 +18,7 @@ from betaline.engine.discovery import named_classes
 from betaline.engine.formula.flaws import Flaw, Gap, undefined_rows, unknown_labels
 from betaline.engine.formula.literals import Parameter
 from betaline.engine.formula.quantiles import Counts, QuantileSearch
-from betaline.engine.formula.syntax import Call, Expression, Symbol, columns_of, walk
+from betaline.engine.formula.syntax import Expression, FunctionCall, Symbol, columns_of, walk
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, RowIndex, SparseRows
 from betaline.engine.sql.arithmetic import is_finite
@@ -109,48 +109,48 @@ class Transform(ABC):
     learnt: Any = None
 
     @classmethod
-    def variant_for(cls, call: Call) -> type["Transform"]:
+    def variant_for(cls, call: FunctionCall) -> type["Transform"]:
         """The class that serves this call, where one name covers several: of numbers and of categories, say."""
         return cls
 
     @classmethod
-    def reads_of(cls, call: Call) -> Sequence[ColumnType | None]:
+    def reads_of(cls, call: FunctionCall) -> Sequence[ColumnType | None]:
         """For each operand."""
         return [cls.reads] * len(call.operands)
 
     @classmethod
-    def arguments_of(cls, call: Call) -> dict[str, Any]:
+    def arguments_of(cls, call: FunctionCall) -> dict[str, Any]:
         """The value of each of the `parameters`."""
         return {parameter.name: value for parameter, value in zip(cls.parameters, call.constants, strict=True)}
 
     @classmethod
-    def label_of(cls, call: Call) -> str:
+    def label_of(cls, call: FunctionCall) -> str:
         """The name that a call gives its terms."""
         return call.text
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         """What is wrong with a call that has parsed."""
         return None
 
     @classmethod
-    def lag_of(cls, call: Call) -> int:
+    def lag_of(cls, call: FunctionCall) -> int:
         """How many rows back it reads its operands."""
         return 0
 
     @classmethod
-    def levels_of(cls, call: Call) -> tuple[Label, ...] | None:
+    def levels_of(cls, call: FunctionCall) -> tuple[Label, ...] | None:
         """The only levels that its column may have, where the call lists them."""
         return None
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         """For its operands. `outer` is how its own value is read."""
         return LevelReading(cls.levels_of(call) or (), as_text=cls.reads == "text")
 
     @property
-    def call(self) -> Call:
-        assert isinstance(self.expression, Call)
+    def call(self) -> FunctionCall:
+        assert isinstance(self.expression, FunctionCall)
         return self.expression
 
     @property
@@ -498,19 +498,19 @@ def transforms() -> dict[str, type[Transform]]:
     return named_classes(__name__, Transform)
 
 
-def transform_of(call: Call) -> type[Transform]:
+def transform_of(call: FunctionCall) -> type[Transform]:
     return transforms()[call.function].variant_for(call)
 
 
-def is_category(expression: Expression) -> TypeGuard[Call]:
+def is_category(expression: Expression) -> TypeGuard[FunctionCall]:
     """Whether it is a call that gives levels. Of a bare column, only the rows can tell."""
-    if not isinstance(expression, Call) or not expression.text:
+    if not isinstance(expression, FunctionCall) or not expression.text:
         return False
     return issubclass(transform_of(expression), CategoryTransform)
 
 
 def learns_in(expression: Expression) -> bool:
-    return any(isinstance(node, Call) and transform_of(node).stored_in for node in walk(expression))
+    return any(isinstance(node, FunctionCall) and transform_of(node).stored_in for node in walk(expression))
 
 
 def needed_unless_guarded(operands: Sequence[Transform], guards: int) -> set[str]:

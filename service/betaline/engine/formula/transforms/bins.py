@@ -21,7 +21,7 @@ from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
 from betaline.engine.formula.stored import are_rising, has_keys
-from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import CategoryTransform, QuantileLearner, Row, UnusualRowError, or_none
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of
@@ -43,7 +43,7 @@ class Bins(QuantileLearner, CategoryTransform):
     parameters = (Parameter("n", count_up_to(100)),)
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         return "bins() needs two or more bands." if call.constants[0] < 2 else None
 
     @property

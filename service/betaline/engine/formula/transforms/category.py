@@ -8,7 +8,7 @@ from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, Input, Label, level_name, level_positions
 from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, count_up_to, level, level_list
-from betaline.engine.formula.syntax import Call, Variable, columns_of, source_of
+from betaline.engine.formula.syntax import FunctionCall, Variable, columns_of, source_of
 from betaline.engine.formula.tokens import Tokens, formula_error
 from betaline.engine.formula.transforms import CategoryTransform, LevelReading, Row, transform_of
 from betaline.engine.numerics.arrays import Ints
@@ -46,19 +46,19 @@ def _contrast(tokens: Tokens) -> Reference:
     return Reference(chosen, int(chosen) if isinstance(chosen, float) and chosen.is_integer() else None)
 
 
-def relevelled(operand: Variable, tokens: Tokens) -> Call:
+def relevelled(operand: Variable, tokens: Tokens) -> FunctionCall:
     """R's `relevel(operand, ref)` as a call of `C`, with the tokens at its `ref`. A number there is a position."""
     tokens.accept_keyword("ref")
     first = tokens.peek()
-    if isinstance(operand, Call) and operand.function == Category.name and not any(operand.constants):
+    if isinstance(operand, FunctionCall) and operand.function == Category.name and not any(operand.constants):
         operand = cast(Variable, operand.operands[0])
     if first.kind == "number":
         position = count_up_to(10**6)(tokens)
         constants = (None, None, position, None)
-        return Call(Category.name, (operand,), constants, f"C({source_of(operand)}, position={position})")
+        return FunctionCall(Category.name, (operand,), constants, f"C({source_of(operand)}, position={position})")
     constants_by_level = (None, _reference(tokens), None, None)
     text = f"C({source_of(operand)}, ref={tokens.text_since(first)})"
-    return Call(Category.name, (operand,), constants_by_level, text)
+    return FunctionCall(Category.name, (operand,), constants_by_level, text)
 
 
 class Category(CategoryTransform):
@@ -73,25 +73,27 @@ class Category(CategoryTransform):
     )
 
     @classmethod
-    def label_of(cls, call: Call) -> str:
+    def label_of(cls, call: FunctionCall) -> str:
         operand = call.operands[0]
-        return transform_of(operand).label_of(operand) if isinstance(operand, Call) else columns_of(call)[0].name
+        return (
+            transform_of(operand).label_of(operand) if isinstance(operand, FunctionCall) else columns_of(call)[0].name
+        )
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         return "give the reference level once." if sum(map(bool, call.constants[:3])) > 1 else None
 
     @classmethod
-    def levels_of(cls, call: Call) -> tuple[Label, ...] | None:
+    def levels_of(cls, call: FunctionCall) -> tuple[Label, ...] | None:
         listed: tuple[Label, ...] | None = cls.arguments_of(call)["levels"]
         return listed
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         return outer.naming(*cls.levels_of(call) or ())
 
     @classmethod
-    def reference_of(cls, call: Call) -> Reference:
+    def reference_of(cls, call: FunctionCall) -> Reference:
         given = cls.arguments_of(call)
         return given["contrast"] or given["ref"] or Reference(position=(given["position"] or 1) - 1)
 

@@ -11,7 +11,7 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, ColumnType, Frame, Input, Label, level_name, spells_a_number
 from betaline.engine.formula.flaws import Flaw
-from betaline.engine.formula.syntax import Call, Expression, Number, Symbol, Text, columns_of
+from betaline.engine.formula.syntax import Expression, FunctionCall, Number, Symbol, Text, columns_of
 from betaline.engine.formula.transforms import (
     CategoryTransform,
     LevelReading,
@@ -92,11 +92,11 @@ def _as_level(expression: Expression) -> Label | None:
     return bool(expression.value) if isinstance(expression, Number) and expression.is_logical else None
 
 
-class Comparison(NumberTransform):
+class ComparisonOperator(NumberTransform):
     """Of two numbers."""
 
     @classmethod
-    def variant_for(cls, call: Call) -> type[Transform]:
+    def variant_for(cls, call: FunctionCall) -> type[Transform]:
         sides = call.operands
         if any(isinstance(side, Text) and _moment(side.value) for side in sides):
             return DateComparison
@@ -133,13 +133,13 @@ class Comparison(NumberTransform):
         return indicator(f"{left} {_IN_SQL.get(self.call.function, self.call.function)} {right}")
 
 
-class ColumnComparison(Comparison):
+class ColumnComparison(ComparisonOperator):
     """Whether two columns are equal, be they numbers or categories. That is plain for levels of any name."""
 
     reads = None
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         columns = [inputs[column.name] for column in columns_of(call) if column.name in inputs]
         return LevelReading(tuple(level for column in columns for level in column.levels or ()), as_text=True)
 
@@ -169,24 +169,24 @@ class ColumnComparison(Comparison):
         )
 
 
-class LevelComparison(Comparison):
+class LevelComparison(ComparisonOperator):
     """Of a category with text, or with TRUE or FALSE."""
 
     reads: ClassVar[ColumnType] = "category"
     takes_text = True
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         if not any(isinstance(side, Symbol) or is_category(side) for side in call.operands):
             return "text can only be compared with a column or a category, not with a number or other text."
         return cls._order_fault(call)
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         return levels_named(level for side in call.operands if (level := _as_level(side)) is not None)
 
     @classmethod
-    def _order_fault(cls, call: Call) -> str | None:
+    def _order_fault(cls, call: FunctionCall) -> str | None:
         if call.function in _EQUALITIES:
             return None
         return 'text has no order. Write a number without quotes, a date as "2024-01-31", or g %in% c("a", "b").'
@@ -246,11 +246,11 @@ class DateComparison(LevelComparison):
     reads = "text"
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         return LevelReading(as_text=True)
 
     @classmethod
-    def _order_fault(cls, call: Call) -> str | None:
+    def _order_fault(cls, call: FunctionCall) -> str | None:
         return None
 
     def answer_for(self, label: Label) -> float:
@@ -269,31 +269,31 @@ class DateComparison(LevelComparison):
         return query.double(self.apply_in_sql(query, *sides))
 
 
-class Equal(Comparison):
+class Equal(ComparisonOperator):
     name = "=="
     example = 'I(g == "a")'
 
 
-class Unequal(Comparison):
+class Unequal(ComparisonOperator):
     name = "!="
     example = "I(g != h)"
 
 
-class Less(Comparison):
+class Less(ComparisonOperator):
     name = "<"
     example = "I(x < 5)"
 
 
-class AtMost(Comparison):
+class AtMost(ComparisonOperator):
     name = "<="
     example = "I(z <= 0)"
 
 
-class Greater(Comparison):
+class Greater(ComparisonOperator):
     name = ">"
     example = "I(x > 5)"
 
 
-class AtLeast(Comparison):
+class AtLeast(ComparisonOperator):
     name = ">="
     example = "I(x >= 5)"

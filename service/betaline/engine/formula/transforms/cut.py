@@ -14,7 +14,7 @@ from betaline.engine.formula.bands import band_names, breaks_passed
 from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, flag, level_list, rising_breaks
 from betaline.engine.formula.stored import are_level_names, has_keys
-from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows, UnusualRowError
 from betaline.engine.sql import arithmetic, literals
 from betaline.engine.sql.conditions import first_of
@@ -37,7 +37,7 @@ class Cut(CategoryTransform):
     stored_in = LEARNT
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         breaks, labels, *_ = call.constants
         if len(breaks) < 2:
             return (

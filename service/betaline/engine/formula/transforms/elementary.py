@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from betaline.engine.formula.literals import Parameter, number
-from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import NumberTransform, Transform
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import arithmetic
@@ -21,15 +21,15 @@ class Elementary(NumberTransform):
         return self.function(*operands)
 
 
-class Log(Elementary):
+class Logarithm(Elementary):
     name = "log"
     example = "log(x)"
     function = np.log
     parameters = (Parameter("base", number, default=None),)
 
     @classmethod
-    def variant_for(cls, call: Call) -> type[Transform]:
-        return Log if call.constants == (None,) else LogToBase
+    def variant_for(cls, call: FunctionCall) -> type[Transform]:
+        return Logarithm if call.constants == (None,) else LogToBase
 
     def invert(self, values: Floats) -> Floats | None:
         return self._inverted(np.exp(values))
@@ -39,10 +39,10 @@ class Log(Elementary):
 
 
 class LogToBase(NumberTransform):
-    parameters = Log.parameters
+    parameters = Logarithm.parameters
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         return None if 0 < call.constants[0] != 1 else "a logarithm's base must be above 0, and not 1."
 
     def apply(self, *operands: Any) -> Any:

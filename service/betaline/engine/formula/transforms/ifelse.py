@@ -7,7 +7,7 @@ import numpy as np
 
 from betaline.engine.data.frame import ColumnType, Frame, Input
 from betaline.engine.formula.flaws import Gap
-from betaline.engine.formula.syntax import Call, Number, Text, columns_of
+from betaline.engine.formula.syntax import FunctionCall, Number, Text, columns_of
 from betaline.engine.formula.transforms import LevelReading, NumberTransform, Row, learns_in, needed_unless_guarded
 from betaline.engine.formula.transforms.logic import (
     TRUTH_READING,
@@ -29,15 +29,15 @@ class IfElse(NumberTransform):
     takes_missing_constant = True
 
     @classmethod
-    def reads_of(cls, call: Call) -> Sequence[ColumnType | None]:
+    def reads_of(cls, call: FunctionCall) -> Sequence[ColumnType | None]:
         return None, "number", "number"
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         return TRUTH_READING
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         if any(isinstance(choice, Text) for choice in call.operands[1:]):
             return "ifelse() chooses between numbers. For two groups write the condition, as I(x > 1); for more, cut()."
         if not columns_of(call.operands[0]):

@@ -15,7 +15,7 @@ from betaline.engine.formula.flaws import Flaw, offering_lump, unseen_labels
 from betaline.engine.formula.literals import Parameter, level
 from betaline.engine.formula.quantiles import QuantileSearch
 from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
-from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import (
     LEARNT,
     CategoryTransform,
@@ -94,7 +94,7 @@ class Impute(QuantileLearner, ImputeNumber):
     example = "impute(x)"
 
     @classmethod
-    def variant_for(cls, call: Call) -> type[Transform]:
+    def variant_for(cls, call: FunctionCall) -> type[Transform]:
         value = call.constants[0]
         if isinstance(value, str) or is_category(call.operands[0]):
             return ImputeCategory
@@ -129,7 +129,7 @@ class ImputeCategory(CategoryTransform):
     stored_in = LEARNT
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         return outer if call.constants[0] is None else outer.naming(call.constants[0])
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.flaws import Flaw, Gap
 from betaline.engine.formula.literals import Parameter, count_up_to
-from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import NumberTransform, Row, UnusualRowError
 from betaline.engine.numerics.arrays import Floats
 
@@ -22,7 +22,7 @@ class Lag(NumberTransform):
     sql_obstacle = "reads earlier rows, and the query scores each row alone. Fit on a column of the lagged values"
 
     @classmethod
-    def lag_of(cls, call: Call) -> int:
+    def lag_of(cls, call: FunctionCall) -> int:
         return int(call.constants[0])
 
     def gaps(self, frame: Frame) -> list[Gap]:

@@ -79,7 +79,7 @@ class NumberInput(_Column, NumberTransform):
         return frame.numbers[self.column.name]
 
     def for_row(self) -> Callable[[Row], float]:
-        """A value outside the training range is unusual, as it draws a warning."""
+        """A value outside the training range is unusual, as it causes a warning."""
         name = self.column.name
         low = -_LARGEST if self.column.low is None else self.column.low
         high = _LARGEST if self.column.high is None else self.column.high

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Input, level_name
-from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import (
     CategoryTransform,
     LevelReading,
@@ -68,7 +68,7 @@ class Logical(NumberTransform):
     reads = None
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         return TRUTH_READING
 
     def check_types(self, frame: Frame) -> None:

@@ -85,7 +85,7 @@ class Lump(CategoryTransform):
         return Categorical(np.array([*positions, -1], np.int32)[values.codes], list(self.levels))
 
     def for_row(self) -> Callable[[Row], str]:
-        """What training never saw draws a warning, so its KeyError leaves it to the batch."""
+        """What training never saw causes a warning, so its KeyError leaves it to the batch."""
         level_of = self.category.for_row()
         names = {name: name if name in self.levels else self.learnt["others"] for name in self._seen}
         return lambda row: names[level_of(row)]

@@ -8,7 +8,7 @@ from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, Input, level_name
 from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, values
-from betaline.engine.formula.syntax import Call, Symbol
+from betaline.engine.formula.syntax import FunctionCall, Symbol
 from betaline.engine.formula.transforms import LevelReading, NumberTransform, Row, Transform, is_category, or_none
 from betaline.engine.formula.transforms.comparisons import check_is_text, level_names, levels_named
 from betaline.engine.numerics.arrays import Floats
@@ -26,7 +26,7 @@ class Membership(NumberTransform):
     parameters = (Parameter("values", values),)
 
     @classmethod
-    def variant_for(cls, call: Call) -> type[Transform]:
+    def variant_for(cls, call: FunctionCall) -> type[Transform]:
         has_text = any(isinstance(value, str) for value in call.constants[0])
         return LevelMembership if has_text or is_category(call.operands[0]) else Membership
 
@@ -53,12 +53,12 @@ class LevelMembership(Membership):
     reads = "category"
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         has_labels = isinstance(call.operands[0], Symbol) or is_category(call.operands[0])
         return None if has_labels else "text can only be compared with a column or a category, not with a number."
 
     @classmethod
-    def level_reading(cls, call: Call, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
+    def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
         return levels_named(call.constants[0])
 
     @cached_property

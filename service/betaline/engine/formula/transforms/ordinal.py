@@ -7,7 +7,7 @@ import numpy as np
 from betaline.engine.data.frame import Frame, Label, level_positions
 from betaline.engine.formula.flaws import Flaw, unknown_labels
 from betaline.engine.formula.literals import Parameter, distinct_levels
-from betaline.engine.formula.syntax import Call
+from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import NumberTransform, Row
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql.conditions import look_up
@@ -22,7 +22,7 @@ class Ordinal(NumberTransform):
     parameters = (Parameter("levels", distinct_levels),)
 
     @classmethod
-    def levels_of(cls, call: Call) -> tuple[Label, ...]:
+    def levels_of(cls, call: FunctionCall) -> tuple[Label, ...]:
         return tuple(call.constants[0])
 
     def flaws(self, frame: Frame) -> list[Flaw]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.formula.literals import Parameter, count_up_to, only
-from betaline.engine.formula.syntax import Call, is_named
+from betaline.engine.formula.syntax import FunctionCall, is_named
 from betaline.engine.formula.transforms import BasisTransform
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats
@@ -30,7 +30,7 @@ class Poly(BasisTransform):
     )
 
     @classmethod
-    def fault_of(cls, call: Call) -> str | None:
+    def fault_of(cls, call: FunctionCall) -> str | None:
         return None if is_named(call.operands[0]) else "put the arithmetic inside I()."
 
     @property

@@ -129,7 +129,7 @@ class WeightOfEvidence(NumberTransform):
         return self._looked_up(self.category.evaluate(frame), 0.0)
 
     def for_row(self) -> Callable[[Row], float]:
-        """What training never saw is refused or draws a warning, so its KeyError leaves it to the batch."""
+        """What training never saw is refused or causes a warning, so its KeyError leaves it to the batch."""
         level_of = or_none(self.category)
         by_level = self.by_level
         return lambda row: by_level[level_of(row)]

@@ -10,7 +10,7 @@ import scipy
 
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.literals import Parameter, count_up_to
-from betaline.engine.formula.syntax import Call, columns_of
+from betaline.engine.formula.syntax import FunctionCall, columns_of
 from betaline.engine.formula.transforms import Cells, Row, SparseTransform, TrainingRows
 from betaline.engine.numerics.arrays import SparseRows
 
@@ -31,7 +31,7 @@ class Words(SparseTransform):
     sql_obstacle = "splits text into words, which databases have no common way to do"
 
     @classmethod
-    def label_of(cls, call: Call) -> str:
+    def label_of(cls, call: FunctionCall) -> str:
         return columns_of(call)[0].name
 
     def summarize(self, rows: TrainingRows) -> Counter[str]:
