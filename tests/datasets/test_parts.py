@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from betaline.store.catalog import Part, dataset_sha256
 from tests.support import LINE, new_name, path_of, terms
 
 LARGE = 2**53 + 1
@@ -89,3 +90,10 @@ def test_each_part_and_column_keeps_its_decimal_mark(api):
 )
 def test_currencies_do_not_mix(api, parts):
     assert api.fit_refused("ols", "y ~ x", dataset(api, map(str.encode, parts)))["code"] == "mixed_units"
+
+
+def test_a_digest_depends_on_orders_only_where_there_are_some():
+    def digest(**orders):
+        return dataset_sha256([Part("name", 1, {"sha256": "0", "layout": {"types": {"g": "text"}, **orders}}, "key")])
+
+    assert digest() == digest(orders={}) != digest(orders={"g": ["low", "high"]})

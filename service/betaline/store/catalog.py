@@ -50,8 +50,13 @@ def numbered_parts(dataset: Sequence[Part]) -> dict[int, list[Part]]:
 
 def dataset_sha256(dataset: Sequence[Part]) -> str:
     """Differs if the file of any part does, or the way in which it is read."""
-    contents = [(part.summary["sha256"], part.summary["layout"]) for part in dataset]
+    contents = [(part.summary["sha256"], _digested(part.summary["layout"])) for part in dataset]
     return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
+
+
+def _digested(layout: dict[str, Any]) -> dict[str, Any]:
+    """A file with no ordered category has the same digest whether or not its layout lists `orders`."""
+    return {key: value for key, value in layout.items() if key != "orders" or value}
 
 
 @dataclass(frozen=True)
