@@ -126,3 +126,13 @@ def test_a_condition_under_a_lag_knows_the_levels_of_the_rows_that_it_read(api):
     model = api.fit("ols", 'y ~ lag(g == "a")', rows, panel=[])
     assert api.predict(model, {"g": ["first", "A", "b"]})["predictions"][1:] == pytest.approx([1, 5])
     assert api.refused(f"{path_of(model)}/predict", data={"g": ["new", "a"]})["code"] == "unknown_level"
+
+
+def test_an_outcome_in_another_case_is_that_class(api):
+    table = pd.DataFrame(ROWS).assign(y=lambda rows: rows.y.map({0: "No", 1: "Yes"}))
+    path = f"{path_of(api.fit('logistic', 'y ~ body', table, penalty=0.01))}/evaluation"
+    later = table[3:40]
+    mixed = later.assign(y=later.y.where(later.index % 2 == 0, later.y.str.upper()))
+    found, expected = (api.ok(path, data=rows, include_training=True)["metrics"] for rows in (mixed, later))
+    assert found == expected
+    assert api.refused(path, data=later.assign(y="Y"))["code"] == "unknown_level"

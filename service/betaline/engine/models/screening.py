@@ -93,8 +93,8 @@ def unreadable_cells(frame: Frame, column: str) -> Flaw:
     )
 
 
-def unknown_levels(frame: Frame, column: str, levels: Sequence[Label], what: str = "level") -> Flaw:
-    return unknown_labels(column, frame.categories[column], levels, what)
+def unknown_levels(frame: Frame, column: str, levels: Sequence[Label]) -> Flaw:
+    return unknown_labels(column, frame.categories[column], levels)
 
 
 def undefined_values(variable: Variable, values: Floats, frame: Frame) -> Flaw:

@@ -3,15 +3,16 @@
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Label, level_name, level_positions
+from betaline.engine.data.letter_case import in_known_case
 from betaline.engine.formula.encoding import Encoding
-from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.flaws import Flaw, unknown_labels
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.transforms import NumberTransform, Transform
 from betaline.engine.formula.variables import bind_to_frame, is_declared_category, is_plain
 from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Classes
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.models.screening import refuse, undefined_values, unknown_levels
+from betaline.engine.models.screening import refuse, undefined_values
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable
 from betaline.errors import invalid, listing, quoted
@@ -102,15 +103,16 @@ def encode_target(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools,
         )
         refuse([undefined_values(target, y, frame), impossible], used)
         return y
-    labelled = _labelled(encoding, frame)
-    column = labelled.categories[name]
+    column = _labelled(encoding, frame).categories[name]
     if classes.shares:
         y = np.array([*map(_share, column.labels), np.nan])[column.codes]
         refuse([Flaw("invalid_value", name, ~((y >= 0) & (y <= 1)), lambda _: "a share lies from 0 to 1")], used)
         return y
     undefined = undefined_values(target, np.where(column.codes < 0, np.nan, 0), frame)
-    refuse([undefined, unknown_levels(labelled, name, classes.labels, "class")], used)
-    return np.array(classes.order, dtype=float)[column.recode(level_positions(classes.labels))]
+    positions = level_positions(classes.labels)
+    column = in_known_case(column, positions)
+    refuse([undefined, unknown_labels(name, column, classes.labels, "class")], used)
+    return np.array(classes.order, dtype=float)[column.recode(positions)]
 
 
 def events_of(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools, classes: Classes | None) -> Floats | None:
