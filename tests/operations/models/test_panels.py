@@ -178,6 +178,28 @@ def test_autocorrelations_follow_the_dates(api):
     assert api.refused("/v1/autocorrelations", data=firms(), column="y")["code"] == "repeated_time"
 
 
+def test_autocorrelations_keep_the_order_of_rows_whose_time_is_coarse(api):
+    table = firms(1, 60).assign(year=np.tile(np.repeat([2001, 2002, 2003], 10), 2))
+    found, expected = (api.ok("/v1/autocorrelations", data=rows, column="y") for rows in (table, table[["y"]]))
+    assert_same(found["autocorrelations"], expected["autocorrelations"])
+
+
+@pytest.mark.parametrize(
+    ("table", "fields"),
+    [
+        (firms(), {"formula": "y ~ x", "covariance": "hac"}),
+        (firms(1, 60).iloc[[0, *range(60)]], {"formula": "y ~ x", "covariance": "hac"}),
+        (firms(1, 60).replace({"year": {2005: None}}), {"formula": "y ~ x", "covariance": "hac"}),
+        (firms(3, 40).eval("year = year // 2 + 999"), {"formula": "y ~ x", "covariance": "hac", "panel": "firm"}),
+        (firms(1, 60).eval("year = year // 4 + 1500"), {"formula": "y ~ lag(y)", "panel": []}),
+    ],
+)
+def test_rows_that_their_times_cannot_order_must_not_be_shuffled(api, table, fields):
+    undated = api.fit("ols", data=table.drop(columns="year"), **fields)
+    assert_allclose(figures(api.fit("ols", data=table, **fields), "std_error"), figures(undated, "std_error"))
+    assert api.fit_refused("ols", data=shuffled(table), **fields)["code"] == "time_needed"
+
+
 def test_two_columns_of_dates_need_a_choice_unless_the_rows_follow_one(api):
     days = pd.date_range("2024-01-01", periods=6).astype(str)
     table = pd.DataFrame({"traded": days, "settled": days, "y": DOUBLING})

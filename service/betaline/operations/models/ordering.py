@@ -17,6 +17,7 @@ from betaline.tables.table import Table
 from betaline.tables.times import read_times, time_columns
 
 _SHORTEST_RUN = 4
+_LEAPS_IF_SHUFFLED = 0.2
 _ASK_FOR_PANEL = (
     "Name the columns that tell the series apart in `panel`, or send `panel: []` if the rows are one series, in order."
 )
@@ -32,7 +33,10 @@ def settled_ordering(recipe: Recipe, table: Table, head: Table) -> Ordering:
     measured += [use.name for use in column_uses(recipe.specification.right_side) if use.lag]
     candidates = time_columns(head, table.found([*measured, *recipe.roles.columns, *ordering.columns]))
     if not recipe.takes_lags:
-        return replace(ordering, time=_sure_time(table, candidates, ordering.panel))
+        time = _sure_time(table, candidates, ordering.panel)
+        if time is None and ordering.panel != ():
+            _refuse_shuffled_rows(table, candidates, ordering.panel)
+        return replace(ordering, time=time)
     if len(candidates) == 1:
         return _with_time(table, replace(ordering, time=candidates[0]))
     if candidates and ordering.panel != () and not any(_rises(table, name, ordering.panel) for name in candidates):
@@ -52,6 +56,8 @@ def in_time_order(table: Table, column: str, time: str | None) -> Ints:
     if time is None and (_rises(table, found[0], None) or _rises(table, found[0], None, backwards=True)):
         return np.arange(table.rows)  # a series has the same autocorrelations in reverse
     timeline = timeline_in(table, Ordering(found[0]))
+    if time is None and 2 * np.count_nonzero(np.diff(timeline.periods)) < table.rows and not timeline.missing:
+        return np.arange(table.rows)  # most neighbours share their time, so it is too coarse to order them
     refuse(unplaced_rows(Frame(table.rows, timeline=timeline)))
     if timeline.repeat is not None:
         detail = f"{quoted(found[0])} repeats, so the table holds several series. Send one, or name a finer `time`."
@@ -87,6 +93,7 @@ def _with_time(table: Table, ordering: Ordering) -> Ordering:
     if (steps <= 0).all() and steps.any():
         detail = f"{quoted(name)} falls, but repeats. Sort the rows oldest first, or name a finer `time`."
         raise invalid("time_needed", detail, field="time", column=name)
+    _refuse_shuffled_rows(table, [name], ordering.panel)
     return replace(ordering, time=None)
 
 
@@ -98,6 +105,28 @@ def _rises(table: Table, name: str, panel: tuple[str, ...] | None, *, backwards:
     except InvalidInputError:
         return False
     return not ((np.diff(times) < 0) & (timeline.steps(2) == 1)).any()
+
+
+def _refuse_shuffled_rows(table: Table, candidates: list[str], panel: tuple[str, ...] | None) -> None:
+    """For rows that would be taken as they stand, since no candidate gives each a place of its own."""
+    if candidates and all(_is_shuffled(table, name, panel) for name in candidates):
+        detail = (
+            f"The rows are not in the order of {listing(candidates)}, so neighbouring rows are not neighbours in time. "
+            "Sort them, or name the column that orders them in `time`, and any that tell series apart in `panel`."
+        )
+        raise invalid("time_needed", detail, field="time")
+
+
+def _is_shuffled(table: Table, name: str, panel: tuple[str, ...] | None) -> bool:
+    """Whether a series often leaps over a period, both ways. Sorted series that follow each other leap only one way."""
+    try:
+        dated = timeline_in(table, Ordering(name, panel))
+    except InvalidInputError:
+        return False
+    rows = np.flatnonzero(dated.placed)
+    rows = rows[np.argsort(dated.series[rows], kind="stable")]
+    steps = np.diff(dated.periods[rows])[np.diff(dated.series[rows]) == 0]
+    return bool(min(np.sum(steps > 1), np.sum(steps < -1)) > _LEAPS_IF_SHUFFLED * len(steps))
 
 
 def _refuse_signs_of_a_panel(recipe: Recipe, table: Table) -> None:
