@@ -123,3 +123,73 @@ def test_the_pages_keep_names_as_text(api):
     assert "<script" not in page
     page = api.send(f"{BACKTEST}?format=html", **fields).text
     assert f"The light is {api.ok(BACKTEST, **fields)['summary']['traffic_light']}" in page
+
+
+def with_gaps():
+    """B is listed late, and A is suspended for a week."""
+    gapped = PRICES.copy()
+    gapped.loc[gapped.index[:300], "B"] = np.nan
+    gapped.loc[gapped.index[400:405], "A"] = np.nan
+    return gapped
+
+
+@pytest.mark.parametrize(
+    ("fields", "days"),
+    [
+        ({}, (75, 152, 349)),
+        ({"window": 120, "intercept": False, "risk_free_rate": 0.05, "half_life": 60}, (75, 160)),
+        ({"proxies": {"B": "C"}}, (1, 60, 75)),
+        ({"holdings": b"Ticker,Shares\nA,3\nB,-2\n"}, (75, 349)),
+    ],
+)
+def test_gaps_are_filled_as_on_the_evening_before(api, fields, days):
+    fields = fields | {"prices": dated(with_gaps())}
+    tested = days_of(api, **fields)
+    for at in [min(at, len(tested) - 1) for at in days]:
+        risk = api.ok(RISK, **FIELDS | fields, as_of=tested.index[at - 1])["risk"]
+        assert_allclose(*([each["value_at_risk"], each["expected_shortfall"]] for each in (tested.iloc[at], risk)))
+
+
+@pytest.mark.parametrize("holdings", [BOOK, b"Ticker,Shares\nA,3\nB,-2\n"])
+def test_a_stock_earns_nothing_before_it_is_listed(api, holdings):
+    fields = {"prices": dated(with_gaps()), "holdings": holdings}
+    without = {"asset": ["C", "A"], "value": [250, 400]} if holdings is BOOK else b"Ticker,Shares\nA,3\n"
+    pd.testing.assert_frame_equal(days_of(api, **fields)[:45], days_of(api, **fields | {"holdings": without})[:45])
+
+
+@pytest.mark.parametrize("assets", [2, 30])
+def test_later_returns_change_no_earlier_day(api, assets):
+    random = np.random.default_rng(0)
+    market = random.normal(0, 0.01, (600, 1))
+    moves = market + random.normal(0, 0.01, (600, assets))
+    moves[random.random(moves.shape) < 0.05] = np.nan
+    returns = pd.DataFrame(moves).add_prefix("S").assign(M=market)
+    changed = returns.copy()
+    changed.iloc[400:, :-1] *= 3
+    fields = {"market": "M", "holdings": {"asset": list(returns.columns[:-1]), "value": [100] * assets}}
+    one, other = (api.ok(BACKTEST, returns=each.to_parquet(), **fields)["days"] for each in (returns, changed))
+    assert one[:150] == other[:150]
+    assert one[151] != other[151]
+    assert_allclose(
+        one[0]["value_at_risk"], api.ok(RISK, returns=returns[:250].to_parquet(), **fields)["risk"]["value_at_risk"]
+    )
+
+
+def test_a_proxy_keeps_the_risk_of_its_holdings_currency_and_passes_strict(api):
+    rates = pd.DataFrame({"JPY": 150 + np.arange(len(PRICES)) % 7}, index=PRICES.index)
+    fields = FIELDS | {"base_currency": "USD", "fx": dated(rates), "fx_unit": "per_base", "strict": True}
+    direct = api.ok(RISK, **fields | {"holdings": b"Ticker,Currency,Value\nA,JPY,9000\n"})
+    proxied = api.ok(RISK, **fields | {"holdings": b"Ticker,Currency,Value\nNEW,JPY,9000\n"}, proxies={"NEW": "A"})
+    assert proxied["risk"] == pytest.approx(direct["risk"])
+
+
+def test_a_count_needs_a_price_in_the_window(api):
+    delisted = PRICES.copy()
+    delisted.loc[delisted.index[50:], "B"] = np.nan
+    fields = {"prices": dated(delisted), "holdings": b"Ticker,Shares\nA,3\nB,2\n", "proxies": {"B": "C"}}
+    assert api.refused(RISK, **FIELDS | fields)["code"] == "price_missing"
+
+
+def test_a_negative_count_makes_an_unsigned_value_short(api):
+    answer = api.ok(RISK, **FIELDS | {"holdings": b"Ticker,Shares,Market Value\nA,3,30\nB,-2,20\nC,-1,-10\n"})
+    assert [row["value"] for row in answer["holdings"]] == [30, -20, -10]

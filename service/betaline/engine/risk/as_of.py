@@ -1,6 +1,6 @@
 """The data as it stood on a date, and the series that had stopped by then."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def latest_day(many: Sequence[Series]) -> int:
     return max(int(_last_days(series.values, series.days).max()) for series in many)
 
 
-def stale_series(panel: Panel, given: Sequence[Series], day: int) -> Iterator[Notice]:
+def stale_series(panel: Panel, given: Sequence[Series], day: int, proxied: Collection[str]) -> Iterator[Notice]:
     """Name each asset and factor with no return in the 7 days, or one period, up to `day`.
 
     The panel stops where the assets or the market do. The `given` series tell which of them went on beyond that.
@@ -51,6 +51,7 @@ def stale_series(panel: Panel, given: Sequence[Series], day: int) -> Iterator[No
     went_on = period_of(latest, panel.frequency) > period_of(panel.days[-1:], panel.frequency)
     last = np.where(went_on, latest, last_returns)
     stale = {names[at]: last[at] for at in np.flatnonzero(is_stale(last, day, panel))}
+    stale = {name: since for name, since in stale.items() if name not in proxied or last_values[name] != _NEVER}
     if not stale:
         return
     places = [

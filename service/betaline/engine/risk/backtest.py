@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.book_sample import DEFAULT_WINDOW, Market, Window, head
+from betaline.engine.risk.gaps import PastGaps
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.portfolio import profits_of
 from betaline.engine.risk.samples import Sample
@@ -21,6 +22,7 @@ Light = Literal["green", "yellow", "red"]
 
 LIGHT_DAYS = 250
 _EARLIER_RETURNS = 250
+_DAYS_PER_FIT = 250
 _CHUNK_CELLS = 250_000
 _ARRAYS_PER_CHUNK = 10
 
@@ -92,23 +94,33 @@ def backtest_sample(market: Market, window: Window, level: float) -> tuple[Sampl
 
 
 def backtest(
-    returns: Floats, positions: Ints, books: Floats, held: Ints, window: int, level: float, decay: float
+    returns: Floats,
+    positions: Ints,
+    books: Floats,
+    held: Ints,
+    window: int,
+    level: float,
+    decay: float,
+    gaps: PastGaps | None = None,
 ) -> Backtest:
-    """Test the days at these ascending `positions` of `returns` (assets, dates), which has no gaps.
+    """Test the days at these consecutive `positions` of `returns` (assets, dates), which has 0 in any `gaps`.
 
     `books` is (books, assets), in date order, and `held` says which of them each day has. A day's figures are those of
     `filtered_tail` for that book, on up to `window` returns before the day.
     """
     # Each book of a chunk is valued on all of the chunk's windows, so many books call for short chunks.
-    step = min(max(_CHUNK_CELLS // window, 64), 512 if len(books) < 64 else 128)
+    step = min(max(_CHUNK_CELLS // window, 64), 128 if len(books) >= 64 else _DAYS_PER_FIT if gaps else 512)
     reserve_memory("backtest", 8 * step * (_ARRAYS_PER_CHUNK * (window + step) + len(returns)))
 
     def figures(chunk: slice) -> Floats:
         days, book = positions[chunk], held[chunk]
         first = int(days[0]) - window
-        profits = profits_of(books[book[0] : book[-1] + 1], returns[:, max(first, 0) : days[-1] + 1])
+        used = books[book[0] : book[-1] + 1]
+        profits = profits_of(used, returns[:, max(first, 0) : days[-1] + 1])
         padded = np.pad(profits, ((0, 0), (max(-first, 0), 0)), constant_values=np.nan)
         histories = sliding_window_view(padded, window + 1, axis=1)[book - book[0], days - days[0]]
+        if gaps:
+            histories += gaps.profits(days, used, book - book[0], window)
         tail = filtered_tail(histories[:, :-1], level, decay).tail
         return np.array([histories[:, -1], tail.value_at_risk, tail.expected_shortfall])
 

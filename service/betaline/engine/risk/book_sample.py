@@ -1,6 +1,6 @@
 """The returns that a book is judged on: its window, and for a backtest or an attribution the span that follows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import Literal
@@ -33,10 +33,11 @@ class Market:
     factors: Series
     rate: DatedRate | None
     options: RiskOptions
+    proxied: Collection[str] = ()  # the assets that have a proxy, and so may have no data
 
     def sample(self, first_used: Callable[[Panel], int], *, from_start: bool) -> Sample:
         options = replace(self.options, window="all", start=self.options.start if from_start else None)
-        return make_sample(self.assets, self.factors, options, self.rate, first_used)
+        return make_sample(self.assets, self.factors, options, self.rate, first_used, self.proxied)
 
     def position_of_start(self, panel: Panel) -> int:
         """Of the first return on or after `start`."""
@@ -61,11 +62,16 @@ def window_start(panel: Panel, stop: int, window: Window) -> int:
     return last_window(panel.days[:stop], RiskOptions(window=window), dated=panel.dated)[0]
 
 
+def fewest_returns(sample: Sample, window: int) -> int:
+    """The returns that an asset needs for an estimate: 20, or ¾ of a `window` that is shorter than 27."""
+    needed = sample.options.min_observations or min(_ENOUGH_RETURNS, max(ceil(0.75 * window), 3))
+    return max(needed, sample.regressions.coefficient_count + 1)
+
+
 def head(sample: Sample, stop: int) -> Sample:
-    """The first `stop` returns as one window, in which 20 returns are enough, or ¾ of a window shorter than 27."""
+    """The first `stop` returns as one window."""
     whole = sample.regressions
-    needed = sample.options.min_observations or min(_ENOUGH_RETURNS, max(ceil(0.75 * stop), 3))
-    needed = max(needed, whole.coefficient_count + 1)
+    needed = fewest_returns(sample, stop)
     regressions = replace(
         whole,
         assets=whole.assets[:, :stop],

@@ -77,14 +77,15 @@ def fit_sample(sample: Sample, run: Runner | None = None, run_from: int = 0) -> 
     regressions = sample.regressions
     is_large = regressions.assets.size >= run_from
     stage(0.9, pace=0.5)
-    fits = _fit_in_shares(run, options, regressions) if run and is_large else _fit(options, regressions)
+    fits = _fit_in_shares(run, options, regressions) if run and is_large else fit_regressions(options, regressions)
     notices = list(sample.notices)
     shrinkage = shrink(fits, len(sample.panel.factor_names), options, notices)
     conventions = sample.conventions | ({"prior": shrinkage.prior} if shrinkage else {})
     return Estimates(sample, fits, shrinkage, conventions, notices)
 
 
-def _fit(options: RiskOptions, regressions: Regressions) -> WindowFits:
+def fit_regressions(options: RiskOptions, regressions: Regressions) -> WindowFits:
+    """Least squares, and then any other estimator or covariance that the `options` ask for."""
     fits = fit_windows(regressions)
     if not options.is_least_squares or options.covariance != "classical":
         refit_windows(regressions, fits, options)
@@ -94,6 +95,6 @@ def _fit(options: RiskOptions, regressions: Regressions) -> WindowFits:
 def _fit_in_shares(run: Runner, options: RiskOptions, regressions: Regressions) -> WindowFits:
     count = min(max(regressions.assets.size // _RETURNS_PER_TASK + 1, 4), len(regressions.assets))
     shares = [replace(regressions, assets=assets) for assets in np.array_split(regressions.assets, count)]
-    fitted = [vars(fits) for fits in run(partial(_fit, options), shares)]
+    fitted = [vars(fits) for fits in run(partial(fit_regressions, options), shares)]
     names = [name for name, values in fitted[0].items() if values is not None]
     return WindowFits(**{name: np.concatenate([share[name] for share in fitted], axis=-2) for name in names})

@@ -38,14 +38,16 @@ def last_values(series: Series, days: Ints, reach: float = np.inf) -> Floats:
     """Each row's last positive value on or before each of `days`, if at most `reach` days old: (names, days)."""
     reserve_panel(len(series.names), len(days))
     at = np.searchsorted(series.days, days, side="right") - 1
-    found = np.where((at >= 0) & (days - series.days[at] <= reach), series.values[:, at], np.nan)
+    found = series.values.take(at, axis=1, mode="clip")
+    found[:, (at < 0) | (days - series.days[at] > reach)] = np.nan
     for row in np.flatnonzero(~(found > 0).all(axis=1)):
         known = np.flatnonzero(series.values[row] > 0)
-        found[row] = np.nan
+        blank = np.flatnonzero(~(found[row] > 0))
+        found[row, blank] = np.nan
         if len(known):
-            at = np.searchsorted(series.days[known], days, side="right") - 1
-            is_recent = (at >= 0) & (days - series.days[known[at]] <= reach)
-            found[row, is_recent] = series.values[row, known[at[is_recent]]]
+            at = np.searchsorted(series.days[known], days[blank], side="right") - 1
+            is_recent = (at >= 0) & (days[blank] - series.days[known[at]] <= reach)
+            found[row, blank[is_recent]] = series.values[row, known[at[is_recent]]]
     return found
 
 

@@ -1,6 +1,6 @@
 """From dated series and options to the regressions that they ask for, with every convention noted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,10 +48,12 @@ def make_sample(
     options: RiskOptions,
     rate: DatedRate | None,
     first_used: Callable[[Panel], int] | None = None,
+    proxied: Collection[str] = (),
 ) -> Sample:
     """Align the series, take off the risk-free rate, cut the windows, and check that the values are what they seem.
 
-    `first_used` is given the aligned returns, and says the position of the first one to keep.
+    `first_used` is given the aligned returns, and says the position of the first one to keep. An asset that is
+    `proxied` is not called stale for having no data at all.
     """
     notices: list[Notice] = []
     market_rows = len(market.days)
@@ -74,7 +76,7 @@ def make_sample(
         if options.as_of == "latest":
             as_of = latest_day([market, *assets])
             options = replace(options, as_of=iso(as_of) if market.dated else as_of)
-        notices += stale_series(panel, [market, *assets], int(panel.days[-1]) if as_of is None else as_of)
+        notices += stale_series(panel, [market, *assets], int(panel.days[-1]) if as_of is None else as_of, proxied)
         options = replace(options, anchor="end")
         first, windows = last_window(panel.days, options, dated=panel.dated)
         panel = panel.between(int(panel.days[first]), None, options.dimson_leads)

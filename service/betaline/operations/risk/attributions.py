@@ -27,10 +27,8 @@ _FILLED_WITH = "what the factors and the risk-free rate explain, so they add no 
 @np.errstate(all="ignore")
 def attribute_profit(services: Services, request: AttributionRequest, *, as_json: bool = True) -> RiskResult:
     options = model_options(request)
-    proxies = request.proxies or {}
     with Sources(services, request) as sources:
-        also = {"proxies": list(proxies.values())}
-        books, inputs = read_books(request, sources, options, by=request.by, also=also, may_lack=list(proxies))
+        books, inputs = read_books(request, sources, options, by=request.by)
     check_result_size(len(books.assets) * _CELLS_PER_ROW, services.settings, as_json=as_json)
     sample, first = attribution_sample(market_of(inputs, options), request.window)
     panel = sample.panel
@@ -43,7 +41,7 @@ def attribute_profit(services: Services, request: AttributionRequest, *, as_json
     starts, runs = books.runs(eves, revalue=False)
 
     found = fit(services, head(sample, first))
-    placement = place_book(books.assets, books.is_cash, found.sample, request, inputs)
+    placement = place_book(books.assets, books.is_cash, found.sample, inputs)
     held = np.flatnonzero(runs.any(axis=0) | (len(starts) == 1 and dates[0] == dates[-1]))
     rows = placement.rows[held]
     require_estimates(found, rows[(rows >= 0) & runs[:, held].any(axis=0)])

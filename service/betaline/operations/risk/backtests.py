@@ -7,7 +7,7 @@ import numpy as np
 
 from betaline.datasets.sources import Sources
 from betaline.engine.risk.backtest import LIGHT_DAYS, backtest, backtest_sample
-from betaline.engine.risk.gaps import gaps_notice, without_gaps
+from betaline.engine.risk.gaps import PastGaps, count_gaps, gaps_notice
 from betaline.errors import invalid
 from betaline.operations.answers import check_result_size
 from betaline.operations.risk.book_series import book_conventions, eves_of, market_of, place_book, require_book
@@ -20,7 +20,7 @@ from betaline.schemas.portfolios import BacktestRequest
 from betaline.tables.writing import ResultTable, Values
 
 _CELLS_PER_ROW = 5
-_FILLED_WITH = "the fitted return plus one of the asset's own residuals, from one fit over all the backtest's returns"
+_FILLED_WITH = "the fitted return plus an earlier residual of the asset or, until it has enough returns, with 0"
 
 
 @np.errstate(all="ignore")
@@ -29,10 +29,8 @@ def backtest_portfolio(services: Services, request: BacktestRequest, *, as_json:
         detail = "A backtest sets one period's loss against one period's value at risk, so `horizon` must be 1."
         raise invalid("option_not_applicable", detail, field="horizon")
     options = model_options(request)
-    proxies = request.proxies or {}
     with Sources(services, request) as sources:
-        also = {"proxies": list(proxies.values())}
-        books, inputs = read_books(request, sources, options, also=also, may_lack=list(proxies))
+        books, inputs = read_books(request, sources, options)
     sample, positions, window = backtest_sample(market_of(inputs, options), request.window, request.level)
     panel = sample.panel
     if request.as_of is not None:
@@ -43,11 +41,14 @@ def backtest_portfolio(services: Services, request: BacktestRequest, *, as_json:
     check_result_size(len(positions) * _CELLS_PER_ROW, services.settings, as_json=as_json)
 
     starts, by_position = books.runs(eves_of(panel, positions))
-    placement = place_book(books.assets, books.is_cash, sample, request, inputs)
+    placement = place_book(books.assets, books.is_cash, sample, inputs)
     values = placement.by_series(by_position)
-    returns, gaps = without_gaps(sample, np.asarray(values.any(axis=0)))
+    gaps = count_gaps(sample.returns) * values.any(axis=0)
+    past = PastGaps(sample, gaps, placement.stand_ins)
+    past.require_estimates()
     held = np.searchsorted(starts, np.arange(len(positions)), side="right") - 1
-    tested = backtest(returns, positions, values, held, window, request.level, request.decay)
+    to_fill = past if gaps.any() else None
+    tested = backtest(past.observed(), positions, values, held, window, request.level, request.decay, to_fill)
 
     days: dict[str, Values] = {
         "date": panel.dates[positions],

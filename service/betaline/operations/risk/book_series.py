@@ -18,7 +18,6 @@ from betaline.operations.risk.inputs import Inputs
 from betaline.operations.risk.one_window import conventions_of
 from betaline.operations.services import Services
 from betaline.schemas.risk import PortfolioRequest
-from betaline.tables.table import folded
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Placement:
     rows: Ints
     own_rows: Ints
     series: int
-    stand_ins: dict[str, str]  # for each asset that has a proxy
+    stand_ins: Ints  # (series,): the row of each one's proxy, or −1
     proxies: dict[str, str]  # those that were needed
 
     @property
@@ -43,6 +42,8 @@ class Placement:
 
     def by_series(self, values: Floats) -> Floats:
         """From values (…, positions) to their sums (…, series)."""
+        if np.array_equal(self.rows, np.arange(self.series)):
+            return values
         return np.asarray(values @ self.matrix)
 
     def by_position(self, figures: Floats | Ints) -> Floats:
@@ -51,25 +52,22 @@ class Placement:
 
 
 def market_of(inputs: Inputs, options: RiskOptions) -> Market:
-    return Market(inputs.assets, inputs.market, inputs.rate, options)
+    return Market(inputs.assets, inputs.market, inputs.rate, options, inputs.stand_ins)
 
 
-def place_book(
-    assets: Sequence[str], is_cash: Bools, sample: Sample, request: PortfolioRequest, inputs: Inputs
-) -> Placement:
+def place_book(assets: Sequence[str], is_cash: Bools, sample: Sample, inputs: Inputs) -> Placement:
     """A proxy stands in only while its asset has too few returns, so one list can serve every night."""
     row_of = {name: row for row, name in enumerate(sample.panel.names)}
     own_rows = np.array([-1 if cash else row_of[name] for name, cash in zip(assets, is_cash.tolist(), strict=True)])
-    rows = own_rows.copy()
-    named = {folded(asset): inputs.series_of[proxy] for asset, proxy in (request.proxies or {}).items()}
-    stand_ins, used = {}, {}
-    for at, name in enumerate(assets if named else ()):
-        if rows[at] >= 0 and (proxy := named.get(folded(name))):
-            stand_ins[name] = proxy
-            if not has_enough_returns(sample, rows[at]):
-                rows[at] = row_of[proxy]
-                used[name] = proxy
-    return Placement(rows, own_rows, len(row_of), stand_ins, used)
+    stand_ins = np.full(len(row_of), -1)
+    followed = np.arange(len(row_of))
+    used = {}
+    for name, proxy in inputs.stand_ins.items():
+        stand_ins[row_of[name]] = row_of[proxy]
+        if not has_enough_returns(sample, row_of[name]):
+            followed[row_of[name]] = row_of[proxy]
+            used[name] = proxy
+    return Placement(np.where(own_rows >= 0, followed[own_rows], -1), own_rows, len(row_of), stand_ins, used)
 
 
 def fit(services: Services, sample: Sample) -> Estimates:

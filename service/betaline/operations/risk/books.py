@@ -104,9 +104,9 @@ class Books:
     def conventions(self) -> dict[str, object]:
         return self.on(self.end).conventions
 
-    def on(self, day: int) -> Book:
-        """At the close of `day`."""
-        quotes = self._quotes(np.array([day]))
+    def on(self, day: int, reach: float = np.inf) -> Book:
+        """The book at the close of `day`. A count takes the last price, which may be up to `reach` days old."""
+        quotes = self._quotes(np.array([day]), reach)
         ledgers = [ledger.of(int(ledger.dates_on(quotes.days)[0])) for ledger in self.ledgers]
         ledgers, worth, scales = self._valued(ledgers, quotes)
         places = np.concatenate([ledger.places for ledger in ledgers])
@@ -142,24 +142,27 @@ class Books:
         starts = np.arange(len(days)) if floats else changes
         reserve_panel(len(self.assets), len(starts))
         quotes = self._quotes(days[starts])
-        values = np.empty((len(starts), len(self.assets)))
+        if self.first_day is None:  # today's book is carried into the past, where some shares were not yet listed
+            for prices in (quotes.prices[row] for row in np.flatnonzero(np.isnan(quotes.prices[:, 0]))):
+                prices[: np.isnan(prices).argmin()] = 0
+        values = np.empty((len(self.assets), len(starts)))
         edges = np.append(np.searchsorted(starts, changes), len(starts))
         for change, first, stop in zip(changes, edges[:-1], edges[1:], strict=True):
             ledgers = [ledger.of(int(date)) for ledger, date in zip(self.ledgers, dates[:, change], strict=True)]
             ledgers, worth, _ = self._valued(ledgers, quotes.during(slice(first, stop)))
-            values[first:stop] = self._totals(np.concatenate([ledger.places for ledger in ledgers]), worth).T
-        return starts, values
+            values[:, first:stop] = self._totals(np.concatenate([ledger.places for ledger in ledgers]), worth)
+        return starts, values.T
 
     @cached_property
     def _place(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.assets)}
 
-    def _quotes(self, days: Ints) -> _Quotes:
+    def _quotes(self, days: Ints, reach: float = np.inf) -> _Quotes:
         has_counts = any(ledger.lots.is_count.any() for ledger in self.ledgers)
         prices = np.full((len(self.assets) * has_counts, len(days)), np.nan)
         for series in self.series if has_counts else ():
             if series.are_prices:
-                prices[[self._place[name] for name in series.names]] = last_values(series, days)
+                prices[[self._place[name] for name in series.names]] = last_values(series, days, reach)
         return _Quotes(days, prices, rates_on(self.rates, days) if self.rates else np.empty((0, len(days))))
 
     def _valued(self, ledgers: list[Ledger], quotes: _Quotes) -> tuple[list[Ledger], Floats, Floats]:
@@ -181,17 +184,19 @@ class Books:
     def _worth(self, ledger: Ledger, quotes: _Quotes) -> Floats:
         lots = ledger.lots
         reserve_panel(len(lots.amounts), len(quotes.days))
-        worth = np.repeat(lots.amounts[:, None], len(quotes.days), axis=1)
+        if lots.is_count.any():
+            worth = quotes.prices[ledger.places]
+            worth *= (lots.amounts * self._later_splits(int(lots.days[0]))[ledger.places])[:, None]
+            worth[~lots.is_count] = lots.amounts[~lots.is_count, None]
+        else:
+            worth = np.repeat(lots.amounts[:, None], len(quotes.days), axis=1)
         for code, rates in zip(self.rates.names if self.rates else (), quotes.rates, strict=True):
             in_it = lots.currencies == code
             if np.isnan(rates).any() and (in_it.any() or code in lots.price_currencies):
                 raise no_rate_on([lots], code, int(quotes.days[np.isnan(rates)][0]))
             worth[in_it & ~lots.is_count] *= rates
-        if lots.is_count.any():
-            places = ledger.places[lots.is_count]
-            worth[lots.is_count] *= quotes.prices[places] * self._later_splits(int(lots.days[0]))[places, None]
-            if (unpriced := np.isnan(worth)).any():
-                raise self._no_price(lots, unpriced, quotes.days)
+        if (unpriced := np.isnan(worth)).any():
+            raise self._no_price(lots, unpriced, quotes.days)
         return worth
 
     def _later_splits(self, date: int) -> Floats:
@@ -205,7 +210,7 @@ class Books:
     def _no_price(self, lots: Lots, unpriced: Bools, days: Ints) -> Exception:
         def describe(lot: int) -> str:
             day = day_name(days[unpriced[lot]][-1], dated=self.series[0].dated)
-            return f"{quoted(lots.assets[lot])} is a count of shares, and has no price up to {day}"
+            return f"{quoted(lots.assets[lot])} is a count of shares, and has no price in the window up to {day}"
 
         advice = "Give its `prices`, or add a column of prices or of market values."
         return lots.refusal("price_missing", lots.roles.size, np.asarray(unpriced.any(axis=1)), describe, advice)

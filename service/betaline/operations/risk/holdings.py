@@ -1,11 +1,12 @@
 """A book as people keep it: in lots, by date, in shares or money, with cash, and perhaps against a benchmark."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from betaline.datasets.sources import Sources
+from betaline.engine.risk.book_sample import window_start
 from betaline.engine.risk.calendars import day_of, iso
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
@@ -16,47 +17,31 @@ from betaline.operations.risk.books import Book, Books, Ledger
 from betaline.operations.risk.currencies import read_rates, with_currencies
 from betaline.operations.risk.inputs import Inputs, read_inputs
 from betaline.operations.risk.lots import UNDATED, Lots, read_lots, refuse_namesakes
+from betaline.operations.risk.series_names import places_in
 from betaline.operations.risk.window_end import calendar_of, refuse_stale
 from betaline.schemas.risk import PortfolioRequest
 from betaline.tables.table import folded
 
-_NO_OTHERS: Mapping[str, Sequence[str]] = {}
 
-
-def read_book(
-    request: PortfolioRequest,
-    sources: Sources,
-    options: RiskOptions,
-    *,
-    by: str | None = None,
-    also: Mapping[str, Sequence[str]] = _NO_OTHERS,
-    optional: Sequence[str] = (),
-    may_lack: Collection[str] = (),
-) -> tuple[Book, Inputs]:
+def read_book(request: PortfolioRequest, sources: Sources, options: RiskOptions) -> tuple[Book, Inputs]:
     """The book at the window's end, which must not be stale, and its series in the base currency.
 
-    The series that other fields name are read `also`, and `optional` ones if they exist. A holding in `may_lack` that
-    has no series is given one that is all missing.
+    The series include those of the proxies and the hedges. A holding with a proxy and no series is given a blank one.
     """
-    reader = _Reader(request, sources, options, by, also, optional, may_lack)
+    reader = _Reader(request, sources, options, request.by, request.hedge_with or ())
     books, inputs = reader.books([_latest(lots, reader.end) for lots in reader.tables])
-    book = books.on(reader.end)
-    refuse_stale(reader.calendar, books.series, inputs, options, request.max_staleness)
+    calendar = reader.calendar
+    opening = calendar.days[max(window_start(calendar, len(calendar.days), request.window) - 1, 0)]
+    book = books.on(reader.end, reach=reader.end - int(opening))
+    refuse_stale(calendar, books.series, inputs, options, request.max_staleness)
     return book, inputs
 
 
 def read_books(
-    request: PortfolioRequest,
-    sources: Sources,
-    options: RiskOptions,
-    *,
-    by: str | None = None,
-    also: Mapping[str, Sequence[str]] = _NO_OTHERS,
-    optional: Sequence[str] = (),
-    may_lack: Collection[str] = (),
+    request: PortfolioRequest, sources: Sources, options: RiskOptions, *, by: str | None = None
 ) -> tuple[Books, Inputs]:
-    """As `read_book`, for every date that is held from `start` to the window's end."""
-    reader = _Reader(request, sources, options, by, also, optional, may_lack)
+    """As `read_book`, but without the hedges, and for every date that is held from `start` to the window's end."""
+    reader = _Reader(request, sources, options, by, ())
     start = day_of(options.start, "start", dated=reader.calendar.dated)
     earlier = reader.calendar.days[reader.calendar.days < (start or UNDATED)]
     eve = int(earlier[-1]) if len(earlier) else UNDATED
@@ -90,20 +75,14 @@ class _Reader:
     """Which date's book is wanted depends on the series, so those of every date are read, and then narrowed."""
 
     def __init__(
-        self,
-        request: PortfolioRequest,
-        sources: Sources,
-        options: RiskOptions,
-        by: str | None,
-        also: Mapping[str, Sequence[str]],
-        optional: Sequence[str],
-        may_lack: Collection[str],
+        self, request: PortfolioRequest, sources: Sources, options: RiskOptions, by: str | None, hedges: Sequence[str]
     ) -> None:
         self._request, self._sources, self._options, self._by = request, sources, options, by
-        self._also, self._optional, self._may_lack = also, optional, set(map(folded, may_lack))
+        self._proxies = {folded(asset): proxy for asset, proxy in (request.proxies or {}).items()}
+        self._others = [*self._proxies.values(), *hedges]
         self.tables = _read_tables(request, sources, by)
         held = [name for lots in self.tables for name in lots.assets[~lots.is_cash]]
-        wanted = list(dict.fromkeys([*held, *(name for names in also.values() for name in names), *optional]))
+        wanted = list(dict.fromkeys([*held, *self._others]))
         self._inputs = read_inputs(request, sources, wanted)
         if not self._inputs.assets:
             self._inputs.require(self._needed(self.tables), "holdings")
@@ -116,28 +95,27 @@ class _Reader:
 
     def _needed(self, tables: Sequence[Lots]) -> list[str]:
         names = (lots.assets[~lots.is_cash & ~lots.may_be_cash & (lots.amounts != 0)] for lots in tables)
-        return [name for each in names for name in dict.fromkeys(each) if folded(name) not in self._may_lack]
+        return [name for each in names for name in dict.fromkeys(each) if folded(name) not in self._proxies]
 
     def books(self, tables: list[Lots]) -> tuple[Books, Inputs]:
         request, inputs = self._request, self._inputs
         inputs.require(self._needed(tables), "holdings")
-        for field, names in self._also.items():
-            inputs.require(names, field)
+        inputs.require(list(self._proxies.values()), "proxies")
         tables, base = with_currencies(tables, request)
         rates = read_rates(tables, request, self._sources, base or "")
         if rates and not self.calendar.dated:
             raise invalid("dates_missing", "`fx` needs dated prices or returns.", field="fx")
 
-        assets = _Assets(inputs.series_of, self._may_lack)
+        assets = _Assets(inputs.series_of, self._proxies)
         ledgers = [assets.enter(lots) for lots in tables]
-        others = [name for names in (*self._also.values(), self._optional) for name in names]
-        inputs = inputs.narrowed([*assets.place, *(inputs.series_of.get(name, "") for name in others)])
-        series = [*inputs.assets, *assets.made_up(inputs.assets[0])]
+        inputs = inputs.narrowed([*assets.place, *(inputs.series_of.get(name, "") for name in self._others)])
+        stand_ins, copies = assets.stand_ins(inputs.assets)
+        series = [*inputs.assets, *assets.made_up(inputs.assets[0]), *copies]
         if rates:
             series = [
                 converted(each, rates, assets.currency_of, self._options.return_type or "simple") for each in series
             ]
-        inputs = replace(inputs, assets=series, series_of=inputs.series_of | assets.stand_alone)
+        inputs = replace(inputs, assets=series, series_of=inputs.series_of | assets.stand_alone, stand_ins=stand_ins)
         names = list(assets.place)
         is_cash = np.array([name in assets.cash for name in names])
         held = [each.select([row for row, name in enumerate(each.names) if name in assets.place]) for each in series]
@@ -174,10 +152,10 @@ def _read_tables(request: PortfolioRequest, sources: Sources, by: str | None) ->
 class _Assets:
     """Each asset's `place`, under the name of its series, so that all its spellings add up."""
 
-    def __init__(self, series_of: Mapping[str, str], may_lack: Collection[str]) -> None:
+    def __init__(self, series_of: Mapping[str, str], proxies: Mapping[str, str]) -> None:
         self._series_of = series_of
         self._series = set(series_of.values())
-        self._may_lack = may_lack
+        self._proxies = proxies
         self._spelling: dict[tuple[str, str], str] = {}
         self._blank: list[str] = []
         self._foreign_cash: list[str] = []
@@ -208,7 +186,7 @@ class _Assets:
             return self._series_of[name]
         if (key := (folded(name), currency)) in self._spelling:
             return self._spelling[key]
-        if not is_cash and folded(name) in self._may_lack:
+        if not is_cash and folded(name) in self._proxies:
             self._blank.append(name)
         else:
             if currency and currency not in name.upper():
@@ -221,6 +199,27 @@ class _Assets:
                 self.cash.add(name)
         self._spelling[key] = name
         return name
+
+    def stand_ins(self, many: Sequence[Series]) -> tuple[dict[str, str], list[Series]]:
+        """The name of each holding's proxy, and the copies of `many` that those names call for.
+
+        A proxy stands in for the price in the holding's own currency. So that the currency's risk still counts, a proxy
+        that is not held in that currency is copied into it.
+        """
+        names: dict[str, str] = {}
+        copies: dict[str, Series] = {}
+        places = places_in(many) if self._proxies else {}
+        for asset in self.place if self._proxies else ():
+            if folded(asset) not in self._proxies or asset in self.cash:
+                continue
+            names[asset] = proxy = self._series_of[self._proxies[folded(asset)]]
+            currency = self.currency_of.get(asset, "")
+            if currency and currency != self.currency_of.get(proxy):
+                names[asset] = copy = f"{proxy} (as {currency})"
+                at, row = places[proxy]
+                copies[copy] = replace(many[at].select([row]), names=[copy])
+                self.currency_of[copy] = currency
+        return names, list(copies.values())
 
     def made_up(self, like: Series) -> list[Series]:
         """Foreign cash keeps its value in its own currency, and so moves with the exchange rate alone."""

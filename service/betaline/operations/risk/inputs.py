@@ -1,9 +1,9 @@
 """The assets, the market or factors, and the risk-free rate of a request, as series."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from math import inf
 
@@ -40,10 +40,11 @@ class Inputs:
     splits: Sequence[Split] = ()
     listed: Collection[str] = ()  # the series that are wanted whether they are held or not
     known: Sequence[str] = ()  # the names that a misspelt one may have meant
+    stand_ins: Mapping[str, str] = field(default_factory=dict)  # for each holding that has a proxy, the proxy's series
 
-    def require(self, names: Sequence[str], field: str) -> None:
+    def require(self, names: Sequence[str], field_name: str) -> None:
         if absent := [name for name in dict.fromkeys(names) if name not in self.series_of]:
-            raise no_series(absent, field, self.known)
+            raise no_series(absent, field_name, self.known)
 
     def narrowed(self, names: Collection[str]) -> "Inputs":
         """With these series and those that are `listed`; or, if that is none, with the first, for its dates."""

@@ -194,9 +194,11 @@ def _look_like_cash(table: Table, roles: Roles, assets: Texts, sizes: Floats, cu
 
 
 def _signed(table: Table, roles: Roles, sizes: Floats, riskless: Bools) -> Floats:
-    """Cash and closed positions need no side."""
+    """Cash and closed positions need no side. With no column of sides, a negative count makes a value short."""
     if roles.side is None:
-        return sizes
+        if roles.count is None or roles.measure == "count":
+            return sizes
+        return np.where(table.column(roles.count).numbers_despite_typos()[0] < 0, -np.abs(sizes), sizes)
     sides = texts_of(table, roles.side)
     known = SIGNS | SHORT_FORMS
     signs = np.array([known.get(folded(side), 0) for side in sides])

@@ -42,13 +42,9 @@ _FILLED_WITH = "the fitted return plus one of the asset's own residuals"
 @np.errstate(all="ignore")
 def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json: bool = True) -> RiskResult:
     options = model_options(request)
-    proxies = request.proxies or {}
-    also = {"proxies": list(proxies.values())}
     hedge_with = request.hedge_with or []
     with Sources(services, request) as sources:
-        book, inputs = read_book(
-            request, sources, options, by=request.by, also=also, optional=hedge_with, may_lack=list(proxies)
-        )
+        book, inputs = read_book(request, sources, options)
         factors = factor_names(options, inputs)
         history = History(market_of(inputs, options))
         scenarios = Scenarios([], np.empty((0, len(factors))), {})
@@ -59,7 +55,7 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
 
     found = fit(services, window_sample(history.market, request.window))
     names = found.panel.names
-    placement = place_book(book.assets, book.is_cash, found.sample, request, inputs)
+    placement = place_book(book.assets, book.is_cash, found.sample, inputs)
     values = placement.by_series(book.values)
     # A position that nets to 0 needs no estimate, unless a group holds one side of it.
     held = placement.by_series(abs(book.groups.values).sum(axis=0) if book.groups else np.abs(book.values)) > 0
@@ -91,7 +87,7 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
         "exposure": parts.exposures,
         "contribution": parts.factor_contributions,
     }
-    profits, replay_notices = scenarios.profits(history, names, model.loadings, values, placement.stand_ins)
+    profits, replay_notices = scenarios.profits(history, names, model.loadings, values, inputs.stand_ins)
     figures: dict[str, Any] = {
         "risk": summary,
         "exposures": ResultTable(exposures).records(),
