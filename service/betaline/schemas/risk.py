@@ -6,8 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from betaline.engine.risk.calendars import Period
-from betaline.engine.risk.options import CovarianceName, Estimator
-from betaline.engine.risk.sides import Side
+from betaline.engine.risk.options import CovarianceName, Estimator, Side
 from betaline.schemas.common import (
     Caution,
     ColumnName,

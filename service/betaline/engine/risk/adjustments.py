@@ -1,13 +1,19 @@
-"""Adjustments to raw betas: Dimson's for late trading, and Blume's and Vasicek's shrinkage."""
+"""Variants of the plain beta: Dimson's lags, Welch's clipping, up and down betas, and shrinkage towards a prior."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats
-from betaline.engine.risk.options import RiskOptions
+from betaline.engine.risk.options import RiskOptions, Side
 from betaline.engine.risk.regressions import WindowFits
-from betaline.errors import Notice, invalid
+from betaline.errors import Notice, invalid, listing
+
+_LEAST_SLOPE = -2
+_GREATEST_SLOPE = 4
+_MARKET_NAME = re.compile(r"(mkt|market|rm)([\W_]*rf)?")
 
 
 def with_lags(returns: Floats, lags: int, leads: int = 0) -> Floats:
@@ -46,7 +52,7 @@ def shrink(fits: WindowFits, factors: int, options: RiskOptions, notices: list[N
 
 
 def blume(slopes: Floats, prior_mean: float) -> Shrinkage:
-    """⅔β + ⅓m, the customary rounding of Blume's (1971) regression of betas on earlier ones."""
+    """⅔β + ⅓m for `slopes` of any shape: the customary rounding of Blume's (1971) regression on earlier betas."""
     return Shrinkage((2 * slopes + prior_mean) / 3, {}, {"mean": prior_mean, "weight": 1 / 3})
 
 
@@ -74,3 +80,26 @@ def vasicek(slopes: Floats, errors: Floats, prior_mean: float | None, prior_vari
         {f"prior_{name}": np.broadcast_to(values, slopes.shape) for name, values in prior.items()},
         {name: float(values.item()) if values.size == 1 else varying for name, values in prior.items()},
     )
+
+
+def winsorize(returns: Floats, market: Floats, rate: Floats) -> Floats:
+    """Clip each excess return r − f to between −2x and 4x, and add the rate f back, as in Welch's (2022) beta.
+
+    `returns` is (assets, dates). `market`, the excess return x, and `rate` are (dates,). What is missing stays so.
+    """
+    limits = np.sort([_LEAST_SLOPE * market, _GREATEST_SLOPE * market], axis=0) + rate
+    return np.asarray(np.clip(returns, limits[0], limits[1]))
+
+
+def market_among(factors: Sequence[str], field: str) -> int:
+    """The position of the market: the only factor, or the only one that is named like `Mkt-RF` or `market`."""
+    named = [at for at, name in enumerate(factors) if _MARKET_NAME.fullmatch(name.strip().casefold())]
+    if len(factors) > 1 and len(named) != 1:
+        detail = f"`{field}` needs to know which of {listing(factors)} is the market. Name that one Mkt-RF or market."
+        raise invalid("option_not_applicable", detail, field=field)
+    return named[0] if named else 0
+
+
+def on_side(regressors: Floats, market: Floats, side: Side) -> Floats:
+    """`regressors` (regressors, dates), missing where the `market`'s excess return is 0 or on the other side of it."""
+    return np.where(market > 0 if side == "up" else market < 0, regressors, np.nan)

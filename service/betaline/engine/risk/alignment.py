@@ -7,8 +7,7 @@ import numpy as np
 
 from betaline.engine.numerics.arrays import Ints
 from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, iso, last_day, period_of, trading_days_between
-from betaline.engine.risk.checks import without_impossible
-from betaline.engine.risk.dating import calendar_gaps, differing_days
+from betaline.engine.risk.checks import calendar_gaps, differing_days, without_impossible
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.series import ReturnType, Series, check_one_per_period, place, resample
 from betaline.engine.risk.trading_days import Calendar, Matched, by_own_dates, match, over_holidays

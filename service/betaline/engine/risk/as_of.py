@@ -16,7 +16,7 @@ _NEVER = -(2**40)
 
 
 def until(series: Series, day: int) -> Series:
-    """Without the rows after `day`, which therefore cannot affect the calendar, a check or a figure."""
+    """The series up to `day`, so that later rows cannot affect the calendar, a check or a figure."""
     return series.during(slice(int(np.searchsorted(series.days, day, side="right"))))
 
 
@@ -64,6 +64,7 @@ def stale_series(panel: Panel, given: Sequence[Series], day: int, proxied: Colle
 
 
 def is_stale(last: Ints, day: int, panel: Panel) -> Bools:
+    """For each of the `last` dates, whether it lies more than 7 days, or one period, before `day`."""
     if not panel.dated:
         return day - last > 1
     if panel.frequency == "irregular":

@@ -10,7 +10,7 @@ from betaline.engine.risk.calendars import day_of
 from betaline.engine.risk.gaps import known
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.regressions import usable
-from betaline.engine.risk.samples import Sample
+from betaline.engine.risk.samples import ReturnSample
 from betaline.errors import invalid
 
 _FEWEST_RETURNS = 3
@@ -34,7 +34,7 @@ class Attribution:
         return self.explained + self.specific
 
 
-def attribution_sample(market: Market, window: Window) -> tuple[Sample, int]:
+def attribution_sample(market: Market, window: Window) -> tuple[ReturnSample, int]:
     """The `window` that ends before `start` and then the span, and the position at which the span starts."""
     spanned = 0
 
@@ -55,7 +55,9 @@ def attribution_sample(market: Market, window: Window) -> tuple[Sample, int]:
     return sample, len(sample.panel.days) - spanned
 
 
-def attribute(sample: Sample, first: int, loadings: Floats, assets: Ints, proxies: Ints, values: Floats) -> Attribution:
+def attribute(
+    sample: ReturnSample, first: int, loadings: Floats, assets: Ints, proxies: Ints, values: Floats
+) -> Attribution:
     """Explain Σwᵢₜrᵢₜ over the sample's dates from the position `first`, by rᵢₜ = fₜ + βᵢᵀxₜ + eᵢₜ.
 
     `loadings` is (assets, factors). Position i is in `assets[i]`, and takes its loadings and any return that it lacks

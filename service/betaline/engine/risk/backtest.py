@@ -12,7 +12,7 @@ from betaline.engine.risk.book_sample import DEFAULT_WINDOW, Market, Window, hea
 from betaline.engine.risk.gaps import PastGaps
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.portfolio import profits_of
-from betaline.engine.risk.samples import Sample
+from betaline.engine.risk.samples import ReturnSample
 from betaline.engine.risk.tails import fewest_periods, filtered_tail
 from betaline.errors import invalid
 from betaline.runtime.allowance import reserve_memory
@@ -29,7 +29,7 @@ _ARRAYS_PER_CHUNK = 10
 
 @dataclass(frozen=True)
 class LikelihoodRatio:
-    """Against χ² with one degree of freedom."""
+    """A test whose statistic is compared with χ² on one degree of freedom."""
 
     name: str
     statistic: float
@@ -64,11 +64,11 @@ class Backtest:
 
 
 def fewest_earlier(level: float) -> int:
-    """The returns that a day needs before it, to be tested."""
+    """How many earlier returns a day needs in order to be tested."""
     return max(_EARLIER_RETURNS, fewest_periods(level))
 
 
-def backtest_sample(market: Market, window: Window, level: float) -> tuple[Sample, Ints, int]:
+def backtest_sample(market: Market, window: Window, level: float) -> tuple[ReturnSample, Ints, int]:
     """The returns that are used, the positions among them of the days to test, and the most returns in a window."""
     if isinstance(window, str) and window != "all":
         raise invalid("option_not_applicable", "A backtest's `window` is a count of returns, or all.", field="window")
@@ -129,14 +129,20 @@ def backtest(
 
 
 def traffic_light(exceptions: Bools, level: float) -> Light:
-    """The Basel Committee's zones, by the binomial probability of so many exceptions or fewer."""
+    """The Basel Committee's zone for k `exceptions` (days,), by P(X ≤ k) with X ~ Binomial(days, 1 − level).
+
+    It is green below 95% or with no exception, yellow below 99.99%, and then red.
+    """
     count = int(exceptions.sum())
     probability = scipy.special.bdtr(count, len(exceptions), 1 - level)
     return "green" if count == 0 or probability < 0.95 else "yellow" if probability < 0.9999 else "red"
 
 
 def kupiec(exceptions: Bools, level: float) -> LikelihoodRatio:
-    """2ΣO ln(O ÷ E) over the days with and without an exception, where 1 − level of them are expected to have one."""
+    """Kupiec's test that 1 − level of the days have one of the `exceptions` (days,).
+
+    It is 2ΣO ln(O ÷ E), over the observed and expected counts of days with and without an exception.
+    """
     observed = np.bincount(exceptions, minlength=2)
     return _likelihood_ratio("kupiec", observed, len(exceptions) * np.array([level, 1 - level]))
 
@@ -144,7 +150,7 @@ def kupiec(exceptions: Bools, level: float) -> LikelihoodRatio:
 def independence(exceptions: Bools) -> LikelihoodRatio:
     """Christoffersen's test that an exception is as likely after an exception as after any other day.
 
-    It is 2ΣO ln(O ÷ E) over the 2 × 2 table of consecutive days, with E from the table's margins.
+    It is 2ΣO ln(O ÷ E) over the 2 × 2 table of consecutive `exceptions` (days,), with E from the table's margins.
     """
     observed = np.bincount(2 * exceptions[:-1] + exceptions[1:], minlength=4).reshape(2, 2)
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / max(observed.sum(), 1)

@@ -1,4 +1,4 @@
-"""The returns that a book is judged on: its window, and for a backtest or an attribution the span that follows."""
+"""The returns behind a book's figures: its window, and for a backtest or an attribution the span that follows."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.regressions import Status, usable
-from betaline.engine.risk.samples import Sample, make_sample
+from betaline.engine.risk.samples import ReturnSample, make_sample
 from betaline.engine.risk.series import Series
 from betaline.engine.risk.windows import Windows, last_window
 from betaline.errors import ErrorLocation, InvalidInputError, invalid, listing, quoted
@@ -35,12 +35,12 @@ class Market:
     options: RiskOptions
     proxied: Collection[str] = ()  # the assets that have a proxy, and so may have no data
 
-    def sample(self, first_used: Callable[[Panel], int], *, from_start: bool) -> Sample:
+    def sample(self, first_used: Callable[[Panel], int], *, from_start: bool) -> ReturnSample:
         options = replace(self.options, window="all", start=self.options.start if from_start else None)
         return make_sample(self.assets, self.factors, options, self.rate, first_used, self.proxied)
 
     def position_of_start(self, panel: Panel) -> int:
-        """Of the first return on or after `start`."""
+        """The position of the first return on or after `start`."""
         start = day_of(self.options.start, "start", dated=panel.dated)
         position = 0 if start is None else int(np.searchsorted(panel.days, start))
         if position == len(panel.days):
@@ -49,7 +49,7 @@ class Market:
         return position
 
 
-def window_sample(market: Market, window: Window) -> Sample:
+def window_sample(market: Market, window: Window) -> ReturnSample:
     """The `window` that ends at the last return. By default it is 500 returns, or all if there are fewer."""
     sample = market.sample(lambda panel: window_start(panel, len(panel.days), window), from_start=True)
     return head(sample, len(sample.panel.days))
@@ -62,13 +62,13 @@ def window_start(panel: Panel, stop: int, window: Window) -> int:
     return last_window(panel.days[:stop], RiskOptions(window=window), dated=panel.dated)[0]
 
 
-def fewest_returns(sample: Sample, window: int) -> int:
+def fewest_returns(sample: ReturnSample, window: int) -> int:
     """The returns that an asset needs for an estimate: 20, or ¾ of a `window` that is shorter than 27."""
     needed = sample.options.min_observations or min(_ENOUGH_RETURNS, max(ceil(0.75 * window), 3))
     return max(needed, sample.regressions.coefficient_count + 1)
 
 
-def head(sample: Sample, stop: int) -> Sample:
+def head(sample: ReturnSample, stop: int) -> ReturnSample:
     """The first `stop` returns as one window."""
     whole = sample.regressions
     needed = fewest_returns(sample, stop)
@@ -99,12 +99,13 @@ def covers(panel: Panel, start: int, end: int) -> bool:
     return bool(before < start and end < after - CLOSING_DAYS)
 
 
-def has_enough_returns(sample: Sample, row: int) -> bool:
+def has_enough_returns(sample: ReturnSample, row: int) -> bool:
+    """Whether the asset in this `row` has enough returns for an estimate."""
     return bool(np.count_nonzero(usable(sample.returns[row])) >= sample.regressions.min_observations[0])
 
 
 def loadings_of(found: Estimates) -> Floats:
-    """(assets, factors): the adjusted loadings, if any, and NaN for an asset with no estimate."""
+    """The loadings (assets, factors), adjusted if that was asked for, and NaN for an asset with no estimate."""
     slopes = found.shrinkage.slopes if found.shrinkage else found.fits.estimates[: len(found.panel.factor_names)]
     return slopes[:, :, 0].T
 

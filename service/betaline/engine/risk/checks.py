@@ -1,4 +1,4 @@
-"""Signs that prices or returns are not what they seem. Each warning names a few assets, however many there are."""
+"""Checks that series have the values, units and dates that they seem to. A warning names only a few assets."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.risk.calendars import day_name
+from betaline.engine.risk.calendars import LONGEST_DAYS, Frequency, day_name, iso, last_day, long_gaps
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.series import ReturnType, Series
-from betaline.errors import Notice, listing, quoted
+from betaline.errors import Notice, invalid, listing, quoted
 
 _NAMED = 10
 _CRSP_CODES = (-66, -77, -88, -99)
@@ -21,6 +21,17 @@ _IMPOSSIBLE = {
 _STALE_RUN = 5
 _SCALE_RATIO = 20
 _WILD_RETURN = 5
+# No market's median return is this large, and in percent nearly every one's is.
+_LARGEST_MEDIAN: dict[Frequency, float] = {
+    "daily": 0.15,
+    "weekly": 0.25,
+    "monthly": 0.35,
+    "quarterly": 0.6,
+    "yearly": 1,
+}
+_UNKNOWN_FREQUENCY = 0.35
+_FEW_RETURNS = 20
+_SAMPLED = 250
 
 
 def _place(name: str, day: int, *, dated: bool) -> str:
@@ -58,7 +69,7 @@ def without_impossible(many: Sequence[Series], return_type: ReturnType | None) -
 
 
 def stale_prices(panel: Panel, options: RiskOptions) -> Iterator[Notice]:
-    """Runs of zero returns, in the assets and in a market."""
+    """Warn of runs of zero returns, in the assets and in a market."""
     market = [] if options.of_factors else panel.factor_names
     names = panel.names + market
     still = np.vstack([panel.assets == 0, panel.factors[: len(market)] == 0])
@@ -78,7 +89,7 @@ def _typical_size(returns: Floats) -> Floats:
 
 
 def scale_mismatch(panel: Panel, rate: Floats, options: RiskOptions, *, of_prices: bool) -> Iterator[Notice]:
-    """Sizes that suggest a wrong unit, judged by each series' mean absolute return."""
+    """Warn of sizes that suggest a wrong unit, by each series' mean absolute return."""
     assets = _typical_size(panel.assets)
     market = np.nan_to_num(_typical_size(panel.factors)).max()
     signs = []
@@ -98,3 +109,59 @@ def scale_mismatch(panel: Panel, rate: Floats, options: RiskOptions, *, of_price
         signs.append(f"The risk-free rate is about {typical_rate:.2%} a period. Check `risk_free_unit`.")
     if signs:
         yield Notice("scale_mismatch", " ".join(signs))
+
+
+def refuse_percentages(many: Sequence[Series]) -> None:
+    """Refuse returns whose median size is too large for decimals. A crash or a code for missing does not move it."""
+    for series in many:
+        if series.are_prices:
+            continue
+        rows, days = series.values.shape
+        sizes = np.abs(series.values[:: rows // _SAMPLED + 1, :: days // _SAMPLED + 1])
+        sizes = sizes[(sizes > 0) & ~np.isin(sizes, np.abs(_CRSP_CODES))]
+        limit = _LARGEST_MEDIAN.get(series.frequency, _UNKNOWN_FREQUENCY) if series.dated else _UNKNOWN_FREQUENCY
+        if len(sizes) and (typical := np.median(sizes)) > max(limit, 0.5 * (days < _FEW_RETURNS)):
+            detail = (
+                f"A typical return in `{series.source}` is {typical:.3g}, or {typical:.0%} as a decimal. "
+                "Set `returns_unit` to percent, or to decimal if that is so. Send prices as `prices`."
+            )
+            raise invalid("unit_required", detail, field="returns_unit")
+
+
+def calendar_gaps(market: Series) -> Iterator[Notice]:
+    """Warn of long gaps between the market's prices, since each becomes a single return."""
+    frequency = market.frequency
+    gaps = np.flatnonzero(long_gaps(market.periods, frequency) & market.has_value[:-1] & market.has_value[1:])
+    if market.are_prices and len(gaps):
+        span = " to ".join(map(iso, market.days[gaps[0] : gaps[0] + 2]))
+        message = f"The dates have {len(gaps)} long gap(s), the first from {span}. Each counts as one "
+        yield Notice("calendar_gap", message + f"{frequency} return; to leave it out, add a row of blanks inside it.")
+
+
+def differing_days(assets: Sequence[Series], market: Series, frequency: Frequency) -> Iterator[Notice]:
+    """Weekly and monthly series match by period, which is wrong if their values are from different days of it."""
+    if frequency not in LONGEST_DAYS:
+        return
+    reference = _days_before_end(market, frequency)
+    for series in assets:
+        own = _days_before_end(series, frequency)
+        if frequency == "weekly" and (own >= 5) != (reference >= 5):
+            source = series.source if own >= 5 else market.source
+            detail = f"`{source}` is dated on weekends, which may stand for the week before or after. "
+            raise invalid("ambiguous_date", detail + "Date it by Fridays.", field=source)
+        has_prices = any(each.are_prices and each.frequency == frequency for each in (series, market))
+        apart = abs(own - reference)
+        # A month's return is often dated by its first day, and its last trading day moves about.
+        if apart >= 1 if frequency == "weekly" else (has_prices and apart > 5):
+            message = (
+                f"`{series.source}` and `{market.source}` are dated on different days of each period. They were "
+                "matched by period, which is right only if both hold its closing values."
+            )
+            yield Notice("dates_unmatched", message)
+            return
+
+
+def _days_before_end(series: Series, frequency: Frequency) -> float:
+    if series.frequency != frequency:  # it will be resampled to each period's last day
+        return 0
+    return float(np.median(last_day(series.periods, frequency) - series.days))

@@ -13,7 +13,7 @@ from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.regressions import Regressions, WindowFits, fit_windows
 from betaline.engine.risk.robust import refit_windows
-from betaline.engine.risk.samples import Sample, make_sample
+from betaline.engine.risk.samples import ReturnSample, make_sample
 from betaline.engine.risk.series import Series
 from betaline.errors import Notice
 from betaline.runtime.progress import stage
@@ -24,9 +24,9 @@ _RETURNS_PER_TASK = 500_000
 
 @dataclass(frozen=True)
 class Estimates:
-    """Every asset's fit in every window of a sample, whose conventions and notices these include."""
+    """Every asset's fit in every window of a sample. `conventions` and `notices` include the sample's own."""
 
-    sample: Sample
+    sample: ReturnSample
     fits: WindowFits
     shrinkage: Shrinkage | None
     conventions: dict[str, object]
@@ -71,7 +71,7 @@ def estimate(
 
 
 @np.errstate(all="ignore")
-def fit_sample(sample: Sample, run: Runner | None = None, run_from: int = 0) -> Estimates:
+def fit_sample(sample: ReturnSample, run: Runner | None = None, run_from: int = 0) -> Estimates:
     """The regressions of a sample that is already made. See `estimate`."""
     options = sample.options
     regressions = sample.regressions

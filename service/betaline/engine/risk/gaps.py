@@ -12,7 +12,7 @@ from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.book_sample import fewest_returns, require_estimates
 from betaline.engine.risk.estimation import Estimates, fit_regressions, fit_sample
 from betaline.engine.risk.regressions import Regressions, Status, usable
-from betaline.engine.risk.samples import Sample
+from betaline.engine.risk.samples import ReturnSample
 from betaline.engine.risk.windows import Windows
 from betaline.errors import Notice, listing
 
@@ -37,7 +37,7 @@ def _fitted(estimates: Floats, design: Floats, rate: Floats) -> Floats:
 
 
 def known(values: Floats) -> Floats:
-    """With 0 for what is missing."""
+    """The `values`, with 0 for each that is missing."""
     return np.where(usable(values), values, 0)
 
 
@@ -78,7 +78,7 @@ class PastGaps:
     `counts` is (assets,), and 0 for an asset that is never held. `stand_ins` has the row of each asset's proxy, or −1.
     """
 
-    sample: Sample
+    sample: ReturnSample
     counts: Ints
     stand_ins: Ints
 
@@ -162,7 +162,7 @@ class PastGaps:
 
 
 def count_gaps(returns: Floats) -> Ints:
-    """For each asset. A sum of squares finds the few that have any, without an array as large as `returns`."""
+    """The number of missing returns in each row. A sum of squares finds the rows that have any, without a copy."""
     gaps = np.zeros(len(returns), dtype=np.int64)
     suspect = np.flatnonzero(~usable(np.einsum("at,at->a", returns, returns)))
     gaps[suspect] = np.count_nonzero(~usable(returns[suspect]), axis=1)
@@ -170,7 +170,7 @@ def count_gaps(returns: Floats) -> Ints:
 
 
 def gaps_notice(names: Sequence[str], gaps: Ints, filled_with: str) -> Iterator[Notice]:
-    """Name the assets with the most `gaps` first."""
+    """Warn that returns were filled, naming first the assets with the most `gaps`."""
     if gaps.any():
         worst_first = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
         message = f"{gaps.sum()} missing return(s) of {listing([names[row] for row in worst_first])} were filled with "

@@ -23,7 +23,7 @@ _MOST_SAMPLED = 500
 
 
 def price_jumps(panel: Panel, given: Sequence[Series], windows: Windows, options: RiskOptions) -> Iterator[Notice]:
-    """Within the `windows`, of the assets and of a market that were `given` as prices.
+    """Warn of moves like a split's within the `windows`, in the assets and the market that were `given` as prices.
 
     Where there are too many to name, each series' first comes before any second.
     """

@@ -40,6 +40,7 @@ class LatestFits:
 
 
 def latest_fits(found: Estimates) -> LatestFits:
+    """Find each asset's last fitted window, and tell whether its returns are still current."""
     panel = found.panel
     stops = found.regressions.windows.stops
     last_fitted = _last_true(found.fits.status == Status.ok)

@@ -5,10 +5,10 @@ from typing import ClassVar, Literal
 
 from betaline.engine.risk.calendars import Frequency, Period
 from betaline.engine.risk.series import ReturnType
-from betaline.engine.risk.sides import Side
 from betaline.errors import invalid
 
 CovarianceName = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
+Side = Literal["up", "down"]
 Estimator = Literal["ols", "huber", "tls", "winsorized"]
 
 

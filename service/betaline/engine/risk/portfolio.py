@@ -36,8 +36,8 @@ class FactorModel:
 
 
 @dataclass(frozen=True)
-class Decomposition:
-    """Contributions are undefined, and so NaN, where the volatility is 0."""
+class VolatilityParts:
+    """A book's volatility, and what each factor and asset adds to it. Contributions are NaN where it is 0."""
 
     volatility: float
     factor_volatility: float
@@ -49,9 +49,9 @@ class Decomposition:
 
 @dataclass(frozen=True)
 class PortfolioRisk:
-    """For one period. Each tail holds one history."""
+    """A book's risk over one period. Each tail holds a single history."""
 
-    decomposition: Decomposition
+    decomposition: VolatilityParts
     profits: Floats  # (dates,)
     filtered: FilteredTail
     normal: Tail
@@ -61,7 +61,7 @@ class PortfolioRisk:
 
 @np.errstate(all="ignore")
 def factor_model(found: Estimates) -> FactorModel:
-    """Of the one window. Loadings are the adjusted ones, if any. An asset with no estimate has zeros.
+    """Σ = BFBᵀ + S from the fits of one window. B has the adjusted loadings, if any, and 0 where there is no estimate.
 
     S has the fits' residual variances on its diagonal, and the correlations of the residuals, gaps filled, elsewhere.
     Without gaps or a half-life, that is Σeₜeₜᵀ ÷ (T − k).
@@ -90,7 +90,7 @@ def factor_model(found: Estimates) -> FactorModel:
 
 @np.errstate(all="ignore")
 def portfolio_risk(model: FactorModel, values: Floats, level: float, decay: float) -> PortfolioRisk:
-    """The risk of holding `values` (assets,)."""
+    """The volatility of holding `values` w (assets,), and the tails of its profits pₜ = Σwᵢrᵢₜ."""
     decomposition = decompose(model, values)
     profits = profits_of(values[None], model.returns)
     filtered = filtered_tail(profits, level, decay)
@@ -111,7 +111,7 @@ def profits_of(books: "Floats | scipy.sparse.csr_array", returns: Floats) -> Flo
     return profits
 
 
-def decompose(model: FactorModel, values: Floats, in_factors: Floats | float = 0) -> Decomposition:
+def decompose(model: FactorModel, values: Floats, in_factors: Floats | float = 0) -> VolatilityParts:
     """σ = √(wᵀΣw), with the exposures e = Bᵀw, and Euler's contributions eₖ(Fe)ₖ/σ and wᵢ(Σw)ᵢ/σ.
 
     Σw = B(Fe) + E(Eᵀw). The assets' contributions add up to σ, and the factors' to the factor variance eᵀFe over σ.
@@ -126,7 +126,7 @@ def decompose(model: FactorModel, values: Floats, in_factors: Floats | float = 0
         factor_variance = specific_variance = 0
     volatility = float(np.sqrt(factor_variance + specific_variance))
     divisor = volatility or np.nan
-    return Decomposition(
+    return VolatilityParts(
         volatility=volatility,
         factor_volatility=float(np.sqrt(factor_variance)),
         specific_volatility=float(np.sqrt(specific_variance)),
@@ -143,7 +143,10 @@ def group_tails(model: FactorModel, books: "scipy.sparse.csr_array", level: floa
 
 
 def hedge(model: FactorModel, values: Floats, rows: Sequence[int], names: Sequence[str]) -> tuple[Floats, float]:
-    """How much to add of each of `rows`, which count the assets and then the factors; and the volatility after that."""
+    """The value to add of each hedge, (hedges,), and the volatility of the hedged book.
+
+    The values are −b from the least squares pₜ = a + bᵀhₜ. `rows` number the assets and then the factors.
+    """
     count = len(values)
     returns = np.array([model.returns[row] if row < count else model.factor_returns[row - count] for row in rows])
     sizes = _hedge_values(profits_of(values[None], model.returns)[0], returns, names)
@@ -169,6 +172,7 @@ def _hedge_values(profits: Floats, hedges: Floats, names: Sequence[str]) -> Floa
 
 
 def short_history(periods: int, level: float) -> Iterator[Notice]:
+    """Warn if this many `periods` are too few for a quantile at `level`."""
     if periods < (needed := fewest_periods(level)):
         message = (
             f"The level {level:g} needs at least {needed} returns, and the window has {periods}, so only the normal "

@@ -9,7 +9,7 @@ import scipy
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.numerics.significance import two_sided_p
 from betaline.engine.risk.regressions import usable
-from betaline.engine.risk.samples import Sample
+from betaline.engine.risk.samples import ReturnSample
 from betaline.errors import Notice, invalid, listing
 
 _RANK_TOLERANCE = 1e-7
@@ -25,6 +25,7 @@ class Premia:
 
     @property
     def p_values(self) -> Floats:
+        """2Φ(−|λ| ÷ se), by Shanken's errors: (1 + factors,)."""
         return two_sided_p(self.estimates / self.shanken_errors, np.inf)
 
 
@@ -48,13 +49,15 @@ class FactorTests:
 
 @dataclass(frozen=True)
 class TimeSeriesFit:
+    """Each asset's least squares rₜ = α + βᵀxₜ + eₜ over all the periods."""
+
     alphas: Floats  # (assets,)
     loadings: Floats  # (assets, factors)
     residuals: Floats  # (assets, periods)
 
 
 @np.errstate(all="ignore")
-def factor_tests(sample: Sample) -> FactorTests:
+def factor_tests(sample: ReturnSample) -> FactorTests:
     """Both tests, on the periods of a sample of one window that all of its assets share."""
     regressions = sample.regressions
     excess = sample.returns - regressions.rate

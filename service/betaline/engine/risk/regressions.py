@@ -60,7 +60,7 @@ class WindowFits:
     effective_counts: Floats | None = None  # under a half-life: (Σw)² ÷ Σw², which takes the place of n in Student's t
 
     def statistics(self, coefficient: int) -> Floats:
-        """A coefficient over its standard error."""
+        """t = b ÷ se for one coefficient: (assets, windows)."""
         return np.asarray(self.estimates[coefficient] / self.errors[coefficient])
 
     def p_values(self, coefficient: int) -> Floats:
@@ -83,7 +83,7 @@ class WindowFits:
 
 
 def usable(values: Floats) -> Bools:
-    """Neither missing, nor so large that a sum of squares could overflow."""
+    """Whether each value is present, and small enough that a sum of squares cannot overflow."""
     return np.abs(values) < _LARGEST_RETURN
 
 

@@ -62,7 +62,7 @@ class History:
 
     @np.errstate(all="ignore")
     def jumps(self, span: slice) -> list[Notice]:
-        """A split that was not adjusted for would be replayed as a loss."""
+        """Warn of moves like a split's in the `span`, which would be replayed as losses."""
         days = self.panel.days[span]
         whole = Windows(np.array([0, len(days)]), 1, np.array([0]))
         panel = self.panel.between(int(days[0]), int(days[-1]))

@@ -8,7 +8,7 @@ import numpy as np
 from betaline.engine.glm.covariances.newey_west import default_lags
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.risk import checks
-from betaline.engine.risk.adjustments import with_lags
+from betaline.engine.risk.adjustments import market_among, on_side, winsorize, with_lags
 from betaline.engine.risk.alignment import align
 from betaline.engine.risk.as_of import known_on, latest_day, stale_series, until
 from betaline.engine.risk.calendars import day_of, iso
@@ -18,9 +18,7 @@ from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.rates import DatedRate, market_is_excess, period_rates
 from betaline.engine.risk.regressions import Regressions
 from betaline.engine.risk.series import ReturnType, Series
-from betaline.engine.risk.sides import market_among, on_side
 from betaline.engine.risk.windows import Windows, last_window, make_windows, min_observations
-from betaline.engine.risk.winsorizing import winsorize
 from betaline.errors import Notice, invalid
 
 _DEFAULT_RATE = 0.03
@@ -30,8 +28,8 @@ _ECHOED_IF_SET = ("as_of", "half_life", "side", "dimson_leads")
 
 
 @dataclass(frozen=True)
-class Sample:
-    """`options` are those in force: a default that the data settled is filled in."""
+class ReturnSample:
+    """Aligned returns, and the regressions to fit on them. `options` include the defaults that the data settled."""
 
     options: RiskOptions
     panel: Panel
@@ -49,7 +47,7 @@ def make_sample(
     rate: DatedRate | None,
     first_used: Callable[[Panel], int] | None = None,
     proxied: Collection[str] = (),
-) -> Sample:
+) -> ReturnSample:
     """Align the series, take off the risk-free rate, cut the windows, and check that the values are what they seem.
 
     `first_used` is given the aligned returns, and says the position of the first one to keep. An asset that is
@@ -101,7 +99,7 @@ def make_sample(
     notices += price_jumps(panel, assets, windows, options)
     notices += checks.scale_mismatch(panel, regressions.rate, options, of_prices=assets[0].are_prices)
     conventions = _conventions(options, panel, regressions)
-    return Sample(options, panel, returns, regressions, conventions, [*panel.notices, *notices])
+    return ReturnSample(options, panel, returns, regressions, conventions, [*panel.notices, *notices])
 
 
 def _return_type(

@@ -83,6 +83,7 @@ def place(values: Floats, keys: Ints, wanted: Ints) -> Floats:
 
 
 def check_one_per_period(series: Series) -> None:
+    """Refuse a series that has two dates in one of its periods."""
     repeats = np.flatnonzero(np.diff(series.periods) == 0)
     if len(repeats):
         both = " and ".join(map(iso, series.days[repeats[0] : repeats[0] + 2]))

@@ -14,7 +14,7 @@ from betaline.engine.numerics.arrays import Bools, Floats
 
 @dataclass(frozen=True)
 class Tail:
-    """Each is (histories,), and NaN where the history is too short for the level."""
+    """Value at risk and expected shortfall, each (histories,). They are NaN where a history is too short."""
 
     value_at_risk: Floats
     expected_shortfall: Floats
@@ -25,7 +25,7 @@ class Tail:
 
 @dataclass(frozen=True)
 class FilteredTail:
-    """Expected shortfall is the sum over the periods of `weights` times the loss."""
+    """The filtered figures, and what they were made from. Expected shortfall is Σₜ `weights` × the loss."""
 
     tail: Tail
     scales: Floats  # s₁ … s_T₊₁: (histories, periods + 1)
@@ -51,7 +51,7 @@ def normal_tail(volatility: float, level: float) -> Tail:
 
 @np.errstate(all="ignore")
 def historical_tail(losses: Floats, level: float) -> Tail:
-    """The quantile of each row of `losses` at `level`, and the mean of the losses at or beyond it.
+    """The quantile of each row of `losses` (histories, periods) at `level`, and the mean loss at or beyond it.
 
     The quantile is R's type 6: the ordered loss of rank (T + 1) × level, interpolated. A further loss from the same
     distribution exceeds it with probability 1 − level, whereas R's default type is exceeded more often.
@@ -74,7 +74,7 @@ def filtered_tail(profits: Floats, level: float, decay: float) -> FilteredTail:
     """Filtered historical simulation: each past loss is rescaled from the volatility of its day to that of tomorrow.
 
     s₁² is the mean of p², and sₜ₊₁² = λsₜ² + (1 − λ)pₜ², where λ is `decay`. The figures are the historical ones of
-    zₜ = −pₜ ÷ sₜ, times s_T₊₁. A history of zeros has figures of 0.
+    zₜ = −pₜ ÷ sₜ, times s_T₊₁. `profits` is (histories, periods). A history of zeros has figures of 0.
     """
     squares = np.square(profits.T, order="C")
     padding = np.isnan(squares)

@@ -15,7 +15,7 @@ _LEAST_NET = 0.1
 
 
 def in_weights(benchmark: Lots) -> Lots | None:
-    """An index fund's download also has the fund's own market values, which are of no use beside a smaller book."""
+    """The benchmark by its column of weights, if it has one beside its values, as an index fund's download does."""
     roles = benchmark.roles
     if roles.weight is None or roles.measure == "weight":
         return None

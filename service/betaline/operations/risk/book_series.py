@@ -11,7 +11,7 @@ from betaline.engine.risk.book_sample import DEFAULT_WINDOW, Market, has_enough_
 from betaline.engine.risk.estimation import Estimates, fit_sample
 from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
-from betaline.engine.risk.samples import Sample
+from betaline.engine.risk.samples import ReturnSample
 from betaline.errors import invalid
 from betaline.operations.risk.books import Books
 from betaline.operations.risk.inputs import Inputs
@@ -55,7 +55,7 @@ def market_of(inputs: Inputs, options: RiskOptions) -> Market:
     return Market(inputs.assets, inputs.market, inputs.rate, options, inputs.stand_ins)
 
 
-def place_book(assets: Sequence[str], is_cash: Bools, sample: Sample, inputs: Inputs) -> Placement:
+def place_book(assets: Sequence[str], is_cash: Bools, sample: ReturnSample, inputs: Inputs) -> Placement:
     """A proxy stands in only while its asset has too few returns, so one list can serve every night."""
     row_of = {name: row for row, name in enumerate(sample.panel.names)}
     own_rows = np.array([-1 if cash else row_of[name] for name, cash in zip(assets, is_cash.tolist(), strict=True)])
@@ -70,7 +70,7 @@ def place_book(assets: Sequence[str], is_cash: Bools, sample: Sample, inputs: In
     return Placement(np.where(own_rows >= 0, followed[own_rows], -1), own_rows, len(row_of), stand_ins, used)
 
 
-def fit(services: Services, sample: Sample) -> Estimates:
+def fit(services: Services, sample: ReturnSample) -> Estimates:
     run = services.run if services.cluster is not None else None
     return fit_sample(sample, run, services.settings.dask_from_returns)
 
@@ -94,7 +94,7 @@ def require_book(books: Books, panel: Panel, position: int, field: str) -> None:
 def book_conventions(
     request: PortfolioRequest, stated: dict[str, object], placement: Placement, *used: str
 ) -> dict[str, object]:
-    """The `stated` ones, with the fields that this route has `used`. Those that only other routes use are named."""
+    """The `stated` conventions and the fields that this route `used`, with a list of any that it was sent in vain."""
     optional = ("level", "decay", "horizon", "by", "scenarios", "hedge_with")
     fields = type(request).model_fields
     unused = [name for name in optional if name not in used and getattr(request, name) != fields[name].default]

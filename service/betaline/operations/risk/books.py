@@ -21,8 +21,8 @@ _BENCHMARK_GROUP = "(benchmark)"
 
 
 @dataclass(frozen=True)
-class Groups:
-    """`values` is (groups, assets), and its columns add up to the book's values."""
+class BookGroups:
+    """The book split by a column. `values` is (groups, assets), and its columns add up to the book's values."""
 
     names: list[str]
     values: csr_array
@@ -30,12 +30,12 @@ class Groups:
 
 @dataclass(frozen=True)
 class Book:
-    """Each asset once, in the order of its first lot and under the name of its series."""
+    """The positions at one close. Each asset appears once, in the order of its first lot and named as its series is."""
 
     assets: list[str]
     values: Floats
     is_cash: Bools
-    groups: Groups | None
+    groups: BookGroups | None
     is_active: bool
     conventions: dict[str, object]
     notices: list[Notice] = field(default_factory=list)
@@ -216,7 +216,7 @@ class Books:
         return lots.refusal("price_missing", lots.roles.size, np.asarray(unpriced.any(axis=1)), describe, advice)
 
     def _totals(self, places: Ints, worth: Floats) -> Floats:
-        """By asset. Lots that cancel but for rounding, as 0.1 + 0.2 − 0.3 do, are a closed position."""
+        """Add up the lots of each asset. Lots that cancel but for rounding, as 0.1 + 0.2 − 0.3 do, add up to 0."""
         lots = np.arange(len(places))
         if len(places) == len(self.assets) and np.array_equal(places, lots):
             return worth
@@ -224,7 +224,7 @@ class Books:
         totals = adding @ worth
         return np.where(np.abs(totals) <= 1e-14 * (adding @ np.abs(worth)), 0, totals)
 
-    def _groups(self, ledgers: list[Ledger], places: Ints, worth: Floats) -> Groups:
+    def _groups(self, ledgers: list[Ledger], places: Ints, worth: Floats) -> BookGroups:
         """A benchmark's lot with no label joins the one group that holds its asset, if there is just one."""
         labels = [label or _NO_GROUP for label in ledgers[0].lots.groups]
         if self.is_active:
@@ -235,4 +235,4 @@ class Books:
             labels += [label or held_in.get(place, _BENCHMARK_GROUP) for place, label in theirs]
         number: dict[str, int] = {}
         rows = [number.setdefault(label, len(number)) for label in labels]
-        return Groups(list(number), csr_array((worth, (rows, places)), shape=(len(number), len(self.assets))))
+        return BookGroups(list(number), csr_array((worth, (rows, places)), shape=(len(number), len(self.assets))))

@@ -127,7 +127,7 @@ def _request_key(services: Services, request: RiskRequest, result: RiskResult, k
 
 
 def _fingerprint(request: RiskRequest, result: RiskResult) -> str:
-    """Of the options and of the values that were read, however they were sent. The same ones give the same result."""
+    """A digest of the options and of the values that were read, which does not depend on how they were sent."""
     fields = request.model_dump(exclude={*_TABLES, *TableRequest.model_fields}, exclude_defaults=True)
     digest = hashlib.sha256(orjson.dumps([fields, result.other_inputs], option=orjson.OPT_SORT_KEYS))
     inputs = result.inputs

@@ -62,7 +62,7 @@ def _until(lots: Lots, end: int) -> Lots:
 
 
 def _since(lots: Lots, day: int) -> Lots:
-    """Without the books that were replaced by then, whose assets need no series."""
+    """Drop the books that were replaced by `day`, so that their assets need no series."""
     return lots.where(lots.days >= lots.days[lots.days <= day].max(initial=UNDATED))
 
 
@@ -72,7 +72,7 @@ def _latest(lots: Lots, end: int) -> Lots:
 
 
 class _Reader:
-    """Which date's book is wanted depends on the series, so those of every date are read, and then narrowed."""
+    """Reads the series of every date's holdings, since the series decide which date's book is wanted."""
 
     def __init__(
         self, request: PortfolioRequest, sources: Sources, options: RiskOptions, by: str | None, hedges: Sequence[str]
@@ -222,7 +222,7 @@ class _Assets:
         return names, list(copies.values())
 
     def made_up(self, like: Series) -> list[Series]:
-        """Foreign cash keeps its value in its own currency, and so moves with the exchange rate alone."""
+        """Blank series for holdings that have only a proxy, and flat ones for foreign cash, which its rate moves."""
         levels = [np.nan] * len(self._blank) + [float(like.are_prices)] * len(self._foreign_cash)
         values = np.repeat(np.array(levels)[:, None], len(like.days), axis=1)
         return [replace(like, names=list(self.stand_alone), values=values)] if levels else []

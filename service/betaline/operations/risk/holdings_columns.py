@@ -81,8 +81,8 @@ SHORT_FORMS = {"l": 1, "b": 1, "bought": 1, "s": -1, "sold": -1, "sell short": -
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Columns, as the table spells them. `size` holds each lot's `measure`.
+class HoldingsColumns:
+    """The column that plays each part in a table of holdings. `size` holds each lot's `measure`.
 
     `currency` is that of the values, and `price_currency` that of the asset's prices. `identities` tell two securities
     apart, and `descriptions` may say that a row is cash.
@@ -103,11 +103,11 @@ class Roles:
 
 
 def words(name: str) -> str:
-    """In lower case and without marks, so that `marketValue ($)` is `market value`."""
+    """A name in lower case and without marks, so that `marketValue ($)` is `market value`."""
     return " ".join(_WORD.findall(name)).casefold()
 
 
-def find_roles(table: Table, fields: HoldingsFields, by: str | None) -> Roles:
+def find_roles(table: Table, fields: HoldingsFields, by: str | None) -> HoldingsColumns:
     ignored = table.found(fields.holdings_ignore or ())
     names = _Names(table, [name for name in table.names if name not in ignored and not is_unnamed(name)])
     asset = next(iter(table.found([fields.holdings_asset, "asset"])), None)
@@ -130,7 +130,7 @@ def find_roles(table: Table, fields: HoldingsFields, by: str | None) -> Roles:
         asset = candidates[0]
         names.take([asset])
     price = names.one(_PRICES, "is the price", names.is_figure) if measure == "count" else names.first(_PRICES)
-    return Roles(
+    return HoldingsColumns(
         asset=asset,
         size=size,
         measure=measure,
@@ -183,7 +183,7 @@ def _size(names: "_Names", fields: HoldingsFields, *, has_asset: bool) -> tuple[
 
 
 def _measure_of(table: Table, column: str) -> Measure:
-    """A bare `value` may be money or a weight."""
+    """Whether a column holds money or weights. One that is just called `value` may be either."""
     name = words(column)
     table.column(column).numbers()  # which notes any signs of a currency or of percent
     if any(test(name) for test in _WEIGHTS) or column in table.context.reading.percent_columns:
@@ -252,7 +252,7 @@ class _Names:
         return found[0]
 
     def side(self) -> str | None:
-        """By its name, or else by its words. A tax lot's term and an analyst's rating use the same words."""
+        """The column of sides, by its name or its cells. A tax lot's term and an analyst's rating are not sides."""
         return self.one([_SIDE_NAME], "gives the side", self.kind) or self.one(
             [lambda name: not _NO_SIDE(name)], "gives the side", self._holds_sides
         )
@@ -265,7 +265,7 @@ class _Names:
         return bool(is_side[cells.codes[cells.codes >= 0]].mean() >= 0.5)
 
     def currencies(self) -> tuple[str | None, str | None]:
-        """Of the values, and of the prices. A fund's download may give each its own column."""
+        """The columns with the currency of the values and of the prices, which a fund's download may keep apart."""
         named = self.matching(
             lambda name: _CURRENCY(name) and not _OTHER_CURRENCY(name), lambda name: self.kind(name) == "category"
         )

@@ -8,7 +8,7 @@ from datetime import date
 from math import inf
 
 from betaline.datasets.sources import Sources
-from betaline.engine.risk.dating import differing_days
+from betaline.engine.risk.checks import differing_days, refuse_percentages
 from betaline.engine.risk.rates import DatedRate
 from betaline.engine.risk.restating import Split, adjusted
 from betaline.engine.risk.series import Series, joined
@@ -16,7 +16,6 @@ from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
 from betaline.operations.risk.dated_tables import DatedTable, Unit, dated_tables
 from betaline.operations.risk.series_names import extract, locate, no_series, places_in, spellings
 from betaline.operations.risk.splits import read_splits
-from betaline.operations.risk.units import refuse_percentages
 from betaline.operations.risk.unreadable import report_unreadable
 from betaline.operations.risk.vendors import price_columns, refuse_unknown_download
 from betaline.schemas.risk import BetasRequest, LoadingsRequest, OneWindowRequest, RiskRequest

@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.errors import InvalidInputError, listing, quoted
 from betaline.operations.risk.dated_tables import asset_name
-from betaline.operations.risk.holdings_columns import CURRENCY_CODE, SHORT_FORMS, SIGNS, Roles, find_roles, words
+from betaline.operations.risk.holdings_columns import (
+    CURRENCY_CODE,
+    SHORT_FORMS,
+    SIGNS,
+    HoldingsColumns,
+    find_roles,
+    words,
+)
 from betaline.schemas.holdings import HoldingsFields
 from betaline.tables.table import Table, folded
 
@@ -35,7 +42,7 @@ class Lots:
     """Each array has an entry for each lot, in order of date and then as the table lists them. A blank text is ""."""
 
     table: Table
-    roles: Roles
+    roles: HoldingsColumns
     skipped: int
     rows: Ints
     days: Ints
@@ -55,7 +62,7 @@ class Lots:
     def refusal(
         self, code: str, column: str, wrong: Bools, describe: Callable[[int], str], advice: str = ""
     ) -> InvalidInputError:
-        """`describe` is given the position of a lot."""
+        """An error that names the rows of the `wrong` lots. `describe` is given the position of a lot."""
         lot_in = dict(zip(self.rows[wrong].tolist(), np.flatnonzero(wrong).tolist(), strict=True))
         rows = np.sort(self.rows[wrong])
         return _cell_error(self.table, code, column, rows, lambda row: describe(lot_in[row]), advice)
@@ -113,7 +120,7 @@ def read_lots(table: Table, request: HoldingsFields, by: str | None) -> Lots:
 
 
 def refuse_namesakes(lots: Lots, assets: Ints, is_cash: Bools) -> None:
-    """Lots of one date and one of `assets`, whose names or ISINs show them to be different securities."""
+    """Refuse lots of one date and asset whose names or ISINs show them to be different securities."""
     for column in lots.roles.identities:
         labels = texts_of(lots.table, column)[lots.rows]
         first: dict[tuple[int, int], str] = {}
@@ -155,13 +162,13 @@ def _each(texts: Texts, test: Callable[[str], bool]) -> Bools:
 
 
 def _says_cash(text: str) -> bool:
-    """`Cash & Cash Equivalents` does, and `Cash Converters` does not."""
+    """Whether a text means cash, as `Cash & Cash Equivalents` does and `Cash Converters` does not."""
     rest, found = _CASH.subn("", words(text)) if len(text) > 3 else ("", 0)
     return bool(found) and all(map(_BESIDE_CASH.fullmatch, rest.split()))
 
 
 def _numbers(table: Table, column: str) -> Floats:
-    """Downloads write a dash where a cell does not apply."""
+    """A column's numbers. A dash counts as a blank, since downloads write one where a cell does not apply."""
     cells = table.column(column)
     values, wrong = cells.numbers_despite_typos()
     if wrong.any() and (wrong := wrong & (texts_of(table, column) != "")).any():
@@ -169,8 +176,8 @@ def _numbers(table: Table, column: str) -> Floats:
     return values
 
 
-def _look_like_cash(table: Table, roles: Roles, assets: Texts, sizes: Floats, currencies: Texts) -> Bools:
-    """By their words, or by having no asset and no price but 1.
+def _look_like_cash(table: Table, roles: HoldingsColumns, assets: Texts, sizes: Floats, currencies: Texts) -> Bools:
+    """Which rows look like cash, by their words or by having no asset and no price but 1.
 
     A price shows a security, though its `Type` may be that of a cash account. NOK is a ticker as well as a currency.
     """
@@ -193,7 +200,7 @@ def _look_like_cash(table: Table, roles: Roles, assets: Texts, sizes: Floats, cu
     return np.asarray(found | ((assets == "") & (has_value_alone | is_at_par)))
 
 
-def _signed(table: Table, roles: Roles, sizes: Floats, riskless: Bools) -> Floats:
+def _signed(table: Table, roles: HoldingsColumns, sizes: Floats, riskless: Bools) -> Floats:
     """Cash and closed positions need no side. With no column of sides, a negative count makes a value short."""
     if roles.side is None:
         if roles.count is None or roles.measure == "count":
@@ -213,7 +220,7 @@ def _signed(table: Table, roles: Roles, sizes: Floats, riskless: Bools) -> Float
     return np.where(signs < 0, -np.abs(sizes), sizes)
 
 
-def _days(table: Table, roles: Roles, has_size: Bools) -> Ints:
+def _days(table: Table, roles: HoldingsColumns, has_size: Bools) -> Ints:
     """Where the table has one date, a row that leaves it blank has that date too."""
     if roles.date is None:
         return np.full(table.rows, UNDATED)

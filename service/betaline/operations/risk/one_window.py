@@ -33,7 +33,7 @@ def factor_names(options: RiskOptions, inputs: Inputs) -> list[str]:
 
 
 def conventions_of(request: OneWindowRequest, conventions: dict[str, object]) -> dict[str, object]:
-    """Without the options that this route does not offer, and the figures that it does not give."""
+    """The `conventions` without the options that this route does not offer, and the figures that it does not give."""
     idle = (OPTION_NAMES - type(request).model_fields.keys()) | {"windows", "returns_dropped", "r_squared_centered"}
     return {name: value for name, value in conventions.items() if name not in idle}
 

@@ -33,7 +33,7 @@ class Output:
 
 
 def outputs_of(datasets: Mapping[str, str], figures: Mapping[str, Any], window: Mapping[str, Values]) -> list[Output]:
-    """A table with no dates of its own gains the first row of `window`."""
+    """The tables that `datasets` names. One with no dates of its own gains those of the `window`."""
     tables = {name: columns for name, part in figures.items() if (columns := _columns(part))}
     if absent := [name for name in datasets if name not in tables]:
         detail = f"`output` names {listing(absent)}, but this answer has rows only in {listing(list(tables))}."
@@ -53,7 +53,7 @@ def outputs_of(datasets: Mapping[str, str], figures: Mapping[str, Any], window: 
 
 
 def _columns(part: object) -> Mapping[str, Values]:
-    """Of a table, of records or of a single record. Anything else has none."""
+    """The columns of a table, of records or of a single record. Anything else has none."""
     if isinstance(part, ResultTable):
         return part.columns if part.rows else {}
     records = [part] if isinstance(part, dict) else part if isinstance(part, list) else []
@@ -107,7 +107,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _stored_columns(services: Services, name: str, sent: list[str]) -> list[str]:
-    """Of a dataset that holds results of the same kind. Any other is refused, so that a slip cannot spoil prices."""
+    """The dataset's columns. One that holds another kind of table is refused, so that a slip cannot spoil prices."""
     try:
         parts = services.store.catalog.get(name)
     except NotFoundError:

@@ -29,7 +29,7 @@ from betaline.operations.risk.delivery import RiskResult
 from betaline.operations.risk.holdings import read_book
 from betaline.operations.risk.inputs import Inputs
 from betaline.operations.risk.one_window import factor_names, model_options, window_columns
-from betaline.operations.risk.scenarios import Scenarios, read_scenarios
+from betaline.operations.risk.scenarios import StressScenarios, read_scenarios
 from betaline.operations.services import Services
 from betaline.schemas.risk import PortfolioRequest
 from betaline.tables.table import folded
@@ -47,7 +47,7 @@ def measure_portfolio(services: Services, request: PortfolioRequest, *, as_json:
         book, inputs = read_book(request, sources, options)
         factors = factor_names(options, inputs)
         history = History(market_of(inputs, options))
-        scenarios = Scenarios([], np.empty((0, len(factors))), {})
+        scenarios = StressScenarios([], np.empty((0, len(factors))), {})
         if request.scenarios is not None:
             spellings = list(zip(factors, inputs.market.names, strict=True))
             scenarios = read_scenarios(sources.table("scenarios"), spellings, history)

@@ -77,7 +77,7 @@ def _answer(
 
 
 def _names_among(many: Sequence[Series], wanted: Sequence[str], field: str) -> list[str]:
-    """As the series spell them, and each once."""
+    """The wanted names as the series spell them, and each once."""
     return list(dict.fromkeys(many[at].names[row] for at, row in locate(many, wanted, field, ())))
 
 

@@ -19,7 +19,7 @@ _JUMPY_REPLAYS_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Scenarios:
+class StressScenarios:
     names: list[str]
     returns: Floats  # (scenarios, factors), in decimals
     replays: dict[int, slice]  # for a scenario's row, its span of the history
@@ -27,7 +27,7 @@ class Scenarios:
     def profits(
         self, history: History, assets: Sequence[str], loadings: Floats, values: Floats, proxies: Mapping[str, str]
     ) -> tuple[Floats, list[Notice]]:
-        """Of holding `values` (assets,), whose `loadings` are (assets, factors)."""
+        """Each scenario's profit from holding `values` (assets,), whose `loadings` are (assets, factors)."""
         profits = self.returns @ (values @ loadings)
         held = np.flatnonzero(values)
         names = [assets[row] for row in held.tolist()]
@@ -48,7 +48,7 @@ class Scenarios:
         return profits, [*notices, Notice("replay_incomplete", message)]
 
 
-def read_scenarios(table: Table, spellings: Sequence[Sequence[str]], history: History) -> Scenarios:
+def read_scenarios(table: Table, spellings: Sequence[Sequence[str]], history: History) -> StressScenarios:
     """`spellings` has the names by which each factor may go. A factor that is left out, or blank, does not move."""
     context = table.context
     if table.rows > _MOST_SCENARIOS:
@@ -76,8 +76,10 @@ def read_scenarios(table: Table, spellings: Sequence[Sequence[str]], history: Hi
     returns = np.nan_to_num(np.column_stack(moves))
     if len(rows := np.flatnonzero((np.abs(returns) > 1).any(axis=1))):
         message = f"A factor moves by more than 100% in the scenario(s) {listing([names[row] for row in rows])}. "
-        context.warn("scale_mismatch", message + "Scenarios are in decimals, whatever `factors_unit` is: -20% is -0.2.")
-    return Scenarios(names, returns, replays)
+        context.warn(
+            "scale_mismatch", message + "StressScenarios are in decimals, whatever `factors_unit` is: -20% is -0.2."
+        )
+    return StressScenarios(names, returns, replays)
 
 
 def _replays(table: Table, bounds: Sequence[str | None], has_moves: Bools, history: History) -> dict[int, slice]:

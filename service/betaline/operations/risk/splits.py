@@ -15,7 +15,7 @@ _LARGEST_RATIO = 1e9
 
 
 def read_splits(table: Table, many: Sequence[Series]) -> list[Split]:
-    """Those of these series, as they spell their names. The table may cover a whole market, so others are passed by."""
+    """The splits of these series, under their names. The table may cover a whole market, so others are skipped."""
     context = table.context
     asset = next(iter(table.found(["asset", "ticker", "symbol"])), "asset")
     table.require([asset, "date", "ratio"])
