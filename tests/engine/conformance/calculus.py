@@ -1,6 +1,7 @@
 """Numeric derivatives, integrals and densities, against which the engine's formulas are checked."""
 
 import numpy as np
+from scipy.special import expit
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(80)
 
@@ -21,6 +22,15 @@ def integral(function, start, end):
 def midpoints(count):
     """Probabilities that stand for equal shares of a distribution."""
     return (np.arange(count) + 0.5) / count
+
+
+def moments(quantile):
+    """The mean and the variance. Equal shares would cut a long tail off, so these grow finer towards both ends."""
+    edges = np.concatenate([[0], expit(np.linspace(-20, 20, 2001)), [1]])
+    edges = np.union1d(edges, np.linspace(0, 1, 2001))
+    values, shares = quantile((edges[1:] + edges[:-1]) / 2), np.diff(edges)
+    mean = shares @ values
+    return mean, shares @ (values - mean) ** 2
 
 
 def cumulative(quantile, y):

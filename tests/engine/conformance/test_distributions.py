@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from betaline.engine.glm.distributions import CountDistribution, Glm
-from tests.engine.conformance.calculus import integral, midpoints, slope
+from tests.engine.conformance.calculus import density, integral, midpoints, moments, slope
 from tests.engine.conformance.cases import CASES, distinct, each, glm_key
 
 SIGNALS = np.linspace(-1, 1, 7)
@@ -51,9 +51,20 @@ def test_the_quantiles_have_the_mean_and_the_variance(case):
         values = quantiles(case, mean)
         assert (np.diff(values) >= 0).all()
         assert not distribution.rejects(values).any(), "`quantile` gives targets that `rejects` refuses"
-        assert_allclose(values.mean(), mean, rtol=2e-3, err_msg="the mean of `quantile`")
+        found = moments(
+            lambda shares, at=mean: distribution.quantile(shares, np.full_like(shares, at), case.dispersion)
+        )
+        assert_allclose(found[0], mean, rtol=2e-3, err_msg="the mean of `quantile`")
         variance = case.dispersion * distribution.variance(np.array([mean]))[0]
-        assert_allclose(values.var(), variance, rtol=0.01, err_msg="the variance of `quantile`")
+        assert_allclose(found[1], variance, rtol=0.01, err_msg="the variance of `quantile`")
+
+
+@each(case for case in DISTRIBUTIONS if case.glm.distribution.has_likelihood)
+def test_the_log_density_is_that_of_the_quantiles(case):
+    distribution, means = case.glm.distribution, case.means(SIGNALS)
+    y = distribution.quantile(midpoints(len(means))[::-1], means, case.dispersion)
+    expected = density(lambda probability: distribution.quantile(probability, means, case.dispersion), y)
+    assert_allclose(distribution.log_density(y, means, case.dispersion), np.log(expected), atol=1e-5)
 
 
 @each_distribution

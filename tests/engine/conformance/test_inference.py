@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from betaline.engine.models.fit import fit
 from betaline.engine.models.predict import Wanted, predict
 from tests.engine.conformance.calculus import density, midpoints
-from tests.engine.conformance.cases import CASES, SHAPES, distinct, each, glm_key
+from tests.engine.conformance.cases import CASES, FORMULA, SHAPES, distinct, each, glm_key
 from tests.engine.support import notices
 
 SIGNALS = np.array([-1, -0.4, 0.3, 1])
@@ -121,3 +121,18 @@ def test_the_aic_is_that_of_the_distribution_or_is_not_given(case):
     shapes = [name for name in SHAPES if name in statistics and name not in case.varied]
     expected = model.encoding.width + distribution.estimates_dispersion + len(shapes)
     assert_allclose(parameters, expected, err_msg="`extra_parameters`")
+
+
+@each(case for case in ESTIMATORS if case.family.likelihood and "weights" in case.family.roles)
+def test_the_log_likelihood_heeds_weights(case):
+    """A weight is a number of rows, or divides the dispersion of one."""
+    weights, y = case.rows["copies"], case.rows["y"]
+    model = fit(FORMULA, case.rows, case.method(weights="copies"))
+    distribution, statistics = model.predictor.glm.distribution, model.estimate.statistics
+    if not distribution.has_likelihood or np.isnan(statistics.get("aic", np.nan)):
+        return
+    means = model.predictor.means(predict(model, case.rows).link)
+    copies, precisions = (np.ones(len(y)), weights) if distribution.weights_divide_dispersion else (weights, 1.0)
+    dispersion = statistics["deviance"] / copies.sum() if distribution.estimates_dispersion else 1.0
+    expected = copies @ distribution.log_density(y, means, dispersion / precisions)
+    assert_allclose(statistics["log_likelihood"], expected, rtol=1e-9, err_msg="`log_likelihood` must heed weights")

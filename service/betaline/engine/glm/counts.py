@@ -40,10 +40,9 @@ def saturated_log_probability(count: Floats, excess: Floats | float) -> Floats:
     return np.asarray(poisson + correction)
 
 
-def saturated_log_likelihood(excess: float, targets: Targets) -> float:
-    """Σ w log P(y) where each μ = y; NaN unless the counts are whole."""
-    counts, weights = frequencies(targets)
-    return float(weights @ saturated_log_probability(counts, excess)) if (counts == np.floor(counts)).all() else np.nan
+def log_density(count: Floats, mean: Floats, excess: float) -> Floats:
+    """`log_probability` for a likelihood, which counts that are not all whole do not have."""
+    return log_probability(count, mean, excess) if (count == np.floor(count)).all() else np.full_like(count, np.nan)
 
 
 def log_probability(count: Floats, mean: Floats, excess: Floats | float) -> Floats:

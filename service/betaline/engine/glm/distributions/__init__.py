@@ -7,12 +7,14 @@ variance φ V(μ) / w, where φ is the dispersion.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import scipy
 
 from betaline.engine.data.source import Source, Targets
+from betaline.engine.glm import counts
 from betaline.engine.glm.links import Link
 from betaline.engine.glm.loss import Loss, RowTerms
 from betaline.engine.numerics.arrays import Bools, Floats
@@ -33,6 +35,9 @@ class Distribution(ABC):
     `noun` is what one target is called in a message. `has_additive_errors` says that y = μ + ε, whatever μ is. One
     that `is_widened` has the likelihood of a fixed dispersion, but a spread that goes by the estimated one.
 
+    In the likelihood a row of weight w counts as w rows, as in R. Where `weights_divide_dispersion`, it is one row with
+    the dispersion φ / w.
+
     Reports call the distribution `title`, its mean `mean_name`, and what a link transforms `quantity`.
     """
 
@@ -43,6 +48,7 @@ class Distribution(ABC):
     mean_range: ClassVar[tuple[float, float]] = (0, np.inf)
     has_additive_errors: ClassVar[bool] = False
     is_widened: ClassVar[bool] = False
+    weights_divide_dispersion: ClassVar[bool] = False
 
     estimates_dispersion: bool = True
 
@@ -59,8 +65,8 @@ class Distribution(ABC):
         """d(y, μ) = 2 ∫ (y − t) / V(t) dt, from μ to y."""
 
     @abstractmethod
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        """As R's `logLik`, of a fit that leaves the deviance Σ w d(y, μ) on these rows; NaN where R has none."""
+    def log_density(self, y: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """log f(y; μ, φ) of one row, or its log probability. It is NaN where there is none."""
 
     @abstractmethod
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
@@ -69,6 +75,11 @@ class Distribution(ABC):
     @abstractmethod
     def rejects(self, y: Floats) -> Bools:
         """The targets that cannot occur."""
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether `log_density` is ever defined. A quasi-likelihood states only a variance."""
+        return True
 
     @property
     def extra_parameters(self) -> int:
@@ -228,7 +239,30 @@ class Glm(Loss):
         return self.distribution.extra_parameters
 
     def log_likelihood(self, source: Source, deviance: float) -> float:
-        return self.distribution.log_likelihood(source, deviance)
+        """Σ log f(y; μ, φ) over the weighted rows, as R's `logLik`, of a fit that leaves the deviance D.
+
+        Since log f(y; μ, φ) = log f(y; y, φ) − d(y, μ) / 2φ, it needs the targets alone. A φ that is estimated is
+        D over the number of rows that the weights stand for.
+        """
+        distribution = self.distribution
+        dispersion = 1.0
+        if distribution.estimates_dispersion and not distribution.is_widened:
+            dispersion = deviance / (source.rows if distribution.weights_divide_dispersion else source.total_weight)
+        if not (distribution.has_likelihood and dispersion > 0):
+            return np.nan
+        saturated = source.sweep_targets(partial(_saturated_log_likelihood, distribution, dispersion))
+        return saturated - deviance / (2 * dispersion)
+
+
+def _saturated_log_likelihood(distribution: Distribution, dispersion: float, targets: Targets) -> float:
+    y, weights = targets.y, targets.weights
+    if isinstance(distribution, CountDistribution):
+        y, weights = counts.frequencies(targets)
+    if weights is None:
+        return float(distribution.log_density(y, y, dispersion).sum())
+    if distribution.weights_divide_dispersion:
+        return float(distribution.log_density(y, y, dispersion / weights).sum())
+    return float(weights @ distribution.log_density(y, y, dispersion))
 
 
 class CanonicalGlm(Glm):

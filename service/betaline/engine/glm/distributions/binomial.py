@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from betaline.engine.data.source import Source, Targets
 from betaline.engine.glm.distributions import CanonicalGlm, Distribution, Glm
 from betaline.engine.glm.links import Link, ProbabilityLink
 from betaline.engine.glm.links.logit import Logit
@@ -19,6 +18,7 @@ class Binomial(Distribution):
     title = "binomial"
     quantity = "odds"
     mean_range = (0, 1)
+    weights_divide_dispersion = True
 
     estimates_dispersion: bool = False
 
@@ -32,11 +32,19 @@ class Binomial(Distribution):
         """2 (y log(y / μ) + (1 − y) log((1 − y) / (1 − μ)))."""
         return np.asarray(2 * (scipy.special.rel_entr(y, mean) + scipy.special.rel_entr(1 - y, 1 - mean)))
 
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        """Σ (log C(w, wy) + w y log y + w (1 − y) log(1 − y)) − D / 2, for the deviance D."""
-        if self.estimates_dispersion:
-            return np.nan
-        return source.sweep_targets(_saturated_log_likelihood) - deviance / 2
+    def log_density(self, y: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """log C(n, ny) + n (y log μ + (1 − y) log(1 − μ)), for the share y of n = 1 / φ trials."""
+        trials = 1 / dispersion
+        if not _has_shares(y):
+            return np.asarray(trials * np.log(np.abs(1 - y - mean)))
+        successes = np.round(trials * y)
+        log_gamma = scipy.special.gammaln
+        orders = log_gamma(trials + 1) - log_gamma(successes + 1) - log_gamma(trials - successes + 1)
+        return np.asarray(orders + trials * (scipy.special.xlogy(y, mean) + scipy.special.xlogy(1 - y, 1 - mean)))
+
+    @property
+    def has_likelihood(self) -> bool:
+        return not self.estimates_dispersion
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
         trials = np.maximum(np.round(1 / np.asarray(dispersion)), 1)
@@ -60,16 +68,6 @@ def _has_shares(y: Floats) -> bool:
 
 def _negative_entropy(y: Floats) -> Floats:
     return np.asarray(scipy.special.xlogy(y, y) + scipy.special.xlogy(1 - y, 1 - y))
-
-
-def _saturated_log_likelihood(targets: Targets) -> float:
-    trials = targets.weights
-    if trials is None or not _has_shares(targets.y):
-        return 0.0
-    successes = np.round(trials * targets.y)
-    log_factorial = scipy.special.gammaln
-    orders = log_factorial(trials + 1) - log_factorial(successes + 1) - log_factorial(trials - successes + 1)
-    return float(orders.sum() + trials @ _negative_entropy(targets.y))
 
 
 def _mixed(y: Floats, of_event: Floats, of_other: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from betaline.engine.data.source import Source, Targets
+from betaline.engine.data.source import Targets
 from betaline.engine.glm import stirling
 from betaline.engine.glm.distributions import Distribution, Glm
 from betaline.engine.glm.links import Link
@@ -29,13 +29,11 @@ class Gamma(Distribution):
         ratios = y / mean
         return 2 * (ratios - 1 - np.log(ratios))
 
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        """W (ν log ν − ν − log Γ(ν) − ½) − Σ w log y, for the total weight W. As in R, the shape ν is W / D."""
-        if not deviance > 0:
-            return np.nan
-        shape = source.total_weight / deviance
-        per_weight = (np.log(shape / (2 * np.pi)) - 1) / 2 - stirling.remainder(shape)
-        return float(source.total_weight * per_weight - source.sweep_targets(_log_targets))
+    def log_density(self, y: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """½ log(ν / 2π) − s(ν) − log y − ν d(y, μ) / 2, for the shape ν = 1 / φ and Stirling's remainder s."""
+        shape = 1 / dispersion
+        constant = np.log(shape / (2 * np.pi)) / 2 - stirling.remainder(shape)
+        return np.asarray(constant - np.log(y) - shape / 2 * self.unit_deviance(y, mean))
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
         return np.asarray(mean * dispersion * scipy.special.gammaincinv(np.divide(1, dispersion), probability))
@@ -50,10 +48,6 @@ class Gamma(Distribution):
         if isinstance(link, Log):
             return _LogLinear(self, link)
         return _Reciprocal(self, link) if isinstance(link, Inverse) else super().glm(link)
-
-
-def _log_targets(targets: Targets) -> float:
-    return float(targets.weigh(np.log(targets.y)).sum())
 
 
 class _LogLinear(Glm):

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from betaline.engine.data.source import Source, Targets
+from betaline.engine.data.source import Targets
 from betaline.engine.glm import counts, stirling
 from betaline.engine.glm.distributions import CountDistribution, Glm, Interval, outer_tail
 from betaline.engine.glm.distributions.poisson import Poisson
@@ -40,9 +39,9 @@ class NegativeBinomial(CountDistribution):
         """2 (y log(y / μ) − (y + θ) log((y + θ) / (μ + θ)))."""
         return 2 * counts.half_deviance(y, mean, self.excess)
 
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        """That of an exact fit, less half the deviance; NaN unless the counts are whole."""
-        return source.sweep_targets(partial(counts.saturated_log_likelihood, self.excess)) - deviance / 2
+    def log_density(self, y: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """log Γ(y + θ) − log Γ(θ) − log y! + θ log(θ / (μ + θ)) + y log(μ / (μ + θ)), for whole counts."""
+        return counts.log_density(y, mean, self.excess)
 
     @property
     def estimates_shape(self) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import scipy
 
-from betaline.engine.data.source import Source, Targets
 from betaline.engine.glm.distributions import CanonicalGlm, Distribution, Glm, Interval
 from betaline.engine.glm.links import Link
 from betaline.engine.glm.links.identity import Identity
@@ -18,6 +17,7 @@ class Normal(Distribution):
     noun = "a target"
     mean_range = (-np.inf, np.inf)
     has_additive_errors = True
+    weights_divide_dispersion = True
 
     def variance(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
@@ -28,10 +28,9 @@ class Normal(Distribution):
     def unit_deviance(self, y: Floats, mean: Floats) -> Floats:
         return (mean - y) ** 2
 
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        """½ Σ log w − (n / 2) (log(2π D / n) + 1), for n rows and the deviance D."""
-        log_weights = source.sweep_targets(_log_weights)
-        return float(log_weights - source.rows * (np.log(2 * np.pi * deviance / source.rows) + 1)) / 2
+    def log_density(self, y: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """−½ (log 2πφ + (y − μ)² / φ)."""
+        return np.asarray((y - mean) ** 2 * (-0.5 / dispersion) - np.log(2 * np.pi * dispersion) / 2)
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
         return np.asarray(mean + np.sqrt(dispersion) * scipy.special.ndtri(probability))
@@ -58,10 +57,6 @@ class Normal(Distribution):
 
     def glm(self, link: Link) -> Glm:
         return _LeastSquares(self, link) if isinstance(link, Identity) else super().glm(link)
-
-
-def _log_weights(targets: Targets) -> float:
-    return 0.0 if targets.weights is None else float(np.log(targets.weights).sum())
 
 
 class _LeastSquares(CanonicalGlm):

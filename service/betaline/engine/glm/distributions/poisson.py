@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import scipy
 
-from betaline.engine.data.source import Source, Targets
+from betaline.engine.data.source import Targets
 from betaline.engine.glm import counts
 from betaline.engine.glm.distributions import CanonicalGlm, CountDistribution, Glm, Interval, outer_tail
 from betaline.engine.glm.links import Link
@@ -39,9 +38,9 @@ class Poisson(CountDistribution):
         """2 (y log(y / μ) − y + μ)."""
         return np.asarray(2 * scipy.special.kl_div(y, mean))
 
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        """Σ w (y log y − y − log y!) − D / 2, for the deviance D."""
-        return source.sweep_targets(partial(counts.saturated_log_likelihood, 0.0)) - deviance / 2
+    def log_density(self, y: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """y log μ − μ − log y!, for whole counts."""
+        return counts.log_density(y, mean, 0.0)
 
     def probability(self, count: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
         return np.asarray(np.exp(scipy.special.xlogy(count, mean) - mean - scipy.special.gammaln(count + 1)))
@@ -73,8 +72,9 @@ class QuasiPoisson(Poisson):
 
     estimates_dispersion: bool = True
 
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        return np.nan
+    @property
+    def has_likelihood(self) -> bool:
+        return self.is_widened
 
     def probability(self, count: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
         return counts.probability(count, mean, _excess(mean, dispersion))
@@ -98,9 +98,6 @@ class WidenedPoisson(QuasiPoisson):
 
     title = "Poisson"
     is_widened = True
-
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        return Poisson.log_likelihood(self, source, deviance)
 
 
 def _excess(mean: Floats, dispersion: Floats | float) -> Floats:

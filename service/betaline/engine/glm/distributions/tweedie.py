@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import scipy
 
-from betaline.engine.data.source import Source
 from betaline.engine.glm.distributions import Distribution, Glm, Interval, outer_tail
 from betaline.engine.glm.links import Link
 from betaline.engine.glm.links.log import Log
@@ -39,8 +38,13 @@ class Tweedie(Distribution):
         of_amount = size**rising * (np.expm1(rising * excess) / rising - np.expm1(falling * excess) / falling)
         return 2 * np.where(y > 0, of_amount, mean**rising / rising)
 
-    def log_likelihood(self, source: Source, deviance: float) -> float:
-        return np.nan
+    def log_density(self, y: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """The density is an infinite series, which R's `glm` does not sum either."""
+        return np.full_like(y, np.nan)
+
+    @property
+    def has_likelihood(self) -> bool:
+        return False
 
     def rejects(self, y: Floats) -> Bools:
         return y < 0
