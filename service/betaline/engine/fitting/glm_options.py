@@ -8,6 +8,7 @@ from betaline.engine.options import Option, Options
 
 
 def needs_one_model(options: Options) -> str | None:
+    """What an option lacks where each class has a model of its own."""
     return None if options[MULTICLASS] is None else "two classes, and no `multiclass`"
 
 
@@ -65,4 +66,5 @@ def link_option(*names: str) -> Option[str | None]:
 
 
 def link_of(options: Options) -> Link:
+    """The link that the options name."""
     return links()[str(options[LINK])]

@@ -54,6 +54,7 @@ MULTICLASS = Option[str | None]("multiclass", None, "`logistic`: one model for e
 
 
 def covariance_of(options: Options) -> Covariance:
+    """The covariance that the options name."""
     return covariances()[options[COVARIANCE]](options)
 
 

@@ -20,6 +20,7 @@ class Scaling:
 
     @classmethod
     def of(cls, source: Source) -> "Scaling":
+        """Standardises each column as (x − mean) / deviation or, with no intercept, by its root mean square."""
         products = cross_products(source, with_gram=False)
         scales = products.deviations(source.center) if source.intercept else np.sqrt(products.squares / products.weight)
         means = products.means * source.intercept

@@ -12,6 +12,7 @@ _MOST_ESCAPES = 4
 
 
 def separation_notice(training: Training, unbounded: Bools) -> Notice:
+    """The warning that names the `unbounded` design columns, a mask of shape (width,)."""
     terms = listing([training.encoding.names[column] for column in np.flatnonzero(unbounded).tolist()], limit=20)
     is_binomial = training.classes == 2 or training.options[MULTICLASS] is not None
     takes_firth = is_binomial and FIRTH.needs(training.options) is None

@@ -33,6 +33,7 @@ class ClusterTotals:
         return joined.merged() if sum(map(len, joined.keys)) > 2 * len(self.keys[0]) else joined
 
     def merged(self) -> "ClusterTotals":
+        """One total for each cluster g: Σ of its parts, of shape (clusters, width)."""
         keys, clusters = np.unique(np.concatenate(self.keys), return_inverse=True)
         rows = len(clusters)
         membership = scipy.sparse.csc_array((np.ones(rows), clusters, np.arange(rows + 1)), shape=(len(keys), rows))
@@ -54,6 +55,7 @@ class Pairs:
 
     @classmethod
     def of(cls, source: Source, columns: tuple[str, ...]) -> "Pairs":
+        """Counts the distinct pairs of levels in two `columns`, and lists those that several rows share."""
         keys, rows = np.unique(np.concatenate(source.sweep(partial(_listed_pairs, columns))), return_counts=True)
         return cls(len(keys), keys[rows > 1])
 

@@ -33,7 +33,8 @@ class Loss(ABC):
     sets_own_scale = False
 
     @abstractmethod
-    def terms(self, eta: Floats, y: Floats) -> RowTerms: ...
+    def terms(self, eta: Floats, y: Floats) -> RowTerms:
+        """Each row's loss and its derivatives by η, for `eta` (outputs, rows) and `y` (rows,)."""
 
     @abstractmethod
     def totals(self, targets: Targets) -> Floats:
@@ -44,6 +45,7 @@ class Loss(ABC):
         """The null model's intercepts, (outputs,). With an offset, a start near them will do."""
 
     def add_totals(self, first: Floats, second: Floats) -> Floats:
+        """The `totals` of two sets of rows together."""
         return first + second
 
     def rough_gradient(self, eta: Floats, y: Floats) -> Floats:

@@ -23,6 +23,7 @@ class MultinomialLoss(Loss):
         self.has_free_intercepts = outputs == classes
 
     def terms(self, eta: Floats, y: Floats) -> RowTerms:
+        """The gradient is pₖ − [y = k], of shape (outputs, rows)."""
         scores = softmax_inputs(eta, self.classes)
         scores -= scores.max(axis=0)
         probabilities = np.exp(scores)
@@ -35,9 +36,11 @@ class MultinomialLoss(Loss):
         return RowTerms(np.log(totals) - scores[actual], gradient[-self.outputs :], probabilities)
 
     def totals(self, targets: Targets) -> Floats:
+        """The weight Wₖ of each class, of shape (classes,)."""
         return np.bincount(targets.y.astype(np.intp), targets.weights, self.classes).astype(float)
 
     def intercepts(self, totals: Floats) -> Floats:
+        """log Wₖ, less that of the reference class or else their mean, of shape (outputs,)."""
         logs = np.log(np.maximum(totals, 1e-9 * totals.sum()))
         return np.asarray(logs - logs.mean() if self.has_free_intercepts else logs[1:] - logs[0])
 

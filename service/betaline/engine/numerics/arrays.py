@@ -42,6 +42,7 @@ class Moments:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None = None) -> "Moments":
+        """Σw, the mean Σwx / Σw and the squares Σw(x − mean)², of `values` and `weights` of shape (rows,)."""
         if not len(values):
             return cls()
         centered = values - values[0]  # exact for a constant

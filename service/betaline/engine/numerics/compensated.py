@@ -50,6 +50,7 @@ def multiply(a: Pair, b: Pair) -> Pair:
 
 
 def pair(a: Floats) -> Pair:
+    """a + 0, as a high and a low part of the same shape."""
     return a, np.zeros_like(a)
 
 

@@ -10,6 +10,8 @@ from betaline.engine.numerics.products import gram_matrix, inner_products, sums_
 
 @dataclass(frozen=True)
 class SparsePart:
+    """The sparse columns' `values`, and where those columns stand among all of them."""
+
     values: SparseRows
     at: Ints  # where its columns stand among all columns
     dense_at: Ints  # and where the dense ones do

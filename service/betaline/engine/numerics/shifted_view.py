@@ -21,6 +21,7 @@ class ShiftedView(Matrix):
 
     @cached_property
     def dense(self) -> Floats:
+        """(X − shift)ᵀ, of shape (width, rows)."""
         return np.vstack([np.ones(self.rows), self._columns]) - self._shift[:, None]
 
     @property
@@ -32,11 +33,13 @@ class ShiftedView(Matrix):
         return len(self._shift)
 
     def times(self, coefficients: Floats) -> Floats:
+        """b Xᵀ − b · shift: from (outputs, width) coefficients b to (outputs, rows)."""
         scores = coefficients[:, 1:] @ self._columns
         scores += (coefficients[:, 0] - coefficients @ self._shift)[:, None]
         return scores
 
     def project(self, values: Floats) -> Floats:
+        """v X − (Σv) shift: from (outputs, rows) values v to (outputs, width)."""
         totals = values.sum(axis=1, keepdims=True)
         unshifted = np.concatenate([totals, Matrix(self._columns).project(values)], axis=1)
         return np.asarray(unshifted - totals * self._shift)
@@ -48,6 +51,7 @@ class ShiftedView(Matrix):
         return sums, unshifted - self._shift * (2 * sums + self._shift * sums[0])
 
     def gram(self, weights: Floats | None) -> Floats:
+        """(X − shift)ᵀ W (X − shift), of shape (width, width)."""
         rooted = np.empty((self.width, self.rows))
         rooted[0] = 1 if weights is None else np.sqrt(weights)
         np.multiply(self._columns, rooted[0], out=rooted[1:])

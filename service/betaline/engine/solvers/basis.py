@@ -33,6 +33,7 @@ class Basis:
 
     @property
     def ill_conditioned(self) -> bool:
+        """Whether the columns are so nearly dependent that their cross products lose too many digits."""
         return self.inflation > _SAFE_INFLATION
 
 

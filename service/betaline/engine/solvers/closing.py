@@ -24,6 +24,7 @@ class ClosingSums:
 
     @classmethod
     def of(cls, loss: Loss, eta: Floats, block: Block) -> "ClosingSums":
+        """A block's sums at the linear predictor `eta` (outputs, rows)."""
         deviance, pearson = deviance_and_pearson_at(loss, eta, block).tolist()
         return cls(block_moments(block), deviance, pearson, _tally(loss, block))
 
@@ -41,6 +42,7 @@ class ClosingSums:
 
 
 def measure_closing(loss: Loss, coefficients: Floats, block: Block) -> ClosingSums:
+    """A block's sums at η = Xb + offset, for (outputs, width) coefficients b."""
     return ClosingSums.of(loss, block.predictor(coefficients), block)
 
 

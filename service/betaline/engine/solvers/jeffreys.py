@@ -40,6 +40,7 @@ class JeffreysObjective:
         return self.source.rows
 
     def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        """The loss less ½ log det I at a `point` (size,), for the information I. It is infinite if I is singular."""
         factor = self.factor(point)
         if factor is None:
             return Sums(np.inf, np.zeros_like(point), None)

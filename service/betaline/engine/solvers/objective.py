@@ -31,7 +31,8 @@ class Objective(Protocol):
     @property
     def rows(self) -> int: ...
 
-    def evaluate(self, point: Floats, *, hessian: bool) -> Sums: ...
+    def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        """The loss at a `point` (size,), its gradient (size,) and, if asked for, its Hessian (size, size)."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Coordinates:
 
     @property
     def size(self) -> int:
+        """The length of a point: outputs × kept columns."""
         return self.outputs * len(self.kept)
 
     @property
@@ -86,6 +88,7 @@ def loss_sums(loss: Loss, eta: Floats, with_hessian: bool, block: Block) -> Sums
 
 
 def measure_loss(loss: Loss, coefficients: Floats, with_hessian: bool, block: Block) -> Sums:
+    """A block's Σ w loss and its derivatives at η = Xb + offset, for (outputs, width) coefficients b."""
     return loss_sums(loss, block.predictor(coefficients), with_hessian, block)
 
 
@@ -106,6 +109,7 @@ class SweptObjective:
         return self.source.rows
 
     def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        """Σ w loss and its derivatives in the coordinates, from one sweep."""
         coefficients = self.coordinates.coefficients(point)
         return self.restate(self.source.sweep(partial(measure_loss, self.loss, coefficients, hessian)))
 
@@ -141,6 +145,7 @@ class QuadraticObjective:
     at_zero: Sums
 
     def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        """f(0) + gᵀp + ½ pᵀHp at the point p, from the gradient g and the Hessian H at 0."""
         assert self.at_zero.hessian is not None
         gradient = self.at_zero.gradient + self.at_zero.hessian @ point
         loss = self.at_zero.loss + float((self.at_zero.gradient + gradient) @ point) / 2
@@ -160,6 +165,7 @@ class RidgedObjective:
         return self.inner.rows
 
     def evaluate(self, point: Floats, *, hessian: bool) -> Sums:
+        """The inner objective plus ½ Σ λⱼ pⱼ², for the `strengths` λ (size,)."""
         sums = self.inner.evaluate(point, hessian=hessian)
         pull = self.strengths * point
         curvature = None

@@ -27,6 +27,7 @@ LARGEST_HESSIAN = 1500
 
 
 def hessian_fits(source: Source, loss: Loss) -> bool:
+    """Whether the (outputs × width)² cells of a Hessian are few enough to form."""
     return source.width * loss.outputs <= LARGEST_HESSIAN
 
 
@@ -68,6 +69,7 @@ class ElasticNet:
 
     @cached_property
     def swept(self) -> SweptObjective:
+        """The loss without its penalty."""
         source = self.source if hessian_fits(self.source, self.loss) else self.source.keeping_blocks()
         return SweptObjective(source, self.loss, self.coordinates)
 
@@ -82,6 +84,7 @@ class ElasticNet:
 
     @cached_property
     def null_point(self) -> Floats:
+        """The null model in the coordinates, of shape (size,)."""
         return self.swept.start()
 
     def solve(self, penalty: float, start: Floats | None = None) -> Minimum:

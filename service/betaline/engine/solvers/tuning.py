@@ -30,6 +30,7 @@ class PenaltyCurve:
 
     @property
     def best(self) -> float:
+        """The penalty with the least mean deviance on held-out rows."""
         return float(self.penalties[np.argmin(np.nan_to_num(self.deviances, nan=np.inf))])
 
 

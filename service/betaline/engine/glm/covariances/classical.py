@@ -7,8 +7,11 @@ from betaline.engine.glm.covariances import Covariance, CovarianceEstimate, Esti
 
 
 class Classical(Covariance):
+    """C = φ (XᵀWX)⁻¹, which holds where the distribution's variance is right and rows are independent."""
+
     name = "classical"
     is_robust = False
 
     def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
+        """F = √φ B, with the shape of the bread B."""
         return CovarianceEstimate(equations.bread * np.sqrt(equations.dispersion))

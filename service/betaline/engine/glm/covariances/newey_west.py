@@ -45,6 +45,7 @@ class NeweyWest(Sandwich):
         return self.options.with_value(HAC_LAGS, self._lags(rows))
 
     def meat(self, source: Source, equations: EstimatingEquations) -> Floats:
+        """Σₜ Σⱼ (1 − |j| / (L + 1)) sₜ sₜ₋ⱼᵀ over the lags |j| ≤ L, of shape (rank, rank)."""
         assert isinstance(source, MemorySource)
         lags = self._lags(source.rows)
         if lags >= source.rows:

@@ -146,6 +146,8 @@ class Distribution(ABC):
 
 
 class CountDistribution(Distribution):
+    """A distribution on 0, 1, 2 and so on."""
+
     noun = "a count"
     mean_name = "expected count"
     quantity = "rate"
@@ -195,6 +197,7 @@ class Glm(Loss):
         return RowTerms(self.distribution.unit_deviance(y, mean) / 2, ((mean - y) * pull)[None], curvature)
 
     def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
+        """(μ − y) μ′ / V(μ), with the shape of `eta`."""
         mean = self.link.inverse(eta)
         return (mean - y) * self.link.derivative(eta) / self.distribution.variance(mean)
 
@@ -208,6 +211,7 @@ class Glm(Loss):
         return np.array([targets.weight, targets.weigh(targets.y).sum(), offset])
 
     def intercepts(self, totals: Floats) -> Floats:
+        """g(ȳ) less the mean offset, of shape (1,)."""
         mean = totals[1:2] / totals[0]
         low, high = self.distribution.mean_range
         if not low < mean[0] < high:
@@ -215,6 +219,7 @@ class Glm(Loss):
         return np.asarray(self.link.apply(mean) - totals[2] / totals[0])
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
+        """d(y, μ) for each row, of shape (rows,)."""
         return np.maximum(self.distribution.unit_deviance(y, self.link.inverse(eta[0])), 0)
 
     def pearson(self, eta: Floats, y: Floats) -> Floats:
@@ -222,6 +227,7 @@ class Glm(Loss):
         return np.asarray((y - self.link.inverse(eta)) / np.sqrt(self.variance(eta)))
 
     def pearson_squares(self, eta: Floats, y: Floats) -> Floats | None:
+        """(y − μ)² / V(μ), of shape (rows,)."""
         if not self.distribution.reports_dispersion:
             return None
         return (y - self.link.inverse(eta[0])) ** 2 / np.maximum(self.variance(eta[0]), 1e-300)
@@ -269,9 +275,11 @@ class CanonicalGlm(Glm):
     """Under its canonical link, a distribution has dμ/dη = V(μ), and its observed curvature is the expected one."""
 
     def information(self, eta: Floats) -> Floats:
+        """V(μ) at each η."""
         return self.variance(eta)
 
     def rough_gradient(self, eta: Floats, y: Floats) -> Floats:
+        """μ − y, with the shape of `eta`."""
         return self.link.inverse(eta) - y
 
     @property

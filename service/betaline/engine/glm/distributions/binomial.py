@@ -14,6 +14,8 @@ from betaline.engine.numerics.arrays import Bools, Floats
 
 @dataclass(frozen=True)
 class Binomial(Distribution):
+    """The share of successes in n = 1 / φ trials, each with the chance μ."""
+
     noun = "a share"
     title = "binomial"
     quantity = "odds"
@@ -47,6 +49,7 @@ class Binomial(Distribution):
         return not self.estimates_dispersion
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
+        """That of the number of successes, over the n trials."""
         trials = np.maximum(np.round(1 / np.asarray(dispersion)), 1)
         return np.asarray(scipy.stats.binom.ppf(probability, trials, mean) / trials)
 
@@ -82,9 +85,11 @@ class BinomialGlm(Glm):
     link: ProbabilityLink
 
     def variance(self, eta: Floats) -> Floats:
+        """F(η) (1 − F(η))."""
         return self.link.inverse(eta) * self.link.complement(eta)
 
     def information(self, eta: Floats) -> Floats:
+        """F′² / F (1 − F) at each η."""
         link = self.link
         return np.nan_to_num(np.exp(2 * link.log_density(eta) - link.log_inverse(eta) - link.log_complement(eta)))
 
@@ -114,6 +119,7 @@ class BinomialGlm(Glm):
         return _mixed(y, np.exp(-half), -np.exp(half))
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
+        """2 (loss + y log y + (1 − y) log(1 − y)), of shape (rows,)."""
         loss = self._loss(eta[0], y)
         return np.maximum(2 * (loss + _negative_entropy(y) if _has_shares(y) else loss), 0)
 

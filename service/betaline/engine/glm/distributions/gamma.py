@@ -15,6 +15,8 @@ from betaline.engine.numerics.matrix import Matrix
 
 
 class Gamma(Distribution):
+    """A positive amount, with the shape 1 / φ and the scale μ φ."""
+
     noun = "a gamma target"
     title = "gamma"
 
@@ -36,12 +38,14 @@ class Gamma(Distribution):
         return np.asarray(constant - np.log(y) - shape / 2 * self.unit_deviance(y, mean))
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
+        """μ φ P⁻¹(1 / φ, probability), where P is the regularised incomplete gamma function."""
         return np.asarray(mean * dispersion * scipy.special.gammaincinv(np.divide(1, dispersion), probability))
 
     def rejects(self, y: Floats) -> Bools:
         return y <= 0
 
     def mode(self, mean: Floats, dispersion: Floats | float) -> Floats:
+        """μ (1 − φ), and at least 0."""
         return np.asarray(mean * np.maximum(1 - dispersion, 0))
 
     def glm(self, link: Link) -> Glm:

@@ -27,6 +27,7 @@ class NegativeBinomial(CountDistribution):
 
     @property
     def excess(self) -> float:
+        """a = 1 / θ, so that V(μ) = μ + a μ²."""
         return float(np.maximum(1 / self.theta, counts.NO_EXCESS))
 
     def variance(self, mean: Floats) -> Floats:

@@ -14,6 +14,8 @@ from betaline.engine.numerics.significance import critical_value
 
 
 class Normal(Distribution):
+    """y = μ + ε, where ε has the variance φ."""
+
     noun = "a target"
     mean_range = (-np.inf, np.inf)
     has_additive_errors = True
@@ -26,6 +28,7 @@ class Normal(Distribution):
         return np.zeros_like(mean)
 
     def unit_deviance(self, y: Floats, mean: Floats) -> Floats:
+        """(y − μ)²."""
         return (mean - y) ** 2
 
     def log_density(self, y: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
@@ -33,6 +36,7 @@ class Normal(Distribution):
         return np.asarray((y - mean) ** 2 * (-0.5 / dispersion) - np.log(2 * np.pi * dispersion) / 2)
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
+        """μ + √φ Φ⁻¹(probability)."""
         return np.asarray(mean + np.sqrt(dispersion) * scipy.special.ndtri(probability))
 
     def rejects(self, y: Floats) -> Bools:

@@ -17,6 +17,8 @@ from betaline.engine.numerics.arrays import Floats
 
 @dataclass(frozen=True)
 class Poisson(CountDistribution):
+    """A count whose variance is its mean."""
+
     title = "Poisson"
 
     estimates_dispersion: bool = False
@@ -43,12 +45,14 @@ class Poisson(CountDistribution):
         return counts.log_density(y, mean, 0.0)
 
     def probability(self, count: Floats, mean: Floats, dispersion: Floats | float) -> Floats:
+        """μʸ exp(−μ) / y!."""
         return np.asarray(np.exp(scipy.special.xlogy(count, mean) - mean - scipy.special.gammaln(count + 1)))
 
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
         return np.asarray(scipy.stats.poisson.ppf(probability, mean))
 
     def mode(self, mean: Floats, dispersion: Floats | float) -> Floats:
+        """⌊μ⌋."""
         return np.floor(mean)
 
     def prediction_interval(
@@ -88,6 +92,7 @@ class QuasiPoisson(Poisson):
     def prediction_interval(
         self, mean: Floats, mean_error: Floats, dispersion: Floats | float, confidence: float, freedom: float
     ) -> Interval:
+        """That of counts with the variance φ μ + s², for the mean's standard error s."""
         excess = _excess(mean, dispersion) + (mean_error / mean) ** 2
         return counts.interval(mean, excess, outer_tail(confidence, freedom))
 

@@ -18,6 +18,8 @@ _LARGEST_EXPONENT = 700  # its exponential is still finite
 
 @dataclass(frozen=True)
 class Tweedie(Distribution):
+    """An amount of 0 or more, with the variance φ μᵖ for the `power` p."""
+
     noun = "a Tweedie target"
     title = "Tweedie"
 

@@ -71,6 +71,7 @@ class ProbabilityLink(Link):
         """F″(η) / F′(η)."""
 
     def inverse(self, eta: Floats) -> Floats:
+        """F(η)."""
         return np.exp(self.log_inverse(eta))
 
     def scale(self, quantity: str) -> str:
@@ -81,12 +82,15 @@ class ProbabilityLink(Link):
         return np.exp(self.log_complement(eta))
 
     def derivative(self, eta: Floats) -> Floats:
+        """F′(η)."""
         return np.exp(self.log_density(eta))
 
     def second_derivative(self, eta: Floats) -> Floats:
+        """F″(η)."""
         return self.derivative(eta) * self.log_density_slope(eta)
 
 
 @cache
 def links() -> dict[str, Link]:
+    """Every link in this folder, by name."""
     return {name: link() for name, link in named_classes(__name__, Link).items()}

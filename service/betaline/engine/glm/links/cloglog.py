@@ -13,6 +13,8 @@ _NEGLIGIBLE = -40  # below this η, the probability is its hazard to the last di
 
 
 class Cloglog(ProbabilityLink):
+    """F(η) = 1 − exp(−exp η), with log F′ = η − exp η and F″ / F′ = 1 − exp η."""
+
     name = "cloglog"
 
     def apply(self, mean: Floats) -> Floats:

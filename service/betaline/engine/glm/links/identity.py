@@ -9,6 +9,8 @@ from betaline.engine.sql.query import Query
 
 
 class Identity(Link):
+    """μ = η, with μ′ = 1 and μ″ = 0."""
+
     name = "identity"
 
     def apply(self, mean: Floats) -> Floats:

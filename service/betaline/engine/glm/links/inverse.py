@@ -9,6 +9,8 @@ from betaline.engine.sql.query import Query
 
 
 class Inverse(Link):
+    """μ = 1 / η, with μ′ = −1 / η² and μ″ = 2 / η³."""
+
     name = "inverse"
     takes_any_score = False
 

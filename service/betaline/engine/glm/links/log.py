@@ -9,6 +9,8 @@ from betaline.engine.sql.query import Query
 
 
 class Log(Link):
+    """μ = μ′ = μ″ = exp η."""
+
     name = "log"
     gives_ratios = True
 

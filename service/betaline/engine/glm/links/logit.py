@@ -10,6 +10,8 @@ from betaline.engine.sql.query import Query
 
 
 class Logit(ProbabilityLink):
+    """F(η) = 1 / (1 + exp(−η)), with F′ = F (1 − F) and F″ / F′ = 1 − 2F."""
+
     name = "logit"
     gives_ratios = True
 

@@ -13,6 +13,8 @@ _MIDDLE = 5
 
 
 class Probit(ProbabilityLink):
+    """F(η) = Φ(η), with log F′ = −(η² + log 2π) / 2 and F″ / F′ = −η."""
+
     name = "probit"
 
     def apply(self, mean: Floats) -> Floats:
