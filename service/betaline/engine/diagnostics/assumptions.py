@@ -66,7 +66,9 @@ def _testable_basis(sample: Sample) -> Basis | str:
         )
     if sample.is_exact:
         return "The fit is essentially perfect, so the residuals are only rounding error."
-    return "There are too few rows for the number of terms." if sample.count < sample.basis.rank + 2 else sample.basis
+    if sample.freedom(sample.basis.kept).unspanned < 2:
+        return "There are too few rows for the number of terms."
+    return sample.basis
 
 
 def _timeline(sample: Sample) -> Timeline | None:

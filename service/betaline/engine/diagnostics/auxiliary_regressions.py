@@ -105,7 +105,7 @@ def _added_variable_test(
 ) -> Test:
     """Rao's score test, or its F form where the dispersion is estimated, which is exact for least squares."""
     extra_squares, freedom = regression.extra_squares(columns)
-    residual_freedom = sample.count - basis.rank - freedom
+    residual_freedom = sample.freedom(basis.kept).unspanned - freedom
     if freedom == 0 or residual_freedom < 1 or regression.unexplained <= 1e-10 * regression.sizes[-1]:
         return Test(name)
     if sample.estimates_dispersion:

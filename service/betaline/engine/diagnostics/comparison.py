@@ -126,7 +126,7 @@ def compare_rows(
     frame = frames[0]
     target_alone = replace(
         champion.recipe,
-        specification=replace(champion.encoding.specification, terms=(), offsets=()),
+        specification=replace(champion.encoding.specification, terms=(), offsets=(), absorbed=()),
         roles=Roles(weights=champion.recipe.roles.weights),
         missing="drop",
     )

@@ -28,7 +28,7 @@ def overdispersion(sample: Sample) -> Test | str:
         if sample.basis is None:
             return sample.why_no_basis
         leverage = sample.leverage(sample.basis)
-        freedom -= sample.basis.rank
+        freedom = round(sample.freedom(sample.basis.kept).unspanned)
     if freedom < 1:
         return "There are too few rows for the number of terms."
     statistic = float(sample.pearson @ sample.pearson)

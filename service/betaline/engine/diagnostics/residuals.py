@@ -56,7 +56,7 @@ def _of_training_rows(sample: Sample, basis: Basis, plain: Residuals) -> Residua
     """With Pearson's residual r: `rstandard` is d / √(φ (1 − h)), and `cooks.distance` r² h / (φ k (1 − h)²)."""
     leverage = sample.leverage(basis)
     residual_shares = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
-    freedom = sample.count - basis.rank
+    freedom = sample.freedom(basis.kept).unspanned
     scale = sample.model.estimate.statistics.get("scale", sample.dispersion(freedom) ** 0.5)
     if sample.is_off_center or sample.lacks_scale or not scale > 0:
         reason = "The fit is essentially perfect, so there is no error to scale by."
@@ -81,7 +81,7 @@ def _of_training_rows(sample: Sample, basis: Basis, plain: Residuals) -> Residua
     return replace(plain, standardized=standardized, studentized=studentized, leverage=leverage, cooks_distance=cooks)
 
 
-def _scales_without(sample: Sample, deviance: Floats, residual_shares: Floats, freedom: int) -> Floats:
+def _scales_without(sample: Sample, deviance: Floats, residual_shares: Floats, freedom: float) -> Floats:
     """The scale with each row left out, √((Σ d² − dᵢ² / (1 − hᵢ)) / (n − k − 1)): R's `influence(fit)$sigma`."""
     if freedom < 2:
         return np.full(sample.count, np.nan)

@@ -19,6 +19,7 @@ from betaline.engine.models.model import Model
 from betaline.engine.models.observations import Observations, Selection, observe, select_rows
 from betaline.engine.models.screening import refuse
 from betaline.engine.numerics.arrays import Floats, Ints, ratio
+from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.solvers.basis import Basis, find_basis
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.errors import invalid
@@ -302,6 +303,10 @@ class Sample:
         products = self.products if self.loss.quadratic else cross_products(self.working, with_gram=True)
         return find_basis(self.working, products)
 
+    def freedom(self, kept: Ints) -> Freedom:
+        """Of a fit to these rows of the design columns that are `kept`, beside the model's effects of groups."""
+        return self.model.encoding.freedom(self.count, kept, self.model.estimate.effects)
+
     def leverage(self, basis: Basis) -> Floats:
         """The diagonal of the hat matrix: hᵢ = wᵢ xᵢᵀ (XᵀWX)⁻¹ xᵢ, under the working weights: R's `hatvalues`."""
         parts = self.working.sweep(lambda block: [block.weigh(np.square(block.x.times(basis.whitener.T)).sum(axis=0))])
@@ -311,7 +316,9 @@ class Sample:
     def unpenalized(self) -> "Sample | None":
         """The same terms refitted without their penalty; None where there is none, or too few rows to do without."""
         model = self.model
-        if not (self.is_training and model.estimate.penalty and self.basis and self.count > self.basis.rank + 1):
+        if not (self.is_training and model.estimate.penalty and self.basis):
+            return None
+        if self.freedom(self.basis.kept).unspanned <= 1:
             return None
         options = model.recipe.options.with_value(PENALTY, 0.0)
         estimate = model.recipe.family.fit(Training(self.source, model.encoding, model.class_count, options))

@@ -45,7 +45,7 @@ def drop_one_tests(sample: Sample) -> list[DropOneTest]:
     fits = NestedFits(sample.source, model.predictor.loss, encoding.preferred_columns)
     every = np.arange(sample.source.width)
     full = fits.fit(every)
-    residual_freedom = sample.count - encoding.degrees_of_freedom(full.kept) if sample.estimates_dispersion else np.inf
+    residual_freedom = sample.freedom(full.kept).residual if sample.estimates_dispersion else np.inf
     is_robust = model.recipe.covariance.is_robust
     wald = _Wald.of(sample) if is_robust else None
     scored = {term.start: test for term, test in score_tests(model, sample.source if _has_groups(sample) else None)}
@@ -55,7 +55,7 @@ def drop_one_tests(sample: Sample) -> list[DropOneTest]:
         above = np.concatenate([own[:0], *(every[other.columns] for other in encoding.terms if other.contains(term))])
         larger = fits.fit(np.delete(every, above)) if len(above) else full
         smaller = fits.fit(np.delete(every, np.concatenate([own, above])))
-        freedom = encoding.degrees_of_freedom(larger.kept) - encoding.degrees_of_freedom(smaller.kept)
+        freedom = round(sample.freedom(larger.kept).parameters - sample.freedom(smaller.kept).parameters)
         if len(larger.kept) == len(smaller.kept):
             sample.unavailable["terms (with df 0)"] = "The other terms span the same columns, so nothing is lost."
             tests.append(DropOneTest(term.label, df=0))

@@ -45,6 +45,7 @@ class Family:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     likelihood: bool = False
     streams: bool = False
+    absorbs: bool = False  # whether it fits the effects after a formula's bar
     shrinks: bool = False
     explains_stopping: bool = False
     resists_outliers: bool = False

@@ -42,14 +42,17 @@ def fit(training: Training) -> Estimate:
         solve = regression.solver(regression.weights * huber_weights(residuals, threshold * scale))
         coefficients += solve(residuals / roots)
         previous = residuals
-    rank = decomposition.parameters
-    estimate = linear_estimate(decomposition, coefficients, scale=0.0 if is_exact else scale, df_residual=rows - rank)
+    freedom = decomposition.freedom
+    estimate = linear_estimate(
+        decomposition, coefficients, scale=0.0 if is_exact else scale, df_residual=freedom.residual
+    )
     estimate = replace(estimate, converged=converged)
-    if is_exact or rows == rank:
+    if is_exact or freedom.residual == 0:
         message = "Half of the rows or more fit exactly, so the robust scale is 0 and there are no standard errors."
         return estimate.warning("zero_scale", message)
     clipped = np.clip(residuals, -threshold * scale, threshold * scale)
-    error_scale = huber_error_scale(clipped @ clipped, int(np.count_nonzero(clipped == residuals)), rows, rank)
+    inside = int(np.count_nonzero(clipped == residuals))
+    error_scale = huber_error_scale(clipped @ clipped, inside, rows, int(freedom.parameters))
     estimate = estimate.with_statistics(residual_std_error=scale)
     return decomposition.with_errors(estimate, decomposition.basis.whitener * error_scale)
 

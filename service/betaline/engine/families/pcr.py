@@ -6,6 +6,7 @@ from betaline.engine.families import Family
 from betaline.engine.fitting.decomposition import Decomposition, require_intercept, sample_deviations
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.linear import gaussian, linear_model, residual_squares, with_fit_statistics
+from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.options import Option
 from betaline.errors import invalid
 
@@ -36,7 +37,8 @@ def fit(training: Training) -> Estimate:
     with_target = (products.xy / products.weight - products.means * products.target_mean) / scales
     shifted = leading @ (with_target @ leading / variances[-components:]) / scales
     shifted[0] = decomposition.target_mean - products.means @ shifted
-    statistics = {"df_model": components, "df_residual": source.rows - components - 1}
+    freedom = Freedom(source.rows, components + 1, intercept=True)
+    statistics = {"df_model": freedom.model, "df_residual": freedom.residual}
     estimate = Estimate(
         linear_model(source.unshift(shifted[None])),
         deviations=sample_deviations(source, products),

@@ -124,14 +124,14 @@ def _statistics(decomposition: Decomposition, fits: _Quantiles, quantile: float,
     """
     weights = fits.design.weights
     rows = len(weights)
-    rank = decomposition.parameters
+    freedom = decomposition.freedom
     constant = 0.0
     if decomposition.training.source.intercept:
         constant = float(np.quantile(fits.y, quantile, weights=weights, method="inverted_cdf"))
     log_likelihood = np.log(weights).sum() + rows * (np.log(ratio(quantile * (1 - quantile) * rows, loss)) - 1)
     return {
-        **information_criteria(log_likelihood, rank, rows),
-        "df_residual": rows - rank,
+        **information_criteria(log_likelihood, freedom.parameters, rows),
+        "df_residual": freedom.residual,
         "pseudo_r_squared": 1 - ratio(loss, weights @ check_loss(fits.y - constant, quantile)),
     }
 

@@ -36,7 +36,7 @@ def fit(training: Training) -> Estimate:
     shifted[kept[first:]] = -normal[:-1] / normal[-1]
     if source.intercept:
         shifted[0] = decomposition.target_mean - decomposition.products.means @ shifted
-    estimate = linear_estimate(decomposition, shifted, df_residual=source.rows - len(kept))
+    estimate = linear_estimate(decomposition, shifted, df_residual=decomposition.freedom.residual)
     message = (
         "Total least squares depends on units: it takes the errors of the target and of every term to be equal in size."
     )

@@ -11,6 +11,7 @@ from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.options import covariance_of
 from betaline.engine.glm.covariances import EstimatingEquations, resting_on, unshifted
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.predictors import Predictor
 from betaline.engine.solvers.basis import Basis, find_basis, plain_basis
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
@@ -68,9 +69,9 @@ class Decomposition:
         return cls(training, products, find_basis(source, products, training.encoding.preferred_columns), target_shift)
 
     @property
-    def parameters(self) -> int:
-        """The degrees of freedom that the fit uses for each output."""
-        return self.training.encoding.degrees_of_freedom(self.basis.kept)
+    def freedom(self) -> Freedom:
+        training = self.training
+        return training.encoding.freedom(training.source.rows, self.basis.kept, training.effects)
 
     @property
     def target_mean(self) -> float:
@@ -116,6 +117,7 @@ class Decomposition:
 
     def with_covariance(self, estimate: Estimate, equations: EstimatingEquations) -> Estimate:
         """With the standard errors of the estimator that the options name."""
+        equations = replace(equations, effects=self.training.effects)
         found = covariance_of(self.training.options).estimate(self.training.source, equations)
         estimate = replace(estimate.with_statistics(**found.statistics), notices=estimate.notices + found.notices)
         estimate = self.with_errors(estimate, found.factor)

@@ -29,6 +29,7 @@ class Training:
     options: Options
     labels: tuple[Label, ...] = ()  # of the classes, by position, for messages
     relearnt_splits: Splits | None = None  # where the design has learnt from the target, so each fold needs its own
+    effects: float = field(default=0, kw_only=True)  # degrees of freedom that groups' effects use beside the columns
     plan_folds: Callable[[Folds], Folds] = lambda folds: folds  # makes shuffled folds respect groups and time
 
     @property
@@ -108,6 +109,11 @@ class Estimate:
         """φ, as the fit estimated it or the distribution fixes it; NaN where it is not known."""
         glm = self.predictor.glm
         return 1.0 if glm is None else glm.distribution.dispersion(self.statistics)
+
+    @property
+    def effects(self) -> float:
+        """The degrees of freedom that the effects of groups have used."""
+        return self.statistics.get("df_effects", 0)
 
     @property
     def is_widened(self) -> bool:

@@ -17,6 +17,7 @@ from betaline.engine.glm.covariances import EstimatingEquations
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics.arrays import Floats, ratio
+from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.predictors.linear import linear_predictor
 from betaline.engine.solvers.closing import measure_closing
 from betaline.engine.solvers.cross_products import checked
@@ -63,7 +64,7 @@ def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit,
     targets = closing.targets(source)
     estimate = replace(
         decomposition.estimate(source.unshift(fit.coefficients), predictor_of),
-        statistics=_statistics(source, targets, loss, closing.deviance, closing.pearson, rank=decomposition.parameters),
+        statistics=_statistics(targets, loss, closing.deviance, closing.pearson, decomposition.freedom),
         converged=fit.converged,
     )
     if loss.estimates_dispersion:
@@ -75,25 +76,23 @@ def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit,
 
 def likelihood_statistics(source: Source, loss: Loss, shifted: Floats) -> dict[str, float]:
     """For a fit that is no plain maximum, so that the figures that count parameters are undefined."""
-    return _statistics(source, source, loss, *deviance_and_pearson(source, loss, shifted), rank=np.nan)
+    return _statistics(source, loss, *deviance_and_pearson(source, loss, shifted), Freedom(source.rows, np.nan))
 
 
-def _statistics(
-    source: Source, targets: Source, loss: Loss, deviance: float, pearson: float, *, rank: float
-) -> dict[str, float]:
+def _statistics(targets: Source, loss: Loss, deviance: float, pearson: float, freedom: Freedom) -> dict[str, float]:
     """Those of R's `summary.glm`. The dispersion is χ² / df, and the pseudo-R² is 1 − deviance / null deviance.
 
-    `targets` are the source's own, or a tally of them.
+    `targets` are the training rows, or a tally of them.
     """
     null = null_deviance(targets, loss)
-    df_residual = max(source.rows - rank, 0) * loss.outputs
-    parameters = rank * loss.outputs + loss.extra_parameters
+    df_residual = max(freedom.residual, 0) * loss.outputs
+    parameters = freedom.parameters * loss.outputs + loss.extra_parameters
     return {
-        **information_criteria(loss.log_likelihood(targets, deviance), parameters, source.rows),
+        **information_criteria(loss.log_likelihood(targets, deviance), parameters, freedom.rows),
         "deviance": deviance,
         "null_deviance": null,
         "df_residual": df_residual,
-        "df_model": (rank - source.intercept) * loss.outputs,
+        "df_model": freedom.model * loss.outputs,
         "pearson": pearson,
         "dispersion": ratio(pearson, df_residual),
         "pseudo_r_squared": 1 - ratio(deviance, null if null > 1e-9 else 0),

@@ -15,6 +15,7 @@ from betaline.engine.glm.covariances import EstimatingEquations
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.distributions.normal import LEAST_SQUARES
 from betaline.engine.numerics.arrays import Floats, Moments, ratio
+from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.numerics.significance import wald_statistic
 from betaline.engine.options import Options
 from betaline.engine.predictors.linear import LinearPredictor
@@ -49,8 +50,8 @@ def fit_least_squares(training: Training) -> Estimate:
     predictor_of = partial(linear_model, remainders=solution.remainders)
     estimate = decomposition.estimate(solution.coefficients[None], predictor_of)
     estimate = with_fit_statistics(estimate, source, solution.residual_squares)
-    estimate = replace(estimate, statistics=_classical_statistics(estimate, source, decomposition.parameters))
-    if source.rows == basis.rank:
+    estimate = replace(estimate, statistics=_classical_statistics(estimate, source, decomposition.freedom))
+    if decomposition.freedom.unspanned == 0:
         message = "There are as many coefficients as rows, so the fit is exact and nothing can be said of its error."
         return estimate.warning("no_residual_df", message)
     target_size = np.hypot(decomposition.target_mean, estimate.target_deviation)
@@ -105,22 +106,22 @@ def with_fit_statistics(estimate: Estimate, source: Source, residual: float) -> 
     return replace(estimate, statistics=statistics, target_deviation=deviation)
 
 
-def _classical_statistics(estimate: Estimate, source: Source, rank: int) -> dict[str, float]:
+def _classical_statistics(estimate: Estimate, source: Source, freedom: Freedom) -> dict[str, float]:
     """σ² = RSS / (n − k), F = (TSS − RSS) / (df_model σ²), and the adjusted R² = 1 − σ² / (TSS / (n − intercept))."""
     rows = source.rows
     residual = estimate.statistics["deviance"]
     total = estimate.statistics["null_deviance"]
-    df_residual = rows - rank
-    df_model = rank - source.intercept
+    df_residual = freedom.residual
+    df_model = freedom.model
     variance = ratio(residual, df_residual)
     log_likelihood = LEAST_SQUARES.log_likelihood(source, residual) if variance > 0 else np.nan
     f_statistic = ratio(ratio(max(total - residual, 0), df_model), variance) if total > 0 else np.nan
     return {
         **estimate.statistics,
-        **information_criteria(log_likelihood, rank + 1, rows),
+        **information_criteria(log_likelihood, freedom.parameters + 1, rows),
         "df_residual": df_residual,
         "df_model": df_model,
-        "adj_r_squared": 1 - ratio(variance, ratio(total, rows - source.intercept)),
+        "adj_r_squared": 1 - ratio(variance, ratio(total, rows - freedom.intercept)),
         "residual_std_error": np.sqrt(variance),
         "f_statistic": f_statistic,
         "f_p_value": float(scipy.special.fdtrc(df_model, df_residual, f_statistic)),

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from math import prod
-from typing import Any
+from math import inf, prod
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -14,10 +14,16 @@ from betaline.engine.formula.syntax import Expression, Variable, columns_of, sou
 from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, SparseTransform, Transform
 from betaline.engine.formula.variables import bind, column_uses, is_plain, lags_in, open_columns
-from betaline.engine.numerics.arrays import Ints
+from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.freedom import Freedom
 from betaline.errors import invalid
 
 INTERCEPT = "Intercept"
+
+# The fit's one `penalty`, if it has any; or a ridge of the term's own, whose strength the fit estimates.
+Penalty: TypeAlias = Literal["shared", "own"]
+Bounds: TypeAlias = Mapping[str, tuple[float, float]]
+_UNBOUNDED = (-inf, inf)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class CodedVariable:
     transform: Transform = field(compare=False)
     names: tuple[str, ...]
     coded_levels: tuple[int, ...] = ()
+    penalty: Penalty = "shared"
 
     @property
     def is_category(self) -> bool:
@@ -43,10 +50,29 @@ class CodedVariable:
 
 @dataclass(frozen=True)
 class CodedTerm:
-    """A term's columns are the products of its parts' columns, and stand from `start` on."""
+    """A term's columns are the products of its parts' columns, and stand from `start` on.
+
+    It also says how their coefficients are fitted: within which `bounds`, under which `penalty`, and at what cost in
+    degrees of freedom. `bounded` holds the bounds that were asked for, by the name of a column.
+    """
 
     parts: tuple[CodedVariable, ...]
     start: int
+    bounded: Bounds = field(default_factory=dict, compare=False)
+
+    @property
+    def bounds(self) -> list[tuple[float, float]]:
+        """The lowest and the highest value that each column's coefficient may take."""
+        return [self.bounded.get(name, _UNBOUNDED) for name in self.names]
+
+    @property
+    def penalty(self) -> Penalty:
+        return self.parts[0].penalty
+
+    @property
+    def learnt_freedom(self) -> dict[str, int]:
+        """The degrees of freedom that each transform in it has used beyond a column's own, by the transform's text."""
+        return {text: max(transform.degrees_of_freedom - 1, 0) for text, transform in self.taught.items()}
 
     @property
     def label(self) -> str:
@@ -82,11 +108,12 @@ class CodedTerm:
 
 @dataclass(frozen=True)
 class Encoding:
-    """`learnt` holds what each transform has learnt, by the text of its call."""
+    """`learnt` holds what each transform has learnt, by the text of its call. `bounded` goes by a column's name."""
 
     specification: Specification
     inputs: tuple[Input, ...]
     learnt: Mapping[str, Any] = field(default_factory=dict)
+    bounded: Bounds = field(default_factory=dict, kw_only=True)
 
     @property
     def intercept(self) -> bool:
@@ -109,12 +136,18 @@ class Encoding:
 
     @cached_property
     def transforms(self) -> dict[Variable, Transform]:
-        """Of the terms' variables and the offsets."""
+        """Of the terms' variables, the offsets and the absorbed effects."""
         return {variable: self.transform(variable) for variable in self.specification.right_side}
 
     @cached_property
     def offsets(self) -> list[Transform]:
         return [self.transforms[offset] for offset in self.specification.offsets]
+
+    @cached_property
+    def absorbed(self) -> list[tuple[CategoryTransform, ...]]:
+        """For each absorbed effect, the categories that it crosses."""
+        effects = self.specification.absorbed
+        return [tuple(cast(CategoryTransform, self.transforms[each]) for each in effect) for effect in effects]
 
     @cached_property
     def learners(self) -> dict[str, Transform]:
@@ -171,16 +204,22 @@ class Encoding:
     def names(self) -> list[str]:
         return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
 
-    def degrees_of_freedom(self, kept: Ints) -> int:
-        """How many parameters each output has, in a fit whose independent columns are those `kept`.
+    @cached_property
+    def bounds(self) -> Floats:
+        """The lowest and the highest value of each coefficient, (2, width), and infinite where there is no bound."""
+        constant = [self.bounded.get(INTERCEPT, _UNBOUNDED)] * self.intercept
+        return np.array(constant + [pair for term in self.terms for pair in term.bounds]).reshape(-1, 2).T
 
-        That is one for each column, and whatever more its terms learnt from the target. Shared parts count once.
+    def freedom(self, rows: int, kept: Ints, effects: float = 0) -> Freedom:
+        """Of a fit in which the columns `kept` are independent and have free coefficients.
+
+        Their terms add what they learnt from the target, and a transform that several share counts once.
         """
         is_kept = np.zeros(self.width, dtype=bool)
         is_kept[kept] = True
         terms = [term for term in self.terms if term.taught and is_kept[term.columns].any()]
-        taught = {text: transform for term in terms for text, transform in term.taught.items()}
-        return len(kept) + sum(max(transform.degrees_of_freedom - 1, 0) for transform in taught.values())
+        learnt = {text: count for term in terms for text, count in term.learnt_freedom.items()}
+        return Freedom(rows, len(kept), sum(learnt.values()), effects, self.intercept)
 
     @cached_property
     def preferred_columns(self) -> Ints:
@@ -201,7 +240,9 @@ class Encoding:
     def formula(self) -> str:
         terms = [":".join(map(source_of, term)) for term in self.specification.terms]
         terms += [f"offset({source_of(offset)})" for offset in self.specification.offsets]
-        return f"{source_of(self.specification.target)} ~ {' + '.join(terms) or 1}{'' if self.intercept else ' - 1'}"
+        text = f"{source_of(self.specification.target)} ~ {' + '.join(terms) or 1}{'' if self.intercept else ' - 1'}"
+        absorbed = [":".join(map(source_of, effect)) for effect in self.specification.absorbed]
+        return f"{text} | {' + '.join(absorbed)}" if absorbed else text
 
     @cached_property
     def terms(self) -> tuple[CodedTerm, ...]:
@@ -226,7 +267,7 @@ class Encoding:
                     parts.append(CodedVariable(variable, transform, transform.column_names))
                 else:
                     parts.append(CodedVariable(variable, transform, (transform.label,)))
-            coded.append(CodedTerm(tuple(parts), start))
+            coded.append(CodedTerm(tuple(parts), start, self.bounded))
             earlier.append(set(term))
             start += coded[-1].width
         return tuple(coded)

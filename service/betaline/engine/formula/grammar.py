@@ -16,6 +16,7 @@ from betaline.engine.formula.syntax import (
     Terms,
     Variable,
     columns_of,
+    source_of,
 )
 from betaline.engine.formula.tokens import formula_error
 from betaline.engine.formula.transforms import is_category, transform_of
@@ -23,8 +24,8 @@ from betaline.engine.formula.variables import calls_in, is_declared_category
 
 _ARITHMETIC = ("+", "-", "*", "/", "^")
 _BAR = (
-    "in R, (1 | g) is a random effect, and a bar elsewhere sets apart fixed effects or instruments. There are none "
-    "here. For an intercept in each group write C(g), and for 'or' write I(a > 1 | b > 1)."
+    "in R, (1 | g) is a random effect. There are none here. For an intercept in each group write C(g), and for 'or' "
+    "write I(a > 1 | b > 1)."
 )
 _MISPLACED = {
     "/": "in R, a/b nests b within a: write that as a + a:b, and a ratio as I(a / b).",
@@ -39,8 +40,9 @@ def parse_formula(text: str) -> Formula:
     parser = _FormulaParser(text)
     target = parser.target()
     terms = parser.sum()
+    absorbed = parser.absorbed()
     parser.finish()
-    return Formula(target, terms, tuple(parser.seen), tuple(parser.offsets))
+    return Formula(target, terms, tuple(parser.seen), tuple(parser.offsets), absorbed)
 
 
 def parse_variable(text: str) -> Variable:
@@ -105,6 +107,35 @@ class _FormulaParser(ExpressionParser):
             operator = self.tokens.accept("+", "-")
         return Combination(tuple(parts))
 
+    def absorbed(self) -> tuple[tuple[Variable, ...], ...]:
+        """The effects after a bar, as in `| firm + industry^year`. One that is repeated counts once."""
+        effects: dict[frozenset[Variable], tuple[Variable, ...]] = {}
+        operator = self.tokens.accept("|")
+        while operator:
+            crossed = self._grouping()
+            effects.setdefault(frozenset(crossed), crossed)
+            operator = self.tokens.accept("+")
+        if effects and (token := self.tokens.peek()).text in ("|", "~"):
+            raise formula_error("in fixest, a third part names instruments. There are none here.", token.start)
+        return tuple(effects.values())
+
+    def _grouping(self) -> tuple[Variable, ...]:
+        """The categories whose levels together name a group. R crosses them with `:`, and fixest with `^`."""
+        crossed = [self._category()]
+        while self.tokens.accept(":", "^"):
+            crossed.append(self._category())
+        return tuple(dict.fromkeys(crossed))
+
+    def _category(self) -> Variable:
+        """A plain column is read as labels, even if it holds numbers."""
+        start = self.tokens.peek().start
+        variable = self.variable()
+        if isinstance(variable, Symbol):
+            return parse_variable(f"C({source_of(variable)})")
+        if not is_category(variable):
+            raise formula_error("after a bar comes a column of labels, or a category such as bins(x, 5).", start)
+        return variable
+
     @property
     def _is_at_offset(self) -> bool:
         return (self.tokens.peek().text, self.tokens.peek(1).text) == ("offset", "(")
@@ -132,7 +163,8 @@ class _FormulaParser(ExpressionParser):
             parts.append((operator, operand()))
             if isinstance(parts[-1][1], Intercept) or isinstance(parts[0][1], Intercept):
                 raise formula_error("0 and 1 can only be added or removed. For arithmetic, use I().", joint.start)
-        self._refuse_misplaced_operator()
+        if self.depth or self.tokens.peek().text != "|":
+            self._refuse_misplaced_operator()
         return parts[0][1] if len(parts) == 1 else Combination(tuple(parts))
 
     def _refuse_misplaced_operator(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeAlias
 
 from betaline.engine.formula.syntax import (
@@ -27,12 +28,17 @@ _TermSet: TypeAlias = dict[frozenset[int], None]  # a dict, for its order
 
 @dataclass(frozen=True)
 class Specification:
-    """`offsets` are added to the linear predictor as they are."""
+    """A formula's parts. Only the `terms` have design columns.
+
+    `offsets` are added to the linear predictor as they are. Each of the `absorbed` effects adds a free value for each
+    combination of its categories' levels.
+    """
 
     target: Variable
     terms: tuple[Term, ...]
     intercept: bool
     offsets: tuple[FunctionCall, ...] = ()
+    absorbed: tuple[Term, ...] = ()
 
     @property
     def variables(self) -> list[Variable]:
@@ -41,7 +47,7 @@ class Specification:
     @property
     def right_side(self) -> list[Variable]:
         """All that a prediction evaluates."""
-        return list(dict.fromkeys([*self.variables, *self.offsets]))
+        return list(dict.fromkeys([*self.variables, *self.offsets, *chain.from_iterable(self.absorbed)]))
 
     @property
     def columns(self) -> list[str]:
@@ -58,7 +64,7 @@ def expand(formula: Formula, others: Sequence[str]) -> Specification:
     expansion = _Expansion(ordered, dot)
     found = sorted(expansion.terms(formula.terms, removing=False), key=len)
     terms = tuple(tuple(ordered[index] for index in sorted(term)) for term in found)
-    return Specification(formula.target, terms, expansion.intercept, formula.offsets)
+    return Specification(formula.target, terms, expansion.intercept, formula.offsets, formula.absorbed)
 
 
 class _Expansion:

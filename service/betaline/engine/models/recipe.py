@@ -138,6 +138,12 @@ class Recipe(Method):
         specification = replace(specification, offsets=tuple(computed))
         recipe = cls(**vars(replace(method, roles=roles)), specification=specification)
         recipe._check_trials()
+        if specification.absorbed and not method.family.absorbs:
+            detail = (
+                f"The family {method.family_name} cannot absorb the effects after a bar. For an intercept in each "
+                "group write C(g), and for 'or' write I(a > 1 | b > 1)."
+            )
+            raise invalid("invalid_formula", detail, field="formula")
         return recipe
 
     def _check_trials(self) -> None:
@@ -241,7 +247,8 @@ def specify(
     """
     targets = {found(column.name) for column in columns_of(formula.target)}
     taken = targets | set(map(found, method.columns))
-    taken |= {found(column.name) for offset in formula.offsets for column in columns_of(offset)}
+    beside = [*formula.offsets, *(category for effect in formula.absorbed for category in effect)]
+    taken |= {found(column.name) for variable in beside for column in columns_of(variable)}
     specification = expand(formula, [name for name in columns if found(name) not in taken])
     for use in column_uses(specification.right_side):
         if use.lag == 0 and {found(use.name)} == targets:

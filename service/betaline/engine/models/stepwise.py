@@ -47,7 +47,7 @@ def select_terms(
             columns = [np.arange(source.width)[own_columns[term].columns] for term in terms]
             fit = fits.fit(np.concatenate([np.arange(int(whole.intercept)), *columns]))
             deviance = fit.deviance
-            parameters = full.encoding.degrees_of_freedom(fit.kept) * full.outputs
+            parameters = full.encoding.freedom(source.rows, fit.kept).parameters * full.outputs
         else:  # without some term, a category is coded by more columns than the full design has for it
             statistics = refit(specification).estimate.statistics
             deviance = statistics["deviance"]

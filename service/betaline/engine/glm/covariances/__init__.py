@@ -12,6 +12,7 @@ from betaline.engine.data.source import Block, Source
 from betaline.engine.discovery import named_classes
 from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics.arrays import Bools, Floats, ratio
+from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.options import Option, Options
 from betaline.errors import Notice
 
@@ -21,12 +22,17 @@ class EstimatingEquations:
     """A loss at its minimum. `coefficients` (outputs, width) belong to the source's shifted columns.
 
     `bread` (outputs × width, rank) is a matrix B with B Bᵀ = H⁻¹, for the expected Hessian H at a dispersion of 1.
+    `effects` are the degrees of freedom that the effects of groups have used beside the columns.
     """
 
     loss: Loss
     coefficients: Floats
     bread: Floats
     dispersion: float = 1.0
+    effects: float = 0
+
+    def freedom(self, rows: int) -> Freedom:
+        return Freedom(rows, self.rank / self.loss.outputs, effects=self.effects)
 
     @property
     def rank(self) -> int:

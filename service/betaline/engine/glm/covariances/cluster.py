@@ -70,7 +70,7 @@ class Clustered(Sandwich):
     def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
         meat, counts = self._meat(source, equations)
         if equations.loss.quadratic:
-            meat = meat * ratio(source.rows - 1, source.rows - equations.rank)
+            meat = meat * ratio(source.rows - 1, equations.freedom(source.rows).unspanned)
         fewest = min(counts.values())
         statistics = {"clusters": fewest, "df_inference": fewest - 1, "design_effect": design_effect(meat, equations)}
         notices = [_few_clusters(column, count) for column, count in counts.items() if count < _ENOUGH_CLUSTERS]

@@ -48,7 +48,7 @@ class HC1(HC0):
     name = "hc1"
 
     def meat(self, source: Source, equations: EstimatingEquations) -> Floats:
-        freedom = source.rows - equations.rank / equations.loss.outputs
+        freedom = equations.freedom(source.rows).unspanned
         return np.asarray(super().meat(source, equations) * np.divide(source.rows, freedom))
 
 
