@@ -11,7 +11,7 @@ run: .venv/installed
 
 # SERVERS=1 adds the tests that need other programs, which .ci/run installs.
 test: .venv/installed-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(SERVERS),--servers)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(if $(SERVERS),--servers)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -1,4 +1,6 @@
 import compileall
+import gc
+import os
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
@@ -12,6 +14,7 @@ from betaline.api.app import create_app
 from betaline.settings import Settings
 from tests import servers
 from tests.databases import database  # noqa: F401 (a fixture)
+from tests.scheduling import Scheduling
 from tests.support import ROOT, Api, mixed_data, running_server
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -20,6 +23,26 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--servers", action="store_true", help="also run the tests that need other programs; skip none")
+
+
+def pytest_configure():
+    """Workers and servers inherit this. The threads of BLAS would only spin, on cores that other workers need."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return Scheduling(config, log)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported and collected lives to the end, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_sessionstart():

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -18,11 +19,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from tests.forked import Forked
+
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 BETALINE = (sys.executable, "-m", "betaline")
 LINE = {"x": [1, 2, 3, 4], "y": [2, 4, 6, 9]}
 _FRESH_CONNECTIONS = {"connection": "close"}  # so that requests reach every worker
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # or each client would load the certificates, and use none
 _numbers = count(1)
 
 
@@ -211,18 +215,24 @@ def free_port():
 
 
 @contextmanager
-def running_server(store, *arguments, prefix=(), **environment):
+def running_server(store, *arguments, fresh=False, prefix=(), **environment):
+    """It is forked, unless `fresh` asks for a new interpreter, as a test of its memory or its start must."""
     port = free_port()
-    command = [*prefix, *BETALINE, "serve", "--port", str(port), "--store", str(store), *arguments]
-    with NamedTemporaryFile("ab") as log:
-        process = subprocess.Popen(command, env=os.environ | environment, stdout=log)
+    arguments = ["serve", "--port", str(port), "--store", str(store), *arguments]
+    with NamedTemporaryFile("ab") as log, NamedTemporaryFile("r") as errors:
+        if fresh or prefix or "--workers" in arguments:
+            process = subprocess.Popen([*prefix, *BETALINE, *arguments], env=os.environ | environment, stdout=log)
+        else:
+            process = Forked(arguments, os.environ | environment, log.name, errors.name)
         try:
-            with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, headers=_FRESH_CONNECTIONS) as client:
+            url = f"http://127.0.0.1:{port}"
+            with httpx.Client(base_url=url, timeout=120, headers=_FRESH_CONNECTIONS, verify=_TLS) as client:
                 _wait_until_ready(client, process)
                 yield Api(client, process, Path(log.name))
         finally:
             process.terminate()
             process.wait(60)
+            sys.stderr.write(errors.read())
 
 
 def environment_of(settings):
@@ -230,16 +240,17 @@ def environment_of(settings):
 
 
 def betaline(*arguments, **environment):
-    command = [*BETALINE, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)
+    with NamedTemporaryFile("r") as stdout, NamedTemporaryFile("r") as stderr:
+        status = Forked(list(map(str, arguments)), os.environ | environment, stdout.name, stderr.name).wait(120)
+        return subprocess.CompletedProcess(arguments, status, stdout.read(), stderr.read())
 
 
 def _wait_until_ready(client, process):
-    for _ in range(1200):
+    for _ in range(3000):
         assert process.poll() is None, "the server exited"
         try:
             client.get("/readyz").raise_for_status()
             return
         except httpx.TransportError:
-            time.sleep(0.05)
+            time.sleep(0.02)
     raise TimeoutError("the server did not start")

@@ -136,7 +136,7 @@ def test_refusals_take_little_memory(tmp_path):
         ("y ~ x + z", wide),
         ("x ~ y", wide),
     ]
-    with running_server(tmp_path, BETALINE_MAX_UNPACKED_BYTES=str(2**27)) as server:
+    with running_server(tmp_path, fresh=True, BETALINE_MAX_UNPACKED_BYTES=str(2**27)) as server:
         for formula, content in requests:
             family = "softmax" if formula.startswith("x") else "ols"
             assert server.send("/v1/models", name="m", family=family, formula=formula, data=content).status_code in (

@@ -77,7 +77,8 @@ def test_the_examples_run(page, after_the_demo, tmp_path):
         if program in ("bash", *re.findall(r"\w+", script)) and not shutil.which(program):
             pytest.skip(f"{program} is not installed")
     shutil.copytree(after_the_demo, tmp_path, dirs_exist_ok=True)
-    with running_server(tmp_path / "models", BETALINE_HOST="127.0.0.1", BETALINE_ACCESS_LOG="false") as served:
+    settings = {"BETALINE_HOST": "127.0.0.1", "BETALINE_ACCESS_LOG": "false"}
+    with running_server(tmp_path / "models", fresh=page.name == "README.md", **settings) as served:
         url = str(served.client.base_url).rstrip("/")
         (tmp_path / "page.sh").write_text(PRELUDE + script.replace(DOCUMENTED_URL, url), encoding="utf-8")
         run(tmp_path, "bash", "-e", "-v", "-o", "pipefail", "page.sh", BETALINE_URL=url)

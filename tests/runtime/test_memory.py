@@ -26,7 +26,7 @@ FIT = "/v1/models?name=m&family=ols&formula=y~x"
 @pytest.fixture(scope="module")
 def limited(tmp_path_factory):
     limits = environment_of({"max_memory_bytes": LIMIT, "max_unpacked_bytes": LIMIT})
-    with running_server(tmp_path_factory.mktemp("limited"), **limits) as server:
+    with running_server(tmp_path_factory.mktemp("limited"), fresh=True, **limits) as server:
         server.fit_line("line")
         yield server
 
@@ -102,7 +102,7 @@ def capped_server(folder, cap):
     except OSError:
         options = environment_of({"memory_budget_bytes": int(0.8 * (cap - 280 * MIB))})
     try:
-        with running_server(folder, **options) as server:
+        with running_server(folder, fresh=True, **options) as server:
             yield server
     finally:
         with suppress(OSError):
