@@ -57,16 +57,17 @@ def test_a_released_store_opens_whole(start, place, tmp_path, revision):
     assert betaline("verify", **environment_of(place)).returncode == 0
 
 
-def test_only_a_store_that_will_be_written_is_upgraded(tmp_path, monkeypatch):
-    settings = Settings(store=str(shutil.copytree(FORMATS / "0001", tmp_path / "store")))
+@pytest.mark.parametrize("released", ["0001", "0002"])
+def test_only_a_store_that_will_be_written_is_upgraded(tmp_path, monkeypatch, released):
+    settings = Settings(store=str(shutil.copytree(FORMATS / released, tmp_path / "store")))
 
     def revision(**options):
         with closing(Store(settings, **options)) as store, store.database.reading() as connection:
             assert store.registry.resolve("ols").version == 1
             return revision_of(connection)
 
-    assert revision(create=False) == "0001"
+    assert revision(create=False) == released
     with monkeypatch.context() as patch:
         patch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
-        assert revision() == "0001"
-    assert revision() == REVISIONS[-1]
+        assert revision() == released
+    assert revision() == REVISIONS[-1] != released

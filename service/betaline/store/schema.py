@@ -17,8 +17,8 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISIONS = ("0001", "0002")
-READABLE_AS_THEY_ARE = ("0001", "0002")  # their tables are the latest, so only writing needs an upgrade
+REVISIONS = ("0001", "0002", "0003")
+READABLE_AS_THEY_ARE = ("0001", "0002", "0003")  # their tables are the latest, so only writing needs an upgrade
 GUARD_ID = "needs revision 0002"  # a second identity, on which a release that knows only revision 0001 fails to start
 
 
