@@ -67,6 +67,24 @@ def test_a_predict_key_cannot_read_a_dataset_through_a_model(guarded):
     assert guarded.ok("/v1/models/m/predict", data="rows", id="y", headers=bearer("r-secret"))["id"] == LINE["y"]
 
 
+@pytest.mark.parametrize(
+    ("terms", "is_open"),
+    [
+        *((terms, False) for terms in ("g", "x:g", "lump(g, 2)", "C(code)", "words(g, 3)", 'I(g == "hidden")')),
+        *((terms, True) for terms in ("poly(x, 2) + flag", "woe(g) + bins(x, 2)")),
+    ],
+)
+def test_a_predict_key_learns_no_levels_from_contributions(guarded, terms, is_open):
+    rows = {"x": list(range(24)), "g": ["sent", "hidden"] * 12, "code": [1, 2, 987] * 8, "flag": [True, False] * 12}
+    fit = {"name": "m", "family": "logistic", "formula": f"y ~ {terms}", "data": rows | {"y": [0, 1, 1, 0, 1, 1] * 4}}
+    guarded.ok("/v1/models", headers=bearer("w-secret"), **fit)
+    request = {"data": {name: cells[:1] for name, cells in rows.items()}, "include": ["contributions"]}
+    answer = guarded.send("/v1/models/m/predict", headers=bearer("p-secret"), **request)
+    assert answer.status_code == (200 if is_open else 403)
+    assert "hidden" not in answer.text
+    assert guarded.ok("/v1/models/m/predict", headers=bearer("r-secret"), **request)["contributions"]
+
+
 def test_a_read_key_cannot_cancel_a_fit(guarded):
     accepted = guarded.start_job("/v1/models", bearer("w-secret"), name="m", family="ols", target="y", data=LINE)
     problem_of(guarded.client.delete(accepted.headers["location"], headers=bearer("r-secret")), 403)

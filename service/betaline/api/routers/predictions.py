@@ -9,7 +9,7 @@ from betaline.api.openapi.examples import Ref
 from betaline.api.responses.replies import TABLES, choose_format, reply
 from betaline.api.scheduling.runtime import runtime_of
 from betaline.datasets.sources import names_a_dataset
-from betaline.operations.predictions.predict import is_quick, predict
+from betaline.operations.predictions.predict import is_quick, names_levels, predict
 from betaline.schemas.predictions import PredictReply, PredictRequest
 
 router = APIRouter(tags=["Predictions"])
@@ -32,6 +32,8 @@ async def predict_rows(request: Request, ref: Ref) -> Response:
         def answer(fields: PredictRequest) -> Response:
             if names_a_dataset(fields.data):
                 require_scope(request.scope, "read", "Naming a stored dataset")
+            if names_levels(stored.model, fields):
+                require_scope(request.scope, "read", "Unlike `reasons`, `contributions` names training levels, so it")
             return reply(predict(runtime.services, stored, fields, as_json=chosen == "json"), chosen)
 
         if payload.size > _INLINE_BYTES:

@@ -11,6 +11,7 @@ import numpy as np
 from betaline.datasets.frames import scoring_frame
 from betaline.datasets.sources import SentSources, Sources
 from betaline.engine.data.frame import Categorical
+from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
 from betaline.engine.models.points import PointScale
@@ -36,6 +37,25 @@ def is_quick(stored: StoredModel, request: PredictRequest) -> bool:
     plain = plain and request.back_transform != "mean"  # which may have to read the kept rows
     first = request.data[0] if isinstance(request.data, list) and request.data else request.data
     return plain and isinstance(first, dict) and stored.model.coefficients.size <= 2000
+
+
+def names_levels(model: Model, request: PredictRequest) -> bool:
+    """Whether the answer would spell out training levels or words, or text that the formula quotes."""
+    if "contributions" not in (request.include or ()):
+        return False
+    if any(quote in name for name, _ in model.encoding.summands for quote in "\"'"):
+        return True
+    labelled = {
+        column.name
+        for column in model.encoding.inputs
+        if column.type == "text" or any(type(level) is not bool for level in column.levels or ())
+    }
+    return any(
+        list(part.names) != [part.transform.label] and labelled & {column.name for column in columns_of(part.variable)}
+        for term in model.encoding.terms
+        if not term.counts_as_one
+        for part in term.parts
+    )
 
 
 def predict(services: Services, stored: StoredModel, request: PredictRequest, *, as_json: bool = True) -> Answer:
