@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from betaline import ServiceError
 from betaline.client.uploads import table_parts
 from tests.support import EXAMPLES, assert_same, new_name
 
@@ -101,3 +102,13 @@ def test_holdings_may_be_values_by_asset(client):
     first, *others = (client.portfolio(EXAMPLES / "prices.csv", holdings=each, market="INDEX") for each in forms)
     assert all(other.risk == first.risk for other in others)
     assert pd.DataFrame(first.holdings).set_index("asset")["value"].to_dict() == book
+
+
+@pytest.mark.parametrize("holder", ["records", "lists"])
+def test_long_plain_tables_may_leave_out_an_imputed_input_as_short_ones_may(client, data, holder):
+    model = client.fit(new_name(), "ols", data, formula="amount ~ impute(a) + k")
+    rows = pd.DataFrame({"k": np.full(6000, data.k[0])})
+    short, long = (client.predict(model, HOLDERS[holder](each, None)).predictions for each in (rows[:1], rows))
+    assert list(long) == pytest.approx(list(short) * 6000)
+    with pytest.raises(ServiceError, match="has no column"):
+        client.predict(model, rows)

@@ -21,14 +21,18 @@ _MOST_JSON_CELLS = 5000
 _DATE_IN_DIGITS = re.compile(r"(1[89]|2[01])\d\d(0[1-9]|1[0-2])([0-3]\d)?")  # as in 202512 and 20251231
 
 
-def is_short_and_plain(source: object) -> bool:
-    """Whether it is a few records, or a few lists by name, which JSON carries with less ado than Arrow."""
+def is_plain(source: object) -> bool:
+    """Whether it is records, or lists by name, as JSON has them."""
     parts = list(source.values()) if isinstance(source, Mapping) else source
-    if not isinstance(parts, list | tuple) or len(parts) > _MOST_JSON_CELLS:
-        return False
-    if not all(isinstance(part, Mapping | list | tuple | str | int | float | None) for part in parts):
-        return False
-    return sum(len(part) if isinstance(part, Mapping | list | tuple) else 1 for part in parts) <= _MOST_JSON_CELLS
+    kinds = (Mapping, list, tuple, str, int, float, type(None))
+    return isinstance(parts, list | tuple) and all(issubclass(kind, kinds) for kind in set(map(type, parts)))
+
+
+def is_short(source: Any) -> bool:
+    """Of a plain table: whether JSON carries it with less ado than Arrow."""
+    parts = source.values() if isinstance(source, Mapping) else source
+    cells = (len(part) if isinstance(part, Mapping | list | tuple) else 1 for part in parts)
+    return len(parts) <= _MOST_JSON_CELLS and sum(cells) <= _MOST_JSON_CELLS
 
 
 def pandas_index(source: object) -> Any:
@@ -197,9 +201,11 @@ def _arrow_array(cells: Any) -> Any:
     return None
 
 
-def as_stream(table: "pa.Table") -> bytes:
+def as_stream(table: "pa.Table", *, for_json: bool = False) -> bytes:
+    """`for_json` tells the server that Arrow only carries what could have been JSON, whose rules then apply."""
     import pyarrow as pa
 
+    table = table.replace_schema_metadata({"betaline.stands_for": "json"}) if for_json else table
     sink = io.BytesIO()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table, max_chunksize=2**16)  # the server stores a long table a batch at a time

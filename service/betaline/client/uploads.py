@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 
-from betaline.client.frames import as_arrow, as_stream, columns_of, is_short_and_plain
+from betaline.client.frames import as_arrow, as_stream, columns_of, is_plain, is_short
 from betaline.client.plain_values import as_json
 
 _FILE_NAME = re.compile(r".*([/\\].*|\.(csv|tsv|txt|jsonl?|xls[xb]?|ods|parquet|arrow|feather|arff|gz|zip))", re.I)
@@ -85,11 +85,11 @@ def _part(source: Any, index_name: str | None) -> str | File:
         own_name = getattr(source, "name", None)
         file_name = Path(own_name).name if isinstance(own_name, str) else ".csv"
         return File(file_name, content.encode() if isinstance(content, str) else content)
-    if is_short_and_plain(source):
+    if (for_json := is_plain(source)) and is_short(source):
         return _Json(as_json(source))
     columns = columns_of(source, index_name)
     if columns is not None and (table := as_arrow(columns)) is not None:
-        return File(".arrow", as_stream(table))
+        return File(".arrow", as_stream(table, for_json=for_json))
     return _Json(as_json(source) if columns is None else _columns_as_json(columns))
 
 

@@ -24,7 +24,8 @@ def absent_inputs(table: Table, model: Model, used: Collection[str]) -> list[str
     _refuse_near_misses(table, optional, spare)
     if len(optional) == len(model.encoding.inputs):
         _refuse_empty_rows(table, optional)
-    if table.context.from_file or table.context.reading.format != "json":
+    context = table.context
+    if not context.stands_for_json and (context.from_file or context.reading.format != "json"):
         return []
     present = set(map(folded, table.names))
     absent = [name for name in optional if folded(name) not in present]

@@ -119,6 +119,7 @@ class Context:
     currencies: dict[str, set[str]] = field(default_factory=dict)  # by column, over all batches
     first_row: int = 1
     left_out: Callable[[str], Bools | None] | None = None  # the JSON records that lack a field, as opposed to a null
+    stands_for_json: bool = False  # Arrow in which a client has packed records, or lists by name
     encoding_assumed: bool = False  # read as Windows-1252, which nobody named and which nearly any bytes fit
     notices: list[Notice] = field(default_factory=list)
 

@@ -97,7 +97,9 @@ def read_arrow(file: IO[bytes], context: Context, *, stream: bool) -> Batches:
         for size in unpacked_sizes(native_file(file), stream=stream):
             context.check_unpacked(total := total + size)
             unpacked.append(size)
-        names = distinct_names(opened().schema.names)
+        schema = opened().schema
+        context.stands_for_json = (schema.metadata or {}).get(b"betaline.stands_for") == b"json"
+        names = distinct_names(schema.names)
         return Batches(names, read, context, whole)
 
 
