@@ -72,6 +72,16 @@ def test_a_wide_imported_model_runs(api, database):
     assert_allclose(database.predictions(exported(api, model)), served(api, model, rows), rtol=1e-12)
 
 
+def test_a_model_of_many_categories_runs(api, database, monkeypatch):
+    monkeypatch.setattr("betaline.engine.sql.query._MOST_COLUMNS", 14)
+    generator = np.random.default_rng(0)
+    rows = {f"g{at}": generator.choice(["north", "south"], 40).tolist() for at in range(12)}
+    model = api.fit("ols", "y ~ .", rows | {"y": generator.normal(size=40).tolist()})
+    rows["g0"][:3] = ["\tnorth ", "SOUTH", "west"]
+    database.load(rows)
+    assert_allclose(database.predictions(exported(api, model)), served(api, model, rows), rtol=1e-9)
+
+
 def test_by_default_it_selects_only_the_prediction_from_rows(api):
     model = api.fit_line(new_name())
     response = api.client.get(f"{path_of(model)}/export", headers={"Accept": "application/sql"})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import product
@@ -18,7 +19,7 @@ from betaline.engine.sql.arithmetic import joined, logarithm, multiply
 from betaline.engine.sql.cells import is_unreadable, number_cell
 from betaline.engine.sql.conditions import any_of, first_of, look_up
 from betaline.engine.sql.literals import INFINITY, TINY, Sql, not_exportable, number
-from betaline.engine.sql.query import BYTES_PER_CHARACTER, MEMORY_PURPOSE, Query
+from betaline.engine.sql.query import BYTES_PER_CHARACTER, MEMORY_PURPOSE, Query, TooWideError
 from betaline.runtime.allowance import reserve_memory
 
 _TOLERANCE = 1e-9
@@ -56,10 +57,17 @@ def model_as_sql(model: Model, table: Sequence[str], keys: Sequence[str] = ()) -
         )
     _check_precision(model, coefficients)
     reserve_memory(MEMORY_PURPOSE, BYTES_PER_CHARACTER * sum(map(_characters_for, model.encoding.terms)))
-    query = Query(table, model.recipe.na_values)
-    outputs = {name: query.column(name) for name in keys}
-    eta = _linear_predictor(query, model, coefficients)
-    return query.select(outputs | {"prediction": query.double(model.predictor.glm.link.inverse_in_sql(query, eta))})
+    link = model.predictor.glm.link
+
+    def written(*, narrow: bool) -> Sql:
+        query = Query(table, model.recipe.na_values, narrow=narrow)
+        outputs = {name: query.column(name) for name in keys}
+        eta = _linear_predictor(query, model, coefficients)
+        return query.select(outputs | {"prediction": query.double(link.inverse_in_sql(query, eta))})
+
+    with suppress(TooWideError):
+        return written(narrow=False)
+    return written(narrow=True)
 
 
 def _characters_for(term: CodedTerm) -> int:

@@ -33,15 +33,16 @@ def level_cell(
     Any other cell gives a name that no level has or, if `as_text`, its own text. Only a column that has `trained`
     levels is matched without regard to case.
     """
-    written = query.named(f"CAST({query.column(name)} AS TEXT)")
     holds_numbers = bool(trained) and all(map(spells_a_number, trained or ()))
     results = {level: text(level) for level in known}
     codes = [code for code in ["", *query.na_values, *NO_NUMBER * holds_numbers] if code not in results]
     numbers = {level_name(code): _MISSING for code in codes if holds_numbers} | results
     by_text = dict.fromkeys(codes, _MISSING) | _with_spellings(results)
-    # Tidying is slow, so it is kept for the cells that match nothing as they stand.
-    exact = query.named(_by_text(written, by_text))
-    stray = first_of([(f"{exact} IS NULL", written)])
+    stray, exact = query.column(name), "NULL"
+    if not query.narrow:  # tidying is slow, so it is kept for the cells that match nothing as they stand
+        written = query.named(f"CAST({stray} AS TEXT)")
+        exact = query.named(_by_text(written, by_text))
+        stray = first_of([(f"{exact} IS NULL", written)])
     cell = query.named(f"replace({trimmed(stray)}, '\u00a0', ' ')")
     matches = [
         *_by_value(query, name, results),

@@ -27,11 +27,16 @@ class _Value:
     step: int
 
 
+class TooWideError(Exception):
+    """A step has more columns than PostgreSQL takes, and a `narrow` query may not."""
+
+
 class Query:
     """Over one table. `na_values` are the cells that mean missing there."""
 
-    def __init__(self, table: Sequence[str], na_values: Sequence[str] = ()) -> None:
-        """`table` is its name, after that of its schema if there is one."""
+    def __init__(self, table: Sequence[str], na_values: Sequence[str] = (), *, narrow: bool = False) -> None:
+        """`table` is its name, after any schema's. A `narrow` query gives up speed to name fewer values."""
+        self.narrow = narrow
         self.na_values = na_values
         self._table = table
         self._values: list[_Value] = []
@@ -82,6 +87,8 @@ class Query:
             f"{self._values[value].expression} AS v{value}" for value in values if self._values[value].step == step
         ]
         if len(passed) + len(computed) > _MOST_COLUMNS:
+            if not self.narrow:
+                raise TooWideError
             raise not_exportable(f"it needs more than {_MOST_COLUMNS} columns at once")
         lines = ",\n    ".join(filter(None, [", ".join(passed), *computed]))
         table = ".".join(map(identifier, self._table))
