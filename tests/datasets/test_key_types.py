@@ -138,3 +138,11 @@ def test_the_rows_of_a_date_can_be_replaced(api):
     table = json_table({"end": ["2024-01-31"], "asset": ["B"], "v": [1]}, Context("data", ReadOptions()))
     upsert_rows(api.client.app.state.runtime.services, "keyed", table, ["end", "asset"], replacing=["end"])
     assert (column(api, "asset"), column(api, "v")) == (list("ABCDEFGHB"), [0] * 8 + [1])
+
+
+@pytest.mark.parametrize("first", ["2024-01-01 00:00:00", "2024-01-01T00:00"])
+def test_a_new_column_that_starts_at_midnight_keeps_later_times(api, first):
+    put(api, {"k": [1]})
+    for key, time in enumerate([first, "2024-01-01 09:30:00"]):
+        add(api, {"k": [key + 1], "at": [time]}, "k")
+    assert column(api, "at") == ["2024-01-01T00:00:00", "2024-01-01T09:30:00"]

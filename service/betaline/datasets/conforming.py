@@ -44,7 +44,9 @@ def new_cells(sent: Column, mark: Mark) -> Cells:
         moments = Moments.of(sent)
         if moments.is_zoned.any() or moments.finer.any():  # a later request may move them to a `timezone`
             return moments.texts()
-        are_days = (moments.is_midnight | np.isnat(moments.local)).all()
+        # A first row at midnight must not make a column of dates, which would cut the times off later ones.
+        is_timed = has_clock(sent) if isinstance(sent, TextColumn) else pa.types.is_timestamp(sent.arrow().type)
+        are_days = not is_timed and (moments.is_midnight | np.isnat(moments.local)).all()
         return pa.array(moments.local.astype("datetime64[D]") if are_days else moments.local)
     if kind == "category":
         labels = sent.labels()
