@@ -89,6 +89,64 @@ def test_a_model_keeps_only_what_it_used_and_answers_as_before(start, people, wh
     assert [*api.store.files.listing("training"), *api.store.files.listing("retired")] == []
 
 
+@pytest.mark.parametrize("options", [{}, {"where": "year > 1964"}, {"weights": "w"}, {"select": "aic"}])
+@pytest.mark.parametrize("streams", [False, True])
+def test_dropped_rows_go_and_are_still_counted(start, people, options, streams):
+    api = start(stream_from_bytes=1 if streams else 2**30)
+    rows = people.assign(x=people.x.mask(people.index % 7 == 0), y=people.y.mask(people.index % 9 == 0))
+    rows = rows.assign(w=(rows.index % 11 > 0) * 1.0, few=rows.index % 3 * 1.0)
+    rows.loc[7, ["few", "code"]] = 424242, "private"
+    name = api.upload_in_parts(rows, 25)
+    model = api.fit("ols", "y ~ x + few + C(code)", name, **options)
+    today = rows.drop(7)
+    before = answers(api, model, today)
+    for path in (f"{name}/parts/1", name):
+        assert api.client.delete(f"/v1/datasets/{path}").is_success
+        settle(api)
+    used = rows.dropna(subset=["x", "y"]).query(options.get("where", "w > 0" if "weights" in options else "w >= 0"))
+    assert {cell for cell in cells_in(api.store) if cell[0] in "xy"} == {(c, v) for c in "xy" for v in used[c]}
+    after = answers(api, model, today)
+    assert_same(after[:2], before[:2])
+    for key in ("psi", "baseline_missing_share"):
+        assert_same(*([each[key] for each in answer[2]["drift"]] for answer in (after, before)))
+    remains = str([cells_in(api.store), [version.summary for version in api.store.registry.every_version()]])
+    assert "private" not in remains
+    assert "424242" not in remains
+    assert "row_counts" not in api.get("/v1/models")["items"][0]
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("y ~ lag(x, 2)", {}), ("y ~ x", {"covariance": "hac"}), ("y ~ lag(x)", {"time": None, "panel": []})],
+)
+def test_a_series_with_dropped_rows_answers_as_before(start, people, formula, options):
+    api = start()
+    rows = people.assign(y=people.y.where(people.left.isna()))[["x", "y", "year" if "time" not in options else "g"]]
+    model = api.fit("ols", formula, name := api.upload(rows), **options)
+    before = answers(api, model, rows)
+    api.client.delete(f"/v1/datasets/{name}")
+    settle(api)
+    assert ("x", people.x[7]) not in cells_in(api.store)
+    assert_same(answers(api, model, rows), before)
+
+
+@pytest.mark.parametrize("time", [{"time": "period"}, {}])
+@pytest.mark.parametrize("options", [{}, {"where": "is_missing(left)"}])
+def test_a_panel_keeps_its_gaps_and_its_folds(start, people, time, options):
+    api = start()
+    rows = people[["x", "y", "left"]].assign(firm=["p", "q", "r"] * 20, period=people.index // 3)
+    rows.loc[[20, 21, 24, 40], "x"] = np.nan
+    model = api.fit("ols", "y ~ lag(x)", name := api.upload(rows), panel="firm", **time, **options)
+
+    def judged():
+        return [*answers(api, model, rows), api.get(f"{path_of(model)}/evaluation", folds=3)]
+
+    before = judged()
+    api.client.delete(f"/v1/datasets/{name}")
+    settle(api)
+    assert_same(judged(), before)
+
+
 def test_codes_stay_codes_without_the_rows_that_showed_it(start, people):
     api = start()
     name = api.upload(people.assign(code=people.code.where(people.index < 20, "withheld")).to_csv(index=False).encode())
@@ -207,8 +265,8 @@ def test_a_store_holds_what_a_dictionary_does_and_nothing_else(start, monkeypatc
         elif step == "fit":
             limit = generator.choice([0.8, 2])
             model = api.fit("ols", "y ~ x", "d", where=f"x < {limit}")
-            passing = [row for row in rows.values() if row.get("x", 9) < limit]
-            used = {(name, row[name]) for row in passing for name in "xy" if name in row}
+            passing = [row for row in rows.values() if row.get("x", 9) < limit and "y" in row]
+            used = {(name, row[name]) for row in passing for name in "xy"}
             models[path_of(model)] = used, api.get(f"{path_of(model)}/residuals")
         elif step == "delete":
             rows = {}

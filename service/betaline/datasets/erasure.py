@@ -1,14 +1,15 @@
 """Cut a model's kept rows down to what it used, once they lie in files that no dataset has any more.
 
 A fit only notes which of a dataset's files it read. When the dataset lets go of one, this copies the model's columns
-out of it, with no value in the rows that the model's filter left out. Every row keeps its place, so the model's
-diagnostics stay as they were. Versions that used the same cells of a file share one copy.
+out of it, with no value in the rows that the fit left out. Every row keeps its place, and those that were dropped are
+counted first, so diagnostics and drift stay as they were. Versions that used the same cells of a file share one copy.
 """
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +17,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from betaline.datasets.frames import read_frame
+from betaline.datasets.dropped_rows import count_before_erasure, fitted_selection
+from betaline.datasets.kept_rows import kept_dataset
 from betaline.datasets.layout import DatasetLayout
 from betaline.datasets.parts import parquet_writer
-from betaline.datasets.row_groups import OpenDataset, open_dataset
+from betaline.datasets.row_groups import open_dataset
 from betaline.datasets.shared_rows import shared_dataset, write_manifest
-from betaline.datasets.typed_groups import TypedGroups
 from betaline.engine.data.frame import ColumnNeeds, Frame
-from betaline.engine.formula.variables import column_uses
-from betaline.engine.models.recipe import Recipe
+from betaline.engine.data.timeline import Timeline
+from betaline.engine.formula.variables import lags_in
+from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Bools, Ints
 from betaline.errors import BetalineError, NotFoundError, UnavailableError
 from betaline.operations.datasets.catalog import file_facts
-from betaline.operations.services import Services
+from betaline.operations.services import Services, StoredModel
 from betaline.store.catalog import Part
-from betaline.store.registry import KeptFiles, Version
+from betaline.store.registry import ROW_COUNTS, KeptFiles, Version
 from betaline.store.retired import ERASED
 from betaline.tables.context import Cells, Context, ReadOptions
 from betaline.tables.formats.arrow import read_own_parquet
@@ -99,10 +101,10 @@ class _Round(ExitStack):
         self.callback(lambda: self._store.release(self._written))
 
     def trim_shared(self, version: Version) -> KeptFiles:
-        recipe = self._services.read(version)[1].recipe
+        stored = StoredModel(version, *self._services.read(version)[:2])
         dataset = shared_dataset(self._store, version, Context("data", ReadOptions()))
-        whole = dataset.stored.whole(dataset.groups)
-        usage = _usage(recipe, whole, self._frames(recipe, dataset, whole))
+        usage = self._usage(stored, dataset.stored.whole(dataset.groups))
+        counts = self._counts(stored)
         parts, start = [], 0
         for part in dataset.parts:
             stop = start + sum(part.summary["groups"])
@@ -113,37 +115,49 @@ class _Round(ExitStack):
                 parts.append(replace(part, summary=part.summary | {"layout": _layout_for(part, usage)}))
             start = stop
         key = self._new_key("json")
-        return KeptFiles(key, write_manifest(self._store, key, replace(dataset, parts=parts)))
+        return KeptFiles(key, write_manifest(self._store, key, replace(dataset, parts=parts)), counts)
 
     def trim_copy(self, version: Version) -> KeptFiles | None:
         """A fit makes its own copy of its columns, with every row, if the dataset changes while it runs."""
         from pyarrow.parquet import ParquetFile
 
         document, model, _ = self._services.read(version)
-        if document.source is None or model.recipe.where is None:
+        if document.source is None or _used_every_row(model):
             return None
+        stored = StoredModel(version, document, model)
         with self._store.files.open(str(version.data_key)) as file:
             table = read_own_parquet(file, Context("data", ReadOptions()))
-            usage = _usage(model.recipe, table, [read_frame(table, model.recipe.needs)])
+            usage = self._usage(stored, table)
             cells = ParquetFile(file, page_checksum_verification=True).read()
         kept = _blanked(cells, usage)
         if all(old.null_count == new.null_count for old, new in zip(cells.select(list(usage)), kept, strict=True)):
             return None
-        key = self._new_key("parquet")
+        counts, key = self._counts(stored), self._new_key("parquet")
         with self._store.files.writing(key) as path:
             _write([kept], path)
-        return KeptFiles(key, {})
+        return KeptFiles(key, {}, counts)
 
-    def _frames(self, recipe: Recipe, dataset: OpenDataset, whole: Table) -> Iterator[Frame]:
-        """With the filter's columns, as the fit read them. Only rows that depend on each other are held at once."""
-        assert recipe.where is not None
-        if recipe.streaming_obstacle or recipe.follows_order:
-            yield read_frame(whole, recipe.needs)
-            return
-        needs = recipe.needs
-        tested = ColumnNeeds({name: needs.types[name] for name in recipe.where.columns}, only_tested=needs.only_tested)
-        reader = TypedGroups.of(self._services, dataset, tested, whole)
-        yield from (reader.frame(tested, group) for group in dataset.groups)
+    def _usage(self, stored: StoredModel, table: Table) -> Usage:
+        """By the table's own names."""
+        names = table.found(stored.model.recipe.needs.types)
+        if _used_every_row(stored.model):
+            return dict.fromkeys(names, np.broadcast_to(True, table.rows))
+        rows = kept_dataset(self._services, stored, "", with_target=True)
+        used, timelines = zip(*rows.map(ColumnNeeds(), partial(_rows_read, stored.model)), strict=True)
+        usage, timeline = dict.fromkeys(names, np.concatenate(used)), timelines[0]
+        if timeline is not None and timeline.time is not None:  # then the rows came as one frame
+            (time,) = table.found([timeline.time])
+            usage[time] = _with_every_period(usage[time], timeline.periods)
+        elif timeline is not None:  # a row's place among those of its series is then its period
+            in_use = np.isin(timeline.series, timeline.series[used[0]])
+            usage |= dict.fromkeys(table.found(timeline.panel), in_use)
+        return usage
+
+    def _counts(self, stored: StoredModel) -> dict[str, Any] | None:
+        """Only the first erasure finds the dropped rows whole."""
+        if ROW_COUNTS in stored.version.summary or not (stored.model.rows and stored.model.rows.dropped):
+            return None
+        return count_before_erasure(stored.model, kept_dataset(self._services, stored, "", with_target=True))
 
     def _copy_of(self, part: Part, usage: Usage) -> Part:
         layout = _layout_for(part, usage)
@@ -171,25 +185,20 @@ class _Round(ExitStack):
         return self._written[-1]
 
 
-def _usage(recipe: Recipe, table: Table, frames: Iterable[Frame]) -> Usage:
-    """By the table's own names. A lag also uses the rows before those that pass the filter."""
-    names = table.found(recipe.needs.types)
-    if recipe.where is None:
-        return dict.fromkeys(names, np.broadcast_to(True, table.rows))
-    longest = max(use.lag for use in column_uses([*recipe.specification.right_side, recipe.where.condition]))
-    used, timeline = [], None
-    for frame in frames:
-        passes = recipe.where.holds(frame)
-        rows, timeline = passes.copy(), frame.timeline
-        for lag in range(1, longest + 1):
-            earlier = frame.lagged(np.arange(frame.rows), lag, -1)[passes]
-            rows[earlier[earlier >= 0]] = True
-        used.append(rows)
-    usage = dict.fromkeys(names, np.concatenate(used))
-    if recipe.follows_order and timeline is not None and timeline.time is not None:
-        (time,) = table.found([timeline.time])
-        usage[time] = _with_every_period(usage[time], timeline.periods)
-    return usage
+def _used_every_row(model: Model) -> bool:
+    return model.rows is None or not (model.rows.dropped or model.rows.filtered)
+
+
+def _rows_read(model: Model, frame: Frame) -> tuple[Bools, Timeline | None]:
+    """Those that were fitted, and the earlier ones that their lags reach; and the order, if the fit followed it."""
+    recipe = model.recipe
+    fitted = fitted_selection(model, frame).used
+    conditions = [] if recipe.where is None else [recipe.where.condition]
+    rows = fitted.copy()
+    for lag in range(1, max(lags_in([*recipe.specification.right_side, *conditions]), default=0) + 1):
+        earlier = frame.lagged(np.arange(frame.rows), lag, -1)[fitted]
+        rows[earlier[earlier >= 0]] = True
+    return rows, frame.timeline if recipe.follows_order else None
 
 
 def _with_every_period(rows: Bools, periods: Ints) -> Bools:

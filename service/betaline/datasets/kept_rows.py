@@ -49,6 +49,7 @@ def kept_dataset(services: Services, stored: StoredModel, advice: str, *, with_t
     stored = _as_it_stands(services, stored)
     model = stored.model
     where = model.recipe.where
+    with_target = with_target or where is not None  # it tells a row that lacks its inputs from one that was erased
     with kept_table(services, stored, advice) as table:
         needs = model.recipe.needs if with_target else model.needs
         names = table.found([*needs.types, *(where.columns if where else ())])
@@ -76,7 +77,7 @@ def kept_frame(table: Table, model: Model, *, with_target: bool = False) -> Fram
     for name in table.names:
         if not is_erased.any():
             return frame
-        if name != model.recipe.ordering.time and (name in frame.numbers or name in frame.categories):
+        if name not in model.recipe.ordering.columns and (name in frame.numbers or name in frame.categories):
             is_erased &= frame.missing(name)
     return replace(frame, eligible=frame.eligible & ~is_erased)
 

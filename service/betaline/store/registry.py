@@ -14,6 +14,7 @@ from betaline.store.schema import aliases, models, parts, versions
 LATEST = "latest"
 MANIFEST_SUFFIX = "json"  # of the `data_key` of a version whose rows lie in a dataset's files
 SHARED_FILES = "shared_files"  # in the summary of such a version
+ROW_COUNTS = "row_counts"  # in that of a version whose dropped rows have been erased
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class KeptFiles:
 
     key: str
     shared_files: dict[str, str]
+    row_counts: dict[str, Any] | None = None
 
 
 class FilesGoneError(Exception):
@@ -115,7 +117,8 @@ class Registry:
         freed: set[str] = set()
         with self._database.writing() as connection:
             for version, kept in changes:
-                summary = version.summary | ({SHARED_FILES: kept.shared_files} if kept.shared_files else {})
+                facts = {SHARED_FILES: kept.shared_files, ROW_COUNTS: kept.row_counts}
+                summary = version.summary | {name: fact for name, fact in facts.items() if fact}
                 unchanged = (versions.c.name == version.name) & (versions.c.data_key == version.data_key)
                 change = update(versions).where(unchanged).values(data_key=kept.key, summary=summary)
                 if connection.execute(change).rowcount:

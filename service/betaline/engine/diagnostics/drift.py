@@ -10,7 +10,7 @@ import scipy
 
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Categorical, Frame
-from betaline.engine.diagnostics.drift_bands import Bands, Values, learn_bands
+from betaline.engine.diagnostics.drift_bands import Bands, Intervals, Values, learn_bands
 from betaline.engine.models.model import Model, RowCounts
 from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.engine.models.scoring import score
@@ -95,21 +95,38 @@ class Drift:
     notices: list[Notice]
 
 
-def measure_drift(model: Model, baseline: Dataset, data: Dataset) -> Drift:
+@dataclass(frozen=True)
+class Baseline:
+    """The bands of each input and of the prediction, and their `counts` as in a `Shift`."""
+
+    bands: Sequence[Bands]
+    counts: Sequence[Ints]
+    notices: Sequence[Notice] = ()
+
+
+def measure_baseline(model: Model, rows: Dataset, *, showing: Dataset | None = None) -> Baseline:
+    """With `showing`, only a level or a value that those rows have can be a band. Any other counts as unseen."""
+
+    def bands_of(dataset: Dataset) -> list[Bands]:
+        return learn_bands(dataset, model.needs, partial(_watched, model), len(model.encoding.inputs) + 1)
+
+    bands = bands_of(rows)
+    if showing is not None:
+        pairs = zip(bands, bands_of(showing), strict=True)
+        bands = [own if isinstance(own, Intervals) else shown for own, shown in pairs]
+    counted = _count(model, rows, bands, "baseline")
+    return Baseline(bands, counted.counts, counted.notices)
+
+
+def measure_drift(model: Model, baseline: Dataset | Baseline, data: Dataset) -> Drift:
     """Bands are learnt from the baseline. Each eligible row counts once, whatever it lacks and whatever its weight."""
     names = [*(column.name for column in model.encoding.inputs), PREDICTION]
-    all_bands = learn_bands(baseline, model.needs, partial(_watched, model), len(names))
-    before = _count(model, baseline, all_bands)
-    now = _count(model, data, all_bands)
-    for field, counted in (("baseline", before), ("data", now)):
-        if not counted.rows and counted.history:
-            raise invalid("no_rows", f"Each row of `{field}` only serves as history for lag().", field=field)
-        if not counted.rows:
-            raise invalid("no_rows", f"`where` is true of none of the {counted.filtered} rows.", field="where")
-    shifts = [Shift(*parts) for parts in zip(names, all_bands, before.counts, now.counts, strict=True)]
+    before = baseline if isinstance(baseline, Baseline) else measure_baseline(model, baseline)
+    now = _count(model, data, before.bands, "data")
+    shifts = [Shift(*parts) for parts in zip(names, before.bands, before.counts, now.counts, strict=True)]
     notices = [*before.notices, *now.notices, *_unscored(shifts), *_few_rows(shifts)]
     rows = RowCounts(now.rows, now.history, now.filtered)
-    return Drift(shifts, rows, before.rows, notices)
+    return Drift(shifts, rows, int(before.counts[-1].sum()), notices)
 
 
 def _watched(model: Model, frame: Frame) -> list[Values]:
@@ -164,12 +181,17 @@ class _Counted:
         return _Counted(counts, self.history + other.history, filtered, [*self.notices, *other.notices])
 
 
-def _count(model: Model, dataset: Dataset, all_bands: list[Bands]) -> _Counted:
+def _count(model: Model, dataset: Dataset, all_bands: Sequence[Bands], field: str) -> _Counted:
     parts = dataset.map(model.needs, partial(_count_partition, model, all_bands))
-    return sum(parts, next(parts))
+    counted = sum(parts, next(parts))
+    if not counted.rows and counted.history:
+        raise invalid("no_rows", f"Each row of `{field}` only serves as history for lag().", field=field)
+    if not counted.rows:
+        raise invalid("no_rows", f"`where` is true of none of the {counted.filtered} rows.", field="where")
+    return counted
 
 
-def _count_partition(model: Model, all_bands: list[Bands], frame: Frame) -> _Counted:
+def _count_partition(model: Model, all_bands: Sequence[Bands], frame: Frame) -> _Counted:
     counts = [bands.count(values) for bands, values in zip(all_bands, _watched(model, frame), strict=True)]
     filtered = None if frame.eligible is None else frame.rows - int(np.count_nonzero(frame.eligible))
     history = frame.rows - (filtered or 0) - int(counts[-1].sum())

@@ -109,9 +109,13 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
 
 
 def _rows_with_history(model: Model, frame: Frame) -> Bools:
-    """A row whose series or time is unknown might be the history of any other, so nothing can be scored without it."""
-    if model.encoding.lags:
-        refuse(unplaced_rows(frame), advice="Under lag(), every row needs this column if any has it.")
+    """A row whose series or time is unknown might be the history of any other, so nothing can be scored without it.
+
+    That is not so of a row with no input at all, such as an erased one.
+    """
+    if model.encoding.lags and (unplaced := unplaced_rows(frame)):
+        is_blank = np.all([frame.missing(column.name) for column in model.encoding.inputs], axis=0)
+        refuse(unplaced, ~is_blank, "Under lag(), every row needs this column if any has it.")
     return frame.has_history(model.encoding.lags)
 
 

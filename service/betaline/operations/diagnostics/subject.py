@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from betaline.datasets.dropped_rows import CountsBeforeErasure
 from betaline.datasets.frame_digest import frame_sha256
 from betaline.datasets.frames import narrowed, row_filter, scoring_frame
 from betaline.datasets.kept_rows import kept_frame, kept_table
@@ -105,6 +106,10 @@ def examine(services: Services, ref: str, request: Fields, by: str | None = None
         frame = frame if where is None else narrowed(frame, where)
         is_training = could_be_training = True
     sample = Sample.of(stored.model, frame)
+    is_all_kept = where is None and not isinstance(request, TableRequest)
+    if is_all_kept and (counts := CountsBeforeErasure.of(services, stored)):
+        selection = replace(sample.observations.selection, completeness=counts.completeness)
+        sample = replace(sample, observations=replace(sample.observations, selection=selection))
     if not (is_training or (could_be_training and are_training_rows(sample))):
         sample = replace(sample, is_training=False)
         notices = [*notices, *separated(stored.model, sample.observations.design, sample.observations.selection.used)]

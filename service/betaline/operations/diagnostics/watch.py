@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from betaline.datasets.dropped_rows import CountsBeforeErasure
 from betaline.datasets.frames import row_filter, scoring_frame
 from betaline.datasets.kept_rows import kept_dataset
 from betaline.datasets.partitions import first_of_each, stretches_of
 from betaline.datasets.sources import Sources
 from betaline.engine.data.dataset import Dataset
-from betaline.engine.diagnostics.drift import Drift, measure_drift
+from betaline.engine.diagnostics.drift import Baseline, Drift, measure_drift
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.operations.answers import Answer
 from betaline.operations.services import Services
@@ -28,8 +29,11 @@ def watch_drift(services: Services, ref: str, request: DriftRequest) -> Answer:
             stretches = stretches_of(services, sources, field, [model], where)
             return stretches.dataset(partial(scoring_frame, model=model, where=where))
 
+        baseline: Dataset | Baseline
         if request.baseline is None:
             baseline = kept_dataset(services, stored, "Send the rows to compare with as `baseline`.")
+            if counts := CountsBeforeErasure.of(services, stored):
+                baseline = counts.baseline
         else:
             baseline = posted("baseline")
         drift = measure_drift(model, baseline, posted("data", row_filter(request.where)))

@@ -13,7 +13,7 @@ from betaline.operations.documents import finite
 from betaline.operations.services import StoredModel
 from betaline.schemas.documents import InputDocument
 from betaline.schemas.models import Statistics
-from betaline.store.registry import SHARED_FILES, Version
+from betaline.store.registry import ROW_COUNTS, SHARED_FILES, Version
 from betaline.summary_text import summary_text
 from betaline.tables.writing import ResultTable, Values
 
@@ -36,7 +36,7 @@ def summarize(version: Version) -> dict[str, Any]:
     return {
         "name": version.name,
         "version": version.version,
-        **{field: value for field, value in version.summary.items() if field != SHARED_FILES},
+        **{field: value for field, value in version.summary.items() if field not in (SHARED_FILES, ROW_COUNTS)},
         "created_at": version.created_at,
         "aliases": version.aliases,
     }
