@@ -17,8 +17,8 @@ from betaline.engine.models.fit import fit
 from betaline.engine.models.fold_plans import plan_folds
 from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Classes, Model
+from betaline.engine.models.row_checks import total_offset
 from betaline.engine.models.scoring import score
-from betaline.engine.models.screening import total_offset
 from betaline.engine.models.targets import encode_target
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.errors import InvalidInputError, Notice, invalid, quoted

@@ -17,7 +17,7 @@ from betaline.engine.glm.loss import Loss
 from betaline.engine.models.estimability import not_estimable
 from betaline.engine.models.model import Model
 from betaline.engine.models.observations import Observations, Selection, observe, select_rows
-from betaline.engine.models.screening import refuse
+from betaline.engine.models.row_checks import refuse
 from betaline.engine.numerics.arrays import Floats, Ints, ratio
 from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.solvers.basis import Basis, find_basis

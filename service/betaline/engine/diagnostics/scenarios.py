@@ -14,8 +14,8 @@ from betaline.engine.formula.design import ColumnPlan, Design
 from betaline.engine.formula.encoding import CodedTerm, Encoding
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.model import Model
+from betaline.engine.models.row_checks import total_offset
 from betaline.engine.models.scoring import probabilities_by_label
-from betaline.engine.models.screening import total_offset
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
 from betaline.engine.numerics.matrix import Matrix

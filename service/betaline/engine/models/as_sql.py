@@ -134,8 +134,8 @@ def _refusals(query: Query, model: Model) -> Iterator[Sql]:
     encoding = model.encoding
     for transform in encoding.transforms.values():
         if transform.operands:
-            yield from transform.sql_gaps(query)
-            yield from transform.sql_flaws(query)
+            yield from transform.sql_missing_rows(query)
+            yield from transform.sql_problems(query)
     for column in encoding.inputs:
         if column.type == "number" and column.name not in encoding.needed:
             yield is_unreadable(query, column.name)

@@ -9,7 +9,7 @@ import numpy as np
 
 from betaline.engine.fitting.separation import condensed
 from betaline.engine.formula.design import Design
-from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.model import Model, row_spans
 from betaline.engine.numerics.arrays import Floats
@@ -52,8 +52,8 @@ def _sizes(model: Model) -> Floats:
     return sizes
 
 
-def not_estimable(model: Model, design: Design) -> list[Flaw]:
-    """The flaw of the rows that break a dependency, if there are any."""
+def not_estimable(model: Model, design: Design) -> list[RowProblem]:
+    """The problem of the rows that break a dependency, if there are any."""
     dependencies = Dependencies.of(model)
     if dependencies is None or not model.encoding.inputs:
         return []
@@ -72,7 +72,7 @@ def not_estimable(model: Model, design: Design) -> list[Flaw]:
         return f"{term} was constant or followed from other terms in training, and has another value here"
 
     advice = "The training rows say nothing of such a row. Refit without the term that the `collinear` warning names."
-    return [Flaw("not_estimable", column, rows, describe, advice)]
+    return [RowProblem("not_estimable", column, rows, describe, advice)]
 
 
 def _broken_column(model: Model, design: Design, row: int) -> int:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from betaline.engine.formula.flaws import Flaw
-from betaline.engine.models.screening import flawed_rows
+from betaline.engine.formula.row_problems import RowProblem
+from betaline.engine.models.row_checks import problem_rows
 from betaline.engine.numerics.arrays import Bools
 from betaline.errors import Notice, quoted
 
@@ -20,19 +20,19 @@ class _Cause:
 
 @dataclass(frozen=True)
 class InvalidRows:
-    """`causes` go by a flaw's code and column. Accounts of consecutive partitions of a table add up."""
+    """`causes` go by a problem's code and column. Accounts of consecutive partitions of a table add up."""
 
     count: int = 0
     causes: Mapping[tuple[str, str], _Cause] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, flaws: Sequence[Flaw], among: Bools, rows_before: int) -> "InvalidRows":
-        account = cls(int((flawed_rows(flaws, len(among)) & among).sum()))
-        for flaw in flaws:
-            if (rows := flaw.rows & among).any():
+    def of(cls, problems: Sequence[RowProblem], among: Bools, rows_before: int) -> "InvalidRows":
+        account = cls(int((problem_rows(problems, len(among)) & among).sum()))
+        for problem in problems:
+            if (rows := problem.rows & among).any():
                 first = int(rows.argmax())
-                cause = _Cause(rows_before + first + 1, flaw.describe(first), int(rows.sum()))
-                account += cls(0, {(flaw.code, flaw.column): cause})
+                cause = _Cause(rows_before + first + 1, problem.describe(first), int(rows.sum()))
+                account += cls(0, {(problem.code, problem.column): cause})
         return account
 
     def __add__(self, other: "InvalidRows") -> "InvalidRows":

@@ -14,13 +14,13 @@ from betaline.engine.formula.syntax import Symbol, source_of
 from betaline.engine.formula.variables import bind_to_frame, column_uses, lags_in
 from betaline.engine.models.model import Classes, RowCounts
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.models.screening import (
-    flawed_rows,
+from betaline.engine.models.row_checks import (
     invalid_exposures,
     missing_values,
     out_of_bounds,
+    problem_rows,
     refuse,
-    term_flaws,
+    term_problems,
     total_offset,
     undefined_terms,
     unknown_levels,
@@ -135,25 +135,25 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
     if lags := lags_in(variables):
         if frame.timeline is not None:
             after_gaps = int(np.count_nonzero(candidates & frame.timeline.follow_a_gap(lags)))
-        candidates &= frame.has_history(lags) | flawed_rows(unplaced, frame.rows)
+        candidates &= frame.has_history(lags) | problem_rows(unplaced, frame.rows)
     if recipe.missing == "error":
         refuse(missing, candidates, "Fill it in, use impute() in the formula, or set missing=drop.")
-    flaws = invalid_exposures(frame, roles)
-    incomplete = flawed_rows(missing, frame.rows) & candidates
+    problems = invalid_exposures(frame, roles)
+    incomplete = problem_rows(missing, frame.rows) & candidates
     used = candidates & ~incomplete
     weights = trials_of(transforms[0], frame, used)
     if roles.weights is not None:
         weights = frame.numbers[roles.weights]
-        flaws.append(out_of_bounds(frame, roles.weights, weights < 0, "a weight must be 0 or more"))
+        problems.append(out_of_bounds(frame, roles.weights, weights < 0, "a weight must be 0 or more"))
         weights = weights if recipe.weight_unit == 1 else weights / recipe.weight_unit
     if weights is not None:
         used &= weights != 0
-    refuse(flaws, True if frame.eligible is None else frame.eligible)
+    refuse(problems, True if frame.eligible is None else frame.eligible)
     refuse([unknown_levels(frame, use.name, use.levels) for use in uses if use.levels is not None], used)
     by_column: Counter[str] = Counter()
-    for column in {flaw.column: None for flaw in missing}:
-        in_column = [flaw for flaw in missing if flaw.column == column]
-        by_column[column] = int((flawed_rows(in_column, frame.rows) & candidates).sum())
+    for column in {problem.column: None for problem in missing}:
+        in_column = [problem for problem in missing if problem.column == column]
+        by_column[column] = int((problem_rows(in_column, frame.rows) & candidates).sum())
     completeness = Completeness(
         frame.rows,
         int(np.count_nonzero(used)),
@@ -169,10 +169,10 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
 def observe(
     recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: Frame, selection: Selection
 ) -> Observations:
-    """The selected rows as a source of blocks: design, target, weights, offset and clusters. Refuses flawed rows."""
+    """The selected rows as a source of blocks: design, target, weights, offset and clusters. Refuses affected rows."""
     encoding = plan.encoding
     used = selection.used
-    refused, doubtful = term_flaws(encoding, frame)
+    refused, doubtful = term_problems(encoding, frame)
     refuse(refused, used)
     design = Design(plan, frame)
     refuse(undefined_terms(design), used)

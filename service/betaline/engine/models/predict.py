@@ -16,8 +16,8 @@ from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Model
 from betaline.engine.models.points import PointScale, adverse_class, scores_are_log_odds
 from betaline.engine.models.reasons import Reasons, find_reasons, score_coefficients
+from betaline.engine.models.row_checks import out_of_bounds, refuse
 from betaline.engine.models.scoring import Scores, score
-from betaline.engine.models.screening import out_of_bounds, refuse
 from betaline.engine.models.withheld import why_no_errors
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable

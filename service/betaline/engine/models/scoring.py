@@ -7,16 +7,16 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.formula.design import Design
-from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.models.estimability import not_estimable
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
-from betaline.engine.models.screening import (
-    flawed_rows,
+from betaline.engine.models.row_checks import (
     invalid_exposures,
     missing_values,
+    problem_rows,
     refuse,
-    term_flaws,
+    term_problems,
     total_offset,
     undefined_terms,
     unplaced_rows,
@@ -78,10 +78,10 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     """Rows that only serve as history, or that a filter has left out, are not scored and are never an error."""
     encoding = model.encoding
     roles = model.recipe.roles
-    flaws = _absent_values(model, frame)
-    flaws += invalid_exposures(frame, roles)
-    refused, doubtful = term_flaws(encoding, frame)
-    flaws += refused
+    problems = _absent_values(model, frame)
+    problems += invalid_exposures(frame, roles)
+    refused, doubtful = term_problems(encoding, frame)
+    problems += refused
     design = Design(model.plan, frame)
     offset = total_offset(frame, roles, encoding)
     eta = model.scores(design, offset)
@@ -89,11 +89,11 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     later = undefined_terms(design) + not_estimable(model, design)
     if encoding.inputs:
         cause = "the prediction overflows" if model.predictor.takes_any_score else "the link gives no valid mean here"
-        later.append(Flaw("out_of_range", encoding.inputs[0].name, overflows, lambda _: cause))
-    valid = ~flawed_rows(flaws, frame.rows)
-    for flaw in later:  # name only a row's first cause, not what follows from it
-        if (rows := flaw.rows & valid).any():
-            flaws.append(replace(flaw, rows=rows))
+        later.append(RowProblem("out_of_range", encoding.inputs[0].name, overflows, lambda _: cause))
+    valid = ~problem_rows(problems, frame.rows)
+    for problem in later:  # name only a row's first cause, not what follows from it
+        if (rows := problem.rows & valid).any():
+            problems.append(replace(problem, rows=rows))
             valid &= ~rows
     scored = _rows_with_history(model, frame)
     if frame.eligible is not None:
@@ -101,8 +101,8 @@ def score(model: Model, frame: Frame, *, refuse_invalid: bool) -> Scores:
     invalid = InvalidRows()
     if (scored & ~valid).any():
         if refuse_invalid:
-            refuse(flaws, scored, "With on_invalid=null, such rows get null instead.")
-        invalid = InvalidRows.of(flaws, scored, frame.rows_before)
+            refuse(problems, scored, "With on_invalid=null, such rows get null instead.")
+        invalid = InvalidRows.of(problems, scored, frame.rows_before)
     valid &= scored
     eta[:, ~valid] = np.nan
     return Scores(model, design, offset, eta, valid, invalid, tuple(warnings_of(doubtful, valid, frame.rows_before)))
@@ -119,11 +119,13 @@ def _rows_with_history(model: Model, frame: Frame) -> Bools:
     return frame.has_history(model.encoding.lags)
 
 
-def _absent_values(model: Model, frame: Frame) -> list[Flaw]:
+def _absent_values(model: Model, frame: Frame) -> list[RowProblem]:
     """A cell that is no number has no value either, but is not called missing."""
     unreadable = {column: unreadable_cells(frame, column) for column in frame.unreadable}
     missing = [
-        replace(flaw, rows=flaw.rows & ~unreadable[flaw.column].rows) if flaw.column in unreadable else flaw
-        for flaw in missing_values(frame, model.encoding.transforms.values(), model.recipe.roles.offsets)
+        replace(problem, rows=problem.rows & ~unreadable[problem.column].rows)
+        if problem.column in unreadable
+        else problem
+        for problem in missing_values(frame, model.encoding.transforms.values(), model.recipe.roles.offsets)
     ]
-    return [*missing, *(flaw for column, flaw in unreadable.items() if column in model.encoding.input_named)]
+    return [*missing, *(problem for column, problem in unreadable.items() if column in model.encoding.input_named)]

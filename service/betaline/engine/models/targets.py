@@ -5,14 +5,14 @@ import numpy as np
 from betaline.engine.data.frame import Categorical, Frame, Label, level_name, level_positions
 from betaline.engine.data.letter_case import in_known_case
 from betaline.engine.formula.encoding import Encoding
-from betaline.engine.formula.flaws import Flaw, unknown_labels
+from betaline.engine.formula.row_problems import RowProblem, unknown_labels
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.transforms import NumberTransform, Transform
 from betaline.engine.formula.variables import bind_to_frame, is_declared_category, is_plain
 from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Classes
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.models.screening import refuse, undefined_values
+from betaline.engine.models.row_checks import refuse, undefined_values
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable
 from betaline.errors import invalid, listing, quoted
@@ -22,7 +22,7 @@ def trials_of(target: Transform, frame: Frame, among: Bools) -> Floats | None:
     """The trials behind each row's share, where the target itself counts them."""
     if not (target.counts_trials and isinstance(target, NumberTransform)):
         return None
-    refuse(target.flaws(frame), among)
+    refuse(target.problems(frame), among)
     return target.trials(frame)
 
 
@@ -98,7 +98,7 @@ def encode_target(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools,
     if classes is None:
         y: Floats = frame.numbers[name] if is_plain(target) else _computed(encoding, frame)
         distribution = recipe.family.glm(recipe.options).distribution
-        impossible = Flaw(
+        impossible = RowProblem(
             "invalid_value", name, distribution.rejects(y), lambda row: f"{distribution.noun} cannot be {y[row]:g}"
         )
         refuse([undefined_values(target, y, frame), impossible], used)
@@ -106,7 +106,7 @@ def encode_target(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools,
     column = _labelled(encoding, frame).categories[name]
     if classes.shares:
         y = np.array([*map(_share, column.labels), np.nan])[column.codes]
-        refuse([Flaw("invalid_value", name, ~((y >= 0) & (y <= 1)), lambda _: "a share lies from 0 to 1")], used)
+        refuse([RowProblem("invalid_value", name, ~((y >= 0) & (y <= 1)), lambda _: "a share lies from 0 to 1")], used)
         return y
     undefined = undefined_values(target, np.where(column.codes < 0, np.nan, 0), frame)
     positions = level_positions(classes.labels)

@@ -10,7 +10,7 @@ from betaline.engine.data.timeline import Ordering, Timeline
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.models.screening import refuse, unplaced_rows
+from betaline.engine.models.row_checks import refuse, unplaced_rows
 from betaline.engine.numerics.arrays import Ints
 from betaline.errors import InvalidInputError, invalid, listing, quoted
 from betaline.tables.table import Table

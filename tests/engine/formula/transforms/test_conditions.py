@@ -49,4 +49,6 @@ def test_values_are_those_of_r_and_gaps_are_where_they_are_missing(text, expecte
     frame = frame_of(ROWS, needs)
     (transform,) = bind_to_frame([written.condition], frame)
     assert_array_equal(transform.evaluate(frame), expected)
-    assert_array_equal(np.any([np.zeros(9), *(gap.rows for gap in transform.gaps(frame))], axis=0), np.isnan(expected))
+    assert_array_equal(
+        np.any([np.zeros(9), *(gap.rows for gap in transform.missing_rows(frame))], axis=0), np.isnan(expected)
+    )

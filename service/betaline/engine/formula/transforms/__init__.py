@@ -15,9 +15,9 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, ColumnType, Frame, Input, Label
 from betaline.engine.discovery import named_classes
-from betaline.engine.formula.flaws import Flaw, Gap, undefined_rows, unknown_labels
 from betaline.engine.formula.literals import Parameter
 from betaline.engine.formula.quantiles import Counts, QuantileSearch
+from betaline.engine.formula.row_problems import MissingRows, RowProblem, undefined_rows, unknown_labels
 from betaline.engine.formula.syntax import Expression, FunctionCall, Symbol, columns_of, walk
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, RowIndex, SparseRows
@@ -29,7 +29,7 @@ from betaline.errors import Notice, quoted
 
 Row: TypeAlias = Mapping[str, Any]  # one record, as JSON has it
 Cells: TypeAlias = Sequence[tuple[int, float]]  # a row's values that may not be 0, each with its column's number
-Finding = TypeVar("Finding", Gap, Flaw)
+Finding = TypeVar("Finding", MissingRows, RowProblem)
 
 LEARNT = "learnt"  # the mapping of a model's document that takes any JSON
 
@@ -82,8 +82,8 @@ class Transform(ABC):
 
     A column beneath one that `takes_unseen_levels` may hold such levels in the formula's conditions too.
 
-    One that no query can compute says why, as its `sql_obstacle`. Any other has `sql`; and where it overrides `gaps`,
-    `flaws` or `_reach`, it has their twins in SQL too.
+    One that no query can compute says why, as its `sql_obstacle`. Any other has `sql`; and where it overrides
+    `missing_rows`, `problems` or `_reach`, it has their twins in SQL too.
     """
 
     name: ClassVar[str]
@@ -250,15 +250,15 @@ class Transform(ABC):
         """The columns that it has no answer without."""
         return set() if self.takes_missing else {name for operand in self.operands for name in operand.needed}
 
-    def gaps(self, frame: Frame) -> list[Gap]:
+    def missing_rows(self, frame: Frame) -> list[MissingRows]:
         """Where its value is missing, and for lack of which column. It may be asked before it has learnt."""
-        return [] if self.takes_missing else self._reached(frame, [each.gaps(frame) for each in self.operands])
+        return [] if self.takes_missing else self._reached(frame, [each.missing_rows(frame) for each in self.operands])
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
-        """The rows that it, or anything beneath it, refuses or warns of. Gaps are not among them."""
-        return self._reached(frame, [operand.flaws(frame) for operand in self.operands])
+    def problems(self, frame: Frame) -> list[RowProblem]:
+        """The rows that it, or anything beneath it, refuses or warns of. Missing values are not among them."""
+        return self._reached(frame, [operand.problems(frame) for operand in self.operands])
 
-    def unplaced(self, frame: Frame) -> list[Flaw]:
+    def unplaced(self, frame: Frame) -> list[RowProblem]:
         """The rows that have a value, but no place among the columns that it makes as a term."""
         return []
 
@@ -274,14 +274,14 @@ class Transform(ABC):
             each if rows is True else replace(each, rows=each.rows & rows) for found, rows in pairs for each in found
         ]
 
-    def _undefined_operand(self, frame: Frame) -> list[Flaw]:
+    def _undefined_operand(self, frame: Frame) -> list[RowProblem]:
         """For one that would otherwise pass off the logarithm of a negative number, say, as a missing value."""
         operand = self.operands[0]
         if not operand.operands:
             return []
         undefined = ~np.isfinite(operand.evaluate(frame))
-        for gap in operand.gaps(frame):
-            undefined &= ~gap.rows
+        for absent in operand.missing_rows(frame):
+            undefined &= ~absent.rows
         return [undefined_rows(operand.expression, undefined, frame)]
 
     @abstractmethod
@@ -296,13 +296,17 @@ class Transform(ABC):
         """What `evaluate` gives, as one operand of SQL: a number or the name of a level, with NULL for missing."""
         raise not_exportable(f"{quoted(self.call.text)} {self.sql_obstacle or 'has no form in SQL'}")
 
-    def sql_gaps(self, query: Query) -> list[Sql]:
-        """Conditions, of which one holds in each row of its `gaps`."""
-        return [] if self.takes_missing else self._sql_reached(query, [each.sql_gaps(query) for each in self.operands])
+    def sql_missing_rows(self, query: Query) -> list[Sql]:
+        """Conditions, of which one holds in each row of its `missing_rows`."""
+        return (
+            []
+            if self.takes_missing
+            else self._sql_reached(query, [each.sql_missing_rows(query) for each in self.operands])
+        )
 
-    def sql_flaws(self, query: Query) -> list[Sql]:
-        """Conditions, of which one holds in each row that its `flaws` refuse."""
-        return self._sql_reached(query, [operand.sql_flaws(query) for operand in self.operands])
+    def sql_problems(self, query: Query) -> list[Sql]:
+        """Conditions, of which one holds in each row that its `problems` refuse."""
+        return self._sql_reached(query, [operand.sql_problems(query) for operand in self.operands])
 
     def _sql_reach(self, query: Query) -> Sequence[Sql | None]:
         """As `_reach`, with None for every row."""
@@ -319,7 +323,7 @@ class Transform(ABC):
         if not operand.operands:
             return []
         is_defined = is_finite(operand.sql(query))
-        return [f"{any_of([is_defined, *operand.sql_gaps(query)])} IS NOT TRUE"]
+        return [f"{any_of([is_defined, *operand.sql_missing_rows(query)])} IS NOT TRUE"]
 
 
 class QuantileLearner(Transform):
@@ -426,10 +430,10 @@ class CategoryTransform(Transform):
         """Each row's position among the levels; -1 where it has none."""
         return self.evaluate(frame).recode(self.levels)
 
-    def unplaced(self, frame: Frame) -> list[Flaw]:
+    def unplaced(self, frame: Frame) -> list[RowProblem]:
         return [unknown_labels(self.column_name, self.evaluate(frame), list(self.levels))]
 
-    def strangers(self, frame: Frame) -> list[Flaw]:
+    def strangers(self, frame: Frame) -> list[RowProblem]:
         """The rows that a condition or a table of levels refuses, since the model has never heard of their level."""
         return self.unplaced(frame)
 

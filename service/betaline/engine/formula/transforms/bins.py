@@ -17,9 +17,9 @@ from betaline.engine.formula.bands import (
     maximum_shares_its_band,
     quantile_breaks,
 )
-from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
+from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.stored import are_rising, has_keys
 from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import CategoryTransform, QuantileLearner, Row, UnusualRowError, or_none
@@ -101,8 +101,8 @@ class Bins(QuantileLearner, CategoryTransform):
     def takes_missing(self) -> bool:
         return not self.is_learnt or bool(self.learnt["missing_band"])
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
-        return super().flaws(frame) + self._undefined_operand(frame)
+    def problems(self, frame: Frame) -> list[RowProblem]:
+        return super().problems(frame) + self._undefined_operand(frame)
 
     def evaluate(self, frame: Frame) -> Categorical:
         values = self.operands[0].evaluate(frame)
@@ -137,5 +137,5 @@ class Bins(QuantileLearner, CategoryTransform):
             below.append(f"{value} < {literals.number(self._top)}")
         return query.named(first_of(zip([f"{value} IS NULL", *below], [missing, *bands], strict=False), bands[-1]))
 
-    def sql_flaws(self, query: Query) -> list[Sql]:
-        return super().sql_flaws(query) + self._sql_undefined_operand(query)
+    def sql_problems(self, query: Query) -> list[Sql]:
+        return super().sql_problems(query) + self._sql_undefined_operand(query)

@@ -6,8 +6,8 @@ from typing import cast
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, Input, Label, level_name, level_positions
-from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, count_up_to, level, level_list
+from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall, Variable, columns_of, source_of
 from betaline.engine.formula.tokens import Tokens, formula_error
 from betaline.engine.formula.transforms import CategoryTransform, LevelReading, Row, transform_of
@@ -128,10 +128,10 @@ class Category(CategoryTransform):
     def positions(self, frame: Frame) -> Ints:
         return super().positions(frame) if self._listed else self.category.positions(frame)
 
-    def unplaced(self, frame: Frame) -> list[Flaw]:
+    def unplaced(self, frame: Frame) -> list[RowProblem]:
         return super().unplaced(frame) if self._listed else self.category.unplaced(frame)
 
-    def strangers(self, frame: Frame) -> list[Flaw]:
+    def strangers(self, frame: Frame) -> list[RowProblem]:
         return self.category.strangers(frame)
 
     def sql_strangers(self, query: Query) -> list[Sql]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.data.frame import Frame
-from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.transforms import NumberTransform
 from betaline.engine.numerics.arrays import Floats
 from betaline.errors import quoted
@@ -27,11 +27,11 @@ class EventsAndOthers(NumberTransform):
         events, others = (operand.evaluate(frame) for operand in self.operands)
         return np.asarray(events + others)
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
+    def problems(self, frame: Frame) -> list[RowProblem]:
         events, others = (operand.evaluate(frame) for operand in self.operands)
 
         def describe(row: int) -> str:
             return f"{quoted(self.label)} needs counts of 0 or more, not {events[row]:g} and {others[row]:g}"
 
         are_counts = (events >= 0) & (others >= 0) & np.isfinite(events + others)
-        return [Flaw("invalid_value", self.column_name, ~are_counts, describe)]
+        return [RowProblem("invalid_value", self.column_name, ~are_counts, describe)]

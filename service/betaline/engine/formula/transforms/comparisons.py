@@ -10,7 +10,7 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, ColumnType, Frame, Input, Label, level_name, spells_a_number
-from betaline.engine.formula.flaws import Flaw
+from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import Expression, FunctionCall, Number, Symbol, Text, columns_of
 from betaline.engine.formula.transforms import (
     CategoryTransform,
@@ -221,11 +221,11 @@ class LevelComparison(ComparisonOperator):
         """The category whose levels have to be known."""
         return [self.compared] if isinstance(self.compared, CategoryTransform) and self.reads == "category" else []
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
-        return super().flaws(frame) + [flaw for each in self._tested for flaw in each.strangers(frame)]
+    def problems(self, frame: Frame) -> list[RowProblem]:
+        return super().problems(frame) + [problem for each in self._tested for problem in each.strangers(frame)]
 
-    def sql_flaws(self, query: Query) -> list[Sql]:
-        return super().sql_flaws(query) + [test for each in self._tested for test in each.sql_strangers(query)]
+    def sql_problems(self, query: Query) -> list[Sql]:
+        return super().sql_problems(query) + [test for each in self._tested for test in each.sql_strangers(query)]
 
     def evaluate(self, frame: Frame) -> Floats:
         values: Categorical = self.compared.evaluate(frame)

@@ -11,8 +11,8 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
 from betaline.engine.formula.bands import band_names, breaks_passed
-from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, flag, level_list, rising_breaks
+from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.stored import are_level_names, has_keys
 from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows, UnusualRowError
@@ -95,17 +95,17 @@ class Cut(CategoryTransform):
     def levels(self) -> Mapping[str, int]:
         return self._levels
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
+    def problems(self, frame: Frame) -> list[RowProblem]:
         values = self.operands[0].evaluate(frame)
         span = f"the bands of {quoted(self.label)}, from {self.bands[0]} to {self.bands[-1]}"
-        outside = Flaw(
+        outside = RowProblem(
             "invalid_value",
             self.column_name,
             (self.evaluate(frame).codes < 0) & np.isfinite(values),
             lambda row: f"{values[row]:g} is outside {span}",
             "Breaks may start at -Inf and end at Inf.",
         )
-        return [*super().flaws(frame), *self._undefined_operand(frame), outside]
+        return [*super().problems(frame), *self._undefined_operand(frame), outside]
 
     def evaluate(self, frame: Frame) -> Categorical:
         values = self.operands[0].evaluate(frame)
@@ -140,6 +140,6 @@ class Cut(CategoryTransform):
             cases.insert(0, (f"{value} = {literals.number(self.closed_end)}", bands[0 if right else -1]))
         return query.named(first_of(cases))
 
-    def sql_flaws(self, query: Query) -> list[Sql]:
+    def sql_problems(self, query: Query) -> list[Sql]:
         outside = f"{self.sql(query)} IS NULL AND {arithmetic.is_finite(self.operands[0].sql(query))}"
-        return [*super().sql_flaws(query), *self._sql_undefined_operand(query), outside]
+        return [*super().sql_problems(query), *self._sql_undefined_operand(query), outside]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from betaline.engine.data.frame import ColumnType, Frame, Input
-from betaline.engine.formula.flaws import Gap
+from betaline.engine.formula.row_problems import MissingRows
 from betaline.engine.formula.syntax import FunctionCall, Number, Text, columns_of
 from betaline.engine.formula.transforms import LevelReading, NumberTransform, Row, learns_in, needed_unless_guarded
 from betaline.engine.formula.transforms.logic import (
@@ -60,9 +60,12 @@ class IfElse(NumberTransform):
         test = truth_values(self.operands[0], frame)
         return True, np.abs(test) > 0, test == 0
 
-    def gaps(self, frame: Frame) -> list[Gap]:
+    def missing_rows(self, frame: Frame) -> list[MissingRows]:
         """An NA has no column of its own, so it is put down to the test's."""
-        return [gap if gap.column else replace(gap, column=self.column_name) for gap in super().gaps(frame)]
+        return [
+            absent if absent.column else replace(absent, column=self.column_name)
+            for absent in super().missing_rows(frame)
+        ]
 
     def evaluate(self, frame: Frame) -> Floats:
         test = truth_values(self.operands[0], frame)

@@ -11,9 +11,9 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, Input, level_name, level_positions
-from betaline.engine.formula.flaws import Flaw, offering_lump, unseen_labels
 from betaline.engine.formula.literals import Parameter, level
 from betaline.engine.formula.quantiles import QuantileSearch
+from betaline.engine.formula.row_problems import RowProblem, offering_lump, unseen_labels
 from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
 from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import (
@@ -59,8 +59,8 @@ class ImputeNumber(NumberTransform):
     def takes_missing(self) -> bool:
         return True
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
-        return super().flaws(frame) + self._undefined_operand(frame)
+    def problems(self, frame: Frame) -> list[RowProblem]:
+        return super().problems(frame) + self._undefined_operand(frame)
 
     def evaluate(self, frame: Frame) -> Floats:
         values = self.operands[0].evaluate(frame)
@@ -83,8 +83,8 @@ class ImputeNumber(NumberTransform):
     def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
         return f"coalesce({operands[0]}, {literals.number(self.fill)})"
 
-    def sql_flaws(self, query: Query) -> list[Sql]:
-        return super().sql_flaws(query) + self._sql_undefined_operand(query)
+    def sql_problems(self, query: Query) -> list[Sql]:
+        return super().sql_problems(query) + self._sql_undefined_operand(query)
 
 
 class Impute(QuantileLearner, ImputeNumber):
@@ -182,16 +182,16 @@ class ImputeCategory(CategoryTransform):
     def positions(self, frame: Frame) -> Ints:
         return self.evaluate(frame).recode({self.fill: self.levels[self.learnt["commonest"]], **self.levels})
 
-    def unplaced(self, frame: Frame) -> list[Flaw]:
-        unknown = [offering_lump(flaw) for flaw in super().unplaced(frame)]
+    def unplaced(self, frame: Frame) -> list[RowProblem]:
+        unknown = [offering_lump(problem) for problem in super().unplaced(frame)]
         if self.fill in self.levels:
             return unknown
         filled = self.evaluate(frame).recode({self.fill: 0}) == 0
         outcome = "impute() scores it as the commonest level"
         warning = unseen_labels(self.column_name, self.operands[0].evaluate(frame), filled, outcome)
-        return [warning, *(replace(flaw, rows=flaw.rows & ~filled) for flaw in unknown)]
+        return [warning, *(replace(problem, rows=problem.rows & ~filled) for problem in unknown)]
 
-    def strangers(self, frame: Frame) -> list[Flaw]:
+    def strangers(self, frame: Frame) -> list[RowProblem]:
         return self.category.strangers(frame)
 
     def sql_strangers(self, query: Query) -> list[Sql]:

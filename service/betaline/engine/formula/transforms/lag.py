@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from betaline.engine.data.frame import Frame
-from betaline.engine.formula.flaws import Flaw, Gap
 from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.row_problems import MissingRows, RowProblem
 from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import NumberTransform, Row, UnusualRowError
 from betaline.engine.numerics.arrays import Floats
@@ -25,19 +25,24 @@ class Lag(NumberTransform):
     def lag_of(cls, call: FunctionCall) -> int:
         return int(call.constants[0])
 
-    def gaps(self, frame: Frame) -> list[Gap]:
+    def missing_rows(self, frame: Frame) -> list[MissingRows]:
         k = self.arguments["k"]
-        return [Gap(gap.column, frame.lagged(gap.rows, k, False), gap.lag + k) for gap in super().gaps(frame)]
+        return [
+            MissingRows(absent.column, frame.lagged(absent.rows, k, False), absent.lag + k)
+            for absent in super().missing_rows(frame)
+        ]
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
+    def problems(self, frame: Frame) -> list[RowProblem]:
         k = self.arguments["k"]
 
-        def moved(flaw: Flaw) -> Flaw:
-            rows = frame.lagged(flaw.rows, k, False)
+        def moved(problem: RowProblem) -> RowProblem:
+            rows = frame.lagged(problem.rows, k, False)
             earlier = frame.lagged(np.arange(frame.rows), k, -1)
-            return replace(flaw, rows=rows, describe=lambda row: f"{k} row(s) earlier, {flaw.describe(earlier[row])}")
+            return replace(
+                problem, rows=rows, describe=lambda row: f"{k} row(s) earlier, {problem.describe(earlier[row])}"
+            )
 
-        return list(map(moved, super().flaws(frame)))
+        return list(map(moved, super().problems(frame)))
 
     def evaluate(self, frame: Frame) -> Floats:
         return frame.lagged(self.operands[0].evaluate(frame), self.arguments["k"], np.nan)

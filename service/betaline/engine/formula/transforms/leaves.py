@@ -8,7 +8,7 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, Input, level_positions
 from betaline.engine.data.letter_case import in_known_case
-from betaline.engine.formula.flaws import Flaw, Gap, offering_lump, unknown_labels
+from betaline.engine.formula.row_problems import MissingRows, RowProblem, offering_lump, unknown_labels
 from betaline.engine.formula.syntax import Number
 from betaline.engine.formula.transforms import (
     CategoryTransform,
@@ -35,8 +35,8 @@ class Constant(NumberTransform):
 
     value: float
 
-    def gaps(self, frame: Frame) -> list[Gap]:
-        return [Gap("", np.ones(frame.rows, dtype=bool))] if self.expression == Number(None) else []
+    def missing_rows(self, frame: Frame) -> list[MissingRows]:
+        return [MissingRows("", np.ones(frame.rows, dtype=bool))] if self.expression == Number(None) else []
 
     def evaluate(self, frame: Frame) -> Floats:
         return np.broadcast_to(self.value, frame.rows)
@@ -47,7 +47,7 @@ class Constant(NumberTransform):
     def sql(self, query: Query) -> Sql:
         return literals.number(self.value)
 
-    def sql_gaps(self, query: Query) -> list[Sql]:
+    def sql_missing_rows(self, query: Query) -> list[Sql]:
         return ["1 = 1"] if self.expression == Number(None) else []
 
 
@@ -63,11 +63,11 @@ class _Column(Transform):
     def needed(self) -> set[str]:
         return {self.column.name}
 
-    def gaps(self, frame: Frame) -> list[Gap]:
+    def missing_rows(self, frame: Frame) -> list[MissingRows]:
         name = self.column.name
-        return [Gap(name, frame.missing(name))] if frame.has_missing(name) else []
+        return [MissingRows(name, frame.missing(name))] if frame.has_missing(name) else []
 
-    def sql_gaps(self, query: Query) -> list[Sql]:
+    def sql_missing_rows(self, query: Query) -> list[Sql]:
         return [f"{self.sql(query)} IS NULL"]
 
 
@@ -117,10 +117,10 @@ class CategoryInput(_Column, CategoryTransform):
     def levels(self) -> Mapping[str, int]:
         return self.column.positions
 
-    def unplaced(self, frame: Frame) -> list[Flaw]:
+    def unplaced(self, frame: Frame) -> list[RowProblem]:
         return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), self.column.levels or ()))]
 
-    def strangers(self, frame: Frame) -> list[Flaw]:
+    def strangers(self, frame: Frame) -> list[RowProblem]:
         if not self._is_closed:
             return []
         return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), list(self._known)))]

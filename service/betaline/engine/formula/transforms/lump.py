@@ -8,8 +8,8 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
-from betaline.engine.formula.flaws import Flaw, unseen_labels
 from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.row_problems import RowProblem, unseen_labels
 from betaline.engine.formula.stored import are_level_names, has_keys
 from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows
 from betaline.engine.sql import literals
@@ -69,11 +69,11 @@ class Lump(CategoryTransform):
     def _seen(self) -> set[str]:
         return {*self.learnt["kept"], *self.learnt["lumped"]}
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
+    def problems(self, frame: Frame) -> list[RowProblem]:
         values = self.category.evaluate(frame)
         where = "with the rare levels" if self.learnt["lumped"] else "as the commonest level, since none was rare"
         unseen = unseen_labels(self.column_name, values, values.is_outside(self._seen), f"lump() scores it {where}")
-        return [*super().flaws(frame), unseen]
+        return [*super().problems(frame), unseen]
 
     def sql_strangers(self, query: Query) -> list[Sql]:
         return []

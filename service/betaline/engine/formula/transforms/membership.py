@@ -6,8 +6,8 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, Input, level_name
-from betaline.engine.formula.flaws import Flaw
 from betaline.engine.formula.literals import Parameter, values
+from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall, Symbol
 from betaline.engine.formula.transforms import LevelReading, NumberTransform, Row, Transform, is_category, or_none
 from betaline.engine.formula.transforms.comparisons import check_is_text, level_names, levels_named
@@ -69,11 +69,11 @@ class LevelMembership(Membership):
         super().check_types(frame)
         check_is_text(self.operands[0], self.names, frame)
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
-        return super().flaws(frame) + self.category.strangers(frame)
+    def problems(self, frame: Frame) -> list[RowProblem]:
+        return super().problems(frame) + self.category.strangers(frame)
 
-    def sql_flaws(self, query: Query) -> list[Sql]:
-        return super().sql_flaws(query) + self.category.sql_strangers(query)
+    def sql_problems(self, query: Query) -> list[Sql]:
+        return super().sql_problems(query) + self.category.sql_strangers(query)
 
     def evaluate(self, frame: Frame) -> Floats:
         labelled: Categorical = self.operands[0].evaluate(frame)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from betaline.engine.data.frame import Frame, Label, level_positions
-from betaline.engine.formula.flaws import Flaw, unknown_labels
 from betaline.engine.formula.literals import Parameter, distinct_levels
+from betaline.engine.formula.row_problems import RowProblem, unknown_labels
 from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import NumberTransform, Row
 from betaline.engine.numerics.arrays import Floats
@@ -25,9 +25,9 @@ class Ordinal(NumberTransform):
     def levels_of(cls, call: FunctionCall) -> tuple[Label, ...]:
         return tuple(call.constants[0])
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
+    def problems(self, frame: Frame) -> list[RowProblem]:
         unknown = unknown_labels(self.column_name, self.category.evaluate(frame), self.arguments["levels"])
-        return [*super().flaws(frame), unknown]
+        return [*super().problems(frame), unknown]
 
     def evaluate(self, frame: Frame) -> Floats:
         positions = self.operands[0].evaluate(frame).recode(level_positions(self.arguments["levels"]))
@@ -42,5 +42,5 @@ class Ordinal(NumberTransform):
         scores = {name: str(at + 1) for name, at in level_positions(self.arguments["levels"]).items()}
         return query.double(look_up(self.category.sql(query), scores))
 
-    def sql_flaws(self, query: Query) -> list[Sql]:
-        return [*super().sql_flaws(query), f"{self.category.sql(query)} IS NOT NULL AND {self.sql(query)} IS NULL"]
+    def sql_problems(self, query: Query) -> list[Sql]:
+        return [*super().sql_problems(query), f"{self.category.sql(query)} IS NOT NULL AND {self.sql(query)} IS NULL"]

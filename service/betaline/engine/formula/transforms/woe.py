@@ -10,7 +10,7 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name
-from betaline.engine.formula.flaws import Flaw, unseen_labels
+from betaline.engine.formula.row_problems import RowProblem, unseen_labels
 from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
 from betaline.engine.formula.transforms import LEARNT, NumberTransform, Row, TrainingRows, or_none
 from betaline.engine.numerics.arrays import Floats, Ints
@@ -119,11 +119,11 @@ class WeightOfEvidence(NumberTransform):
         names = [*map(level_name, values.labels), None]
         return np.array([self.by_level.get(name, unseen) for name in names])[values.codes]
 
-    def flaws(self, frame: Frame) -> list[Flaw]:
+    def problems(self, frame: Frame) -> list[RowProblem]:
         values = self.category.evaluate(frame)
         unseen = np.isnan(self._looked_up(values, np.nan))
         warning = unseen_labels(self.column_name, values, unseen, "woe() scores it 0")
-        return [*super().flaws(frame), *self.category.strangers(frame), warning]
+        return [*super().problems(frame), *self.category.strangers(frame), warning]
 
     def evaluate(self, frame: Frame) -> Floats:
         return self._looked_up(self.category.evaluate(frame), 0.0)
@@ -140,5 +140,5 @@ class WeightOfEvidence(NumberTransform):
         missing = (f"{level} IS NULL", literals.number(self.by_level.get(None, 0)))
         return query.double(first_of([missing], look_up(level, named, literals.number(0))))
 
-    def sql_flaws(self, query: Query) -> list[Sql]:
-        return super().sql_flaws(query) + self.category.sql_strangers(query)
+    def sql_problems(self, query: Query) -> list[Sql]:
+        return super().sql_problems(query) + self.category.sql_strangers(query)

@@ -12,7 +12,7 @@ from betaline.errors import MAX_LOCATIONS, ErrorLocation, quoted
 
 
 @dataclass(frozen=True)
-class Gap:
+class MissingRows:
     """Rows that have no value, because `column` has none `lag` rows earlier."""
 
     column: str
@@ -21,7 +21,7 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Flaw:
+class RowProblem:
     """Rows that share a fault in one column. If it `is_warning`, they are scored all the same."""
 
     code: str
@@ -36,32 +36,32 @@ class Flaw:
             yield ErrorLocation(self.describe(row), "data", self.column, row + 1)
 
 
-def unknown_labels(column: str, values: Categorical, levels: Sequence[Label], what: str = "level") -> Flaw:
+def unknown_labels(column: str, values: Categorical, levels: Sequence[Label], what: str = "level") -> RowProblem:
     """It lists no levels, since a key that may only predict must not learn them."""
 
     def describe(row: int) -> str:
         return f"{quoted(values.labels[values.codes[row]])} is not a known {what}"
 
-    return Flaw("unknown_level", column, values.is_outside(level_positions(levels)), describe)
+    return RowProblem("unknown_level", column, values.is_outside(level_positions(levels)), describe)
 
 
-def offering_lump(flaw: Flaw) -> Flaw:
-    source = source_of(Symbol(flaw.column))
+def offering_lump(problem: RowProblem) -> RowProblem:
+    source = source_of(Symbol(problem.column))
     advice = f"The model's `inputs` list its levels. A formula with lump({source}, 20) scores those that it never saw."
-    return replace(flaw, advice=advice)
+    return replace(problem, advice=advice)
 
 
-def unseen_labels(column: str, values: Categorical, rows: Bools, outcome: str) -> Flaw:
+def unseen_labels(column: str, values: Categorical, rows: Bools, outcome: str) -> RowProblem:
     """The warning of a transform that has an answer for what training never saw. `outcome` says which."""
 
     def describe(row: int) -> str:
         what = "a missing value" if values.codes[row] < 0 else quoted(values.labels[values.codes[row]])
         return f"training never saw {what}, so {outcome}"
 
-    return Flaw("unseen_level", column, rows, describe, is_warning=True)
+    return RowProblem("unseen_level", column, rows, describe, is_warning=True)
 
 
-def undefined_rows(expression: Expression, rows: Bools, frame: Frame) -> Flaw:
+def undefined_rows(expression: Expression, rows: Bools, frame: Frame) -> RowProblem:
     column = columns_of(expression)[0].name
     source = source_of(expression) if is_named(expression) else ""
     holds_text = '"' in source or "'" in source  # which may be a level
@@ -71,4 +71,4 @@ def undefined_rows(expression: Expression, rows: Bools, frame: Frame) -> Flaw:
         at = f" at {frame.numbers[column][row]:g}" if column in frame.numbers else ""
         return f"{what} is not a finite number{at}"
 
-    return Flaw("undefined_value", column, rows, describe)
+    return RowProblem("undefined_value", column, rows, describe)
