@@ -22,7 +22,7 @@ from betaline.datasets.sources import SentSources
 from betaline.errors import BetalineError, ConflictError, invalid
 from betaline.operations.documents import model_from
 from betaline.operations.models.importing import document_to_import
-from betaline.operations.predictions.predict import score_table, wanted_by
+from betaline.operations.predictions.predict import prediction_options, score_table
 from betaline.schemas.common import Upload
 from betaline.schemas.documents import ModelDocument, importable_schema
 from betaline.schemas.predictions import PredictRequest
@@ -55,7 +55,7 @@ class LoadedModel:
         return call.operation.reply(document)
 
     def _check(self, request: PredictRequest) -> None:
-        wanted = wanted_by(request)
+        wanted = prediction_options(request)
         wanted.check(self._model)
         if figure := wanted.lacking(self._model):
             raise ConflictError("data_not_kept", f"The model was exported without its {figure}. Refit and export it.")

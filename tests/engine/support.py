@@ -12,13 +12,13 @@ from betaline.engine.data.frame import Categorical
 from betaline.engine.data.named_arrays import frame_of
 from betaline.engine.models.coefficients import coefficient_table
 from betaline.engine.models.fit import fit
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from betaline.errors import InvalidInputError
 from betaline.operations.documents import document_of, model_from
 from betaline.schemas.documents import ModelDocument
 
-LENIENT = Wanted(on_invalid="null")
+LENIENT = PredictionOptions(on_invalid="null")
 
 
 def fitted(family, formula, data, **fields):
@@ -32,7 +32,7 @@ def refusal(family, formula, data, **fields):
 
 
 def predicted(model, data, **wanted):
-    return predict(model, data, Wanted(**wanted))
+    return predict(model, data, PredictionOptions(**wanted))
 
 
 def predictions(model, data):

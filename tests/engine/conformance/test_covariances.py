@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from betaline.engine.glm.covariances import covariances
 from betaline.engine.models.fit import fit
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.errors import InvalidInputError
 from tests.engine.conformance.cases import CASES, FORMULA, Case, distinct, each, glm_key, predictors
 from tests.engine.support import as_json, assert_same_model, assert_same_predictions, from_json, in_partitions, take
@@ -89,5 +89,5 @@ def test_a_stored_model_keeps_its_covariance(name):
     restored = from_json(as_json(case.model))
     assert restored.recipe.covariance.name == name
     assert as_json(restored) == as_json(case.model)
-    wanted = Wanted(interval="confidence")
+    wanted = PredictionOptions(interval="confidence")
     assert_same_predictions(predict(restored, case.rows, wanted), predict(case.model, case.rows, wanted))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from betaline.engine.families import families
 from betaline.engine.glm.distributions import CountDistribution
 from betaline.engine.models.fit import fit
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.errors import InvalidInputError
 from betaline.schemas.models import FamilyName
 from tests.engine.conformance.cases import CASES, FORMULA, each
@@ -42,7 +42,7 @@ def everything(model):
     predictor = model.predictor
     has_counts = predictor.glm is not None and isinstance(predictor.glm.distribution, CountDistribution)
     extras = {"mode": True, "odds": predictor.has_probabilities, "contributions": predictor.has_coefficients}
-    return Wanted(
+    return PredictionOptions(
         interval={0: "prediction", 2: "confidence"}.get(predictor.classes),
         include=[name for name, is_given in extras.items() if is_given],
         counts=[0, 3] if has_counts else None,

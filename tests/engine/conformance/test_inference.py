@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from betaline.engine.models.fit import fit
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from tests.engine.conformance.calculus import density, midpoints
 from tests.engine.conformance.cases import CASES, FORMULA, SHAPES, distinct, each, glm_key
 from tests.engine.support import notices
@@ -39,7 +39,7 @@ def representative_cells(targets, count, random, rows, summary):
 def has_no_intervals(case, interval):
     """A model that is no plain maximum of a likelihood may have none, if it says so."""
     model = case.model
-    prediction = predict(model, {"x": [5.0], "z": [0.0], "g": ["a"]}, Wanted(interval=interval))
+    prediction = predict(model, {"x": [5.0], "z": [0.0], "g": ["a"]}, PredictionOptions(interval=interval))
     is_absent = bool(np.isnan([prediction.lower, prediction.upper]).any())
     assert is_absent == ("interval_unavailable" in notices(prediction)), "a missing interval needs its warning"
     assert not (is_absent and case.family.likelihood and model.estimate.penalty == 0), "`Estimate.factor` is lacking"
@@ -64,7 +64,7 @@ def test_confidence_intervals_cover_the_true_mean(case):
     covered = []
     for y in np.hstack([sample.reshape(fits, -1) for sample in samples]):
         model = fit("y ~ C(cell)", {"y": y, "cell": np.repeat(cells, rows)}, case.method())
-        prediction = predict(model, {"cell": cells}, Wanted(interval="confidence"))
+        prediction = predict(model, {"cell": cells}, PredictionOptions(interval="confidence"))
         covered.append((prediction.lower <= truth) & (truth <= prediction.upper))
     assert 0.94 <= np.mean(covered) <= 0.97
 
@@ -75,7 +75,7 @@ def test_prediction_intervals_cover_new_targets(case):
         return
     targets = outcomes(case, case.dispersion)
     model = fit("y ~ x", {"y": targets.ravel(), "x": np.repeat(SIGNALS, 1000)}, case.method())
-    assert_covers(predict(model, {"x": SIGNALS}, Wanted(interval="prediction")), targets)
+    assert_covers(predict(model, {"x": SIGNALS}, PredictionOptions(interval="prediction")), targets)
 
 
 @each(case for case in ESTIMATORS if case.has_numeric_target and case.family.likelihood)
@@ -87,7 +87,9 @@ def test_a_weight_narrows_a_prediction_interval_where_it_is_a_precision(case):
     rows = {"x": np.tile(SIGNALS, 2), "w": np.repeat([1, precision], len(SIGNALS))}
     training = {name: np.repeat(values, 1000) for name, values in rows.items()} | {"y": targets.ravel()}
     model = fit("y ~ x", training, case.method(weights="w"))
-    assert_covers(predict(model, rows | {"w": np.repeat([1.0, 4.0], 4)}, Wanted(interval="prediction")), targets)
+    assert_covers(
+        predict(model, rows | {"w": np.repeat([1.0, 4.0], 4)}, PredictionOptions(interval="prediction")), targets
+    )
 
 
 def assert_covers(prediction, targets):

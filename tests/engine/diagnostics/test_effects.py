@@ -11,7 +11,7 @@ from betaline.engine.data.named_arrays import frame_of
 from betaline.engine.diagnostics.effects import effect_curve, marginal_effects
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.models.fit import fit
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from tests.support import mixed_data
 
@@ -136,7 +136,7 @@ def test_an_effect_that_does_not_exist_is_undefined():
 def test_the_curve_of_a_lone_input_is_the_prediction_with_its_confidence_interval():
     sample = sample_of("event ~ poly(a, 2)", "logistic")
     curve = effect_curve(sample, "a", 0.9)
-    expected = predict(sample.model, {"a": curve.points}, Wanted(interval="confidence", confidence=0.9))
+    expected = predict(sample.model, {"a": curve.points}, PredictionOptions(interval="confidence", confidence=0.9))
     assert (curve.points[0], curve.points[-1]) == (DATA.a.min(), DATA.a.max())
     np.testing.assert_allclose(
         [curve.responses[0], curve.low, curve.high], [expected.probabilities[1], expected.lower, expected.upper]

@@ -9,7 +9,7 @@ from sklearn.linear_model import TweedieRegressor
 
 from betaline.engine.glm.distributions.tweedie import Tweedie
 from betaline.engine.models.fit import fit
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from betaline.errors import InvalidInputError
 
@@ -111,7 +111,7 @@ def test_selection_reports_the_criterion_of_the_model_that_it_ends_at(link):
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ 0 + C(w)"])
 def test_the_unit_of_the_target_changes_nothing(kind, unit, formula):
     rows = amounts(kind)
-    wanted = Wanted(interval="prediction")
+    wanted = PredictionOptions(interval="prediction")
     plain = predict(fit(formula, rows, Method.of(**METHODS[kind])), rows, wanted)
     model = fit(formula, rows | {"y": rows["y"] * unit}, Method.of(**METHODS[kind]))
     scaled = predict(model, rows, wanted)
@@ -178,7 +178,7 @@ def test_a_prediction_beyond_the_inverse_link_is_invalid():
     model = fit("y ~ x", amounts("inverse"), Method.of("gamma", link="inverse"))
     with pytest.raises(InvalidInputError, match="no valid mean"):
         predict(model, {"x": [1, -5]})
-    found = predict(model, {"x": [1, -5]}, Wanted(on_invalid="null", interval="confidence"))
+    found = predict(model, {"x": [1, -5]}, PredictionOptions(on_invalid="null", interval="confidence"))
     assert found.lower[0] < found.values[0] < found.upper[0]
     assert np.isnan([found.values[1], found.lower[1], found.upper[1]]).all()
 
@@ -236,7 +236,7 @@ def test_prediction_intervals_cover_as_they_claim(kind):
     for seed in range(10):
         model = fit("y ~ x", amounts(kind, seed=seed), Method.of(**METHODS[kind], weights="w"))
         new = amounts(kind, rows=1000, seed=100 + seed)
-        found = predict(model, new, Wanted(interval="prediction"))
+        found = predict(model, new, PredictionOptions(interval="prediction"))
         covered.append((found.lower <= new["y"]) & (new["y"] <= found.upper))
     assert 0.94 < np.mean(covered) < 0.96
 

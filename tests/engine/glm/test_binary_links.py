@@ -10,7 +10,7 @@ from betaline.engine.families.logistic import LINK
 from betaline.engine.glm.distributions.binomial import Binomial
 from betaline.engine.glm.links import links
 from betaline.engine.models.fit import fit
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from betaline.errors import InvalidInputError
 
@@ -31,7 +31,7 @@ def test_a_fit_and_its_intervals_equal_statsmodels(link):
     expected = sm.GLM(y, sm.add_constant(x), statsmodels_binomial(link)).fit(tol=1e-14)
 
     model = fit("y ~ x", {"y": y, "x": x}, Method.of("logistic", link=link))
-    found = predict(model, {"x": x}, Wanted(interval="confidence"))
+    found = predict(model, {"x": x}, PredictionOptions(interval="confidence"))
 
     assert_allclose(model.coefficients[0], expected.params, rtol=1e-7)
     assert_allclose(model.estimate.std_errors[0], expected.bse, rtol=1e-7)

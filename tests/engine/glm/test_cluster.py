@@ -9,7 +9,7 @@ from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.models.fit import fit
 from betaline.engine.models.limits import Limits
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from betaline.errors import InvalidInputError, TooLargeError
 
@@ -42,7 +42,7 @@ def test_weighted_least_squares_and_its_intervals_equal_statsmodels():
     expected = reference.fit(cov_type="cluster", cov_kwds={"groups": rows["firm"]}, use_t=True)
 
     model = fit("y ~ . - year", rows, clustered(weights="w"))
-    found = predict(model, {"x": [0]}, Wanted(interval="confidence"))
+    found = predict(model, {"x": [0]}, PredictionOptions(interval="confidence"))
 
     assert model.encoding.names == ["Intercept", "x"]
     assert_allclose(model.estimate.std_errors[0], expected.bse)

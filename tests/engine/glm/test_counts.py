@@ -10,7 +10,7 @@ from betaline.engine.data.source import Targets
 from betaline.engine.glm import counts
 from betaline.engine.glm.distributions.negative_binomial import theta_derivatives
 from betaline.engine.models.fit import fit
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from betaline.errors import InvalidInputError
 
@@ -78,7 +78,7 @@ def test_counts_without_overdispersion_get_the_poissons_answer():
     rows = {"x": np.arange(40) % 4, "y": np.arange(40) % 4 + np.arange(40) % 3}
     model = fit("y ~ x", rows, Method.of("negative_binomial"))
     poisson = fit("y ~ x", rows, Method.of("poisson"))
-    wanted = Wanted(interval="prediction", counts=[0, 3])
+    wanted = PredictionOptions(interval="prediction", counts=[0, 3])
 
     assert codes(model) == ["no_overdispersion"]
     assert model.estimate.statistics["theta"] == np.inf
@@ -163,7 +163,7 @@ def test_the_unit_of_a_quasi_poissons_weights_changes_no_probability():
     rows = claims()
     heavy = rows | {"w": rows["w"] * 100}
     method = Method.of("poisson", weights="w", dispersion="estimated")
-    found = [predict(fit("y ~ x", each, method), each, Wanted(counts=[0, 4])) for each in (rows, heavy)]
+    found = [predict(fit("y ~ x", each, method), each, PredictionOptions(counts=[0, 4])) for each in (rows, heavy)]
     assert_allclose(found[0].count_probabilities, found[1].count_probabilities)
 
 
@@ -190,7 +190,7 @@ def test_prediction_intervals_cover_as_they_claim(method, theta):
     covered = []
     for seed in range(10):
         new = claims(1000, 100 + seed, theta)
-        found = predict(fit("y ~ x", claims(300, seed, theta), method), new, Wanted(interval="prediction"))
+        found = predict(fit("y ~ x", claims(300, seed, theta), method), new, PredictionOptions(interval="prediction"))
         covered.append((found.lower <= new["y"]) & (new["y"] <= found.upper))
         assert "overdispersion" not in codes(found)
     assert 0.94 < np.mean(covered) < 0.97

@@ -5,7 +5,7 @@ import pytest
 
 from betaline.engine.models.fit import fit
 from betaline.engine.models.points import PointScale
-from betaline.engine.models.predict import Wanted, predict
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from betaline.errors import InvalidInputError
 from tests.engine.samples import design
@@ -14,7 +14,7 @@ from tests.support import mixed_data
 
 DATA = mixed_data()
 ROWS = {name: DATA[name].to_numpy() for name in DATA}
-REASONS = Wanted(include=["reasons"])
+REASONS = PredictionOptions(include=["reasons"])
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_an_interaction_is_shared_equally_and_an_exposure_is_no_reason():
 @pytest.mark.parametrize("event", [0, 1])
 def test_points_follow_the_odds_against_the_event(event):
     model = fit("event ~ a + g", ROWS, Method.of("logistic", positive_class=event))
-    prediction = predict(model, ROWS, Wanted(points=PointScale(600, 50, 20)))
+    prediction = predict(model, ROWS, PredictionOptions(points=PointScale(600, 50, 20)))
     against = prediction.probabilities[1 - event] / prediction.probabilities[event]
     np.testing.assert_allclose(prediction.points, 600 + 20 * np.log2(against / 50))
 
@@ -71,14 +71,16 @@ def test_points_follow_the_odds_against_the_event(event):
 def test_the_mean_is_the_average_over_the_training_residuals(target, forward, back):
     method = Method.of("ols", weights="w", offset="shift")
     model = fit(f"{target} ~ a + g", ROWS, method)
-    plain = predict(model, ROWS, Wanted(interval="prediction"))
+    plain = predict(model, ROWS, PredictionOptions(interval="prediction"))
     residuals = forward(ROWS["amount"]) - plain.values
-    mean = predict(model, ROWS, Wanted(interval="prediction", back_transform="mean"))
+    mean = predict(model, ROWS, PredictionOptions(interval="prediction", back_transform="mean"))
     np.testing.assert_allclose(mean.values, np.average(back(plain.values[:, None] + residuals), 1, DATA.w), rtol=1e-11)
     np.testing.assert_allclose(
         [mean.lower, mean.upper], np.sort(back(np.array([plain.lower, plain.upper])), axis=0), rtol=1e-11
     )
-    np.testing.assert_allclose(predict(model, ROWS, Wanted(back_transform="median")).values, back(plain.values))
+    np.testing.assert_allclose(
+        predict(model, ROWS, PredictionOptions(back_transform="median")).values, back(plain.values)
+    )
     assert "transformed_target" not in [notice.code for notice in mean.notices]
     streamed = fit(f"{target} ~ a + g", in_partitions(ROWS, 70), method)
     assert streamed.estimate.smearing == pytest.approx(model.estimate.smearing, rel=1e-12)
@@ -86,20 +88,22 @@ def test_the_mean_is_the_average_over_the_training_residuals(target, forward, ba
 
 def test_a_confidence_interval_is_smeared_with_its_mean():
     model = fit("log(amount) ~ a", ROWS, Method.of("ols"))
-    median, mean = (predict(model, ROWS, Wanted(interval="confidence", back_transform=to)) for to in ("median", "mean"))
+    median, mean = (
+        predict(model, ROWS, PredictionOptions(interval="confidence", back_transform=to)) for to in ("median", "mean")
+    )
     np.testing.assert_allclose(mean.lower / median.lower, mean.values / median.values)
 
 
 @pytest.mark.parametrize(
     ("formula", "method", "wanted"),
     [
-        ("amount ~ a", Method.of("ols"), Wanted(back_transform="median")),
-        ("sqrt(amount) ~ a", Method.of("ols"), Wanted(back_transform="mean")),
-        ("scale(amount) ~ a", Method.of("ols"), Wanted(back_transform="mean")),
-        ("log(log(amount)) ~ a", Method.of("ols"), Wanted(back_transform="mean")),
-        ("log(amount / years) ~ a", Method.of("ols"), Wanted(back_transform="median")),
-        ("event ~ a", Method.of("logistic", link="probit"), Wanted(points=PointScale(600, 50, 20))),
-        ("count ~ a", Method.of("poisson"), Wanted(points=PointScale(600, 50, 20))),
+        ("amount ~ a", Method.of("ols"), PredictionOptions(back_transform="median")),
+        ("sqrt(amount) ~ a", Method.of("ols"), PredictionOptions(back_transform="mean")),
+        ("scale(amount) ~ a", Method.of("ols"), PredictionOptions(back_transform="mean")),
+        ("log(log(amount)) ~ a", Method.of("ols"), PredictionOptions(back_transform="mean")),
+        ("log(amount / years) ~ a", Method.of("ols"), PredictionOptions(back_transform="median")),
+        ("event ~ a", Method.of("logistic", link="probit"), PredictionOptions(points=PointScale(600, 50, 20))),
+        ("count ~ a", Method.of("poisson"), PredictionOptions(points=PointScale(600, 50, 20))),
         ("kind ~ a", Method.of("softmax"), REASONS),
         ("amount ~ a", Method.of("mlp"), REASONS),
     ],

@@ -17,7 +17,7 @@ from betaline.operations.datasets import catalog as datasets
 from betaline.operations.datasets.downloads import Download
 from betaline.operations.datasets.rows import add_rows
 from betaline.operations.models.averages import able_to_give
-from betaline.operations.predictions.predict import wanted_by
+from betaline.operations.predictions.predict import prediction_options
 from betaline.operations.predictions.score_dataset import check_scoring, score_dataset
 from betaline.schemas.common import Page, Paging
 from betaline.schemas.datasets import (
@@ -98,7 +98,7 @@ async def score_a_dataset(request: Request, ref: Ref) -> Response:
 
     def prepare(payload: Payload) -> JobWork:
         fields = payload.parse(ScoreRequest)
-        stored = able_to_give(services, services.load(ref), wanted_by(fields))
+        stored = able_to_give(services, services.load(ref), prediction_options(fields))
         return partial(score_dataset, services, stored, fields, check_scoring(services, stored, fields))
 
     return await runtime.as_job(request, "score", "json", prepare)

@@ -28,7 +28,7 @@ USUAL_THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PredictionOptions:
     """What is asked for beside the predictions themselves, named as the fields of a request."""
 
     threshold: float | None = None
@@ -42,7 +42,7 @@ class Wanted:
     adverse: Label | None = None
 
     def adverse_label(self, model: Model) -> Label | None:
-        """The bad outcome, where points or reasons are wanted of a model of two classes."""
+        """The bad outcome, where points or reasons are asked of a model of two classes."""
         if model.classes is None or model.class_count != 2 or (self.points is None and "reasons" not in self.include):
             return None
         return model.classes.labels[adverse_class(model.classes, self.adverse)]
@@ -122,14 +122,14 @@ class Prediction:
     reasons: Reasons | None = None
 
 
-PLAIN = Wanted()
+PLAIN = PredictionOptions()
 
 
 @np.errstate(all="ignore")
-def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> Prediction:
-    """For example, `predict(model, {"x": …, "g": …}, Wanted(interval="prediction"))`."""
-    wanted.check(model)
-    if figure := wanted.lacking(model):
+def predict(model: Model, data: NamedArrays | Frame, options: PredictionOptions = PLAIN) -> Prediction:
+    """For example, `predict(model, {"x": …, "g": …}, PredictionOptions(interval="prediction"))`."""
+    options.check(model)
+    if figure := options.lacking(model):
         raise ConflictError("data_not_kept", f"The model has no {figure}. Refit it to get that.")
     if not isinstance(data, Frame):
         needs = model.needs
@@ -139,8 +139,8 @@ def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> 
             needs.add_ordering(model.recipe.ordering.among(data.__contains__))
         data = frame_of(data, needs)
     frame, forecast, fed_back = feed_back(model, data)
-    scores = score(model, frame, refuse_invalid=wanted.on_invalid == "error")
-    threshold = USUAL_THRESHOLD if wanted.threshold is None else wanted.threshold
+    scores = score(model, frame, refuse_invalid=options.on_invalid == "error")
+    threshold = USUAL_THRESHOLD if options.threshold is None else options.threshold
     values = scores.means if model.classes is None else scores.classes(threshold)
     extrapolated, outside = cautions.extrapolated(scores)
     notices = [
@@ -148,43 +148,43 @@ def predict(model: Model, data: NamedArrays | Frame, wanted: Wanted = PLAIN) -> 
         *scores.notices,
         *outside,
         *cautions.separated(model, scores.design, scores.valid),
-        *_overdispersion(model, wanted),
+        *_overdispersion(model, options),
     ]
     prediction = Prediction(
         values, scores.valid, scores.values, scores.probabilities, scores.invalid, extrapolated, notices
     )
-    _add_extras(prediction, scores, wanted)
-    if wanted.interval:
-        prediction.lower, prediction.upper = np.where(forecast, np.nan, _interval(scores, wanted, prediction.notices))
-    if wanted.back_transform:
-        _undo_logarithm(prediction, scores, wanted)
+    _add_extras(prediction, scores, options)
+    if options.interval:
+        prediction.lower, prediction.upper = np.where(forecast, np.nan, _interval(scores, options, prediction.notices))
+    if options.back_transform:
+        _undo_logarithm(prediction, scores, options)
     else:
         prediction.notices += cautions.transformed_target(model)
     return prediction
 
 
-def _undo_logarithm(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
+def _undo_logarithm(prediction: Prediction, scores: Scores, options: PredictionOptions) -> None:
     """A confidence interval moves with the figure that it is about. A new target's interval needs no smearing."""
     model = scores.model
     target = LogarithmicTarget.of(model)
     assert target is not None
-    smearing = (model.estimate.smearing if wanted.back_transform == "mean" else None) or 1.0
+    smearing = (model.estimate.smearing if options.back_transform == "mean" else None) or 1.0
     prediction.values = target.undo(scores.means, smearing)
     if overflows := int(np.isinf(prediction.values).sum()):
         message = f"{overflows} row(s) got null, as their predictions overflow once the logarithm is undone."
         prediction.notices.append(RowCountNotice("out_of_range", message))
     if prediction.lower is not None and prediction.upper is not None:
-        factor = smearing if wanted.interval == "confidence" else 1.0
+        factor = smearing if options.interval == "confidence" else 1.0
         prediction.lower, prediction.upper = target.undo_interval((prediction.lower, prediction.upper), factor)
 
 
-def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
+def _add_extras(prediction: Prediction, scores: Scores, options: PredictionOptions) -> None:
     model = scores.model
     glm = model.predictor.glm
-    if "odds" in wanted.include and model.classes is not None and (shares := scores.probabilities) is not None:
+    if "odds" in options.include and model.classes is not None and (shares := scores.probabilities) is not None:
         event = model.classes.positive
         prediction.odds = shares / (1 - shares) if event is None else shares[event] / shares[1 - event]
-    if "mode" in wanted.include:
+    if "mode" in options.include:
         if glm is None or model.classes is not None:
             prediction.mode = scores.classes(USUAL_THRESHOLD)
         elif model.recipe.fitted_quantile not in (None, 0.5):
@@ -194,14 +194,14 @@ def _add_extras(prediction: Prediction, scores: Scores, wanted: Wanted) -> None:
         else:
             dispersion = model.estimate.dispersion / _precisions(scores, "a mode", prediction.notices)
             prediction.mode = glm.distribution.mode(scores.means, dispersion)
-    if "contributions" in wanted.include:
+    if "contributions" in options.include:
         prediction.contributions = _contributions(scores)
-    if "reasons" in wanted.include:
-        prediction.reasons = find_reasons(scores, wanted.adverse_sign(model))
-    if wanted.points is not None:
-        prediction.points = wanted.points.points(wanted.adverse_sign(model) * model.predictor.eta(scores.values))
-    if wanted.counts is not None and glm is not None and isinstance(glm.distribution, CountDistribution):
-        counts = np.array(wanted.counts, dtype=float)[:, None]
+    if "reasons" in options.include:
+        prediction.reasons = find_reasons(scores, options.adverse_sign(model))
+    if options.points is not None:
+        prediction.points = options.points.points(options.adverse_sign(model) * model.predictor.eta(scores.values))
+    if options.counts is not None and glm is not None and isinstance(glm.distribution, CountDistribution):
+        counts = np.array(options.counts, dtype=float)[:, None]
         dispersion = model.estimate.dispersion / _precisions(scores, "a count's probability", prediction.notices)
         prediction.count_probabilities = glm.distribution.probability(counts, scores.means, dispersion)
         if np.isnan(prediction.count_probabilities[:, scores.valid]).any():
@@ -222,7 +222,7 @@ def _contributions(scores: Scores) -> Floats:
     return np.where(scores.valid, values, np.nan)
 
 
-def _interval(scores: Scores, wanted: Wanted, notices: list[Notice]) -> Interval:
+def _interval(scores: Scores, options: PredictionOptions, notices: list[Notice]) -> Interval:
     model = scores.model
     frame = scores.design.frame
     glm = model.predictor.glm
@@ -236,7 +236,7 @@ def _interval(scores: Scores, wanted: Wanted, notices: list[Notice]) -> Interval
     if reason := why_no_errors(model):
         notices.append(Notice("interval_unavailable", reason))
         return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
-    if wanted.interval == "prediction" and model.recipe.fitted_quantile is not None:
+    if options.interval == "prediction" and model.recipe.fitted_quantile is not None:
         message = (
             "A model of one quantile does not know how far targets spread, so it has only `confidence` intervals. "
             "For a range of 95%, fit the quantiles 0.025 and 0.975."
@@ -247,10 +247,10 @@ def _interval(scores: Scores, wanted: Wanted, notices: list[Notice]) -> Interval
     if model.estimate.lone_directions is not None and (count := int((np.isnan(errors) & scores.valid).sum())):
         message = f"{count} row(s) have no interval, as they rest on a training row that decided its own fit."
         notices.append(RowCountNotice("interval_unavailable", message))
-    if wanted.interval == "confidence":
-        return intervals.confidence_interval(scores, glm, errors, wanted.confidence)
+    if options.interval == "confidence":
+        return intervals.confidence_interval(scores, glm, errors, options.confidence)
     weights = _precisions(scores, "a prediction interval", notices)
-    lower, upper = intervals.prediction_interval(scores, glm, errors, wanted.confidence, weights)
+    lower, upper = intervals.prediction_interval(scores, glm, errors, options.confidence, weights)
     return np.where(np.isnan(errors), np.nan, lower), np.where(np.isnan(errors), np.nan, upper)
 
 
@@ -270,12 +270,12 @@ def _precisions(scores: Scores, figure: str, notices: list[Notice]) -> Floats | 
     return 1.0
 
 
-def _overdispersion(model: Model, wanted: Wanted) -> list[Notice]:
+def _overdispersion(model: Model, options: PredictionOptions) -> list[Notice]:
     """A robust covariance mends the interval of a mean, but not that of a count."""
     figures = []
-    is_mended = wanted.interval == "confidence" and model.recipe.covariance.is_robust
-    if wanted.interval and model.estimate.factor is not None and not is_mended:
+    is_mended = options.interval == "confidence" and model.recipe.covariance.is_robust
+    if options.interval and model.estimate.factor is not None and not is_mended:
         figures.append("intervals")
-    if wanted.counts:
+    if options.counts:
         figures.append("count probabilities")
     return cautions.overdispersed(model, " and ".join(figures)) if figures else []

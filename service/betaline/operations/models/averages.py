@@ -9,15 +9,15 @@ from betaline.datasets.kept_rows import kept_frame, kept_table
 from betaline.engine.diagnostics.evaluation import lacks_smearing
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.models.averages import with_averages
-from betaline.engine.models.predict import Wanted
+from betaline.engine.models.predict import PredictionOptions
 from betaline.errors import ConflictError
 from betaline.operations.services import Services, StoredModel
 
 
-def able_to_give(services: Services, stored: StoredModel, wanted: Wanted) -> StoredModel:
-    """The model, with any training average that `wanted` needs. Refuses what it cannot give."""
-    wanted.check(stored.model)
-    if (figure := wanted.lacking(stored.model)) is None:
+def able_to_give(services: Services, stored: StoredModel, options: PredictionOptions) -> StoredModel:
+    """The model, with any training average that `options` needs. Refuses what it cannot give."""
+    options.check(stored.model)
+    if (figure := options.lacking(stored.model)) is None:
         return stored
     ref = stored.version.ref
     try:

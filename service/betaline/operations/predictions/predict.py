@@ -15,7 +15,7 @@ from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
 from betaline.engine.models.points import PointScale
-from betaline.engine.models.predict import USUAL_THRESHOLD, Prediction, Wanted
+from betaline.engine.models.predict import USUAL_THRESHOLD, Prediction, PredictionOptions
 from betaline.engine.models.predict import predict as predict_rows
 from betaline.engine.models.reasons import MOST_REASONS
 from betaline.engine.numerics.arrays import Bools
@@ -59,7 +59,7 @@ def names_levels(model: Model, request: PredictRequest) -> bool:
 
 
 def predict(services: Services, stored: StoredModel, request: PredictRequest, *, as_json: bool = True) -> Answer:
-    model = able_to_give(services, stored, wanted_by(request)).model
+    model = able_to_give(services, stored, prediction_options(request)).model
     with Sources(services, request, model.recipe.na_values) as sources:
         table = sources.table("data")
         check_result_size(table.rows * cells_per_row(model, request), services.settings, as_json=as_json)
@@ -102,8 +102,8 @@ class Scored:
         return [first, *rest]
 
 
-def wanted_by(request: PredictRequest) -> Wanted:
-    return Wanted(
+def prediction_options(request: PredictRequest) -> PredictionOptions:
+    return PredictionOptions(
         threshold=request.threshold,
         interval=request.interval,
         confidence=request.confidence,
@@ -118,14 +118,16 @@ def wanted_by(request: PredictRequest) -> Wanted:
 
 def score_table(model: Model, table: Table, request: PredictRequest, rows_before: int = 0) -> Scored:
     weights = model.recipe.roles.weights
-    weighted = wanted_by(request).needs_weights(model) and weights is not None and table.find(weights) is not None
+    weighted = (
+        prediction_options(request).needs_weights(model) and weights is not None and table.find(weights) is not None
+    )
     lenient = request.on_invalid == "null" and not model.encoding.history
     frame = replace(scoring_frame(table, model, weighted=weighted, lenient=lenient), rows_before=rows_before)
     outputs: list[Output] = [] if request.id is None else [_identifiers(table, request.id, model)]
-    wanted = wanted_by(request)
-    prediction = predict_rows(model, frame, wanted)
-    outputs += _outputs(model, prediction, wanted)
-    return Scored(outputs, prediction.valid, conventions(model, wanted), prediction.invalid, prediction.notices)
+    options = prediction_options(request)
+    prediction = predict_rows(model, frame, options)
+    outputs += _outputs(model, prediction, options)
+    return Scored(outputs, prediction.valid, conventions(model, options), prediction.invalid, prediction.notices)
 
 
 def cells_per_row(model: Model, request: PredictRequest) -> int:
@@ -147,13 +149,13 @@ def _identifiers(table: Table, name: str, model: Model) -> Vector:
     return Vector("id", name, coded)
 
 
-def _outputs(model: Model, prediction: Prediction, wanted: Wanted) -> Iterator[Output]:
+def _outputs(model: Model, prediction: Prediction, options: PredictionOptions) -> Iterator[Output]:
     labels = model.classes.labels if model.classes else ()
     by_class = model.row_classes if model.outputs > 1 else None
     yield Vector("predictions", "prediction", prediction.values)
     if prediction.probabilities is not None:
         yield Grid("probabilities", "probability", labels, prediction.probabilities)
-    if "link" in wanted.include:
+    if "link" in options.include:
         yield (
             Grid("link", "link", by_class, prediction.link) if by_class else Vector("link", "link", prediction.link[0])
         )
@@ -164,12 +166,12 @@ def _outputs(model: Model, prediction: Prediction, wanted: Wanted) -> Iterator[O
     if prediction.contributions is not None:
         terms = [name for name, _ in model.encoding.summands] + ["(offset)"] * model.recipe.has_offset
         yield Contributions(terms, by_class, prediction.contributions)
-    if wanted.counts is not None and prediction.count_probabilities is not None:
-        yield Grid("count_probabilities", "count_probability", wanted.counts, prediction.count_probabilities)
+    if options.counts is not None and prediction.count_probabilities is not None:
+        yield Grid("count_probabilities", "count_probability", options.counts, prediction.count_probabilities)
     if prediction.lower is not None and prediction.upper is not None:
         yield Vector("lower", "lower", prediction.lower)
         yield Vector("upper", "upper", prediction.upper)
-    if "extrapolation" in wanted.include:
+    if "extrapolation" in options.include:
         codes = np.where(prediction.valid, prediction.extrapolated, -1)
         yield Vector("extrapolation", "extrapolation", Categorical(codes, [False, True]))
     if prediction.points is not None:
@@ -178,24 +180,24 @@ def _outputs(model: Model, prediction: Prediction, wanted: Wanted) -> Iterator[O
         yield RankedReasons(prediction.reasons)
 
 
-def conventions(model: Model, wanted: Wanted) -> dict[str, Any]:
+def conventions(model: Model, options: PredictionOptions) -> dict[str, Any]:
     echoed: dict[str, Any] = {}
     if model.classes is not None:
         echoed["classes"] = model.classes.labels
         if model.class_count == 2:
             echoed["positive_class"] = model.positive_class
         if model.class_count == 2 and model.predictor.has_probabilities:
-            echoed["threshold"] = USUAL_THRESHOLD if wanted.threshold is None else wanted.threshold
-        if (adverse := wanted.adverse_label(model)) is not None:
+            echoed["threshold"] = USUAL_THRESHOLD if options.threshold is None else options.threshold
+        if (adverse := options.adverse_label(model)) is not None:
             echoed["adverse"] = adverse
-    elif wanted.back_transform:
-        echoed["back_transform"] = wanted.back_transform
-        if wanted.back_transform == "mean":
+    elif options.back_transform:
+        echoed["back_transform"] = options.back_transform
+        if options.back_transform == "mean":
             echoed["smearing"] = model.estimate.smearing
     elif model.prediction_scale is not None:
         echoed["prediction_scale"] = model.prediction_scale
-    if wanted.interval:
-        echoed |= {"interval": wanted.interval, "confidence": wanted.confidence}
-    if wanted.counts is not None:
-        echoed["counts"] = wanted.counts
+    if options.interval:
+        echoed |= {"interval": options.interval, "confidence": options.confidence}
+    if options.counts is not None:
+        echoed["counts"] = options.counts
     return echoed

@@ -16,7 +16,7 @@ from betaline.errors import Notice, RowCountNotice, invalid
 from betaline.operations.answers import check_result_size
 from betaline.operations.datasets.catalog import describe_dataset, write_part
 from betaline.operations.jobs import Ticket
-from betaline.operations.predictions.predict import cells_per_row, score_table, wanted_by
+from betaline.operations.predictions.predict import cells_per_row, prediction_options, score_table
 from betaline.operations.services import Services, StoredModel
 from betaline.runtime.progress import stage
 from betaline.schemas.predictions import ScoreRequest
@@ -35,7 +35,7 @@ class _Written(NamedTuple):
 
 def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest) -> OpenDataset:
     """Whatever can be refused before a job is made."""
-    wanted_by(request).check(stored.model)
+    prediction_options(request).check(stored.model)
     if request.output == request.data:
         raise invalid("invalid_request", "`output` would replace the dataset that is scored.", field="output")
     parts = services.store.catalog.get(request.data)
