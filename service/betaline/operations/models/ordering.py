@@ -86,6 +86,7 @@ def _with_time(table: Table, ordering: Ordering) -> Ordering:
     if timeline.repeat is None or ordering.panel:
         return ordering
     name = ordering.time
+    assert name is not None
     if ordering.panel is None:
         detail = f"{quoted(name)} repeats, so the table may hold several series, and lag() would run across them."
         raise invalid("panel_needed", f"{detail} {_ASK_FOR_PANEL}", field="panel", column=name)
