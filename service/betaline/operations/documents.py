@@ -22,13 +22,13 @@ from betaline.engine.formula.variables import calls_in
 from betaline.engine.models.consistency import check_consistency
 from betaline.engine.models.model import Classes, Model, RowCounts, Step
 from betaline.engine.models.recipe import Recipe, Roles
-from betaline.engine.models.score_tests import with_score_tests
 from betaline.engine.options import Options
 from betaline.engine.predictors import StoredPredictor
 from betaline.engine.solvers.tuning import PenaltyCurve
 from betaline.errors import Notice, invalid, quoted
 from betaline.operations.models.recipes import option_values
-from betaline.schemas.documents import ClassesDocument, EstimateDocument, ModelDocument
+from betaline.operations.upgrading import upgraded_document, upgraded_model
+from betaline.schemas.documents import EstimateDocument, ModelDocument
 from betaline.settings import WIDEST_DESIGN
 
 # What an estimate and its document hold in the same form.
@@ -128,6 +128,7 @@ def _learnt_by_mapping(encoding: Encoding) -> dict[str, dict[str, Any]]:
 
 
 def model_from(document: ModelDocument) -> Model:
+    document = upgraded_document(document)
     target = parse_formula(f"{document.target} ~ 1").target
     offsets = tuple(dict.fromkeys(map(parse_offset, document.offset_terms)))
 
@@ -137,7 +138,7 @@ def model_from(document: ModelDocument) -> Model:
 
     encoding = _encoding_from(document, specify(document.terms))
     given = document.classes
-    classes = None if given is None else _classes_from(given)
+    classes = None if given is None else Classes(tuple(given.labels), given.positive, given.shares, bool(given.named))
     recipe = Recipe(
         document.family,
         _options_from(document),
@@ -159,20 +160,12 @@ def model_from(document: ModelDocument) -> Model:
         tuple(Step(step.action, step.term, _or_nan(step.criterion)) for step in document.steps),
     )
     check_consistency(model, WIDEST_DESIGN)
-    return with_score_tests(model, None) if model.estimate.score_tests is None else model
-
-
-def _classes_from(document: ClassesDocument) -> Classes:
-    """Where the document does not say, only an event that is not the usual last label shows that it was chosen."""
-    named = document.positive == 0 if document.named is None else document.named
-    return Classes(tuple(document.labels), document.positive, document.shares, named)
+    return upgraded_model(model)
 
 
 def _options_from(document: ModelDocument) -> Options:
-    """A document that does not say which options were named has every default written out, so those were not."""
     options = family_named(document.family).options_with(option_values(document.options))
-    named = options.given if document.named_options is None else document.named_options
-    return replace(options, named=options.named.intersection(named))
+    return replace(options, named=options.named.intersection(document.named_options or ()))
 
 
 def _encoding_from(document: ModelDocument, specification: Specification) -> Encoding:

@@ -19,8 +19,8 @@ def is_excessive(dispersion: float, freedom: float) -> bool:
 def excess_dispersion(statistics: Mapping[str, float], rows: int) -> float | None:
     """Pearson's χ² over its degrees of freedom, where that is excessive.
 
-    A penalised fit has no degrees of freedom, so its rows stand in, which errs low. Where a model was stored without
-    its χ², the deviance stands in. Small expected counts inflate the χ² by chance, so a stored score test has a veto.
+    A penalised fit has no degrees of freedom, so its rows stand in, which errs low. Small expected counts inflate the
+    χ² by chance, so a stored score test has a veto.
     """
     if statistics.get("dispersion_p_value", 0) >= _LEVEL:
         return None
@@ -28,7 +28,7 @@ def excess_dispersion(statistics: Mapping[str, float], rows: int) -> float | Non
     dispersion = statistics.get("dispersion", math.nan)
     if math.isnan(freedom) and rows:
         freedom = rows
-        dispersion = statistics.get("pearson", statistics.get("deviance", math.nan)) / rows
+        dispersion = statistics.get("pearson", math.nan) / rows
     return dispersion if is_excessive(dispersion, freedom) else None
 
 

@@ -9,10 +9,8 @@ from betaline.engine.models.scoring import Scores
 from betaline.engine.numerics.arrays import Bools
 from betaline.errors import Notice, RowCountNotice, quoted
 
-# Escapes have unit length among columns of unit size, so a row that they truly move is moved far more than this.
+# Separating directions have unit length among columns of unit size, so they move a row by far more, or not at all.
 _LEAST_MOVEMENT = 1e-5
-# The search leaves separated rows with a linear predictor of about 20 or more in size.
-_RUNAWAY_SCORE = 10
 
 
 def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
@@ -36,9 +34,11 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
 
 def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
     """Rows whose scores would go on moving if the search for a separated fit went on."""
-    if not model.is_separated:
+    directions, center = model.estimate.escapes, model.estimate.center
+    if not model.is_separated or directions is None:
         return []
-    moving = np.concatenate([_moving_rows(model, design, span) for span in row_spans(design.frame.rows)])
+    movements = (design.matrix(span, center).times(directions) for span in row_spans(design.frame.rows))
+    moving = np.concatenate([(np.abs(each) > _LEAST_MOVEMENT).any(axis=0) for each in movements])
     rows = np.flatnonzero(moving & among)
     if not len(rows):
         return []
@@ -48,22 +48,6 @@ def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
         "merge rare levels."
     )
     return [RowCountNotice("separation", message)]
-
-
-def _moving_rows(model: Model, design: Design, span: slice) -> Bools:
-    estimate = model.estimate
-    if estimate.escapes is not None:
-        movements = design.matrix(span, estimate.center).times(estimate.escapes)
-        return np.asarray((np.abs(movements) > _LEAST_MOVEMENT).any(axis=0))
-    # A model stored without its escapes still tells which columns are unbounded.
-    x = design.matrix(span)
-    unbounded = estimate.unbounded
-    touched = np.asarray(x.to_dense()[unbounded].any(axis=0))
-    numeric = (term for term in model.encoding.terms if not all(part.is_category for part in term.parts))
-    if not (model.encoding.intercept and unbounded[0]) or any(unbounded[term.columns].any() for term in numeric):
-        return touched
-    # A separated reference level takes the intercept with it, and the other levels' coefficients cancel that.
-    return np.asarray((np.abs(x.times(model.coefficients)) > _RUNAWAY_SCORE).any(axis=0))
 
 
 def overdispersed(model: Model, figures: str) -> list[Notice]:
