@@ -19,7 +19,7 @@ from betaline.client.problems import CallSite, ServiceError
 from betaline.client.routes import Portable, portable, prediction
 from betaline.client.uploads import File, Table
 from betaline.datasets.sources import SentSources
-from betaline.errors import BetalineError, ConflictError, invalid
+from betaline.errors import BetalineError, invalid
 from betaline.operations.documents import model_from
 from betaline.operations.models.importing import document_to_import
 from betaline.operations.predictions.predict import prediction_options, score_table
@@ -47,18 +47,12 @@ class LoadedModel:
         with _as_service_errors(), ExitStack() as files, np.errstate(all="ignore"):
             items = [(name, _received(value, files)) for name, value in call.form()]
             request = Payload((), "multipart/form-data", 0, ReadLimits(), items=items).parse(PredictRequest)
-            self._check(request)
+            prediction_options(request).check(self._model)
             with SentSources(ReadLimits(), request, self._model.recipe.na_values) as sources:
                 scored = score_table(self._model, sources.table("data"), request)
             document = ArrowDocument.read(scored.answer(self.name, sources).encoded_table("arrow"))
         CallSite.of_caller().warn(document["warnings"])
         return call.operation.reply(document)
-
-    def _check(self, request: PredictRequest) -> None:
-        wanted = prediction_options(request)
-        wanted.check(self._model)
-        if figure := wanted.lacking(self._model):
-            raise ConflictError("data_not_kept", f"The model was exported without its {figure}. Refit and export it.")
 
 
 def load(source: Portable) -> LoadedModel:

@@ -40,7 +40,6 @@ _ARRAYS_AND_FIGURES = (
     "center",
     "factor",
     "dependencies",
-    "escapes",
     "lone_directions",
     "score_tests",
     "converged",
@@ -68,6 +67,7 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
     ]
     predictor = estimate.predictor.stored()
     numbers = {name: getattr(estimate, name) for name in _ARRAYS_AND_FIGURES} | {
+        "escapes": estimate.separating_directions,
         "link": predictor.link,
         "coefficients": predictor.coefficients,
         "parameters": predictor.parameters,
@@ -187,6 +187,7 @@ def _estimate_from(document: EstimateDocument, recipe: Recipe, classes: int) -> 
     return Estimate(
         recipe.family.predictor(stored, recipe.options, statistics),
         statistics=statistics,
+        separating_directions=document.escapes,
         target_deviation=_or_nan(document.target_deviation),
         curve=None if document.curve is None else PenaltyCurve(**dict(document.curve)),
         **{name: getattr(document, name) for name in _ARRAYS_AND_FIGURES},

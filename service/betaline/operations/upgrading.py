@@ -34,8 +34,8 @@ def upgraded_document(document: ModelDocument) -> ModelDocument:
 def upgraded_model(model: Model) -> Model:
     """With the figures that can be worked out from the others. The model must have been checked for consistency."""
     estimate = model.estimate
-    if model.is_separated and estimate.escapes is None:
-        estimate = replace(estimate, escapes=_separating_directions(model))
+    if model.is_separated and estimate.separating_directions is None:
+        estimate = replace(estimate, separating_directions=_separating_directions(model))
     if "pearson" not in estimate.statistics and "deviance" in estimate.statistics:
         glm = model.predictor.glm
         if glm is not None and (glm.distribution.has_poisson_variance or glm.distribution.is_widened):

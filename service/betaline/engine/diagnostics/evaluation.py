@@ -11,6 +11,7 @@ from betaline.engine.diagnostics.lift import Grouping, Groups, Lift, lift, lift_
 from betaline.engine.diagnostics.metrics import ClassSums, ErrorSums, LabelledRows
 from betaline.engine.diagnostics.predictions import Predictions, actual_and_expected
 from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
+from betaline.engine.models.averages import missing_average
 from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.numerics.arrays import Floats, Ints
@@ -165,7 +166,7 @@ class Evaluator:
 
 def lacks_smearing(model: Model) -> bool:
     """Whether it predicts a logarithm, and cannot say what the mean of the column is."""
-    return model.estimate.smearing is None and LogarithmicTarget.of(model) is not None
+    return missing_average(model, mean=True) is not None
 
 
 def of_numbers(model: Model, sums: ErrorSums, rates: Floats, weights: Floats, actual: Floats) -> Evaluation:

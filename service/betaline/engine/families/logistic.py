@@ -55,13 +55,13 @@ def _fit_one_against_rest(training: Training) -> Estimate:
         curve=None,
         notices=tuple(dict.fromkeys(notice for each in fits for notice in each.notices)),
     )
-    escapes = [each.escapes for each in fits if each.escapes is not None]
-    if not escapes:
+    separating_directions = [each.separating_directions for each in fits if each.separating_directions is not None]
+    if not separating_directions:
         return estimate
     # One warning serves all the classes, of which there may be hundreds.
     notices = [notice for notice in estimate.notices if notice.code != "separation"]
     notices.append(separation_notice(training, estimate.unbounded))
-    return replace(estimate, escapes=condensed(np.vstack(escapes)), notices=tuple(notices))
+    return replace(estimate, separating_directions=condensed(np.vstack(separating_directions)), notices=tuple(notices))
 
 
 FAMILY = Family(

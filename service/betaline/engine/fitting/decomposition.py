@@ -31,6 +31,7 @@ def sample_deviations(source: Source, products: CrossProducts) -> Floats:
 
 
 def check_size(coefficients: int) -> None:
+    """Refuses more coefficients than an unpenalised fit can take."""
     if coefficients > MAX_UNPENALISED:
         detail = (
             f"The model has {coefficients} coefficients, and at most {MAX_UNPENALISED} can be fitted without a "
@@ -40,6 +41,7 @@ def check_size(coefficients: int) -> None:
 
 
 def require_intercept(training: Training) -> None:
+    """Refuses a formula without an intercept."""
     if not training.source.intercept:
         raise invalid("invalid_formula", "This family centres its columns, so it needs an intercept.", field="formula")
 
@@ -62,6 +64,7 @@ class Decomposition:
 
     @classmethod
     def of(cls, training: Training) -> "Decomposition":
+        """Takes XᵀWX (width, width) in one sweep, and finds the columns that are independent."""
         source = training.source
         check_size(source.width)
         target_shift = source.typical_target()

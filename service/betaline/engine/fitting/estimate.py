@@ -49,7 +49,7 @@ class Estimate:
 
     The linear predictor of a row x has variance ‖(x − center) × factor‖². The row is estimable where
     (x − center) × dependenciesᵀ vanishes. Under separation, its score has no finite estimate unless
-    (x − center) × escapesᵀ vanishes. `deviations` are the design columns' sample deviations, and `means`
+    (x − center) × separating_directionsᵀ vanishes. `deviations` are the design columns' sample deviations, and `means`
     their weighted means. `smearing` is Duan's factor, for a logarithmic target.
 
     A sandwich knows nothing of the variance of a row of leverage 1. Each such row moves the coefficients along one of
@@ -68,7 +68,7 @@ class Estimate:
     center: Floats | None = None
     factor: Floats | None = None
     dependencies: Floats | None = None
-    escapes: Floats | None = None
+    separating_directions: Floats | None = None
     lone_directions: Floats | None = None
     score_tests: Floats | None = None
     statistics: Mapping[str, float] = field(default_factory=dict)
@@ -79,6 +79,7 @@ class Estimate:
 
     @property
     def coefficients(self) -> Floats:
+        """Of shape (outputs, width), with NaN for a column that depends on others."""
         return self.predictor.coefficients
 
     @property

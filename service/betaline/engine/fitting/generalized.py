@@ -105,6 +105,6 @@ def _separated(estimate: Estimate, fit: LikelihoodFit, training: Training) -> Es
         estimate,
         std_errors=np.where(fit.unbounded, np.nan, estimate.std_errors),
         factor=None,
-        escapes=condensed(fit.escapes),
+        separating_directions=condensed(fit.separating_directions),
         notices=(*estimate.notices, separation_notice(training, np.asarray(fit.unbounded.any(axis=0)))),
     )

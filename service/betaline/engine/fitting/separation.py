@@ -8,7 +8,7 @@ from betaline.engine.fitting.options import MULTICLASS
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.errors import Notice, listing
 
-_MOST_ESCAPES = 4
+_MOST_DIRECTIONS = 4
 
 
 def separation_notice(training: Training, unbounded: Bools) -> Notice:
@@ -24,8 +24,8 @@ def separation_notice(training: Training, unbounded: Bools) -> Notice:
     return Notice("separation", message)
 
 
-def condensed(escapes: Floats) -> Floats:
-    """A few random mixtures of the (directions, width) escapes. A row that any of those moves, these move too."""
-    if len(escapes) <= _MOST_ESCAPES:
-        return escapes
-    return np.random.default_rng(0).normal(size=(_MOST_ESCAPES, len(escapes))) @ escapes
+def condensed(directions: Floats) -> Floats:
+    """A few random mixtures of these (directions, width). A row that any of those moves, these move too."""
+    if len(directions) <= _MOST_DIRECTIONS:
+        return directions
+    return np.random.default_rng(0).normal(size=(_MOST_DIRECTIONS, len(directions))) @ directions

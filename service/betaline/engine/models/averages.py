@@ -11,6 +11,18 @@ from betaline.engine.models.reasons import score_coefficients
 from betaline.engine.numerics.arrays import Floats
 
 
+def missing_average(model: Model, *, reasons: bool = False, mean: bool = False) -> str | None:
+    """The name of an average that the model needs and lacks, for `reasons` or for the `mean` of a logarithmic target.
+
+    No other figure needs the training rows. Imported coefficients and the earliest stored models have neither average.
+    """
+    if reasons and model.estimate.means is None:
+        return "training means"
+    if mean and model.estimate.smearing is None and LogarithmicTarget.of(model) is not None:
+        return "smearing factor"
+    return None
+
+
 def with_averages(model: Model, source: Source) -> Model:
     """With the `means` that reasons need and the `smearing` of a logarithmic target, from its training rows.
 

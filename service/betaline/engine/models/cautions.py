@@ -34,7 +34,7 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
 
 def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
     """Rows whose scores would go on moving if the search for a separated fit went on."""
-    directions, center = model.estimate.escapes, model.estimate.center
+    directions, center = model.estimate.separating_directions, model.estimate.center
     if not model.is_separated or directions is None:
         return []
     movements = (design.matrix(span, center).times(directions) for span in row_spans(design.frame.rows))

@@ -70,7 +70,7 @@ def _estimate_faults(model: Model) -> Iterator[str]:
     yield from shape_faults("center", estimate.center, (width,), width)
     yield from shape_faults("factor", estimate.factor, (width, None), width)
     yield from shape_faults("dependencies", estimate.dependencies, (None, width), width)
-    yield from shape_faults("escapes", estimate.escapes, (None, width), width)
+    yield from shape_faults("escapes", estimate.separating_directions, (None, width), width)
     yield from shape_faults("lone_directions", estimate.lone_directions, (None, width), width)
     yield from shape_faults("score_tests", estimate.score_tests, (3, width), width)
     if estimate.curve is not None:

@@ -10,6 +10,7 @@ from betaline.engine.data.frame import Categorical, Frame, Label
 from betaline.engine.data.named_arrays import NamedArrays, frame_of
 from betaline.engine.glm.distributions import CountDistribution, Interval
 from betaline.engine.models import cautions, intervals
+from betaline.engine.models.averages import missing_average
 from betaline.engine.models.forecasting import feed_back
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.logarithms import LogarithmicTarget
@@ -88,12 +89,8 @@ class PredictionOptions:
             raise inapplicable("back_transform", "cannot undo a `mode`, which a change of scale moves")
 
     def lacking(self, model: Model) -> str | None:
-        """The average of the training rows that this needs, if the model was stored without it."""
-        if "reasons" in self.include and model.estimate.means is None:
-            return "training means"
-        if self.back_transform == "mean" and model.estimate.smearing is None:
-            return "smearing factor"
-        return None
+        """The average of the training rows that these options need, if the model has none."""
+        return missing_average(model, reasons="reasons" in self.include, mean=self.back_transform == "mean")
 
 
 @dataclass

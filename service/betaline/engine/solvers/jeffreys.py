@@ -115,7 +115,7 @@ def maximize_with_jeffreys(source: Source, glm: BinomialGlm, products: CrossProd
         coefficients=(to_columns @ point)[None],
         factor=to_columns * np.nan if factor is None else to_columns @ factor,
         unbounded=np.zeros((1, source.width), dtype=bool),
-        escapes=np.zeros((0, source.width)),
+        separating_directions=np.zeros((0, source.width)),
         converged=converged,
     )
 

@@ -12,7 +12,7 @@ from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.solvers.basis import Basis
 from betaline.engine.solvers.closing import ClosingSums, deviance_and_pearson_at
 from betaline.engine.solvers.cross_products import CrossProducts
-from betaline.engine.solvers.newton import Minimum, magnitude, may_escape, newton, solve_positive
+from betaline.engine.solvers.newton import Minimum, magnitude, may_diverge, newton, solve_positive
 from betaline.engine.solvers.objective import Coordinates, Sums, SweptObjective, loss_sums
 from betaline.engine.solvers.warm_start import remoteness, sample_of, warm_start
 
@@ -30,7 +30,7 @@ class LikelihoodFit:
     coefficients: Floats
     factor: Floats
     unbounded: Bools  # the caller's coefficients that have no finite estimate
-    escapes: Floats  # (directions, width): they span the ways in which an output's coefficients can run off
+    separating_directions: Floats  # (directions, width): those in which an output's coefficients have no bound
     converged: bool
     closing: ClosingSums | None = None  # where the last sweep has added them up already
 
@@ -54,23 +54,23 @@ def maximize_likelihood(
     is_sampled_start = may_sample_start and sample is not None
     sample = sample or sample_of(objective.source, start.size)
     objective, minimum, closing = _minimize(objective, start, sample, is_sampled_start=is_sampled_start)
-    factor, escapes = _invert_curvature(objective, minimum)
+    factor, flat = _invert_curvature(objective, minimum)
 
     def in_columns(vectors: Floats) -> Floats:
         return np.asarray(to_columns @ vectors.reshape(loss.outputs, basis.rank, vectors.shape[1]))
 
     scales = np.sqrt(products.squares / products.weight)
     unbounded = np.zeros((loss.outputs, source.width), dtype=bool)
-    directions = in_columns(escapes).transpose(2, 0, 1)
-    for escape in directions:
-        movement = np.abs(source.unshift(escape)) * np.where(scales > 0, scales, 1)
-        unbounded |= movement > 1e-6 * np.abs(escape * scales).max()
+    directions = in_columns(flat).transpose(2, 0, 1)
+    for direction in directions:
+        movement = np.abs(source.unshift(direction)) * np.where(scales > 0, scales, 1)
+        unbounded |= movement > 1e-6 * np.abs(direction * scales).max()
     factor = in_columns(factor).reshape(loss.outputs * source.width, factor.shape[1])
     return LikelihoodFit(
         coefficients=in_columns(minimum.point[:, None])[:, :, 0],
         factor=factor * np.sqrt(source.rows / source.total_weight),  # the objective's weights have a mean of 1
         unbounded=unbounded,
-        escapes=directions.reshape(len(directions) * loss.outputs, source.width),
+        separating_directions=directions.reshape(len(directions) * loss.outputs, source.width),
         converged=minimum.converged or minimum.far_point is not None,
         closing=None if basis.ill_conditioned else closing,  # those would be of other columns
     )
@@ -119,7 +119,7 @@ def _minimize(
         step = -solve_positive(sums.hessian, sums.gradient)
         decrement = -float(sums.gradient @ step)
         distance = remoteness(replace(objective, source=sample), step, decrement / magnitude(sums, sums.hessian))
-        if not (distance < 1e-8 and np.isfinite(sums.loss)) or may_escape(objective.rows, step, decrement):
+        if not (distance < 1e-8 and np.isfinite(sums.loss)) or may_diverge(objective.rows, step, decrement):
             break
         point = point + step
         # The step would lower the deviance by the decrement, which shows in a fit that is nearly exact.

@@ -68,7 +68,7 @@ def newton(
         if decrement < near_enough and np.abs(step).max() < 0.02:
             return Minimum(point + step, sums, converged=True)
         if decrement <= _FLAT * size:
-            if may_escape(objective.rows, step, decrement):
+            if may_diverge(objective.rows, step, decrement):
                 far_point = point + _FAR_STEPS * step
                 far = objective.evaluate(far_point, hessian=False)
                 slope = float(far.gradient @ step)
@@ -89,7 +89,7 @@ def newton(
     return Minimum(point, sums, converged=False)
 
 
-def may_escape(rows: int, step: Floats, decrement: float) -> bool:
+def may_diverge(rows: int, step: Floats, decrement: float) -> bool:
     """Near a true minimum the steps shrink with the decrement.
 
     Towards infinity they stay long or, under a link with thin tails, long for the little that they gain.
@@ -98,12 +98,12 @@ def may_escape(rows: int, step: Floats, decrement: float) -> bool:
 
 
 def _further(decrement: float) -> float:
-    """Each step shrinks what the escaping rows still miss by a factor of e. This many leave next to nothing."""
+    """Each step shrinks what the separated rows still miss by a factor of e. This many leave next to nothing."""
     return float(np.clip(np.log(max(decrement, 1e-300) / 1e-9), 0, _FAR_STEPS))
 
 
 def _resumes(objective: Objective, far_point: Floats, size: float) -> bool:
-    """Whether, once the escaping rows weigh nothing, the others turn out to pull along a coordinate after all."""
+    """Whether, once the separated rows weigh nothing, the others turn out to pull along a coordinate after all."""
     sums = objective.evaluate(far_point, hessian=True)
     assert sums.hessian is not None
     curvatures = sums.hessian.diagonal()

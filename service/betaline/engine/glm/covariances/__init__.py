@@ -114,7 +114,8 @@ class Covariance(ABC):
     options: Options
 
     @abstractmethod
-    def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate: ...
+    def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
+        """A factor F, of shape (outputs × width, rank), for which F Fᵀ is the coefficients' covariance."""
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -143,6 +144,7 @@ class Sandwich(Covariance):
         """Bᵀ M B, (rank, rank): sums of products of `equations.scores`."""
 
     def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
+        """F = B √M, for the bread B (outputs × width, rank) and the meat M (rank, rank)."""
         meat = self.meat(source, equations)
         if not np.isfinite(meat).all():
             message = f"The {self.name} errors overflow. Rescale the largest and smallest columns."
@@ -179,4 +181,5 @@ def square_root(meat: Floats) -> Floats:
 
 @cache
 def covariances() -> dict[str, type[Covariance]]:
+    """Every covariance in this folder, by name."""
     return named_classes(__name__, Covariance)

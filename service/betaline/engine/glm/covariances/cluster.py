@@ -32,6 +32,7 @@ _ROUNDING = 1e-12
 
 
 def clusters_in(options: Options) -> tuple[str, ...]:
+    """The columns that the option `cluster` names."""
     columns = options[CLUSTER]
     return (columns,) if isinstance(columns, str) else tuple(columns or ())
 
@@ -65,9 +66,11 @@ class Clustered(Sandwich):
         return of_clusters + 4 * rows * (len(group_counts) == 2)
 
     def meat(self, source: Source, equations: EstimatingEquations) -> Floats:
+        """G / (G − 1) Σ sᵍ sᵍᵀ over G clusters with the total scores sᵍ, of shape (rank, rank)."""
         return self._meat(source, equations)[0]
 
     def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
+        """The sandwich, which least squares multiplies by (n − 1) / (n − k). Tests have G − 1 degrees of freedom."""
         meat, counts = self._meat(source, equations)
         if equations.loss.quadratic:
             meat = meat * ratio(source.rows - 1, equations.freedom(source.rows).unspanned)

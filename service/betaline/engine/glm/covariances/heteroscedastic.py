@@ -20,6 +20,7 @@ class HC0(Sandwich):
     leverage_power: ClassVar[float] = 0
 
     def meat(self, source: Source, equations: EstimatingEquations) -> Floats:
+        """Σ sᵢ sᵢᵀ / (1 − hᵢ)ᵖ for scores s, leverages h and the `leverage_power` p, of shape (rank, rank)."""
         if self.leverage_power and equations.loss.outputs > 1:
             detail = f"{self.name} needs a leverage, which several classes do not have. Use hc0 or hc1."
             raise invalid("option_not_applicable", detail, field="covariance")
@@ -48,6 +49,7 @@ class HC1(HC0):
     name = "hc1"
 
     def meat(self, source: Source, equations: EstimatingEquations) -> Floats:
+        """HC0's, times n / (n − k)."""
         freedom = equations.freedom(source.rows).unspanned
         return np.asarray(super().meat(source, equations) * np.divide(source.rows, freedom))
 
