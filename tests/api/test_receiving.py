@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from betaline.api.responses.timing import server_timing
+from betaline.api.telemetry.metrics import server_timing
 from betaline.tables.memory_file import MemoryFile
 from tests.support import arrow_stream, new_name
 

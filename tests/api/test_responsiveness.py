@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from betaline.datasets import training_rows
+from betaline.datasets import training
 from betaline.engine.models import forecasting
 from betaline.runtime import progress
 from tests.support import LINE, columns, eventually, mixed_data, running_server
@@ -21,14 +21,14 @@ LONG_FORECAST = {"y": [1.0, *[None] * 20_000]}
 def test_fits_in_progress_hold_up_neither_health_nor_predictions(start, data, monkeypatch):
     api = start(concurrent_fits=1)
     model = api.fit("ols", "amount ~ a", data)
-    entered, release, fit = threading.Event(), threading.Event(), training_rows.fit
+    entered, release, fit = threading.Event(), threading.Event(), training.fit
 
     def held(*arguments, **options):
         entered.set()
         release.wait(60)
         return fit(*arguments, **options)
 
-    monkeypatch.setattr(training_rows, "fit", held)
+    monkeypatch.setattr(training, "fit", held)
     fitting = threading.Thread(target=api.fit, args=("ols", "amount ~ a", data))
     fitting.start()
     entered.wait(60)

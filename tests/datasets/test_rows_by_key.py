@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from betaline.datasets import parts as stored_tables
 from betaline.datasets import segments
-from betaline.datasets.row_groups import open_dataset
+from betaline.datasets.stored import open_dataset
 from betaline.operations.datasets import rows as dataset_rows
 from betaline.tables.context import ReadOptions
 

@@ -23,7 +23,7 @@ def rows_of(api, name):
 
 @pytest.fixture
 def streaming(start, monkeypatch):
-    monkeypatch.delattr("betaline.datasets.training_rows.RowsInMemory.train")
+    monkeypatch.delattr("betaline.datasets.training.RowsInMemory.train")
     return start(stream_from_bytes=0)
 
 

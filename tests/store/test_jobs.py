@@ -4,7 +4,7 @@ import threading
 import pandas as pd
 import pytest
 
-from betaline.datasets.training_rows import RowsInMemory
+from betaline.datasets.training import RowsInMemory
 from tests.support import EXAMPLES, LINE, eventually, figures, problem_of
 
 FIT = {"name": "m", "family": "ols", "formula": "y ~ x", "data": LINE}

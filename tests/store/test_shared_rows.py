@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from betaline.datasets.training_rows import RowsInMemory, StreamedRows
+from betaline.datasets.training import RowsInMemory, StreamedRows
 from betaline.operations.verify import inspect_store
 from betaline.settings import Settings
 from betaline.store import Store

@@ -36,7 +36,7 @@ from betaline.api.routers import (
     risk,
 )
 from betaline.api.scheduling.runtime import Runtime
-from betaline.api.server.metrics import Metrics
+from betaline.api.telemetry.metrics import Metrics
 from betaline.runtime.allocator import be_frugal
 from betaline.runtime.threads import use_threads
 from betaline.settings import GIB, Settings

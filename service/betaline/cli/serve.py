@@ -24,9 +24,9 @@ def serve(**options: str | int | None) -> None:
     import uvicorn
 
     from betaline.api.middleware.access import is_loopback
-    from betaline.api.server.logs import UVICORN_LOGGING
     from betaline.api.server.protocol import TimedProtocol
     from betaline.api.server.worker_pool import WorkerPool
+    from betaline.api.telemetry.logs import UVICORN_LOGGING
     from betaline.operations.services import Services
     from betaline.settings import Settings
 

@@ -3,23 +3,10 @@
 import inspect
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Concatenate,
-    ParamSpec,
-    Protocol,
-    TypeVar,
-    cast,
-    get_args,
-    overload,
-)
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, get_args, overload
 
 from betaline.client.calls import Call
 from betaline.client.problems import CallSite
-
-if TYPE_CHECKING:
-    from betaline.client.clients import AsyncClient, Client, View
 
 Arguments = ParamSpec("Arguments")
 Reply = TypeVar("Reply")
@@ -27,15 +14,34 @@ Reply_co = TypeVar("Reply_co", covariant=True)
 Outcome = TypeVar("Outcome")
 
 
+class _Blocking(Protocol):
+    """Matches `Client`. The clients inherit the routes, so they are described here by shape and not imported."""
+
+    def __enter__(self) -> object: ...
+
+
+class _Awaited(Protocol):
+    """Matches `AsyncClient`."""
+
+    async def __aenter__(self) -> object: ...
+
+
+class _View(Protocol[Reply_co]):
+    """Matches `View`."""
+
+    @property
+    def _call(self) -> Callable[[Call[Any], CallSite], Reply_co]: ...
+
+
 class Route(Protocol[Arguments, Reply_co]):
     """What a type checker sees: the same arguments, and a result that depends on the kind of client."""
 
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[Arguments, Reply_co]: ...
+    def __get__(self, client: _Blocking, owner: type) -> Callable[Arguments, Reply_co]: ...
     @overload
-    def __get__(self, client: "AsyncClient", owner: type) -> Callable[Arguments, Coroutine[Any, Any, Reply_co]]: ...
+    def __get__(self, client: _Awaited, owner: type) -> Callable[Arguments, Coroutine[Any, Any, Reply_co]]: ...
     @overload
-    def __get__(self, client: "View[Outcome]", owner: type) -> Callable[Arguments, Outcome]: ...
+    def __get__(self, client: _View[Outcome], owner: type) -> Callable[Arguments, Outcome]: ...
 
 
 def route(describe: Callable[Concatenate[Any, Arguments], Call[Reply]]) -> Route[Arguments, Reply]:

@@ -17,20 +17,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from betaline.datasets.dropped_rows import count_before_erasure, fitted_selection
-from betaline.datasets.kept_rows import kept_dataset
+from betaline.datasets.access import DataAccess, StoredVersion
+from betaline.datasets.erased_counts import count_before_erasure, fitted_selection
+from betaline.datasets.kept import kept_dataset
 from betaline.datasets.layout import DatasetLayout
-from betaline.datasets.parts import parquet_writer
-from betaline.datasets.row_groups import open_dataset
-from betaline.datasets.shared_rows import shared_dataset, write_manifest
+from betaline.datasets.manifests import shared_dataset, write_manifest
+from betaline.datasets.parts import file_facts, parquet_writer
+from betaline.datasets.stored import open_dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.data.timeline import Timeline
 from betaline.engine.formula.variables import lags_in
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Bools, Ints
 from betaline.errors import BetalineError, NotFoundError, UnavailableError
-from betaline.operations.datasets.catalog import file_facts
-from betaline.operations.services import Services, StoredModel
+from betaline.schemas.documents import ModelDocument
 from betaline.store.catalog import Part
 from betaline.store.registry import ROW_COUNTS, KeptFiles, Version
 from betaline.store.retired import ERASED
@@ -39,19 +39,21 @@ from betaline.tables.formats.arrow import read_own_parquet
 from betaline.tables.table import Table
 
 Usage = dict[str, Bools]  # for each column that a model read, the rows in which it did
+_ReadModel = Callable[[Version], tuple[ModelDocument, Model, int]]
 
 
 class Eraser:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, access: DataAccess, read_model: _ReadModel) -> None:
+        self._read_model = read_model
+        self._access = access
         self._settled: object = None
         self._checked: set[str] = set()  # the keys of copies that hold nothing to erase
         self._failed: set[str] = set()  # of the kept rows whose failure has been told
 
     def run(self, on_failure: Callable[[Version, Exception], None]) -> None:
         """One round, which any number of workers may make at once. A version that fails is tried again in the next."""
-        store = self._services.store
-        store.remove_retired(self._services.settings.replaced_seconds)
+        store = self._access.store
+        store.remove_retired(self._access.settings.replaced_seconds)
         store.database.scrub()
         state = store.trail.page(None, None, 1), {marker.key for marker in store.retired.markers()}
         if state != self._settled:  # a large registry is not read again until something has changed
@@ -59,11 +61,11 @@ class Eraser:
 
     def _trim(self, on_failure: Callable[[Version, Exception], None]) -> bool:
         """Whether no version failed."""
-        store, is_done = self._services.store, True
+        store, is_done = self._access.store, True
         versions = store.registry.with_kept_rows()
         unowned = store.unowned({key for version in versions for key in version.shared_files})
         changes = []
-        with _Round(self._services, unowned) as writer:
+        with _Round(self._access, self._read_model, unowned) as writer:
             for version in versions:
                 try:
                     if unowned & version.shared_files.keys():
@@ -91,17 +93,18 @@ class Eraser:
 class _Round(ExitStack):
     """Writes the copies. Those that no version names by its end are deleted."""
 
-    def __init__(self, services: Services, unowned: set[str]) -> None:
+    def __init__(self, access: DataAccess, read_model: _ReadModel, unowned: set[str]) -> None:
         super().__init__()
-        self._services = services
-        self._store = services.store
+        self._read_model = read_model
+        self._access = access
+        self._store = access.store
         self._unowned = unowned
         self._copies: dict[tuple[str, bytes], Part] = {}
         self._written: list[str] = []
         self.callback(lambda: self._store.release(self._written))
 
     def trim_shared(self, version: Version) -> KeptFiles:
-        stored = StoredModel(version, *self._services.read(version)[:2])
+        stored = StoredVersion(version, *self._read_model(version)[:2])
         dataset = shared_dataset(self._store, version, Context("data", ReadOptions()))
         usage = self._usage(stored, dataset.stored.whole(dataset.groups))
         counts = self._counts(stored)
@@ -121,10 +124,10 @@ class _Round(ExitStack):
         """A fit makes its own copy of its columns, with every row, if the dataset changes while it runs."""
         from pyarrow.parquet import ParquetFile
 
-        document, model, _ = self._services.read(version)
+        document, model, _ = self._read_model(version)
         if document.source is None or _used_every_row(model):
             return None
-        stored = StoredModel(version, document, model)
+        stored = StoredVersion(version, document, model)
         with self._store.files.open(str(version.data_key)) as file:
             table = read_own_parquet(file, Context("data", ReadOptions()))
             usage = self._usage(stored, table)
@@ -137,12 +140,12 @@ class _Round(ExitStack):
             _write([kept], path)
         return KeptFiles(key, {}, counts)
 
-    def _usage(self, stored: StoredModel, table: Table) -> Usage:
+    def _usage(self, stored: StoredVersion, table: Table) -> Usage:
         """By the table's own names."""
         names = table.found(stored.model.recipe.needs.types)
         if _used_every_row(stored.model):
             return dict.fromkeys(names, np.broadcast_to(True, table.rows))
-        rows = kept_dataset(self._services, stored, "", with_target=True)
+        rows = kept_dataset(self._access, stored, "", with_target=True)
         used, timelines = zip(*rows.map(ColumnNeeds(), partial(_rows_read, stored.model)), strict=True)
         usage, timeline = dict.fromkeys(names, np.concatenate(used)), timelines[0]
         if timeline is not None and timeline.time is not None:  # then the rows came as one frame
@@ -153,11 +156,11 @@ class _Round(ExitStack):
             usage |= dict.fromkeys(table.found(timeline.panel), in_use)
         return usage
 
-    def _counts(self, stored: StoredModel) -> dict[str, Any] | None:
+    def _counts(self, stored: StoredVersion) -> dict[str, Any] | None:
         """Only the first erasure finds the dropped rows whole."""
         if ROW_COUNTS in stored.version.summary or not (stored.model.rows and stored.model.rows.dropped):
             return None
-        return count_before_erasure(stored.model, kept_dataset(self._services, stored, "", with_target=True))
+        return count_before_erasure(stored.model, kept_dataset(self._access, stored, "", with_target=True))
 
     def _copy_of(self, part: Part, usage: Usage) -> Part:
         layout = _layout_for(part, usage)

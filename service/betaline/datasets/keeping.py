@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 
-from betaline.datasets.row_groups import OpenDataset
-from betaline.datasets.shared_rows import write_manifest
-from betaline.datasets.training_rows import RowsInMemory, StreamedRows
+from betaline.datasets.manifests import write_manifest
+from betaline.datasets.stored import OpenDataset
+from betaline.datasets.training import RowsInMemory, StreamedRows
 from betaline.store import Store
 from betaline.store.registry import MANIFEST_SUFFIX
 

@@ -1,5 +1,7 @@
 """Match rows by their key columns. What the dataset holds in each column decides how its cells are compared."""
 
+import threading
+from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +17,8 @@ from betaline.tables.cells.columns import Column, NumberColumn, code_cells
 from betaline.tables.cells.timestamps import Moments
 from betaline.tables.context import Bools, Ints
 from betaline.tables.table import Table
+
+_ENTRY_BYTES = 1000
 
 KeyKind: TypeAlias = Literal["text", "number", "boolean", "date"]
 Hashes: TypeAlias = NDArray[np.uint32]
@@ -165,3 +169,26 @@ class KeyIndex:
             is_free = ~np.isin(alike, rows)  # a row that has its own match takes no other
             rows = np.where((rows < 0) & is_free & (sent_zoned[alike] != stored.is_zoned), alike, rows)
         return rows
+
+
+class KeyHashes:
+    """Files never change, so an entry never goes stale. Those that were used longest ago make room for others."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._room = most_bytes
+        self._entries: OrderedDict[Hashable, Hashes] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, name: Hashable) -> Hashes | None:
+        with self._lock:
+            if name in self._entries:
+                self._entries.move_to_end(name)
+            return self._entries.get(name)
+
+    def put(self, name: Hashable, hashes: Hashes) -> None:
+        with self._lock:
+            if name not in self._entries:
+                self._entries[name] = hashes
+                self._room -= hashes.nbytes + _ENTRY_BYTES
+            while self._room < 0 and self._entries:
+                self._room += self._entries.popitem(last=False)[1].nbytes + _ENTRY_BYTES

@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 
 from betaline.errors import ConflictError, listing, quoted
 from betaline.tables.batches import arrow_column, is_text
-from betaline.tables.cells.columns import CategoryColumn, Column, UnusableColumn
+from betaline.tables.cells.columns import CategoryColumn, Column, OrderedColumn, UnusableColumn, joined_orders
 from betaline.tables.cells.numbers import number_text
-from betaline.tables.cells.ordered import OrderedColumn, joined_orders
 from betaline.tables.cells.text import TextColumn
 from betaline.tables.context import Cells, Context, Mark
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from betaline.datasets.access import DataAccess
 from betaline.datasets.frames import working_columns
 from betaline.datasets.sources import Sources
-from betaline.datasets.typed_groups import TypedGroups
+from betaline.datasets.streaming import TypedGroups
 from betaline.engine.data.dataset import Dataset, Partition, Result, in_partition
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
 from betaline.errors import Notice
-from betaline.operations.services import Services
 from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.threads import Runner, each
 from betaline.tables.table import Table
@@ -46,7 +46,7 @@ class PartitionedTable:
 
 
 def stretches_of(
-    services: Services,
+    access: DataAccess,
     sources: Sources,
     field: str,
     models: Sequence[Model],
@@ -58,19 +58,19 @@ def stretches_of(
     table = sources.table(field)
     modelled = [name for model in models for name in _modelled_columns(model)]
     names = table.found([*modelled, *(where.columns if where else ()), by])
-    if sources.dataset is None or not should_stream(services, models, where, table.rows, len(names)):
+    if sources.dataset is None or not should_stream(access, models, where, table.rows, len(names)):
         return PartitionedTable(table)
     dataset = sources.dataset
     dataset.reserve_for_sweeps(len(names))
-    reader = TypedGroups.for_filter(services, dataset, where, modelled, table)
-    return PartitionedTable(table, dataset.groups, partial(reader.table, names), services.run)
+    reader = TypedGroups.for_filter(access, dataset, where, modelled, table)
+    return PartitionedTable(table, dataset.groups, partial(reader.table, names), access.run)
 
 
 def should_stream(
-    services: Services, models: Sequence[Model], where: RowFilter | None, rows: int, columns: int
+    access: DataAccess, models: Sequence[Model], where: RowFilter | None, rows: int, columns: int
 ) -> bool:
     """Under lag(), each row needs those before it."""
-    settings = services.settings
+    settings = access.settings
     at_once = 8 * rows * (3 * columns + sum(working_columns(model, is_judged=True) for model in models))
     is_large = (
         8 * rows * (columns + _WORKING_COLUMNS) >= settings.stream_from_bytes or at_once >= settings.max_memory_bytes

@@ -4,12 +4,13 @@ A delimited file's column of clean numbers is stored as numbers. Any other text 
 needed to read it later, so that a fault in a column still matters only to a request that uses the column.
 """
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +20,10 @@ from betaline.datasets.digests import ColumnDigests
 from betaline.datasets.layout import DatasetLayout
 from betaline.errors import InvalidInputError, Notice, quoted
 from betaline.runtime.allowance import WORKSPACE, reserve_memory
+from betaline.store.files import Files
 from betaline.tables.batches import Batch, Batches, BatchSpool, arrow_column, is_text
-from betaline.tables.cells.columns import Column, UnusableColumn
+from betaline.tables.cells.columns import Column, UnusableColumn, joined_orders, orders_of
 from betaline.tables.cells.numbers import has_exponent_codes, matches
-from betaline.tables.cells.ordered import joined_orders, orders_of
 from betaline.tables.cells.text import TextColumn
 from betaline.tables.context import Cells, Context, Label, Mark, Reading, ReadLimits, ReadOptions
 from betaline.tables.files import open_file
@@ -274,3 +275,31 @@ def _stored(cells: Cells, column: Column, stored_type: pa.DataType) -> Cells:
     if pa.types.is_dictionary(cells.type) and is_text(cells.type.value_type):
         return column.arrow()
     return cells
+
+
+def write_part(files: Files, key: str, upload: IO[bytes] | Table, options: ReadOptions) -> dict[str, Any]:
+    """Returns the summary that the registry keeps."""
+    with files.writing(key) as path:
+        return asdict(write_dataset(upload, options, path)) | file_facts(path)
+
+
+def file_facts(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        return {"bytes": path.stat().st_size, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+
+
+def joined_column(parts: list[tuple[int, dict[str, Any]]], total_rows: int) -> dict[str, Any]:
+    """From the rows and the summary of each part that has the column. Levels are unknown for several."""
+    first, *others = filled = [column for rows, column in parts if column["missing"] < rows] or [parts[0][1]]
+    joined = first | {"missing": total_rows - sum(rows - column["missing"] for rows, column in parts)}
+    if not others:
+        return joined
+    alike = all(column["type"] == first["type"] for column in others)
+    ranged = alike and all(column["min"] is not None for column in filled)
+    return joined | {
+        "type": first["type"] if alike else "category",
+        "min": min(column["min"] for column in filled) if ranged else None,
+        "max": max(column["max"] for column in filled) if ranged else None,
+        "levels": None,
+        "problem": next(filter(None, (column["problem"] for column in filled)), None),
+    }

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from betaline.datasets.row_groups import OpenDataset
+from betaline.datasets.stored import OpenDataset
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.formula.row_filter import RowFilter

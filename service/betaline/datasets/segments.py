@@ -15,14 +15,12 @@ from itertools import count, groupby
 import numpy as np
 import pyarrow as pa
 
+from betaline.datasets.access import DataAccess
 from betaline.datasets.merging import DROP, KEEP, stacked, summarize, with_rows, write_arrow, write_parquet
-from betaline.datasets.parts import group_cells
-from betaline.datasets.row_groups import open_dataset
-from betaline.datasets.sent_rows import SentRows
-from betaline.datasets.stored import ARROW_SUFFIX
+from betaline.datasets.parts import file_facts, group_cells
+from betaline.datasets.stored import ARROW_SUFFIX, open_dataset
+from betaline.datasets.upserts import SentRows
 from betaline.engine.numerics.arrays import Ints
-from betaline.operations.datasets.catalog import file_facts
-from betaline.operations.services import Services
 from betaline.runtime.allowance import WORKSPACE, Claim, reserve_memory
 from betaline.runtime.progress import checkpoint
 from betaline.store.catalog import Part, numbered_parts
@@ -52,16 +50,16 @@ class _Stretch:
 class Rewrite(ExitStack):
     """The `new` files are to take the place of the `old`. If its block fails, they are deleted."""
 
-    def __init__(self, services: Services, name: str, parts: list[Part], sent: SentRows) -> None:
+    def __init__(self, access: DataAccess, name: str, parts: list[Part], sent: SentRows) -> None:
         super().__init__()
         self.old: list[Part] = []
         self.new: list[Part] = []
-        self._store = services.store
+        self._store = access.store
         self._name = name
         self._parts = parts
         self._sent = sent
         self._width = len(sent.joined_layout.types)
-        self._group_cells = max(group_cells(services.read_limits), self._width)
+        self._group_cells = max(group_cells(access.read_limits), self._width)
         self._numbers = count(min([0, *(part.number for part in parts)]) - 1, -1)
         self._called = {(name, kind): called for name, (kind, called) in sent.types.items()}
         self._claim = Claim("summaries")

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from betaline.datasets.row_groups import OpenDataset, open_dataset
+from betaline.datasets.access import DataAccess
+from betaline.datasets.stored import OpenDataset, open_dataset
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError, Notice, invalid, quoted
-from betaline.operations.services import Services
 from betaline.schemas.common import TableRequest, Upload, is_several
 from betaline.schemas.documents import SourceDocument
 from betaline.store.catalog import dataset_sha256
@@ -25,9 +25,9 @@ def names_a_dataset(source: Any) -> bool:
 
 
 def read_options(
-    services: Services, request: TableRequest, na_values: tuple[str, ...], table: str = "data"
+    access: DataAccess, request: TableRequest, na_values: tuple[str, ...], table: str = "data"
 ) -> ReadOptions:
-    return _with_markers(request.read_options(services.read_limits, table), na_values)
+    return _with_markers(request.read_options(access.read_limits, table), na_values)
 
 
 def _with_markers(options: ReadOptions, na_values: tuple[str, ...]) -> ReadOptions:
@@ -104,14 +104,14 @@ class SentSources(ExitStack):
 class Sources(SentSources):
     """Also opens stored datasets. One stays open, even if it is replaced, until this closes."""
 
-    def __init__(self, services: Services, request: TableRequest, na_values: tuple[str, ...] = ()) -> None:
-        super().__init__(services.read_limits, request, na_values)
-        self._services = services
+    def __init__(self, access: DataAccess, request: TableRequest, na_values: tuple[str, ...] = ()) -> None:
+        super().__init__(access.read_limits, request, na_values)
+        self._access = access
         self.dataset: OpenDataset | None = None  # the last one read
         self.origin: SourceDocument | None = None  # its name and digest
 
     def _dataset(self, name: str, field: str, options: ReadOptions) -> Table:
-        store = self._services.store
+        store = self._access.store
         parts = store.catalog.get(name)
         self.dataset = dataset = open_dataset(store, parts, field, options)
         self.origin = SourceDocument(dataset=name, sha256=dataset_sha256(parts))

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from betaline.errors import ConflictError, Notice
 from betaline.operations.answers import Answer, Outline, check_result_size
-from betaline.operations.models.describe import model_answer
+from betaline.operations.descriptions import model_answer
 from betaline.operations.services import Services
 from betaline.schemas.jobs import JobsQuery
 from betaline.store import Store

@@ -2,35 +2,27 @@
 
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
 from betaline.caching import cached_property
-from betaline.datasets.cluster import Cluster
-from betaline.datasets.key_hashes import KeyHashes
-from betaline.engine.models.limits import Limits
+from betaline.datasets.access import DataAccess, StoredVersion
 from betaline.engine.models.model import Model
 from betaline.engine.models.single_row import RowScorer
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError, Notice
 from betaline.operations.documents import model_from
-from betaline.runtime.threads import Runner, each
 from betaline.schemas.documents import ModelDocument
 from betaline.settings import Settings
-from betaline.store import Store
 from betaline.store.artifacts import DamagedArtifactError, load_artifact
 from betaline.store.registry import Version
-from betaline.tables.context import ReadLimits
 
 _OBJECTS_PER_BYTE = 4  # a model in memory is a few times its file
 _MOST_REFS = 10_000
 
 
 @dataclass(frozen=True)
-class StoredModel:
-    version: Version
-    document: ModelDocument
-    model: Model
+class StoredModel(StoredVersion):
     notices: tuple[Notice, ...] = ()
     # The model with averages that its file lacks, once a request has had them taken from the kept rows.
     with_averages: list[Model] = field(default_factory=list)
@@ -40,29 +32,14 @@ class StoredModel:
         return RowScorer.of(self.model)
 
 
-class Services:
+class Services(DataAccess):
     def __init__(self, settings: Settings, *, create: bool = True) -> None:
-        self.settings = settings
-        self.cluster = Cluster(settings.dask_scheduler, settings.dask_wait_seconds) if settings.dask_scheduler else None
-        self.store = Store(settings, create=create)
-        self.fit_limits = Limits(**settings.model_dump(include={limit.name for limit in fields(Limits)}))
-        self.read_limits = ReadLimits(**settings.model_dump(include={limit.name for limit in fields(ReadLimits)}))
-        self.key_hashes = KeyHashes(settings.max_memory_bytes // 8)
+        super().__init__(settings, create=create)
         self._lock = threading.Lock()
         self._loaded: OrderedDict[str, tuple[ModelDocument, Model, int]] = OrderedDict()
         self._loaded_bytes = 0
         self._refs: dict[str, tuple[int, StoredModel]] = {}
         self._versions: dict[str, Version] = {}  # of the loaded models, by NAME@NUMBER
-
-    @property
-    def run(self) -> Runner:
-        """For work on stored datasets."""
-        return self.cluster.run if self.cluster else each
-
-    def close(self) -> None:
-        if self.cluster:
-            self.cluster.close()
-        self.store.close()
 
     def known(self, ref: str, changes: int | None) -> StoredModel | None:
         """The model, if the registry's change count is what it was when `ref` was last loaded."""

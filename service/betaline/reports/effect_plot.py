@@ -11,7 +11,7 @@ from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.model import Model
 from betaline.reports import charts
 from betaline.reports.canvas import GREY, HEIGHT, PALETTE, WIDTH, Chart, Plot
-from betaline.reports.effects import response_name
+from betaline.reports.conventions import response_name
 from betaline.reports.formats import level
 from betaline.reports.names import labels
 

@@ -10,8 +10,16 @@ import pyarrow.compute as pc
 from betaline.engine.data.frame import level_name
 from betaline.errors import quoted
 from betaline.runtime.allowance import Claim
-from betaline.tables.cells.columns import CategoryColumn, Column, DateColumn, NumberColumn, UnusableColumn, code_cells
-from betaline.tables.cells.ordered import OrderedColumn, joined_orders
+from betaline.tables.cells.columns import (
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    OrderedColumn,
+    UnusableColumn,
+    code_cells,
+    joined_orders,
+)
 from betaline.tables.cells.text import TextColumn
 from betaline.tables.context import Cells, Context
 from betaline.tables.table import Table, check_shape

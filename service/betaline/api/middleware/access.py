@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from betaline.api.requests.browsers import RawHeaders, asks_for_home_page, is_from_own_page, is_unbidden
+from betaline.api.browsers import RawHeaders, asks_for_home_page, is_from_own_page, is_unbidden
 from betaline.api.responses.problems import problem, problem_document, problem_reply
 from betaline.errors import ForbiddenError, quoted
 from betaline.reports.addresses import PAGES, SIGN_IN

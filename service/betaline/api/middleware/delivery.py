@@ -8,16 +8,10 @@ from tempfile import TemporaryFile
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from betaline.api.scheduling.budget import BodyRoom
-from betaline.api.scheduling.reservations import Reservation
+from betaline.api.scheduling.reservations import RESERVATION, end_reservation
+from betaline.runtime.budget import BodyRoom
 
-_RESERVATION = "reservation"  # its key in the scope
 _PIECE = 2**20
-
-
-def keep_until_answered(scope: Scope, reservation: Reservation) -> None:
-    _end_reservation(scope)
-    scope[_RESERVATION] = reservation
 
 
 class Delivery:
@@ -31,7 +25,7 @@ class Delivery:
 
         async def hold_back(message: Message) -> None:
             nonlocal large
-            if _RESERVATION in scope and len(message.get("body", b"")) > _PIECE:
+            if RESERVATION in scope and len(message.get("body", b"")) > _PIECE:
                 large = memoryview(message["body"])  # work answers in a single message
             else:
                 await send(message)
@@ -47,19 +41,13 @@ class Delivery:
                     if not room.take(len(large)):
                         pieces = await asyncio.to_thread(_from_disk, large, held)
                         large = None
-                    _end_reservation(scope)
+                    end_reservation(scope)
                 for piece in pieces:
                     await send({"type": "http.response.body", "body": piece, "more_body": True})
                     await asyncio.sleep(0)
                 await send({"type": "http.response.body"})
         finally:
-            _end_reservation(scope)
-
-
-def _end_reservation(scope: Scope) -> None:
-    if reservation := scope.pop(_RESERVATION, None):
-        reservation.close()
-        scope["reserved_bytes"] = reservation.most
+            end_reservation(scope)
 
 
 def _from_memory(body: memoryview) -> Iterator[bytes]:

@@ -7,9 +7,8 @@ from time import perf_counter
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from betaline.api.responses.problems import problem_document, problem_reply
-from betaline.api.responses.timing import server_timing
-from betaline.api.server.logs import failure_of, log
-from betaline.api.server.metrics import Metrics
+from betaline.api.telemetry.logs import failure_of, log
+from betaline.api.telemetry.metrics import Metrics, server_timing
 from betaline.settings import Settings
 from betaline.store.audit import actor, request_id
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from betaline.api.requests.browsers import is_browsing
-from betaline.api.responses.site_replies import addresses_of
+from betaline.api.browsers import is_browsing
+from betaline.api.responses.replies import addresses_of
 from betaline.api.scheduling.runtime import Runtime
 from betaline.errors import UnavailableError
 from betaline.reports.navigation import PLACE, navigation

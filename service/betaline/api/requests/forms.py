@@ -5,9 +5,10 @@ from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
+from starlette.requests import Request
 
 from betaline.errors import invalid
-from betaline.schemas.common import Upload
+from betaline.schemas.common import Fields, Upload
 from betaline.tables.formats.json_tables import parse_json
 
 
@@ -80,3 +81,15 @@ def _scalar(text: str, types: frozenset[str]) -> Any:
             return text
         return number if type(number) in (int, float) else text
     return text
+
+
+class _Format(Fields):
+    format: str | None = None
+
+
+async def only_format(request: Request) -> None:
+    _Format.model_validate(dict(request.query_params))
+
+
+async def no_query(request: Request) -> None:
+    Fields.model_validate(dict(request.query_params))

@@ -10,11 +10,11 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from betaline.api.requests.content_coding import declared_charset, inflated, is_compressed
+from betaline.api.requests.deadlines import STALLED
 from betaline.api.requests.payloads import Payload
-from betaline.api.scheduling.budget import BodyRoom
-from betaline.api.server.deadlines import STALLED
 from betaline.errors import MalformedBodyError, UnsupportedMediaError, over_limit
 from betaline.operations.services import Services
+from betaline.runtime.budget import BodyRoom
 from betaline.schemas.common import Upload
 from betaline.settings import Settings
 from betaline.store.files import as_unavailable

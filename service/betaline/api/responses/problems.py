@@ -13,8 +13,8 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from betaline import errors
-from betaline.api.requests.browsers import is_browsing
-from betaline.api.responses.site_replies import addresses_of, site_reply
+from betaline.api.browsers import is_browsing
+from betaline.api.responses.replies import addresses_of, site_reply
 from betaline.errors import BetalineError, ErrorLocation, InvalidInputError, validation_message
 from betaline.operations.datasets.catalog import unless_deleted
 from betaline.reports.site import problem_page

@@ -1,5 +1,6 @@
-"""Choose a format, and encode an answer in it."""
+"""Choose a format and encode an answer in it, or send a page to a browser."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from os import SEEK_END
@@ -7,11 +8,13 @@ from typing import IO
 from urllib.parse import quote
 
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.types import Scope
 
 from betaline.engine.data.frame import level_name
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
+from betaline.reports.addresses import Addresses
 from betaline.tables.writing import TableFormat, encode_json
 
 MEDIA_TYPES = {
@@ -104,3 +107,28 @@ def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, 
     page = answer.html if chosen == "html" else answer.text
     assert page is not None
     return Response(page(), status, headers | PAGE_HEADERS, MEDIA_TYPES[chosen])
+
+
+# Inside another site's frame, a click on one of their links would pass for the person's own.
+_POLICY = f"{PAGE_HEADERS['Content-Security-Policy']}; form-action 'self'; frame-ancestors 'self'"
+_HEADERS = PAGE_HEADERS | {"Content-Security-Policy": _POLICY, "Cache-Control": "private, no-cache"}
+_AUTHORITY = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d+)?", re.ASCII)
+
+
+def site_reply(page: str, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return HTMLResponse(page.encode(errors="replace"), status, {**_HEADERS, **(headers or {})})
+
+
+def addresses_of(scope: Scope) -> Addresses:
+    """Within a mounted folder, `root_path` has grown by the folder's name."""
+    return Addresses(scope.get("app_root_path", scope.get("root_path", "")))
+
+
+def public_address(request: Request) -> str:
+    """The service's address as the browser knows it. It is only ever shown, so a proxy's word will do."""
+    forwarded_host, forwarded_scheme = (
+        request.headers.get(f"x-forwarded-{part}", "").partition(",")[0].strip() for part in ("host", "proto")
+    )
+    hosts = filter(_AUTHORITY.fullmatch, (forwarded_host, request.headers.get("host", "")))
+    scheme = "https" if forwarded_scheme == "https" else request.scope["scheme"]
+    return f"{scheme}://{next(hosts, 'localhost')}{addresses_of(request.scope).root}"

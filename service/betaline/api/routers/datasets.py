@@ -8,8 +8,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from betaline.api.openapi import examples
 from betaline.api.openapi.document import declared
 from betaline.api.openapi.examples import DatasetName, PartedName, PartNumber, Ref
+from betaline.api.requests.forms import no_query
 from betaline.api.requests.payloads import Payload
-from betaline.api.requests.queries import no_query
 from betaline.api.responses.replies import TABLES, choose_format, file_reply, json_reply, located, reply
 from betaline.api.scheduling.job_runner import JobWork
 from betaline.api.scheduling.runtime import runtime_of

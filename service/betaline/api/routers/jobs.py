@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from betaline.api.middleware.access import require_scope
 from betaline.api.openapi.document import declared
 from betaline.api.openapi.examples import JobId
-from betaline.api.requests.queries import no_query, only_format
+from betaline.api.requests.forms import no_query, only_format
 from betaline.api.responses.problems import problem_reply
 from betaline.api.responses.replies import TABLES, choose_format, json_reply, reply
 from betaline.api.scheduling.runtime import runtime_of

@@ -10,14 +10,14 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from betaline.api.openapi import examples
 from betaline.api.openapi.document import declared
 from betaline.api.openapi.examples import AliasName, DoomedRef, ModelName, Ref
+from betaline.api.requests.forms import no_query, only_format
 from betaline.api.requests.payloads import Payload, validated
-from betaline.api.requests.queries import no_query, only_format
 from betaline.api.responses.replies import TABLES, choose_format, json_reply, located, reply, wants_job
-from betaline.api.responses.timing import timed
 from betaline.api.scheduling.runtime import runtime_of
+from betaline.api.telemetry.metrics import timed
 from betaline.operations.answers import Answer
+from betaline.operations.descriptions import model_answer
 from betaline.operations.models import registry
-from betaline.operations.models.describe import model_answer
 from betaline.operations.models.fit import check_fit, fit
 from betaline.operations.models.importing import import_model
 from betaline.operations.models.refit import refit_request

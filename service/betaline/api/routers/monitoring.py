@@ -8,7 +8,7 @@ from betaline.api.openapi.examples import Ref
 from betaline.api.responses.replies import TABLES, choose_format, reply
 from betaline.api.scheduling.runtime import runtime_of
 from betaline.operations.diagnostics.compare import compare_models
-from betaline.operations.diagnostics.watch import watch_drift
+from betaline.operations.diagnostics.drift import watch_drift
 from betaline.schemas.monitoring import ComparisonReply, ComparisonRequest, DriftReply, DriftRequest
 
 router = APIRouter(tags=["Monitoring"])

@@ -7,18 +7,21 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from betaline.api.requests.browsers import asks_for_home_page
+from betaline.api.browsers import asks_for_home_page
 from betaline.api.requests.payloads import Payload
-from betaline.api.responses.replies import reply
-from betaline.api.responses.site_replies import addresses_of, public_address, site_reply
+from betaline.api.responses.replies import addresses_of, public_address, reply, site_reply
 from betaline.api.scheduling.runtime import runtime_of
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError
 from betaline.operations.answers import Answer
 from betaline.operations.browsing import lists
-from betaline.operations.browsing.choices import rows_for_comparison, rows_for_report
-from betaline.operations.browsing.kept_comparison import compare_on_any_rows, compare_on_kept_rows
+from betaline.operations.browsing.choices import (
+    compare_on_any_rows,
+    compare_on_kept_rows,
+    rows_for_comparison,
+    rows_for_report,
+)
 from betaline.operations.datasets.catalog import get_dataset
-from betaline.operations.models.describe import coefficients
+from betaline.operations.descriptions import coefficients
 from betaline.operations.services import Services
 from betaline.reports.addresses import PAGES, SIGN_IN
 from betaline.reports.site import first_command, render

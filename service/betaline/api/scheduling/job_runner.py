@@ -7,16 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from betaline.api.responses.problems import problem_document
-from betaline.api.scheduling.budget import MemoryBudget
 from betaline.api.scheduling.long_work import LongWork
 from betaline.api.scheduling.reservations import Reservation, let_go_of_frames
-from betaline.api.server.logs import failure_of, log
-from betaline.api.server.metrics import Metrics
+from betaline.api.telemetry.logs import failure_of, log
+from betaline.api.telemetry.metrics import Metrics
 from betaline.datasets.erasure import Eraser
 from betaline.errors import UnavailableError
 from betaline.operations.datasets.catalog import unless_deleted
 from betaline.operations.jobs import Ticket
 from betaline.operations.services import Services
+from betaline.runtime.budget import MemoryBudget
 from betaline.runtime.progress import Supervisor, checkpoint
 from betaline.store.jobs import Job, cancelled
 
@@ -40,7 +40,7 @@ class JobRunner:
         self._budget = budget
         self._active: dict[str, tuple[Supervisor, Future[None]]] = {}
         self._closing = threading.Event()
-        self._eraser = Eraser(services)
+        self._eraser = Eraser(services, services.read)
         settings = self._settings
         chores = {
             self._renew: min(settings.job_lease_seconds / 4, 0.5),

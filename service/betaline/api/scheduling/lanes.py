@@ -10,9 +10,9 @@ from math import inf
 from time import monotonic
 from typing import TypeVar
 
-from betaline.api.scheduling.budget import Holder, MemoryBudget
 from betaline.api.scheduling.reservations import SMALL_BYTES, Reservation
 from betaline.errors import UnavailableError
+from betaline.runtime.budget import Holder, MemoryBudget
 from betaline.runtime.progress import Supervisor, checkpoint
 from betaline.settings import MIB, OTHER_WORK_SHARE, Settings
 

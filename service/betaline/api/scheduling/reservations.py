@@ -4,14 +4,17 @@ import traceback
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
-from betaline.api.scheduling.budget import Holder, MemoryBudget
+from starlette.types import Scope
+
 from betaline.runtime.allowance import WORKSPACE, current_allowance
+from betaline.runtime.budget import Holder, MemoryBudget
 from betaline.runtime.progress import Supervisor, checkpoint
 from betaline.settings import MIB
 
 Result = TypeVar("Result")
 
 SMALL_BYTES = 2 * MIB  # work within this is not counted, and so never waits
+RESERVATION = "reservation"  # its key in a request's scope
 
 
 class Reservation:
@@ -73,3 +76,14 @@ def let_go_of_frames(error: BaseException | None) -> None:
     while error is not None:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__
+
+
+def keep_until_answered(scope: Scope, reservation: Reservation) -> None:
+    end_reservation(scope)
+    scope[RESERVATION] = reservation
+
+
+def end_reservation(scope: Scope) -> None:
+    if reservation := scope.pop(RESERVATION, None):
+        reservation.close()
+        scope["reserved_bytes"] = reservation.most

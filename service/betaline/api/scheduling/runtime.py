@@ -11,23 +11,21 @@ from typing import TypeVar
 from starlette.requests import Request
 from starlette.responses import Response
 
-from betaline.api.middleware.delivery import keep_until_answered
 from betaline.api.requests.payloads import Payload
 from betaline.api.requests.receiving import receive_payload
 from betaline.api.responses.replies import json_reply, located
-from betaline.api.responses.timing import note, timed
-from betaline.api.scheduling.budget import BodyRoom, MemoryBudget
 from betaline.api.scheduling.callers import while_wanted
 from betaline.api.scheduling.changes import ChangeCounter, unconfirmed
 from betaline.api.scheduling.job_runner import JobRunner, JobWork, StoringWork
 from betaline.api.scheduling.lanes import Lanes
 from betaline.api.scheduling.long_work import LongWork
-from betaline.api.scheduling.reservations import Reservation
-from betaline.api.server.logs import log
-from betaline.api.server.metrics import Metrics
+from betaline.api.scheduling.reservations import Reservation, keep_until_answered
+from betaline.api.telemetry.logs import log
+from betaline.api.telemetry.metrics import Metrics, note, timed
 from betaline.errors import UnavailableError
 from betaline.operations.jobs import Ticket, describe_job
 from betaline.operations.services import Services, StoredModel
+from betaline.runtime.budget import BodyRoom, MemoryBudget
 from betaline.runtime.progress import Supervisor
 from betaline.settings import Settings
 

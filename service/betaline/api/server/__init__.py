@@ -1,1 +1,1 @@
-"""The server process: its connections, workers, logs and metrics."""
+"""The server process: its connections and its workers."""

@@ -8,8 +8,8 @@ import httptools
 import orjson
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from betaline.api.requests.deadlines import STALLED, Awaited, Deadline
 from betaline.api.responses.problems import PROBLEM_JSON, problem
-from betaline.api.server.deadlines import STALLED, Awaited, Deadline
 from betaline.settings import Settings
 
 _LARGEST_HEAD = 2**20

@@ -6,7 +6,7 @@ from socket import socket
 from uvicorn import Config
 from uvicorn.supervisors.multiprocess import Multiprocess, Process
 
-from betaline.api.server.logs import log
+from betaline.api.telemetry.logs import log
 from betaline.errors import UnavailableError
 
 _MOST_FAILED_STARTS = 3  # for each worker; one proves nothing, as the database may have gone and come back

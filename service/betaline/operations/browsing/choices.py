@@ -1,12 +1,18 @@
-"""The stored rows on which a person can have models judged."""
+"""The stored rows that a person can choose for a report or a comparison, and comparisons on those rows."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
+from betaline.datasets.kept import kept_table
 from betaline.engine.data.frame import ColumnNeeds
 from betaline.engine.diagnostics.comparison import check_comparable
 from betaline.engine.models.model import Model
+from betaline.errors import InvalidInputError
+from betaline.operations.answers import Answer
+from betaline.operations.diagnostics.compare import compare_models
 from betaline.operations.services import Services, StoredModel
+from betaline.schemas.monitoring import ComparisonRequest
 from betaline.tables.table import folded
 
 _MOST_DATASETS = 30
@@ -57,3 +63,22 @@ def _judged_columns(model: Model) -> list[str]:
     outcome = ColumnNeeds()
     model.recipe.add_target(outcome, labelled=None)
     return [*outcome.types, *(name for name in model.needs.types if name not in model.optional_inputs)]
+
+
+def compare_on_any_rows(services: Services, request: ComparisonRequest) -> Answer:
+    try:
+        return compare_models(services, request)
+    except InvalidInputError as error:
+        if error.code != "training_rows":
+            raise
+    return compare_models(services, request.model_copy(update={"include_training": True}))
+
+
+def compare_on_kept_rows(services: Services, request: ComparisonRequest) -> Answer:
+    """Here `data` is the version whose rows they are."""
+    keeper = services.load(request.data)
+    # Closed without being told of an error, since `kept_table` would put any down to damaged rows.
+    with closing(ExitStack()) as stack:
+        table = stack.enter_context(kept_table(services, keeper, "Compare on a dataset or a file instead."))
+        fields = {"data": table, "where": keeper.document.where, "include_training": True}
+        return compare_models(services, request.model_copy(update=fields))

@@ -1,17 +1,15 @@
 """Upload, describe, list and delete datasets."""
 
-import hashlib
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from math import inf
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from betaline.datasets.layout import check_same_columns
-from betaline.datasets.parts import write_dataset
-from betaline.datasets.row_groups import joined_layout, open_dataset
+from betaline.datasets.parts import joined_column, write_part
 from betaline.datasets.sources import Sources
+from betaline.datasets.stored import joined_layout, open_dataset
 from betaline.errors import ConflictError, DatasetFileError, InvalidInputError, NotFoundError, UnavailableError, invalid
 from betaline.operations.answers import page
 from betaline.operations.services import Services
@@ -19,21 +17,8 @@ from betaline.schemas.common import Paging, Upload
 from betaline.schemas.datasets import DatasetRequest
 from betaline.store import Store
 from betaline.store.catalog import Part, dataset_sha256, numbered_parts
-from betaline.store.files import Files
 from betaline.tables.context import ReadOptions
 from betaline.tables.formats.arrow import ROWS_PER_GROUP
-from betaline.tables.table import Table
-
-
-def write_part(files: Files, key: str, upload: IO[bytes] | Table, options: ReadOptions) -> dict[str, Any]:
-    """Returns the summary that the registry keeps."""
-    with files.writing(key) as path:
-        return asdict(write_dataset(upload, options, path)) | file_facts(path)
-
-
-def file_facts(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        return {"bytes": path.stat().st_size, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
 def put_dataset(
@@ -129,21 +114,4 @@ def describe_dataset(parts: list[Part]) -> dict[str, Any]:
         ],
         "reading": readings,
         "warnings": list(warnings.values())[:20],
-    }
-
-
-def joined_column(parts: list[tuple[int, dict[str, Any]]], total_rows: int) -> dict[str, Any]:
-    """From the rows and the summary of each part that has the column. Levels are unknown for several."""
-    first, *others = filled = [column for rows, column in parts if column["missing"] < rows] or [parts[0][1]]
-    joined = first | {"missing": total_rows - sum(rows - column["missing"] for rows, column in parts)}
-    if not others:
-        return joined
-    alike = all(column["type"] == first["type"] for column in others)
-    ranged = alike and all(column["min"] is not None for column in filled)
-    return joined | {
-        "type": first["type"] if alike else "category",
-        "min": min(column["min"] for column in filled) if ranged else None,
-        "max": max(column["max"] for column in filled) if ranged else None,
-        "levels": None,
-        "problem": next(filter(None, (column["problem"] for column in filled)), None),
     }

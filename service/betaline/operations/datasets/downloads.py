@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from betaline.datasets.frames import row_filter, rows_where
-from betaline.datasets.row_groups import OpenDataset, open_dataset
-from betaline.datasets.stored import RowGroup
-from betaline.datasets.typed_groups import TypedGroups
+from betaline.datasets.stored import OpenDataset, RowGroup, open_dataset
+from betaline.datasets.streaming import TypedGroups
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.numerics.arrays import Bools

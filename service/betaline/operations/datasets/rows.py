@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from betaline.datasets.segments import Rewrite
-from betaline.datasets.sent_rows import SentRows
 from betaline.datasets.sources import Sources
+from betaline.datasets.upserts import SentRows
 from betaline.errors import ConflictError, NotFoundError, UnavailableError, invalid
 from betaline.operations.services import Services
 from betaline.schemas.datasets import RowsRequest

@@ -13,8 +13,8 @@ from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
 from betaline.engine.diagnostics.term_tests import drop_one_tests
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.operations.answers import Answer, Outline
+from betaline.operations.descriptions import coefficients
 from betaline.operations.diagnostics.subject import Subject, examine
-from betaline.operations.models.describe import coefficients
 from betaline.operations.services import Services
 from betaline.reports import conventions
 from betaline.schemas.diagnostics import DiagnosticsOptions, ResidualsOptions

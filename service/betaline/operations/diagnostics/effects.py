@@ -11,7 +11,7 @@ from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.subject import examine
 from betaline.operations.services import Services
-from betaline.reports.effects import effect_conventions
+from betaline.reports.conventions import effect_conventions
 from betaline.schemas.effects import EffectsOptions
 from betaline.tables.writing import ResultTable, Values
 

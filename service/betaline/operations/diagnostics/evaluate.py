@@ -20,10 +20,9 @@ from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
-from betaline.operations.diagnostics.grouping import check_grouping, grouping_in, settled
 from betaline.operations.diagnostics.overlap import Overlap
 from betaline.operations.diagnostics.recognition import JudgedTable
-from betaline.operations.diagnostics.subject import Account, examine
+from betaline.operations.diagnostics.subject import Account, check_grouping, examine, grouping_in, settled
 from betaline.operations.models.averages import load_to_judge
 from betaline.operations.services import Services, StoredModel
 from betaline.reports import conventions

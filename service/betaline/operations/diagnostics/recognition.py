@@ -11,9 +11,9 @@ from functools import partial
 
 import numpy as np
 
-from betaline.datasets.frame_digest import FrameDigest
+from betaline.datasets.digests import FrameDigest
 from betaline.datasets.frames import read_frame
-from betaline.datasets.kept_rows import kept_dataset, kept_table
+from betaline.datasets.kept import kept_dataset, kept_table
 from betaline.datasets.provenance import (
     label_needs,
     labelled_rows,
@@ -21,8 +21,8 @@ from betaline.datasets.provenance import (
     sha256_as_uploaded,
     target_columns,
 )
-from betaline.datasets.row_groups import OpenDataset
-from betaline.datasets.typed_groups import TypedGroups
+from betaline.datasets.stored import OpenDataset
+from betaline.datasets.streaming import TypedGroups
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.diagnostics.row_matching import RowHashes, copies_of

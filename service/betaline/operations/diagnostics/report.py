@@ -9,11 +9,10 @@ from betaline.engine.diagnostics.evaluation import groups_of, why_undefined
 from betaline.engine.diagnostics.predictions import fitted_predictions
 from betaline.errors import NotFoundError, invalid, listing, quoted
 from betaline.operations.answers import Answer
+from betaline.operations.descriptions import describe
 from betaline.operations.diagnostics.diagnose import diagnostic_figures
 from betaline.operations.diagnostics.evaluate import threshold_of
-from betaline.operations.diagnostics.grouping import settled
-from betaline.operations.diagnostics.subject import Subject, examine
-from betaline.operations.models.describe import describe
+from betaline.operations.diagnostics.subject import Subject, examine, settled
 from betaline.operations.services import Services
 from betaline.reports.model_charts import ModelCharts
 from betaline.reports.model_page import model_page

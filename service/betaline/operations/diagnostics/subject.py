@@ -3,25 +3,27 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from betaline.datasets.dropped_rows import CountsBeforeErasure
-from betaline.datasets.frame_digest import frame_sha256
+from betaline.datasets.digests import frame_sha256
+from betaline.datasets.erased_counts import CountsBeforeErasure
 from betaline.datasets.frames import narrowed, row_filter, scoring_frame
-from betaline.datasets.kept_rows import kept_frame, kept_table
+from betaline.datasets.kept import kept_frame, kept_table
 from betaline.datasets.sources import Sources
 from betaline.engine.data.frame import Frame
-from betaline.engine.diagnostics.lift import Grouping
+from betaline.engine.diagnostics.lift import Grouping, Groups
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.models.cautions import separated
-from betaline.engine.models.model import RowCounts
+from betaline.engine.models.model import Model, RowCounts
+from betaline.engine.options import inapplicable
 from betaline.errors import Notice, invalid, listing, quoted
-from betaline.operations.diagnostics.grouping import check_grouping, grouping_in
 from betaline.operations.diagnostics.overlap import Overlap
 from betaline.operations.diagnostics.recognition import JudgedTable
 from betaline.operations.models.averages import load_to_judge
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.common import Fields, TableRequest
+from betaline.tables.cells.numbers import is_missing, is_number
 from betaline.tables.context import Reading
+from betaline.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -128,3 +130,25 @@ def _kept_frame(services: Services, stored: StoredModel, by: str | None) -> tupl
             return frame, grouping_in(table, by)
     detail = f"The kept rows have no column {quoted(by)}, only {listing(table.names)}. {advice}"
     raise invalid("unknown_column", detail, field="by", column=by)
+
+
+def check_grouping(model: Model, by: str | None) -> None:
+    if by is not None and model.predictor.glm is None:
+        raise inapplicable("by", "needs a model of a number, or of the probability of one event")
+
+
+def grouping_in(table: Table, by: str | None) -> Grouping | None:
+    """Cells are taken as they are written, so that every stretch of a table reads them alike."""
+    if by is None:
+        return None
+    table.require([by], "by")
+    return Grouping(by, table.column(by).texts())
+
+
+def settled(groups: Groups) -> Groups:
+    """Among numbers, a word such as NA is a missing value. Only all the rows can tell."""
+    words = {name for name in groups.sums if name is not None and not is_number(name)}
+    if not all(map(is_missing, words)):
+        return groups
+    each = (Groups(groups.column, {None if name in words else name: sums}) for name, sums in groups.sums.items())
+    return sum(each, Groups(groups.column)) if words else groups

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.datasets.kept_rows import kept_frame, kept_table
+from betaline.datasets.kept import kept_frame, kept_table
 from betaline.engine.diagnostics.evaluation import lacks_smearing
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.models.averages import with_averages

@@ -10,15 +10,14 @@ import pyarrow as pa
 
 from betaline.datasets.keeping import NOT_KEPT, Keeper
 from betaline.datasets.provenance import provenance_of
-from betaline.datasets.row_groups import OpenDataset
 from betaline.datasets.sources import Sources
-from betaline.datasets.training_rows import training_rows
+from betaline.datasets.stored import OpenDataset
+from betaline.datasets.training import training_rows
 from betaline.operations.answers import Answer, refuse_warnings
+from betaline.operations.descriptions import model_answer
 from betaline.operations.documents import document_of
 from betaline.operations.jobs import Ticket
-from betaline.operations.models.describe import model_answer
-from betaline.operations.models.flags import with_flags_declared
-from betaline.operations.models.recipes import make_recipe, requested_formula, requested_method
+from betaline.operations.models.recipes import make_recipe, requested_formula, requested_method, with_flags_declared
 from betaline.operations.models.refit import UnnamedEventRefit
 from betaline.operations.models.saving import save
 from betaline.operations.services import Services

@@ -25,8 +25,8 @@ from betaline.engine.predictors import Predictor, StoredPredictor
 from betaline.engine.predictors.classifiers import Softmax
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
+from betaline.operations.descriptions import model_answer
 from betaline.operations.documents import document_of, model_from
-from betaline.operations.models.describe import model_answer
 from betaline.operations.models.saving import save
 from betaline.operations.models.term_names import Level, Part, TermNames, read_variable, refusal
 from betaline.operations.services import Services

@@ -5,7 +5,7 @@ from typing import Any
 from betaline.engine.models.as_sql import model_as_sql
 from betaline.errors import invalid, quoted
 from betaline.operations.answers import Answer, page
-from betaline.operations.models.describe import summarize
+from betaline.operations.descriptions import summarize
 from betaline.operations.services import Services
 from betaline.schemas.audit import AuditQuery
 from betaline.schemas.common import Paging

@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from betaline.datasets.frames import require_inputs
-from betaline.datasets.row_groups import OpenDataset, open_dataset
+from betaline.datasets.parts import write_part
 from betaline.datasets.sources import read_options
-from betaline.datasets.stored import RowGroup, StoredTable
+from betaline.datasets.stored import OpenDataset, RowGroup, StoredTable, open_dataset
 from betaline.engine.data.dataset import in_partition
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
 from betaline.errors import Notice, RowCountNotice, invalid
 from betaline.operations.answers import check_result_size
-from betaline.operations.datasets.catalog import describe_dataset, write_part
+from betaline.operations.datasets.catalog import describe_dataset
 from betaline.operations.jobs import Ticket
 from betaline.operations.predictions.predict import cells_per_row, prediction_options, score_table
 from betaline.operations.services import Services, StoredModel

@@ -1,7 +1,7 @@
 """A column gives its cells as numbers, labels or dates, on demand. One that is never asked is never judged."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container
+from collections.abc import Container, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
@@ -326,3 +326,29 @@ class UnusableColumn(Column):
     def _refusal(self) -> InvalidInputError:
         message = f"a cell must be a number, text, a boolean or a date, not {self._what}"
         return self.context.cell_error("unsupported_type", self.name, np.array([self._row]), lambda _: message)
+
+
+class OrderedColumn(CategoryColumn):
+    """`order` holds the names of its levels, first to last."""
+
+    def __init__(self, name: str, context: Context, values: Column, order: Sequence[str]) -> None:
+        super().__init__(name, context, values)
+        self.order = order
+
+    def labels(self, known: Container[str] | None = None) -> Categorical:
+        coded = super().labels(known)
+        return Categorical(coded.codes, coded.labels, self.order)
+
+
+def orders_of(columns: Iterable[Column]) -> dict[str, list[str]]:
+    return {column.name: list(column.order) for column in columns if isinstance(column, OrderedColumn)}
+
+
+def joined_orders(parts: Iterable[Mapping[str, Sequence[str]]]) -> dict[str, list[str]]:
+    """By column. An earlier order holds, unless a later one has all of its levels and more."""
+    orders: dict[str, list[str]] = {}
+    for part in parts:
+        for name, order in part.items():
+            earlier = orders.get(name, [])
+            orders[name] = list(order if set(order) > set(earlier) else dict.fromkeys([*earlier, *order]))
+    return orders

@@ -1,17 +1,26 @@
 """Sort the lines under a header into data and the rest. A line that may be data is never skipped."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import pyarrow as pa
 
-from betaline.errors import ErrorLocation, InvalidInputError
+from betaline.errors import ErrorLocation, InvalidInputError, quoted
 from betaline.runtime.allowance import WORKSPACE, reserve_memory
-from betaline.tables.batches import BatchSpool
+from betaline.tables.batches import Batches, BatchSpool
 from betaline.tables.context import Context
-from betaline.tables.detection.header import SPREADSHEET_ERROR, Header, Line, is_value, is_word
-from betaline.tables.detection.totals import BARE_TOTAL
+from betaline.tables.detection.header import (
+    SPREADSHEET_ERROR,
+    Header,
+    Line,
+    find_header,
+    is_value,
+    is_word,
+    report_preamble,
+    usual_width,
+)
+from betaline.tables.detection.totals import BARE_TOTAL, without_totals
 
 _CELLS_PER_BATCH = 500_000
 _CELL_BYTES = 100
@@ -200,3 +209,28 @@ class _Body:
             "Correct the line, or set `delimiter` or `header_line`."
         )
         raise InvalidInputError("ragged_line", detail, [ErrorLocation(detail, self._context.name, row=self._count)])
+
+
+def require_header(sample: Sequence[Line], context: Context) -> Header:
+    header = find_header(sample, context)
+    if header is None:
+        first = next((line for line in sample if line.filled), None)
+        if first is None:
+            raise context.error("empty_file", "the file is empty.")
+        if names := context.options.column_names:
+            detail = f"`column_names` has {len(names)} name(s), for {usual_width(sample)} column(s). It is for a file "
+            raise context.error("no_header", detail + "with no header; to replace one, also give its `header_line`.")
+        if context.options.header_line:
+            raise context.error("no_header", f"there is nothing at line {context.options.header_line} or just below.")
+        detail = f"no line names the columns; the first begins {quoted(first.filled[0])}. Give `column_names`, or if "
+        raise context.error("no_header", detail + "the names are numbers, give their line as `header_line`.")
+    report_preamble(sample, header, context)
+    return header
+
+
+def sheet_batches(spool: BatchSpool, header: Header, context: Context) -> Batches:
+    context.typed = False
+    batches = without_totals(Batches(header.names, spool.__iter__, context), header)
+    read = batches.read  # and not `batches`, whose context would then keep itself and all the text alive
+    context.all_text = lambda: (cells for batch in read() for cells in batch.columns)
+    return batches

@@ -14,10 +14,9 @@ import pyarrow as pa
 from betaline.runtime.allowance import reserve_memory
 from betaline.tables.batches import Batches, BatchSpool
 from betaline.tables.context import Context, Reading
-from betaline.tables.detection.body import spool_rows
+from betaline.tables.detection.body import require_header, sheet_batches, spool_rows
 from betaline.tables.detection.dialects import Dialect, choose_delimiter
 from betaline.tables.detection.header import SAMPLE_LINES, Header, Line, is_value, is_word
-from betaline.tables.detection.sheet import require_header, sheet_batches
 from betaline.tables.formats.parsed_numbers import parsed_table
 from betaline.tables.formats.regular_lines import RegularLines
 

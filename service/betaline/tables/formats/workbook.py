@@ -11,9 +11,8 @@ from betaline.errors import listing, quoted
 from betaline.tables.batches import Batches, BatchSpool
 from betaline.tables.cells.numbers import UNCALCULATED, NumberMatches, number_text
 from betaline.tables.context import Context, Mark
-from betaline.tables.detection.body import spool_rows
+from betaline.tables.detection.body import require_header, sheet_batches, spool_rows
 from betaline.tables.detection.header import SAMPLE_LINES, Header, Line
-from betaline.tables.detection.sheet import require_header, sheet_batches
 from betaline.tables.formats.archives import as_damaged_archive
 from betaline.tables.formats.sheet_xml import CellRange, Voids, find_voids
 from betaline.tables.table import folded

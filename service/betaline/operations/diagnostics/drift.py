@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from betaline.datasets.dropped_rows import CountsBeforeErasure
+from betaline.datasets.erased_counts import CountsBeforeErasure
 from betaline.datasets.frames import row_filter, scoring_frame
-from betaline.datasets.kept_rows import kept_dataset
+from betaline.datasets.kept import kept_dataset
 from betaline.datasets.partitions import first_of_each, stretches_of
 from betaline.datasets.sources import Sources
 from betaline.engine.data.dataset import Dataset

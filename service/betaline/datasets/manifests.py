@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 import orjson
 
 from betaline.datasets.frames import frame_table, read_frame
-from betaline.datasets.row_groups import OpenDataset, open_dataset
+from betaline.datasets.stored import OpenDataset, open_dataset
 from betaline.engine.models.model import Model
 from betaline.store import Store
 from betaline.store.catalog import Part

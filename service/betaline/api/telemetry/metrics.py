@@ -1,8 +1,15 @@
-"""Prometheus metrics. Labels are route templates, never a caller's text, so their number is bounded."""
+"""Prometheus metrics, and the `Server-Timing` header.
+
+Labels are route templates, never a caller's text, so their number is bounded.
+"""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from time import perf_counter
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from starlette.types import Scope
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -35,3 +42,19 @@ class Metrics:
         every_worker = CollectorRegistry()
         multiprocess.MultiProcessCollector(every_worker)  # type: ignore[no-untyped-call]
         return generate_latest(every_worker)
+
+
+def note(scope: Scope, part: str, seconds: float) -> None:
+    scope.setdefault("timings", {})[part] = seconds
+
+
+@contextmanager
+def timed(scope: Scope, part: str) -> Iterator[None]:
+    started = perf_counter()
+    yield
+    note(scope, part, perf_counter() - started)
+
+
+def server_timing(parts: Mapping[str, float], whole: float) -> bytes:
+    parts = {**parts, "other": max(whole - sum(parts.values()), 0)}
+    return ", ".join(f"{name};dur={1000 * seconds:.2f}" for name, seconds in parts.items()).encode()

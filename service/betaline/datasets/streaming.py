@@ -8,14 +8,13 @@ from itertools import islice
 
 import pyarrow as pa
 
+from betaline.datasets.access import DataAccess
 from betaline.datasets.frames import read_frame
-from betaline.datasets.row_groups import OpenDataset
-from betaline.datasets.stored import RowGroup, StoredTable
+from betaline.datasets.stored import OpenDataset, RowGroup, StoredTable
 from betaline.engine.data.dataset import in_partition
 from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.errors import InvalidInputError
-from betaline.operations.services import Services
 from betaline.tables.cells.column_types import InferredType, TypedColumn, count_texts, padded, representative_sample
 from betaline.tables.cells.columns import Column
 from betaline.tables.table import Table
@@ -29,13 +28,13 @@ class TypedGroups:
     inferred_types: Mapping[str, InferredType]
 
     @classmethod
-    def of(cls, services: Services, dataset: OpenDataset, needs: ColumnNeeds, whole: Table) -> "TypedGroups":
+    def of(cls, access: DataAccess, dataset: OpenDataset, needs: ColumnNeeds, whole: Table) -> "TypedGroups":
         """It takes a pass over the dataset, if any of these columns holds text."""
-        return cls(dataset.stored, _infer_types(services, dataset, needs, whole))
+        return cls(dataset.stored, _infer_types(access, dataset, needs, whole))
 
     @classmethod
     def for_filter(
-        cls, services: Services, dataset: OpenDataset, where: RowFilter | None, modelled: Collection[str], whole: Table
+        cls, access: DataAccess, dataset: OpenDataset, where: RowFilter | None, modelled: Collection[str], whole: Table
     ) -> "TypedGroups":
         """A model knows the types of its own columns, which leaves those that only the filter reads."""
         needs = ColumnNeeds()
@@ -43,7 +42,7 @@ class TypedGroups:
             whole.require(where.columns, "where")
             where.add_needs(needs)
         only_tested = {name: types for name, types in needs.types.items() if name not in modelled}
-        return cls.of(services, dataset, replace(needs, types=only_tested), whole)
+        return cls.of(access, dataset, replace(needs, types=only_tested), whole)
 
     def table(self, names: Collection[str], group: RowGroup) -> Table:
         raw = self.stored.row_group(group, self.stored.whole([group]).found(names))
@@ -60,14 +59,14 @@ class TypedGroups:
         return replace(read_frame(table, needs), notices=table.context.notices)
 
 
-def _infer_types(services: Services, dataset: OpenDataset, needs: ColumnNeeds, whole: Table) -> dict[str, InferredType]:
+def _infer_types(access: DataAccess, dataset: OpenDataset, needs: ColumnNeeds, whole: Table) -> dict[str, InferredType]:
     """Judge each text column by all of its cells. Warnings about them go to `whole`."""
-    stored, most = dataset.stored, 4 * services.settings.max_levels + 1  # a level may be spelt in several ways
+    stored, most = dataset.stored, 4 * access.settings.max_levels + 1  # a level may be spelt in several ways
     names = whole.found(needs.types)
     counts: dict[str, Counter[str]] = {name: Counter() for name in names if stored.layout.holds_text(name)}
     if not counts:
         return {}
-    for found in services.run(partial(_count_texts, stored, list(counts), most), dataset.groups):
+    for found in access.run(partial(_count_texts, stored, list(counts), most), dataset.groups):
         for total, more in zip(counts.values(), found, strict=True):
             # Once it is full, a few of each group still show a change of units.
             total.update(more if len(total) < most else dict(islice(more.items(), 20)))
@@ -84,13 +83,13 @@ def _infer_types(services: Services, dataset: OpenDataset, needs: ColumnNeeds, w
         frame = read_frame(Table(whole.names, rows, build, context), needs)
     except InvalidInputError as error:
         if (name := error.faults[0].column) in texts and error.faults[0].row:  # find it in the real rows
-            list(services.run(partial(in_partition, partial(_read_numbers, stored, name)), dataset.groups))
+            list(access.run(partial(in_partition, partial(_read_numbers, stored, name)), dataset.groups))
         raise
     numeric = set(map(whole.find, frame.numbers))
     inferred_types = {name: InferredType("number", {}) for name in counts}
     for spelling, column in frame.categories.items():
         if (name := whole.find(spelling)) in counts:
-            services.fit_limits.check_levels(spelling, most if len(counts[name]) >= most else 0)
+            access.fit_limits.check_levels(spelling, most if len(counts[name]) >= most else 0)
             labels = dict(zip(counts[name], Categorical(column.codes, column.labels).values(), strict=False))
             inferred_types[name] = InferredType("number" if name in numeric else "category", labels)
     for name, date_format in context.reading.date_formats.items():

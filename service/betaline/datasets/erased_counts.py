@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from betaline.datasets.access import DataAccess, StoredVersion
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.drift import Baseline, measure_baseline
 from betaline.engine.diagnostics.drift_bands import Bands, FewValues, Intervals, LevelBands
 from betaline.engine.models.model import Model
 from betaline.engine.models.observations import Completeness, Selection, select_rows
-from betaline.operations.services import Services, StoredModel
 from betaline.store.registry import ROW_COUNTS
 
 
@@ -23,9 +23,9 @@ class CountsBeforeErasure:
     baseline: Baseline
 
     @classmethod
-    def of(cls, services: Services, stored: StoredModel) -> "CountsBeforeErasure | None":
+    def of(cls, access: DataAccess, stored: StoredVersion) -> "CountsBeforeErasure | None":
         """None while the kept rows can show them. Ask after reading those, as they may be erased at any moment."""
-        counts = services.store.registry.resolve(stored.version.ref).summary.get(ROW_COUNTS)
+        counts = access.store.registry.resolve(stored.version.ref).summary.get(ROW_COUNTS)
         if counts is None:
             return None
         fields = counts["completeness"]

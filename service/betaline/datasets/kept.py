@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeAlias
 
+from betaline.datasets.access import DataAccess, StoredVersion
 from betaline.datasets.frames import scoring_frame
+from betaline.datasets.manifests import columns_as_fitted, shared_dataset
 from betaline.datasets.partitions import should_stream
-from betaline.datasets.shared_rows import columns_as_fitted, shared_dataset
-from betaline.datasets.typed_groups import TypedGroups
+from betaline.datasets.streaming import TypedGroups
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.models.model import Model
 from betaline.errors import ConflictError, InvalidInputError, UnavailableError
-from betaline.operations.services import Services, StoredModel
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadLimits, ReadOptions
 from betaline.tables.formats.arrow import as_damage, read_own_parquet
@@ -31,35 +31,35 @@ class _KeptGroup:
 
 
 @contextmanager
-def kept_table(services: Services, stored: StoredModel, advice: str) -> Iterator[Table]:
+def kept_table(access: DataAccess, stored: StoredVersion, advice: str) -> Iterator[Table]:
     """Any fault in reading it is a conflict. `advice` says what the caller can do without it."""
-    context = _kept_context(services)
-    stored = _as_it_stands(services, stored)
-    with _as_damaged_data(services, stored, advice) as key:
+    context = _kept_context(access)
+    stored = _as_it_stands(access, stored)
+    with _as_damaged_data(access, stored, advice) as key:
         if stored.version.shared_files:
-            dataset = shared_dataset(services.store, stored.version, context)
+            dataset = shared_dataset(access.store, stored.version, context)
             yield columns_as_fitted(dataset, stored.model, context)
         else:
-            with services.store.files.open(key) as file:
+            with access.store.files.open(key) as file:
                 yield read_own_parquet(file, context)
 
 
-def kept_dataset(services: Services, stored: StoredModel, advice: str, *, with_target: bool = False) -> Dataset:
+def kept_dataset(access: DataAccess, stored: StoredVersion, advice: str, *, with_target: bool = False) -> Dataset:
     """The model's inputs, or all the columns of its fit, in which the rows that passed its `where` are eligible."""
-    stored = _as_it_stands(services, stored)
+    stored = _as_it_stands(access, stored)
     model = stored.model
     where = model.recipe.where
     with_target = with_target or where is not None  # it tells a row that lacks its inputs from one that was erased
-    with kept_table(services, stored, advice) as table:
+    with kept_table(access, stored, advice) as table:
         needs = model.recipe.needs if with_target else model.needs
         names = table.found([*needs.types, *(where.columns if where else ())])
-        if not (names and should_stream(services, [model], where, table.rows, len(names))):
+        if not (names and should_stream(access, [model], where, table.rows, len(names))):
             return Dataset.of(kept_frame(table, model, with_target=with_target))
         in_groups = _shared_groups if stored.version.shared_files else _copied_groups
-        groups, table_of = in_groups(services, stored, names)
+        groups, table_of = in_groups(access, stored, names)
 
     def read_group(_: ColumnNeeds, group: _KeptGroup) -> Frame:
-        with _as_damaged_data(services, stored, advice):
+        with _as_damaged_data(access, stored, advice):
             return kept_frame(table_of(group.number), model, with_target=with_target)
 
     first_rows = accumulate(groups, initial=1)
@@ -82,16 +82,16 @@ def kept_frame(table: Table, model: Model, *, with_target: bool = False) -> Fram
     return replace(frame, eligible=frame.eligible & ~is_erased)
 
 
-def _as_it_stands(services: Services, stored: StoredModel) -> StoredModel:
+def _as_it_stands(access: DataAccess, stored: StoredVersion) -> StoredVersion:
     """Erasure may have moved its rows since it was loaded."""
-    return replace(stored, version=services.store.registry.resolve(stored.version.ref))
+    return replace(stored, version=access.store.registry.resolve(stored.version.ref))
 
 
-def _shared_groups(services: Services, stored: StoredModel, names: list[str]) -> _Groups:
+def _shared_groups(access: DataAccess, stored: StoredVersion, names: list[str]) -> _Groups:
     model = stored.model
-    dataset = shared_dataset(services.store, stored.version, _kept_context(services))
+    dataset = shared_dataset(access.store, stored.version, _kept_context(access))
     whole = dataset.stored.whole(dataset.groups)
-    reader = TypedGroups.for_filter(services, dataset, model.recipe.where, model.needs.types, whole)
+    reader = TypedGroups.for_filter(access, dataset, model.recipe.where, model.needs.types, whole)
 
     def table_of(number: int) -> Table:
         return reader.table(names, dataset.groups[number])
@@ -99,16 +99,16 @@ def _shared_groups(services: Services, stored: StoredModel, names: list[str]) ->
     return [group.rows for group in dataset.groups], table_of
 
 
-def _copied_groups(services: Services, stored: StoredModel, names: list[str]) -> _Groups:
+def _copied_groups(access: DataAccess, stored: StoredVersion, names: list[str]) -> _Groups:
     from pyarrow.parquet import ParquetFile
 
     key = str(stored.version.data_key)
-    with services.store.files.open(key) as file:
+    with access.store.files.open(key) as file:
         footer = ParquetFile(file).metadata
 
     def table_of(number: int) -> Table:
-        context = _kept_context(services)
-        with services.store.files.open(key) as file, as_damage(context):
+        context = _kept_context(access)
+        with access.store.files.open(key) as file, as_damage(context):
             parquet = ParquetFile(file, metadata=footer, page_checksum_verification=True, pre_buffer=False)
             return arrow_table(parquet.read_row_group(number, names, use_threads=False), names, context)
 
@@ -116,7 +116,7 @@ def _copied_groups(services: Services, stored: StoredModel, names: list[str]) ->
 
 
 @contextmanager
-def _as_damaged_data(services: Services, stored: StoredModel, advice: str) -> Iterator[str]:
+def _as_damaged_data(access: DataAccess, stored: StoredVersion, advice: str) -> Iterator[str]:
     """Gives the key of the kept rows."""
     version = stored.version
     if version.data_key is None:
@@ -125,10 +125,10 @@ def _as_damaged_data(services: Services, stored: StoredModel, advice: str) -> It
     try:
         yield version.data_key
     except (OSError, InvalidInputError, ConflictError) as error:
-        if services.store.registry.resolve(version.ref).data_key != version.data_key:  # or it may have been deleted
+        if access.store.registry.resolve(version.ref).data_key != version.data_key:  # or it may have been deleted
             raise UnavailableError("dataset_busy", f"The kept rows of {version.ref} were moved. Try again.") from error
         raise ConflictError("data_damaged", f"The kept data of {version.ref} cannot be read. {advice}") from error
 
 
-def _kept_context(services: Services) -> Context:
-    return Context("data", ReadOptions(limits=ReadLimits(max_memory_bytes=services.settings.max_memory_bytes)))
+def _kept_context(access: DataAccess) -> Context:
+    return Context("data", ReadOptions(limits=ReadLimits(max_memory_bytes=access.settings.max_memory_bytes)))

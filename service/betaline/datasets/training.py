@@ -9,17 +9,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from betaline.datasets.frame_digest import FrameDigest, frame_sha256
+from betaline.datasets.access import DataAccess
+from betaline.datasets.digests import FrameDigest, frame_sha256
 from betaline.datasets.frames import frame_table, kept_times, read_frame
-from betaline.datasets.row_groups import OpenDataset
-from betaline.datasets.typed_groups import TypedGroups
+from betaline.datasets.stored import OpenDataset
+from betaline.datasets.streaming import TypedGroups
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Frame, level_name
 from betaline.engine.models.fit import fit
 from betaline.engine.models.model import Model
 from betaline.engine.models.recipe import Recipe
 from betaline.errors import invalid, over_limit
-from betaline.operations.services import Services
 from betaline.runtime.allocator import keep_freed_memory
 from betaline.runtime.threads import each
 from betaline.tables.table import Table, check_name_lengths
@@ -30,10 +30,10 @@ _WORKING_COLUMNS = 16  # of the fit's own, which matter where the table is narro
 
 
 def training_rows(
-    services: Services, recipe: Recipe, table: Table, dataset: OpenDataset | None
+    access: DataAccess, recipe: Recipe, table: Table, dataset: OpenDataset | None
 ) -> "RowsInMemory | StreamedRows":
     check_name_lengths(recipe.specification.columns, table.context.name)
-    settings = services.settings
+    settings = access.settings
     names = table.found(recipe.needs.types)
     size = 8 * table.rows * len(names)
     fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes
@@ -44,24 +44,24 @@ def training_rows(
         advice = "The linear, logistic, softmax and Poisson families stream, without lags, words, hac or selection."
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
     digests = {} if dataset is None else dataset.column_digests
-    if dataset is None or recipe.streaming_obstacle or not (is_large or services.cluster):
-        return RowsInMemory(services, recipe, read_frame(table, recipe.needs), digests)
+    if dataset is None or recipe.streaming_obstacle or not (is_large or access.cluster):
+        return RowsInMemory(access, recipe, read_frame(table, recipe.needs), digests)
     dataset.reserve_for_sweeps(len(names))
-    reader = TypedGroups.of(services, dataset, recipe.needs, table)
+    reader = TypedGroups.of(access, dataset, recipe.needs, table)
     return StreamedRows(
-        services,
+        access,
         recipe,
         reader,
         dataset,
         fits_in_memory,
-        always_hashed=not (is_large and services.cluster),
+        always_hashed=not (is_large and access.cluster),
         digest=FrameDigest(digests),
     )
 
 
 class RowsInMemory:
-    def __init__(self, services: Services, recipe: Recipe, frame: Frame, column_digests: dict[str, str]) -> None:
-        self._services = services
+    def __init__(self, access: DataAccess, recipe: Recipe, frame: Frame, column_digests: dict[str, str]) -> None:
+        self._access = access
         self._recipe = recipe
         self._frame = frame
         self._column_digests = column_digests
@@ -73,13 +73,13 @@ class RowsInMemory:
         return self._sha256
 
     def keeping(self, asked: bool | None) -> bool:
-        return self._services.settings.keep_data if asked is None else asked
+        return self._access.settings.keep_data if asked is None else asked
 
     def partitions(self) -> Dataset:
         return Dataset.of(self._frame)
 
     def train(self) -> Model:
-        return fit(self._recipe.specification, self._frame, self._recipe.method, self._services.fit_limits)
+        return fit(self._recipe.specification, self._frame, self._recipe.method, self._access.fit_limits)
 
     def write(self, path: Path) -> None:
         frame_table(self._frame).write_parquet(path, declare_complete=True)
@@ -89,7 +89,7 @@ class RowsInMemory:
 class StreamedRows:
     """As `RowsInMemory`. A hash needs the rows in order on one machine, so a large fit on a cluster may go without."""
 
-    services: Services
+    access: DataAccess
     recipe: Recipe
     reader: TypedGroups
     dataset: OpenDataset
@@ -104,22 +104,22 @@ class StreamedRows:
         if asked and not self.fits_in_memory:
             detail = "These rows are too many to diagnose (BETALINE_MAX_MEMORY_BYTES), so `keep_data` cannot be true."
             raise invalid("option_not_applicable", detail, field="keep_data")
-        return self.fits_in_memory and (self.services.settings.keep_data if asked is None else asked)
+        return self.fits_in_memory and (self.access.settings.keep_data if asked is None else asked)
 
     def partitions(self) -> Dataset:
-        return Dataset(self.dataset.groups, self.reader.frame, self.services.run)
+        return Dataset(self.dataset.groups, self.reader.frame, self.access.run)
 
     def train(self) -> Model:
         keep_freed_memory()
-        witness = None if self.services.cluster else self.digest.add
+        witness = None if self.access.cluster else self.digest.add
         dataset = replace(self.partitions(), witness=witness)
-        return fit(self.recipe.specification, dataset, self.recipe.method, self.services.fit_limits)
+        return fit(self.recipe.specification, dataset, self.recipe.method, self.access.fit_limits)
 
     def sha256(self, *, is_kept: bool) -> str | None:
         """Once they are fitted. A local fit has hashed the rows on its first pass."""
         if not (is_kept or self.always_hashed):
             return None
-        if self.services.cluster:
+        if self.access.cluster:
             for frame in self._frames():
                 self.digest.add(frame)
         return self.digest.sha256()

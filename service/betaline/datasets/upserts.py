@@ -8,20 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from betaline.caching import cached_property
+from betaline.datasets.access import DataAccess
 from betaline.datasets.conforming import StoredColumn, check_key_kept, conformed_cells, new_cells, plain_numbers
 from betaline.datasets.keys import KeyIndex, KeyKind, Keys
 from betaline.datasets.layout import DatasetLayout
 from betaline.datasets.merging import DROP, KEEP, as_matrix, in_one_type
-from betaline.datasets.row_groups import open_dataset
-from betaline.datasets.stored import StoredTable
+from betaline.datasets.parts import joined_column
+from betaline.datasets.stored import StoredTable, open_dataset
 from betaline.engine.numerics.arrays import Ints
 from betaline.errors import InvalidInputError, listing, quoted
-from betaline.operations.datasets.catalog import joined_column
-from betaline.operations.services import Services
 from betaline.store.catalog import Part
 from betaline.tables.batches import is_text
-from betaline.tables.cells.columns import Column, NumberColumn, UnusableColumn
-from betaline.tables.cells.ordered import joined_orders, orders_of
+from betaline.tables.cells.columns import Column, NumberColumn, UnusableColumn, joined_orders, orders_of
 from betaline.tables.cells.text import TextColumn
 from betaline.tables.cells.timestamps import Moments
 from betaline.tables.context import Bools, Cells, Context, Mark, ReadOptions
@@ -35,9 +33,9 @@ _WIDEST_OFFSETS = np.timedelta64(2, "D")  # between the dates that two zones giv
 class SentRows:
     """`cells` hold the rows as they will be stored. Making one refuses rows that the dataset cannot take."""
 
-    def __init__(self, services: Services, table: Table, key: Sequence[str], parts: list[Part]) -> None:
+    def __init__(self, access: DataAccess, table: Table, key: Sequence[str], parts: list[Part]) -> None:
         self.table = table
-        self._services = services
+        self._access = access
         self._parts = parts
         self._samples: dict[str, Table] = {}  # each part's first row group, by the key of its file
         self._summaries = [{column["name"]: column for column in part.summary["columns"]} for part in parts]
@@ -145,7 +143,7 @@ class SentRows:
         return self._whole(part).column(name)
 
     def _whole(self, part: Part, groups: slice = slice(None)) -> Table:
-        dataset = open_dataset(self._services.store, [part], part.name, ReadOptions())
+        dataset = open_dataset(self._access.store, [part], part.name, ReadOptions())
         return replace(dataset.stored, layout=self._base).whole(dataset.groups[groups])
 
     def _day_order(self, name: str) -> str | None:
@@ -267,8 +265,8 @@ class SentRows:
         orders = (self._day_order(name) for name, kind in kinds.items() if kind == "date")
         date_format = self._base.date_format or next(filter(None, orders), None)
         options = ReadOptions(date_format=date_format, timezone=self._timezone)
-        dataset = open_dataset(self._services.store, [part], part.name, options)
-        known, found = self._services.key_hashes, None
+        dataset = open_dataset(self._access.store, [part], part.name, options)
+        known, found = self._access.key_hashes, None
         for group in dataset.groups:
             name = group.key, group.number, date_format, self._timezone, *kinds.items()
             if (hashes := known.get(name)) is not None and not index.may_match(hashes):
