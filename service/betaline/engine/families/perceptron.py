@@ -16,12 +16,13 @@ from betaline.errors import Notice
 _MAX_PASSES = 1000
 _MAX_MISTAKES = 50_000
 _ROWS_AT_ONCE = 128
+_ROWS_TO_WALK = 8  # after a mistake; one jump costs about as much
 
 
 def fit(training: Training) -> Estimate:
     """At each mistake, the row's own class gains x and its best rival loses x (Rosenblatt 1958).
 
-    The columns are standardised, and the pass that ends with the fewest_errors errors is kept (Gallant's pocket, 1990).
+    The columns are standardised, and the pass that ends with the fewest errors is kept (Gallant's pocket, 1990).
     """
     source = training.in_memory
     classes = training.classes
@@ -50,34 +51,38 @@ def fit(training: Training) -> Estimate:
     return Estimate(predictor, deviations=scaling.deviations, converged=not fewest_errors, notices=notices)
 
 
-def _rivals(scores: Floats, actual: Ints) -> tuple[Ints, Ints]:
-    """The rows whose own class does not lead outright, and every row's best other class. `scores` is overwritten."""
+def _wrong_rows(scores: Floats, actual: Ints) -> Ints:
+    """The rows whose own class does not lead outright. `scores` is (rows, classes), and is overwritten."""
     rows = np.arange(len(actual))
     own = scores[rows, actual]
     scores[rows, actual] = -np.inf
-    return np.flatnonzero(scores.max(axis=1) >= own), scores.argmax(axis=1)
+    return np.flatnonzero(scores.max(axis=1) >= own)
 
 
 def _learn(coefficients: Floats, x: Floats, actual: Ints) -> int:
-    """Rows that are right change nothing, so jump from each mistake to the next."""
-    start = mistakes = 0
-    while start < len(x):
-        wrong, rivals = _rivals(x[start:] @ coefficients.T, actual[start:])
-        if not len(wrong):
-            break
-        row = start + int(wrong[0])
-        coefficients[actual[row]] += x[row]
-        coefficients[rivals[wrong[0]]] -= x[row]
-        start = row + 1
-        mistakes = mistakes + 1
+    """Rows that are right change nothing, so jump over them. Where mistakes are dense, a walk is quicker."""
+    of_class = list(coefficients)
+    labels = actual.tolist()
+    row = mistakes = 0
+    while row < len(x) and len(wrong := _wrong_rows(x[row:] @ coefficients.T, actual[row:])):
+        row = last_mistake = row + int(wrong[0])
+        while row < len(x) and row <= last_mistake + _ROWS_TO_WALK:
+            values, label = x[row], labels[row]
+            scores = coefficients.dot(values).tolist()
+            own, scores[label] = scores[label], -np.inf
+            if (rival := max(scores)) >= own:
+                of_class[label] += values
+                of_class[scores.index(rival)] -= values
+                last_mistake = row
+                mistakes += 1
+            row += 1
     return mistakes
 
 
 def _count_errors(source: Source, shifted: Floats, classes: int) -> int:
     def in_block(block: Block) -> int:
         scores = softmax_inputs(block.x.times(shifted), classes)
-        wrong, _ = _rivals(scores.T, block.y.astype(np.intp))
-        return len(wrong)
+        return len(_wrong_rows(scores.T, block.y.astype(np.intp)))
 
     return source.sweep(in_block)
 

@@ -73,7 +73,7 @@ class _FormulaParser(ExpressionParser):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.seen: list[Variable | Dot] = []
-        self.offsets: list[FunctionCall] = []
+        self.offsets: dict[FunctionCall, None] = {}
 
     def target(self) -> Variable:
         first = self.tokens.peek()
@@ -150,8 +150,7 @@ class _FormulaParser(ExpressionParser):
         self.tokens.expect(")")
         if self.tokens.peek().text in ("*", ":", "^"):
             raise formula_error("an offset has no coefficient, so it cannot be part of an interaction.", start)
-        if value not in self.offsets:  # as in R, a term counts once
-            self.offsets.append(value)
+        self.offsets.setdefault(value)  # as in R, a term counts once
 
     def _product(self) -> Terms:
         return self._joined("*", lambda: self._joined(":", self._crossing))
