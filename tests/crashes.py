@@ -1,10 +1,11 @@
 """Kill a busy server at random moments, and check its store after each."""
 
 import random
+import sqlite3
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 
 import httpx
@@ -97,6 +98,12 @@ def all_versions(api):
     return items
 
 
+def count_segments(store):
+    """The files of the datasets. One part, as the service lists it, may have several."""
+    with closing(sqlite3.connect(store / "registry.sqlite3")) as registry:
+        return registry.execute("SELECT count(*) FROM dataset_parts").fetchone()[0]
+
+
 def crash_repeatedly(store, rounds, seed=0, running_server=running_server):
     """Returns how often each thing was done."""
     ledger, chance, settings = Ledger(), random.Random(seed), {"BETALINE_JOB_LEASE_SECONDS": "1.5"}
@@ -115,7 +122,7 @@ def crash_repeatedly(store, rounds, seed=0, running_server=running_server):
     files = len(list(store.glob("*/*")))
     with running_server(store, BETALINE_ORPHAN_SECONDS="0", BETALINE_REPLACED_SECONDS="0") as api:
         ledger.check(api)
-        named = 2 * len(all_versions(api)) + len(api.get("/v1/datasets/d")["parts"])  # a version has its kept rows too
+        named = 2 * len(all_versions(api)) + count_segments(store)  # a version has its kept rows too
         eventually(lambda: len(list(store.glob("*/*"))) == named)
     assert betaline("verify", "--store", store).returncode == 0
     return ledger.done + Counter(orphans=files - named)

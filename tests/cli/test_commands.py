@@ -46,7 +46,8 @@ def test_a_model_travels_by_export_and_import(run, server, tmp_path):
     assert again["coefficients"] == model["coefficients"]
     run("export", copy, "--table", "loans", "--id", "a,b", "-o", tmp_path / "model.sql")
     query = {"format": "sql", "table": "loans", "id": ["a", "b"]}
-    assert (tmp_path / "model.sql").read_text() == server.client.get(f"/v1/models/{copy}/export", params=query).text
+    served = server.client.get(f"/v1/models/{copy}/export", params=query).content
+    assert (tmp_path / "model.sql").read_bytes() == served
     for failing in (["import", tmp_path / "absent.json"], ["export", copy, "-o", tmp_path / "absent" / "model.json"]):
         assert run(*failing).exit_code == 1
 

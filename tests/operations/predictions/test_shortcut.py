@@ -35,8 +35,9 @@ def rows():
 
 @pytest.mark.parametrize("name", transforms())
 def test_every_transform(api, rows, name):
-    model = api.fit("logistic", formula_with(name), rows)
     looks_back = name == "lag"
+    table = rows.drop(columns="date") if looks_back else rows  # its dates are in no order, which a lag refuses
+    model = api.fit("logistic", formula_with(name), table)
     assert shortcut_takes(api, model, [ROW, ROW | {"x": 7, "g": "a"}]) != looks_back
     for column in model["inputs"]:
         for cell in CELLS:
