@@ -1,8 +1,11 @@
 import re
+from unittest.mock import patch
 
 import pytest
+from click.testing import CliRunner
 from fastapi.routing import iter_route_contexts
 
+from betaline.cli import main
 from tests.support import LINE, betaline, problem_of
 
 KEYS = "w-secret:write,r-secret:read,p-secret:predict"
@@ -124,9 +127,11 @@ def test_own_hosts_are_served(start, host):
 
 
 def test_serving_beyond_loopback_needs_keys(tmp_path):
-    # Reserved for documentation, so that nothing could be bound even if the guard failed.
-    run = betaline("serve", "--host", "192.0.2.1", "--store", tmp_path / "store")
-    assert (run.returncode, "--allow-no-auth" in run.stderr, (tmp_path / "store").exists()) == (1, True, False)
+    arguments = ["serve", "--host", "192.0.2.1", "--store", str(tmp_path / "store")]
+    # With no server to run, nothing is bound even if the guard fails.
+    with patch("uvicorn.Server"), patch("gc.disable"), patch.dict("os.environ"):
+        run = CliRunner().invoke(main, arguments)
+    assert (run.exit_code, "--allow-no-auth" in run.stderr, (tmp_path / "store").exists()) == (1, True, False)
 
 
 def test_a_malformed_key_list_is_refused_without_being_shown(tmp_path):
