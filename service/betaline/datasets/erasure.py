@@ -19,10 +19,11 @@ import pyarrow.compute as pc
 
 from betaline.datasets.access import DataAccess, StoredVersion
 from betaline.datasets.erased_counts import count_before_erasure, fitted_selection
-from betaline.datasets.kept import kept_dataset
+from betaline.datasets.kept import Kept
 from betaline.datasets.layout import DatasetLayout
 from betaline.datasets.manifests import shared_dataset, write_manifest
 from betaline.datasets.parts import file_facts, parquet_writer
+from betaline.datasets.rows import kept_frames
 from betaline.datasets.stored import open_dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.data.timeline import Timeline
@@ -145,7 +146,7 @@ class _Round(ExitStack):
         names = table.found(stored.model.recipe.needs.types)
         if _used_every_row(stored.model):
             return dict.fromkeys(names, np.broadcast_to(True, table.rows))
-        rows = kept_dataset(self._access, stored, "", with_target=True)
+        rows = kept_frames(self._access, Kept(stored), with_target=True)
         used, timelines = zip(*rows.map(ColumnNeeds(), partial(_rows_read, stored.model)), strict=True)
         usage, timeline = dict.fromkeys(names, np.concatenate(used)), timelines[0]
         if timeline is not None and timeline.time is not None:  # then the rows came as one frame
@@ -160,7 +161,7 @@ class _Round(ExitStack):
         """Only the first erasure finds the dropped rows whole."""
         if ROW_COUNTS in stored.version.summary or not (stored.model.rows and stored.model.rows.dropped):
             return None
-        return count_before_erasure(stored.model, kept_dataset(self._access, stored, "", with_target=True))
+        return count_before_erasure(stored.model, kept_frames(self._access, Kept(stored), with_target=True))
 
     def _copy_of(self, part: Part, usage: Usage) -> Part:
         layout = _layout_for(part, usage)

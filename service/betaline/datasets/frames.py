@@ -19,8 +19,6 @@ from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.errors import MAX_LOCATIONS, ErrorLocation, InvalidInputError, invalid, listing, quoted
 from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.threads import each
-from betaline.tables.batches import arrow_table
-from betaline.tables.context import Context, ReadOptions
 from betaline.tables.table import Table, folded, is_unnamed
 from betaline.tables.times import numbers_in, read_times, time_columns
 from betaline.tables.writing import ResultTable
@@ -39,7 +37,7 @@ def scoring_frame(
 ) -> Frame:
     """The model's stored types decide how each column is read. If `lenient`, a cell that is no number is missing.
 
-    The frame has every row of the table. With `where`, only those that pass are `eligible`, and so scored or judged.
+    The frame has every row of the table. With `where`, only those that pass are `eligible`, and so scored or evaluated.
     """
     needs = model.needs
     if with_target:
@@ -69,7 +67,7 @@ def scoring_frame(
     if where is not None:
         table.require(where.columns, "where")
         where.add_needs(needs)
-    reserve_memory("scores", 8 * table.rows * working_columns(model, is_judged=with_target))
+    reserve_memory("scores", 8 * table.rows * working_columns(model, with_target=with_target))
     frame = read_frame(table, needs, lenient=lenient)
     assumed |= {name: np.full(table.rows, np.nan) for name, types in absent.items() if "number" in types}
     no_levels = {
@@ -90,32 +88,31 @@ def _ordering_in(table: Table, model: Model) -> Ordering:
     return present
 
 
-def working_columns(model: Model, *, is_judged: bool) -> int:
-    """How many numbers a row takes beside its inputs, to be scored or also to be judged against its target."""
+def working_columns(model: Model, *, with_target: bool) -> int:
+    """How many numbers a row takes beside its inputs, when it is scored or, `with_target`, evaluated."""
     held = sum(part.transform.values_held for part in model.plan.parts)
-    return held + (20 + 6 * model.outputs if is_judged else 2 + 2 * model.outputs)
+    return held + (20 + 6 * model.outputs if with_target else 2 + 2 * model.outputs)
 
 
 def row_filter(where: str | None) -> RowFilter | None:
-    """From a request's field."""
+    """Parse a request's `where`, if it has one."""
     return None if where is None else RowFilter.parse(where)
 
 
 def rows_where(table: Table, where: RowFilter) -> Bools:
-    """The rows that pass, of a table that no model reads."""
+    """A mask of the rows that pass the filter. Each column has the type that its cells suggest."""
     table.require(where.columns, "where")
     needs = ColumnNeeds()
     where.add_needs(needs)
     return where.holds(read_frame(table, needs))
 
 
-def narrowed(kept: Frame, where: RowFilter) -> Frame:
-    """Those of a model's kept rows that also pass this filter."""
+def narrowed(kept: Frame, table: Table, where: RowFilter) -> Frame:
+    """Apply a further filter to a model's kept rows. `kept` was read from `table`, which still holds its columns."""
     if absent := [name for name in where.columns if name not in {*kept.numbers, *kept.categories, *kept.times}]:
         detail = f"Only the fit's own columns were kept, and {listing(absent)} is not one. POST the rows as `data`."
         raise invalid("unknown_column", detail, field="where", column=absent[0])
-    table = frame_table(kept).arrow()
-    holds = rows_where(arrow_table(table, table.column_names, Context("data", ReadOptions())), where)
+    holds = rows_where(table, where)
     return replace(kept, eligible=holds if kept.eligible is None else holds & kept.eligible)
 
 

@@ -9,9 +9,7 @@ from typing import TypeAlias
 from betaline.datasets.access import DataAccess, StoredVersion
 from betaline.datasets.frames import scoring_frame
 from betaline.datasets.manifests import columns_as_fitted, shared_dataset
-from betaline.datasets.partitions import should_stream
-from betaline.datasets.streaming import TypedGroups
-from betaline.engine.data.dataset import Dataset
+from betaline.datasets.streaming import GroupReader
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.models.model import Model
 from betaline.errors import ConflictError, InvalidInputError, UnavailableError
@@ -30,45 +28,48 @@ class _KeptGroup:
     rows: int
 
 
-@contextmanager
-def kept_table(access: DataAccess, stored: StoredVersion, advice: str) -> Iterator[Table]:
-    """Any fault in reading it is a conflict. `advice` says what the caller can do without it."""
-    context = _kept_context(access)
-    stored = _as_it_stands(access, stored)
-    with _as_damaged_data(access, stored, advice) as key:
-        if stored.version.shared_files:
-            dataset = shared_dataset(access.store, stored.version, context)
-            yield columns_as_fitted(dataset, stored.model, context)
-        else:
-            with access.store.files.open(key) as file:
-                yield read_own_parquet(file, context)
+@dataclass(frozen=True)
+class Kept:
+    """The training rows that a version kept. If they cannot be read, `advice` says what the caller can do instead."""
 
+    stored: StoredVersion
+    advice: str = ""
 
-def kept_dataset(access: DataAccess, stored: StoredVersion, advice: str, *, with_target: bool = False) -> Dataset:
-    """The model's inputs, or all the columns of its fit, in which the rows that passed its `where` are eligible."""
-    stored = _as_it_stands(access, stored)
-    model = stored.model
-    where = model.recipe.where
-    with_target = with_target or where is not None  # it tells a row that lacks its inputs from one that was erased
-    with kept_table(access, stored, advice) as table:
-        needs = model.recipe.needs if with_target else model.needs
-        names = table.found([*needs.types, *(where.columns if where else ())])
-        if not (names and should_stream(access, [model], where, table.rows, len(names))):
-            return Dataset.of(kept_frame(table, model, with_target=with_target))
-        in_groups = _shared_groups if stored.version.shared_files else _copied_groups
-        groups, table_of = in_groups(access, stored, names)
+    def refreshed(self, access: DataAccess) -> "Kept":
+        """With the version as the registry has it now, since erasure may have moved its rows after it was loaded."""
+        version = access.store.registry.resolve(self.stored.version.ref)
+        return replace(self, stored=replace(self.stored, version=version))
 
-    def read_group(_: ColumnNeeds, group: _KeptGroup) -> Frame:
-        with _as_damaged_data(access, stored, advice):
-            return kept_frame(table_of(group.number), model, with_target=with_target)
+    @contextmanager
+    def table(self, access: DataAccess) -> Iterator[Table]:
+        context, stored = _kept_context(access), self.stored
+        with _as_damaged_data(access, stored, self.advice) as key:
+            if stored.version.shared_files:
+                dataset = shared_dataset(access.store, stored.version, context)
+                yield columns_as_fitted(dataset, stored.model, context)
+            else:
+                with access.store.files.open(key) as file:
+                    yield read_own_parquet(file, context)
 
-    first_rows = accumulate(groups, initial=1)
-    return Dataset([_KeptGroup(number, next(first_rows), rows) for number, rows in enumerate(groups)], read_group)
+    def row_groups(
+        self, access: DataAccess, names: list[str], frame_of: Callable[[Table], Frame]
+    ) -> tuple[list[_KeptGroup], Callable[[ColumnNeeds, _KeptGroup], Frame]]:
+        """Returns the row groups, and a function that reads the named columns of one."""
+        in_groups = _shared_groups if self.stored.version.shared_files else _copied_groups
+        sizes, table_of = in_groups(access, self.stored, names)
+
+        def read(_: ColumnNeeds, group: _KeptGroup) -> Frame:
+            with _as_damaged_data(access, self.stored, self.advice):
+                return frame_of(table_of(group.number))
+
+        first_rows = accumulate(sizes, initial=1)
+        return [_KeptGroup(number, next(first_rows), rows) for number, rows in enumerate(sizes)], read
 
 
 def kept_frame(table: Table, model: Model, *, with_target: bool = False) -> Frame:
-    """Of kept rows. A row with no value at all was erased, and is not eligible even if a filter such as is_missing(x)
-    would now pass it.
+    """Read kept rows for their model.
+
+    A row with no value at all was erased. It is not eligible, even if a filter such as is_missing(x) would now pass it.
     """
     frame = scoring_frame(table, model, with_target=with_target, where=model.recipe.where)
     if frame.eligible is None:
@@ -82,16 +83,11 @@ def kept_frame(table: Table, model: Model, *, with_target: bool = False) -> Fram
     return replace(frame, eligible=frame.eligible & ~is_erased)
 
 
-def _as_it_stands(access: DataAccess, stored: StoredVersion) -> StoredVersion:
-    """Erasure may have moved its rows since it was loaded."""
-    return replace(stored, version=access.store.registry.resolve(stored.version.ref))
-
-
 def _shared_groups(access: DataAccess, stored: StoredVersion, names: list[str]) -> _Groups:
     model = stored.model
     dataset = shared_dataset(access.store, stored.version, _kept_context(access))
     whole = dataset.stored.whole(dataset.groups)
-    reader = TypedGroups.for_filter(access, dataset, model.recipe.where, model.needs.types, whole)
+    reader = GroupReader.for_filter(access, dataset, model.recipe.where, model.needs.types, whole)
 
     def table_of(number: int) -> Table:
         return reader.table(names, dataset.groups[number])

@@ -21,21 +21,21 @@ from betaline.tables.table import Table
 
 
 @dataclass(frozen=True)
-class TypedGroups:
+class GroupReader:
     """Small enough to send to another machine."""
 
     stored: StoredTable
     inferred_types: Mapping[str, InferredType]
 
     @classmethod
-    def of(cls, access: DataAccess, dataset: OpenDataset, needs: ColumnNeeds, whole: Table) -> "TypedGroups":
+    def of(cls, access: DataAccess, dataset: OpenDataset, needs: ColumnNeeds, whole: Table) -> "GroupReader":
         """It takes a pass over the dataset, if any of these columns holds text."""
         return cls(dataset.stored, _infer_types(access, dataset, needs, whole))
 
     @classmethod
     def for_filter(
         cls, access: DataAccess, dataset: OpenDataset, where: RowFilter | None, modelled: Collection[str], whole: Table
-    ) -> "TypedGroups":
+    ) -> "GroupReader":
         """A model knows the types of its own columns, which leaves those that only the filter reads."""
         needs = ColumnNeeds()
         if where is not None:

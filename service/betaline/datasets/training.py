@@ -12,8 +12,8 @@ import pyarrow as pa
 from betaline.datasets.access import DataAccess
 from betaline.datasets.digests import FrameDigest, frame_sha256
 from betaline.datasets.frames import frame_table, kept_times, read_frame
+from betaline.datasets.rows import WORKING_COPIES, Rows, should_stream
 from betaline.datasets.stored import OpenDataset
-from betaline.datasets.streaming import TypedGroups
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Frame, level_name
 from betaline.engine.models.fit import fit
@@ -22,36 +22,32 @@ from betaline.engine.models.recipe import Recipe
 from betaline.errors import invalid, over_limit
 from betaline.runtime.allocator import keep_freed_memory
 from betaline.runtime.threads import each
-from betaline.tables.table import Table, check_name_lengths
+from betaline.tables.table import check_name_lengths
 
-# A fit in memory, or diagnostics, take up to this many times the size of the columns.
-_WORKING_COPIES = 3
 _WORKING_COLUMNS = 16  # of the fit's own, which matter where the table is narrow
 
 
-def training_rows(
-    access: DataAccess, recipe: Recipe, table: Table, dataset: OpenDataset | None
-) -> "RowsInMemory | StreamedRows":
+def training_rows(rows: Rows, recipe: Recipe) -> "RowsInMemory | StreamedRows":
+    """Read the columns that the recipe needs or, of a large dataset, prepare to stream them."""
+    access, table, dataset = rows.access, rows.table, rows.dataset
     check_name_lengths(recipe.specification.columns, table.context.name)
     settings = access.settings
     names = table.found(recipe.needs.types)
     size = 8 * table.rows * len(names)
-    fits_in_memory = size * _WORKING_COPIES <= settings.max_memory_bytes
-    at_once = size * _WORKING_COPIES + 8 * table.rows * _WORKING_COLUMNS
-    is_large = size >= settings.stream_from_bytes or at_once > settings.max_memory_bytes
+    fits_in_memory = size * WORKING_COPIES <= settings.max_memory_bytes
+    is_large = should_stream(settings, table.rows, len(names), _WORKING_COLUMNS)
     if dataset is not None and (reason := recipe.streaming_obstacle) and not fits_in_memory:
-        what = f"With {reason} a dataset cannot be streamed, and this one would need {size * _WORKING_COPIES} bytes"
+        what = f"With {reason} a dataset cannot be streamed, and this one would need {size * WORKING_COPIES} bytes"
         advice = "The linear, logistic, softmax and Poisson families stream, without lags, words, hac or selection."
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
     digests = {} if dataset is None else dataset.column_digests
     if dataset is None or recipe.streaming_obstacle or not (is_large or access.cluster):
         return RowsInMemory(access, recipe, read_frame(table, recipe.needs), digests)
     dataset.reserve_for_sweeps(len(names))
-    reader = TypedGroups.of(access, dataset, recipe.needs, table)
     return StreamedRows(
         access,
         recipe,
-        reader,
+        rows.columns(recipe.needs, stream=True),
         dataset,
         fits_in_memory,
         always_hashed=not (is_large and access.cluster),
@@ -91,7 +87,7 @@ class StreamedRows:
 
     access: DataAccess
     recipe: Recipe
-    reader: TypedGroups
+    rows: Dataset
     dataset: OpenDataset
     fits_in_memory: bool
     always_hashed: bool
@@ -107,7 +103,7 @@ class StreamedRows:
         return self.fits_in_memory and (self.access.settings.keep_data if asked is None else asked)
 
     def partitions(self) -> Dataset:
-        return Dataset(self.dataset.groups, self.reader.frame, self.access.run)
+        return self.rows
 
     def train(self) -> Model:
         keep_freed_memory()
@@ -116,7 +112,7 @@ class StreamedRows:
         return fit(self.recipe.specification, dataset, self.recipe.method, self.access.fit_limits)
 
     def sha256(self, *, is_kept: bool) -> str | None:
-        """Once they are fitted. A local fit has hashed the rows on its first pass."""
+        """The rows' hash. Call it after `train`, since a local fit hashes the rows on its first pass."""
         if not (is_kept or self.always_hashed):
             return None
         if self.access.cluster:
@@ -136,7 +132,7 @@ class StreamedRows:
                 writer.write_table(table)
 
     def _frames(self) -> Iterator[Frame]:
-        return each(partial(self.reader.frame, self.recipe.needs), self.dataset.groups)
+        return each(partial(self.rows.read, self.recipe.needs), self.dataset.groups)
 
 
 def _evenly_typed(frame: Frame) -> Any:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from betaline.datasets.kept import kept_table
+from betaline.datasets.kept import Kept
+from betaline.datasets.rows import open_rows
 from betaline.engine.data.frame import ColumnNeeds
 from betaline.engine.diagnostics.comparison import check_comparable
 from betaline.engine.models.model import Model
@@ -77,8 +78,8 @@ def compare_on_any_rows(services: Services, request: ComparisonRequest) -> Answe
 def compare_on_kept_rows(services: Services, request: ComparisonRequest) -> Answer:
     """Here `data` is the version whose rows they are."""
     keeper = services.load(request.data)
-    # Closed without being told of an error, since `kept_table` would put any down to damaged rows.
+    # Closed without being told of an error, since `open_rows` would put any down to damaged rows.
     with closing(ExitStack()) as stack:
-        table = stack.enter_context(kept_table(services, keeper, "Compare on a dataset or a file instead."))
+        table = stack.enter_context(open_rows(services, Kept(keeper, "Compare on a dataset or a file instead."))).table
         fields = {"data": table, "where": keeper.document.where, "include_training": True}
         return compare_models(services, request.model_copy(update=fields))

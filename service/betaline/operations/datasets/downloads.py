@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from betaline.datasets.frames import row_filter, rows_where
 from betaline.datasets.stored import OpenDataset, RowGroup, open_dataset
-from betaline.datasets.streaming import TypedGroups
+from betaline.datasets.streaming import GroupReader
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.numerics.arrays import Bools
@@ -151,5 +151,5 @@ def _passing(services: Services, dataset: OpenDataset, where: RowFilter) -> list
     has_lags = any(use.lag for use in column_uses([where.condition]))
     if has_lags or 64 * whole.rows * len(where.columns) <= services.settings.max_memory_bytes:
         return np.split(rows_where(whole, where), [group.first_row - 1 for group in dataset.groups[1:]])
-    reader = TypedGroups.for_filter(services, dataset, where, (), whole)
+    reader = GroupReader.for_filter(services, dataset, where, (), whole)
     return [rows_where(reader.table(where.columns, group), where) for group in dataset.groups]

@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from betaline.datasets.frames import row_filter, scoring_frame
-from betaline.datasets.partitions import check_ranking_fits, first_of_each, side_by_side, stretches_of
-from betaline.datasets.sources import Sources
+from betaline.datasets.rows import Rows, Sent, check_ranking_fits, first_of_each, open_rows, side_by_side
 from betaline.engine.data.folds import group_keys
 from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.comparison import (
@@ -31,8 +30,7 @@ from betaline.engine.numerics.arrays import Ints
 from betaline.errors import ConflictError, InvalidInputError, invalid, listing
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.overlap import Overlap
-from betaline.operations.diagnostics.recognition import JudgedTable
-from betaline.operations.models.averages import load_to_judge
+from betaline.operations.models.averages import load_to_evaluate
 from betaline.operations.services import Services, StoredModel
 from betaline.reports import conventions
 from betaline.schemas.monitoring import ComparisonRequest
@@ -42,7 +40,7 @@ from betaline.tables.writing import ResultTable
 
 @np.errstate(all="ignore")
 def compare_models(services: Services, request: ComparisonRequest) -> Answer:
-    stored = [load_to_judge(services, ref) for ref in request.models]
+    stored = [load_to_evaluate(services, ref) for ref in request.models]
     models = [each.model for each in stored]
     champion, challenger = models
     check_comparable(champion, challenger)
@@ -50,35 +48,33 @@ def compare_models(services: Services, request: ComparisonRequest) -> Answer:
     with ExitStack() as stack:
         # Each model reads the table with its own codes for missing, so it is read twice if those differ.
         codes = dict.fromkeys(model.recipe.na_values for model in models)
-        sources = [stack.enter_context(Sources(services, request, na_values)) for na_values in codes]
-        views = [stretches_of(services, each, "data", models, where) for each in sources]
-        if sources[0].origin != sources[-1].origin:
-            raise ConflictError("dataset_damaged", "The dataset was replaced while it was read. Try again.")
-        check_ranking_fits(views[0].whole, models)
-        judged = [
-            JudgedTable(services, views[at].whole, sources[at].dataset, sources[at].origin, views[at].is_streamed)
-            for at in (0, -1)
+        views = [
+            stack.enter_context(open_rows(services, Sent(request, each))).for_scoring(models, where) for each in codes
         ]
-        overlap = Overlap.of(list(zip(stored, judged, strict=True)), where)
+        if views[0].origin != views[-1].origin:
+            raise ConflictError("dataset_damaged", "The dataset was replaced while it was read. Try again.")
+        check_ranking_fits(views[0].table, models)
+        sent = [views[0], views[-1]]
+        overlap = Overlap.of(list(zip(stored, sent, strict=True)), where)
         overlap = overlap.kept() if request.include_training else overlap
         if overlap.is_complete and not request.include_training:
             raise _only_training_rows(overlap)
-        parts = side_by_side(views, partial(_compare_stretch, champion, challenger, where, overlap))
-        comparison = compare(champion, challenger, parts, views[0].whole.rows)
+        parts = side_by_side(views, partial(_compare_partition, champion, challenger, where, overlap))
+        comparison = compare(champion, challenger, parts, views[0].table.rows)
         if untraced := [
             each.version.ref
-            for each, table, matches in zip(stored, judged, comparison.fit_matches, strict=True)
+            for each, table, matches in zip(stored, sent, comparison.fit_matches, strict=True)
             if each.version.ref not in overlap.traced and (matches or _solve_given_coefficients(each, table, where))
         ]:
             overlap = Overlap(comparison.completeness.used, fitted=tuple(dict.fromkeys([*overlap.fitted, *untraced])))
             if not request.include_training:
                 raise _only_training_rows(overlap)
-        lacking = [name for name in _group_columns(models, views[0].whole) if not views[0].whole.find(name)]
+        lacking = [name for name in _group_columns(models, views[0].table) if not views[0].table.find(name)]
     comparison = _untested(comparison) if lacking else comparison
     is_fair = not (request.include_training and overlap.count)
     notices = [
-        *sources[0].notices,
-        *first_of_each(each for each in comparison.notices if each not in sources[0].notices),
+        *views[0].notices,
+        *first_of_each(each for each in comparison.notices if each not in views[0].notices),
         *overlap.notices(),
     ]
     tables = {
@@ -97,7 +93,7 @@ def compare_models(services: Services, request: ComparisonRequest) -> Answer:
         "prediction_scale": champion.prediction_scale,
         "conventions": conventions.of_comparison(champion),
         "unavailable": _unavailable(models, comparison, lacking, is_fair=is_fair),
-        "reading": sources[0].readings,
+        "reading": views[0].readings,
         "warnings": notices,
     }
 
@@ -118,17 +114,17 @@ def _only_training_rows(overlap: Overlap) -> InvalidInputError:
     return invalid("training_rows", detail, field="data")
 
 
-def _solve_given_coefficients(stored: StoredModel, judged: JudgedTable, where: RowFilter | None) -> bool:
+def _solve_given_coefficients(stored: StoredModel, sent: Rows, where: RowFilter | None) -> bool:
     """Bare coefficients have no record of their rows, but show them by being the best fit to them."""
     model = stored.model
-    if model.rows is None and not judged.is_streamed:
+    if model.rows is None and not sent.is_streamed:
         with suppress(InvalidInputError):
-            frame = scoring_frame(judged.table, model, with_target=True, where=where)
+            frame = scoring_frame(sent.table, model, with_target=True, where=where)
             return are_training_rows(Sample.of(model, frame))
     return False
 
 
-def _compare_stretch(
+def _compare_partition(
     champion: Model, challenger: Model, where: RowFilter | None, overlap: Overlap, tables: list[Table], rows_before: int
 ) -> ComparedRows:
     frames = [scoring_frame(tables[0], champion, with_target=True, where=where), scoring_frame(tables[-1], challenger)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from betaline.datasets.sources import Sources
+from betaline.datasets.rows import Sent, open_rows
 from betaline.engine.diagnostics import autocorrelation
 from betaline.engine.diagnostics.correlations import Correlation, correlate, partial_correlations
 from betaline.engine.numerics.arrays import Floats
@@ -41,8 +41,8 @@ def _numeric_names(table: Table) -> list[str]:
 def correlations(services: Services, request: CorrelationsRequest) -> Answer:
     if request.given and request.method != "partial":
         raise invalid("option_not_applicable", "`given` needs method=partial.", field="given")
-    with Sources(services, request) as sources:
-        table = sources.table("data")
+    with open_rows(services, Sent(request)) as sent:
+        table = sent.table
         given = list(dict.fromkeys(request.given or ()))
         table.require(request.columns or (), "columns")
         table.require(given, "given")
@@ -77,7 +77,7 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
         **table_of(found, "n", "estimate", "p_value").columns,
     }
     result = ResultTable(columns)
-    notices = sources.notices
+    notices = sent.notices
     if holed := [name for name, cells in values.items() if np.isnan(cells).any()]:
         notices.append(
             Notice("rows_dropped", f"{listing(holed)} have missing values. Each pair uses its complete rows: see n.")
@@ -91,7 +91,7 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
 
     document = {"method": request.method, "given": request.given, "correlations": result}
     return Answer(
-        lambda: document | {"reading": sources.readings, "warnings": notices}, lambda: result, notices, html=html
+        lambda: document | {"reading": sent.readings, "warnings": notices}, lambda: result, notices, html=html
     )
 
 
@@ -110,13 +110,13 @@ def _undefined_correlations(
 
 @np.errstate(all="ignore")
 def autocorrelations(services: Services, request: AutocorrelationsRequest) -> Answer:
-    with Sources(services, request) as sources:
-        table = sources.table("data")
+    with open_rows(services, Sent(request)) as sent:
+        table = sent.table
         table.require([request.column], "column")
         reserve_memory("spectrum", 2 * 8 * table.rows * _WORKING_COLUMNS)
         order = in_time_order(table, request.column, request.time)
         values = table.column(request.column).numbers()[order]
-    notices = sources.notices
+    notices = sent.notices
     present = np.flatnonzero(~np.isnan(values))
     if len(present) and len(gaps := present[0] + np.flatnonzero(np.isnan(values[present[0] : present[-1]]))):
         advice = "Leaving it out would shift every lag, so fill it or send one unbroken stretch."
@@ -150,7 +150,7 @@ def autocorrelations(services: Services, request: AutocorrelationsRequest) -> An
 
         return autocorrelations_page(document, series, result, notices)
 
-    closing = {"autocorrelations": result, "reading": sources.readings, "warnings": notices}
+    closing = {"autocorrelations": result, "reading": sent.readings, "warnings": notices}
     return Answer(lambda: document | closing, lambda: result, notices, html=html)
 
 

@@ -1,14 +1,14 @@
 """Measure how far rows have drifted from a baseline."""
 
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
 
 from betaline.datasets.erased_counts import CountsBeforeErasure
 from betaline.datasets.frames import row_filter, scoring_frame
-from betaline.datasets.kept import kept_dataset
-from betaline.datasets.partitions import first_of_each, stretches_of
-from betaline.datasets.sources import Sources
+from betaline.datasets.kept import Kept
+from betaline.datasets.rows import Rows, Sent, first_of_each, kept_frames, open_rows
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.diagnostics.drift import Baseline, Drift, measure_drift
 from betaline.engine.formula.row_filter import RowFilter
@@ -23,21 +23,24 @@ from betaline.tables.writing import ResultTable
 def watch_drift(services: Services, ref: str, request: DriftRequest) -> Answer:
     stored = services.load(ref)
     model = stored.model
-    with Sources(services, request, model.recipe.na_values) as sources:
+    opened: list[Rows] = []
+    with ExitStack() as stack:
 
         def posted(field: str, where: RowFilter | None = None) -> Dataset:
-            stretches = stretches_of(services, sources, field, [model], where)
-            return stretches.dataset(partial(scoring_frame, model=model, where=where))
+            opened.append(stack.enter_context(open_rows(services, Sent(request, model.recipe.na_values, field))))
+            return opened[-1].for_scoring([model], where).frames(partial(scoring_frame, model=model, where=where))
 
         baseline: Dataset | Baseline
         if request.baseline is None:
-            baseline = kept_dataset(services, stored, "Send the rows to compare with as `baseline`.")
+            baseline = kept_frames(services, Kept(stored, "Send the rows to compare with as `baseline`."))
             if counts := CountsBeforeErasure.of(services, stored):
                 baseline = counts.baseline
         else:
             baseline = posted("baseline")
         drift = measure_drift(model, baseline, posted("data", row_filter(request.where)))
-    notices = list(dict.fromkeys([*sources.notices, *first_of_each(drift.notices)]))
+    notices = list(
+        dict.fromkeys([*(notice for rows in opened for notice in rows.notices), *first_of_each(drift.notices)])
+    )
     tables = {"drift": _drift_table(drift), "bands": _bands_table(drift)}
     document = {
         "model": stored.version.ref,
@@ -47,7 +50,7 @@ def watch_drift(services: Services, ref: str, request: DriftRequest) -> Answer:
         "baseline": "training" if request.baseline is None else "posted",
         "baseline_rows": drift.baseline_rows,
         "conventions": conventions.of_drift(model),
-        "reading": sources.readings,
+        "reading": {name: reading for rows in opened for name, reading in rows.readings.items()},
         "warnings": notices,
     }
 

@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from betaline.datasets.frames import row_filter, scoring_frame
-from betaline.datasets.partitions import check_ranking_fits, first_of_each, side_by_side, stretches_of
-from betaline.datasets.sources import Sources, names_a_dataset
+from betaline.datasets.frames import scoring_frame
+from betaline.datasets.rows import first_of_each, side_by_side
 from betaline.engine.data.folds import Folds
 from betaline.engine.diagnostics.classification import Roc
 from betaline.engine.diagnostics.evaluation import Evaluation, evaluate, groups_of, why_undefined
@@ -21,13 +20,20 @@ from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.errors import invalid
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.overlap import Overlap
-from betaline.operations.diagnostics.recognition import JudgedTable
-from betaline.operations.diagnostics.subject import Account, check_grouping, examine, grouping_in, settled
-from betaline.operations.models.averages import load_to_judge
+from betaline.operations.diagnostics.subject import (
+    Account,
+    ChosenRows,
+    check_grouping,
+    choose_rows,
+    grouping_in,
+    settled,
+    subject_of,
+)
+from betaline.operations.models.averages import load_to_evaluate
 from betaline.operations.services import Services, StoredModel
 from betaline.reports import conventions
 from betaline.reports.lift_tables import groups_table, lift_table
-from betaline.schemas.diagnostics import EvaluationOptions, EvaluationRequest, PlotOptions, ReportOptions
+from betaline.schemas.diagnostics import EvaluationOptions, PlotOptions, ReportOptions
 from betaline.tables.table import Table
 from betaline.tables.writing import ResultTable
 
@@ -47,11 +53,11 @@ class _Evaluated:
 
 @np.errstate(all="ignore")
 def evaluate_model(services: Services, ref: str, request: EvaluationOptions) -> Answer:
-    stored = load_to_judge(services, ref)
+    stored = load_to_evaluate(services, ref)
     model = stored.model
     threshold = threshold_of(model, request)
     check_grouping(model, request.by)
-    evaluated = _streamed(services, stored, request, threshold) or _in_memory(services, stored, request, threshold)
+    evaluated = _evaluate(services, stored, request, threshold)
     account = evaluated.account
     evaluation = evaluated.evaluation
     figures = {
@@ -99,8 +105,13 @@ def threshold_of(model: Model, request: EvaluationOptions | ReportOptions | Plot
     return USUAL_THRESHOLD if request.threshold is None else request.threshold
 
 
-def _in_memory(services: Services, stored: StoredModel, request: EvaluationOptions, threshold: float) -> _Evaluated:
-    subject = examine(services, stored.version.ref, request, request.by, judging=request.folds is None)
+def _evaluate(services: Services, stored: StoredModel, request: EvaluationOptions, threshold: float) -> _Evaluated:
+    refits = request.folds is not None  # cross-validation needs every row in memory, and holds rows out by itself
+    chosen = choose_rows(services, stored, request, request.by, held_out=not refits, may_stream=not refits)
+    if chosen.rows.is_streamed:
+        return _streamed(chosen, request, threshold)
+    subject = subject_of(chosen)
+    del chosen  # the table's cells need not outlive the frame
     sample = subject.sample
     model = sample.model
     if request.folds is not None and model.rows is None:
@@ -118,31 +129,18 @@ def _in_memory(services: Services, stored: StoredModel, request: EvaluationOptio
     return _Evaluated(subject.account, evaluate(model, predictions, threshold), groups, len(predictions.y), folds)
 
 
-def _streamed(
-    services: Services, stored: StoredModel, request: EvaluationOptions, threshold: float
-) -> _Evaluated | None:
-    """None unless the rows are a large stored dataset, and need no refitting."""
-    if not isinstance(request, EvaluationRequest) or request.folds is not None or not names_a_dataset(request.data):
-        return None
-    model = stored.model
-    where = row_filter(request.where)
-    with Sources(services, request, model.recipe.na_values) as sources:
-        stretches = stretches_of(services, sources, "data", [model], where, request.by)
-        if not stretches.is_streamed:
-            return None
-        check_ranking_fits(stretches.whole, [model])
-        judged = JudgedTable(services, stretches.whole, sources.dataset, sources.origin, is_streamed=True)
-        overlap = Overlap.for_one(stored, judged, where, request.include_training)
-        parts = side_by_side([stretches], partial(_evaluate_stretch, model, threshold, where, overlap, request.by))
-        found = evaluate_streamed(model, parts, stretches.whole.rows)
+def _streamed(chosen: ChosenRows, request: EvaluationOptions, threshold: float) -> _Evaluated:
+    model, rows, overlap = chosen.stored.model, chosen.rows, chosen.overlap or Overlap()
+    parts = side_by_side([rows], partial(_evaluate_partition, model, threshold, chosen.where, overlap, request.by))
+    found = evaluate_streamed(model, parts, rows.table.rows)
     is_training = overlap.is_complete if overlap.traced else found.is_training
-    rows = overlap.counted(found.completeness.counts, is_training=is_training)
-    notices = [*sources.notices, *first_of_each(found.notices), *([] if is_training else overlap.notices())]
-    account = Account(stored.version.ref, is_training, rows, {}, sources.readings, notices)
-    return _Evaluated(account, found.evaluation, found.groups, rows.used)
+    counts = overlap.counted(found.completeness.counts, is_training=is_training)
+    notices = [*rows.notices, *first_of_each(found.notices), *([] if is_training else overlap.notices())]
+    account = Account(chosen.stored.version.ref, is_training, counts, {}, rows.readings, notices)
+    return _Evaluated(account, found.evaluation, found.groups, counts.used)
 
 
-def _evaluate_stretch(
+def _evaluate_partition(
     model: Model,
     threshold: float,
     where: RowFilter | None,

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from betaline.datasets.frames import require_inputs
 from betaline.datasets.provenance import target_columns
+from betaline.datasets.rows import Rows
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.model import RowCounts
 from betaline.errors import Notice
-from betaline.operations.diagnostics.recognition import JudgedTable, find_training_rows
+from betaline.operations.diagnostics.recognition import find_training_rows, labelled_in
 from betaline.operations.services import StoredModel
 
 
@@ -32,16 +33,16 @@ class Overlap:
     is_filtered: bool = False
 
     @classmethod
-    def of(cls, models: Sequence[tuple[StoredModel, JudgedTable]], where: RowFilter | None) -> "Overlap":
-        """Each model has its own reading of one table. The first model's target is the one that is judged."""
-        found = {stored.version.ref: find_training_rows(stored, judged) for stored, judged in models}
+    def of(cls, models: Sequence[tuple[StoredModel, Rows]], where: RowFilter | None) -> "Overlap":
+        """Each model has its own reading of one table. The first model's target is the one that is predicted."""
+        found = {stored.version.ref: find_training_rows(stored, sent) for stored, sent in models}
         traced = {ref: rows for ref, rows in found.items() if rows is not None}
         if not traced:
             return cls()
-        first, judged = models[0]
-        require_inputs(judged.table, target_columns(first.model))
-        judged.table.require(where.columns if where else (), "where")
-        chosen = judged.labelled(first.model, where)
+        first, sent = models[0]
+        require_inputs(sent.table, target_columns(first.model))
+        sent.table.require(where.columns if where else (), "where")
+        chosen = labelled_in(sent, first.model, where)
         training = chosen & np.logical_or.reduce(list(traced.values()))
         count = int(np.count_nonzero(training))
         fitted = tuple(ref for ref, rows in traced.items() if (rows & chosen).any())
@@ -49,9 +50,9 @@ class Overlap:
         return cls(count, int(np.count_nonzero(chosen)) - count, fitted, tuple(traced), left_out, where is not None)
 
     @classmethod
-    def for_one(cls, stored: StoredModel, judged: JudgedTable, where: RowFilter | None, keep: bool) -> "Overlap":
-        """One model can be judged by its training rows alone, so only those in a mixture are left out."""
-        overlap = cls.of([(stored, judged)], where)
+    def for_one(cls, stored: StoredModel, sent: Rows, where: RowFilter | None, keep: bool) -> "Overlap":
+        """One model can be evaluated on its training rows alone, so only those in a mixture are left out."""
+        overlap = cls.of([(stored, sent)], where)
         return overlap.kept() if keep or overlap.is_complete else overlap
 
     def kept(self) -> "Overlap":
@@ -62,7 +63,7 @@ class Overlap:
         return self.count > 0 and not self.others
 
     def applied(self, frame: Frame) -> Frame:
-        """The rows that are left out still serve as history for lag()."""
+        """Make the rows that are left out ineligible. They still serve as history for lag()."""
         if self.left_out is None:
             return frame
         first, skipped = divmod(frame.rows_before, 8)
@@ -70,7 +71,7 @@ class Overlap:
         return replace(frame, eligible=is_new if frame.eligible is None else is_new & frame.eligible)
 
     def counted(self, rows: RowCounts, *, is_training: bool = False) -> RowCounts:
-        """From counts that take the rows that were left out for filtered ones."""
+        """Add the count of training rows. In `rows`, any that were left out are still counted as filtered."""
         if self.left_out is None:
             return replace(rows, in_training=rows.used if is_training else min(self.count, rows.used))
         filtered = (rows.filtered or 0) - self.count if self.is_filtered else None

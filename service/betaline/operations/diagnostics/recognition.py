@@ -6,14 +6,13 @@
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from betaline.datasets.digests import FrameDigest
-from betaline.datasets.frames import read_frame
-from betaline.datasets.kept import kept_dataset, kept_table
+from betaline.datasets.kept import Kept
 from betaline.datasets.provenance import (
     label_needs,
     labelled_rows,
@@ -21,8 +20,7 @@ from betaline.datasets.provenance import (
     sha256_as_uploaded,
     target_columns,
 )
-from betaline.datasets.stored import OpenDataset
-from betaline.datasets.streaming import TypedGroups
+from betaline.datasets.rows import Rows, kept_frames, open_rows
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.diagnostics.row_matching import RowHashes, copies_of
@@ -30,85 +28,69 @@ from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Bools
 from betaline.errors import ConflictError, InvalidInputError
-from betaline.operations.services import Services, StoredModel
+from betaline.operations.services import StoredModel
 from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.threads import each
-from betaline.schemas.documents import SourceDocument
 from betaline.tables.table import Table
 
 _MATCHING_BYTES = 64  # for each row on either side: its hashes, and what sorting them takes
 _GLANCE = 1000
 
 
-@dataclass(frozen=True)
-class JudgedTable:
-    """A request's table. A stored one also has its `dataset` and its `source`, and may be too large to read at once."""
-
-    services: Services
-    table: Table
-    dataset: OpenDataset | None = None
-    source: SourceDocument | None = None
-    is_streamed: bool = False
-
-    def rows(self, needs: ColumnNeeds) -> Dataset:
-        if self.dataset is None or not self.is_streamed:
-            return Dataset.of(read_frame(self.table, needs))
-        reader = TypedGroups.of(self.services, self.dataset, needs, self.table)
-        return Dataset(self.dataset.groups, reader.frame, self.services.run)
-
-    def labelled(self, model: Model, where: RowFilter | None) -> Bools:
-        """The rows that pass the filter and have the model's target."""
-        needs = label_needs(model, where)
-        return np.concatenate(list(self.rows(needs).map(needs, partial(labelled_rows, target_columns(model), where))))
+def labelled_in(sent: Rows, model: Model, where: RowFilter | None) -> Bools:
+    """A mask of the rows that pass the filter and have the model's target."""
+    needs = label_needs(model, where)
+    rows = sent.columns(needs, stream=sent.is_streamed)
+    return np.concatenate(list(rows.map(needs, partial(labelled_rows, target_columns(model), where))))
 
 
-def find_training_rows(stored: StoredModel, judged: JudgedTable) -> Bools | None:
-    """(rows,); None where nothing shows that any row is one."""
+def find_training_rows(stored: StoredModel, sent: Rows) -> Bools | None:
+    """A mask of the training rows, of shape (rows,), or None if nothing shows that there are any."""
     document = stored.document
     held = None
-    is_its_source = judged.source and document.source and judged.source.dataset == document.source.dataset
-    if is_its_source and judged.dataset and document.provenance:
-        held, is_complete = rows_still_held(document.provenance, judged.dataset)
+    is_its_source = sent.origin and document.source and sent.origin.dataset == document.source.dataset
+    if is_its_source and sent.dataset and document.provenance:
+        held, is_complete = rows_still_held(document.provenance, sent.dataset)
         if is_complete:
             return held
-    notices = list(judged.table.context.notices)
+    notices = list(sent.table.context.notices)
     try:
-        found = _by_content(stored, judged)
-    except InvalidInputError:  # the judging itself reports any fault that bears on it
+        found = _by_content(stored, sent)
+    except InvalidInputError:  # the evaluation itself reports any fault that bears on it
         found = None
     finally:
-        judged.table.context.notices[:] = notices
+        sent.table.context.notices[:] = notices
     return held if found is None else found if held is None else found | held
 
 
-def _by_content(stored: StoredModel, judged: JudgedTable) -> Bools | None:
+def _by_content(stored: StoredModel, sent: Rows) -> Bools | None:
     model = stored.model
     if model.rows is None:
         return None
     where = model.recipe.where
-    if _starts_with_its_source(stored, judged):
-        return np.asarray(judged.labelled(model, where) & (np.arange(judged.table.rows) < _rows_read(model)))
-    needs = _fitted_columns(model, judged.table)
+    if _starts_with_its_source(stored, sent):
+        return np.asarray(labelled_in(sent, model, where) & (np.arange(sent.table.rows) < _rows_read(model)))
+    needs = _fitted_columns(model, sent.table)
     if not set(target_columns(model)) <= needs.types.keys():
         return None
-    rows = judged.rows(needs)
-    if rows.in_memory and _differ_at_a_glance(stored, judged, rows.read(needs, rows.partitions[0])):
+    rows = sent.columns(needs, stream=sent.is_streamed)
+    if rows.in_memory and _differ_at_a_glance(stored, sent, rows.read(needs, rows.partitions[0])):
         return None
     has_every_column = needs.types.keys() == model.recipe.needs.types.keys()
     if has_every_column and (block := _block_of_the_fit(stored, rows, needs)) is not None:
-        return block & judged.labelled(model, where)
+        return block & labelled_in(sent, model, where)
     with suppress(ConflictError):  # no rows were kept
-        return _copies_of_kept_rows(stored, judged, rows, needs)
+        return _copies_of_kept_rows(stored, sent, rows, needs)
     return None
 
 
-def _starts_with_its_source(stored: StoredModel, judged: JudgedTable) -> bool:
+def _starts_with_its_source(stored: StoredModel, sent: Rows) -> bool:
     source = stored.document.source
-    if source is None or judged.source is None or judged.dataset is None:
+    if source is None or sent.origin is None or sent.dataset is None:
         return False
-    if source.sha256 == judged.source.sha256:
+    if source.sha256 == sent.origin.sha256:
         return True
-    return stored.document.provenance is None and source.sha256 == sha256_as_uploaded(judged.dataset)
+    return stored.document.provenance is None and source.sha256 == sha256_as_uploaded(sent.dataset)
 
 
 def _rows_read(model: Model) -> int:
@@ -149,11 +131,11 @@ def _block_of_the_fit(stored: StoredModel, rows: Dataset, needs: ColumnNeeds) ->
     return None
 
 
-def _copies_of_kept_rows(stored: StoredModel, judged: JudgedTable, rows: Dataset, needs: ColumnNeeds) -> Bools | None:
+def _copies_of_kept_rows(stored: StoredModel, sent: Rows, rows: Dataset, needs: ColumnNeeds) -> Bools | None:
     model = stored.model
     where = model.recipe.where
     targets = target_columns(model)
-    kept = kept_dataset(judged.services, stored, "", with_target=True)
+    kept = kept_frames(sent.access, Kept(stored), with_target=True)
     reserve_memory("matching", _MATCHING_BYTES * sum(part.rows for part in (*kept.partitions, *rows.partitions)))
     inputs = [name for name in needs.types if name not in targets]
     training = RowHashes.joined(hashes for _, hashes in kept.map(needs, partial(_candidates, inputs, targets, None)))
@@ -166,14 +148,14 @@ def _copies_of_kept_rows(stored: StoredModel, judged: JudgedTable, rows: Dataset
     return found
 
 
-def _differ_at_a_glance(stored: StoredModel, judged: JudgedTable, frame: Frame) -> bool:
+def _differ_at_a_glance(stored: StoredModel, sent: Rows, frame: Frame) -> bool:
     """New rows mostly share no value of their most varied column with the kept ones, which spares reading the rest."""
     complete = [name for name in frame.numbers if not frame.has_missing(name)]
     if not complete:
         return False
     telling = max(complete, key=lambda name: len(np.unique(frame.numbers[name][:_GLANCE])))
-    with suppress(ConflictError), kept_table(judged.services, stored, "") as kept:
-        values, trained = np.sort(frame.numbers[telling]), np.sort(kept.column(telling).numbers())
+    with suppress(ConflictError), open_rows(sent.access, Kept(stored)) as kept:
+        values, trained = np.sort(frame.numbers[telling]), np.sort(kept.table.column(telling).numbers())
         return not (values[np.searchsorted(values[:-1], trained)] == trained).any()
     return False
 

@@ -49,7 +49,7 @@ def _charts_of(subject: Subject, threshold: float) -> ModelCharts:
 
 def model_report(services: Services, ref: str, request: ReportOptions) -> Answer:
     with np.errstate(all="ignore"):
-        subject = examine(services, ref, request, request.by, judging=True)
+        subject = examine(services, ref, request, request.by, held_out=True)
     if subject.overlap and subject.overlap.is_complete and not subject.sample.is_training:
         subject.notices.extend(subject.overlap.notices())
     costs = ErrorCosts(request.false_positive_cost, request.false_negative_cost)

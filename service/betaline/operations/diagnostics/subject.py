@@ -1,4 +1,4 @@
-"""A stored model with the rows to judge it by: those that were kept, or those that were posted."""
+"""A stored model with the rows to examine it on: those that were kept, or those that were posted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from betaline.datasets.digests import frame_sha256
 from betaline.datasets.erased_counts import CountsBeforeErasure
 from betaline.datasets.frames import narrowed, row_filter, scoring_frame
-from betaline.datasets.kept import kept_frame, kept_table
-from betaline.datasets.sources import Sources
+from betaline.datasets.kept import Kept, kept_frame
+from betaline.datasets.rows import Rows, Sent, check_ranking_fits, open_rows
 from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.lift import Grouping, Groups
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.training_rows import are_training_rows
+from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.cautions import separated
 from betaline.engine.models.model import Model, RowCounts
 from betaline.engine.options import inapplicable
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.diagnostics.overlap import Overlap
-from betaline.operations.diagnostics.recognition import JudgedTable
-from betaline.operations.models.averages import load_to_judge
+from betaline.operations.models.averages import load_to_evaluate
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.common import Fields, TableRequest
 from betaline.tables.cells.numbers import is_missing, is_number
@@ -52,7 +52,7 @@ class Account:
 
 @dataclass(frozen=True)
 class Subject:
-    """It has an `overlap` where its training rows were looked for among the others."""
+    """A model with rows that are all in memory. `overlap` is set if training rows were looked for among them."""
 
     stored: StoredModel
     sample: Sample
@@ -63,7 +63,7 @@ class Subject:
 
     @property
     def is_training(self) -> bool:
-        """Unlike the sample's own, this holds of any part of the training rows too."""
+        """Whether every row is a training row. `Sample.is_training` also requires that none is absent."""
         return self.sample.is_training or (self.overlap is not None and self.overlap.is_complete)
 
     @property
@@ -78,38 +78,82 @@ class Subject:
         return self.account.document(figures, conventions)
 
 
-def examine(services: Services, ref: str, request: Fields, by: str | None = None, *, judging: bool = False) -> Subject:
-    """When `judging` how good the model is, training rows that are mixed with others are left out."""
-    stored = load_to_judge(services, ref)
+@dataclass(frozen=True)
+class ChosenRows:
+    """The rows that a request chose for a model. Unless they are streamed, they have been read into `frame`."""
+
+    stored: StoredModel
+    rows: Rows
+    where: RowFilter | None
+    overlap: Overlap | None
+    frame: Frame | None = None
+    grouping: Grouping | None = None
+
+
+def examine(services: Services, ref: str, request: Fields, by: str | None = None, *, held_out: bool = False) -> Subject:
+    """Load a model with all of a request's rows. With `held_out`, training rows among new ones are left out."""
+    stored = load_to_evaluate(services, ref)
     check_grouping(stored.model, by)
-    readings: dict[str, Reading] = {}
-    notices: list[Notice] = []
-    overlap = Overlap()
+    return subject_of(choose_rows(services, stored, request, by, held_out=held_out))
+
+
+def choose_rows(
+    services: Services,
+    stored: StoredModel,
+    request: Fields,
+    by: str | None,
+    *,
+    held_out: bool,
+    may_stream: bool = False,
+) -> ChosenRows:
+    """Open the request's `data` or, if it has none, the rows that the model kept."""
+    model = stored.model
     where = row_filter(getattr(request, "where", None))
-    if isinstance(request, TableRequest):
-        with Sources(services, request, stored.model.recipe.na_values) as sources:
-            table = sources.table("data")
-            frame = scoring_frame(table, stored.model, with_target=True, where=where)
-            grouping = grouping_in(table, by)
-            if judging:
-                judged = JudgedTable(services, table, sources.dataset, sources.origin)
-                overlap = Overlap.for_one(stored, judged, where, getattr(request, "include_training", False))
-        frame = overlap.applied(frame)
-        could_be_training = overlap.is_complete or not overlap.traced
-        is_training = (
-            could_be_training
-            and where == stored.model.recipe.where
-            and frame_sha256(frame) == stored.document.data_sha256
-        )
-        readings = sources.readings
-        notices = sources.notices
-    else:
-        frame, grouping = _kept_frame(services, stored, by)
-        frame = frame if where is None else narrowed(frame, where)
-        is_training = could_be_training = True
+    if not isinstance(request, TableRequest):
+        return _kept_rows(services, stored, where, by, Overlap() if held_out else None)
+    frame = grouping = overlap = None
+    with open_rows(services, Sent(request, model.recipe.na_values)) as sent:
+        rows = sent.for_scoring([model], where, by) if may_stream else sent
+        if rows.is_streamed:
+            check_ranking_fits(rows.table, [model])
+        else:
+            frame = scoring_frame(rows.table, model, with_target=True, where=where)
+            grouping = grouping_in(rows.table, by)
+        if held_out:
+            overlap = Overlap.for_one(stored, rows, where, getattr(request, "include_training", False))
+    return ChosenRows(stored, rows, where, overlap, frame, grouping)
+
+
+def _kept_rows(
+    services: Services, stored: StoredModel, where: RowFilter | None, by: str | None, overlap: Overlap | None
+) -> ChosenRows:
+    advice = "POST the rows as `data` instead."
+    frame = grouping = None
+    with open_rows(services, Kept(stored, advice)) as rows:
+        if by is None or rows.table.find(by):
+            frame, grouping = kept_frame(rows.table, stored.model, with_target=True), grouping_in(rows.table, by)
+    # The caller's mistakes are raised outside the block, where they cannot be taken for damage.
+    if frame is None:
+        detail = f"The kept rows have no column {quoted(str(by))}, only {listing(rows.table.names)}. {advice}"
+        raise invalid("unknown_column", detail, field="by", column=by)
+    frame = frame if where is None else narrowed(frame, rows.table, where)
+    return ChosenRows(stored, rows, where, overlap, frame, grouping)
+
+
+def subject_of(chosen: ChosenRows) -> Subject:
+    """Apply the model to rows that are in memory, and tell whether they are its training rows."""
+    assert chosen.frame is not None
+    stored, rows, overlap = chosen.stored, chosen.rows, chosen.overlap or Overlap()
+    frame = overlap.applied(chosen.frame)
+    could_be_training = overlap.is_complete or not overlap.traced
+    is_training = rows.kept is not None or (
+        could_be_training
+        and chosen.where == stored.model.recipe.where
+        and frame_sha256(frame) == stored.document.data_sha256
+    )
+    notices = rows.notices
     sample = Sample.of(stored.model, frame)
-    is_all_kept = where is None and not isinstance(request, TableRequest)
-    if is_all_kept and (counts := CountsBeforeErasure.of(services, stored)):
+    if rows.kept and chosen.where is None and (counts := CountsBeforeErasure.of(rows.access, stored)):
         selection = replace(sample.observations.selection, completeness=counts.completeness)
         sample = replace(sample, observations=replace(sample.observations, selection=selection))
     if not (is_training or (could_be_training and are_training_rows(sample))):
@@ -119,17 +163,7 @@ def examine(services: Services, ref: str, request: Fields, by: str | None = None
     notices = [*notices, *sample.observations.selection.completeness.notices()]
     if not overlap.is_complete:
         notices += overlap.notices()
-    return Subject(stored, sample, readings, notices, grouping, overlap if judging else None)
-
-
-def _kept_frame(services: Services, stored: StoredModel, by: str | None) -> tuple[Frame, Grouping | None]:
-    advice = "POST the rows as `data` instead."
-    with kept_table(services, stored, advice) as table:
-        if by is None or table.find(by):
-            frame = kept_frame(table, stored.model, with_target=True)
-            return frame, grouping_in(table, by)
-    detail = f"The kept rows have no column {quoted(by)}, only {listing(table.names)}. {advice}"
-    raise invalid("unknown_column", detail, field="by", column=by)
+    return Subject(stored, sample, rows.readings, notices, chosen.grouping, chosen.overlap)
 
 
 def check_grouping(model: Model, by: str | None) -> None:
@@ -138,7 +172,7 @@ def check_grouping(model: Model, by: str | None) -> None:
 
 
 def grouping_in(table: Table, by: str | None) -> Grouping | None:
-    """Cells are taken as they are written, so that every stretch of a table reads them alike."""
+    """Cells are taken as they are written, so that every partition of a table reads them alike."""
     if by is None:
         return None
     table.require([by], "by")

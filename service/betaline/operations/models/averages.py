@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from betaline.datasets.kept import kept_frame, kept_table
+from betaline.datasets.kept import Kept, kept_frame
+from betaline.datasets.rows import open_rows
 from betaline.engine.diagnostics.evaluation import lacks_smearing
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.models.averages import with_averages
@@ -30,7 +31,7 @@ def able_to_give(services: Services, stored: StoredModel, options: PredictionOpt
         raise ConflictError(error.code, detail) from error
 
 
-def load_to_judge(services: Services, ref: str) -> StoredModel:
+def load_to_evaluate(services: Services, ref: str) -> StoredModel:
     """The model, with the smearing factor that its lift needs if that can be had."""
     stored = services.load(ref)
     with suppress(ConflictError):
@@ -42,7 +43,7 @@ def load_to_judge(services: Services, ref: str) -> StoredModel:
 def _with_kept_averages(services: Services, stored: StoredModel) -> StoredModel:
     model = stored.model
     if not stored.with_averages:
-        with kept_table(services, stored, "Refit it.") as table:
-            frame = kept_frame(table, model, with_target=True)
+        with open_rows(services, Kept(stored, "Refit it.")) as kept:
+            frame = kept_frame(kept.table, model, with_target=True)
         stored.with_averages.append(with_averages(model, Sample.of(model, frame).source))
     return replace(stored, model=stored.with_averages[0])

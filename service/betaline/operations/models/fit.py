@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from betaline.datasets.keeping import NOT_KEPT, Keeper
 from betaline.datasets.provenance import provenance_of
-from betaline.datasets.sources import Sources
+from betaline.datasets.rows import Sent, open_rows
 from betaline.datasets.stored import OpenDataset
 from betaline.datasets.training import training_rows
 from betaline.operations.answers import Answer, refuse_warnings
@@ -47,17 +47,18 @@ def fit(
     formula, formula_text = requested_formula(request)
     method = requested_method(request)
     stage(0.15)
-    with Sources(services, request) as sources:
-        table = sources.table("data")
-        formula, formula_text = with_flags_declared(formula, formula_text, table, sources.dataset)
-        recipe = make_recipe(request, formula, method, table, partial(_head, table, sources.dataset))
-        rows = training_rows(services, recipe, table, sources.dataset)
+    with open_rows(services, Sent(request)) as sent:
+        table, dataset, origin = sent.table, sent.dataset, sent.origin
+        formula, formula_text = with_flags_declared(formula, formula_text, table, dataset)
+        recipe = make_recipe(request, formula, method, table, partial(_head, table, dataset))
+        rows = training_rows(sent, recipe)
+    notices, readings = sent.notices, sent.readings
     if isinstance(request.data, Upload) and table.context.reading.format == "csv":
         request.data.file.close()  # its cells have been copied out, and the fit needs the room
     # The text of a large file need not outlive its numbers.
     table.context.all_text = None
     is_large_text = table.context.reading.format == "csv" and table.rows * len(table.names) >= _MANY_CELLS
-    del table
+    del table, sent
     if is_large_text:
         pa.default_memory_pool().release_unused()
     keep = rows.keeping(request.keep_data)
@@ -72,11 +73,11 @@ def fit(
         )
 
     with Keeper(store, rows) as keeper:
-        writing = keeper.keep(sources.dataset) if keep else None
+        writing = keeper.keep(dataset) if keep else None
         data_sha256 = keeper.hash(is_kept=keep)
         stage(0.9)
         model = rows.train()
-        model = replace(model, notices=tuple(dict.fromkeys((*sources.notices, *model.notices))))
+        model = replace(model, notices=tuple(dict.fromkeys((*notices, *model.notices))))
         if model.classes and isinstance(request, UnnamedEventRefit):
             model = replace(model, classes=replace(model.classes, named=False))
         if request.strict:
@@ -91,9 +92,9 @@ def fit(
             description=request.description,
             tags=request.tags,
             data_sha256=data_sha256(),
-            source=sources.origin,
-            provenance=sources.dataset and provenance_of(model, rows.partitions(), sources.dataset),
-            reading={name: asdict(reading) for name, reading in sources.readings.items()},
+            source=origin,
+            provenance=dataset and provenance_of(model, rows.partitions(), dataset),
+            reading={name: asdict(reading) for name, reading in readings.items()},
         )
         save_with = partial(
             save, services, document, model, "model.fit", idempotency=(idempotency_key, fingerprint), ticket=ticket

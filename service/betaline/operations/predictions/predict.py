@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from betaline.datasets.frames import scoring_frame
-from betaline.datasets.sources import SentSources, Sources
+from betaline.datasets.rows import Rows, Sent, open_rows
+from betaline.datasets.sources import SentSources
 from betaline.engine.data.frame import Categorical
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.invalid_rows import InvalidRows
@@ -60,11 +61,11 @@ def names_levels(model: Model, request: PredictRequest) -> bool:
 
 def predict(services: Services, stored: StoredModel, request: PredictRequest, *, as_json: bool = True) -> Answer:
     model = able_to_give(services, stored, prediction_options(request)).model
-    with Sources(services, request, model.recipe.na_values) as sources:
-        table = sources.table("data")
+    with open_rows(services, Sent(request, model.recipe.na_values)) as sent:
+        table = sent.table
         check_result_size(table.rows * cells_per_row(model, request), services.settings, as_json=as_json)
         scored = score_table(model, table, request)
-    return scored.answer(stored.version.ref, sources, stored.notices)
+    return scored.answer(stored.version.ref, sent, stored.notices)
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,9 @@ class Scored:
     invalid: InvalidRows
     notices: list[Notice]
 
-    def answer(self, ref: str, sources: SentSources, model_notices: Sequence[Notice] = ()) -> Answer:
-        notices = [*model_notices, *sources.notices, *self.invalid.notices(), *self.notices]
-        reading = {"reading": sources.readings} if sources.readings else {}
+    def answer(self, ref: str, sent: SentSources | Rows, model_notices: Sequence[Notice] = ()) -> Answer:
+        notices = [*model_notices, *sent.notices, *self.invalid.notices(), *self.notices]
+        reading = {"reading": sent.readings} if sent.readings else {}
         closing = {**self.conventions, **reading, "warnings": notices}
 
         def document() -> dict[str, Any]:
