@@ -16,6 +16,8 @@ VALUES = pd.Series({"C": 250.0, "A": 400.0, "B": -150.0})
 BOOK = {"asset": list(VALUES.index), "value": list(VALUES)}
 FIELDS = {"prices": dated(PRICES), "market": "M", "risk_free_rate": 0, "holdings": BOOK}
 TWO_BOOKS = b"date,asset,value,desk\n2024-11-29,A,400,x\n2024-11-29,B,-150,y\n2025-03-09,C,250,x\n"  # then a Sunday
+RATES = pd.DataFrame({"JPY": 150 + np.arange(len(PRICES)) % 7}, index=PRICES.index)
+YEN = {"base_currency": "USD", "fx": dated(RATES), "fx_unit": "per_base"}
 MARCH = {"start": "2025-03-01", "end": "2025-03-31"}
 
 
@@ -176,8 +178,7 @@ def test_later_returns_change_no_earlier_day(api, assets):
 
 
 def test_a_proxy_keeps_the_risk_of_its_holdings_currency_and_passes_strict(api):
-    rates = pd.DataFrame({"JPY": 150 + np.arange(len(PRICES)) % 7}, index=PRICES.index)
-    fields = FIELDS | {"base_currency": "USD", "fx": dated(rates), "fx_unit": "per_base", "strict": True}
+    fields = FIELDS | YEN | {"strict": True}
     direct = api.ok(RISK, **fields | {"holdings": b"Ticker,Currency,Value\nA,JPY,9000\n"})
     proxied = api.ok(RISK, **fields | {"holdings": b"Ticker,Currency,Value\nNEW,JPY,9000\n"}, proxies={"NEW": "A"})
     assert proxied["risk"] == pytest.approx(direct["risk"])
@@ -193,3 +194,10 @@ def test_a_count_needs_a_price_in_the_window(api):
 def test_a_negative_count_makes_an_unsigned_value_short(api):
     answer = api.ok(RISK, **FIELDS | {"holdings": b"Ticker,Shares,Market Value\nA,3,30\nB,-2,20\nC,-1,-10\n"})
     assert [row["value"] for row in answer["holdings"]] == [30, -20, -10]
+
+
+def test_a_benchmark_with_no_currency_is_named_in_a_foreign_book(api):
+    fields = FIELDS | YEN | {"holdings": b"Ticker,Currency,Value\nA,JPY,9000\n"}
+    assert list(codes(api.ok(RISK, **fields, benchmark=b"Ticker,Weight\nB,1\n"))) == ["currency_assumed"]
+    assert not codes(api.ok(RISK, **fields, benchmark=b"Ticker,Weight\nA,1\n"))
+    assert not codes(api.ok(RISK, **fields, benchmark=b"Ticker,Currency,Weight\nB,USD,1\n"))

@@ -151,7 +151,8 @@ class PastGaps:
             fitted = _fitted(fits.estimates[:, batch].T, design, rate)
             flat = (np.broadcast_to(each, own.shape).reshape(-1, length) for each in (own, fitted, has_residual))
             filled = _filled(*flat).reshape(own.shape)
-            if (unfitted := Status.ok != fits.status[batch].T).any():
+            unfitted = np.asarray(fits.status[batch].T != Status.ok)
+            if unfitted.any():
                 proxies = self.stand_ins[rows[batch]]
                 borrowed = by_fit(cut(known(sample.returns[proxies, span]) * (proxies >= 0)[:, None], 0))
                 keeps_own = usable(own) & (~is_earlier | (proxies < 0)[:, None])

@@ -125,7 +125,7 @@ def fit_windows(regressions: Regressions) -> WindowFits:
 
     step = max(_CHUNK_CELLS // (date_count * len(regressions.regressors)), 1)
     gapped = np.concatenate(list(each(fit_complete, [slice(at, at + step) for at in range(0, asset_count, step)])))
-    step = max(step // len(regressions.regressors), 1)
+    step = max(min(step, 4 * step // len(regressions.regressors)), 1)  # each has a matrix of products to itself
     list(each(fit_gapped, [gapped[at : at + step] for at in range(0, len(gapped), step)]))
     return fits
 

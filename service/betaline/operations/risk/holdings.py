@@ -12,7 +12,7 @@ from betaline.engine.risk.options import RiskOptions
 from betaline.engine.risk.panel import Panel
 from betaline.engine.risk.restating import converted
 from betaline.engine.risk.series import Series
-from betaline.errors import InvalidInputError, invalid, quoted
+from betaline.errors import InvalidInputError, invalid, listing, quoted
 from betaline.operations.risk.books import Book, Books, Ledger
 from betaline.operations.risk.currencies import read_rates, with_currencies
 from betaline.operations.risk.inputs import Inputs, read_inputs
@@ -112,6 +112,7 @@ class _Reader:
         stand_ins, copies = assets.stand_ins(inputs.assets)
         series = [*inputs.assets, *assets.made_up(inputs.assets[0]), *copies]
         if rates:
+            _warn_of_unstated_currency(ledgers, assets)
             series = [
                 converted(each, rates, assets.currency_of, self._options.return_type or "simple") for each in series
             ]
@@ -226,6 +227,17 @@ class _Assets:
         levels = [np.nan] * len(self._blank) + [float(like.are_prices)] * len(self._foreign_cash)
         values = np.repeat(np.array(levels)[:, None], len(like.days), axis=1)
         return [replace(like, names=list(self.stand_alone), values=values)] if levels else []
+
+
+def _warn_of_unstated_currency(ledgers: Sequence[Ledger], assets: _Assets) -> None:
+    """Warn of a benchmark's assets whose currency neither table gives, since they are left unconverted."""
+    names = list(assets.place)
+    for ledger in ledgers:
+        listed = dict.fromkeys(names[place] for place in ledger.places[ledger.lots.price_currencies == ""].tolist())
+        if unstated := [name for name in listed if name not in assets.currency_of and name not in assets.cash]:
+            context = ledger.lots.table.context
+            message = f"`{context.name}` gives no currency for {listing(unstated)}, so the base currency is assumed. "
+            context.warn("currency_assumed", message + "Add a column `currency`.")
 
 
 def _two_currencies(lots: Lots, wrong: np.ndarray) -> InvalidInputError:

@@ -27,6 +27,7 @@ Texts = NDArray[np.object_]
 UNDATED = -(2**40)
 _UNNAMED_CASH = "Cash"
 _MAJOR_CURRENCIES = ("usd", "eur", "gbp", "jpy", "chf")
+_TICKER_LENGTH = 6  # no other word for cash is this short, so most tickers need no search
 _LARGEST_VALUE = 1e50
 _BLANKS = ("", "-", "--", "---", "–", "—", "n/a")
 _IGNORE_IT = "If the column means something else, list it in `holdings_ignore`."
@@ -78,7 +79,7 @@ def read_lots(table: Table, request: HoldingsFields, by: str | None) -> Lots:
     _refuse(table, "not_finite", roles.size, np.abs(sizes) > _LARGEST_VALUE, "the value is too large")
 
     listed = set(map(folded, request.cash or ()))
-    is_cash = _each(assets, lambda name: folded(name) in listed)
+    is_cash = _each(assets, lambda name: folded(name) in listed) if listed else np.zeros(table.rows, dtype=bool)
     currencies = _currencies(table, roles.currency)
     unnamed = assets == ""
     may_be_cash = _look_like_cash(table, roles, assets, sizes, currencies)
@@ -163,7 +164,9 @@ def _each(texts: Texts, test: Callable[[str], bool]) -> Bools:
 
 def _says_cash(text: str) -> bool:
     """Whether a text means cash, as `Cash & Cash Equivalents` does and `Cash Converters` does not."""
-    rest, found = _CASH.subn("", words(text)) if len(text) > 3 else ("", 0)
+    if len(text) <= _TICKER_LENGTH and "cash" not in text.casefold():
+        return False
+    rest, found = _CASH.subn("", words(text))
     return bool(found) and all(map(_BESIDE_CASH.fullmatch, rest.split()))
 
 
@@ -234,7 +237,8 @@ def _days(table: Table, roles: HoldingsColumns, has_size: Bools) -> Ints:
 
 
 def _currencies(table: Table, column: str | None) -> Texts:
-    return np.array([currency_code(text) for text in texts_of(table, column)], dtype=object)
+    texts = texts_of(table, column)
+    return np.array([currency_code(text) for text in texts], dtype=object) if column else texts
 
 
 def currency_code(text: str) -> str:
