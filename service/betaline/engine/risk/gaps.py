@@ -151,8 +151,8 @@ class PastGaps:
             fitted = _fitted(fits.estimates[:, batch].T, design, rate)
             flat = (np.broadcast_to(each, own.shape).reshape(-1, length) for each in (own, fitted, has_residual))
             filled = _filled(*flat).reshape(own.shape)
-            unfitted = np.asarray(fits.status[batch].T != Status.ok)
-            if unfitted.any():
+            status = fits.status[batch].T
+            if (unfitted := status != Status.ok).any():
                 proxies = self.stand_ins[rows[batch]]
                 borrowed = by_fit(cut(known(sample.returns[proxies, span]) * (proxies >= 0)[:, None], 0))
                 keeps_own = usable(own) & (~is_earlier | (proxies < 0)[:, None])
