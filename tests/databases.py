@@ -1,7 +1,7 @@
 """The three databases that an exported query must run on, behind one way to load a table and to query it."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import duckdb
 import numpy as np
@@ -36,6 +36,18 @@ class Database:
         rows = ", ".join([f"({', '.join([self.placeholder] * len(cells))})"] * len(cells["row"]))
         flat = [cell for row in zip(*cells.values(), strict=True) for cell in row]
         self.connection.execute(f"INSERT INTO {quoted(table)} VALUES {rows}", flat)
+
+    @contextmanager
+    def planning_quickly(self):
+        """DuckDB's search for common subexpressions is quadratic, and takes ten seconds over a thousand inputs."""
+        is_duckdb = isinstance(self.connection, duckdb.DuckDBPyConnection)
+        if is_duckdb:
+            self.connection.execute("SET disabled_optimizers = 'common_subexpressions'")
+        try:
+            yield
+        finally:
+            if is_duckdb:
+                self.connection.execute("RESET disabled_optimizers")
 
     def predictions(self, query):
         """Of a query that selects `row` too. NULL becomes NaN, and NaN itself must not occur."""

@@ -69,7 +69,9 @@ def test_a_wide_imported_model_runs(api, database):
     model = api.ok("/v1/models/import", name=new_name(), family="ols", coefficients=coefficients)
     rows = {name: [1.5] for name in coefficients}
     database.load(rows, types=dict.fromkeys(rows, "REAL"))
-    assert_allclose(database.predictions(exported(api, model)), served(api, model, rows), rtol=1e-12)
+    with database.planning_quickly():
+        found = database.predictions(exported(api, model))
+    assert_allclose(found, served(api, model, rows), rtol=1e-12)
 
 
 def test_a_model_of_many_categories_runs(api, database, monkeypatch):
