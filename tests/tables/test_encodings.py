@@ -44,7 +44,7 @@ def test_a_refusal_names_the_encoding_as_a_cause(api):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("judged", [100, 101, 102, 103])
 def test_a_file_may_be_longer_than_what_is_judged(monkeypatch, encoding, judged):
-    monkeypatch.setattr("betaline.tables.files._JUDGED_BYTES", judged)
+    monkeypatch.setattr("betaline.tables.files._SAMPLE_BYTES", judged)
     towns = {"town": ["Ulm"] * 100 + ["Köln"]}
     assert values(read(json.dumps(towns, ensure_ascii=False).encode(encoding))) == towns
     assert values(read(("town\n" + "Öö\n" * 100).encode(encoding))) == {"town": ["Öö"] * 100}

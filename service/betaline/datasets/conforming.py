@@ -14,7 +14,7 @@ from betaline.tables.batches import arrow_column, is_text
 from betaline.tables.cells.columns import Column, DateColumn, NumberColumn
 from betaline.tables.cells.numbers import has_exponent_codes, is_number, number_text
 from betaline.tables.cells.text import TextColumn
-from betaline.tables.cells.timestamps import Moments, has_clock
+from betaline.tables.cells.timestamps import Timestamps, has_clock
 from betaline.tables.context import Cells, Mark
 
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -38,10 +38,10 @@ class StoredColumn:
 
 
 def new_cells(sent: Column, mark: Mark) -> Cells:
-    """For a column that the dataset lacks, or has no value in."""
+    """The cells to store for a column that the dataset lacks, or has no value in."""
     kind = sent.kind()
     if kind == "date":
-        moments = Moments.of(sent)
+        moments = Timestamps.of(sent)
         if moments.is_zoned.any() or moments.finer.any():  # a later request may move them to a `timezone`
             return moments.texts()
         # A first row at midnight must not make a column of dates, which would cut the times off later ones.
@@ -110,7 +110,7 @@ def check_key_kept(sent: Column, cells: Cells, stored: StoredColumn | None) -> N
     kept = arrow_column(sent.name, cells, stored.sample.context)
     if is_text(cells.type) and not has_clock(kept):
         return
-    given, held = Moments.of(sent), Moments.of(kept)
+    given, held = Timestamps.of(sent), Timestamps.of(kept)
     if held.is_zoned.any():
         is_lost = given.is_zoned & (given.utc != held.utc)
     elif zone := sent.context.options.timezone:
@@ -222,16 +222,16 @@ def _dates(sent: Column, sample: Column) -> Cells:
         return pc.cast(pa.array(sent.dates()), stored_type)
     if pa.types.is_timestamp(stored_type):
         try:
-            return Moments.of(sent).timestamps(stored_type, sent.context.options.timezone)
+            return Timestamps.of(sent).timestamps(stored_type, sent.context.options.timezone)
         except pa.ArrowInvalid:
             raise _conflict(sent, "timestamps, which cannot keep every digit of these") from None
     # ISO dates read beside any others, except under a format with %, which must then serve every cell.
     if "%" in (date_format := sample.context.options.date_format or ""):
-        return _date_texts(Moments.of(sent), date_format)
-    return Moments.of(sent).texts() if has_clock(sample) else pc.cast(pa.array(sent.dates()), pa.large_string())
+        return _date_texts(Timestamps.of(sent), date_format)
+    return Timestamps.of(sent).texts() if has_clock(sample) else pc.cast(pa.array(sent.dates()), pa.large_string())
 
 
-def _date_texts(moments: Moments, pattern: str) -> Cells:
+def _date_texts(moments: Timestamps, pattern: str) -> Cells:
     times = list(zip(moments.local.tolist(), (moments.local - moments.utc).tolist(), strict=True))
     texts = {
         (time, offset): time and format(time if offset is None else time.replace(tzinfo=timezone(offset)), pattern)
@@ -247,4 +247,4 @@ def _packed_dates(sent: Column, sample: Column) -> Cells:
         pattern = _PACKED_DATES[sample.context.reading.date_formats[sample.name]]
     except (InvalidInputError, KeyError):
         raise _conflict(sent, "numbers") from None
-    return pc.cast(_date_texts(Moments.of(sent), pattern), sample.arrow().type)
+    return pc.cast(_date_texts(Timestamps.of(sent), pattern), sample.arrow().type)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from betaline.caching import cached_property
 from betaline.engine.data.frame import level_name
 from betaline.tables.cells.columns import Column, NumberColumn, code_cells
-from betaline.tables.cells.timestamps import Moments
+from betaline.tables.cells.timestamps import Timestamps
 from betaline.tables.context import Bools, Ints
 from betaline.tables.table import Table
 
@@ -57,12 +57,12 @@ class Keys:
         self.by_clock: list[tuple[str, _Field]] = []
         for name, kind in kinds.items():
             if kind == "date":
-                self._add_times(name, Moments.of(table.column(name)))
+                self._add_times(name, Timestamps.of(table.column(name)))
             else:
                 self.exact.append((name, _field(table.column(name), kind)))
                 self.by_clock.append(self.exact[-1])
 
-    def _add_times(self, name: str, moments: Moments) -> None:
+    def _add_times(self, name: str, moments: Timestamps) -> None:
         missing = np.isnat(moments.local)
         clock = _Field.of(moments.local.view(np.int64), missing)
         finer = _Field.of(2 * moments.finer, missing)

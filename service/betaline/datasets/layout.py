@@ -108,7 +108,7 @@ class DatasetLayout:
         )
 
     def only(self, names: Container[str]) -> "DatasetLayout":
-        """With no trace of any other column."""
+        """The layout of these columns alone, with no trace of any other."""
         return replace(
             self,
             types={name: kind for name, kind in self.types.items() if name in names},

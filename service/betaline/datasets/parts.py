@@ -101,7 +101,7 @@ class ColumnProfile:
                 self.summary.type = "other"
 
     def add_range(self, missing: int, low: float, high: float) -> None:
-        """Of a batch of numbers. The ends are NaN if all of them are missing."""
+        """Widen the range by that of a batch of numbers. Its ends are NaN if all of them are missing."""
         self.missing_numbers += missing
         if low <= high:
             self.kinds.add("number")
@@ -278,7 +278,7 @@ def _stored(cells: Cells, column: Column, stored_type: pa.DataType) -> Cells:
 
 
 def write_part(files: Files, key: str, upload: IO[bytes] | Table, options: ReadOptions) -> dict[str, Any]:
-    """Returns the summary that the registry keeps."""
+    """Write an upload or a table as a part, and return the summary that the registry keeps."""
     with files.writing(key) as path:
         return asdict(write_dataset(upload, options, path)) | file_facts(path)
 
@@ -289,7 +289,7 @@ def file_facts(path: Path) -> dict[str, Any]:
 
 
 def joined_column(parts: list[tuple[int, dict[str, Any]]], total_rows: int) -> dict[str, Any]:
-    """From the rows and the summary of each part that has the column. Levels are unknown for several."""
+    """Summarize a column from each part's row count and summary. With several parts, its levels are not counted."""
     first, *others = filled = [column for rows, column in parts if column["missing"] < rows] or [parts[0][1]]
     joined = first | {"missing": total_rows - sum(rows - column["missing"] for rows, column in parts)}
     if not others:

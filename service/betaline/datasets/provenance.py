@@ -45,7 +45,7 @@ def label_needs(model: Model, where: RowFilter | None) -> ColumnNeeds:
 
 
 def provenance_of(model: Model, rows: Dataset, dataset: OpenDataset) -> ProvenanceDocument:
-    """For a model that has just been fitted to these `rows` of the dataset."""
+    """Record which of the dataset's `rows` a model used. Call it just after the fit."""
     assert model.rows is not None
     parts = [PartDocument(origin=origin, rows=count) for origin, count in dataset.lineage]
     if not (model.rows.dropped or model.rows.filtered):

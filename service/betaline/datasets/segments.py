@@ -2,8 +2,8 @@
 
 New rows become a segment of their own. It takes in the segments before it while they are not much longer than it is,
 so a part of n rows has about log n files, and a row is copied about log n times in all. A correction cuts a long file
-into the stretches that it touches and those that it does not. Only the first get any new columns, and the next
-correction there writes only that stretch.
+into the slices that it touches and those that it does not. Only the first get any new columns, and the next
+correction there writes only that slice.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ _SUMMARY_BYTES = 2000  # for each column of a new file
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Slice:
     """Rows of one row group, and what becomes of each."""
 
     cells: pa.Table
@@ -90,9 +90,7 @@ class Rewrite(ExitStack):
         place = [number, (*segments[start - 1].place, 0)[1] + 1] if start else [number]
         sent = self._sent
         tables = [
-            self._corrected(stretch)
-            for segment in merged
-            for stretch in self._stretches(segment, plans.get(segment.number))
+            self._corrected(piece) for segment in merged for piece in self._slices(segment, plans.get(segment.number))
         ]
         tables.append(sent.cells if len(added) == len(sent.cells) else sent.cells.take(added))
         self.old += merged
@@ -103,12 +101,12 @@ class Rewrite(ExitStack):
         if self._changes_nothing(part, sources):
             return
         self.old.append(part)
-        stretches = (each for each in self._stretches(part, sources) if (each.sources != DROP).any())
-        if len(sources) > self._stretch_rows(part):
+        pieces = (each for each in self._slices(part, sources) if (each.sources != DROP).any())
+        if len(sources) > self._slice_rows(part):
             place = part.place if part.number < 0 else [part.number, 0]  # which lies before any later segment
-            for at, (_, run) in enumerate(groupby(stretches, lambda stretch: stretch.is_touched)):
+            for at, (_, run) in enumerate(groupby(pieces, lambda piece: piece.is_touched)):
                 self._write(map(self._corrected, run), [*place, at], part, as_arrow=False)
-        elif tables := list(map(self._corrected, stretches)):
+        elif tables := list(map(self._corrected, pieces)):
             self._write([self._joined(tables)], part.place, part, as_arrow=part.data_key.endswith(ARROW_SUFFIX))
 
     def _joined(self, tables: list[pa.Table]) -> pa.Table:
@@ -118,24 +116,24 @@ class Rewrite(ExitStack):
         return reduce(partial(stacked, layout=self._sent.joined_layout, context=self._sent.stored_context()), tables)
 
     def _changes_nothing(self, part: Part, sources: Ints) -> bool:
-        for stretch in self._stretches(part, sources, only_touched=True):
-            rows = np.flatnonzero(stretch.sources != KEEP)
-            before = _Stretch(stretch.cells.take(rows), stretch.sources[rows])
+        for piece in self._slices(part, sources, only_touched=True):
+            rows = np.flatnonzero(piece.sources != KEEP)
+            before = _Slice(piece.cells.take(rows), piece.sources[rows])
             after = self._corrected(before)
             both = self._joined([before.cells, after])  # in like types
             if after.shape != before.cells.shape or not both[: len(rows)].equals(both[len(rows) :]):
                 return False
         return True
 
-    def _stretch_rows(self, part: Part) -> int:
+    def _slice_rows(self, part: Part) -> int:
         """Few enough to hold with all of the dataset's columns."""
         rows: int = sum(each.summary["rows"] for each in self._parts if each.place[0] == part.place[0])
         return min(self._group_cells // self._width, max(rows // _MOST_CUTS, _FEWEST_CUT_ROWS))
 
-    def _stretches(self, part: Part, sources: Ints | None, *, only_touched: bool = False) -> Iterator[_Stretch]:
+    def _slices(self, part: Part, sources: Ints | None, *, only_touched: bool = False) -> Iterator[_Slice]:
         dataset = open_dataset(self._store, [part], self._name, ReadOptions())
         types = dataset.stored.layout.types
-        length = self._stretch_rows(part)
+        length = self._slice_rows(part)
         for group in dataset.groups:
             own = np.full(group.rows, KEEP) if sources is None else sources[group.first_row - 1 :][: group.rows]
             if only_touched and (own == KEEP).all():
@@ -147,17 +145,17 @@ class Rewrite(ExitStack):
             for name, kind in zip(cells.column_names, cells.schema.types, strict=True):
                 self._called.setdefault((name, kind), types[name])
             for start in range(0, group.rows, length):
-                stretch = _Stretch(cells.slice(start, length), own[start : start + length])
-                if stretch.is_touched or not only_touched:
-                    yield stretch
+                piece = _Slice(cells.slice(start, length), own[start : start + length])
+                if piece.is_touched or not only_touched:
+                    yield piece
 
-    def _corrected(self, stretch: _Stretch) -> pa.Table:
-        if not stretch.is_touched:
-            return stretch.cells
+    def _corrected(self, piece: _Slice) -> pa.Table:
+        if not piece.is_touched:
+            return piece.cells
         sent = self._sent
-        reserve_memory(WORKSPACE, _WORKING_COPIES * (8 * len(stretch.sources) * self._width + stretch.cells.nbytes))
+        reserve_memory(WORKSPACE, _WORKING_COPIES * (8 * len(piece.sources) * self._width + piece.cells.nbytes))
         layout, context = sent.joined_layout, sent.stored_context()
-        return with_rows(stretch.cells, sent.cells, stretch.sources, sent.left_out, layout, context)
+        return with_rows(piece.cells, sent.cells, piece.sources, sent.left_out, layout, context)
 
     def _write(self, tables: Iterable[pa.Table], place: Sequence[int], like: Part | None, *, as_arrow: bool) -> None:
         """`like` is a file of the same part, if it has one."""

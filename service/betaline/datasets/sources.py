@@ -38,7 +38,7 @@ class SentSources(ExitStack):
     """The tables that a request holds itself, which need no store. Remembers how each was read."""
 
     def __init__(self, limits: ReadLimits, request: TableRequest, na_values: tuple[str, ...] = ()) -> None:
-        """`na_values` are a model's, and join those of the request."""
+        """`na_values` are a model's codes for missing, which are added to those of the request."""
         super().__init__()
         self._limits = limits
         self._request = request
@@ -46,7 +46,7 @@ class SentSources(ExitStack):
         self._contexts: list[Context] = []
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool | None:
-        """A name or a level that is not found may only have been misread."""
+        """Add advice on encodings to an error, since a name that is not found may only have been misread."""
         if isinstance(error, InvalidInputError) and not error.detail.isascii():
             advice = next((context.encoding_advice for context in self._contexts if context.encoding_assumed), "")
             if advice not in error.detail:

@@ -53,7 +53,7 @@ class RowGroup:
 
 @dataclass(frozen=True)
 class StoredTable:
-    """Small enough to send to another machine. A request may still add missing markers, a date format or a zone."""
+    """Reads a dataset's files, on any machine. A request may add missing markers, a date format or a zone."""
 
     field: str
     options: ReadOptions
@@ -77,7 +77,7 @@ class StoredTable:
         return Context(field, options, Reading("dataset"), *facts)
 
     def whole(self, groups: Sequence[RowGroup]) -> Table:
-        """Columns are read as they are asked for."""
+        """These row groups as one table, whose columns are read as they are asked for."""
         context, given, rows = self.context(), self.options, sum(group.rows for group in groups)
         fixed = [key for key in _FIXED_AT_UPLOAD if getattr(given, key)]
         if fixed := fixed + ["decimal"] * (given.decimal not in (None, self.layout.decimal)):
@@ -87,7 +87,7 @@ class StoredTable:
         return Table(list(self.layout.types), rows, reader.column, context, reader.read_ahead)
 
     def row_group(self, group: RowGroup, wanted: Iterable[str]) -> Table:
-        """Only the `wanted` columns can be asked for."""
+        """One row group as a table, in which only the `wanted` columns can be asked for."""
         context = self.context()
         data = self.read([group], list(wanted), context)
         return Table(
@@ -155,7 +155,7 @@ class _ColumnReader:
         return self._stored.layout.column(name, parts, self._context)
 
     def read_ahead(self, names: list[str]) -> None:
-        """Only numbers, whose size is known before they are read."""
+        """Read the numeric columns among these in one call. Only their size is known beforehand."""
         with self._lock:
             numbers = [name for name in names if name in self._unread and self._stored.layout.holds_numbers(name)]
             if numbers:
@@ -228,7 +228,7 @@ def _metadata_of(key: str) -> list["FileMetaData | None"]:
 
 @dataclass(frozen=True)
 class OpenDataset:
-    """`identity` differs if the content does, or how it is read."""
+    """A dataset's files and row groups. `identity` changes with its content, and with its codes for missing."""
 
     stored: StoredTable
     groups: list[RowGroup]
@@ -237,7 +237,7 @@ class OpenDataset:
 
     @property
     def column_digests(self) -> dict[str, str]:
-        """Those from the upload, if they are of all the rows, and no stored number is to be read as missing."""
+        """The columns' hashes from the upload, if they cover every row and no stored number counts as missing."""
         if len(self.parts) > 1 or self.stored.context().options.na_values:
             return {}
         return dict(self.parts[0].summary.get("digests", {}))
@@ -249,7 +249,7 @@ class OpenDataset:
         return [(segments[0].origin, sum(sum(each.summary["groups"]) for each in segments)) for segments in parts]
 
     def reserve_for_sweeps(self, columns: int) -> None:
-        """Each thread works on a row group, in a few forms."""
+        """Reserve memory for every thread to hold a few copies of one row group."""
         rows = max(group.rows for group in self.groups)
         reserve_memory(WORKSPACE, min(thread_count(), len(self.groups)) * 8 * rows * (3 * columns + _WORKING_COLUMNS))
 

@@ -22,14 +22,14 @@ from betaline.tables.table import Table
 
 @dataclass(frozen=True)
 class GroupReader:
-    """Small enough to send to another machine."""
+    """Reads one row group with the types of the whole dataset. It is small enough to send to another machine."""
 
     stored: StoredTable
     inferred_types: Mapping[str, InferredType]
 
     @classmethod
     def of(cls, access: DataAccess, dataset: OpenDataset, needs: ColumnNeeds, whole: Table) -> "GroupReader":
-        """It takes a pass over the dataset, if any of these columns holds text."""
+        """Infer the types, which takes a pass over the dataset if any of these columns holds text."""
         return cls(dataset.stored, _infer_types(access, dataset, needs, whole))
 
     @classmethod
@@ -60,7 +60,7 @@ class GroupReader:
 
 
 def _infer_types(access: DataAccess, dataset: OpenDataset, needs: ColumnNeeds, whole: Table) -> dict[str, InferredType]:
-    """Judge each text column by all of its cells. Warnings about them go to `whole`."""
+    """Infer the type of each text column from all of its cells. Warnings about them go to `whole`."""
     stored, most = dataset.stored, 4 * access.settings.max_levels + 1  # a level may be spelt in several ways
     names = whole.found(needs.types)
     counts: dict[str, Counter[str]] = {name: Counter() for name in names if stored.layout.holds_text(name)}

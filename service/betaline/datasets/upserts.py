@@ -21,7 +21,7 @@ from betaline.store.catalog import Part
 from betaline.tables.batches import is_text
 from betaline.tables.cells.columns import Column, NumberColumn, UnusableColumn, joined_orders, orders_of
 from betaline.tables.cells.text import TextColumn
-from betaline.tables.cells.timestamps import Moments
+from betaline.tables.cells.timestamps import Timestamps
 from betaline.tables.context import Bools, Cells, Context, Mark, ReadOptions
 from betaline.tables.table import Table, is_unnamed
 
@@ -296,7 +296,7 @@ class SentRows:
         for name, kind in self._kinds.items():
             column = self._keys.column(name)
             if kind == "date":
-                is_zoned = Moments.of(column).is_zoned.any() and self._timezone is None
+                is_zoned = Timestamps.of(column).is_zoned.any() and self._timezone is None
                 ranges[name] = column.dates(), _WIDEST_OFFSETS * int(is_zoned and isinstance(column, TextColumn))
             elif kind == "number":  # a range may be that of a float32's binary values, not of its decimals
                 numbers = column.numbers()

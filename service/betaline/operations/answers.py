@@ -78,5 +78,5 @@ def refuse_warnings(notices: Sequence[Notice], what: str, allow: Sequence[str] |
 
 
 def page(items: Sequence[dict[str, Any]], limit: int, key: str) -> dict[str, Any]:
-    """`items` holds one more than `limit` where there is a next page."""
+    """One page of a list. `items` holds one more than `limit` if there is a next page."""
     return {"items": items[:limit], "next_cursor": str(items[limit - 1][key]) if len(items) > limit else None}

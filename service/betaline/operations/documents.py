@@ -26,9 +26,9 @@ from betaline.engine.options import Options
 from betaline.engine.predictors import StoredPredictor
 from betaline.engine.solvers.tuning import PenaltyCurve
 from betaline.errors import Notice, invalid, quoted
-from betaline.operations.models.recipes import option_values
 from betaline.operations.upgrading import upgraded_document, upgraded_model
 from betaline.schemas.documents import EstimateDocument, ModelDocument
+from betaline.schemas.models import option_values
 from betaline.settings import WIDEST_DESIGN
 
 # What an estimate and its document hold in the same form.

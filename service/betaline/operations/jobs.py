@@ -92,7 +92,7 @@ def result_formats(job: Job) -> list[str]:
 
 
 def job_result(services: Services, job: Job, chosen: str) -> Answer:
-    """Of a job that has succeeded."""
+    """The result of a job that has succeeded."""
     outcome, files = job.outcome, services.store.files
     if "model" in outcome:
         return model_answer(services.load(outcome["model"]))

@@ -88,7 +88,7 @@ class Services(DataAccess):
         return StoredModel(version, document, model)
 
     def forget_deleted(self) -> None:
-        """Whichever worker deleted them."""
+        """Drop from memory the models that any worker has deleted."""
         with self._lock:
             held = set(self._loaded)
         if deleted := held and held - self.store.registry.artifact_keys():
@@ -105,7 +105,7 @@ class Services(DataAccess):
         self._versions = {ref: version for ref, version in self._versions.items() if version.artifact_key in loaded}
 
     def read(self, version: Version) -> tuple[ModelDocument, Model, int]:
-        """From its file, and not to be kept. The last is about how much memory it takes."""
+        """Read a version's file without caching it. Returns its document, its model and its rough size in memory."""
         try:
             with self.store.files.open(version.artifact_key) as file:
                 content = file.read()

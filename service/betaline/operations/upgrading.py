@@ -12,8 +12,8 @@ from betaline.engine.families import family_named
 from betaline.engine.models.model import Model
 from betaline.engine.models.score_tests import with_score_tests
 from betaline.engine.numerics.arrays import Floats
-from betaline.operations.models.recipes import option_values
 from betaline.schemas.documents import ModelDocument
+from betaline.schemas.models import option_values
 
 # The search leaves separated rows with a linear predictor of about 20 or more in size.
 _RUNAWAY_SCORE = 10

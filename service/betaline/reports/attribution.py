@@ -6,7 +6,7 @@ from typing import Any
 from betaline.errors import Notice
 from betaline.reports.book_charts import TABLE_ROWS, Rows, bar_chart, by_size
 from betaline.reports.formats import counted, figure, share_cell
-from betaline.reports.page import Section, Table, render_page, warnings_section
+from betaline.reports.page import PageTable, Section, render_page, warnings_section
 from betaline.reports.risk import recipe_section
 from betaline.reports.words import rows_in_words
 
@@ -36,9 +36,11 @@ def by_factor_section(title: str, text: str, factors: Rows) -> Section:
     ]
     total = sum(row["profit"] for row in factors)
     text = f"The book {'lost' if total < 0 else 'made'} {figure(float(abs(total)))}. {text}"
-    return Section(title, text, tables=[Table(rows_in_words(rows))])
+    return Section(title, text, tables=[PageTable(rows_in_words(rows))])
 
 
 def by_holding_section(title: str, holdings: Rows, most: int = TABLE_ROWS) -> Section:
     text = "The largest come first. Factor profit includes the risk-free rate, and specific profit is the rest."
-    return Section(title, text, tables=[Table(rows_in_words(by_size(holdings, "profit")[:most]), total=len(holdings))])
+    return Section(
+        title, text, tables=[PageTable(rows_in_words(by_size(holdings, "profit")[:most]), total=len(holdings))]
+    )

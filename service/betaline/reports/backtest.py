@@ -11,7 +11,7 @@ from betaline.engine.risk.panel import Panel
 from betaline.errors import Notice
 from betaline.reports.book_charts import TABLE_ROWS, losses_chart, period_word
 from betaline.reports.formats import counted, level, share_cell
-from betaline.reports.page import Section, Table, render_page, warnings_section
+from betaline.reports.page import PageTable, Section, render_page, warnings_section
 from betaline.reports.risk import recipe_section
 from betaline.reports.words import heading, in_words, rows_in_words
 
@@ -52,7 +52,7 @@ def verdict_section(tested: Backtest, panel: Panel, text: str) -> Section:
 def _tests(tested: Backtest) -> Section:
     rows = [asdict(test) | {"name": _QUESTIONS[test.name]} for test in tested.tests]
     text = "Each is a likelihood ratio test of the exceptions. A p-value below 0.05 speaks against its hypothesis."
-    return Section("Tests", text, tables=[Table(rows_in_words(rows, name="Hypothesis"))])
+    return Section("Tests", text, tables=[PageTable(rows_in_words(rows, name="Hypothesis"))])
 
 
 def _years(tested: Backtest, panel: Panel) -> Iterator[Section]:
@@ -64,7 +64,7 @@ def _years(tested: Backtest, panel: Panel) -> Iterator[Section]:
             for year, days in exceptions.items()
         ]
         marked = [at for at, row in enumerate(rows) if row["Light"] != "green"]
-        yield Section("By year", tables=[Table(rows, marked=marked)])
+        yield Section("By year", tables=[PageTable(rows, marked=marked)])
 
 
 def _exceptions(tested: Backtest, panel: Panel) -> Iterator[Section]:
@@ -79,4 +79,4 @@ def _exceptions(tested: Backtest, panel: Panel) -> Iterator[Section]:
         for at in latest_first[:TABLE_ROWS]
     ]
     if rows:
-        yield Section("Exceptions", "The latest come first.", tables=[Table(rows, total=len(latest_first))])
+        yield Section("Exceptions", "The latest come first.", tables=[PageTable(rows, total=len(latest_first))])

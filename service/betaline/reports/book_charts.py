@@ -24,7 +24,7 @@ def period_word(panel: Panel) -> str:
 
 
 def by_size(rows: Rows, key: str) -> list[Mapping[str, Any]]:
-    """The largest first, whatever their sign."""
+    """Order by absolute size, with the largest first."""
     return sorted(rows, key=lambda row: -abs(np.nan_to_num(row[key] or 0)))
 
 

@@ -62,7 +62,7 @@ class Plot(Axes):
 
     @property
     def letters_across(self) -> int:
-        """About how many fit in a line."""
+        """About how many letters fit in a line."""
         return int(self.figure.bbox.width / self.figure.dpi * _LETTERS_AN_INCH)
 
     def sample(self, noun: str, limit: int, *by: np.ndarray) -> np.ndarray:
@@ -113,7 +113,7 @@ class Chart:
 
     @property
     def narrowed(self) -> "Chart":
-        """For a phone, where scaling a wide chart down would halve its letters."""
+        """A narrower chart for a phone, where scaling a wide chart down would halve its letters."""
         return replace(self, size=(WIDTH, self.size[1]))
 
     def render(self, image_format: Literal["svg", "png"], *, titled: bool = False) -> Drawing:

@@ -57,7 +57,7 @@ def intervals(axes: Plot, names: Sequence[object], middle: Array, low: Array, hi
 
 
 def name_rows(axes: Plot, names: Sequence[object]) -> None:
-    """At 0, 1, 2 and so on, from the top down."""
+    """Label the rows at 0, 1, 2 and so on, from the top down."""
     axes.set_yticks(range(len(names)), labels(names, room_for_row_names(axes)))
     axes.set_ylim(len(names) - 0.5, -0.5)
 
@@ -107,7 +107,7 @@ def binned_means(axes: Plot, x: Array, y: Array) -> None:
 
 
 def boxes(axes: Plot, groups: Sequence[Array]) -> None:
-    """At 0, 1, 2 and so on. Many outliers are sampled, keeping the extremes."""
+    """Draw box plots at 0, 1, 2 and so on. If outliers are many, a sample with the extremes is shown."""
     summaries = boxplot_stats(list(groups))
     for summary in summaries:
         outliers = summary["fliers"]

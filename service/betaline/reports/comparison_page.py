@@ -12,8 +12,8 @@ from betaline.reports.canvas import GREY, PALETTE, Chart, Plot
 from betaline.reports.formats import figure, level
 from betaline.reports.lift_plots import lift_plot, lorenz_plot
 from betaline.reports.page import (
+    PageTable,
     Section,
-    Table,
     conventions_section,
     render_page,
     unavailable_section,
@@ -57,7 +57,7 @@ def comparison_page(
             tables=[_by_measure(differences)],
             charts=_charts(models[0], comparison),
         ),
-        Section("Models", facts=in_words(settings), tables=[Table(rows_in_words(described, ["family"]))]),
+        Section("Models", facts=in_words(settings), tables=[PageTable(rows_in_words(described, ["family"]))]),
         Section("Metrics", "On the rows that both can score.", tables=[_by_measure(metrics.records())]),
         unavailable_section({row["figure"]: row["reason"] for row in document["unavailable"]}),
         conventions_section(document["conventions"]),
@@ -66,8 +66,8 @@ def comparison_page(
     return render_page("Comparison", subtitle, [section for section in sections if section.has_content])
 
 
-def _by_measure(records: Sequence[Mapping[str, Any]]) -> Table:
-    return Table(rows_in_words(({**row, "name": heading(row["name"])} for row in records), name="Measure"))
+def _by_measure(records: Sequence[Mapping[str, Any]]) -> PageTable:
+    return PageTable(rows_in_words(({**row, "name": heading(row["name"])} for row in records), name="Measure"))
 
 
 def _ranked_classes(comparison: Comparison) -> list[int]:

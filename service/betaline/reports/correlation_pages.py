@@ -12,8 +12,8 @@ from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, Chart, Plot
 from betaline.reports.formats import counted, figure
 from betaline.reports.page import (
+    PageTable,
     Section,
-    Table,
     render_page,
     warnings_section,
 )
@@ -47,7 +47,7 @@ def correlations_page(
     plots = [chart(row) for row in rows[:_PLOTTED_PAIRS] if row["estimate"] is not None]
     listed = rows_in_words(rows[:_LISTED_PAIRS], x="Column", y="Other column", estimate="Correlation")
     sections = [
-        Section("Pairs", tables=[Table(listed, "The strongest come first.", len(rows))]),
+        Section("Pairs", tables=[PageTable(listed, "The strongest come first.", len(rows))]),
         Section("Scatter plots", charts.cut_note(_PLOTTED_PAIRS, len(rows), "strongest pairs"), charts=plots),
     ]
     subtitle = f"{heading(method)}, {counted(len(rows), 'pair')}"
@@ -91,6 +91,6 @@ def autocorrelations_page(facts: dict[str, Any], series: Floats, result: ResultT
             charts.cut_note(_PLOTTED_LAGS, result.rows, "first lags"),
             charts=[lag_plot(lag) for lag in range(1, min(result.rows, _PLOTTED_LAGS) + 1)],
         ),
-        Section("By lag", tables=[Table.first(_LISTED_LAGS, rows_in_words(result.records()))]),
+        Section("By lag", tables=[PageTable.first(_LISTED_LAGS, rows_in_words(result.records()))]),
     ]
     return render_page("Autocorrelations", name, [*warnings_section(notices), *sections])

@@ -10,8 +10,8 @@ from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, Chart, Plot
 from betaline.reports.formats import figure, share_cell
 from betaline.reports.page import (
+    PageTable,
     Section,
-    Table,
     conventions_section,
     render_page,
     warnings_section,
@@ -35,7 +35,7 @@ def drift_page(drift: Drift, document: Mapping[str, Any]) -> str:
     inputs.sort(key=lambda shift: -shift.psi)
     rows = sorted(document["drift"].records(), key=lambda row: -row["psi"])
     shown = [row | {key: share_cell(row[key]) for key in row if key.endswith("_share")} for row in rows]
-    table = Table.first(_LISTED_INPUTS, rows_in_words(shown, **_HEADINGS), "The largest index comes first.")
+    table = PageTable.first(_LISTED_INPUTS, rows_in_words(shown, **_HEADINGS), "The largest index comes first.")
     facts = {
         "Status": document["status"],
         "Rows": document["rows"]["used"],

@@ -37,7 +37,7 @@ def figure(value: object) -> str:
 
 
 def percent(share: float, digits: int = 3) -> str:
-    """To so many significant digits, and to more where those would make it 100%."""
+    """A percentage to so many significant digits, or to more if those would round it to 100%."""
     if not math.isfinite(share):
         return "–"
     return f"{100 * share:,.0f}%" if abs(share) >= 2 else f"{_short_of(100, 100 * share + 0.0, digits)}%"

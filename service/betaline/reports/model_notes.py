@@ -85,7 +85,7 @@ def of_predictions(model: Model, threshold: float, *, is_training: bool) -> str:
 
 
 def settings(model: Model, described: Mapping[str, Any]) -> dict[str, object]:
-    """Without the options that had no effect on this fit."""
+    """The fit's options, without those that had no effect on it."""
     options = model.recipe.options
     idle: set[str] = set()
     if options[PENALTY] != "cv":

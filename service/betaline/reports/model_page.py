@@ -14,7 +14,7 @@ from betaline.reports.effect_plot import curved_inputs, effect_plot
 from betaline.reports.formats import share_cell
 from betaline.reports.lift_tables import groups_table, lift_table
 from betaline.reports.model_charts import ModelCharts
-from betaline.reports.page import Section, Table, conventions_section, render_page, unavailable_section
+from betaline.reports.page import PageTable, Section, conventions_section, render_page, unavailable_section
 from betaline.reports.thresholds import ErrorCosts, thresholds_section
 from betaline.reports.words import in_words, rows_in_words
 from betaline.tables.writing import ResultTable
@@ -38,7 +38,7 @@ def model_page(
     counts = sample.observations.selection.completeness.counts
     tested = [test.name for test in plots.diagnosis.tests if np.isfinite(test.statistic)]
     tests = _table(figures["tests"], ["name"], name="Test")
-    steps = Table.first(_TABLE_ROWS, rows_in_words(map(asdict, model.steps)))
+    steps = PageTable.first(_TABLE_ROWS, rows_in_words(map(asdict, model.steps)))
     rows = {"Rows used": counts.used, "Rows dropped": counts.dropped}
     sections = [
         _coefficients(plots, figures["coefficients"]),
@@ -60,12 +60,12 @@ def model_page(
     return render_page(title, described["formula"], [_findings(plots.diagnosis, notices), *filled])
 
 
-def _table(table: ResultTable, coded: Collection[str] = (), **headings: str) -> Table:
+def _table(table: ResultTable, coded: Collection[str] = (), **headings: str) -> PageTable:
     """A class is a name even where it is a number, so it is not rounded. Shares are percentages."""
     records = table.take(slice(_TABLE_ROWS)).records()
     for key, written in (("class", str), ("share_captured", share_cell)):
         records = [row | {key: written(row[key])} if key in row else row for row in records]
-    return Table(rows_in_words(records, coded, **headings), total=table.rows)
+    return PageTable(rows_in_words(records, coded, **headings), total=table.rows)
 
 
 def _findings(diagnosis: Diagnosis, notices: Sequence[Notice]) -> Section:
@@ -85,7 +85,7 @@ def _coefficients(plots: ModelCharts, coefficients: ResultTable) -> Section:
     tables = [_table(coefficients)]
     if coefficients.rows:
         caption = "The estimate of a level is its difference from the reference level of its category."
-        tables.append(Table.first(_TABLE_ROWS, model_notes.reference_levels(model), caption))
+        tables.append(PageTable.first(_TABLE_ROWS, model_notes.reference_levels(model), caption))
     charts = plots.charts("coefficients", "cross_validation")
     return Section("Coefficients", model_notes.of_coefficients(model), tables=tables, charts=charts)
 

@@ -15,7 +15,7 @@ Rows = Sequence[Mapping[str, object]]
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """`rows` are keyed by their headings. They are the first of `total`, and those at `marked` stand out."""
 
     rows: Rows
@@ -24,7 +24,7 @@ class Table:
     marked: Collection[int] = ()
 
     @classmethod
-    def first(cls, most: int, rows: Rows, caption: str = "") -> "Table":
+    def first(cls, most: int, rows: Rows, caption: str = "") -> "PageTable":
         return cls(rows[:most], caption, len(rows))
 
     @property
@@ -54,7 +54,7 @@ class Section:
     text: str = ""
     notices: Sequence[Notice] = ()
     facts: Mapping[str, object] = field(default_factory=dict)
-    tables: Sequence[Table] = ()
+    tables: Sequence[PageTable] = ()
     charts: Sequence[Chart] = ()
     choices: Mapping[str, Chart] = field(default_factory=dict)
 
@@ -78,7 +78,7 @@ def unavailable_section(reasons: Mapping[str, str]) -> Section:
 
 def _by_figure(title: str, column: str, sentences: Mapping[str, str]) -> Section:
     rows = [{"Figure": heading(keys), column: prose(sentence)} for keys, sentence in sentences.items()]
-    return Section(title, tables=[Table(rows)])
+    return Section(title, tables=[PageTable(rows)])
 
 
 _environment = Environment(

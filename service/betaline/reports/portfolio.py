@@ -18,7 +18,7 @@ from betaline.reports.backtest import verdict_section
 from betaline.reports.book_charts import TABLE_ROWS, Rows, bar_chart, by_size, losses_chart, period_word
 from betaline.reports.canvas import BLUE, ORANGE, RED, Chart, Plot
 from betaline.reports.formats import Written, counted, figure, level, percent, share_cell
-from betaline.reports.page import Section, Table, render_page, warnings_section
+from betaline.reports.page import PageTable, Section, render_page, warnings_section
 from betaline.reports.risk import recipe_section
 from betaline.reports.words import heading, in_words, rows_in_words
 
@@ -88,7 +88,7 @@ def _totals(view: PortfolioView, currency: object) -> Section:
     text = f"{_largest_position(view)}Losses are over {counted(view.horizon, view.period)}, and the {view.measure} is "
     text += f"for one, in {unit}."
     caption = "The headline is the filtered figure, which rescales past losses to today's volatility."
-    return Section("Risk", text, facts=facts, tables=[Table(rows, caption)])
+    return Section("Risk", text, facts=facts, tables=[PageTable(rows, caption)])
 
 
 def _largest_position(view: PortfolioView) -> str:
@@ -126,7 +126,7 @@ def _contributions(view: PortfolioView) -> Section:
 def _groups(view: PortfolioView) -> Section:
     ranked = by_size(view.tables["groups"], "contribution")
     text = "Value at risk and shortfall are those of each group alone, so they do not add up. Contributions add up to "
-    table = Table(view.with_shares(ranked[:TABLE_ROWS]), total=len(ranked))
+    table = PageTable(view.with_shares(ranked[:TABLE_ROWS]), total=len(ranked))
     return Section("Groups", f"{text}the book's {view.measure}.", tables=[table])
 
 
@@ -137,14 +137,14 @@ def _exposures(view: PortfolioView) -> Section:
         specific = parts.specific_volatility**2 / parts.volatility
         rows.append({"factor": "(specific)", "exposure": None, "contribution": specific})
     text = "An exposure is the profit if the factor returns 100%. Holding the negative of it hedges the factor."
-    return Section("Factors", text, tables=[Table(view.with_shares(rows))])
+    return Section("Factors", text, tables=[PageTable(view.with_shares(rows))])
 
 
 def _scenarios(view: PortfolioView) -> Section:
     worst_first = sorted(view.tables["scenarios"], key=lambda row: row["profit"] or 0)
     text = "The worst come first. A replay uses each holding's own return over its days. Any other scenario is the "
     text += "exposures times its factor returns, with no specific moves."
-    return Section("Scenarios", text, tables=[Table.first(TABLE_ROWS, rows_in_words(worst_first))])
+    return Section("Scenarios", text, tables=[PageTable.first(TABLE_ROWS, rows_in_words(worst_first))])
 
 
 def _hedges(view: PortfolioView) -> Iterator[Section]:
@@ -152,7 +152,7 @@ def _hedges(view: PortfolioView) -> Iterator[Section]:
         risk = view.tables["risk"]
         text = f"Adding these positions would take the {view.measure} from {figure(risk['volatility'])} to "
         text += f"{figure(risk['hedged_volatility'])}. A negative value is a sale."
-        yield Section("Hedges", text, tables=[Table(rows_in_words(hedges))])
+        yield Section("Hedges", text, tables=[PageTable(rows_in_words(hedges))])
 
 
 def _history(view: PortfolioView) -> Iterator[Section]:
@@ -165,7 +165,9 @@ def _history(view: PortfolioView) -> Iterator[Section]:
     if len(risk.profits) <= fewest_earlier(view.level):  # too few for a backtest, which has this chart
         drawn.insert(0, _window_losses(view))
     text = f"What today's values would have made in each of the window's {len(risk.profits):,} returns."
-    yield Section("History", text, tables=[Table(rows, f"The worst {counted(len(rows), view.period)}.")], charts=drawn)
+    yield Section(
+        "History", text, tables=[PageTable(rows, f"The worst {counted(len(rows), view.period)}.")], charts=drawn
+    )
     text = "That is with today's values and loadings, over the whole window."
     yield by_factor_section("The window's profit by factor", text, view.tables["factors"])
     yield by_holding_section("The window's profit by holding", view.tables["profits"], _LARGEST_PROFITS)
@@ -189,7 +191,7 @@ def _holdings(view: PortfolioView) -> Section:
     text = f"Contributions add up to the {view.measure}, and shortfall contributions to the expected shortfall. A "
     text += "negative one is a hedge. The largest come first."
     text += " Values are net of the benchmark's." if view.is_active else ""
-    return Section("Holdings", text, tables=[Table(view.with_shares(rows), total=len(ranked))])
+    return Section("Holdings", text, tables=[PageTable(view.with_shares(rows), total=len(ranked))])
 
 
 def _distribution(risk: PortfolioRisk, axes: Plot) -> None:

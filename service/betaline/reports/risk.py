@@ -10,7 +10,7 @@ from betaline.engine.risk.estimation import Estimates
 from betaline.engine.risk.regressions import Status
 from betaline.errors import Notice
 from betaline.reports.formats import counted, figure, level
-from betaline.reports.page import Section, Table, render_page, warnings_section
+from betaline.reports.page import PageTable, Section, render_page, warnings_section
 from betaline.reports.risk_plots import RiskPlots, both_ends
 from betaline.reports.words import in_words, words
 
@@ -71,7 +71,7 @@ class _Sections:
         )
         if len(shown) < len(self._ranked):
             caption += f" Of {len(self._ranked):,} assets, only the {len(shown) // 2} at each end are shown."
-        section = Section("Across assets", self._coverage(), tables=[Table(self._rows(shown), caption)])
+        section = Section("Across assets", self._coverage(), tables=[PageTable(self._rows(shown), caption)])
         yield self._with_rankings(section) if len(self._ranked) > 1 else section
 
     def _coverage(self) -> str:
@@ -102,13 +102,13 @@ class _Sections:
             shown = self._stale[:_TABLE_ASSETS]
             rows = [row | {"Why": self._why_stale(asset)} for asset, row in zip(shown, self._rows(shown), strict=True)]
             text = "These are not ranked, as their last figures are not current. The most recent come first."
-            yield Section("Stale assets", text, tables=[Table(rows, total=len(self._stale))])
+            yield Section("Stale assets", text, tables=[PageTable(rows, total=len(self._stale))])
         unfitted = [
             {"Asset": self._panel.names[asset], "Last return": self._last_return(asset), "Why": self._why_unfit(asset)}
             for asset in np.flatnonzero(~self._latest.fitted).tolist()
         ]
         if unfitted:
-            tables = [Table.first(_TABLE_ASSETS, unfitted)]
+            tables = [PageTable.first(_TABLE_ASSETS, unfitted)]
             yield Section("Assets without a figure", "None of their windows could be fitted.", tables=tables)
 
     def _last_return(self, asset: int) -> str:

@@ -13,7 +13,7 @@ from betaline.engine.numerics.arrays import Floats
 from betaline.reports import charts
 from betaline.reports.canvas import GREY, PALETTE, Chart, Plot
 from betaline.reports.formats import Written, figure, share_cell
-from betaline.reports.page import Section, Table
+from betaline.reports.page import PageTable, Section
 
 _ROUND_THRESHOLDS = np.arange(1, 20) / 20
 _FLAGGED_SHARES = 1 - np.array([0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999])
@@ -83,7 +83,7 @@ def _shares(curve: Roc, thresholds: Floats) -> dict[str, Floats]:
     }
 
 
-def _table(curve: Roc, thresholds: Floats, marked: Sequence[float], caption: str) -> Table:
+def _table(curve: Roc, thresholds: Floats, marked: Sequence[float], caption: str) -> PageTable:
     rates = curve.at(thresholds)
     shares = _shares(curve, thresholds) | {"Accuracy": rates["accuracy"]}
     names = ("True positives", "False positives", "False negatives", "True negatives")
@@ -96,7 +96,7 @@ def _table(curve: Roc, thresholds: Floats, marked: Sequence[float], caption: str
         }
         for at, threshold in enumerate(thresholds.tolist())
     ]
-    return Table(rows, caption, marked=np.flatnonzero(np.isin(thresholds, marked)).tolist())
+    return PageTable(rows, caption, marked=np.flatnonzero(np.isin(thresholds, marked)).tolist())
 
 
 def thresholds_plot(model: Model, evaluation: Evaluation, chosen: float) -> Chart | None:

@@ -104,7 +104,7 @@ def words(key: str) -> str:
 
 
 def heading(keys: str) -> str:
-    """Of one key, or of a phrase that lists several."""
+    """The heading for one key, or for a phrase that lists several."""
     text = _WORDS.get(keys) or prose(keys)
     return text if text.startswith("p-value") else text[:1].upper() + text[1:]
 

@@ -126,7 +126,7 @@ class BodyRoom:
         return has_room
 
     def require(self, size: int) -> None:
-        """For what cannot go to disk."""
+        """Take room for a body that cannot go to disk instead."""
         if self._size + size > (limit := self._budget.for_bodies):
             what = f"The request's fields would take {self._size + size} bytes of memory or more"
             advice = "That is the part of the budget for bodies. Send tables as CSV, Arrow or Parquet files."

@@ -67,6 +67,10 @@ else:
     FitOptions = options_model("FitOptions", get_args(FamilyName))
 
 
+def option_values(given: FitOptions) -> dict[str, Any]:
+    return {name: getattr(given, name) for name in FitOptions.model_fields}
+
+
 class _FitCore(StrictFields):
     name: ModelName
     family: FamilyName

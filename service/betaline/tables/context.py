@@ -32,7 +32,7 @@ Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 @dataclass(frozen=True)
 class ReadLimits:
-    """Each is named after its setting."""
+    """Limits on reading a table, each named after its setting."""
 
     max_unpacked_bytes: float = inf
     max_memory_bytes: float = inf
@@ -162,14 +162,14 @@ class Context:
             raise over_limit("table_too_large", what, limit, "max_memory_bytes", advice)
 
     def hold(self, size: int) -> None:
-        """For memory that is about to be taken, and kept until the request ends."""
+        """Account for memory that is about to be taken, and kept until the request ends."""
         self.check_memory(size)
         Claim().add(size)
 
     def cell_error(
         self, code: str, column: str, rows: Ints, describe: Callable[[int], str], advice: str = ""
     ) -> InvalidInputError:
-        """`rows` count from 0."""
+        """An error that locates bad cells in a column. `rows` count from 0."""
         faults = (
             ErrorLocation(describe(row), self.name, column, row + self.first_row)
             for row in rows[:MAX_LOCATIONS].tolist()

@@ -31,7 +31,7 @@ from betaline.tables.table import Table
 
 Scratch = Callable[[], IO[bytes]]
 
-_JUDGED_BYTES = 16 * 2**20
+_SAMPLE_BYTES = 16 * 2**20
 _UNNAMED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _BYTE_ORDER_MARKS = (BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)
 _PIECE = 2**20
@@ -114,12 +114,12 @@ def _as_utf8(file: IO[bytes], context: Context, scratch: Scratch) -> IO[bytes]:
     """The library is given only the first lines, since a dataset's file may be larger than memory."""
     options = context.options
     file.seek(0)
-    lines = file.read(_JUDGED_BYTES) + file.readline(int(min(options.limits.max_memory_bytes / 8, sys.maxsize)))
+    lines = file.read(_SAMPLE_BYTES) + file.readline(int(min(options.limits.max_memory_bytes / 8, sys.maxsize)))
     reserve_memory(WORKSPACE, 3 * len(lines))
     lines += bytes(-len(lines) % 4)  # in UTF-16 and UTF-32, zeros complete the last line's end
     named = options.encoding or (None if lines.startswith(_BYTE_ORDER_MARKS) else options.charset)
     allowed = [named] if named else _UNNAMED_ENCODINGS
-    # With no chunk to judge the look of, it takes the first of the byte order mark's, UTF-8 and the rest that decodes.
+    # With no chunk to assess, it takes the first of the byte order mark's, UTF-8 and the rest that decodes.
     match = from_bytes(lines, steps=1, chunk_size=0, cp_isolation=allowed, preemptive_behaviour=False).best()
     if match is None:
         detail = f"the file is not text in {' or '.join(allowed)}. Give its `encoding`, if it is text. {_FORMATS}"

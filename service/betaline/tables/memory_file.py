@@ -20,7 +20,7 @@ class MemoryFile(io.BufferedIOBase):
         self._position = 0
 
     def getbuffer(self) -> memoryview:
-        """No copy. It stays valid after the file is closed."""
+        """A view of the bytes, which stays valid after the file is closed."""
         return self._room[: self._size].data.toreadonly()
 
     def write(self, piece: Any) -> int:

@@ -26,7 +26,7 @@ def unnamed(position: int) -> str:
 
 
 def is_unnamed(name: str) -> bool:
-    """Such a column is a row index, as data-frame libraries write them."""
+    """Whether the name is one that data-frame libraries give to a row index."""
     return _UNNAMED.fullmatch(name) is not None
 
 
@@ -61,7 +61,7 @@ def unless_repeated(column: Column) -> Column:
 
 
 def check_name_lengths(names: Iterable[str], field: str) -> None:
-    """For the names that a model would store."""
+    """Refuse column names that are too long for a model to store."""
     for name in names:
         if len(name) > LONGEST_NAME:
             detail = f"The name {quoted(name)} has {len(name)} characters, and a model's input at most {LONGEST_NAME}."

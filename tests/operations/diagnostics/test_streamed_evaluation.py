@@ -7,7 +7,7 @@ from betaline.datasets.stored import StoredTable
 from tests.support import assert_same, mixed_data, path_of
 
 
-def only_in_stretches(monkeypatch):
+def only_in_row_groups(monkeypatch):
     whole = StoredTable.whole
 
     def without_columns(self, groups):
@@ -49,7 +49,7 @@ def test_streamed_answers_are_those_in_memory(start, monkeypatch, family, target
         (f"{path_of(challenger)}/drift", {"data": training, "baseline": new}),
     ]
     expected = [in_memory.ok(path, **body) for path, body in requests]
-    only_in_stretches(monkeypatch)
+    only_in_row_groups(monkeypatch)
     assert_same([streaming.ok(path, **body) for path, body in requests], expected)
 
 
@@ -69,6 +69,6 @@ def test_a_filter_column_that_is_text_only_in_part_has_one_type(start, monkeypat
         lines = [f"{row},{row % 7},{codes[row % 3]}" for row in range(30)]
         api.upload("\n".join(["x,y,code", *lines]).encode(), part, "coded")
     api.fit("ols", "y ~ x", "coded", name="coded", where='code != "A"')
-    only_in_stretches(monkeypatch)
+    only_in_row_groups(monkeypatch)
     assert api.ok("/v1/models/coded/evaluation", data="coded", where='code != "A"')["rows"]["filtered"] == 10
     assert api.ok("/v1/models/coded/drift", data={"x": list(range(30))})["drift"][0]["status"] == "stable"

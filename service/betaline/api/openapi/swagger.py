@@ -37,7 +37,7 @@ SECTIONS = {
     ),
     "Diagnostics": (
         "Find out whether a model can be trusted. Start with the findings, or with the report, which adds the plots. "
-        "A GET judges the model on the training rows that it kept, and a POST on rows that you send. Correlations "
+        "A GET examines the model on the training rows that it kept, and a POST on rows that you send. Correlations "
         "need no model."
     ),
     "Monitoring": (

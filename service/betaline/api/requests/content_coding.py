@@ -45,7 +45,7 @@ async def inflated(chunks: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
 
 
 def declared_charset(content_type: str) -> str | None:
-    """Python's name for it, or None where it says nothing of use."""
+    """Python's name for the declared charset, or None if the header says nothing of use."""
     if ";" not in content_type:
         return None
     label = parse_options_header(content_type.lower())[1].get(b"charset", b"").decode("latin-1")

@@ -21,7 +21,7 @@ class Awaited(Enum):
 
 
 @dataclass
-class _Stretch:
+class _Wait:
     """The time since the caller last did its part."""
 
     awaited: Awaited
@@ -37,19 +37,17 @@ class Deadline:
         self._settings = settings
         self.interval = min(1, settings.header_seconds / 4, settings.upload_idle_seconds / 4)
         self._least_bytes = max(1, round(settings.min_bytes_per_second * settings.upload_idle_seconds))
-        self._stretch = _Stretch(Awaited.NOTHING, None, 0)
+        self._wait = _Wait(Awaited.NOTHING, None, 0)
 
     def has_passed(self, awaited: Awaited, request: object, bytes_moved: int) -> bool:
         """Asked every `interval` seconds. `bytes_moved` grows as a body arrives, or as an answer is read."""
-        stretch = self._stretch
-        keeps_pace = (
-            awaited in (Awaited.BODY, Awaited.READING) and bytes_moved - stretch.bytes_before >= self._least_bytes
-        )
-        if keeps_pace or awaited is not stretch.awaited or request is not stretch.request:
-            self._stretch = _Stretch(awaited, request, bytes_moved)
+        wait = self._wait
+        keeps_pace = awaited in (Awaited.BODY, Awaited.READING) and bytes_moved - wait.bytes_before >= self._least_bytes
+        if keeps_pace or awaited is not wait.awaited or request is not wait.request:
+            self._wait = _Wait(awaited, request, bytes_moved)
             return False
-        stretch.seconds += self.interval
-        return stretch.seconds >= self._seconds_for(awaited)
+        wait.seconds += self.interval
+        return wait.seconds >= self._seconds_for(awaited)
 
     def _seconds_for(self, awaited: Awaited) -> float:
         match awaited:

@@ -29,7 +29,7 @@ _HUGE_PAGES_FROM = 2**22
 async def receive_payload(
     request: Request, services: Services, room: BodyRoom, *, to_disk: bool = False, forms: bool = True
 ) -> Payload:
-    """The caller closes it. With `to_disk`, a raw body takes no memory."""
+    """Receive the body as a payload, which the caller must close. With `to_disk`, a raw body takes no memory."""
     content_type = request.headers.get("content-type", "")
     media_type = content_type.partition(";")[0].strip().lower()
     query = request.query_params.multi_items() if request.scope["query_string"] else []

@@ -14,7 +14,7 @@ from betaline.api.responses.replies import TABLES, choose_format, file_reply, js
 from betaline.api.scheduling.job_runner import JobWork
 from betaline.api.scheduling.runtime import runtime_of
 from betaline.operations.datasets import catalog as datasets
-from betaline.operations.datasets.downloads import Download
+from betaline.operations.datasets.downloads import DatasetDownload
 from betaline.operations.datasets.rows import add_rows
 from betaline.operations.models.averages import able_to_give
 from betaline.operations.predictions.predict import prediction_options
@@ -110,12 +110,12 @@ async def score_a_dataset(request: Request, ref: Ref) -> Response:
     **declared(DatasetRows, 404, 409, formats=TABLES, query=RowRange),
 )
 async def get_dataset_rows(request: Request, name: DatasetName) -> Response:
-    """The stored rows, or a stretch of them."""
+    """The stored rows, or a range of them."""
     runtime = runtime_of(request)
     chosen = choose_format(request)
 
     def answer(payload: Payload) -> Response:
-        download = Download.of(runtime.services, name, payload.parse(RowRange), as_json=chosen == "json")
+        download = DatasetDownload.of(runtime.services, name, payload.parse(RowRange), as_json=chosen == "json")
         if chosen != "json" and download.is_long:
             return file_reply(download.file, chosen)
         return reply(download.answer(as_json=chosen == "json"), chosen)

@@ -49,15 +49,15 @@ async def home(request: Request) -> Response:
     request.scope["negotiated"] = True  # so the answer gets `Vary: Accept`
     if not asks_for_home_page(request.scope["header_map"]):
         return RedirectResponse(addresses_of(request.scope).docs)
-    wanted = lists.Wanted(request.query_params.get("q", ""))  # not declared, since the redirect takes any query
+    query = lists.ListQuery(request.query_params.get("q", ""))  # not declared, since the redirect takes any query
 
     def gather(services: Services) -> Shown:
         needs_key = bool(services.settings.api_keys)
         return {
-            "q": wanted.search,
-            "models": lists.models(services, wanted),
-            "datasets": lists.datasets(services, replace(wanted, size=_ON_HOME_PAGE)),
-            "jobs": lists.jobs(services, replace(wanted, size=_ON_HOME_PAGE)),
+            "q": query.search,
+            "models": lists.models(services, query),
+            "datasets": lists.datasets(services, replace(query, size=_ON_HOME_PAGE)),
+            "jobs": lists.jobs(services, replace(query, size=_ON_HOME_PAGE)),
             "command": first_command(public_address(request), needs_key=needs_key),
             "needs_key": needs_key,
         }
@@ -72,33 +72,33 @@ async def back_home(request: Request) -> Response:
 
 
 async def _list(
-    request: Request, kind: str, find: Callable[[Services, lists.Wanted], object], wanted: lists.Wanted
+    request: Request, kind: str, find: Callable[[Services, lists.ListQuery], object], query: lists.ListQuery
 ) -> Response:
     return await _page(
-        request, "list", lambda services: {"kind": kind, "q": wanted.search, "listing": find(services, wanted)}
+        request, "list", lambda services: {"kind": kind, "q": query.search, "listing": find(services, query)}
     )
 
 
 @router.get(f"{PAGES}/models")
 async def models_page(request: Request, q: Text = "", page: PageNumber = 1) -> Response:
-    return await _list(request, "models", lists.models, lists.Wanted(q, page))
+    return await _list(request, "models", lists.models, lists.ListQuery(q, page))
 
 
 @router.get(f"{PAGES}/datasets")
 async def datasets_page(request: Request, q: Text = "", page: PageNumber = 1) -> Response:
-    return await _list(request, "datasets", lists.datasets, lists.Wanted(q, page))
+    return await _list(request, "datasets", lists.datasets, lists.ListQuery(q, page))
 
 
 @router.get(f"{PAGES}/jobs")
 async def jobs_page(request: Request, q: Text = "", page: PageNumber = 1) -> Response:
-    return await _list(request, "jobs", lists.jobs, lists.Wanted(q, page))
+    return await _list(request, "jobs", lists.jobs, lists.ListQuery(q, page))
 
 
 @router.get(f"{PAGES}/models/{{name}}")
 async def versions_page(request: Request, name: str, page: PageNumber = 1) -> Response:
     def gather(services: Services) -> Shown:
         model = lists.model_entry(services, name.partition("@")[0])
-        return {"model": model, "listing": lists.versions(services, model, lists.Wanted(page=page))}
+        return {"model": model, "listing": lists.versions(services, model, lists.ListQuery(page=page))}
 
     return await _page(request, "model", gather)
 
@@ -143,12 +143,12 @@ async def compare_page(request: Request, champion: Text = "", challenger: Text =
     return await _page(request, "compare", gather)
 
 
-async def _judged(request: Request, judge: Callable[[Services, Payload], Answer], **fields: str) -> Response:
+async def _report_page(request: Request, answer_of: Callable[[Services, Payload], Answer], **fields: str) -> Response:
     """`fields` come from the path. They count as part of the query."""
     runtime = runtime_of(request)
 
     def answer(payload: Payload) -> Response:
-        return reply(judge(runtime.services, replace(payload, query=[*payload.query, *fields.items()])), "html")
+        return reply(answer_of(runtime.services, replace(payload, query=[*payload.query, *fields.items()])), "html")
 
     return await runtime.long(request, answer)
 
@@ -156,14 +156,14 @@ async def _judged(request: Request, judge: Callable[[Services, Payload], Answer]
 @router.api_route(f"{PAGES}/comparison", methods=["GET", "POST"])
 async def comparison_on_chosen_rows(request: Request) -> Response:
     """A link names a dataset, and a form sends a file."""
-    return await _judged(
+    return await _report_page(
         request, lambda services, payload: compare_on_any_rows(services, payload.parse(ComparisonRequest))
     )
 
 
 @router.get(f"{PAGES}/versions/{{ref}}/comparison")
 async def comparison_on_kept_rows(request: Request, ref: str) -> Response:
-    return await _judged(
+    return await _report_page(
         request, lambda services, payload: compare_on_kept_rows(services, payload.parse(ComparisonRequest)), data=ref
     )
 
@@ -179,12 +179,12 @@ def _reporter(ref: str) -> Callable[[Services, Payload], Answer]:
 
 @router.get(f"{PAGES}/versions/{{ref}}/report/{{dataset}}")
 async def report_on_a_dataset(request: Request, ref: str, dataset: str) -> Response:
-    return await _judged(request, _reporter(ref), data=dataset)
+    return await _report_page(request, _reporter(ref), data=dataset)
 
 
 @router.post(f"{PAGES}/versions/{{ref}}/report")
 async def report_on_a_file(request: Request, ref: str) -> Response:
-    return await _judged(request, _reporter(ref))
+    return await _report_page(request, _reporter(ref))
 
 
 @router.get(f"{PAGES}/versions/{{ref}}/report")

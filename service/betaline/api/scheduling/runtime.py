@@ -48,15 +48,15 @@ class Runtime:
         self.jobs = JobRunner(self.services, self._long, self.budget, metrics)
 
     async def probe(self, work: Callable[[], Result]) -> Result:
-        """For what watches the server, and must answer whatever else it is doing."""
+        """Run a readiness check or a read of the metrics, which must answer whatever else it is doing."""
         return await asyncio.wrap_future(self._probes.submit(work))
 
     async def short(self, work: Callable[[], Result]) -> Result:
-        """For a few queries of the store."""
+        """Run work that makes only a few queries of the store."""
         return await asyncio.wrap_future(self._short.submit(copy_context().run, work))
 
     async def compute(self, request: Request, work: Callable[[], Result]) -> Result:
-        """For predictions, and other work that is usually small but need not be."""
+        """Run a prediction, or other work that is usually small but need not be."""
         reservation = self._lanes.reservation()
         keep_until_answered(request.scope, reservation)
         return await while_wanted(request, self._lanes.submit(work, reservation), reservation.supervisor)
@@ -75,7 +75,7 @@ class Runtime:
             return await while_wanted(request, self._long.submit(begin, reservation), reservation.supervisor)
 
     async def as_job(self, request: Request, kind: str, chosen: str, prepare: Callable[[Payload], JobWork]) -> Response:
-        """What `prepare` refuses is answered at once, and makes no job."""
+        """Start a job. If `prepare` refuses the request, that is answered at once and no job is made."""
         with ExitStack() as held:
             payload = await self._admit(request, held)
             work = await self.compute(request, lambda: _fit_to_wait(prepare, payload))

@@ -42,7 +42,7 @@ def rows_for_comparison(services: Services, champion: str, challenger: str) -> R
 
 
 def _choices(services: Services, stored: Sequence[StoredModel]) -> RowChoices:
-    columns = {folded(name): name for each in stored for name in _judged_columns(each.model)}
+    columns = {folded(name): name for each in stored for name in _required_columns(each.model)}
 
     def suit(names: Iterable[str]) -> bool:
         return columns.keys() <= set(map(folded, names))
@@ -59,7 +59,7 @@ def _choices(services: Services, stored: Sequence[StoredModel]) -> RowChoices:
     )
 
 
-def _judged_columns(model: Model) -> list[str]:
+def _required_columns(model: Model) -> list[str]:
     """The target, weights and offsets, and the inputs that it has no answer without."""
     outcome = ColumnNeeds()
     model.recipe.add_target(outcome, labelled=None)
@@ -76,7 +76,7 @@ def compare_on_any_rows(services: Services, request: ComparisonRequest) -> Answe
 
 
 def compare_on_kept_rows(services: Services, request: ComparisonRequest) -> Answer:
-    """Here `data` is the version whose rows they are."""
+    """Compare two models on the kept rows of the version that `data` names."""
     keeper = services.load(request.data)
     # Closed without being told of an error, since `open_rows` would put any down to damaged rows.
     with closing(ExitStack()) as stack:

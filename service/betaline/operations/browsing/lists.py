@@ -24,7 +24,7 @@ _HEADLINES = {"r_squared": "R²", "pseudo_r_squared": "Pseudo-R²", "scale": "Ro
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ListQuery:
     search: str = ""
     page: int = 1
     size: int = _PAGE_SIZE
@@ -80,28 +80,28 @@ def model_entry(services: Services, name: str) -> ModelEntry:
     return ModelEntry(latest, list(listings.kept_by_version(name)), listings.aliases_of(name))
 
 
-def models(services: Services, wanted: Wanted) -> Listing[ModelEntry]:
-    names = services.store.listings.model_names(wanted.search.split())
-    return _listing(names, wanted, lambda name: model_entry(services, name))
+def models(services: Services, query: ListQuery) -> Listing[ModelEntry]:
+    names = services.store.listings.model_names(query.search.split())
+    return _listing(names, query, lambda name: model_entry(services, name))
 
 
-def versions(services: Services, model: ModelEntry, wanted: Wanted) -> Listing[VersionEntry]:
+def versions(services: Services, model: ModelEntry, query: ListQuery) -> Listing[VersionEntry]:
     name = model.latest.version.name
-    return _listing(model.numbers, wanted, lambda number: version_entry(services, f"{name}@{number}"))
+    return _listing(model.numbers, query, lambda number: version_entry(services, f"{name}@{number}"))
 
 
-def datasets(services: Services, wanted: Wanted) -> Listing[dict[str, Any]]:
-    names = services.store.listings.dataset_names(wanted.search.split())
-    return _listing(names, wanted, lambda name: get_dataset(services, name))
+def datasets(services: Services, query: ListQuery) -> Listing[dict[str, Any]]:
+    names = services.store.listings.dataset_names(query.search.split())
+    return _listing(names, query, lambda name: get_dataset(services, name))
 
 
-def jobs(services: Services, wanted: Wanted) -> Listing[dict[str, Any]]:
+def jobs(services: Services, query: ListQuery) -> Listing[dict[str, Any]]:
     def entry(job_id: str) -> dict[str, Any]:
         job = services.store.jobs.get(job_id)
         formats = result_formats(job) if job.state == "succeeded" else []
         return describe_job(job) | stored_by(job.outcome) | {"formats": formats}
 
-    return _listing(services.store.listings.job_ids(wanted.search.split()), wanted, entry)
+    return _listing(services.store.listings.job_ids(query.search.split()), query, entry)
 
 
 def suggested_refs(services: Services, chosen: Iterable[str]) -> list[str]:
@@ -115,12 +115,12 @@ def suggested_refs(services: Services, chosen: Iterable[str]) -> list[str]:
     return [*refs, *listings.model_names([])[:_SUGGESTIONS]]
 
 
-def _listing(keys: Sequence[Key], wanted: Wanted, entry_of: Callable[[Key], Item]) -> Listing[Item]:
+def _listing(keys: Sequence[Key], query: ListQuery, entry_of: Callable[[Key], Item]) -> Listing[Item]:
     """A page past the end is the last one, since a list can shrink under a link to it."""
-    pages = max(ceil(len(keys) / wanted.size), 1)
-    page = min(wanted.page, pages)
+    pages = max(ceil(len(keys) / query.size), 1)
+    page = min(query.page, pages)
     entries = []
-    for key in keys[(page - 1) * wanted.size : page * wanted.size]:
+    for key in keys[(page - 1) * query.size : page * query.size]:
         with suppress(NotFoundError):  # deleted since it was listed
             entries.append(entry_of(key))
     return Listing(entries, len(keys), page, pages)

@@ -1,4 +1,4 @@
-"""A dataset's rows for download. A long answer is encoded a stretch at a time, into a temporary file."""
+"""A dataset's rows for download. A long answer is encoded a batch at a time, into a temporary file."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -22,16 +22,16 @@ from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.progress import checkpoint
 from betaline.schemas.datasets import RowRange
 from betaline.store.files import as_unavailable
-from betaline.tables.cells.timestamps import Moments
+from betaline.tables.cells.timestamps import Timestamps
 from betaline.tables.context import Cells, ReadOptions
 from betaline.tables.writing import ResultTable, TableFormat, encode_json, write_in_pieces
 
 _JSON_ROWS = 1000
-_STRETCH_CELLS = 1_000_000
+_BATCH_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Download:
+class DatasetDownload:
     """The rows from `start` to `stop` of those that pass the filter. `passing` is None if there is none."""
 
     services: Services
@@ -42,7 +42,7 @@ class Download:
     facts: dict[str, Any]
 
     @classmethod
-    def of(cls, services: Services, name: str, wanted: RowRange, *, as_json: bool) -> "Download":
+    def of(cls, services: Services, name: str, wanted: RowRange, *, as_json: bool) -> "DatasetDownload":
         parts = services.store.catalog.get(name)
         dataset = open_dataset(services.store, parts, "data", ReadOptions(limits=services.read_limits))
         total = sum(group.rows for group in dataset.groups)
@@ -61,12 +61,12 @@ class Download:
     def is_long(self) -> bool:
         """By its cells or, where those hold long texts, by its share of the dataset's files."""
         rows, size = (sum(part.summary[fact] for part in self.dataset.parts) for fact in ("rows", "bytes"))
-        most = min(_STRETCH_CELLS, self.services.settings.max_memory_bytes // 64)
+        most = min(_BATCH_CELLS, self.services.settings.max_memory_bytes // 64)
         return bool(max(self._cells, (self.stop - self.start) * size / rows / 8) > most)
 
     def answer(self, *, as_json: bool) -> Answer:
         check_result_size(self._cells, self.services.settings, as_json=as_json)
-        rows = pa.concat_tables(self._stretches())
+        rows = pa.concat_tables(self._batches())
         columns = zip(rows.column_names, rows.columns, strict=True)
         table = ResultTable({name: _for_json(cells) if as_json else cells for name, cells in columns})
         document = {"rows": table, **self.facts}
@@ -78,14 +78,14 @@ class Download:
         metadata = {"outline": encode_json(outline)} if table_format == "arrow" else None
         with ExitStack() as unless_written, as_unavailable("The temporary folder"):
             file = unless_written.enter_context(TemporaryFile())
-            write_in_pieces(self._stretches(), table_format, file, metadata)
+            write_in_pieces(self._batches(), table_format, file, metadata)
             unless_written.pop_all()
         return file
 
-    def _stretches(self) -> Iterator[pa.Table]:
+    def _batches(self) -> Iterator[pa.Table]:
         """At least one, and all of the same types. Only the row groups that hold the rows are read."""
         stored, types = self.dataset.stored, None
-        length = max(_STRETCH_CELLS // len(stored.layout.types), 1)
+        length = max(_BATCH_CELLS // len(stored.layout.types), 1)
         before = 0
         for at, group in enumerate(self.dataset.groups):
             rows = np.arange(group.rows) if self.passing is None else np.flatnonzero(self.passing[at])
@@ -98,7 +98,7 @@ class Download:
                     checkpoint()
                     some = chosen[first : first + length]
                     piece = cells.slice(some[0], len(some)) if self.passing is None else cells.take(some)
-                    reserve_memory("stretch", 2 * max(piece.nbytes, 8 * len(some) * len(types)))
+                    reserve_memory("batch", 2 * max(piece.nbytes, 8 * len(some) * len(types)))
                     yield self._all_typed(piece, types)
         if types is None:
             last = self.dataset.groups[-1]
@@ -141,7 +141,7 @@ def _for_json(cells: Cells) -> Cells:
     """Python's times, which JSON is made from, have no nanoseconds."""
     if not (pa.types.is_timestamp(cells.type) and cells.type.unit == "ns"):
         return cells
-    moments = Moments.of_arrow(cells)
+    moments = Timestamps.of_arrow(cells)
     return moments.texts() if moments.finer.any() else cells
 
 

@@ -31,7 +31,7 @@ _MANY_CELLS = 2**20
 
 
 def check_fit(services: Services, request: FitRequest) -> FitRequest:
-    """Whatever can be refused before a job is made."""
+    """Make the checks that need no rows, so that a bad request is refused before it becomes a job."""
     requested_formula(request)
     requested_method(request)
     if isinstance(request.data, str):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from betaline.engine.formula.variables import calls_in
 from betaline.engine.models.recipe import Method, Recipe, specify
 from betaline.errors import ErrorLocation, InvalidInputError, invalid, quoted
 from betaline.operations.models.ordering import settled_ordering
-from betaline.schemas.models import FitOptions, FitRequest
+from betaline.schemas.models import FitRequest, option_values
 from betaline.tables.table import Table, is_unnamed
 
 
@@ -35,10 +34,6 @@ def requested_formula(request: FitRequest) -> tuple[Formula, str]:
     columns = tuple(map(Symbol, request.features))
     text = f"{source_of(target)} ~ {' + '.join(map(source_of, columns)) or 1}"
     return Formula(target, Combination(tuple(("+", column) for column in columns)), columns), text
-
-
-def option_values(given: FitOptions) -> dict[str, Any]:
-    return {name: getattr(given, name) for name in FitOptions.model_fields}
 
 
 def requested_method(request: FitRequest) -> Method:
@@ -106,7 +101,7 @@ def with_flags_declared(formula: Formula, text: str, table: Table, dataset: Open
 
 
 def _is_flag(name: str, table: Table, dataset: OpenDataset | None) -> bool:
-    """A dataset may not fit in memory, so it is judged by its first row group that has a value."""
+    """A dataset may not fit in memory, so only its first row group that has a value is looked at."""
     if (found := table.find(name)) is None or (dataset and dataset.stored.layout.holds_numbers(found)):
         return False
     for part in (dataset.stored.row_group(group, [found]) for group in dataset.groups) if dataset else [table]:

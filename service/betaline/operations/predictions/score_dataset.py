@@ -34,7 +34,7 @@ class _Written(NamedTuple):
 
 
 def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest) -> OpenDataset:
-    """Whatever can be refused before a job is made."""
+    """Open the dataset, and refuse a bad request before it becomes a job."""
     prediction_options(request).check(stored.model)
     if request.output == request.data:
         raise invalid("invalid_request", "`output` would replace the dataset that is scored.", field="output")

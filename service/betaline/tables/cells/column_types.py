@@ -20,7 +20,7 @@ def count_texts(cells: Cells, most: int) -> dict[str, int]:
 
 
 def representative_sample(counts: Mapping[str, int]) -> list[str]:
-    """A short column that is judged as the whole would be: each text once, then repeats in proportion."""
+    """A short column that gets the type that the whole would: each text once, then repeats in proportion."""
     share = min(_SAMPLE_ROWS / max(sum(counts.values()), 1), 1)
     return [*counts, *(text for text, count in counts.items() for _ in range(round(count * share) - 1))]
 

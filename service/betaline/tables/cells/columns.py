@@ -1,4 +1,4 @@
-"""A column gives its cells as numbers, labels or dates, on demand. One that is never asked is never judged."""
+"""A column gives its cells as numbers, labels or dates, on demand. The cells of an unused column are never checked."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -50,7 +50,7 @@ class Column(ABC):
 
     @abstractmethod
     def kind(self) -> Kind:
-        """What the column holds, judged by all of its cells."""
+        """What the column holds, inferred from all of its cells."""
 
     @abstractmethod
     def labels(self, known: Container[str] | None = None) -> Categorical:
@@ -60,7 +60,7 @@ class Column(ABC):
     def arrow(self) -> Cells: ...
 
     def numbers(self) -> Floats:
-        """NaN where a cell is missing."""
+        """The cells as numbers, with NaN where one is missing."""
         coded = self.labels()
         if (coded.codes >= 0).any():
             raise self.refuse_cells("not_a_number", coded, coded.codes >= 0, "is not a number")
@@ -77,7 +77,7 @@ class Column(ABC):
         return room
 
     def numbers_despite_typos(self) -> tuple[Floats, Bools]:
-        """NaN also where a cell is no number; and a mask of those cells."""
+        """The cells as numbers, with NaN for any that is no number, and a mask of those cells."""
         numbers = self.numbers()
         return numbers, np.zeros(len(numbers), dtype=bool)
 
@@ -97,7 +97,7 @@ class Column(ABC):
         return self.labels()
 
     def dates(self) -> Dates:
-        """NaT where a cell is missing."""
+        """The cells as dates, with NaT where one is missing."""
         coded = self.texts()
         if not coded.labels:
             return np.full(len(coded.codes), "NaT", dtype="datetime64[D]")

@@ -23,7 +23,7 @@ _MICROSECONDS = np.dtype("datetime64[us]")
 
 
 @dataclass(frozen=True)
-class Moments:
+class Timestamps:
     """`local` is each cell's date and clock, and NaT where it is missing. `utc` is NaT where it names no zone.
 
     Both are in microseconds, and `finer` holds the next 18 digits.
@@ -34,7 +34,7 @@ class Moments:
     finer: Ints
 
     @classmethod
-    def of(cls, column: Column) -> "Moments":
+    def of(cls, column: Column) -> "Timestamps":
         """A timestamp that names its zone has the clock of the `timezone`, if there is one."""
         dates = column.dates()
         found = cls.of_arrow(column.arrow()) if isinstance(column, DateColumn) else _of_texts(column, dates)
@@ -43,7 +43,7 @@ class Moments:
         return cls(np.where(found.is_zoned, local_times(found.utc, zone), found.local), found.utc, found.finer)
 
     @classmethod
-    def of_arrow(cls, cells: Cells) -> "Moments":
+    def of_arrow(cls, cells: Cells) -> "Timestamps":
         stamps = _as_numpy(cells)
         values = stamps.astype(_MICROSECONDS)
         finer = np.zeros(len(values), np.int64)
@@ -109,7 +109,7 @@ def _as_numpy(cells: Cells) -> Dates:
     return np.asarray(cells.to_numpy(zero_copy_only=False))
 
 
-def _of_texts(column: Column, dates: Dates) -> Moments:
+def _of_texts(column: Column, dates: Dates) -> Timestamps:
     texts = column.texts()
     labels = [str(label).strip() for label in texts.labels]
     counted_in = _COUNTED_IN.get(column.context.reading.date_formats.get(column.name, ""))
@@ -119,7 +119,7 @@ def _of_texts(column: Column, dates: Dates) -> Moments:
     if counted_in or any(":" in label for label in labels):
         instants, _ = instants_of(labels, read_dates(labels, column.context.options.date_format))
         utc[:-1] = instants.astype("datetime64[m]") + (clock[:-1] % _MINUTE).astype("timedelta64[us]")
-    return Moments(dates + clock[texts.codes].astype("timedelta64[us]"), utc[texts.codes], finer[texts.codes])
+    return Timestamps(dates + clock[texts.codes].astype("timedelta64[us]"), utc[texts.codes], finer[texts.codes])
 
 
 def _written_clock(text: str) -> tuple[int, int]:

@@ -171,9 +171,9 @@ def _adds_up(
         own[here] = values[positions[here] - start]
         values[positions[here] - start] = np.nan
         present = np.flatnonzero(~np.isnan(values))
-        stretch = np.searchsorted(positions, start + present)
-        sums += np.bincount(stretch, values[present], len(sums))
-        counts += np.bincount(stretch, minlength=len(sums))
+        section = np.searchsorted(positions, start + present)
+        sums += np.bincount(section, values[present], len(sums))
+        counts += np.bincount(section, minlength=len(sums))
     expected = [np.where(counts[:-1] > 0, sums[:-1], np.nan), sums.sum()]
     if means:
         expected.append(sums.sum() / counts.sum())

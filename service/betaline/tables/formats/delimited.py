@@ -30,7 +30,7 @@ csv.field_size_limit(_LONGEST_CELL)
 
 
 def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batches:
-    """`file` holds UTF-8."""
+    """Read the table in delimited text. `file` must already be UTF-8."""
     context.reading.format = "csv"
     head = _head(file)
     # The first line is usually the header, so a very wide table is refused before the slow search for that.

@@ -106,7 +106,7 @@ def _holds_many(pending: list[Any]) -> bool:
 
 
 def _packed(value: object) -> object:
-    """What is no table, be it a list of datasets' names or a mistake, is left for the usual reader to judge."""
+    """What is no table, be it a list of datasets' names or a mistake, is left for the usual reader to check."""
     context = Context("", ReadOptions())
     try:
         names, rows, values_of = json_columns(value, context)

@@ -21,8 +21,8 @@ from betaline.tables.formats.parsed_numbers import are_fractions, has_doubtful_m
 _CHUNK_BYTES = 8 * 2**20
 _PARSING_COPIES = 6
 _NUMBERS_FROM_BYTES = 4 * 2**20
-_JUDGED_BYTES = 2**20
-_JUDGED_LINES = 100
+_SAMPLE_BYTES = 2**20
+_SAMPLE_LINES = 100
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,14 @@ class RegularLines:
         ):
             return []
         self.file.seek(self.start)
-        lines = self.file.read(_JUDGED_BYTES).splitlines(keepends=True)[:-1]
-        sample = self._parsed(b"".join(lines[:_JUDGED_LINES]), ())
+        lines = self.file.read(_SAMPLE_BYTES).splitlines(keepends=True)[:-1]
+        sample = self._parsed(b"".join(lines[:_SAMPLE_LINES]), ())
         if sample is None or any(map(has_doubtful_marks, sample.columns)):  # which the text of all columns settles
             return []
         return [position for position in range(1, self.header.width - 1) if are_fractions(sample.column(position))]
 
     def read(self, context: Context, spool: BatchSpool, numeric: Sequence[int] = ()) -> bool:
-        """False if they are not regular. The spool may then hold some of them."""
+        """Parse the lines. Returns False if they are not regular, and the spool may then hold some of them."""
         header, dialect = self.header, self.dialect
         if dialect.delimiter == WIDE_GAP:
             return False
