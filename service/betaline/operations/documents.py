@@ -17,7 +17,7 @@ from betaline.engine.formula.grammar import parse_formula, parse_offset, parse_v
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import source_of
 from betaline.engine.formula.terms import Specification, Term
-from betaline.engine.formula.transforms import transform_of
+from betaline.engine.formula.transforms import stored_in
 from betaline.engine.formula.variables import calls_in
 from betaline.engine.models.consistency import check_consistency
 from betaline.engine.models.model import Classes, Model, RowCounts, Step
@@ -122,7 +122,7 @@ def _sources(terms: Sequence[Term]) -> list[list[str]]:
 def _learnt_by_mapping(encoding: Encoding) -> dict[str, dict[str, Any]]:
     mappings: dict[str, dict[str, Any]] = {}
     for call in calls_in([encoding.specification.target, *encoding.specification.right_side]):
-        if mapping := transform_of(call).stored_in:
+        if mapping := stored_in(call):
             mappings.setdefault(mapping, {})[call.text] = encoding.learnt[call.text]
     return mappings
 
@@ -176,7 +176,7 @@ def _encoding_from(document: ModelDocument, specification: Specification) -> Enc
     learnt = {
         call.text: getattr(document, mapping).get(call.text)
         for call in calls_in([specification.target, *specification.right_side])
-        if (mapping := transform_of(call).stored_in)
+        if (mapping := stored_in(call))
     }
     return Encoding(specification, inputs, learnt)
 

@@ -17,7 +17,7 @@ def example_of(name):
 
 def formula_with(name):
     """For a target of two classes. The example of a transform that can only be a target takes that place."""
-    return f"y ~ {example_of(name)}" if transforms()[name].can_be_term else f"{example_of(name)} ~ z"
+    return f"y ~ {example_of(name)}" if transforms()[name].tags.can_be_term else f"{example_of(name)} ~ z"
 
 
 def rows_with_gaps(case, rows, seed=0):
@@ -35,7 +35,7 @@ def random_terms(random):
         if random.uniform() < 0.3:
             return random.choice(_PLAIN)
         outer, inner = random.choice(names, 2)
-        if random.uniform() < 0.3 and transforms()[inner].nests:
+        if random.uniform() < 0.3 and transforms()[inner].tags.nests:
             return re.sub(r"\b[xz]\b", lambda _: example_of(inner), example_of(outer), count=1)
         return example_of(outer)
 

@@ -40,7 +40,7 @@ def test_each_family_has_the_slope_of_its_predictions_and_its_training_means(cas
     np.testing.assert_allclose(slope.estimates, (average(1e-5) - average(-1e-5)) / 2e-5, rtol=1e-5, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", [name for name, transform in transforms().items() if transform.can_be_term])
+@pytest.mark.parametrize("name", [name for name, transform in transforms().items() if transform.tags.can_be_term])
 def test_each_input_of_each_transform_has_an_effect_and_a_curve(name):
     model = fit(f"y ~ {example_of(name)}", ROWS, EVENTS.method())
     sample = sample_of(model, ROWS)

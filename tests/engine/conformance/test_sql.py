@@ -36,7 +36,7 @@ ODD_CELLS = {
     "years": [0.0, -1.0],
     "shift": [800.0],
 }
-TERMS = [name for name, transform in transforms().items() if transform.can_be_term]
+TERMS = [name for name, transform in transforms().items() if transform.tags.can_be_term]
 VARIANTS = [
     'impute(g, "unknown") + impute(z, 0)',
     'C(impute(lump(h, 60)), ref="other"):x',
@@ -87,7 +87,7 @@ def model_of(terms):
 @pytest.mark.parametrize("name", TERMS)
 def test_each_transform_agrees_or_names_its_obstacle(loaded, name):
     model = model_of(example_of(name))
-    if obstacle := transforms()[name].sql_obstacle:
+    if obstacle := transforms()[name].tags.sql_obstacle:
         with pytest.raises(InvalidInputError, match=obstacle):
             model_as_sql(model, ["rows"])
     else:

@@ -3,9 +3,11 @@
 from functools import cache
 
 import numpy as np
+import orjson
 import pytest
+from pydantic import ValidationError
 
-from betaline.engine.formula.transforms import transforms
+from betaline.engine.formula.transforms import Learner, transforms
 from betaline.engine.models.fit import fit
 from betaline.engine.models.predict import predict
 from betaline.engine.models.single_row import RowScorer
@@ -94,9 +96,45 @@ def test_a_streamed_fit_equals_one_in_memory_or_is_refused(name):
 def test_nothing_is_learnt_from_rows_that_the_fit_leaves_out(name):
     others = rows_with_gaps(EVENTS, 60, seed=2)
     others |= {"x": others["x"] / 2 + 0.5, "text": np.full(60, "other words"), "y": np.full(60, np.nan)}
-    if not transforms()[name].can_be_term:
+    if not transforms()[name].tags.can_be_term:
         others["x"] = others["y"]
     padded = fit_example(name, {column: np.concatenate([ROWS[column], others[column]]) for column in ROWS})
     assert padded.encoding.names == model_of(name).encoding.names
     scores = [predict(model, NEW_ROWS, LENIENT).link for model in (padded, model_of(name))]
     np.testing.assert_allclose(*scores, atol=1e-9)
+
+
+def spoilt(value):
+    """Copies of some JSON, each with one part removed or replaced by something of another type."""
+    yield from (junk for junk in ([[]], {"junk": 1}, "junk") if not (isinstance(junk, str) and isinstance(value, str)))
+    if isinstance(value, dict):
+        yield {}
+        yield from (value | {key: junk} for key in value for junk in spoilt(value[key]))
+    elif isinstance(value, list) and value:
+        yield from ([junk, *value[1:]] for junk in spoilt(value[0]))
+
+
+def junk_that_imports(model):
+    accepted = []
+    for text, learner in model.encoding.learners.items():
+        document = orjson.loads(as_json(model))
+        for junk in [None, *spoilt(document[learner.stored_in][text])]:
+            document[learner.stored_in][text] = junk
+            try:
+                from_json(orjson.dumps(document))
+                accepted.append(junk)
+            except (InvalidInputError, ValidationError):
+                pass
+            except Exception as error:  # the service would answer 500
+                accepted.append((junk, error))
+    return accepted
+
+
+@pytest.mark.parametrize("name", [name for name, transform in transforms().items() if issubclass(transform, Learner)])
+def test_an_import_refuses_what_could_not_have_been_learnt(name):
+    assert junk_that_imports(model_of(name)) == [], "`is_consistent` must check all of `learnt`"
+
+
+def test_a_learner_that_checks_nothing_is_found_out(monkeypatch):
+    monkeypatch.setattr(transforms()["lump"], "is_consistent", lambda self: True)
+    assert junk_that_imports(model_of("lump"))

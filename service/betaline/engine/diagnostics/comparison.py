@@ -26,7 +26,7 @@ from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
 from betaline.engine.diagnostics.sample import require_deviance
 from betaline.engine.diagnostics.training_rows import match_the_fit
 from betaline.engine.formula.syntax import FunctionCall, Symbol, columns_of, source_of
-from betaline.engine.formula.transforms import Transform
+from betaline.engine.formula.transforms import Learner, Transform
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.observations import Completeness, select_rows
@@ -94,7 +94,8 @@ def _meaning(target: Transform) -> object:
     """Equal for two targets that give the same values, however they are spaced. What was learnt is part of it."""
     expression = target.expression
     if isinstance(expression, FunctionCall):
-        return expression.function, expression.constants, target.learnt, list(map(_meaning, target.operands))
+        learnt = target.learnt if isinstance(target, Learner) else None
+        return expression.function, expression.constants, learnt, list(map(_meaning, target.operands))
     return expression.name.casefold() if isinstance(expression, Symbol) else expression
 
 

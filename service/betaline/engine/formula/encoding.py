@@ -12,7 +12,14 @@ from betaline.caching import cached_property
 from betaline.engine.data.frame import Input
 from betaline.engine.formula.syntax import Expression, Variable, columns_of, source_of
 from betaline.engine.formula.terms import Specification
-from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, SparseTransform, Transform
+from betaline.engine.formula.transforms import (
+    BasisTransform,
+    CategoryTransform,
+    Learner,
+    SparseTransform,
+    TargetLearner,
+    Transform,
+)
 from betaline.engine.formula.variables import bind, column_uses, is_plain, lags_in, open_columns
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.numerics.freedom import Freedom
@@ -83,10 +90,10 @@ class CodedTerm:
         return any(part.transform.counts_as_one for part in self.parts)
 
     @cached_property
-    def taught(self) -> dict[str, Transform]:
+    def taught(self) -> dict[str, TargetLearner]:
         """Its transforms that learn from the target, by their text. Each brings degrees of freedom of its own."""
         nodes = (node for part in self.parts for node in part.transform.nodes())
-        return {node.call.text: node for node in nodes if node.learns_from_target}
+        return {node.call.text: node for node in nodes if isinstance(node, TargetLearner)}
 
     def contains(self, other: "CodedTerm") -> bool:
         """Whether it is an interaction of the other term with something more."""
@@ -150,15 +157,16 @@ class Encoding:
         return [tuple(cast(CategoryTransform, self.transforms[each]) for each in effect) for effect in effects]
 
     @cached_property
-    def learners(self) -> dict[str, Transform]:
+    def learners(self) -> dict[str, Learner]:
         """The transforms that learn, by their text."""
         nodes = (node for tree in (self.target, *self.transforms.values()) for node in tree.nodes())
-        return {node.call.text: node for node in nodes if node.stored_in}
+        return {node.call.text: node for node in nodes if isinstance(node, Learner)}
 
     @cached_property
     def taught_by_target(self) -> set[str]:
         """The texts of the transforms that learn from the target, or from something that does."""
-        return {text for text, each in self.learners.items() if any(node.learns_from_target for node in each.nodes())}
+        learners = self.learners.items()
+        return {text for text, each in learners if any(isinstance(node, TargetLearner) for node in each.nodes())}
 
     @cached_property
     def needed(self) -> set[str]:
@@ -255,7 +263,7 @@ class Encoding:
             parts = []
             for variable in term:
                 transform = self.transforms[variable]
-                if len(term) > 1 and not transform.interacts:
+                if len(term) > 1 and not transform.tags.interacts:
                     detail = f"{transform.name}() cannot be part of an interaction."
                     raise invalid("invalid_formula", detail, field="formula")
                 if isinstance(transform, CategoryTransform):

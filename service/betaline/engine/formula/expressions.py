@@ -18,7 +18,13 @@ from betaline.engine.formula.syntax import (
     source_of,
 )
 from betaline.engine.formula.tokens import Token, Tokens, formula_error
-from betaline.engine.formula.transforms import Transform, is_category, transform_of, transforms
+from betaline.engine.formula.transforms import (
+    Transform,
+    is_category,
+    stored_in,
+    transform_of,
+    transforms,
+)
 from betaline.engine.formula.transforms.category import relevelled
 from betaline.errors import quoted
 
@@ -172,7 +178,7 @@ class ExpressionParser:
             transform = transforms().get(name)
             if transform is None:
                 raise formula_error(not_a_function(token.text, function_names()), token.start)
-            if not (outermost or transform.nests):
+            if not (outermost or transform.tags.nests):
                 raise formula_error(f"{name}() makes several columns, so it cannot be an argument.", token.start)
             return self._call(token, transform, outermost=outermost)
 
@@ -218,15 +224,15 @@ class ExpressionParser:
         call = FunctionCall(transform.name, operands, constants, self.tokens.text_since(name))
         _checked(call, first.start)
         # A constant such as log(2) may be part of a term, but is none itself, and has nothing to teach.
-        if not columns_of(call) and (outermost or transform_of(call).stored_in):
+        if not columns_of(call) and (outermost or stored_in(call)):
             raise formula_error(f"{transform.name}() needs a column.", first.start)
         return call
 
     def _operands(self, transform: type[Transform]) -> tuple[Expression, ...]:
         operands = [self.expression()]
-        counts = transform.operand_counts
+        counts = transform.tags.operand_counts
         while len(operands) < counts[-1] and self.tokens.peek(2).text != "=" and self.tokens.accept(","):
-            if transform.takes_missing_constant and self.tokens.accept(*_NOT_AVAILABLE):
+            if transform.tags.takes_missing_constant and self.tokens.accept(*_NOT_AVAILABLE):
                 operands.append(Number(None))
             else:
                 operands.append(self._logical_word() or self.expression())
@@ -267,7 +273,7 @@ def _checked(call: FunctionCall, start: int) -> FunctionCall:
 def _operand_fault(call: FunctionCall, transform: type[Transform]) -> str | None:
     name = f"{call.function}()" if call.text else quoted(call.function)
     for operand, read_as in zip(call.operands, transform.reads_of(call), strict=True):
-        if transform.takes_text and isinstance(operand, Text | Number):
+        if transform.tags.takes_text and isinstance(operand, Text | Number):
             continue
         if isinstance(operand, Text):
             return f"{name} cannot take the text {quoted(operand.value)}. A column's name goes in backticks."

@@ -80,7 +80,7 @@ class _FormulaParser(ExpressionParser):
         if first.text == "~":
             raise formula_error("name the target before the ~, as in y ~ x.", first.start)
         target = self.variable()
-        is_usable = all(transform_of(call).can_be_target for call in calls_in([target]))
+        is_usable = all(transform_of(call).tags.can_be_target for call in calls_in([target]))
         if not is_usable or (is_category(target) and not is_declared_category(target)):
             raise formula_error("the target must be one column, or a transform of it such as log(y).", first.start)
         if (
@@ -198,7 +198,7 @@ class _FormulaParser(ExpressionParser):
             return Intercept(self.tokens.take().text == "1")
         self._refuse_misplaced_operator()
         seen = Dot() if self.tokens.accept(".") else self.variable()
-        if isinstance(seen, FunctionCall) and not transform_of(seen).can_be_term:
+        if isinstance(seen, FunctionCall) and not transform_of(seen).tags.can_be_term:
             raise formula_error(f"{seen.function}() can only be the target. Add columns as a + b.", token.start)
         self.seen.append(seen)
         return seen

@@ -9,7 +9,7 @@ import numpy as np
 from betaline.engine.data.frame import Input, merged_levels
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.syntax import Variable
-from betaline.engine.formula.transforms import TrainingRows, Transform
+from betaline.engine.formula.transforms import Learner, TrainingRows, Transform
 from betaline.engine.formula.variables import ColumnUse
 
 
@@ -54,7 +54,7 @@ def merge_inputs(first: Input, second: Input) -> Input:
 
 
 def learn_transforms(
-    encoding: Encoding, variables: Sequence[Variable], summarize: Callable[[list[Transform]], list[Any]]
+    encoding: Encoding, variables: Sequence[Variable], summarize: Callable[[list[Learner]], list[Any]]
 ) -> Encoding:
     """In rounds, as a transform inside another has to be learnt first. `summarize` is one pass over all the rows."""
     while ready := {each.call.text: each for variable in variables for each in _ready(encoding.transform(variable))}:
@@ -64,9 +64,9 @@ def learn_transforms(
     return encoding
 
 
-def _ready(transform: Transform) -> Iterator[Transform]:
-    """The transforms in this tree that have yet to learn, and whose operands have not."""
+def _ready(transform: Transform) -> Iterator[Learner]:
+    """The transforms in this tree that have yet to learn, but whose operands have finished learning."""
     inner = [each for operand in transform.operands for each in _ready(operand)]
     yield from inner
-    if not inner and not transform.is_learnt:
+    if not inner and isinstance(transform, Learner) and not transform.is_learnt:
         yield transform

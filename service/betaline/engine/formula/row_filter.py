@@ -7,7 +7,7 @@ import numpy as np
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.formula.grammar import parse_condition
 from betaline.engine.formula.syntax import Expression, columns_of
-from betaline.engine.formula.transforms import is_category, transform_of
+from betaline.engine.formula.transforms import is_category, stored_in
 from betaline.engine.formula.transforms.logic import check_truth_values, truth_values
 from betaline.engine.formula.variables import bind_to_frame, calls_in, column_uses
 from betaline.engine.numerics.arrays import Bools
@@ -29,7 +29,7 @@ class RowFilter:
             raise _refusal(error.detail.replace("Formula,", "`where`,", 1)) from None
         if not columns_of(condition) or is_category(condition):
             raise _refusal('`where` must be a condition on columns, such as year < 2024 & region != "test".')
-        if learning := [call for call in calls_in([condition]) if transform_of(call).stored_in]:
+        if learning := [call for call in calls_in([condition]) if stored_in(call)]:
             raise _refusal(f"`where` applies before anything is learnt, so it cannot hold {quoted(learning[0].text)}.")
         return cls(condition, text)
 
@@ -38,7 +38,7 @@ class RowFilter:
         return list(dict.fromkeys(column.name for column in columns_of(self.condition)))
 
     def add_needs(self, needs: ColumnNeeds) -> None:
-        """FunctionCall it last, as it notes which columns nothing else reads."""
+        """Call it last, as it notes which columns nothing else reads."""
         needs.only_tested |= set(self.columns) - needs.types.keys()
         for use in column_uses([self.condition]):
             needs.add(use.name, use.type)

@@ -17,9 +17,9 @@ from betaline.engine.data.frame import Frame
 from betaline.engine.formula.bands import breaks_passed
 from betaline.engine.formula.literals import Parameter, count_up_to, only, rising_knots
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
-from betaline.engine.formula.stored import are_rising, has_keys
 from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import BasisTransform, Cells, QuantileLearner, Row
+from betaline.engine.formula.transforms.base.learners import are_rising, has_keys
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import arithmetic, literals
 from betaline.engine.sql.conditions import first_of

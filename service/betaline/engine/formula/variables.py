@@ -7,7 +7,7 @@ from typing import Any
 
 from betaline.engine.data.frame import ColumnType, Frame, Input, Label
 from betaline.engine.formula.syntax import Expression, FunctionCall, Number, Symbol, Text, Variable, columns_of, walk
-from betaline.engine.formula.transforms import LevelReading, Transform, transform_of
+from betaline.engine.formula.transforms import Learner, LevelReading, Transform, transform_of
 from betaline.engine.formula.transforms.category import Category
 from betaline.engine.formula.transforms.leaves import CategoryInput, Constant, NumberInput
 
@@ -79,7 +79,7 @@ def open_columns(variables: Sequence[Expression]) -> set[tuple[str, bool]]:
 
     One that is also read without a lag learns no levels from the rows that only serve as history.
     """
-    takers = [call for call in calls_in(variables) if transform_of(call).takes_unseen_levels]
+    takers = [call for call in calls_in(variables) if transform_of(call).tags.takes_unseen_levels]
     lumped = {(each.name, is_lagged) for call in takers for each in columns_of(call) for is_lagged in (False, True)}
     return lumped | {(use.name, True) for use in column_uses(variables) if not use.lag}
 
@@ -108,7 +108,9 @@ def bind(
         inner = transform.level_reading(node, inputs, reading)
         typed = zip(node.operands, transform.reads_of(node), strict=True)
         operands = tuple(bound(each, type_, inner, is_lagged or transform.lag_of(node) > 0) for each, type_ in typed)
-        return transform(node, operands, learnt.get(node.text))
+        if issubclass(transform, Learner):
+            return transform(node, operands, learnt.get(node.text))
+        return transform(node, operands)
 
     return bound(expression, None, LevelReading(), False)
 

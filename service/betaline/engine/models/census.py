@@ -15,7 +15,7 @@ from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.learning import learn_inputs, learn_transforms, merge_inputs
 from betaline.engine.formula.syntax import Symbol, Variable
 from betaline.engine.formula.terms import Specification
-from betaline.engine.formula.transforms import TrainingRows, Transform
+from betaline.engine.formula.transforms import Learner, TrainingRows
 from betaline.engine.formula.variables import bind_to_frame, column_uses, is_plain
 from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Classes
@@ -109,7 +109,7 @@ def learn_encoding(
     """The encoding with all that its transforms learn, and the target's classes."""
 
     def learn(encoding: Encoding, variables: list[Variable], classes: Classes | None) -> Encoding:
-        def summarize(transforms: list[Transform]) -> list[Any]:
+        def summarize(transforms: list[Learner]) -> list[Any]:
             rows_of = partial(training_rows, recipe, encoding, classes, is_whole=data.in_memory)
             return add_up(data.map(recipe.needs, lambda frame: summaries(transforms, rows_of(frame))))
 
@@ -131,9 +131,9 @@ def training_rows(
     return TrainingRows(frame, selection.used, is_whole, selection.weights, events)
 
 
-def summaries(transforms: list[Transform], rows: TrainingRows) -> list[Any]:
+def summaries(transforms: list[Learner], rows: TrainingRows) -> list[Any]:
     @np.errstate(all="ignore")
-    def summarize(transform: Transform) -> Any:
+    def summarize(transform: Learner) -> Any:
         return transform.summarize(rows)
 
     return list(each(summarize, transforms) if rows.frame.rows >= _THREADS_FROM_ROWS else map(summarize, transforms))

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from betaline.engine.data.frame import level_positions
-from betaline.engine.formula.transforms import NumberTransform, transform_of
+from betaline.engine.formula.transforms import Learner, NumberTransform, transform_of
 from betaline.engine.formula.variables import ColumnUse, calls_in, column_uses
 from betaline.engine.models.model import Model
 from betaline.engine.predictors import shape_faults
@@ -39,11 +39,11 @@ def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
     if len(inputs) < len(encoding.inputs) or inputs.keys() - {use.name for use in uses}:
         yield "`inputs` holds a column twice, or one that no term uses"
     for call in calls_in([encoding.specification.target, *variables]):
-        if (mapping := transform_of(call).stored_in) and not encoding.transform(call).is_consistent():
-            yield f"`{mapping}` lacks {quoted(call.text)}, or holds what that could not have learnt"
+        if isinstance(learner := encoding.transform(call), Learner) and not learner.is_consistent():
+            yield f"`{learner.stored_in}` lacks {quoted(call.text)}, or holds what that could not have learnt"
     if bare := [name for name in encoding.needed if inputs[name].levels == ()]:
         yield f"{quoted(min(bare))} needs its levels"
-    if not all(transform_of(call).can_be_term for call in calls_in(variables)):
+    if not all(transform_of(call).tags.can_be_term for call in calls_in(variables)):
         yield "a term can only be a target"
     if not all(isinstance(offset, NumberTransform) for offset in encoding.offsets):
         yield "an offset must be one number"

@@ -162,7 +162,7 @@ class Recipe(Method):
     def counts_trials(self) -> bool:
         """Whether the target gives each row's weight, as `cbind(events, others)` does."""
         target = self.specification.target
-        return isinstance(target, FunctionCall) and transform_of(target).counts_trials
+        return isinstance(target, FunctionCall) and transform_of(target).tags.counts_trials
 
     @property
     def has_offset(self) -> bool:
@@ -219,7 +219,7 @@ class Recipe(Method):
             f"the family {self.family_name}": not self.family.streams,
             "`select`": self.options[SELECT] is not None,
             f"covariance={self.covariance.name}": not self.covariance.streams,
-            **{f"{call.function}()": not transform_of(call).streams for call in calls},
+            **{f"{call.function}()": not transform_of(call).tags.streams for call in calls},
         }
         return next((name for name, present in obstacles.items() if present), None)
 

@@ -16,7 +16,7 @@ from betaline.engine.data.frame import Frame
 from betaline.engine.data.source import Source
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.learning import learn_transforms
-from betaline.engine.formula.transforms import TrainingRows, Transform
+from betaline.engine.formula.transforms import Learner, TrainingRows
 from betaline.engine.models.census import add_up, summaries, training_rows
 from betaline.engine.models.model import Classes
 from betaline.engine.models.recipe import Recipe
@@ -48,7 +48,7 @@ class Relearning:
             rows_of = self.source_of(encoding).split(folds)
             yield rows_of(train), rows_of([test])
 
-    def _summarize(self, fold: "_Fold", sizes: Ints, transforms: list[Transform]) -> list[Any]:
+    def _summarize(self, fold: "_Fold", sizes: Ints, transforms: list[Learner]) -> list[Any]:
         read = partial(self.data.read, self.recipe.needs)
         totals = sizes.sum(axis=0)
 

@@ -16,7 +16,7 @@ from betaline.engine.data.source import Block, Source
 from betaline.engine.formula.design import Design
 from betaline.engine.formula.encoding import CodedTerm, Encoding
 from betaline.engine.formula.syntax import columns_of
-from betaline.engine.formula.transforms import Transform
+from betaline.engine.formula.transforms import TargetLearner
 from betaline.engine.glm.covariances import EstimatingEquations, Sandwich, square_root
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.models.model import Model
@@ -39,7 +39,7 @@ class ScoreTest:
     p_value: float = np.nan
 
 
-def taught_terms(encoding: Encoding) -> Iterator[tuple[CodedTerm, Transform | None]]:
+def taught_terms(encoding: Encoding) -> Iterator[tuple[CodedTerm, TargetLearner | None]]:
     """The terms that the usual tests do not hold for, each with the transform whose groups can test it, if one can.
 
     An interaction is not among them where its main effect is in the model, since that takes up what was learnt.
@@ -95,7 +95,7 @@ def score_tests(model: Model, source: Source | None) -> Iterator[tuple[CodedTerm
         yield term, _test(model, source, glm, transform, equations)
 
 
-def _test(model: Model, source: Source, glm: Glm, transform: Transform, smaller: EstimatingEquations) -> ScoreTest:
+def _test(model: Model, source: Source, glm: Glm, transform: TargetLearner, smaller: EstimatingEquations) -> ScoreTest:
     covariance = model.recipe.covariance
     freedom = transform.degrees_of_freedom
     if isinstance(covariance, Sandwich):
@@ -108,25 +108,25 @@ def _test(model: Model, source: Source, glm: Glm, transform: Transform, smaller:
     return ScoreTest(freedom, chi_squared, joint_p(chi_squared, freedom, model.estimate.degrees_of_freedom))
 
 
-def _groups(transform: Transform, block: Block) -> Ints:
+def _groups(transform: TargetLearner, block: Block) -> Ints:
     assert isinstance(block.builder, Design)
     return block.builder.pooled_rows(transform, block.rows)
 
 
-def _totals(transform: Transform, block: Block, amounts: Sequence[Floats]) -> Floats:
+def _totals(transform: TargetLearner, block: Block, amounts: Sequence[Floats]) -> Floats:
     """Each of the (rows,) amounts, added up by group: shape (amounts, groups)."""
     groups = _groups(transform, block)
     return np.array([np.bincount(groups, each, transform.pool_count) for each in amounts], dtype=float)
 
 
-def _misses(glm: Glm, transform: Transform, coefficients: Floats, block: Block) -> Floats:
+def _misses(glm: Glm, transform: TargetLearner, coefficients: Floats, block: Block) -> Floats:
     """Σ w (y − μ) and Σ w V(μ) in each group. The statistic adds up the square of the first over the second."""
     eta = block.predictor(coefficients)[0]
     return _totals(transform, block, [block.weigh(block.y - glm.link.inverse(eta)), block.weigh(glm.variance(eta))])
 
 
 def _robust_statistic(
-    model: Model, source: Source, covariance: Sandwich, transform: Transform, smaller: EstimatingEquations
+    model: Model, source: Source, covariance: Sandwich, transform: TargetLearner, smaller: EstimatingEquations
 ) -> tuple[float, int]:
     """Boos's (1992) generalised score statistic UᵀV⁻¹U, and its degrees of freedom.
 
@@ -175,7 +175,7 @@ def _outcomes(block: Block) -> Floats:
     return np.stack([block.y, 1 - block.y])
 
 
-def _score_totals(transform: Transform, equations: EstimatingEquations, block: Block) -> Floats:
+def _score_totals(transform: TargetLearner, equations: EstimatingEquations, block: Block) -> Floats:
     """Gradients, information and squared gradients, and then the three pairs of sums by outcome."""
     gradients, information = _derivatives(equations, block)
     outcomes = _outcomes(block)
@@ -197,7 +197,7 @@ def _thin_groups(totals: Floats, *, are_trials: bool) -> tuple[Bools, Floats]:
 
 
 def _joint_grams(
-    transform: Transform, equations: EstimatingEquations, is_thin: Bools, of_outcome: Floats, block: Block
+    transform: TargetLearner, equations: EstimatingEquations, is_thin: Bools, of_outcome: Floats, block: Block
 ) -> Floats:
     """Of the design's columns followed by the groups' indicators: under the information, and the squared gradients."""
     groups = _groups(transform, block)
@@ -215,7 +215,7 @@ def _joint_grams(
 class _GroupEquations(EstimatingEquations):
     """The gradients of the groups' indicators, less their regression on the design by these (width, groups) slopes."""
 
-    transform: Transform = field(kw_only=True)
+    transform: TargetLearner = field(kw_only=True)
     slopes: Floats = field(kw_only=True)
 
     def gradients(self, block: Block) -> Floats:

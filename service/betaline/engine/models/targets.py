@@ -20,7 +20,7 @@ from betaline.errors import invalid, listing, quoted
 
 def trials_of(target: Transform, frame: Frame, among: Bools) -> Floats | None:
     """The trials behind each row's share, where the target itself counts them."""
-    if not (target.counts_trials and isinstance(target, NumberTransform)):
+    if not (target.tags.counts_trials and isinstance(target, NumberTransform)):
         return None
     refuse(target.problems(frame), among)
     return target.trials(frame)

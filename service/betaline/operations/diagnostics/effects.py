@@ -4,6 +4,7 @@ import numpy as np
 
 from betaline.engine.diagnostics.effects import Effect, marginal_effects, response_count
 from betaline.engine.fitting.options import CONFIDENCE
+from betaline.engine.formula.transforms import TargetLearner
 from betaline.engine.models.model import Model
 from betaline.engine.models.withheld import why_no_confidence, why_no_tests
 from betaline.engine.numerics.significance import critical_value, two_sided_p
@@ -68,7 +69,7 @@ def _cautions(model: Model, effects: list[Effect]) -> list[Notice]:
             "depend on others."
         )
         notices.append(Notice("effect_undefined", message))
-    if learnt := [text for text, transform in model.encoding.learners.items() if transform.learns_from_target]:
+    if learnt := [text for text, transform in model.encoding.learners.items() if isinstance(transform, TargetLearner)]:
         message = (
             f"The values of {listing(learnt)} were learnt from the target, so the effects of those inputs have no "
             "errors or tests. The p-value of such a term's coefficient tests whether its levels differ."

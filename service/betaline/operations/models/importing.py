@@ -16,7 +16,7 @@ from betaline.engine.formula.encoding import INTERCEPT, Encoding
 from betaline.engine.formula.grammar import parse_variable
 from betaline.engine.formula.syntax import FunctionCall, Symbol, Variable, source_of
 from betaline.engine.formula.terms import MAX_TERMS, Specification
-from betaline.engine.formula.transforms import NumberTransform, transform_of
+from betaline.engine.formula.transforms import NumberTransform, stored_in, transform_of
 from betaline.engine.formula.variables import calls_in, column_uses, label_of
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.recipe import Recipe, Roles
@@ -190,7 +190,7 @@ def _encoding(keys: list[str], given: GivenCoefficients, roles: Roles) -> tuple[
 
 def _is_one_fixed_column(call: FunctionCall) -> bool:
     transform = transform_of(call)
-    return issubclass(transform, NumberTransform) and transform.stored_in is None
+    return issubclass(transform, NumberTransform) and stored_in(call) is None
 
 
 def _name(part: Part) -> str:
@@ -216,7 +216,7 @@ def _levels(given: GivenCoefficients, indicators: list[Level]) -> dict[str, tupl
 def _target(text: str) -> Variable:
     target = read_variable(text, "target")
     if unusable := [
-        call for call in calls_in([target]) if transform_of(call).stored_in or not transform_of(call).can_be_target
+        call for call in calls_in([target]) if stored_in(call) or not transform_of(call).tags.can_be_target
     ]:
         advice = "Write a fixed transform, such as log(y) or I((y - 3) / 2)."
         raise refusal(f"{quoted(unusable[0].text)} cannot be an imported model's target. {advice}", "target")

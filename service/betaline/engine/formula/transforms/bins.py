@@ -20,9 +20,15 @@ from betaline.engine.formula.bands import (
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
 from betaline.engine.formula.row_problems import RowProblem
-from betaline.engine.formula.stored import are_rising, has_keys
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import CategoryTransform, QuantileLearner, Row, UnusualRowError, or_none
+from betaline.engine.formula.transforms import (
+    CategoryTransform,
+    QuantileLearner,
+    Row,
+    UnusualRowError,
+    or_none,
+)
+from betaline.engine.formula.transforms.base.learners import are_rising, has_keys
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of
 from betaline.engine.sql.literals import Sql

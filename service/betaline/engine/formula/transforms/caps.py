@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.formula.transforms import NumberTransform
+from betaline.engine.formula.transforms import NumberTransform, Tags
 from betaline.engine.sql import arithmetic
 from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
@@ -14,7 +14,7 @@ from betaline.engine.sql.query import Query
 class Least(NumberTransform):
     name = "pmin"
     example = "pmin(x, 7)"
-    operand_counts = range(2, 21)
+    tags = Tags(operand_counts=range(2, 21))
 
     def apply(self, *operands: Any) -> Any:
         return reduce(np.minimum, operands)
@@ -26,7 +26,7 @@ class Least(NumberTransform):
 class Greatest(NumberTransform):
     name = "pmax"
     example = "pmax(x, 3)"
-    operand_counts = range(2, 21)
+    tags = Tags(operand_counts=range(2, 21))
 
     def apply(self, *operands: Any) -> Any:
         return reduce(np.maximum, operands)

@@ -10,7 +10,13 @@ from betaline.engine.formula.literals import Parameter, count_up_to, level, leve
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall, Variable, columns_of, source_of
 from betaline.engine.formula.tokens import Tokens, formula_error
-from betaline.engine.formula.transforms import CategoryTransform, LevelReading, Row, transform_of
+from betaline.engine.formula.transforms import (
+    CategoryTransform,
+    LevelReading,
+    Row,
+    Tags,
+    transform_of,
+)
 from betaline.engine.numerics.arrays import Ints
 from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
@@ -64,7 +70,7 @@ def relevelled(operand: Variable, tokens: Tokens) -> FunctionCall:
 class Category(CategoryTransform):
     name = "C"
     example = 'C(g, ref="b")'
-    reads = "category"
+    tags = Tags(reads="category")
     parameters = (
         Parameter("contrast", _contrast, default=None),
         Parameter("ref", _reference, default=None, needs_name=True),
@@ -131,11 +137,11 @@ class Category(CategoryTransform):
     def unplaced(self, frame: Frame) -> list[RowProblem]:
         return super().unplaced(frame) if self._listed else self.category.unplaced(frame)
 
-    def strangers(self, frame: Frame) -> list[RowProblem]:
-        return self.category.strangers(frame)
+    def unknown_levels(self, frame: Frame) -> list[RowProblem]:
+        return self.category.unknown_levels(frame)
 
-    def sql_strangers(self, query: Query) -> list[Sql]:
-        return self.category.sql_strangers(query)
+    def sql_unknown_levels(self, query: Query) -> list[Sql]:
+        return self.category.sql_unknown_levels(query)
 
     def for_row(self) -> Callable[[Row], str]:
         return self.category.for_row()

@@ -6,7 +6,7 @@ import numpy as np
 
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.row_problems import RowProblem
-from betaline.engine.formula.transforms import NumberTransform
+from betaline.engine.formula.transforms import NumberTransform, Tags
 from betaline.engine.numerics.arrays import Floats
 from betaline.errors import quoted
 
@@ -14,10 +14,7 @@ from betaline.errors import quoted
 class EventsAndOthers(NumberTransform):
     name = "cbind"
     example = "cbind(x, 10 - x)"
-    operand_counts = range(2, 3)
-    nests = False
-    can_be_term = False
-    counts_trials = True
+    tags = Tags(operand_counts=range(2, 3), nests=False, can_be_term=False, counts_trials=True)
 
     def apply(self, *operands: Any) -> Any:
         events, others = operands

@@ -3,13 +3,14 @@
 import operator
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.data.frame import Categorical, ColumnType, Frame, Input, Label, level_name, spells_a_number
+from betaline.engine.data.frame import Categorical, Frame, Input, Label, level_name, spells_a_number
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import Expression, FunctionCall, Number, Symbol, Text, columns_of
 from betaline.engine.formula.transforms import (
@@ -17,6 +18,7 @@ from betaline.engine.formula.transforms import (
     LevelReading,
     NumberTransform,
     Row,
+    Tags,
     Transform,
     UnusualRowError,
     is_category,
@@ -136,7 +138,7 @@ class ComparisonOperator(NumberTransform):
 class ColumnComparison(ComparisonOperator):
     """Whether two columns are equal, be they numbers or categories. That is plain for levels of any name."""
 
-    reads = None
+    tags = Tags(reads=None)
 
     @classmethod
     def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
@@ -172,8 +174,7 @@ class ColumnComparison(ComparisonOperator):
 class LevelComparison(ComparisonOperator):
     """Of a category with text, or with TRUE or FALSE."""
 
-    reads: ClassVar[ColumnType] = "category"
-    takes_text = True
+    tags = Tags(reads="category", takes_text=True)
 
     @classmethod
     def fault_of(cls, call: FunctionCall) -> str | None:
@@ -219,13 +220,13 @@ class LevelComparison(ComparisonOperator):
     @property
     def _tested(self) -> list[CategoryTransform]:
         """The category whose levels have to be known."""
-        return [self.compared] if isinstance(self.compared, CategoryTransform) and self.reads == "category" else []
+        return [self.compared] if isinstance(self.compared, CategoryTransform) and self.tags.reads == "category" else []
 
     def problems(self, frame: Frame) -> list[RowProblem]:
-        return super().problems(frame) + [problem for each in self._tested for problem in each.strangers(frame)]
+        return super().problems(frame) + [problem for each in self._tested for problem in each.unknown_levels(frame)]
 
     def sql_problems(self, query: Query) -> list[Sql]:
-        return super().sql_problems(query) + [test for each in self._tested for test in each.sql_strangers(query)]
+        return super().sql_problems(query) + [test for each in self._tested for test in each.sql_unknown_levels(query)]
 
     def evaluate(self, frame: Frame) -> Floats:
         values: Categorical = self.compared.evaluate(frame)
@@ -243,7 +244,7 @@ class LevelComparison(ComparisonOperator):
 class DateComparison(LevelComparison):
     """Of a column of dates with one such as "2024-01-31", which is that day's first moment."""
 
-    reads = "text"
+    tags = replace(LevelComparison.tags, reads="text")
 
     @classmethod
     def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:

@@ -13,9 +13,15 @@ from betaline.engine.data.frame import Categorical, Frame, level_name, level_pos
 from betaline.engine.formula.bands import band_names, breaks_passed
 from betaline.engine.formula.literals import Parameter, flag, level_list, rising_breaks
 from betaline.engine.formula.row_problems import RowProblem
-from betaline.engine.formula.stored import are_level_names, has_keys
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows, UnusualRowError
+from betaline.engine.formula.transforms import (
+    CategoryTransform,
+    Learner,
+    Row,
+    TrainingRows,
+    UnusualRowError,
+)
+from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys
 from betaline.engine.sql import arithmetic, literals
 from betaline.engine.sql.conditions import first_of
 from betaline.engine.sql.literals import Sql
@@ -23,7 +29,7 @@ from betaline.engine.sql.query import Query
 from betaline.errors import Notice, listing, quoted
 
 
-class Cut(CategoryTransform):
+class Cut(Learner, CategoryTransform):
     """It learns which `bands` had training rows. As in R's fits, only those are levels."""
 
     name = "cut"
@@ -34,7 +40,6 @@ class Cut(CategoryTransform):
         Parameter("include.lowest", flag, default=False, needs_name=True, aliases=("include_lowest",)),
         Parameter("right", flag, default=True, needs_name=True),
     )
-    stored_in = LEARNT
 
     @classmethod
     def fault_of(cls, call: FunctionCall) -> str | None:

@@ -8,10 +8,17 @@ import numpy as np
 from betaline.engine.data.frame import ColumnType, Frame, Input
 from betaline.engine.formula.row_problems import MissingRows
 from betaline.engine.formula.syntax import FunctionCall, Number, Text, columns_of
-from betaline.engine.formula.transforms import LevelReading, NumberTransform, Row, learns_in, needed_unless_guarded
+from betaline.engine.formula.transforms import (
+    LevelReading,
+    NumberTransform,
+    Row,
+    Tags,
+    learns_in,
+)
 from betaline.engine.formula.transforms.logic import (
     TRUTH_READING,
     check_truth_values,
+    needed_unless_guarded,
     truth_for_row,
     truth_in_sql,
     truth_values,
@@ -25,8 +32,7 @@ from betaline.engine.sql.query import Query
 class IfElse(NumberTransform):
     name = "ifelse"
     example = "ifelse(z > 0, x, 0)"
-    operand_counts = range(3, 4)
-    takes_missing_constant = True
+    tags = Tags(operand_counts=range(3, 4), takes_missing_constant=True)
 
     @classmethod
     def reads_of(cls, call: FunctionCall) -> Sequence[ColumnType | None]:

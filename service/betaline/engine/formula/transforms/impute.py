@@ -14,21 +14,22 @@ from betaline.engine.data.frame import Categorical, Frame, Input, level_name, le
 from betaline.engine.formula.literals import Parameter, level
 from betaline.engine.formula.quantiles import QuantileSearch
 from betaline.engine.formula.row_problems import RowProblem, offering_lump, unseen_labels
-from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
 from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.transforms import (
-    LEARNT,
     CategoryTransform,
+    Learner,
     LevelReading,
     NumberTransform,
     QuantileLearner,
     Row,
+    Tags,
     TrainingRows,
     Transform,
     UnusualRowError,
     is_category,
     or_none,
 )
+from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys, is_finite
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of, is_among
@@ -49,7 +50,7 @@ class ImputeNumber(NumberTransform):
     """With the number given."""
 
     parameters = _PARAMETERS
-    can_be_target = False
+    tags = Tags(can_be_target=False)
 
     @property
     def fill(self) -> float:
@@ -117,16 +118,14 @@ class Impute(QuantileLearner, ImputeNumber):
         return float(self.learnt["median"])
 
 
-class ImputeCategory(CategoryTransform):
+class ImputeCategory(Learner, CategoryTransform):
     """It learns its `levels` and the `commonest`, which fills gaps where no value is given.
 
     If training had no gap and the value is no level, that has no coefficient, and is scored as the commonest.
     """
 
-    reads = "category"
+    tags = Tags(reads="category", can_be_target=False)
     parameters = _PARAMETERS
-    can_be_target = False
-    stored_in = LEARNT
 
     @classmethod
     def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
@@ -191,11 +190,11 @@ class ImputeCategory(CategoryTransform):
         warning = unseen_labels(self.column_name, self.operands[0].evaluate(frame), filled, outcome)
         return [warning, *(replace(problem, rows=problem.rows & ~filled) for problem in unknown)]
 
-    def strangers(self, frame: Frame) -> list[RowProblem]:
-        return self.category.strangers(frame)
+    def unknown_levels(self, frame: Frame) -> list[RowProblem]:
+        return self.category.unknown_levels(frame)
 
-    def sql_strangers(self, query: Query) -> list[Sql]:
-        return self.category.sql_strangers(query)
+    def sql_unknown_levels(self, query: Query) -> list[Sql]:
+        return self.category.sql_unknown_levels(query)
 
     def for_row(self) -> Callable[[Row], str]:
         level_of = or_none(self.operands[0])

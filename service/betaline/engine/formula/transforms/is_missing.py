@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame
-from betaline.engine.formula.transforms import NumberTransform, Row, or_none
+from betaline.engine.formula.transforms import NumberTransform, Row, Tags, or_none
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql.conditions import indicator
 from betaline.engine.sql.literals import Sql
@@ -15,7 +15,7 @@ from betaline.engine.sql.query import Query
 class IsMissing(NumberTransform):
     name = "is_missing"
     example = "is_missing(x)"
-    reads = None
+    tags = Tags(reads=None)
 
     @property
     def takes_missing(self) -> bool:

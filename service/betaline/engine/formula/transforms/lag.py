@@ -9,7 +9,7 @@ from betaline.engine.data.frame import Frame
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.row_problems import MissingRows, RowProblem
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import NumberTransform, Row, UnusualRowError
+from betaline.engine.formula.transforms import NumberTransform, Row, Tags, UnusualRowError
 from betaline.engine.numerics.arrays import Floats
 
 
@@ -17,9 +17,11 @@ class Lag(NumberTransform):
     name = "lag"
     example = "lag(x, 1)"
     parameters = (Parameter("k", count_up_to(10_000), default=1),)
-    streams = False
-    can_be_target = False
-    sql_obstacle = "reads earlier rows, and the query scores each row alone. Fit on a column of the lagged values"
+    tags = Tags(
+        streams=False,
+        can_be_target=False,
+        sql_obstacle="reads earlier rows, and the query scores each row alone. Fit on a column of the lagged values",
+    )
 
     @classmethod
     def lag_of(cls, call: FunctionCall) -> int:

@@ -100,7 +100,7 @@ class NumberInput(_Column, NumberTransform):
 
 @dataclass(frozen=True, kw_only=True)
 class CategoryInput(_Column, CategoryTransform):
-    """If it `is_open`, a level that training never saw is no stranger."""
+    """If it `is_open`, a level that training never saw is accepted."""
 
     reading: LevelReading = field(default_factory=LevelReading)
     is_open: bool = False
@@ -120,7 +120,7 @@ class CategoryInput(_Column, CategoryTransform):
     def unplaced(self, frame: Frame) -> list[RowProblem]:
         return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), self.column.levels or ()))]
 
-    def strangers(self, frame: Frame) -> list[RowProblem]:
+    def unknown_levels(self, frame: Frame) -> list[RowProblem]:
         if not self._is_closed:
             return []
         return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), list(self._known)))]
@@ -148,7 +148,7 @@ class CategoryInput(_Column, CategoryTransform):
         trained = None if self.column.levels is None else self.levels
         return level_cell(query, self.column.name, trained, self._known, as_text=self.reading.as_text)
 
-    def sql_strangers(self, query: Query) -> list[Sql]:
+    def sql_unknown_levels(self, query: Query) -> list[Sql]:
         return [f"NOT ({is_among(self.sql(query), self._known)})"] if self._is_closed else []
 
 

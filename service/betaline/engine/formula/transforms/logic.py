@@ -6,15 +6,15 @@ from typing import ClassVar
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Input, level_name
-from betaline.engine.formula.syntax import FunctionCall
+from betaline.engine.formula.syntax import FunctionCall, columns_of
 from betaline.engine.formula.transforms import (
     CategoryTransform,
     LevelReading,
     NumberTransform,
     Row,
+    Tags,
     Transform,
     UnusualRowError,
-    needed_unless_guarded,
 )
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.sql import literals
@@ -65,7 +65,7 @@ def check_truth_values(operand: Transform, frame: Frame) -> None:
 
 
 class Logical(NumberTransform):
-    reads = None
+    tags = Tags(reads=None)
 
     @classmethod
     def level_reading(cls, call: FunctionCall, inputs: Mapping[str, Input], outer: LevelReading) -> LevelReading:
@@ -143,3 +143,11 @@ class Or(Connective):
     name = "|"
     example = "I(x > 7 | z < 0)"
     decisive = True
+
+
+def needed_unless_guarded(operands: Sequence[Transform], guards: int) -> set[str]:
+    """The columns that the operands need, but for those that the first `guards` deal with, as is_missing(x) does."""
+    needed = [operand.needed for operand in operands]
+    tested = [{column.name for column in columns_of(operand.expression)} for operand in operands[:guards]]
+    guarded = {name for names, its_needs in zip(tested, needed, strict=False) for name in names - its_needs}
+    return set().union(*needed) - guarded

@@ -10,8 +10,8 @@ from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.row_problems import RowProblem, unseen_labels
-from betaline.engine.formula.stored import are_level_names, has_keys
-from betaline.engine.formula.transforms import LEARNT, CategoryTransform, Row, TrainingRows
+from betaline.engine.formula.transforms import CategoryTransform, Learner, Row, Tags, TrainingRows
+from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of, look_up
 from betaline.engine.sql.literals import Sql
@@ -19,7 +19,7 @@ from betaline.engine.sql.query import Query
 from betaline.errors import Notice, quoted
 
 
-class Lump(CategoryTransform):
+class Lump(Learner, CategoryTransform):
     """It learns the levels that are `kept`, those that are `lumped`, and what `others` are scored as.
 
     That is the lump's name or, if no level was rare, the commonest level.
@@ -27,11 +27,8 @@ class Lump(CategoryTransform):
 
     name = "lump"
     example = "lump(g, 5)"
-    reads = "category"
+    tags = Tags(reads="category", can_be_target=False, takes_unseen_levels=True)
     parameters = (Parameter("min", count_up_to(10**12)),)
-    can_be_target = False
-    stored_in = LEARNT
-    takes_unseen_levels = True
 
     def summarize(self, rows: TrainingRows) -> Counter[str]:
         return self.category.evaluate(rows.frame).totals(rows.used)
@@ -75,7 +72,7 @@ class Lump(CategoryTransform):
         unseen = unseen_labels(self.column_name, values, values.is_outside(self._seen), f"lump() scores it {where}")
         return [*super().problems(frame), unseen]
 
-    def sql_strangers(self, query: Query) -> list[Sql]:
+    def sql_unknown_levels(self, query: Query) -> list[Sql]:
         return []
 
     def evaluate(self, frame: Frame) -> Categorical:

@@ -9,7 +9,15 @@ from betaline.engine.data.frame import Categorical, Frame, Input, level_name
 from betaline.engine.formula.literals import Parameter, values
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall, Symbol
-from betaline.engine.formula.transforms import LevelReading, NumberTransform, Row, Transform, is_category, or_none
+from betaline.engine.formula.transforms import (
+    LevelReading,
+    NumberTransform,
+    Row,
+    Tags,
+    Transform,
+    is_category,
+    or_none,
+)
 from betaline.engine.formula.transforms.comparisons import check_is_text, level_names, levels_named
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import literals
@@ -50,7 +58,7 @@ class Membership(NumberTransform):
 
 
 class LevelMembership(Membership):
-    reads = "category"
+    tags = Tags(reads="category")
 
     @classmethod
     def fault_of(cls, call: FunctionCall) -> str | None:
@@ -70,10 +78,10 @@ class LevelMembership(Membership):
         check_is_text(self.operands[0], self.names, frame)
 
     def problems(self, frame: Frame) -> list[RowProblem]:
-        return super().problems(frame) + self.category.strangers(frame)
+        return super().problems(frame) + self.category.unknown_levels(frame)
 
     def sql_problems(self, query: Query) -> list[Sql]:
-        return super().sql_problems(query) + self.category.sql_strangers(query)
+        return super().sql_problems(query) + self.category.sql_unknown_levels(query)
 
     def evaluate(self, frame: Frame) -> Floats:
         labelled: Categorical = self.operands[0].evaluate(frame)

@@ -8,7 +8,7 @@ from betaline.engine.data.frame import Frame, Label, level_positions
 from betaline.engine.formula.literals import Parameter, distinct_levels
 from betaline.engine.formula.row_problems import RowProblem, unknown_labels
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import NumberTransform, Row
+from betaline.engine.formula.transforms import NumberTransform, Row, Tags
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql.conditions import look_up
 from betaline.engine.sql.literals import Sql
@@ -18,7 +18,7 @@ from betaline.engine.sql.query import Query
 class Ordinal(NumberTransform):
     name = "ordinal"
     example = 'ordinal(g, "a", "b", "c")'
-    reads = "category"
+    tags = Tags(reads="category")
     parameters = (Parameter("levels", distinct_levels),)
 
     @classmethod

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.formula.transforms import NumberTransform, TrainingRows
+from betaline.engine.formula.transforms import Learner, NumberTransform, TrainingRows
 from betaline.engine.numerics.arrays import RANK_TOLERANCE, Floats, Moments, ratio
 from betaline.engine.sql import arithmetic, literals
 from betaline.engine.sql.conditions import first_of
@@ -13,7 +13,7 @@ from betaline.engine.sql.query import Query
 from betaline.errors import invalid, quoted
 
 
-class Center(NumberTransform):
+class Center(Learner, NumberTransform):
     """It learns a centre and a scale. For a column that was constant, a third number says how near is the centre."""
 
     name = "center"

@@ -11,8 +11,8 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name
 from betaline.engine.formula.row_problems import RowProblem, unseen_labels
-from betaline.engine.formula.stored import are_level_names, has_keys, is_finite
-from betaline.engine.formula.transforms import LEARNT, NumberTransform, Row, TrainingRows, or_none
+from betaline.engine.formula.transforms import NumberTransform, Row, Tags, TargetLearner, TrainingRows, or_none
+from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys, is_finite
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of, look_up
@@ -32,7 +32,7 @@ class _Outcomes:
         return _Outcomes(self.events + other.events, self.non_events + other.non_events)
 
 
-class WeightOfEvidence(NumberTransform):
+class WeightOfEvidence(TargetLearner, NumberTransform):
     """woe = ln((n / N) / (e / E)), for a level's n non-events and e events among N and E in all.
 
     If n or e is 0, both gain 0.5, but N and E do not. The information value is Σ (n / N − e / E) woe.
@@ -41,10 +41,7 @@ class WeightOfEvidence(NumberTransform):
 
     name = "woe"
     example = "woe(g)"
-    reads = "category"
-    can_be_target = False
-    stored_in = LEARNT
-    learns_from_target = True
+    tags = Tags(reads="category", can_be_target=False)
 
     @property
     def takes_missing(self) -> bool:
@@ -123,7 +120,7 @@ class WeightOfEvidence(NumberTransform):
         values = self.category.evaluate(frame)
         unseen = np.isnan(self._looked_up(values, np.nan))
         warning = unseen_labels(self.column_name, values, unseen, "woe() scores it 0")
-        return [*super().problems(frame), *self.category.strangers(frame), warning]
+        return [*super().problems(frame), *self.category.unknown_levels(frame), warning]
 
     def evaluate(self, frame: Frame) -> Floats:
         return self._looked_up(self.category.evaluate(frame), 0.0)
@@ -141,4 +138,4 @@ class WeightOfEvidence(NumberTransform):
         return query.double(first_of([missing], look_up(level, named, literals.number(0))))
 
     def sql_problems(self, query: Query) -> list[Sql]:
-        return super().sql_problems(query) + self.category.sql_strangers(query)
+        return super().sql_problems(query) + self.category.sql_unknown_levels(query)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import repeat
 
 import numpy as np
@@ -11,7 +12,7 @@ import scipy
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.syntax import FunctionCall, columns_of
-from betaline.engine.formula.transforms import Cells, Row, SparseTransform, TrainingRows
+from betaline.engine.formula.transforms import Cells, Learner, Row, SparseTransform, TrainingRows
 from betaline.engine.numerics.arrays import SparseRows
 
 _WORD = re.compile(r"\w+")
@@ -21,14 +22,18 @@ def _words(text: object) -> list[str]:
     return _WORD.findall(str(text).lower())
 
 
-class Words(SparseTransform):
+class Words(Learner, SparseTransform):
     name = "words"
     example = "words(text, 5)"
-    reads = "text"
+    # It does not stream, as the counts of every word have no bound on their size.
+    tags = replace(
+        SparseTransform.tags,
+        reads="text",
+        streams=False,
+        sql_obstacle="splits text into words, which databases have no common way to do",
+    )
     parameters = (Parameter("n", count_up_to(100_000)),)
-    streams = False  # the counts of every word have no bound on their size
     stored_in = "vocabularies"
-    sql_obstacle = "splits text into words, which databases have no common way to do"
 
     @classmethod
     def label_of(cls, call: FunctionCall) -> str:
@@ -44,6 +49,9 @@ class Words(SparseTransform):
     def conclude(self, summary: Counter[str]) -> list[str]:
         """In alphabetical order. Ties go to the earlier word, so row order has no say."""
         return sorted(sorted(summary, key=lambda word: (-summary[word], word))[: self.arguments["n"]])
+
+    def is_consistent(self) -> bool:
+        return self.is_learnt  # the document's schema holds it to a list of texts
 
     def described(self) -> dict[str, list[str]]:
         return {"words": self.learnt}
