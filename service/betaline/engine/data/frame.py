@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -21,6 +21,7 @@ ColumnType: TypeAlias = Literal["number", "category", "text"]
 ReadAs: TypeAlias = ColumnType | Literal["time"] | None
 
 _CACHED_ROWS = 60_000
+_FEW_ROWS = 64  # up to which a loop in Python is quicker than numpy's calls
 _INTEGER = re.compile(r"(-?(?:0|[1-9][0-9]{0,40}))(?:\.0+)?")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?")
 
@@ -156,6 +157,8 @@ class Categorical:
         return np.frombuffer(b"".join(hashlib.blake2s(name, digest_size=8).digest() for name in names), "<u8")
 
     def values(self) -> list[Label | None]:
+        if len(self.codes) <= _FEW_ROWS:
+            return [None if code < 0 else self.labels[code] for code in self.codes.tolist()]
         labels = np.empty(len(self.labels) + 1, dtype=object)
         labels[:-1] = self.labels
         return list(labels[self.codes].tolist())
@@ -191,6 +194,30 @@ class Categorical:
         return np.array([*lookup, -1], dtype=np.int32)[self.codes]
 
 
+class NumberBlock(Mapping[str, Floats]):
+    """Numeric columns side by side, so that one call can check or copy them all. `cells` are (columns, rows).
+
+    `places` gives each column's place among the cells. Any `others` are columns that lie elsewhere.
+    """
+
+    def __init__(self, places: Mapping[str, int], cells: Floats, others: Mapping[str, Floats] | None = None) -> None:
+        self.places = places
+        self.cells = cells
+        self._others = others or {}
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.cells[self.places[name]] if name in self.places else self._others[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.places or name in self._others
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self._others, **self.places})
+
+    def __len__(self) -> int:
+        return len({*self._others, *self.places})
+
+
 @dataclass(frozen=True)
 class Frame:
     """NaN marks a missing number. A column used in both ways is in both mappings."""
@@ -220,7 +247,7 @@ class Frame:
     def has_missing(self, column: str) -> bool:
         if column in self.numbers and self.rows > _CACHED_ROWS:
             return bool(np.isnan(self.bounds[column][0]))
-        return bool(self.missing(column).any())
+        return np.count_nonzero(self.missing(column)) > 0
 
     def missing(self, column: str) -> Bools:
         if column in self.numbers:

@@ -1,6 +1,6 @@
 """Build any rows of the design matrix on demand. The whole matrix never has to exist."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import product
 from math import prod
@@ -47,6 +47,12 @@ class ColumnPlan:
         self.slots = {term.start: [slot_of[part.variable] for part in term.parts] for term in terms}
         # A term that is one number needs no building, only its slot.
         self.ready_slots = [self.slots[term.start][0] if is_one_number(term) else None for term in self.dense_terms]
+        self.computed_slots = [slot for slot, part in enumerate(self.parts) if _is_computed(part)]
+
+
+def _is_computed(part: CodedVariable) -> bool:
+    is_function = isinstance(part.transform, NumberTransform) and isinstance(part.variable, FunctionCall)
+    return is_function or isinstance(part.transform, BasisTransform)
 
 
 def is_one_number(term: CodedTerm) -> bool:
@@ -58,26 +64,51 @@ def _is_sparse(term: CodedTerm) -> bool:
     return cells >= _SPARSE_FROM_CELLS or isinstance(term.parts[0].transform, SparseTransform)
 
 
+class _Values(dict[int, Any]):
+    """Each part's values on a frame, by its slot. They are worked out when they are first asked for."""
+
+    parts: list[CodedVariable]
+    frame: Frame
+
+    def __missing__(self, slot: int) -> Any:
+        transform = self.parts[slot].transform
+        values = (
+            transform.positions(self.frame)
+            if isinstance(transform, CategoryTransform)
+            else transform.evaluate(self.frame)
+        )
+        self[slot] = values
+        return values
+
+
 class Design:
     """The design matrix of a frame."""
 
-    def __init__(self, plan: ColumnPlan, frame: Frame) -> None:
+    def __init__(self, plan: ColumnPlan, frame: Frame, slots: Iterable[int] | None = None) -> None:
+        """The parts in `slots`, or else all of them, are evaluated at once, and not by each thread of a sweep."""
         self.plan = plan
         self.frame = frame
-        self._values = [_evaluate(part, frame) for part in plan.parts]
+        self.values = _Values()
+        self.values.parts, self.values.frame = plan.parts, frame
+        for slot in range(len(plan.parts)) if slots is None else slots:
+            self.values[slot]
         self._pooled: dict[str, Ints] = {}
-        slots = [slot for slot in plan.ready_slots if slot is not None]
-        is_plain = frame.rows > 10_000 and plan.encoding.intercept and len(slots) == plan.encoding.width - 1
         # Every column after the intercept, where they are at hand as they stand.
-        self.in_place = as_one_matrix([self._values[slot] for slot in slots]) if is_plain else None
+        self.in_place = self._in_place() if frame.rows > 10_000 and plan.encoding.intercept else None
+
+    def _in_place(self) -> Floats | None:
+        slots = [slot for slot in self.plan.ready_slots if slot is not None]
+        is_plain = len(slots) == self.plan.encoding.width - 1
+        return as_one_matrix([self.values[slot] for slot in slots]) if is_plain else None
 
     def computed(self) -> Iterator[tuple[Variable, Floats]]:
         """The transformed variables, which may be undefined where their inputs are not."""
-        for part, values in zip(self.plan.parts, self._values, strict=True):
-            if isinstance(part.transform, BasisTransform):
-                yield part.variable, part.transform.extreme(values)
-            elif isinstance(part.transform, NumberTransform) and isinstance(part.variable, FunctionCall):
-                yield part.variable, values
+        for slot in self.plan.computed_slots:
+            part, values = self.plan.parts[slot], self.values[slot]
+            yield (
+                part.variable,
+                part.transform.extreme(values) if isinstance(part.transform, BasisTransform) else values,
+            )
         for offset in self.plan.encoding.offsets:
             yield offset.call, offset.evaluate(self.frame)
 
@@ -99,7 +130,7 @@ class Design:
             return Matrix(dense)
         columns = [np.ones(count)] * plan.encoding.intercept
         for term, slot in zip(plan.dense_terms, plan.ready_slots, strict=True):
-            columns += self._dense_columns(term, rows) if slot is None else [self._values[slot][rows]]
+            columns.extend(self.dense_columns(term, rows) if slot is None else [self.values[slot][rows]])
         # One call, as threads contend for the interpreter between calls.
         dense = np.concatenate(columns or [np.empty(0)], dtype=float).reshape(len(columns), count)
         if shift is not None:
@@ -123,7 +154,7 @@ class Design:
     def _parts(self, term: CodedTerm, rows: RowIndex) -> list[tuple[CodedVariable, Any]]:
         """Each part of a term, with its values on these rows."""
         slots = self.plan.slots[term.start]
-        return [(part, self._values[slot][rows]) for part, slot in zip(term.parts, slots, strict=True)]
+        return [(part, self.values[slot][rows]) for part, slot in zip(term.parts, slots, strict=True)]
 
     def _exact_columns(self, part: CodedVariable, values: Any, rows: RowIndex) -> list[compensated.Pair]:
         transform = part.transform
@@ -133,7 +164,7 @@ class Design:
             return [exact]
         return [compensated.pair(column.astype(float)) for column in _columns(part, values)]
 
-    def _dense_columns(self, term: CodedTerm, rows: RowIndex) -> Sequence[Any]:
+    def dense_columns(self, term: CodedTerm, rows: RowIndex) -> Sequence[Any]:
         columns, *others = [_columns(part, values) for part, values in self._parts(term, rows)]
         for other in others:
             columns = [left * right for right in other for left in columns]
@@ -164,14 +195,9 @@ class Design:
         return scipy.sparse.csr_array((data, indices, ends), shape=(count, term.width))
 
 
-def _evaluate(part: CodedVariable, frame: Frame) -> Any:
-    transform = part.transform
-    return transform.positions(frame) if isinstance(transform, CategoryTransform) else transform.evaluate(frame)
-
-
 def _columns(part: CodedVariable, values: Any) -> Sequence[Any]:
     if part.is_category:
-        return [values == level for level in part.coded_levels]
+        return np.array(part.coded_levels, dtype=values.dtype)[:, None] == values  # type: ignore[no-any-return]
     return part.transform.columns(values) if isinstance(part.transform, BasisTransform) else [values]
 
 

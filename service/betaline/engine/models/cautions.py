@@ -19,17 +19,20 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
     encoding = scores.model.encoding
     rows = np.zeros(frame.rows, dtype=bool)
     places = []
-    for name, lag in encoding.reads:
-        column = encoding.input_named[name]
-        if column.low is None or column.high is None:
+    for name, lag in encoding.reads if scores.unusual else ():
+        if name not in scores.unusual or (column := encoding.input_named[name]).low is None or column.high is None:
             continue
         values = frame.numbers[name]
-        outside = frame.lagged((values < column.low) | (values > column.high), lag, False) & scores.valid
-        if outside.any():
+        outside = (values < column.low) | (values > column.high)
+        outside = (frame.lagged(outside, lag, False) if lag else outside) & scores.valid
+        if np.count_nonzero(outside):
             rows |= outside
             places.append(f"{quoted(column.name)} ({column.low:g} to {column.high:g})")
-    message = f"{rows.sum()} row(s) lie outside the training range of {', '.join(dict.fromkeys(places[:10]))}."
-    return rows, [RowCountNotice("extrapolation", message)] if places else []
+    if not places:
+        return rows, []
+    ranges = ", ".join(dict.fromkeys(places[:10]))
+    message = f"{np.count_nonzero(rows)} row(s) lie outside the training range of {ranges}."
+    return rows, [RowCountNotice("extrapolation", message)]
 
 
 def separated(model: Model, design: Design, among: Bools) -> list[Notice]:

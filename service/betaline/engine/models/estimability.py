@@ -52,9 +52,9 @@ def _sizes(model: Model) -> Floats:
     return sizes
 
 
-def not_estimable(model: Model, design: Design) -> list[RowProblem]:
+def not_estimable(model: Model, design: Design, dependencies: Dependencies | None = None) -> list[RowProblem]:
     """The problem of the rows that break a dependency, if there are any."""
-    dependencies = Dependencies.of(model)
+    dependencies = dependencies or Dependencies.of(model)
     if dependencies is None or not model.encoding.inputs:
         return []
     parts = []

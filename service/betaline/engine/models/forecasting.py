@@ -7,8 +7,7 @@ import numpy as np
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.transforms import NumberTransform
-from betaline.engine.models.model import Model
-from betaline.engine.models.scoring import Scores, score
+from betaline.engine.models.scoring import Scorer, Scores
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.errors import Notice, invalid, quoted
 from betaline.runtime.allowance import expect_seconds
@@ -18,9 +17,9 @@ MAX_STEPS = 20_000
 _SECONDS_PER_STEP = 0.0002
 
 
-def feed_back(model: Model, frame: Frame) -> tuple[Frame, Bools, list[Notice]]:
+def feed_back(scorer: Scorer, frame: Frame) -> tuple[Frame, Bools, list[Notice]]:
     """The frame with its gaps filled, and the rows whose predictions rest on a filled value."""
-    encoding = model.encoding
+    encoding = scorer.model.encoding
     name = columns_of(encoding.specification.target)[0].name
     lags = [lag for column, lag in encoding.reads if column == name and lag]
     filled = np.zeros(frame.rows, dtype=bool)
@@ -42,7 +41,7 @@ def feed_back(model: Model, frame: Frame) -> tuple[Frame, Bools, list[Notice]]:
     for rows in np.split(gaps[order], starts)[1:]:
         checkpoint()
         recent, at = frame.with_history(rows, encoding.lags)
-        scores = score(model, recent, refuse_invalid=False)
+        scores = scorer.score(recent, refuse_invalid=False)
         if (valid := scores.valid[at]).any():
             values[rows[valid]] = _in_own_units(scores, at[valid])
             filled[rows[valid]] = True

@@ -172,7 +172,7 @@ def observe(
     """The selected rows as a source of blocks: design, target, weights, offset and clusters. Refuses affected rows."""
     encoding = plan.encoding
     used = selection.used
-    refused, doubtful = term_problems(encoding, frame)
+    refused, doubtful = term_problems(encoding.transforms.values(), frame)
     refuse(refused, used)
     design = Design(plan, frame)
     refuse(undefined_terms(design), used)

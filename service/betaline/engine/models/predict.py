@@ -16,9 +16,9 @@ from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Model
 from betaline.engine.models.points import PointScale, adverse_class, scores_are_log_odds
-from betaline.engine.models.reasons import Reasons, find_reasons, score_coefficients
+from betaline.engine.models.reasons import ReasonFinder, Reasons, score_coefficients
 from betaline.engine.models.row_checks import out_of_bounds, refuse
-from betaline.engine.models.scoring import Scores, score
+from betaline.engine.models.scoring import Scorer, Scores
 from betaline.engine.models.withheld import why_no_errors
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable
@@ -122,12 +122,9 @@ class Prediction:
 PLAIN = PredictionOptions()
 
 
-@np.errstate(all="ignore")
 def predict(model: Model, data: NamedArrays | Frame, options: PredictionOptions = PLAIN) -> Prediction:
     """For example, `predict(model, {"x": …, "g": …}, PredictionOptions(interval="prediction"))`."""
-    options.check(model)
-    if figure := options.lacking(model):
-        raise ConflictError("data_not_kept", f"The model has no {figure}. Refit it to get that.")
+    plan = PredictionPlan(Scorer(model), options)
     if not isinstance(data, Frame):
         needs = model.needs
         if (weights := model.recipe.roles.weights) is not None and weights in data:
@@ -135,39 +132,75 @@ def predict(model: Model, data: NamedArrays | Frame, options: PredictionOptions 
         if model.encoding.lags:
             needs.add_ordering(model.recipe.ordering.among(data.__contains__))
         data = frame_of(data, needs)
-    frame, forecast, fed_back = feed_back(model, data)
-    scores = score(model, frame, refuse_invalid=options.on_invalid == "error")
-    threshold = USUAL_THRESHOLD if options.threshold is None else options.threshold
-    values = scores.means if model.classes is None else scores.classes(threshold)
-    extrapolated, outside = cautions.extrapolated(scores)
-    notices = [
-        *fed_back,
-        *scores.notices,
-        *outside,
-        *cautions.separated(model, scores.design, scores.valid),
-        *_overdispersion(model, options),
-    ]
-    prediction = Prediction(
-        values, scores.valid, scores.values, scores.probabilities, scores.invalid, extrapolated, notices
-    )
-    _add_extras(prediction, scores, options)
-    if options.interval:
-        prediction.lower, prediction.upper = np.where(forecast, np.nan, _interval(scores, options, prediction.notices))
-    if options.back_transform:
-        _undo_logarithm(prediction, scores, options)
-    else:
-        prediction.notices += cautions.transformed_target(model)
-    return prediction
+    return plan.run(data)
 
 
-def _undo_logarithm(prediction: Prediction, scores: Scores, options: PredictionOptions) -> None:
+class PredictionPlan:
+    """All of a prediction that does not depend on its rows. Making one refuses what the model cannot give.
+
+    It is run for one row or for millions, any number of times, and threads may share it.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, scorer: Scorer, options: PredictionOptions = PLAIN) -> None:
+        model = scorer.model
+        options.check(model)
+        if figure := options.lacking(model):
+            raise ConflictError("data_not_kept", f"The model has no {figure}. Refit it to get that.")
+        self.scorer = scorer
+        self.model = model
+        self.options = options
+        self._threshold = USUAL_THRESHOLD if options.threshold is None else options.threshold
+        self._is_separated = model.is_separated
+        self._overdispersion = _overdispersion(model, options)
+        self._has_extras = bool(options.include) or options.counts is not None
+        self._adverse_sign = options.adverse_sign(model)
+        self._reasons = ReasonFinder(model, self._adverse_sign) if "reasons" in options.include else None
+        self._no_interval = _why_no_interval(model, options) if options.interval else None
+        self._logarithm = LogarithmicTarget.of(model) if options.back_transform else None
+        self._of_scale = [] if options.back_transform else cautions.transformed_target(model)
+
+    @np.errstate(all="ignore")
+    def run(self, frame: Frame) -> Prediction:
+        model, options = self.model, self.options
+        forecast = None
+        notices: list[Notice] = []
+        if model.encoding.lags:
+            frame, forecast, notices = feed_back(self.scorer, frame)
+        scores = self.scorer.score(frame, refuse_invalid=options.on_invalid == "error")
+        values = scores.means if model.classes is None else scores.classes(self._threshold)
+        extrapolated, outside = cautions.extrapolated(scores)
+        separated = cautions.separated(model, scores.design, scores.valid) if self._is_separated else ()
+        notices += (*scores.notices, *outside, *separated, *self._overdispersion)
+        prediction = Prediction(
+            values, scores.valid, scores.values, scores.probabilities, scores.invalid, extrapolated, notices
+        )
+        if self._has_extras:
+            _add_extras(prediction, scores, options)
+        if self._reasons:
+            prediction.reasons = self._reasons.find(scores)
+        if options.points is not None:
+            prediction.points = options.points.points(self._adverse_sign * model.predictor.eta(scores.values))
+        if self._no_interval:
+            notices.append(Notice("interval_unavailable", self._no_interval))
+            prediction.lower, prediction.upper = np.full((2, frame.rows), np.nan)
+        elif options.interval:
+            ends = _interval(scores, options, notices)
+            prediction.lower, prediction.upper = ends if forecast is None else np.where(forecast, np.nan, ends)
+        if self._logarithm:
+            _undo_logarithm(prediction, scores, options, self._logarithm)
+        notices += self._of_scale
+        return prediction
+
+
+def _undo_logarithm(
+    prediction: Prediction, scores: Scores, options: PredictionOptions, target: LogarithmicTarget
+) -> None:
     """A confidence interval moves with the figure that it is about. A new target's interval needs no smearing."""
     model = scores.model
-    target = LogarithmicTarget.of(model)
-    assert target is not None
     smearing = (model.estimate.smearing if options.back_transform == "mean" else None) or 1.0
     prediction.values = target.undo(scores.means, smearing)
-    if overflows := int(np.isinf(prediction.values).sum()):
+    if overflows := np.count_nonzero(np.isinf(prediction.values)):
         message = f"{overflows} row(s) got null, as their predictions overflow once the logarithm is undone."
         prediction.notices.append(RowCountNotice("out_of_range", message))
     if prediction.lower is not None and prediction.upper is not None:
@@ -193,10 +226,6 @@ def _add_extras(prediction: Prediction, scores: Scores, options: PredictionOptio
             prediction.mode = glm.distribution.mode(scores.means, dispersion)
     if "contributions" in options.include:
         prediction.contributions = _contributions(scores)
-    if "reasons" in options.include:
-        prediction.reasons = find_reasons(scores, options.adverse_sign(model))
-    if options.points is not None:
-        prediction.points = options.points.points(options.adverse_sign(model) * model.predictor.eta(scores.values))
     if options.counts is not None and glm is not None and isinstance(glm.distribution, CountDistribution):
         counts = np.array(options.counts, dtype=float)[:, None]
         dispersion = model.estimate.dispersion / _precisions(scores, "a count's probability", prediction.notices)
@@ -219,27 +248,26 @@ def _contributions(scores: Scores) -> Floats:
     return np.where(scores.valid, values, np.nan)
 
 
-def _interval(scores: Scores, options: PredictionOptions, notices: list[Notice]) -> Interval:
-    model = scores.model
-    frame = scores.design.frame
-    glm = model.predictor.glm
-    if glm is None or model.estimate.factor is None:
-        message = (
+def _why_no_interval(model: Model, options: PredictionOptions) -> str | None:
+    if model.predictor.glm is None or model.estimate.factor is None:
+        return (
             "There are no intervals, as this model has no valid covariance. A penalty, separation, bare imported "
             "coefficients and the families without standard errors leave none."
         )
-        notices.append(Notice("interval_unavailable", message))
-        return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
     if reason := why_no_errors(model):
-        notices.append(Notice("interval_unavailable", reason))
-        return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
+        return reason
     if options.interval == "prediction" and model.recipe.fitted_quantile is not None:
-        message = (
+        return (
             "A model of one quantile does not know how far targets spread, so it has only `confidence` intervals. "
             "For a range of 95%, fit the quantiles 0.025 and 0.975."
         )
-        notices.append(Notice("interval_unavailable", message))
-        return np.full(frame.rows, np.nan), np.full(frame.rows, np.nan)
+    return None
+
+
+def _interval(scores: Scores, options: PredictionOptions, notices: list[Notice]) -> Interval:
+    model = scores.model
+    glm = model.predictor.glm
+    assert glm is not None
     errors = intervals.link_errors(scores)
     if model.estimate.lone_directions is not None and (count := int((np.isnan(errors) & scores.valid).sum())):
         message = f"{count} row(s) have no interval, as they rest on a training row that decided its own fit."

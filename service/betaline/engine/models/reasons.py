@@ -9,7 +9,7 @@ from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.model import Model, row_spans
 from betaline.engine.models.scoring import Scores
 from betaline.engine.numerics.arrays import Floats, Ints, SparseRows
-from betaline.engine.numerics.matrix import Matrix
+from betaline.engine.numerics.matrix import FilledMatrix, Matrix
 
 MOST_REASONS = 4
 _ROUNDING = 1e-12
@@ -42,29 +42,41 @@ def score_coefficients(model: Model) -> Floats | None:
     return None
 
 
-def find_reasons(scores: Scores, sign: int = 1) -> Reasons:
+class ReasonFinder:
     """An input's amount is Σⱼ bⱼ (xⱼ − x̄ⱼ) over its design columns, for the training means x̄.
 
     A term of several inputs is shared equally among them. So the amounts of all the inputs add up to the row's score
     less the mean training score, offsets aside. A `sign` of −1 turns the score round, for an event that is good.
     """
-    model = scores.model
-    means = model.estimate.means
-    assert means is not None
-    inputs = model.encoding.specification.columns
-    shares = sign * _coefficients_by_input(model, inputs)
-    average = (shares @ means)[:, None]
-    noise = _ROUNDING * (abs(shares) @ np.abs(means))[:, None]
-    ranked = np.full((MOST_REASONS, len(scores.valid)), -1, dtype=np.int32)
-    amounts = np.full(ranked.shape, np.nan)
-    for span in row_spans(len(scores.valid)):
-        every = _times(shares, scores.design.matrix(span)) - average
-        every = np.where((every > noise) & scores.valid[span], every, np.nan)
-        order = np.argsort(-every, axis=0, kind="stable")[:MOST_REASONS]
-        strongest = np.take_along_axis(every, order, axis=0)
-        amounts[: len(order), span] = strongest
-        ranked[: len(order), span] = np.where(np.isnan(strongest), -1, order)
-    return Reasons(inputs, ranked, amounts)
+
+    def __init__(self, model: Model, sign: int = 1) -> None:
+        means = model.estimate.means
+        assert means is not None
+        self._inputs = model.encoding.specification.columns
+        shares = sign * _coefficients_by_input(model, self._inputs)
+        self._average = (shares @ means)[:, None]
+        self._noise = _ROUNDING * (abs(shares) @ np.abs(means))[:, None]
+        self._of_dense = shares[:, model.plan.dense_at]
+        self._of_sparse = shares[:, model.plan.sparse_at]
+
+    def find(self, scores: Scores) -> Reasons:
+        amounts = np.empty((MOST_REASONS, len(scores.valid)))
+        amounts[len(self._inputs) :] = np.nan
+        ranked = np.empty(amounts.shape, dtype=np.int32)
+        for span in row_spans(len(scores.valid)):
+            every = self._by_input(scores.design.matrix(span)) - self._average
+            every = np.where((every > self._noise) & scores.valid[span], every, np.nan)
+            order = (-every).argsort(axis=0, kind="stable")[:MOST_REASONS]
+            amounts[: len(order), span] = every[order, np.arange(order.shape[1])]
+            ranked[: len(order), span] = order
+        ranked[np.isnan(amounts)] = -1
+        return Reasons(self._inputs, ranked, amounts)
+
+    def _by_input(self, x: Matrix) -> Floats:
+        if isinstance(x, FilledMatrix):
+            return np.asarray(self._of_dense @ x.dense[x.dense_at] + self._of_sparse @ x.dense[x.sparse_at])
+        of_dense = np.asarray(self._of_dense @ x.dense)
+        return of_dense if x.sparse is None else np.asarray(of_dense + (self._of_sparse @ x.sparse.values.T).toarray())
 
 
 def _coefficients_by_input(model: Model, inputs: list[str]) -> SparseRows:
@@ -78,9 +90,3 @@ def _coefficients_by_input(model: Model, inputs: list[str]) -> SparseRows:
         for name in names:
             shares[position_of[name], term.columns] = coefficients[term.columns] / len(names)
     return shares.tocsr()
-
-
-def _times(shares: SparseRows, x: Matrix) -> Floats:
-    if x.sparse is None:
-        return np.asarray(shares @ x.dense)
-    return np.asarray(shares[:, x.sparse.dense_at] @ x.dense + (shares[:, x.sparse.at] @ x.sparse.values.T).toarray())

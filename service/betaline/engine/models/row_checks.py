@@ -34,12 +34,17 @@ def warnings_of(problems: Sequence[RowProblem], among: Bools, rows_before: int =
     """About rows that are scored despite a problem."""
     notices: list[Notice] = []
     for problem in problems:
-        if (rows := problem.rows & among).any():
+        if count := np.count_nonzero(rows := problem.rows & among):
             first = int(rows.argmax())
-            place = f"In {rows.sum()} row(s), the first being row {rows_before + first + 1}"
+            place = f"In {count} row(s), the first being row {rows_before + first + 1}"
             message = f"{place}, column {quoted(problem.column)}: {problem.describe(first)}."
             notices.append(RowCountNotice(problem.code, message))
     return notices[:_MOST_WARNINGS]
+
+
+def occurring(problems: Iterable[RowProblem]) -> list[RowProblem]:
+    """Those that some row has."""
+    return [problem for problem in problems if np.count_nonzero(problem.rows)]
 
 
 def problem_rows(problems: Sequence[RowProblem], rows: int) -> Bools:
@@ -70,15 +75,13 @@ def unplaced_rows(frame: Frame) -> list[RowProblem]:
     return [RowProblem("missing_value", name, rows, lambda _: "the value is missing") for name, rows in missing.items()]
 
 
-def term_problems(encoding: Encoding, frame: Frame) -> tuple[list[RowProblem], list[RowProblem]]:
+def term_problems(transforms: Iterable[Transform], frame: Frame) -> tuple[list[RowProblem], list[RowProblem]]:
     """What the terms refuse, with each cell's fault named once; and what they only warn of."""
-    found = [
-        problem for each in encoding.transforms.values() for problem in (*each.problems(frame), *each.unplaced(frame))
-    ]
+    found = occurring(problem for each in transforms for problem in (*each.problems(frame), *each.unplaced(frame)))
     errors = []
     named: dict[tuple[str, str], Bools] = {}
     for problem in found:
-        if not problem.is_warning and problem.rows.any():
+        if not problem.is_warning:
             earlier = named.get((problem.code, problem.column), np.zeros(frame.rows, dtype=bool))
             errors.append(replace(problem, rows=problem.rows & ~earlier))
             named[problem.code, problem.column] = earlier | problem.rows
@@ -104,7 +107,11 @@ def undefined_values(variable: Variable, values: Floats, frame: Frame) -> RowPro
 
 
 def undefined_terms(design: Design) -> list[RowProblem]:
-    return [undefined_values(variable, values, design.frame) for variable, values in design.computed()]
+    return [
+        undefined_values(variable, values, design.frame)
+        for variable, values in design.computed()
+        if np.count_nonzero(np.isfinite(values)) < len(values)
+    ]
 
 
 def out_of_bounds(frame: Frame, column: str, wrong: Bools, rule: str) -> RowProblem:

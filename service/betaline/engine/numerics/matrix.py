@@ -45,13 +45,7 @@ class Matrix:
     def times_in_order(self, coefficients: Floats) -> Floats:
         """As `times`, but adding column after column, so that a row's result does not depend on its batch."""
         factors = coefficients if self.sparse is None else coefficients[:, self.sparse.dense_at]
-        result: Floats
-        if self.rows <= 64 and len(self.dense):
-            result = np.add.accumulate(factors[:, :, None] * self.dense, axis=1)[:, -1]
-        else:
-            result = np.zeros((len(factors), self.rows))
-            for factor, column in zip(factors.T, self.dense, strict=True):
-                result += factor[:, None] * column
+        result = _added_in_order(factors, self.dense)
         return result if self.sparse is None else result + self._sparse_times(self.sparse, coefficients)
 
     @staticmethod
@@ -111,3 +105,27 @@ class Matrix:
         result[self.sparse.dense_at] = self.dense
         result[self.sparse.at] = self.sparse.values.toarray().T
         return result
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilledMatrix(Matrix):
+    """A few rows with their sparse columns written out among the dense ones, which costs less than a sparse array."""
+
+    dense_at: Ints
+    sparse_at: Ints
+
+    def times_in_order(self, coefficients: Floats) -> Floats:
+        """The two kinds of column are added up apart, as they are in a longer block."""
+        dense, sparse = (_added_in_order(coefficients[:, at], self.dense[at]) for at in (self.dense_at, self.sparse_at))
+        return dense + sparse
+
+
+def _added_in_order(factors: Floats, columns: Floats) -> Floats:
+    """Σⱼ bⱼxⱼ from the first j to the last, for (k, width) factors b and (width, rows) columns x: (k, rows)."""
+    width, rows = columns.shape
+    if rows <= 256 and width:
+        return np.add.accumulate(factors[:, :, None] * columns, axis=1)[:, -1]
+    result = np.zeros((len(factors), rows))
+    for factor, column in zip(factors.T, columns, strict=True):
+        result += factor[:, None] * column
+    return result
