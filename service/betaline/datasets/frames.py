@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from betaline.datasets.absent_inputs import absent_inputs
-from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, level_positions, sorted_levels
-from betaline.engine.data.letter_case import in_known_case
+from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, in_known_case, level_positions, sorted_levels
 from betaline.engine.data.timeline import Ordering
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import columns_of

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from betaline.engine.diagnostics.weighting import design_effects
+from betaline.engine.diagnostics.design_effects import design_effects
 from tests.engine.diagnostics.support import (
     assumptions_of,
     findings,

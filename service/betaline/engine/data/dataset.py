@@ -50,7 +50,7 @@ class Dataset:
         return cls([_Whole(frame)], lambda _, whole: whole.frame, in_memory=True)
 
     def changed(self, needs: ColumnNeeds, change: Callable[[Frame], Frame]) -> "Dataset":
-        """With a change made to each partition as it is read or, to rows in memory, once."""
+        """The dataset with `change` applied to each partition as it is read. Rows in memory are changed once."""
         if self.in_memory:
             return self.of(change(self.read(needs, self.partitions[0])))
         read = self.read
@@ -81,7 +81,7 @@ def _read_and_work(
 
 
 def in_partition(work: Callable[[Any], Result], partition: Partition) -> Result:
-    """An error that the work raises has its rows numbered as in the whole table."""
+    """Does the work on a partition, and numbers the rows in any error as in the whole table."""
     try:
         return work(partition)
     except InvalidInputError as error:

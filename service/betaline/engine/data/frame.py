@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -76,12 +76,13 @@ def levels_in_order(labels: Iterable[Label], order: Sequence[str]) -> tuple[Labe
 
 
 def merged_levels(first: tuple[Label, ...], second: tuple[Label, ...]) -> tuple[Label, ...]:
-    """Those that two partitions have of one column."""
+    """The distinct levels of a column in two partitions, in order."""
     order = next((each.order for each in (first, second) if isinstance(each, OrderedLevels)), ())
     return levels_in_order(first + second, order)
 
 
 def level_positions(levels: Sequence[Label]) -> dict[str, int]:
+    """Each level's position, by its name."""
     return {level_name(level): position for position, level in enumerate(levels)}
 
 
@@ -127,7 +128,7 @@ class ColumnNeeds:
     def timeline(
         self, rows: int, times: Floats | None, categories: Mapping[str, "Categorical"], *, are_dates: bool = False
     ) -> Timeline | None:
-        """From the columns that were read. None if no column orders the rows."""
+        """The order of the rows, from the columns that were read. None if no column orders them."""
         panel = {name: categories[name].codes for name in self.ordering.panel or () if name in categories}
         return (
             None
@@ -280,7 +281,7 @@ class Frame:
         return found
 
     def read_by(self, rows: Bools, lags: Iterable[int]) -> Bools:
-        """The rows that stand any of the `lags` before one of these."""
+        """Marks the rows that these `rows` read through any of the `lags`: shape (rows,)."""
         read = np.zeros(self.rows, dtype=bool)
         for lag in lags:
             if lag == 0:
@@ -306,3 +307,21 @@ class Frame:
             {name: values[rows] for name, values in self.numbers.items()},
             {name: replace(column, codes=column.codes[rows]) for name, column in self.categories.items()},
         )
+
+
+def by_folded_case(names: Collection[str]) -> dict[str, str]:
+    """The names that differ from every other in more than case, each under its `casefold`."""
+    counts = Counter(map(str.casefold, names))
+    return {name.casefold(): name for name in names if counts[name.casefold()] == 1}
+
+
+def in_known_case(values: Categorical, names: Collection[str]) -> Categorical:
+    """The same rows, in which a label that differs from exactly one of the `names` only in case takes that name."""
+    strays = [each for each in values.labels if each not in names and level_name(each) not in names]
+    if not strays:
+        return values
+    known = by_folded_case(names)
+    respelt: dict[Label, str] = {
+        each: known[each.casefold()] for each in strays if isinstance(each, str) and each.casefold() in known
+    }
+    return values.relabel([respelt.get(each, each) for each in values.labels]) if respelt else values

@@ -49,7 +49,7 @@ class MemorySource(Source):
 
     @classmethod
     def of_targets(cls, y: Floats, weights: Floats, *, intercept: bool) -> "MemorySource":
-        """Rows that have no columns but any intercept."""
+        """A source with targets alone, whose only column is the intercept, if it has one."""
         width = int(intercept)
         return cls(_Ones(width), width, np.arange(width), intercept, y, weights)
 
@@ -67,7 +67,7 @@ class MemorySource(Source):
         return self._rows_at(slice(None))
 
     def used(self, values: Floats) -> Floats:
-        """Of values for every row, those of the rows in use."""
+        """Takes the values of the rows in use from values for every row."""
         return values if self.index is None else values[self.index]
 
     def spread(self, values: Floats) -> Floats:

@@ -22,7 +22,7 @@ def one_in_each(stride: int, rows: int) -> Ints:
 
 
 def sampling_stride(rows: int, columns: int) -> int | None:
-    """For a table that is streamed: one row of so many is held in memory. None where it is too small to need that."""
+    """The n for which one row in every n of a streamed table is sampled. None if the table is too small to need it."""
     count = min(max(rows // 20, _LEAST_SAMPLED), _MOST_SAMPLED, _MOST_CELLS // columns)
     return -(-rows // count) if rows >= _LEAST_ROWS else None
 

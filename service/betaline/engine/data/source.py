@@ -28,7 +28,7 @@ class RowBuilder(Protocol):
 
 @dataclass(frozen=True)
 class Targets:
-    """All that some rows have beside their columns."""
+    """The targets of some rows, with their weights and offsets."""
 
     y: Floats
     weights: Floats | None
@@ -110,10 +110,10 @@ class Source(ABC):
 
     @abstractmethod
     def split(self, folds: Folds) -> Callable[[list[int]], Self]:
-        """A function from some of the groups to their rows."""
+        """A function that gives the rows of any of the folds' groups."""
 
     def keeping_blocks(self) -> Self:
-        """For very many cheap sweeps."""
+        """The same rows, with their blocks kept in memory, for a solver that makes many cheap sweeps."""
         return self
 
     def sample(self, count: int) -> "Source | None":

@@ -24,14 +24,14 @@ class Ordering:
 
     @classmethod
     def of(cls, time: str | None, panel: str | Sequence[str] | None) -> "Ordering":
-        """From the fields of a request."""
+        """The ordering that a request's `time` and `panel` give."""
         ordering = cls(time, None if panel is None else (panel,) if isinstance(panel, str) else tuple(panel))
         if len(set(ordering.columns)) < len(ordering.columns):
             raise invalid("invalid_request", "`time` and `panel` must name different columns.", field="panel")
         return ordering
 
     def stated(self) -> dict[str, Any]:
-        """As the fields of a request."""
+        """The ordering as the fields of a request."""
         return {"time": self.time, "panel": None if self.panel is None else list(self.panel)}
 
     @property

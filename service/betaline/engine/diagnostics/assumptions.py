@@ -11,12 +11,11 @@ from betaline.engine.data.source import Block
 from betaline.engine.data.timeline import Timeline
 from betaline.engine.diagnostics import autocorrelation, auxiliary_regressions, out_of_sample
 from betaline.engine.diagnostics.classification import calibration
-from betaline.engine.diagnostics.clustering import cluster_effect
+from betaline.engine.diagnostics.design_effects import class_weights, cluster_effect
 from betaline.engine.diagnostics.overdispersion import overdispersion
 from betaline.engine.diagnostics.quantile_fits import sign_scores
 from betaline.engine.diagnostics.sample import OFF_CENTER, Sample
 from betaline.engine.diagnostics.significance import Test
-from betaline.engine.diagnostics.weighting import class_weights
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.basis import Basis
 
@@ -126,7 +125,7 @@ def _jarque_bera(sample: Sample, _basis: Basis) -> Test:
     squares = scaled * scaled
     departure = float(np.mean(squares * scaled) ** 2 + (np.mean(squares * squares) - 3) ** 2 / 4)
     test = Test.chi_squared("jarque_bera", sample.count * departure / 6, 2, departure)
-    return replace(test, inflation=cluster_effect(sample, sample.pearson))
+    return replace(test, inflation=cluster_effect(sample.clusters, sample.pearson))
 
 
 def hosmer_lemeshow(sample: Sample) -> _Result:
@@ -146,4 +145,4 @@ def hosmer_lemeshow(sample: Sample) -> _Result:
     reliable = (groups.effective_n * variances > 0.5) | (np.abs(groups.effective_n * misses) > 3)
     trusted = scipy.special.chdtrc(freedom, parts[reliable].sum()) < 0.01
     test = Test.chi_squared("hosmer_lemeshow", parts.sum(), freedom, np.abs(misses).max() * trusted)
-    return replace(test, inflation=cluster_effect(sample, sample.weights * (sample.y - sample.fitted)))
+    return replace(test, inflation=cluster_effect(sample.clusters, sample.weights * (sample.y - sample.fitted)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from betaline.engine.data.frame import Input
 from betaline.engine.data.source import Block, Source
-from betaline.engine.diagnostics.clustering import cluster_effect
+from betaline.engine.diagnostics.design_effects import cluster_effect
 from betaline.engine.diagnostics.quantile_fits import sign_scores
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import Test
@@ -84,7 +84,7 @@ def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _Au
         weights = sample.working_weights * sample.design_effects / sample.mean_design_effect
         regression = replace(regression, score_variances=np.nan_to_num(nets * weights @ nets.T))
     scores = nets * (sample.working_weights * residuals)
-    inflations = np.array([cluster_effect(sample, of_column) for of_column in scores])
+    inflations = np.array([cluster_effect(sample.clusters, of_column) for of_column in scores])
     if has_long_tails:  # one large row far out can make a score, and then it makes most of its variance too
         dispersion = regression.unexplained / sample.count if sample.estimates_dispersion else 1
         expected = dispersion * sample.mean_design_effect * regression.score_variances.diagonal()
@@ -141,7 +141,7 @@ def plain_inputs(encoding: Encoding) -> list[Input]:
 
 
 def curvable_inputs(sample: Sample) -> list[Input]:
-    """Of the first 100 plain numbers, those with three values or more. Through two, a curve is a line."""
+    """Those of the first 100 plain numbers that have three or more values, which a curve needs."""
 
     def has_inner_value(column: Input) -> bool:
         values = sample.source.used(sample.frame.numbers[column.name])
@@ -189,7 +189,7 @@ def breusch_pagan(sample: Sample, basis: Basis) -> Test:
         return Test("breusch_pagan")
     share = ratio(regression.explained_by_design + extra_squares, centered @ centered)
     test = Test.chi_squared("breusch_pagan", sample.count * share, freedom, share)
-    return replace(test, inflation=cluster_effect(sample, squares))
+    return replace(test, inflation=cluster_effect(sample.clusters, squares))
 
 
 def residual_trend(sample: Sample) -> float:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
+from betaline.engine.diagnostics.design_effects import class_weights, design_effects
 from betaline.engine.diagnostics.ranking import Ranking, area_under, outline, spans_of, steps_reaching
-from betaline.engine.diagnostics.weighting import class_weights, design_effects
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 
 
@@ -21,7 +21,7 @@ class Calibration:
 
 
 def calibration(probabilities: Floats, events: Floats | Bools, weights: Floats, *, are_trials: bool) -> Calibration:
-    """In tenths of the predicted probability. Tied rows stay together."""
+    """The predicted and the observed share of events in each tenth of the probability. Tied rows stay together."""
     if (weights == weights[0]).all():
         edges = np.quantile(probabilities, np.arange(1, 10) / 10)
     else:
@@ -68,7 +68,7 @@ class Roc:
 
     @classmethod
     def along(cls, ranking: Ranking, log_odds: Floats, events: Bools, weights: Floats) -> "Roc":
-        """With a point for each step of the ranking of `log_odds`."""
+        """The curve with a point for each step of the ranking of `log_odds`."""
         scores = ranking.at_steps(log_odds)
         scipy.special.expit(scores[1:], out=scores[1:])
         hits = ranking.running(weights, events)
@@ -89,7 +89,7 @@ class Roc:
         return outline(self.false_positives, self.true_positives, points)
 
     def thinned(self, points: int) -> "Roc":
-        """For a chart. `auc` and `ks` stay those of the whole curve."""
+        """The curve with few enough points for a chart. `auc` and `ks` stay those of the whole curve."""
         kept = self.outline(points)
         return replace(
             self,
@@ -138,7 +138,7 @@ class Roc:
 
 
 def log_odds_of(logs: Floats) -> Floats:
-    """Of each class against the rest, from log-probabilities of shape (classes, rows)."""
+    """ln(p / (1 − p)) for each class, from log-probabilities. Both have the shape (classes, rows)."""
     if len(logs) == 2:
         return logs - logs[::-1]
     likeliest = logs.argmax(axis=0) == np.arange(len(logs))[:, None]
@@ -164,12 +164,12 @@ def rates(
 
 
 def confusion(actual: Ints, predicted: Ints, weights: Floats, classes: int) -> Floats:
-    """counts[actual][predicted]."""
+    """The total weight of each pair of classes, indexed [actual][predicted]: shape (classes, classes)."""
     return np.bincount(actual * classes + predicted, weights, classes**2).reshape(classes, classes).astype(float)
 
 
 def class_rates(counts: Floats) -> dict[str, Floats]:
-    """Each class against the rest."""
+    """The `rates` of each class, taken as the event against all the others."""
     true_positives = counts.diagonal()
     false_positives = counts.sum(axis=0) - true_positives
     false_negatives = counts.sum(axis=1) - true_positives

@@ -22,7 +22,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Collinearity:
-    """It goes by the encoding's `summands`: design columns, but a spline or a set of bands as one.
+    """Figures for each of the encoding's `summands`: a design column, or a whole spline or set of bands.
 
     `vif` is infinite where a column depends on others, and NaN where it is constant.
     """

@@ -39,7 +39,7 @@ def levels_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> Contra
 
 
 def steps_of(encoding: Encoding, name: str, frame: Frame, used: Ints) -> ContrastLevels | None:
-    """For a number that the model has no slope in, as in I(age > 40): its ranges over which no term changes.
+    """The ranges of a number over which no term changes, if the model has no slope in it, as with I(age > 40).
 
     Each is named by its least and greatest value. Where the steps also depend on other columns, each value is a range
     of its own; and if there are then many, the answer is None.

@@ -34,11 +34,11 @@ class Bands(ABC):
     @property
     @abstractmethod
     def names(self) -> list[str]:
-        """Of the bands that the baseline gave."""
+        """The names of the bands that were learnt from the baseline."""
 
     @abstractmethod
     def known_counts(self, values: Values) -> Ints:
-        """The rows in each of those."""
+        """The number of rows in each of those bands."""
 
     def count(self, values: Values) -> Ints:
         """The rows in each band, then those with a value that is in none, then those with no value."""

@@ -53,7 +53,7 @@ def response_count(model: Model) -> int:
 
 
 def effect_inputs(model: Model) -> list[str]:
-    """Those that a term uses. Free text has no effect that one figure could state."""
+    """The inputs that a term uses, except free text, which has no effect that one figure could state."""
     encoding = model.encoding
     names = dict.fromkeys(use.name for use in column_uses(encoding.specification.variables))
     return [name for name in names if encoding.input_named[name].type != "text"]

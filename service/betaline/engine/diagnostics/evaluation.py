@@ -1,4 +1,4 @@
-"""How good predictions are. Rows in memory are one partition, so there is one way to find out."""
+"""Evaluate predictions, a partition at a time. Rows in memory are one partition."""
 
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -84,7 +84,7 @@ def summarize(model: Model, predictions: Predictions, threshold: float) -> Summa
 
 
 def groups_of(model: Model, predictions: Predictions, by: Grouping) -> Groups:
-    """Only where each row has one mean. Of two classes, what is counted is the event."""
+    """Actual and expected totals by group, if each row has one mean. With two classes, the event is counted."""
     classes = model.classes
     if classes is None:
         actual, expected = actual_and_expected(model, predictions)
@@ -102,7 +102,7 @@ def has_weights(model: Model) -> bool:
 
 
 def ranked_classes(classes: Classes) -> list[int]:
-    """Those that get a ROC curve."""
+    """The classes that get a ROC curve."""
     return list(range(len(classes.labels))) if classes.positive is None else [classes.positive]
 
 

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import scipy
 
+from betaline.engine.diagnostics.design_effects import class_weights
 from betaline.engine.diagnostics.out_of_sample import training_dispersion
 from betaline.engine.diagnostics.residuals import Residuals
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import LEVEL
-from betaline.engine.diagnostics.weighting import class_weights
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.huber import NORMAL_QUARTILE
 from betaline.engine.numerics.significance import two_sided_p

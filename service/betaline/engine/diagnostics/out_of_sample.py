@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from betaline.engine.data.memory import MemorySource
-from betaline.engine.diagnostics.clustering import cluster_effect
+from betaline.engine.diagnostics.design_effects import cluster_effect
 from betaline.engine.diagnostics.quantile_fits import coverage
 from betaline.engine.diagnostics.sample import OFF_CENTER, WEIGHT_RANGE, Sample
 from betaline.engine.diagnostics.significance import Test
@@ -23,7 +23,7 @@ def _centered(sample: Sample, weights: Floats) -> MemorySource:
 
 
 def training_freedom(sample: Sample) -> float:
-    """A fit that counts no degrees of freedom is taken to have used one."""
+    """The residual degrees of freedom of the fit. One that reports none is taken to have one parameter."""
     freedom = sample.model.estimate.statistics.get("df_residual", np.nan)
     rows = sample.model.rows
     return rows.used - 1 if rows and np.isnan(freedom) else freedom
@@ -67,7 +67,7 @@ def bias(sample: Sample) -> Test | str:
     expected = training_dispersion(sample) * float(weights @ (sample.variances * sample.design_effects))
     # The larger of the two, so that noisier rows do not pass for biased ones.
     noise = float(np.fmax(seen, np.nan if sample.was_exact else expected))
-    variance = noise * cluster_effect(sample, weights * residuals) + _variance_of_total(sample, noise)
+    variance = noise * cluster_effect(sample.clusters, weights * residuals) + _variance_of_total(sample, noise)
     statistic = ratio(total, np.sqrt(variance))
     freedom = training_freedom(sample) if sample.model.rows else sample.count - 1
     p_value = float(two_sided_p(np.array(statistic), freedom if sample.estimates_dispersion else np.inf))
@@ -114,7 +114,7 @@ def prediction_error(sample: Sample) -> Test | str:
         return _NO_ERROR
     if sample.was_exact:
         return "The training fit was essentially perfect, so it has no error to compare with."
-    inflation = cluster_effect(sample, sample.deviances)
+    inflation = cluster_effect(sample.clusters, sample.deviances)
     if sample.has_additive_errors and (sample.quantile is None or sample.count < _FEWEST_DEVIANCES):
         freedom = training_freedom(sample)
         statistic = ratio(_net_squares(sample) / sample.count, ratio(trained, freedom))

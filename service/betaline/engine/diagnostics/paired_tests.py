@@ -25,7 +25,7 @@ class Difference:
 
     @property
     def p_value(self) -> float:
-        """Two-sided."""
+        """The two-sided p-value of the difference over its standard error."""
         return float(two_sided_p(np.array(ratio(self.estimate, self.std_error)), self.freedom))
 
 
@@ -61,7 +61,7 @@ class WeightedValues:
 
 
 def paired_t(name: str, differences: WeightedValues, *, are_trials: bool) -> Difference:
-    """Of the weighted mean difference. Without weights it is R's `t.test(paired = TRUE)`."""
+    """Tests the weighted mean difference Σ w d / Σ w against 0. Without weights it is R's `t.test(paired = TRUE)`."""
     error = ratio(np.sqrt(differences.variance_of_sum(are_trials=are_trials)), differences.moments.weight)
     return Difference(name, differences.moments.mean, error, differences.observations(are_trials=are_trials) - 1)
 

@@ -7,7 +7,7 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Frame
 from betaline.engine.data.memory import MemorySource
-from betaline.engine.diagnostics.weighting import design_effects
+from betaline.engine.diagnostics.design_effects import design_effects
 from betaline.engine.fitting.estimate import Training
 from betaline.engine.fitting.glm_options import FIRTH
 from betaline.engine.fitting.linear import rounding_error
@@ -158,7 +158,7 @@ class Sample:
 
     @property
     def was_exact(self) -> bool:
-        """As `is_exact`, of the training rows."""
+        """Whether the fit of the training rows was exact, in the sense of `is_exact`."""
         return any(notice.code in ("perfect_fit", "no_residual_df", "zero_scale") for notice in self.model.notices)
 
     @cached_property
@@ -171,7 +171,7 @@ class Sample:
 
     @property
     def given_weights(self) -> Floats:
-        """In the caller's own units, for totals. `weights` has sampling weights scaled to a mean of 1."""
+        """The weights in the caller's own units, for totals. `weights` has sampling weights scaled to a mean of 1."""
         name = self.model.recipe.roles.weights
         return self.weights if name is None else self.source.used(self.frame.numbers[name])
 
@@ -189,6 +189,11 @@ class Sample:
             return True
         are_cases = self.model.estimate.is_widened or not self.glm.distribution.weights_are_precisions
         return are_cases and bool((self.y == np.floor(self.y)).all())
+
+    @property
+    def clusters(self) -> list[Ints]:
+        """For each column of clusters, the code of each row's cluster: (rows,)."""
+        return [labels.codes[self.observations.positions] for labels in self.source.groups.values()]
 
     @cached_property
     def design_effects(self) -> Floats:
@@ -210,7 +215,7 @@ class Sample:
 
     @cached_property
     def scores(self) -> Floats:
-        """The predictor's, with any offset: (outputs, rows)."""
+        """The predictor's scores with any offset, of shape (outputs, rows)."""
         eta = self.model.scores(self.observations.design, self.source.offset)
         eta = eta if self.source.index is None else eta[:, self.source.index]
         if not (finite := np.isfinite(eta).all(axis=0)).all():
@@ -225,7 +230,7 @@ class Sample:
 
     @property
     def glm(self) -> Glm:
-        """Only where each row has one mean."""
+        """The link and the distribution. Only a model with one mean for each row has them."""
         assert self.model.predictor.glm is not None
         return self.model.predictor.glm
 
@@ -295,7 +300,7 @@ class Sample:
 
     @cached_property
     def basis(self) -> Basis | None:
-        """Of the working rows; None where the model has no such geometry, or it would take too long."""
+        """An orthonormal basis of the `working` rows; None if the model has none, or finding it would take too long."""
         if not self.has_one_mean or not self.model.predictor.has_coefficients or self.source.width > MAX_DESIGN_COLUMNS:
             return None
         if self.is_out_of_range:

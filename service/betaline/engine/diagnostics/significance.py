@@ -10,7 +10,7 @@ LEVEL = 0.003  # that a test must pass below to count as a finding
 
 @dataclass(frozen=True)
 class Test:
-    """`effect` is the size of the departure, on a scale of the test's own, so that trifles can be let pass.
+    """A test's result. `effect` is the size of the departure, on the test's own scale, so small ones can be ignored.
 
     An F test has a finite `df_denominator`. `p_value` takes the rows to be independent, and `inflation` is
     about how many times too large clusters or long tails make the statistic.

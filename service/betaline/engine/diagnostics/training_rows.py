@@ -1,4 +1,4 @@
-"""Tell a model's training rows where their hash cannot: in another order, or with no hash to compare."""
+"""Recognise a model's training rows when their hash cannot: in another order, or with no hash to compare."""
 
 import numpy as np
 import scipy

@@ -13,7 +13,7 @@ _FEW_BREAKS = 24
 
 
 def band_names(breaks: Sequence[float], *, right: bool) -> list[str]:
-    """As in `(12, 30]`, or `[12, 30)` if they are not closed on the `right`."""
+    """Names such as `(12, 30]`, or `[12, 30)` if the bands are not closed on the `right`."""
     ends = [_written(value, digits=12) for value in breaks]
     if len(set(ends)) < len(ends):
         ends = [_written(value, digits=17) for value in breaks]
@@ -25,7 +25,7 @@ def _written(value: float, digits: int) -> str:
 
 
 def quantile_breaks(search: QuantileSearch) -> list[float]:
-    """From a finished search for 0, …, 1. A break is kept if it has values on both sides, so no band is empty."""
+    """The breaks at the inner quantiles of a finished search. One is kept only if it has values on both sides."""
     *inner, last = search.probabilities[1:]
     breaks: dict[float, float] = {}
     for probability in inner:

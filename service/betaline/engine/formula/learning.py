@@ -14,7 +14,7 @@ from betaline.engine.formula.variables import ColumnUse
 
 
 def learn_inputs(uses: Sequence[ColumnUse], rows: TrainingRows) -> tuple[Input, ...]:
-    """From one partition, which has some row in use."""
+    """Each input's type, levels and range in one partition, which must have a row in use."""
     by_column: dict[str, list[ColumnUse]] = {}
     for use in uses:
         by_column.setdefault(use.name, []).append(use)
@@ -43,7 +43,7 @@ def _learn_input(name: str, uses: list[ColumnUse], rows: TrainingRows, every_row
 
 
 def merge_inputs(first: Input, second: Input) -> Input:
-    """What two partitions have taught of one column."""
+    """One column's levels and range over two partitions."""
     if first.levels is not None and second.levels is not None and first.levels != second.levels:
         first = replace(first, levels=merged_levels(first.levels, second.levels))
     if second.low is None or second.high is None:
@@ -56,7 +56,7 @@ def merge_inputs(first: Input, second: Input) -> Input:
 def learn_transforms(
     encoding: Encoding, variables: Sequence[Variable], summarize: Callable[[list[Learner]], list[Any]]
 ) -> Encoding:
-    """In rounds, as a transform inside another has to be learnt first. `summarize` is one pass over all the rows."""
+    """Learns in rounds, as a transform inside another must be learnt first. `summarize` is one pass over the rows."""
     while ready := {each.call.text: each for variable in variables for each in _ready(encoding.transform(variable))}:
         summaries = summarize(list(ready.values()))
         learnt = {text: each.conclude(summary) for (text, each), summary in zip(ready.items(), summaries, strict=True)}

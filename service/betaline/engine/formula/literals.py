@@ -18,7 +18,7 @@ Item = TypeVar("Item", bound=Label)
 
 @dataclass(frozen=True)
 class Parameter:
-    """It is given in its place, or as `name=value`. What `read` gives must be hashable."""
+    """A constant argument, given in its place or as `name=value`. What `read` returns must be hashable."""
 
     name: str
     read: Callable[[Tokens], Any]
@@ -66,7 +66,7 @@ def flag(tokens: Tokens) -> bool:
 
 
 def only(allowed: bool, refusal: str) -> Callable[[Tokens], bool]:
-    """For another tool's switch, of which just one position is offered."""
+    """Reads a switch of R or statsmodels, and refuses any value but the one that is `allowed`."""
 
     def read(tokens: Tokens) -> bool:
         start = tokens.peek().start
@@ -158,7 +158,7 @@ def level_list(tokens: Tokens) -> tuple[Label, ...]:
 
 
 def distinct_levels(tokens: Tokens) -> tuple[Label, ...]:
-    """All the arguments that are left."""
+    """Reads all the remaining arguments as levels."""
     start = tokens.peek().start
     levels = values(tokens)
     while tokens.accept(","):

@@ -78,7 +78,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class QuantileSearch:
-    """Until it `is_done`: `count_in` each partition, add those up, and go on with the search `narrowed` by them.
+    """A search in passes. Each pass adds up `count_in` over the partitions, and gives the sum to `narrowed`.
 
     `size` counts the values, and `distinct` the different ones, though past a few thousand it may count too few.
     `ranks` says where each wanted order statistic lies, from rank 0.

@@ -38,7 +38,7 @@ class RowFilter:
         return list(dict.fromkeys(column.name for column in columns_of(self.condition)))
 
     def add_needs(self, needs: ColumnNeeds) -> None:
-        """Call it last, as it notes which columns nothing else reads."""
+        """Adds the columns that the filter reads. Call it last, as it notes which columns nothing else reads."""
         needs.only_tested |= set(self.columns) - needs.types.keys()
         for use in column_uses([self.condition]):
             needs.add(use.name, use.type)

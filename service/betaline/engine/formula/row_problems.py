@@ -1,4 +1,4 @@
-"""What a transform can find amiss in some rows."""
+"""Missing values and other problems that a transform finds in some rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ class MissingRows:
 
 @dataclass(frozen=True)
 class RowProblem:
-    """Rows that share a fault in one column. If it `is_warning`, they are scored all the same."""
+    """Rows that have the same problem in one column. If it `is_warning`, they are still scored."""
 
     code: str
     column: str
@@ -37,7 +37,7 @@ class RowProblem:
 
 
 def unknown_labels(column: str, values: Categorical, levels: Sequence[Label], what: str = "level") -> RowProblem:
-    """It lists no levels, since a key that may only predict must not learn them."""
+    """The rows whose label is not among the `levels`. The message lists none, as a key that only predicts sees it."""
 
     def describe(row: int) -> str:
         return f"{quoted(values.labels[values.codes[row]])} is not a known {what}"

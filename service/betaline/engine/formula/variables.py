@@ -51,7 +51,7 @@ def lags_in(expressions: Iterable[Expression]) -> list[int]:
 
 
 def calls_in(variables: Iterable[Expression]) -> list[FunctionCall]:
-    """Operands come before the calls that use them."""
+    """All the calls in these variables, with operands before the calls that use them."""
     return [node for variable in variables for node in walk(variable) if isinstance(node, FunctionCall)]
 
 
@@ -118,6 +118,6 @@ def bind(
 def bind_to_frame(
     expressions: Iterable[Expression], frame: Frame, learnt: Mapping[str, Any] | None = None
 ) -> list[Transform]:
-    """For columns that are no model's inputs, or not yet: each has the type that it was read as, and no levels."""
+    """Binds expressions without a model's inputs. Each column has the type that it was read as, and no levels."""
     inputs = {name: Input(name, "category") for name in frame.categories if name not in frame.numbers}
     return [bind(expression, inputs, learnt or {}) for expression in expressions]

@@ -54,7 +54,7 @@ def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
 
 
 def overdispersed(model: Model, figures: str) -> list[Notice]:
-    """`figures` names those of an answer that rest on the counts' variance."""
+    """Warns that the counts vary more than the model allows, so that the named `figures` are too narrow."""
     glm = model.predictor.glm
     if glm is None or not (glm.distribution.has_poisson_variance or glm.distribution.is_widened) or not model.rows:
         return []

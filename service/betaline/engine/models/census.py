@@ -33,7 +33,7 @@ _THREADS_FROM_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Census:
-    """`inputs` is empty where no row is used. `labels` are a plain target's, and `partitions` have rows in use.
+    """What the first pass finds. `inputs` is empty if no row is used, and `labels` are those of a plain target.
 
     `groups` holds the fingerprints of the labels in each column that the covariance groups rows by. `sample` holds
     a few of the rows in use from each partition, where they are many and streamed.
@@ -51,6 +51,7 @@ class Census:
 
 
 def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Limits) -> Census:
+    """One pass that counts the usable rows, and finds each input's type, levels and range."""
     rows = sum(partition.rows for partition in data.partitions)
     stride = None if data.in_memory else sampling_stride(rows, len(recipe.needs.types))
     found = zip(data.partitions, data.first_pass(recipe.needs, partial(_census, recipe, terms, stride)), strict=True)
@@ -132,6 +133,8 @@ def training_rows(
 
 
 def summaries(transforms: list[Learner], rows: TrainingRows) -> list[Any]:
+    """Each transform's summary of one partition."""
+
     @np.errstate(all="ignore")
     def summarize(transform: Learner) -> Any:
         return transform.summarize(rows)
@@ -140,6 +143,7 @@ def summaries(transforms: list[Learner], rows: TrainingRows) -> list[Any]:
 
 
 def add_up(by_partition: Iterable[list[Any]]) -> list[Any]:
+    """Adds the partitions' summaries, for each transform."""
     return reduce(lambda first, second: list(map(operator.add, first, second)), by_partition)
 
 

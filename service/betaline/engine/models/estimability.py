@@ -1,4 +1,4 @@
-"""Where columns depended on each other in training, a row that breaks the pattern has no answer.
+"""Where columns depended on each other in training, a new row that breaks the dependency has no prediction.
 
 Its prediction would rest on which term was left out, which the training rows had no say in.
 """

@@ -1,4 +1,4 @@
-"""The account of rows that got null for a prediction: how many, and a cell for each kind of fault."""
+"""The rows whose prediction is null: how many there are, and an example of each kind of problem."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ class _Cause:
 
 @dataclass(frozen=True)
 class InvalidRows:
-    """`causes` go by a problem's code and column. Accounts of consecutive partitions of a table add up."""
+    """`causes` are keyed by a problem's code and column. Those of consecutive partitions add up."""
 
     count: int = 0
     causes: Mapping[tuple[str, str], _Cause] = field(default_factory=dict)

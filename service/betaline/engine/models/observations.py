@@ -169,7 +169,7 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
 def observe(
     recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: Frame, selection: Selection
 ) -> Observations:
-    """The selected rows as a source of blocks: design, target, weights, offset and clusters. Refuses affected rows."""
+    """The selected rows as a source of blocks: design, target, weights, offset and clusters. Refuses invalid rows."""
     encoding = plan.encoding
     used = selection.used
     refused, doubtful = term_problems(encoding.transforms.values(), frame)

@@ -26,7 +26,7 @@ from betaline.engine.numerics.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Relearning:
-    """`source_of` gives all the rows of the fit under another encoding."""
+    """Learns the encoding again for each fold. `source_of` gives all the rows of the fit under a given encoding."""
 
     recipe: Recipe
     encoding: Encoding

@@ -31,7 +31,7 @@ def refuse(problems: Sequence[RowProblem], among: Bools | bool = True, advice: s
 
 
 def warnings_of(problems: Sequence[RowProblem], among: Bools, rows_before: int = 0) -> list[Notice]:
-    """About rows that are scored despite a problem."""
+    """The warnings about rows that are scored despite a problem."""
     notices: list[Notice] = []
     for problem in problems:
         if count := np.count_nonzero(rows := problem.rows & among):
@@ -48,6 +48,7 @@ def occurring(problems: Iterable[RowProblem]) -> list[RowProblem]:
 
 
 def problem_rows(problems: Sequence[RowProblem], rows: int) -> Bools:
+    """Marks the rows that have any of the problems: shape (rows,)."""
     affected = np.zeros(rows, dtype=bool)
     for problem in problems:
         affected |= problem.rows
@@ -70,13 +71,13 @@ def missing_values(frame: Frame, transforms: Iterable[Transform] = (), columns: 
 
 
 def unplaced_rows(frame: Frame) -> list[RowProblem]:
-    """Where a row lacks its time or its series."""
+    """The rows that lack their time or their series."""
     missing = {} if frame.timeline is None else frame.timeline.missing
     return [RowProblem("missing_value", name, rows, lambda _: "the value is missing") for name, rows in missing.items()]
 
 
 def term_problems(transforms: Iterable[Transform], frame: Frame) -> tuple[list[RowProblem], list[RowProblem]]:
-    """What the terms refuse, with each cell's fault named once; and what they only warn of."""
+    """The problems for which the terms refuse rows, each cell named once; and those that they only warn of."""
     found = occurring(problem for each in transforms for problem in (*each.problems(frame), *each.unplaced(frame)))
     errors = []
     named: dict[tuple[str, str], Bools] = {}

@@ -56,7 +56,7 @@ def taught_terms(encoding: Encoding) -> Iterator[tuple[CodedTerm, TargetLearner 
 
 
 def with_score_tests(model: Model, source: Source | None) -> Model:
-    """With tests in place of the errors that do not hold. Without the training rows, their figures are undefined."""
+    """The model with a score test for each term that learnt from the target. Without training rows, those are NaN."""
     estimate = model.estimate
     if estimate.std_errors is None or not model.encoding.taught_by_target:
         return model
@@ -68,7 +68,7 @@ def with_score_tests(model: Model, source: Source | None) -> Model:
 
 
 def score_tests(model: Model, source: Source | None) -> Iterator[tuple[CodedTerm, ScoreTest]]:
-    """For each of the `taught_terms`. The smaller model lacks every term that uses what this one learnt."""
+    """A test of each of the `taught_terms`, against the model without any term that uses the same transform."""
     encoding = model.encoding
     glm = model.predictor.glm
     testable = []

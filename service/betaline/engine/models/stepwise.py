@@ -37,7 +37,7 @@ def select_terms(
     own_columns = dict(zip(whole.terms, full.encoding.terms, strict=True))
 
     def criterion(terms: tuple[Term, ...]) -> float:
-        """Up to a constant."""
+        """−2 log L + k × parameters, up to a constant."""
         specification = replace(whole, terms=terms)
         if loss.estimates_shape:
             statistics = refit(specification).estimate.statistics

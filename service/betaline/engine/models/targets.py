@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from betaline.engine.data.frame import Categorical, Frame, Label, level_name, level_positions
-from betaline.engine.data.letter_case import in_known_case
+from betaline.engine.data.frame import Categorical, Frame, Label, in_known_case, level_name, level_positions
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.row_problems import RowProblem, unknown_labels
 from betaline.engine.formula.syntax import columns_of
@@ -44,7 +43,7 @@ def _labelled(encoding: Encoding, frame: Frame) -> Frame:
 
 
 def target_labels(recipe: Recipe, encoding: Encoding, frame: Frame, used: Bools) -> tuple[Label, ...] | None:
-    """None where the target is a quantity."""
+    """The labels that the rows in use have as their target; None if the target is a quantity."""
     target = recipe.specification.target
     name = columns_of(target)[0].name
     holds_labels = is_declared_category(target) or name not in frame.numbers

@@ -17,7 +17,7 @@ from betaline.engine.numerics.arrays import Bools, Floats
 
 @dataclass(frozen=True)
 class WeightPattern:
-    """What some rows show of their weights. Those of several partitions add up.
+    """Evidence on whether weights are counts of rows or sampling weights. That of several partitions adds up.
 
     `by_class` has each class's one weight, and is None where some class has several. Counts are all of one class.
     """
@@ -49,7 +49,7 @@ class WeightPattern:
 
     @property
     def are_sampling_weights(self) -> bool:
-        """No number of identical rows is a fraction, or the same for every row of a class."""
+        """Whether the weights cannot be counts of rows, because they are fractions or depend only on the class."""
         are_class_weights = self.by_class is not None and any(weight != 1 for weight in self.by_class.values())
         return self.whole_targets and (self.fractional or are_class_weights)
 

@@ -18,7 +18,7 @@ _TERMS_IN_A_GROUP = 30
 
 
 def is_finite(value: Sql) -> Sql:
-    """NULL where the value is."""
+    """Whether the value is finite; NULL if the value is NULL."""
     return f"abs({value}) < {_INFINITY}"
 
 
@@ -27,7 +27,7 @@ def is_infinite(value: Sql) -> Sql:
 
 
 def joined(operator: str, operands: Sequence[Sql], space: str = " ") -> Sql:
-    """In groups if there are many, since databases limit the depth of an expression."""
+    """Joins the operands with an operator. Many are grouped, since databases limit the depth of an expression."""
     size = _TERMS_IN_A_GROUP
     if len(operands) <= size:
         return f"{space}{operator} ".join(operands)
@@ -44,7 +44,7 @@ def polynomial(coefficients: Sequence[float], variable: Sql) -> Sql:
 
 
 def add(query: Query, left: Sql, right: Sql) -> Sql:
-    """An infinity absorbs a finite number, and two of opposite signs give NULL."""
+    """a + b. An infinity absorbs a finite number, and two of opposite signs give NULL."""
     a = query.double(left)
     b = query.double(right)
     return query.double(
@@ -54,11 +54,12 @@ def add(query: Query, left: Sql, right: Sql) -> Sql:
 
 
 def subtract(query: Query, left: Sql, right: Sql) -> Sql:
+    """a − b, with infinities as in `add`."""
     return add(query, left, f"-{query.double(right)}")
 
 
 def multiply(query: Query, left: Sql, right: Sql) -> Sql:
-    """0 × ∞ is NULL. The sum of the operands' logarithms tells whether the product would be out of range."""
+    """a × b, where 0 × ∞ is NULL. The sum of the logarithms tells whether the product would be out of range."""
     a = query.double(left)
     b = query.double(right)
     infinity = f"sign({a}) * sign({b}) * {_INFINITY}"
@@ -71,7 +72,7 @@ def multiply(query: Query, left: Sql, right: Sql) -> Sql:
 
 
 def divide(query: Query, left: Sql, right: Sql) -> Sql:
-    """a / 0 is an infinity with the sign of a, and both 0 / 0 and ∞ / ∞ are NULL."""
+    """a / b. a / 0 is an infinity with the sign of a, and both 0 / 0 and ∞ / ∞ are NULL."""
     a = query.double(left)
     b = query.double(right)
     infinity = f"sign({a}) * sign({b}) * {_INFINITY}"
@@ -85,7 +86,7 @@ def divide(query: Query, left: Sql, right: Sql) -> Sql:
 
 
 def power(query: Query, base: Sql, exponent: Sql) -> Sql:
-    """A negative number has only whole powers."""
+    """aᵇ, which is NULL if a is negative and b is not whole."""
     a = query.double(base)
     b = query.double(exponent)
     sign = query.double(
@@ -120,7 +121,7 @@ def logarithm_to_base(query: Query, operand: Sql, base: float) -> Sql:
 
 
 def exact_logarithm(query: Query, operand: Sql, base: float) -> Sql:
-    """A whole number at each power of the base, as numpy's log2 and log10 are, since bands often end there."""
+    """A logarithm that is exactly whole at each power of the base, as numpy's are, since bands often end there."""
     x = query.double(operand)
     result = logarithm_to_base(query, x, base)
     whole = query.double(f"CASE WHEN abs({result}) < 300 THEN floor({result} + 0.5) END")

@@ -15,7 +15,7 @@ _IS_SQLITE = "CAST(0.9 AS INTEGER) = 0"  # the others round
 
 
 def number_cell(query: Query, name: str) -> Sql:
-    """NULL unless the cell is a finite number, and none of the `na_values`."""
+    """The cell as a number; NULL if it is not a finite number, or is one of the `na_values`."""
     value = _as_double(query, name)
     codes = [number(float(code)) for code in query.na_values if spells_a_number(code)]
     absent = [(f"{value} IN ({', '.join(codes)})", "NULL")] if codes else []
@@ -23,19 +23,19 @@ def number_cell(query: Query, name: str) -> Sql:
 
 
 def is_unreadable(query: Query, name: str) -> Sql:
-    """Whether a cell is neither a finite number nor missing, which no transform may then take it for."""
+    """Whether a cell is neither a finite number nor missing. No transform may treat such a cell as missing."""
     missing = ", ".join(map(text, ["", *NO_NUMBER, *query.na_values]))
     is_filled = query.named(f"{trimmed(query.column(name))} NOT IN ({missing})")
     return query.named(f"{is_filled} AND ({is_finite(_as_double(query, name))}) IS NOT TRUE")
 
 
 def trimmed(cell: Sql) -> Sql:
-    """As text, without what `str.strip` would remove."""
+    """The cell as text, without the outer spaces that `str.strip` would remove."""
     return f"trim(CAST({cell} AS TEXT), {_SPACES})"
 
 
 def is_sqlite_double(cell: Sql) -> Sql:
-    """SQLite prints only 15 digits of a double, so such a cell cannot be read from its text."""
+    """Whether the cell is a double in SQLite, which prints only 15 digits, so that its text is not exact."""
     return first_of([(_IS_SQLITE, f"CAST({cell} AS TEXT) = CAST(CAST({cell} AS DOUBLE PRECISION) AS TEXT)")])
 
 

@@ -13,7 +13,7 @@ def any_of(conditions: Iterable[Sql]) -> Sql:
 
 
 def indicator(condition: Sql) -> Sql:
-    """1, 0 or NULL. PostgreSQL cannot cast a boolean to a float."""
+    """The condition as 1, 0 or NULL. It is an integer, since PostgreSQL cannot cast a boolean to a float."""
     return f"CAST({condition} AS INTEGER)"
 
 
@@ -26,13 +26,13 @@ def first_of(cases: Iterable[tuple[Sql, Sql]], otherwise: Sql = "NULL") -> Sql:
 
 
 def is_among(level: Sql, names: Iterable[str]) -> Sql:
-    """NULL where the level is, unless there are no names."""
+    """Whether the level is one of the names. A NULL level gives NULL, unless there are no names."""
     listed = ", ".join(map(text, names))
     return f"{level} IN ({listed})" if listed else NEVER
 
 
 def is_same_text(left: Sql, right: Sql) -> Sql:
-    """Letter for letter: `=` follows a column's collation, and `replace` does not."""
+    """Whether two texts are equal letter for letter. `=` follows a column's collation, and `replace` does not."""
     return f"({left} = {right} AND replace({left}, {right}, '') = '')"
 
 

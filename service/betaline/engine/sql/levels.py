@@ -9,8 +9,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import cache
 
-from betaline.engine.data.frame import level_name, spells_a_number
-from betaline.engine.data.letter_case import by_folded_case
+from betaline.engine.data.frame import by_folded_case, level_name, spells_a_number
 from betaline.engine.sql.cells import DIGITS, NO_NUMBER, is_sqlite_double, trimmed
 from betaline.engine.sql.conditions import first_of, is_same_text, look_up
 from betaline.engine.sql.literals import Sql, number, text

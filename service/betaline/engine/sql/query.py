@@ -32,7 +32,7 @@ class TooWideError(Exception):
 
 
 class Query:
-    """Over one table. `na_values` are the cells that mean missing there."""
+    """A query over one table. `na_values` are the cells that mean missing there."""
 
     def __init__(self, table: Sequence[str], na_values: Sequence[str] = (), *, narrow: bool = False) -> None:
         """`table` is its name, after any schema's. A `narrow` query gives up speed to name fewer values."""
@@ -44,7 +44,7 @@ class Query:
         self._claim = Claim(MEMORY_PURPOSE)
 
     def column(self, name: str) -> Sql:
-        """For use in a value that uses no other. Unqualified, a name that SQLite cannot find would be read as text."""
+        """A column of the table, for a value that uses no other. Unqualified, SQLite reads a wrong name as text."""
         return f"{_SOURCE}.{identifier(name)}"
 
     def named(self, expression: Sql) -> Sql:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from betaline.caching import cached_property
-from betaline.engine.data.frame import Categorical, Frame, Input, level_positions
-from betaline.engine.data.letter_case import in_known_case
+from betaline.engine.data.frame import Categorical, Frame, Input, in_known_case, level_positions
 from betaline.engine.formula.row_problems import MissingRows, RowProblem, offering_lump, unknown_labels
 from betaline.engine.formula.syntax import Number
 from betaline.engine.formula.transforms import (

@@ -1,8 +1,10 @@
-"""Case weights say how much a row matters. Unlike trials, they do not make its outcome any more certain."""
+"""Design effects: how much less weighted or clustered rows tell than as many independent trials would."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 
 
 def class_weights(events: Floats | Bools, weights: Floats) -> Floats:
@@ -23,3 +25,16 @@ def design_effects(
     means = class_weights(events, weights) if means is None else means
     own_parts = weights / means[events.astype(np.intp)]
     return np.asarray(own_parts * (means[1] + (means[0] - means[1]) * probabilities))
+
+
+def cluster_effect(clusters: Iterable[Ints], values: Floats) -> float:
+    """Kish's design effect: how many times the variance of Σ u exceeds that of independent rows. It is at least 1.
+
+    With u the centred `values`, (rows,), it is Σ over clusters of (Σ u)², over Σ u². Two columns' excesses add up.
+    """
+    centered = values - values.mean()
+    effect = 1.0
+    for codes in clusters:
+        totals = np.bincount(codes, centered)
+        effect += float(np.fmax(ratio(totals @ totals, centered @ centered) - 1, 0))
+    return effect
