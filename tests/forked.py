@@ -7,6 +7,7 @@ _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
         *("alembic.command", "alembic.config", "jinja2", "joblib", "pandas", "pyarrow.parquet", "uvicorn", "pytest"),
+        *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg", "matplotlib.figure"),
         *("scipy.linalg", "scipy.optimize", "scipy.special", "scipy.stats", "betaline.api.app", "betaline.cli"),
     ]
 )
