@@ -13,7 +13,7 @@ from betaline.engine.families import every_option, family_named
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.encoding import Encoding
-from betaline.engine.formula.grammar import parse_formula, parse_offset, parse_variable
+from betaline.engine.formula.grammar import parse_credibility, parse_formula, parse_offset, parse_variable
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import source_of
 from betaline.engine.formula.terms import Specification, Term
@@ -42,6 +42,9 @@ _ARRAYS_AND_FIGURES = (
     "dependencies",
     "lone_directions",
     "score_tests",
+    "level_factor",
+    "level_variances",
+    "test_freedom",
     "converged",
     "penalty",
 )
@@ -88,6 +91,7 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             **asdict(recipe.roles),
             **recipe.ordering.stated(),
             "offset_terms": [offset.text for offset in specification.offsets],
+            "credibility": [group.text for group in specification.credibility],
             "where": recipe.where and recipe.where.text,
             "missing": recipe.missing,
             "na_values": recipe.na_values,
@@ -131,10 +135,11 @@ def model_from(document: ModelDocument) -> Model:
     document = upgraded_document(document)
     target = parse_formula(f"{document.target} ~ 1").target
     offsets = tuple(dict.fromkeys(map(parse_offset, document.offset_terms)))
+    credibility = tuple(dict.fromkeys(map(parse_credibility, document.credibility)))
 
     def specify(terms: list[list[str]]) -> Specification:
         parsed = tuple(tuple(map(parse_variable, term)) for term in terms)
-        return Specification(target, parsed, document.intercept, offsets)
+        return Specification(target, parsed, document.intercept, offsets, credibility=credibility)
 
     encoding = _encoding_from(document, specify(document.terms))
     given = document.classes

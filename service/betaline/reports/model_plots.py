@@ -126,7 +126,7 @@ def fit_plot(sample: Sample) -> Chart | None:
         middle = scores.means if shares is None or classes is None else shares[classes.positive]
         low = high = middle
         if has_band:
-            errors = intervals.link_errors(scores)
+            errors = intervals.link_errors(scores, model.recipe.options[CONFIDENCE])
             low, high = intervals.confidence_interval(scores, sample.glm, errors, model.recipe.options[CONFIDENCE])
         charts.scatter(axes, x, y)
         charts.band(axes, grid, middle, low, high, ORANGE)

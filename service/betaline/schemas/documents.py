@@ -73,6 +73,9 @@ class EstimateDocument(Fields):
     escapes: Array | None = Field(None, description="Under separation: directions in which coefficients have no bound.")
     lone_directions: Array | None = Field(None, description="Directions that rest on a row of leverage 1.")
     score_tests: Array | None = Field(None, description="χ², df and p-value, for columns learnt from the target.")
+    level_factor: Array | None = Field(None, description="With credibility: each level's row beneath `factor`.")
+    level_variances: Array | None = Field(None, description="With credibility: the rest of each level's variance.")
+    test_freedom: Array | None = Field(None, description="With credibility: each coefficient's degrees of freedom.")
     remainders: Array | None = None
     parameters: dict[str, Array] = Field(default_factory=dict)
     statistics: dict[str, float | None] = Field(default_factory=dict)
@@ -138,6 +141,7 @@ class ModelDocument(Fields):
     time: ColumnName | None = Field(None, description="The column that orders the rows. Null: their own order.")
     panel: Panel | None = Field(None, description="The columns that tell one series from another.")
     offset_terms: list[str] = Field(default_factory=list, description="Offsets that are computed, in formula notation.")
+    credibility: list[str] = Field(default_factory=list, max_length=10, description="Groups such as `(1 | g)`.")
     where: str | None = Field(None, description="The condition that chose the training rows.")
     missing: Literal["drop", "error"] = "drop"
     na_values: list[str] = Field(default_factory=list, description="Cells that mean missing in any rows it reads.")

@@ -77,7 +77,7 @@ def test_events_and_others_are_shares_of_trials():
     [
         ("amount ~ poly(a, 2, raw=FALSE)", "orthogonal", "poly(x, 2)"),
         ("amount ~ s(a)", "penalised smooth", "ns(x, df=4)"),
-        ("amount ~ a + (1 | g)", "random effect", "C(g)"),
+        ("amount ~ a + (a | g)", "random effect", "C(g)"),
         ("amount ~ g/a", "nests", "a + a:b"),
         ("Surv(years, event) ~ a", "censored", "offset(log(time))"),
         ("amount ~ cut(a, 4)", "one width", "bins(x, 5)"),

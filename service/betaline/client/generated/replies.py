@@ -275,6 +275,9 @@ class EstimateDocument(Row):
     escapes: list[list[Any] | float | None] | None
     lone_directions: list[list[Any] | float | None] | None
     score_tests: list[list[Any] | float | None] | None
+    level_factor: list[list[Any] | float | None] | None
+    level_variances: list[list[Any] | float | None] | None
+    test_freedom: list[list[Any] | float | None] | None
     remainders: list[list[Any] | float | None] | None
     parameters: dict[str, list[list[Any] | float | None]] | None
     statistics: dict[str, float | None] | None
@@ -333,6 +336,7 @@ class ModelDocument(Row):
     time: str | None
     panel: str | list[str] | None
     offset_terms: list[str] | None
+    credibility: list[str] | None
     where: str | None
     missing: Literal["drop", "error"] | None
     na_values: list[str] | None

@@ -26,6 +26,7 @@ from betaline.engine.diagnostics.ranking import Columns, Ranking, RowColumns
 from betaline.engine.diagnostics.sample import require_deviance
 from betaline.engine.diagnostics.training_rows import match_the_fit
 from betaline.engine.formula.syntax import FunctionCall, Symbol, columns_of, source_of
+from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import Learner, Transform
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Classes, Model
@@ -127,7 +128,7 @@ def compare_rows(
     frame = frames[0]
     target_alone = replace(
         champion.recipe,
-        specification=replace(champion.encoding.specification, terms=(), offsets=(), absorbed=()),
+        specification=Specification(champion.encoding.specification.target, (), intercept=True),
         roles=Roles(weights=champion.recipe.roles.weights),
         missing="drop",
     )

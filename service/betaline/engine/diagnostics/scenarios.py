@@ -93,8 +93,10 @@ class _Rows:
     scores: Floats
 
     def offset(self, frame: Frame) -> Floats:
-        offset = total_offset(frame, self.model.recipe.roles, self.model.encoding)
-        return np.zeros(len(self.at)) if offset is None else offset[self.at]
+        """With the effects of groups, which no design column carries either."""
+        encoding = self.model.encoding
+        parts = [total_offset(frame, self.model.recipe.roles, encoding), *(e.evaluate(frame) for e in encoding.effects)]
+        return sum((part[self.at] for part in parts if part is not None), np.zeros(len(self.at)))
 
     def scores_after(self, columns: Ints, change: Floats) -> Floats:
         """With `change`, (columns, rows), added to these design columns."""

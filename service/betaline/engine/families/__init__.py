@@ -65,6 +65,11 @@ class Family:
     def accepts(self) -> frozenset[str]:
         return frozenset({*self.option_named, *self.roles})
 
+    @property
+    def takes_credibility(self) -> bool:
+        """Whether it maximises a likelihood with one mean for each row, which is all that REML needs."""
+        return self.likelihood and self.target != "classes"
+
     def options_with(self, values: Mapping[str, Any]) -> Options:
         """Unchecked, as for a stored model. None stands for the default."""
         usual = {name: option.default for name, option in every_option().items()} | dict(self.defaults)

@@ -11,7 +11,7 @@ from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import Source
 from betaline.engine.fitting.options import FOLDS, SEED
 from betaline.engine.formula.encoding import Encoding
-from betaline.engine.numerics.arrays import Bools, Floats
+from betaline.engine.numerics.arrays import Bools, Floats, SparseRows
 from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.options import Options
 from betaline.engine.predictors import Predictor
@@ -57,6 +57,10 @@ class Estimate:
 
     A column whose values were learnt from the target has no error either. `score_tests` (3, width) holds its χ², its
     degrees of freedom and its p-value, and NaN in other columns.
+
+    With credibility, a row's levels each add their row of `level_factor` (levels, at least the factor's columns) to
+    (x − center) × factor, and their `level_variances` (levels,) to the variance. Each group's levels are followed by
+    one for those that training never saw. `test_freedom` (width,) has each coefficient's own degrees of freedom.
     """
 
     predictor: Predictor
@@ -71,6 +75,9 @@ class Estimate:
     separating_directions: Floats | None = None
     lone_directions: Floats | None = None
     score_tests: Floats | None = None
+    level_factor: Floats | None = None
+    level_variances: Floats | None = None
+    test_freedom: Floats | None = None
     statistics: Mapping[str, float] = field(default_factory=dict)
     converged: bool = True
     penalty: float = 0.0
@@ -104,6 +111,13 @@ class Estimate:
             return errors
         rests = np.square(combinations.times(self.lone_directions)).sum(axis=0) * self.dispersion > 1e-12 * errors**2
         return np.where(rests, np.nan, errors)
+
+    def errors_with_levels(self, combinations: Matrix, levels: SparseRows) -> Floats:
+        """As `errors_of`, for rows that also hold these multiples (rows, levels) of the levels' effects."""
+        assert self.factor is not None and self.level_factor is not None and self.level_variances is not None
+        along = levels @ self.level_factor
+        along[:, : self.factor.shape[1]] += combinations.times(self.factor.T).T
+        return np.asarray(np.sqrt(np.square(along).sum(axis=1) + levels.power(2) @ self.level_variances))
 
     @property
     def dispersion(self) -> float:

@@ -1,10 +1,10 @@
 """Everything needed to turn rows into design columns, learnt at fit time and stored with the model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import inf, prod
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from betaline.engine.formula.transforms import (
     TargetLearner,
     Transform,
 )
+from betaline.engine.formula.transforms.credibility import Credibility
 from betaline.engine.formula.variables import bind, column_uses, is_plain, lags_in, open_columns
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.numerics.freedom import Freedom
@@ -27,8 +28,6 @@ from betaline.errors import invalid
 
 INTERCEPT = "Intercept"
 
-# The fit's one `penalty`, if it has any; or a ridge of the term's own, whose strength the fit estimates.
-Penalty: TypeAlias = Literal["shared", "own"]
 Bounds: TypeAlias = Mapping[str, tuple[float, float]]
 _UNBOUNDED = (-inf, inf)
 
@@ -41,7 +40,6 @@ class CodedVariable:
     transform: Transform = field(compare=False)
     names: tuple[str, ...]
     coded_levels: tuple[int, ...] = ()
-    penalty: Penalty = "shared"
 
     @property
     def is_category(self) -> bool:
@@ -59,8 +57,8 @@ class CodedVariable:
 class CodedTerm:
     """A term's columns are the products of its parts' columns, and stand from `start` on.
 
-    It also says how their coefficients are fitted: within which `bounds`, under which `penalty`, and at what cost in
-    degrees of freedom. `bounded` holds the bounds that were asked for, by the name of a column.
+    It also says how their coefficients are fitted: within which `bounds`, and at what cost in degrees of freedom.
+    `bounded` holds the bounds that were asked for, by the name of a column.
     """
 
     parts: tuple[CodedVariable, ...]
@@ -71,10 +69,6 @@ class CodedTerm:
     def bounds(self) -> list[tuple[float, float]]:
         """The lowest and the highest value that each column's coefficient may take."""
         return [self.bounded.get(name, _UNBOUNDED) for name in self.names]
-
-    @property
-    def penalty(self) -> Penalty:
-        return self.parts[0].penalty
 
     @property
     def learnt_freedom(self) -> dict[str, int]:
@@ -143,7 +137,7 @@ class Encoding:
 
     @cached_property
     def transforms(self) -> dict[Variable, Transform]:
-        """Of the terms' variables, the offsets and the absorbed effects."""
+        """Of the terms' variables, the offsets and the groups."""
         return {variable: self.transform(variable) for variable in self.specification.right_side}
 
     @cached_property
@@ -155,6 +149,15 @@ class Encoding:
         """For each absorbed effect, the categories that it crosses."""
         effects = self.specification.absorbed
         return [tuple(cast(CategoryTransform, self.transforms[each]) for each in effect) for effect in effects]
+
+    @cached_property
+    def credibility(self) -> list[Credibility]:
+        return [cast(Credibility, self.transforms[group]) for group in self.specification.credibility]
+
+    @cached_property
+    def effects(self) -> Sequence[Credibility]:
+        """What groups add to a row's score. Unlike offsets they were fitted, so a null model lacks them."""
+        return self.credibility
 
     @cached_property
     def learners(self) -> dict[str, Learner]:
@@ -248,6 +251,7 @@ class Encoding:
     def formula(self) -> str:
         terms = [":".join(map(source_of, term)) for term in self.specification.terms]
         terms += [f"offset({source_of(offset)})" for offset in self.specification.offsets]
+        terms += [group.text for group in self.specification.credibility]
         text = f"{source_of(self.specification.target)} ~ {' + '.join(terms) or 1}{'' if self.intercept else ' - 1'}"
         absorbed = [":".join(map(source_of, effect)) for effect in self.specification.absorbed]
         return f"{text} | {' + '.join(absorbed)}" if absorbed else text

@@ -20,12 +20,14 @@ from betaline.engine.formula.syntax import (
 )
 from betaline.engine.formula.tokens import formula_error
 from betaline.engine.formula.transforms import is_category, transform_of
+from betaline.engine.formula.transforms.credibility import Credibility
 from betaline.engine.formula.variables import calls_in, is_declared_category
 
+_MOST_GROUPS = 10
 _ARITHMETIC = ("+", "-", "*", "/", "^")
 _BAR = (
-    "in R, (1 | g) is a random effect. There are none here. For an intercept in each group write C(g), and for 'or' "
-    "write I(a > 1 | b > 1)."
+    "the only random effect here is an intercept, which is added by itself, as in y ~ x + (1 | g). For a slope in "
+    "each group write x:C(g), and for 'or' write I(a > 1 | b > 1)."
 )
 _MISPLACED = {
     "/": "in R, a/b nests b within a: write that as a + a:b, and a ratio as I(a / b).",
@@ -42,7 +44,9 @@ def parse_formula(text: str) -> Formula:
     terms = parser.sum()
     absorbed = parser.absorbed()
     parser.finish()
-    return Formula(target, terms, tuple(parser.seen), tuple(parser.offsets), absorbed)
+    return Formula(
+        target, terms, tuple(parser.seen), tuple(parser.offsets), absorbed, tuple(parser.credibility.values())
+    )
 
 
 def parse_variable(text: str) -> Variable:
@@ -62,6 +66,14 @@ def parse_offset(text: str) -> FunctionCall:
     return value if isinstance(value, FunctionCall) and value.text else FunctionCall("I", (value,), (), f"I({text})")
 
 
+def parse_credibility(text: str) -> FunctionCall:
+    """From the text of one group with credibility, such as `(1 | g)`."""
+    parser = _FormulaParser(text)
+    parser.add_credibility()
+    parser.finish()
+    return list(parser.credibility.values())[-1]
+
+
 def parse_condition(text: str) -> Expression:
     parser = ExpressionParser(text)
     condition = parser.expression()
@@ -69,11 +81,17 @@ def parse_condition(text: str) -> Expression:
     return condition
 
 
+def _as_labels(variable: Variable) -> Variable:
+    """A plain column that is absorbed is read as labels, even if it holds numbers."""
+    return parse_variable(f"C({source_of(variable)})") if isinstance(variable, Symbol) else variable
+
+
 class _FormulaParser(ExpressionParser):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.seen: list[Variable | Dot] = []
         self.offsets: dict[FunctionCall, None] = {}
+        self.credibility: dict[frozenset[Variable], FunctionCall] = {}
 
     def target(self) -> Variable:
         first = self.tokens.peek()
@@ -102,6 +120,10 @@ class _FormulaParser(ExpressionParser):
         while operator:
             if operator == "+" and not self.depth and self._is_at_offset:
                 self._offset()
+            elif (
+                operator == "+" and not self.depth and [self.tokens.peek(at).text for at in range(3)] == ["(", "1", "|"]
+            ):
+                self.add_credibility()
             else:
                 parts.append((operator, self._product()))
             operator = self.tokens.accept("+", "-")
@@ -112,12 +134,34 @@ class _FormulaParser(ExpressionParser):
         effects: dict[frozenset[Variable], tuple[Variable, ...]] = {}
         operator = self.tokens.accept("|")
         while operator:
-            crossed = self._grouping()
+            crossed = tuple(map(_as_labels, self._grouping()))
             effects.setdefault(frozenset(crossed), crossed)
             operator = self.tokens.accept("+")
         if effects and (token := self.tokens.peek()).text in ("|", "~"):
             raise formula_error("in fixest, a third part names instruments. There are none here.", token.start)
         return tuple(effects.values())
+
+    def add_credibility(self) -> None:
+        """`(1 | a:b)` has a level for each pair, and `(1 | a/b)` is short for `(1 | a) + (1 | a:b)`."""
+        start = self.tokens.peek().start
+        for symbol in "(1|":
+            self.tokens.expect(symbol)
+        crossed: tuple[Variable, ...] = ()
+        while not crossed or self.tokens.accept("/"):
+            crossed = tuple(dict.fromkeys([*crossed, *self._grouping()]))
+            if len(crossed) not in Credibility.tags.operand_counts:
+                raise formula_error(
+                    f"a group may cross at most {Credibility.tags.operand_counts[-1]} categories.", start
+                )
+            text = f"(1 | {':'.join(map(source_of, crossed))})"
+            self.credibility.setdefault(frozenset(crossed), FunctionCall(Credibility.name, crossed, (), text))
+        if self.tokens.peek().text == "+":
+            raise formula_error("each group has its own parentheses, as in (1 | a) + (1 | b).", start)
+        self.tokens.expect(")")
+        if self.tokens.peek().text in ("*", ":", "^"):
+            raise formula_error(_BAR, start)
+        if len(self.credibility) > _MOST_GROUPS:
+            raise formula_error(f"at most {_MOST_GROUPS} groups may have credibility.", start)
 
     def _grouping(self) -> tuple[Variable, ...]:
         """The categories whose levels together name a group. R crosses them with `:`, and fixest with `^`."""
@@ -127,12 +171,9 @@ class _FormulaParser(ExpressionParser):
         return tuple(dict.fromkeys(crossed))
 
     def _category(self) -> Variable:
-        """A plain column is read as labels, even if it holds numbers."""
         start = self.tokens.peek().start
         variable = self.variable()
-        if isinstance(variable, Symbol):
-            return parse_variable(f"C({source_of(variable)})")
-        if not is_category(variable):
+        if not (isinstance(variable, Symbol) or is_category(variable)):
             raise formula_error("after a bar comes a column of labels, or a category such as bins(x, 5).", start)
         return variable
 

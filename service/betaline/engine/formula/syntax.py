@@ -73,13 +73,14 @@ Terms: TypeAlias = Variable | Dot | Intercept | Combination | Crossing
 
 @dataclass(frozen=True)
 class Formula:
-    """The parts of `target ~ terms + offset(…) | absorbed`. An absorbed effect crosses one or more categories."""
+    """The parts of `target ~ terms + offset(…) + (1 | g) | absorbed`. An absorbed effect crosses some categories."""
 
     target: Variable
     terms: Terms
     variables: tuple[Variable | Dot, ...]  # of the right-hand side, in order of appearance
     offsets: tuple[FunctionCall, ...] = ()
     absorbed: tuple[tuple[Variable, ...], ...] = ()
+    credibility: tuple[FunctionCall, ...] = ()
 
 
 def walk(expression: Expression) -> Iterator[Expression]:

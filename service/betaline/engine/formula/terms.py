@@ -31,7 +31,7 @@ class Specification:
     """A formula's parts. Only the `terms` have design columns.
 
     `offsets` are added to the linear predictor as they are. Each of the `absorbed` effects adds a free value for each
-    combination of its categories' levels.
+    combination of its categories' levels. Each group with `credibility` adds such a value, but shrunk.
     """
 
     target: Variable
@@ -39,6 +39,7 @@ class Specification:
     intercept: bool
     offsets: tuple[FunctionCall, ...] = ()
     absorbed: tuple[Term, ...] = ()
+    credibility: tuple[FunctionCall, ...] = ()
 
     @property
     def variables(self) -> list[Variable]:
@@ -47,7 +48,8 @@ class Specification:
     @property
     def right_side(self) -> list[Variable]:
         """All that a prediction evaluates."""
-        return list(dict.fromkeys([*self.variables, *self.offsets, *chain.from_iterable(self.absorbed)]))
+        absorbed = chain.from_iterable(self.absorbed)
+        return list(dict.fromkeys([*self.variables, *self.offsets, *absorbed, *self.credibility]))
 
     @property
     def columns(self) -> list[str]:
@@ -64,7 +66,9 @@ def expand(formula: Formula, others: Sequence[str]) -> Specification:
     expansion = _Expansion(ordered, dot)
     found = sorted(expansion.terms(formula.terms, removing=False), key=len)
     terms = tuple(tuple(ordered[index] for index in sorted(term)) for term in found)
-    return Specification(formula.target, terms, expansion.intercept, formula.offsets, formula.absorbed)
+    return Specification(
+        formula.target, terms, expansion.intercept, formula.offsets, formula.absorbed, formula.credibility
+    )
 
 
 class _Expansion:

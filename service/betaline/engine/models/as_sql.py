@@ -94,7 +94,8 @@ def _check_precision(model: Model, coefficients: Floats) -> None:
 def _linear_predictor(query: Query, model: Model, coefficients: Floats) -> Sql:
     refusals = [*_refusals(query, model), *_broken_dependencies(query, model)]
     summands = [each for term in model.encoding.terms for each in _summands(query, term, coefficients[term.columns])]
-    summands += [_Summand(number(1), np.ones(1), offset) for offset in _offsets(query, model)]
+    effects = [effect.sql(query) for effect in model.encoding.effects]
+    summands += [_Summand(number(1), np.ones(1), each) for each in (*effects, *_offsets(query, model))]
     total = _total(coefficients[0] if model.encoding.intercept else 0, summands)
     return query.double(first_of([(any_of(refusals), "NULL")] if refusals else [], total))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.numerics.arrays import Floats
@@ -35,10 +36,13 @@ def coefficient_table(estimate: Estimate, confidence: float) -> CoefficientTable
     errors = undefined if estimate.std_errors is None else np.where(estimate.taught, np.nan, estimate.std_errors)
     statistic = np.where(errors > 0, values / errors, np.nan)
     p_values = two_sided_p(statistic, estimate.degrees_of_freedom)
+    margin = critical_value(confidence, estimate.degrees_of_freedom) * errors
+    if estimate.test_freedom is not None:
+        p_values = 2 * scipy.special.stdtr(estimate.test_freedom, -np.abs(statistic))
+        margin = -scipy.special.stdtrit(estimate.test_freedom, (1 - confidence) / 2) * errors
     if estimate.score_tests is not None:
         statistic = np.where(estimate.taught, estimate.score_tests[0], statistic)
         p_values = np.where(estimate.taught, estimate.score_tests[2], p_values)
-    margin = critical_value(confidence, estimate.degrees_of_freedom) * errors
     deviations = undefined if estimate.deviations is None else estimate.deviations
     return CoefficientTable(
         values,

@@ -51,6 +51,22 @@ def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
         yield f"its design has {encoding.width} columns"
 
 
+def _credibility_faults(model: Model) -> Iterator[str]:
+    estimate = model.estimate
+    width = model.encoding.width
+    levels = sum(group.level_count + 1 for group in model.encoding.credibility)
+    if levels and (model.outputs > 1 or not model.recipe.family.takes_credibility):
+        yield "credibility belongs to likelihoods with one output"
+    yield from shape_faults("level_factor", estimate.level_factor, (levels, None), width)
+    yield from shape_faults("level_variances", estimate.level_variances, (levels,), width)
+    yield from shape_faults("test_freedom", estimate.test_freedom, (width,), width)
+    if levels and estimate.factor is not None:
+        if estimate.level_factor is None or estimate.level_variances is None:
+            yield "with credibility, `factor` needs `level_factor` and `level_variances`"
+        elif estimate.level_factor.shape[1] < estimate.factor.shape[1] or (estimate.level_variances < 0).any():
+            yield "`level_factor` has too few columns, or a level's variance is negative"
+
+
 def _estimate_faults(model: Model) -> Iterator[str]:
     estimate = model.estimate
     classes = model.classes
@@ -73,6 +89,7 @@ def _estimate_faults(model: Model) -> Iterator[str]:
     yield from shape_faults("escapes", estimate.separating_directions, (None, width), width)
     yield from shape_faults("lone_directions", estimate.lone_directions, (None, width), width)
     yield from shape_faults("score_tests", estimate.score_tests, (3, width), width)
+    yield from _credibility_faults(model)
     if estimate.curve is not None:
         for name, values in asdict(estimate.curve).items():
             yield from shape_faults(f"curve.{name}", values, (estimate.curve.penalties.size,), width)

@@ -14,6 +14,7 @@ from betaline.engine.data.named_arrays import NamedArrays, frame_of
 from betaline.engine.data.sampling import stacked
 from betaline.engine.data.source import Source
 from betaline.engine.data.streamed import StreamedSource
+from betaline.engine.fitting.credibility import fit_credibility
 from betaline.engine.fitting.estimate import Training
 from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.design import ColumnPlan
@@ -70,7 +71,8 @@ def fit(
 
 def _finished(model: Model, source: Source) -> Model:
     """With what the candidates of a selection can do without."""
-    return with_averages(with_score_tests(model, source), source)
+    tested = None if model.encoding.credibility else source  # a score test would take the levels' effects as known
+    return with_averages(with_score_tests(model, tested), source)
 
 
 def _filtered(where: RowFilter, frame: Frame) -> Frame:
@@ -85,6 +87,7 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     notices = [*census.notices, *census.completeness.notices()]
     recipe = replace(recipe, options=recipe.covariance.settled(census.completeness.used))
     recipe = with_weights_settled(recipe, census.weights, census.weight / census.completeness.used)
+    recipe.check_credibility()  # again, now that the weights are known
     encoding, classes = learn_encoding(recipe, terms, data, census, limits)
     class_count = len(classes.labels) if classes else 0
     _check_design(encoding, limits)
@@ -101,7 +104,13 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
             recipe, encoding, classes, data, lambda other: _source(recipe, ColumnPlan(other), classes, data, census)
         )
         training = replace(training, relearnt_splits=relearning.splits)
-    estimate = recipe.family.fit(training)
+    family = recipe.family
+    if encoding.credibility:
+        found = fit_credibility(training, family.glm(recipe.options), family.fit, family.option_named)
+        estimate, source = found.estimate, found.source
+        encoding = replace(encoding, learnt={**encoding.learnt, **found.learnt})
+    else:
+        estimate = family.fit(training)
     if np.isinf(estimate.coefficients).any() or np.isnan(estimate.statistics.get("deviance", 0)):
         raise invalid("out_of_range", "The fit overflowed. Rescale the largest and smallest columns.")
     notices += [*_encoding_notices(encoding, source.rows), *estimate.notices]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from betaline.engine.data.memory import block_rows
+from betaline.engine.fitting import credibility
 from betaline.engine.fitting.decomposition import MAX_UNPENALISED
 from betaline.engine.fitting.options import FOLDS, MULTICLASS, PENALTY
 from betaline.engine.formula.design import ColumnPlan
@@ -40,6 +41,7 @@ class Limits:
     def check_encoding(self, encoding: Encoding) -> None:
         for column in encoding.inputs:
             self.check_levels(column.name, len(column.levels or ()))
+        credibility.check_levels(encoding.credibility)
         if encoding.width > self.max_design_columns:
             widest = max(encoding.terms, key=lambda term: term.width)
             detail = f"The design has over {self.max_design_columns} columns (BETALINE_MAX_DESIGN_COLUMNS)"
@@ -78,4 +80,5 @@ def fit_bytes(
     per_block_row = 4 * dense + 8 * outputs + (family.cells_per_row(options) if family.cells_per_row else 0)
     sums = (8 + 2 * copies) * coefficients**2 if has_hessian else 50 * coefficients
     sums += recipe.covariance.cells_held(rows, coefficients, group_counts)
+    sums += credibility.cells_held(plan.encoding.credibility, rows, dense, plan.encoding.width)
     return 8 * (rows_held * per_row + min(rows_held, block_rows(dense)) * per_block_row + sums)

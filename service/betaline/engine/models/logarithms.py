@@ -33,13 +33,13 @@ class LogarithmicTarget:
         rate = float(rates[-1])
         return cls(transform, rate) if abs(rate) > 1e-4 and np.allclose(rates, rate, rtol=1e-6, atol=0) else None
 
-    def undo(self, values: Floats, smearing: float = 1.0) -> Floats:
+    def undo(self, values: Floats, smearing: Floats | float = 1.0) -> Floats:
         """a + b × `smearing` × exp(rate × v): the median of y at a smearing of 1, and its mean at Duan's factor."""
         column = self.transform.invert(values + np.log(smearing) / self.rate)
         assert column is not None
         return column
 
-    def undo_interval(self, interval: Interval, smearing: float = 1.0) -> Interval:
+    def undo_interval(self, interval: Interval, smearing: Floats | float = 1.0) -> Interval:
         """The ends stay in order where y falls as v rises."""
         first, second = (self.undo(end, smearing) for end in interval)
         return np.minimum(first, second), np.maximum(first, second)

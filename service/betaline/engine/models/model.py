@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from betaline.caching import cached_property
-from betaline.engine.data.frame import ColumnNeeds, Label
+from betaline.engine.data.frame import ColumnNeeds, Frame, Label
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.formula.design import ColumnPlan, Design
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.syntax import source_of
 from betaline.engine.formula.variables import is_plain
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.arrays import Floats, SparseRows
 from betaline.engine.predictors import Predictor
 from betaline.errors import Notice
 from betaline.runtime.threads import each
@@ -131,6 +132,20 @@ class Model:
         return self.encoding.input_named.keys() - self.encoding.needed - set(self.recipe.roles.offsets)
 
     @property
+    def contribution_names(self) -> list[str]:
+        """The parts that add up to a score: those of the design, the groups' effects, and any offset."""
+        parts = [name for name, _ in self.encoding.summands] + [effect.label for effect in self.encoding.effects]
+        return parts + ["(offset)"] * self.recipe.has_offset
+
+    def levels_of(self, frame: Frame) -> SparseRows:
+        """Each row's level in each group with credibility, as indicators of the rows of `Estimate.level_factor`."""
+        groups = self.encoding.credibility
+        starts = np.cumsum([0, *(group.level_count + 1 for group in groups)])
+        columns = np.column_stack([group.positions(frame) for group in groups]) + starts[:-1]
+        cells = np.ones(columns.size), columns.ravel(), np.arange(0, columns.size + 1, len(groups))
+        return scipy.sparse.csr_array(cells, shape=(frame.rows, starts[-1]))
+
+    @property
     def needs(self) -> ColumnNeeds:
         """How the columns of rows to score are to be read: by the types that training found."""
         needs = ColumnNeeds()
@@ -148,6 +163,8 @@ class Model:
             scores = self.predictor.scores(design, spans[0])
         else:
             scores = np.hstack(list(each(lambda span: self.predictor.scores(design, span), spans)))
+        for effect in self.encoding.effects:
+            scores = scores + effect.evaluate(design.frame)
         return scores if offset is None else scores + offset
 
 

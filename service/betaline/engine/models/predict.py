@@ -99,7 +99,7 @@ class Prediction:
 
     `values` are means, or classes. `probabilities` are (classes, rows) in the order of the labels, and `link` is
     (outputs, rows). `odds` are the event's or, of more than two classes, (classes, rows). `contributions` are (outputs,
-    summands, rows), with one more for any offset, and `count_probabilities` are (counts, rows).
+    summands, rows), under `Model.contribution_names`, and `count_probabilities` are (counts, rows).
     """
 
     values: Floats | Categorical
@@ -198,7 +198,10 @@ def _undo_logarithm(
 ) -> None:
     """A confidence interval moves with the figure that it is about. A new target's interval needs no smearing."""
     model = scores.model
-    smearing = (model.estimate.smearing if options.back_transform == "mean" else None) or 1.0
+    smearing: Floats | float = (model.estimate.smearing if options.back_transform == "mean" else None) or 1.0
+    if options.back_transform == "mean" and (variances := model.estimate.level_variances) is not None:
+        # What is not known of a level's effect raises the mean just as the noise does.
+        smearing = smearing * np.exp(target.rate**2 * (model.levels_of(scores.design.frame) @ variances) / 2)
     prediction.values = target.undo(scores.means, smearing)
     if overflows := np.count_nonzero(np.isinf(prediction.values)):
         message = f"{overflows} row(s) got null, as their predictions overflow once the logarithm is undone."
@@ -243,8 +246,10 @@ def _contributions(scores: Scores) -> Floats:
     summands = scores.model.encoding.summands
     if len(summands) < values.shape[1]:
         values = np.add.reduceat(values, [columns.start for _, columns in summands], axis=1)
-    if scores.offset is not None:
-        values = np.concatenate([values, np.broadcast_to(scores.offset, (len(values), 1, len(scores.offset)))], axis=1)
+    beside = [effect.evaluate(scores.design.frame) for effect in scores.model.encoding.effects]
+    beside += [] if scores.offset is None else [scores.offset]
+    if beside:
+        values = np.concatenate([values, np.broadcast_to(beside, (len(values), *np.shape(beside)))], axis=1)
     return np.where(scores.valid, values, np.nan)
 
 
@@ -268,7 +273,7 @@ def _interval(scores: Scores, options: PredictionOptions, notices: list[Notice])
     model = scores.model
     glm = model.predictor.glm
     assert glm is not None
-    errors = intervals.link_errors(scores)
+    errors = intervals.link_errors(scores, options.confidence)
     if model.estimate.lone_directions is not None and (count := int((np.isnan(errors) & scores.valid).sum())):
         message = f"{count} row(s) have no interval, as they rest on a training row that decided its own fit."
         notices.append(RowCountNotice("interval_unavailable", message))

@@ -45,8 +45,9 @@ def score_coefficients(model: Model) -> Floats | None:
 class ReasonFinder:
     """An input's amount is Σⱼ bⱼ (xⱼ − x̄ⱼ) over its design columns, for the training means x̄.
 
-    A term of several inputs is shared equally among them. So the amounts of all the inputs add up to the row's score
-    less the mean training score, offsets aside. A `sign` of −1 turns the score round, for an event that is good.
+    A group adds its level's effect, less their mean. A term of several inputs is shared equally among them. So the
+    amounts of all the inputs add up to the row's score less the mean training score, offsets aside. A `sign` of −1
+    turns the score round, for an event that is good.
     """
 
     def __init__(self, model: Model, sign: int = 1) -> None:
@@ -58,13 +59,21 @@ class ReasonFinder:
         self._noise = _ROUNDING * (abs(shares) @ np.abs(means))[:, None]
         self._of_dense = shares[:, model.plan.dense_at]
         self._of_sparse = shares[:, model.plan.sparse_at]
+        self._effects = model.encoding.effects
+        self._of_effects = np.zeros((len(self._inputs), len(self._effects)))
+        for at, effect in enumerate(self._effects):
+            places = list({self._inputs.index(column.name) for column in columns_of(effect.expression)})
+            self._of_effects[places, at] = sign / len(places)
 
     def find(self, scores: Scores) -> Reasons:
         amounts = np.empty((MOST_REASONS, len(scores.valid)))
         amounts[len(self._inputs) :] = np.nan
         ranked = np.empty(amounts.shape, dtype=np.int32)
+        effects = [effect.evaluate(scores.design.frame) - effect.learnt["mean"] for effect in self._effects]
         for span in row_spans(len(scores.valid)):
             every = self._by_input(scores.design.matrix(span)) - self._average
+            if effects:
+                every += self._of_effects @ [values[span] for values in effects]
             every = np.where((every > self._noise) & scores.valid[span], every, np.nan)
             order = (-every).argsort(axis=0, kind="stable")[:MOST_REASONS]
             amounts[: len(order), span] = every[order, np.arange(order.shape[1])]

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from betaline.engine.data.frame import ColumnNeeds, Label
 from betaline.engine.data.timeline import Ordering
-from betaline.engine.families import Family, family_named
-from betaline.engine.fitting.options import SELECT, WEIGHTS_KIND, covariance_of
+from betaline.engine.families import Family, families, family_named
+from betaline.engine.fitting.glm_options import FIRTH
+from betaline.engine.fitting.options import COVARIANCE, MULTICLASS, PENALTY, SELECT, WEIGHTS_KIND, covariance_of
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import Formula, FunctionCall, Symbol, columns_of, source_of
 from betaline.engine.formula.terms import Specification, expand
@@ -138,6 +139,7 @@ class Recipe(Method):
         specification = replace(specification, offsets=tuple(computed))
         recipe = cls(**vars(replace(method, roles=roles)), specification=specification)
         recipe._check_trials()
+        recipe.check_credibility()
         if specification.absorbed and not method.family.absorbs:
             detail = (
                 f"The family {method.family_name} cannot absorb the effects after a bar. For an intercept in each "
@@ -145,6 +147,26 @@ class Recipe(Method):
             )
             raise invalid("invalid_formula", detail, field="formula")
         return recipe
+
+    def check_credibility(self) -> None:
+        """REML needs one plain likelihood, and gives the errors itself."""
+        if not self.specification.credibility:
+            return
+        group = self.specification.credibility[0].text
+        if not self.family.takes_credibility:
+            takers = ", ".join(name for name, family in families().items() if family.takes_credibility)
+            detail = f"Credibility, as in {group}, needs one of the families {takers}."
+            raise invalid("invalid_formula", detail, field="formula")
+        if self.specification.absorbed:
+            detail = f"{group} cannot be fitted beside absorbed effects. Write those as categories, such as C(year)."
+            raise invalid("invalid_formula", detail, field="formula")
+        if self.has_sampling_weights:
+            reason = f"must be `counts` with {group}, since a level's weights say how far it is believed"
+            raise inapplicable(WEIGHTS_KIND.name, reason)
+        for option in (PENALTY, SELECT, FIRTH, MULTICLASS, COVARIANCE):
+            if self.options[option] != option.default:
+                reason = f"cannot be combined with {group}, whose effects and errors come from the plain likelihood"
+                raise inapplicable(option.name, reason)
 
     def _check_trials(self) -> None:
         if not self.counts_trials:
@@ -217,6 +239,7 @@ class Recipe(Method):
         calls = calls_in([self.specification.target, *self.specification.right_side, *conditions])
         obstacles = {
             f"the family {self.family_name}": not self.family.streams,
+            "credibility": bool(self.specification.credibility),
             "`select`": self.options[SELECT] is not None,
             f"covariance={self.covariance.name}": not self.covariance.streams,
             **{f"{call.function}()": not transform_of(call).tags.streams for call in calls},
@@ -247,7 +270,7 @@ def specify(
     """
     targets = {found(column.name) for column in columns_of(formula.target)}
     taken = targets | set(map(found, method.columns))
-    beside = [*formula.offsets, *(category for effect in formula.absorbed for category in effect)]
+    beside = [*formula.offsets, *formula.credibility, *(category for effect in formula.absorbed for category in effect)]
     taken |= {found(column.name) for variable in beside for column in columns_of(variable)}
     specification = expand(formula, [name for name in columns if found(name) not in taken])
     for use in column_uses(specification.right_side):

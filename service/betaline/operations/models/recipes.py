@@ -65,7 +65,12 @@ def make_recipe(
 
 def _specify(formula: Formula, table: Table, method: Method, field: str) -> Specification:
     targets = columns_of(formula.target)
-    written = [*formula.variables, *formula.offsets]
+    written = [
+        *formula.variables,
+        *formula.offsets,
+        *formula.credibility,
+        *(each for effect in formula.absorbed for each in effect),
+    ]
     named = [column for seen in written if not isinstance(seen, Dot) for column in columns_of(seen)]
     absent = list({column.name: column for column in [*targets, *named] if table.find(column.name) is None}.values())
     if absent:

@@ -120,6 +120,13 @@ class Distribution(ABC):
         """The φ that a fit with these statistics works with."""
         return statistics.get("dispersion", np.nan) if self.estimates_dispersion else 1.0
 
+    def saturated_log_likelihood(self, targets: Targets, dispersion: float) -> float | None:
+        """Σ log f(y; y, φ / w) up to a constant of the rows, for REML to estimate the dispersion or the shape by.
+
+        None stands for −(n / 2) log φ. That is exact for the normal, and is the extended quasi-likelihood of any other.
+        """
+        return None
+
     def as_fitted(self, statistics: Mapping[str, float]) -> "Distribution":
         """With the parameters of its shape that a fit estimated, and kept among its statistics."""
         return self

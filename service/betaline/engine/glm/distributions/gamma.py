@@ -37,6 +37,12 @@ class Gamma(Distribution):
         constant = np.log(shape / (2 * np.pi)) / 2 - stirling.remainder(shape)
         return np.asarray(constant - np.log(y) - shape / 2 * self.unit_deviance(y, mean))
 
+    def saturated_log_likelihood(self, targets: Targets, dispersion: float) -> float:
+        """The targets enter only the constant, so 1 stands for each."""
+        if targets.weights is None:
+            return len(targets.y) * float(self.log_density(np.ones(1), np.ones(1), dispersion)[0])
+        return float(self.log_density(np.ones(1), np.ones(1), dispersion / targets.weights).sum())
+
     def quantile(self, probability: Floats | float, mean: Floats, dispersion: Floats | float) -> Floats:
         """μ φ P⁻¹(1 / φ, probability), where P is the regularised incomplete gamma function."""
         return np.asarray(mean * dispersion * scipy.special.gammaincinv(np.divide(1, dispersion), probability))

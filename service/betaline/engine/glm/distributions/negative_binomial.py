@@ -52,6 +52,12 @@ class NegativeBinomial(CountDistribution):
     def shape(self) -> Mapping[str, float]:
         return {"theta": self.theta}
 
+    def saturated_log_likelihood(self, targets: Targets, dispersion: float) -> float | None:
+        if not self.estimates_theta:
+            return None
+        values, weights = counts.frequencies(targets)
+        return float(weights @ counts.saturated_log_probability(values, self.excess))
+
     def as_fitted(self, statistics: Mapping[str, float]) -> "NegativeBinomial":
         """A stored θ that is not a number was infinite."""
         if "theta" not in statistics:

@@ -1,11 +1,12 @@
 """Tweedie's distribution for 1 < p < 2: V(μ) = μᵖ. It is the sum of a Poisson number of gamma amounts, and can be 0."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import scipy
 
+from betaline.engine.data.source import Targets
 from betaline.engine.glm.distributions import Distribution, Glm, Interval, outer_tail
 from betaline.engine.glm.links import Link
 from betaline.engine.glm.links.log import Log
@@ -47,6 +48,15 @@ class Tweedie(Distribution):
     @property
     def has_likelihood(self) -> bool:
         return False
+
+    def saturated_log_likelihood(self, targets: Targets, dispersion: float) -> float:
+        """A target of 0 adds nothing, and any other a function of its rate λ = w y²⁻ᵖ / φ (2 − p) alone."""
+        rates = targets.weigh(targets.y ** (2 - self.power))[targets.y > 0] / (dispersion * (2 - self.power))
+        curve = _saturated_curve((2 - self.power) / (self.power - 1))
+        logs = np.log(rates)
+        inside = logs.clip(curve.x[0], curve.x[-1])
+        beyond = np.where(logs > inside, 0.5, curve(curve.x[0], 1)) * (logs - inside)  # both ends are straight
+        return float((curve(inside) + beyond).sum())
 
     def rejects(self, y: Floats) -> Bools:
         return y < 0
@@ -151,3 +161,14 @@ class _LogLinear(Glm):
 
     def _observed(self, eta: Floats, y: Floats) -> Floats:
         return np.asarray(y * np.exp(np.minimum((1 - self.distribution.power) * eta, _LARGEST_EXPONENT)))
+
+
+@cache
+def _saturated_curve(shape: float) -> "scipy.interpolate.CubicSpline":
+    """log(y f(y; y, φ)) against log λ: the sum over k amounts of Poisson(k; λ) × y Gamma(y; k α), for the `shape` α."""
+    logs = np.linspace(-20, 7, 1000)[:, None]
+    rates = np.exp(logs)
+    amounts = np.maximum(np.round(rates) - 200, 1) + np.arange(400)
+    of_count = amounts * logs - rates - scipy.special.gammaln(amounts + 1)
+    of_total = amounts * shape * (logs + np.log(shape)) - shape * rates - scipy.special.gammaln(amounts * shape)
+    return scipy.interpolate.CubicSpline(logs[:, 0], scipy.special.logsumexp(of_count + of_total, axis=1))
