@@ -1,6 +1,6 @@
 """Result tables as CSV, Arrow, Parquet or JSON records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any, Literal, TypeAlias
@@ -13,13 +13,18 @@ import pyarrow.csv as arrow_csv
 
 from betaline.engine.data.frame import Categorical
 from betaline.runtime.allowance import WORKSPACE, reserve_memory
+from betaline.runtime.threads import each
 from betaline.tables.batches import is_text
 from betaline.tables.context import Cells
+from betaline.tables.json_records import joined_records, number_cells, value_cells
 
 TableFormat: TypeAlias = Literal["csv", "arrow", "parquet"]
 Values: TypeAlias = np.ndarray[Any, Any] | Categorical | Sequence[Any]
 
-_JSON_SLICE = 2000
+_SLICE_CELLS = 200_000
+_FEWEST_SLICE_ROWS = 1024
+_JSON_BY_COLUMN_FROM_ROWS = 200
+_TABLE_PLACE = b"\0"  # which JSON never holds
 _JSON_VALUE_BYTES = 16
 _ENCODED_CELL_BYTES = {"arrow": 8, "parquet": 20, "csv": 45}  # the last two grow by doubling
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
@@ -65,11 +70,10 @@ class ResultTable:
         reserve_memory(WORKSPACE, self.rows * len(self.columns) * _ENCODED_CELL_BYTES[table_format])
         if table_format == "arrow":
             return _as_stream(self.arrow())
+        if table_format == "csv":
+            return memoryview(b"".join(self._csv_pieces()))
         sink = pa.BufferOutputStream()
-        if table_format == "parquet":
-            self.write_parquet(sink)
-        else:
-            arrow_csv.write_csv(_for_csv(self.arrow()), sink)
+        self.write_parquet(sink)
         return memoryview(sink.getvalue()).cast("B")
 
     def write_parquet(self, target: Path | pa.NativeFile, *, declare_complete: bool = False) -> None:
@@ -82,12 +86,51 @@ class ResultTable:
             table = pa.table(table.columns, schema=pa.schema(fields, table.schema.metadata))
         write_table(table, target, **_parquet_options(table.schema))
 
-    def json(self) -> bytes:
-        """The records, encoded a slice at a time so that other threads get their turns."""
+    def _slices(self) -> list[slice]:
+        """Text is written a slice at a time, on several threads, between which other requests get their turns."""
+        size = max(_SLICE_CELLS // max(len(self.columns), 1), _FEWEST_SLICE_ROWS)
+        return [slice(start, start + size) for start in range(0, max(self.rows, 1), size)]
+
+    def _csv_pieces(self) -> Iterator[pa.Buffer]:
+        table = _for_csv(self.arrow())
+
+        def piece(rows: slice) -> pa.Buffer:
+            sink = pa.BufferOutputStream()
+            arrow_csv.write_csv(table[rows], sink, arrow_csv.WriteOptions(include_header=rows.start == 0))
+            return sink.getvalue()
+
+        return each(piece, self._slices())
+
+    def json_pieces(self) -> list[bytes | memoryview]:
+        """Joined, they are the list of records."""
         reserve_memory(WORKSPACE, 2 * self.rows * sum(len(name) + _JSON_VALUE_BYTES for name in self.columns))
-        starts = range(0, self.rows, _JSON_SLICE)
-        parts = (orjson.dumps(self.take(slice(start, start + _JSON_SLICE)).records(), str)[1:-1] for start in starts)
-        return b"[" + b",".join(parts) + b"]"
+        if self.rows < _JSON_BY_COLUMN_FROM_ROWS:
+            return [orjson.dumps(self.records(), str)]
+        names = list(self.columns)
+        writers = [_json_writer(self.columns[name], b"}" if name == names[-1] else b",") for name in names]
+        first, *others = each(lambda rows: joined_records(names, [write(rows) for write in writers]), self._slices())
+        return [b"[", first[1:], *others, b"]"]
+
+
+def _json_writer(values: Values, end: bytes) -> Callable[[slice], pa.Array]:
+    """It gives the JSON of the values in some rows, each followed by `end`."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf" and values.ndim == 1:
+        return lambda rows: number_cells(values[rows], end)
+    if isinstance(values, Categorical):
+        labels = value_cells([None, *values.labels], end)
+        return lambda rows: labels.take(values.codes[rows].astype(np.int64) + 1)
+    if isinstance(values, pa.ChunkedArray | pa.Array):
+        if values.type == pa.float64() or (pa.types.is_integer(values.type) and not values.null_count):
+            return _json_writer(values.to_numpy(zero_copy_only=False), end)
+        if is_text(values.type) or pa.types.is_date(values.type) or pa.types.is_dictionary(values.type):
+            return lambda rows: _repeated_cells(_decoded(values[rows]), end)
+    return lambda rows: value_cells(as_list(values[rows]), end)
+
+
+def _repeated_cells(cells: Cells, end: bytes) -> pa.Array:
+    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    coded = pc.dictionary_encode(pc.cast(whole, pa.large_string()) if is_text(whole.type) else whole, "encode")
+    return value_cells(coded.dictionary.to_pylist(), end).take(coded.indices)
 
 
 def write_in_pieces(
@@ -117,20 +160,35 @@ def _parquet_options(schema: pa.Schema) -> dict[str, object]:
 
 def _for_csv(table: pa.Table) -> pa.Table:
     names = _formulas_escaped(pa.array(table.column_names)).to_pylist()
-    return pa.table([_formulas_escaped(_decoded(cells)) for cells in table.columns], names=names)
+    return pa.table(list(map(_csv_cells, table.columns)), names=names)
+
+
+def _csv_cells(cells: pa.ChunkedArray) -> Cells:
+    if not (pa.types.is_dictionary(cells.type) and cells.num_chunks):
+        return _formulas_escaped(_decoded(cells))
+    return pa.chunked_array([_formulas_escaped(chunk.dictionary).take(chunk.indices) for chunk in cells.chunks])
 
 
 def encode_json(document: object) -> bytes:
-    """A `ResultTable` inside it stands for its records."""
-    return orjson.dumps(document, default=_encode_other, option=orjson.OPT_SERIALIZE_NUMPY)
+    """A `ResultTable` inside it stands for its records, which are spliced in so that they are copied only once."""
+    tables: list[ResultTable] = []
 
+    def encode_other(value: object) -> object:
+        if isinstance(value, ResultTable):
+            tables.append(value)
+            return orjson.Fragment(_TABLE_PLACE)
+        if isinstance(value, np.ndarray):  # one that is not contiguous
+            return value.tolist()
+        raise TypeError
 
-def _encode_other(value: object) -> object:
-    if isinstance(value, ResultTable):
-        return orjson.Fragment(value.json())
-    if isinstance(value, np.ndarray):  # one that is not contiguous
-        return value.tolist()
-    raise TypeError
+    text = orjson.dumps(document, default=encode_other, option=orjson.OPT_SERIALIZE_NUMPY)
+    if not tables:
+        return text
+    start, *between = text.split(_TABLE_PLACE)
+    pieces: list[bytes | memoryview] = [start]
+    for table, after in zip(tables, between, strict=True):
+        pieces += [*table.json_pieces(), after]
+    return b"".join(pieces)
 
 
 def _as_stream(table: pa.Table) -> memoryview:
