@@ -1,4 +1,4 @@
-"""A large JSON body is parsed in another process, and its tables come back as arrays. The answers must not differ."""
+"""A large JSON body is parsed in pieces or in another process, and its tables become arrays. No answer may differ."""
 
 import json
 import pickle
@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from betaline.tables.formats import packing
+from betaline.tables.formats import json_pieces, packing
 from betaline.tables.formats.json_arrays import parse_columns
 from betaline.tables.writing import as_list
 from tests.support import EXAMPLES
@@ -93,6 +93,32 @@ def test_both_readers_give_the_same_answers(served, cells, form, options):
 )
 def test_unusual_columns_are_left_to_the_usual_parser(body):
     assert parse_columns(body, ["data"]) is None
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("form", ["records", "split"])
+def test_pieces_give_the_whole_document_or_nothing(monkeypatch, form, indent):
+    monkeypatch.setattr(json_pieces, "_PIECE_BYTES", 20)
+    for cell in ("a", None, 2**70, "},{", "],[", "}]", "]]", "[{", [[1], [2]], [{"a": 1}, {"a": 2}]):
+        table = FORMS[form]({"x": X, "c": [cell] * 6})
+        for document in (table, {"name": "m", "data": table, "holdings": table}, {"other": table}):
+            body = json.dumps(document, indent=indent).encode()
+            found = json_pieces.parse_in_pieces(body, ["data", "holdings"])
+            is_plain = cell in ("a", None, 2**70) and "other" not in document
+            assert found == json.loads(body) or (found is None and not is_plain)
+            assert json_pieces.parse_in_pieces(body.replace(b"13", b"013"), ["data", "holdings"]) is None
+
+
+@pytest.mark.parametrize("form", ["columns", "records", "split"])
+def test_a_large_plain_table_needs_no_other_process(api, monkeypatch, form):
+    table = FORMS[form]({"x": X * 30, "y": Y * 30})
+    requests = [("/v1/correlations", json.dumps({"data": table})), ("/v1/correlations?body=data", json.dumps(table))]
+    expected = [answer(api, "POST", *request) for request in requests]
+    monkeypatch.setattr(packing, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(json_pieces, "_PIECE_BYTES", 100)
+    monkeypatch.setattr(json_pieces, "_LONGEST_PIECE_BYTES", 200)
+    monkeypatch.delattr(packing, "_parsed_apart")
+    assert [answer(api, "POST", *request) for request in requests] == expected
 
 
 def test_columns_keep_every_bit_and_their_types():

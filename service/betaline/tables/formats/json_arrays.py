@@ -10,7 +10,7 @@ import pyarrow as pa
 from betaline.tables.context import Cells
 from betaline.tables.sizes import count_to
 
-_MOST_COLUMNS = 1000  # a key is found by a linear search
+_MOST_COLUMNS = 5000  # a key is found by a linear search
 _EXACT_INTEGERS = 2**53
 
 Columns = dict[str, Cells | list[object]]

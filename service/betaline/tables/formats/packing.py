@@ -1,4 +1,7 @@
-"""Parse a large JSON body in a process of its own, since JSON parsers hold the interpreter lock throughout."""
+"""Parse a large JSON body without stalling other requests, though JSON parsers hold the interpreter lock throughout.
+
+A plain table is parsed here, quickly or in pieces. Any other large body goes to a process of its own.
+"""
 
 import pickle
 import subprocess
@@ -18,11 +21,13 @@ from betaline.tables.batches import arrow_column
 from betaline.tables.cells.columns import Column
 from betaline.tables.context import Bools, Cells, Context, ReadOptions
 from betaline.tables.formats.json_arrays import parse_columns
+from betaline.tables.formats.json_pieces import parse_in_pieces
 from betaline.tables.formats.json_tables import column_of_values, json_columns, parse_json
 from betaline.tables.table import Table
 
 _COLUMNS_FROM_BYTES = 2**16
 _LARGE_BYTES = 6 * 2**20
+_HUGE_BYTES = 48 * 2**20
 _PROCESS_BYTES = 50 * 2**20
 _WHOLE_BODY = "*"
 _MOST_OTHER_VALUES = 1_000_000
@@ -52,28 +57,45 @@ class PackedTable:
 
 def parse_body(body: bytes, table_fields: Collection[str], *, is_table: bool = False) -> Any:
     """As `parse_json`, but the tables in a large body come back packed. With `is_table`, the whole body is one."""
-    if (
-        _COLUMNS_FROM_BYTES <= len(body) < _LARGE_BYTES
-        and not is_table
-        and (found := parse_columns(body, table_fields))
-    ):
-        fields, tables = found
-        return fields | {name: PackedTable(table, len(next(iter(table.values())))) for name, table in tables.items()}
     if len(body) < _LARGE_BYTES:
-        return parse_json(body)
+        is_worth_arrays = len(body) >= _COLUMNS_FROM_BYTES and not is_table
+        return (is_worth_arrays and _with_arrays(body, table_fields)) or parse_json(body)
+    places = [_WHOLE_BODY] if is_table else table_fields
+    result = _parsed_here(body, places) if places and len(body) < _HUGE_BYTES else None
+    result = _parsed_apart(body, places) if result is None else result
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _with_arrays(body: bytes, table_fields: Collection[str]) -> dict[str, Any] | None:
+    if not (found := parse_columns(body, table_fields)):
+        return None
+    fields, tables = found
+    return fields | {name: PackedTable(table, len(next(iter(table.values())))) for name, table in tables.items()}
+
+
+def _parsed_here(body: bytes, places: Collection[str]) -> object:
+    """None unless its tables are plainly records, rows or columns."""
+    if (document := parse_in_pieces(body, places)) is not None:
+        return pack_tables(document, places)
+    if _WHOLE_BODY in places:
+        fields = _with_arrays(b'{"%b":%b}' % (_WHOLE_BODY.encode(), body), places)
+        return fields[_WHOLE_BODY] if fields and len(fields) == 1 else None
+    fields = _with_arrays(body, places)
+    return None if fields is None or _holds_many(list(fields.values())) else fields
+
+
+def _parsed_apart(body: bytes, places: Collection[str]) -> object:
     reserve_memory(WORKSPACE, _PROCESS_BYTES)
     with TemporaryFile() as request, TemporaryFile() as reply:
         request.write(body)
         request.seek(0)
-        places = [_WHOLE_BODY] if is_table else table_fields
         command = [sys.executable, "-P", "-c", f"from {__name__} import pack_input; pack_input()", *places]
         if subprocess.run(command, stdin=request, stdout=reply, check=False).returncode:
             raise TooLargeError("body_too_large", "The JSON body is too large to parse. Send CSV, Arrow or Parquet.")
         reply.seek(0)
-        result = pickle.load(reply)  # written by the function below, never by a caller
-    if isinstance(result, Exception):
-        raise result
-    return result
+        return pickle.load(reply)  # written by the function below, never by a caller
 
 
 def pack_input() -> None:
