@@ -51,7 +51,7 @@ def day_of(value: str | int | None, field: str, *, dated: bool) -> int | None:
 
 def frequency_of_gaps(gaps: Ints) -> Frequency:
     """By the median number of days from one date to the next."""
-    typical = np.median(gaps) if len(gaps) else 1
+    typical = np.median(gaps) if 2 * np.count_nonzero(gaps == 1) <= len(gaps) > 0 else 1
     return next((name for name, (low, high) in _GAPS.items() if low <= typical <= high), "irregular")
 
 
@@ -83,15 +83,25 @@ def weekday_of(days: Ints) -> Ints:
     return (days + 3) % 7
 
 
+def distinct_days(days: Ints) -> Ints:
+    """In order. They are marked on a calendar, which is much faster than sorting a long table's."""
+    if not len(days):
+        return days
+    first = days.min()
+    occurs = np.zeros(days.max() - first + 1, bool)
+    occurs[days - first] = True
+    return np.asarray(np.flatnonzero(occurs) + first)
+
+
 def saturdays_as_fridays(days: Ints) -> Ints:
     """Saturdays among weekly dates are last trading days, if there are Fridays too or all are from before 1953.
 
     Each Saturday then closes the week of the Friday before it. Any other dates are returned as they are.
     """
-    on_friday, on_saturday, on_sunday = np.bincount(weekday_of(days), minlength=7)[4:] > 0
+    distinct = distinct_days(days)
+    on_friday, on_saturday, on_sunday = np.bincount(weekday_of(distinct), minlength=7)[4:] > 0
     if not on_saturday or on_sunday or not (on_friday or days.max() < _END_OF_SATURDAY_TRADING):
         return days
-    distinct: Ints = np.unique(days)
     return np.where(weekday_of(days) == 5, days - 1, days) if frequency_of_gaps(np.diff(distinct)) == "weekly" else days
 
 

@@ -133,6 +133,8 @@ def _is_packed_dates(table: Table, name: str) -> bool:
 
 
 def counts_rows(table: Table, name: str) -> bool:
+    if _holds_dates(table, name):
+        return False
     try:
         values = table.column(name).numbers()
     except InvalidInputError:

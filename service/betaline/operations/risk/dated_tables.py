@@ -7,13 +7,23 @@ from typing import Literal
 
 import numpy as np
 
-from betaline.engine.data.frame import level_name
+from betaline.caching import cached_property
+from betaline.engine.data.frame import Categorical, level_name
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.engine.risk.calendars import LONGEST_DAYS, frequency_of_gaps, iso, period_of, saturdays_as_fridays
+from betaline.engine.risk.calendars import (
+    LONGEST_DAYS,
+    Frequency,
+    distinct_days,
+    frequency_of_gaps,
+    iso,
+    period_of,
+    saturdays_as_fridays,
+)
 from betaline.engine.risk.series import Series, reserve_panel
 from betaline.errors import InvalidInputError, listing, quoted
 from betaline.operations.risk.date_columns import all_date_columns, copies_of, counts_rows, find_dates, side_by_side
 from betaline.operations.risk.unreadable import Unreadable
+from betaline.runtime.allowance import WORKSPACE, reserve_memory
 from betaline.runtime.threads import each
 from betaline.tables.cells.columns import Column
 from betaline.tables.context import Label
@@ -67,9 +77,19 @@ class DatedTable:
             undated &= np.any([_is_filled(table.column(name)) for name in table.names if not is_unnamed(name)], axis=0)
         if len(rows := np.flatnonzero(undated)):
             raise table.context.cell_error("missing_value", date_column, rows, lambda _: "the date is missing")
+        if not may_be_short:
+            return cls(table, date_column, saturdays_as_fridays(dates.view(np.int64)), dated=True)
         days = dates.astype(np.int64)
         days[days != _NO_DAY] = saturdays_as_fridays(days[days != _NO_DAY])
         return cls(table, date_column, days, dated=True)
+
+    @cached_property
+    def _calendar(self) -> tuple[Ints, Ints]:
+        """The distinct days of a long table, and each row's place among them."""
+        days = distinct_days(self.days)
+        places = np.zeros(days[-1] - days[0] + 1, np.int32)
+        places[days - days[0]] = np.arange(len(days))
+        return days, places[self.days - days[0]]
 
     def others(self, taken: Collection[str | None] = ()) -> list[str]:
         """The named columns besides the dates and those that are `taken`."""
@@ -101,7 +121,7 @@ class DatedTable:
         context = self.table.context
         column = self.column(name, unit)
         cells = _in_decimals(column, self._numbers(column), unit)
-        days, positions = np.unique(self.days, return_inverse=True)
+        days, positions = self._calendar
         values = np.full(len(days), np.nan)
         present = ~np.isnan(cells)
         values[positions[present]] = cells[present]
@@ -166,19 +186,20 @@ class DatedTable:
         assets = table.column(asset_column).texts()
         if len(rows := np.flatnonzero(assets.codes < 0)):
             raise table.context.cell_error("missing_value", asset_column, rows, lambda _: "the asset is missing")
-        order = np.lexsort((self.days, assets.codes))
-        same_asset = np.diff(assets.codes[order]) == 0
-        gaps = np.diff(self.days[order])
-        frequency = frequency_of_gaps(gaps[same_asset & (gaps > 0)])
-        # Each asset may date its month by a different day.
-        keys = period_of(self.days, frequency) if frequency in LONGEST_DAYS else self.days
-        repeats = order[np.flatnonzero(same_asset & (np.diff(keys[order]) == 0)) + 1]
+        days, positions = self._calendar
+        frequency = _frequency_within(assets, self.days, days)
+        if frequency in LONGEST_DAYS:  # each asset may date its month by a different day
+            _, period_places = np.unique(period_of(days, frequency), return_inverse=True)
+            days, positions = days[np.append(np.diff(period_places) > 0, True)], period_places[positions]
+        places = assets.codes * np.int64(len(days))
+        places += positions
+        is_sparse = len(days) * len(assets.labels) > max(100 * table.rows, 10**7)
+        may_repeat = is_sparse or _has_repeats(places, len(days) * len(assets.labels))
+        order = np.lexsort((self.days, places)) if may_repeat else np.zeros(0, int)
+        repeats = order[1:][np.diff(places[order]) == 0]
         self._refuse_repeats(repeats, "Each asset may have one row a period.", from_before=unit == "price")
-        periods, positions = np.unique(keys, return_inverse=True)
-        if len(periods) * len(assets.labels) > max(100 * table.rows, 10**7):
+        if is_sparse:
             raise table.context.error("too_sparse", f"{quoted(asset_column)} has too many values to be the assets.")
-        days = np.full(len(periods), self.days.min())
-        np.maximum.at(days, positions, self.days)
         reserve_panel(len(assets.labels), len(days))
         values = np.full((len(assets.labels), len(days)), np.nan)
         names = list(map(asset_name, assets.labels))
@@ -186,9 +207,9 @@ class DatedTable:
             _warn_of_earlier_days(table, names, assets.codes, self.days < days[positions])
         column = self.column(value_column, unit)
         cells, wrong = column.numbers_despite_typos()
-        values[assets.codes, positions] = _in_decimals(column, cells, unit)
-        values[assets.codes[repeats], positions[repeats]] = np.nan
-        has_arrived = self.days <= self.as_of
+        values.ravel()[places] = _in_decimals(column, cells, unit)
+        values.ravel()[places[repeats]] = np.nan
+        has_arrived = self.days <= self.as_of if self.as_of < inf else np.ones(table.rows, bool)
         wrong = wrong & has_arrived
         if wrong.any():
             texts = column.texts()
@@ -204,6 +225,8 @@ class DatedTable:
 
     def on_own_rows(self, series: Series, asset_column: str) -> Series:
         """One series of a long table, without the dates on which only other series have a row."""
+        if series.has_value.all():
+            return series
         assets = self.table.column(asset_column).texts()
         is_own = np.array([asset_name(label) in series.names for label in assets.labels])[assets.codes]
         return series.on(series.days[series.has_value | np.isin(series.days, self.days[is_own])])
@@ -216,6 +239,25 @@ class DatedTable:
 
         if len(rows) and len(used := np.sort(rows[self._are_used(self.days[rows], from_before=from_before)])):
             raise self.table.context.cell_error("duplicate_dates", self.date_column or "", used, describe, advice)
+
+
+def _frequency_within(assets: Categorical, days: Ints, distinct: Ints) -> Frequency:
+    """By the gaps between each asset's own days. The assets' calendars are laid end to end, and far apart."""
+    span = int(distinct[-1] - distinct[0]) + 1
+    fits_32_bits = 2 * span * len(assets.labels) + abs(int(distinct[0])) < 2**31  # which sort twice as fast
+    moments = np.multiply(assets.codes, 2 * span, dtype=np.int32 if fits_32_bits else np.int64)
+    np.add(moments, days, out=moments, casting="same_kind")
+    if (gaps := np.diff(moments)).min(initial=0) < 0:
+        moments.sort()
+        gaps = np.diff(moments)
+    return frequency_of_gaps(gaps[(gaps > 0) & (gaps < span)])
+
+
+def _has_repeats(places: Ints, count: int) -> bool:
+    reserve_memory(WORKSPACE, count)
+    is_taken = np.zeros(count, bool)
+    is_taken[places] = True
+    return bool(np.count_nonzero(is_taken) < len(places))
 
 
 def _warn_of_earlier_days(table: Table, names: Sequence[str], owners: Ints, is_early: Bools) -> None:

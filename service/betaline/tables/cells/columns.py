@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from betaline.engine.data.frame import Categorical
 from betaline.errors import InvalidInputError, quoted
 from betaline.runtime.allowance import reserve_memory
+from betaline.runtime.threads import each, thread_count
 from betaline.tables.cells.dates import foreign_month, read_dates
 from betaline.tables.cells.numbers import is_number, to_floats
 from betaline.tables.cells.zones import in_zone, installed_name, instants_of, look_like_local_midnights
@@ -22,11 +23,23 @@ Kind: TypeAlias = Literal["number", "category", "date"]
 # A distinct value becomes a Python object, which is tidied, compared with the others and looked up.
 _LABEL_BYTES = 500
 _LABEL_COPIES = 5
+_ROWS_PER_THREAD = 500_000
+_FIRST_DAY, _LAST_DAY = np.array(["0001-01-01", "9999-12-31"], "datetime64[D]").view(np.int64).tolist()
+_UNITS_PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+
+
+def encoded_cells(cells: Cells) -> pa.DictionaryArray:
+    """Values are numbered in the order in which they first occur. A long column's parts are hashed side by side."""
+    if pa.types.is_dictionary(cells.type) and isinstance(cells, pa.Array):
+        return cells
+    size = max(-(-len(cells) // thread_count()), _ROWS_PER_THREAD)
+    parts = each(pc.dictionary_encode, [cells[start : start + size] for start in range(0, max(len(cells), 1), size)])
+    wholes = [part.combine_chunks() if isinstance(part, pa.ChunkedArray) else part for part in parts]
+    return wholes[0] if len(wholes) == 1 else pa.chunked_array(wholes).unify_dictionaries().combine_chunks()
 
 
 def code_cells(cells: Cells) -> Categorical:
-    encoded = pc.dictionary_encode(cells)
-    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    encoded = encoded_cells(cells)
     reserve_memory("labels", _LABEL_BYTES * len(encoded.dictionary) + _LABEL_COPIES * encoded.dictionary.nbytes)
     return Categorical(pc.fill_null(encoded.indices, -1).to_numpy(), encoded.dictionary.to_pylist())
 
@@ -268,15 +281,28 @@ class DateColumn(Column):
             raise self.context.error(
                 "invalid_date", f"unknown time zone {quoted(cells.type.tz)}.", self.name
             ) from error
-        dates = np.asarray(cells.to_numpy(zero_copy_only=False)).astype("datetime64[D]")
-        if (wild := (dates < np.datetime64("0001-01-01")) | (dates > np.datetime64("9999-12-31"))).any():
-            raise self.context.cell_error("invalid_date", self.name, np.flatnonzero(wild), lambda _: "out of range")
+        dates = _days_of(cells)
+        days = dates.view(np.int64)
+        outside = np.flatnonzero((days < _FIRST_DAY) | (days > _LAST_DAY))
+        if len(wild := outside[~np.isnat(dates[outside])]):
+            raise self.context.cell_error("invalid_date", self.name, wild, lambda _: "out of range")
         return dates
 
     def labels(self, known: Container[str] | None = None) -> Categorical:
         self._own_dates()
         coded = code_cells(pc.cast(self._cells, pa.string()))
         return coded.relabel([_shortest_timestamp(str(label)) for label in coded.labels])
+
+
+def _days_of(cells: Cells) -> Dates:
+    """Dividing whole numbers is several times as fast as numpy's change of unit."""
+    if not pa.types.is_timestamp(cells.type) or cells.null_count:
+        return np.asarray(cells.to_numpy(zero_copy_only=False)).astype("datetime64[D]")
+    days, start = np.empty(len(cells), np.int64), 0
+    for chunk in _chunks(cells):
+        np.floor_divide(chunk.view(pa.int64()), _UNITS_PER_DAY[cells.type.unit], out=days[start : start + len(chunk)])
+        start += len(chunk)
+    return days.view("datetime64[D]")
 
 
 def _shortest_timestamp(text: str) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical
 from betaline.errors import InvalidInputError, listing, quoted
-from betaline.tables.cells.columns import Column, Kind, code_cells, number_label
+from betaline.tables.cells.columns import Column, Kind, code_cells, encoded_cells, number_label
 from betaline.tables.cells.dates import is_date
 from betaline.tables.cells.numbers import (
     UNCALCULATED,
@@ -30,6 +30,8 @@ from betaline.tables.cells.numbers import (
 )
 from betaline.tables.context import Bools, Cells, Context, Floats, Label, Mark
 
+_SAMPLE_CELLS = 2000
+_LONG_FROM_ROWS = 20_000
 _BOOLEANS = {"true": True, "false": False}
 _INTEGER = re.compile(r"-?[0-9]+")
 _FULL_WIDTH = "^[-+.,%\uff05\uff0b-\uff0e]*[\uff10-\uff19][-+.,%0-9\uff05\uff0b-\uff0e\uff10-\uff19]*$"
@@ -75,7 +77,7 @@ class TextColumn(Column):
 
     @cached_property
     def _head(self) -> Cells:
-        return TextColumn(self.name, self.context, self.arrow()[:200], deliberate=self._deliberate)._cells
+        return self._like(self.arrow()[:200])._cells
 
     @cached_property
     def _number_matches(self) -> NumberMatches:
@@ -89,17 +91,25 @@ class TextColumn(Column):
         return self._is_numeric
 
     def holds_dates(self) -> bool:
-        return not self._is_numeric and sum(map(is_date, self._sample)) * 2 > len(self._sample)
+        if self._plain is not None and self._is_numeric:
+            return False
+        return sum(map(is_date, self._sample)) * 2 > len(self._sample) and not self._is_numeric
 
     @cached_property
     def _sample(self) -> list[str]:
-        return list(pc.unique(pc.drop_null(self._cells)[:2000]).to_pylist())
+        """The distinct texts among the first cells that are not missing."""
+        is_long = len(self._source) >= _LONG_FROM_ROWS
+        first = pc.drop_null(self._like(self.arrow()[: 2 * _SAMPLE_CELLS])._cells) if is_long else []
+        present = first if len(first) >= _SAMPLE_CELLS else pc.drop_null(self._cells)
+        return list(pc.unique(present[:_SAMPLE_CELLS]).to_pylist())
+
+    def _like(self, cells: Cells) -> "TextColumn":
+        return TextColumn(self.name, self.context, cells, deliberate=self._deliberate)
 
     def as_returns(self) -> Column:
         if self._plain is not None or not (is_code := matches(self._cells, "^[A-Z]$")).any():
             return self
-        cells = pc.if_else(pa.array(is_code), None, self.arrow())
-        return TextColumn(self.name, self.context, cells, deliberate=self._deliberate)
+        return self._like(pc.if_else(pa.array(is_code), None, self.arrow()))
 
     def kind(self) -> Kind:
         if self._is_numeric and self._deliberate and self._is_whole and self._present.any():
@@ -135,6 +145,8 @@ class TextColumn(Column):
         Footnoted numbers among plain ones count, as do formulas with no result, so that the column is refused.
         """
         cells = self.arrow()
+        if self._plain is None and self._is_long_and_has_no_number():
+            return False
         if self._plain is None:
             cells, numeric = self._cells, self._number_matches.point | self._number_matches.comma
             if numeric.sum() * 2 < self._present.sum():
@@ -147,6 +159,17 @@ class TextColumn(Column):
             return True
         from_zero = pc.filter(cells, pc.or_(pc.starts_with(cells, "0"), pc.starts_with(cells, " ")))
         return not matches(pc.unique(from_zero), "^ *0[0-9]+ *$").any()
+
+    def _is_long_and_has_no_number(self) -> bool:
+        """Such a column is of dates or levels, which repeat, so only its distinct texts are matched."""
+        if len(self._source) < _LONG_FROM_ROWS or not self._sample or any(map(is_number, self._sample)):
+            return False
+        distinct = self._like(self._encoded.dictionary)
+        return not (distinct._number_matches.point | distinct._number_matches.comma | distinct._uncalculated).any()
+
+    @cached_property
+    def _encoded(self) -> pa.DictionaryArray:
+        return encoded_cells(self.arrow())
 
     @cached_property
     def _uncalculated(self) -> Bools:
@@ -243,7 +266,7 @@ class TextColumn(Column):
 
     @cached_property
     def _distinct(self) -> Categorical:
-        return Categorical.of(self._source) if isinstance(self._source, list) else code_cells(self._source)
+        return Categorical.of(self._source) if isinstance(self._source, list) else code_cells(self._encoded)
 
     def _tidy(self) -> list[str | None]:
         self._refuse_uncalculated()
@@ -254,7 +277,8 @@ class TextColumn(Column):
         return [None if not text or text in self.context.options.na_values else text for text in texts]
 
     def texts(self) -> Categorical:
-        return self._distinct.relabel(self._tidy())
+        texts = self._tidy()
+        return self._distinct if texts == self._distinct.labels else self._distinct.relabel(texts)
 
     def labels(self, known: Container[str] | None = None) -> Categorical:
         texts = self._tidy()
