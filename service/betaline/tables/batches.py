@@ -55,6 +55,7 @@ class BatchSpool:
         self._scratch = scratch
         self._items: list[Batch | tuple[int, int]] = []  # each batch, or its start and length on disk
         self._claim = Claim()
+        self.rows = 0
 
     @property
     def is_in_memory(self) -> bool:
@@ -62,11 +63,13 @@ class BatchSpool:
 
     def clear(self) -> None:
         self._items.clear()
+        self.rows = 0
         self._claim.release()
         if self._scratch is not None:
             self._scratch.truncate(0)
 
     def add(self, batch: pa.Table) -> None:
+        self.rows += batch.num_rows
         if self._scratch is None:
             self._claim.add(
                 batch.get_total_buffer_size() + ARRAY_BYTES * sum(cells.num_chunks for cells in batch.columns)

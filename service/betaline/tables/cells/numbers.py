@@ -12,8 +12,8 @@ from betaline.tables.context import Bools, Cells, Floats, Mark
 
 UNCALCULATED = "#NO_RESULT!"  # with a cell's name after it, this stands for a formula that has no saved result
 
-_MISSING_WORDS = ("na", "nan", "n/a", "#n/a", "null", ".")
-_NO_DATA = "ND"  # in capitals only
+MISSING_WORDS = ("na", "nan", "n/a", "#n/a", "null", ".")
+NO_DATA = "ND"  # in capitals only
 _NO_DATA_BECAUSE = "#N/A "  # market terminals go on to give a reason
 # Letters straight after a whole number, as in 3a, make a code. Several are a unit, unless they are Eurostat's flags.
 _FOOTNOTED = (
@@ -58,13 +58,13 @@ def is_number(text: str) -> bool:
 
 def is_missing(text: str) -> bool:
     """Whether a text means no value, in a file's column of numbers."""
-    return text.lower() in _MISSING_WORDS or text == _NO_DATA or text.startswith(_NO_DATA_BECAUSE)
+    return text.lower() in MISSING_WORDS or text == NO_DATA or text.startswith(_NO_DATA_BECAUSE)
 
 
 def are_missing(cells: Cells) -> Cells:
     """`is_missing`, for each cell."""
-    words = pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING_WORDS, cells.type))
-    return pc.or_(words, pc.or_(pc.equal(cells, _NO_DATA), pc.starts_with(cells, _NO_DATA_BECAUSE)))
+    words = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_WORDS, cells.type))
+    return pc.or_(words, pc.or_(pc.equal(cells, NO_DATA), pc.starts_with(cells, _NO_DATA_BECAUSE)))
 
 
 def are_footnoted(cells: Cells) -> Bools:

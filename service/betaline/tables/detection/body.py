@@ -51,6 +51,10 @@ def spool_rows(lines: Iterator[Line], header: Header, context: Context, spool: B
         flush()
 
 
+def count_rows(lines: Iterator[Line], header: Header, context: Context) -> int:
+    return sum(1 for _ in _Body(header, context).rows(lines))
+
+
 def _names_years(line: Line, above: list[Line]) -> bool:
     """A header such as `Fund,2022,2023`, under a gap and a title."""
     years = [text for text in line.filled if not is_word(text)]
@@ -211,8 +215,9 @@ class _Body:
         raise InvalidInputError("ragged_line", detail, [ErrorLocation(detail, self._context.name, row=self._count)])
 
 
-def require_header(sample: Sequence[Line], context: Context) -> Header:
-    header = find_header(sample, context)
+def require_header(sample: Sequence[Line], context: Context, found: Header | None = None) -> Header:
+    """One that was `found` in this sample already is not sought again."""
+    header = found or find_header(sample, context)
     if header is None:
         first = next((line for line in sample if line.filled), None)
         if first is None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from betaline.tables.context import Context
-from betaline.tables.detection.header import Line, find_header, is_value, is_word, usual_width, value_columns_of
+from betaline.tables.detection.header import Header, Line, find_header, is_value, is_word, usual_width, value_columns_of
 from betaline.tables.table import is_unnamed, unnamed
 
 WIDE_GAP = "  "  # as a delimiter: two spaces or more, so that a cell may hold single ones
@@ -88,8 +88,29 @@ class Dialect:
         return header is None or header.line == names or (is_quoted and not all(map(is_word, header.line.filled)))
 
 
-def choose_delimiter(texts: list[str], context: Context) -> str:
+class FirstLines:
+    """The start of a file. Each delimiter is tried on it only once, which matters if it has thousands of columns."""
+
+    def __init__(self, texts: list[str], context: Context) -> None:
+        self.texts = texts
+        self.context = context
+        self._lines: dict[str, list[Line]] = {}
+        self._headers: dict[str, Header | None] = {}
+
+    def split(self, delimiter: str) -> list[Line]:
+        if delimiter not in self._lines:
+            self._lines[delimiter] = Dialect.of(delimiter, self.context).sample(self.texts, self.context)
+        return self._lines[delimiter]
+
+    def header(self, delimiter: str) -> Header | None:
+        if delimiter not in self._headers:
+            self._headers[delimiter] = find_header(self.split(delimiter), self.context)
+        return self._headers[delimiter]
+
+
+def choose_delimiter(first_lines: FirstLines) -> str:
     """The one that splits the most lines evenly under a header. Commas lose ties, as they also occur in numbers."""
+    texts, context = first_lines.texts, first_lines.context
     present = [delimiter for delimiter in _DELIMITERS if any(delimiter in text for text in texts)]
     present = [delimiter for delimiter in present if delimiter != context.options.quote]
     given = context.options.delimiter
@@ -98,9 +119,12 @@ def choose_delimiter(texts: list[str], context: Context) -> str:
     # Spaces also occur in text and as padding, so they come first only if no other delimiter stands outside a number.
     if not any(_OUTSIDE_NUMBERS.search(text) for text in texts) and (spacing := _spacing(texts, context)):
         return spacing
-    evenness = {delimiter: _even_lines(texts, delimiter, context) for delimiter in present}
+    evenness: dict[str, int] = {}
+    for delimiter in present:
+        if len(texts) not in evenness.values():  # which no later one could beat
+            evenness[delimiter] = _even_lines(first_lines, delimiter)
     if any(evenness.values()):
-        return max(present, key=evenness.__getitem__)
+        return max(evenness, key=evenness.__getitem__)
     if not present:
         return ","
     if spacing := _spacing(texts, context):
@@ -111,11 +135,11 @@ def choose_delimiter(texts: list[str], context: Context) -> str:
     return ";" if present == [","] and is_alone and all(map(is_value, rest)) else present[-1]
 
 
-def _even_lines(texts: list[str], delimiter: str, context: Context) -> int:
+def _even_lines(first_lines: FirstLines, delimiter: str) -> int:
     """How many lines it splits evenly, from a header on."""
-    lines = Dialect.of(delimiter, context).sample(texts, context)
+    lines = first_lines.split(delimiter)
     width = usual_width(lines)
-    header = find_header(lines, context) if width > 1 else None
+    header = first_lines.header(delimiter) if width > 1 else None
     if header is None or header.width == 1:
         return 0
     return sum(len(line.cells) in (width, len(header.line.cells)) for line in lines[max(header.line.number - 1, 0) :])

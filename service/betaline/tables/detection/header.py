@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
-from typing import NamedTuple
 
+from betaline.caching import cached_property
 from betaline.tables.cells.dates import is_date
 from betaline.tables.cells.numbers import UNCALCULATED, is_missing, is_number
 from betaline.tables.context import Context
@@ -24,18 +24,23 @@ SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#N/A|#{3,}$")
 _ROW_KEYS = ("ticker", "price")  # yfinance labels its two header rows so
 
 
-class Line(NamedTuple):
+@dataclass
+class Line:
     number: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> list[str]:
-        return [text for cell in self.cells if (text := cell.strip())]
+        return list(filter(None, map(str.strip, self.cells)))
 
     @property
     def filled_width(self) -> int:
         """How many cells there are, up to the last that is filled."""
         return next((count for count in range(len(self.cells), 0, -1) if self.cells[count - 1].strip()), 0)
+
+    def fill(self, position: int, text: str) -> None:
+        self.cells[position] = text
+        vars(self).pop("filled", None)
 
     def cell(self, position: int) -> str:
         return self.cells[position].strip() if position < len(self.cells) else ""
@@ -78,12 +83,16 @@ def usual_width(lines: Sequence[Line]) -> int:
 def value_columns_of(lines: Sequence[Line], width: int) -> list[int]:
     rows = [line for line in lines if len(line.cells) == width and line.filled][:60]
     first = next((at for at, line in enumerate(rows) if any(map(is_value, line.filled))), len(rows))
-    value_columns = []
-    for position in range(width):
-        cells = [text for line in rows[first:] if (text := line.cell(position)) and not is_missing(text)]
-        if cells and sum(map(is_value, cells[:: 1 if width < 100 else 10])) * (2 if width < 100 else 20) >= len(cells):
-            value_columns.append(position)
-    return value_columns
+    columns = zip(*(map(str.strip, line.cells) for line in rows[first:]), strict=True)
+    return [position for position, cells in enumerate(columns) if _mostly_values(cells, is_wide=width >= 100)]
+
+
+def _mostly_values(cells: Sequence[str], *, is_wide: bool) -> bool:
+    """Half of those that are not missing. In a wide table, every tenth stands for the rest."""
+    cells = [text for text in cells if text and ("0" <= text[0] <= "9" or not is_missing(text))]
+    step = 10 if is_wide else 1
+    needed = -(-len(cells) // (2 * step))
+    return needed > 0 and len(list(islice(filter(is_value, cells[::step]), needed))) == needed
 
 
 def find_header(lines: Sequence[Line], context: Context) -> Header | None:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from betaline.errors import listing, quoted
 from betaline.tables.batches import Batch, Batches
-from betaline.tables.cells.numbers import NumberMatches, matches, parse_numbers, plain_numbers
-from betaline.tables.context import Bools, Floats, Ints, Skipped
+from betaline.tables.cells.numbers import NumberMatches, is_number, matches, parse_numbers, plain_numbers
+from betaline.tables.context import Bools, Cells, Floats, Ints, Skipped
 from betaline.tables.detection.header import Header, is_value
 
 _TOTAL = r"(^|[^a-z])((sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal)($|[^a-z])"
@@ -75,19 +75,20 @@ def _candidates(batches: Batches, header: Header) -> tuple[list[_Candidate], int
     """Rows with a total's label, rows at the foot with a summary's, and the last row whatever it holds."""
     found: dict[int, _Candidate] = {}
     rows = 0
-    foot: list[tuple[int, Batch]] = []
+    foot: list[tuple[int, Batch, int]] = []  # each row, its batch and its place in that
     texts = [at for at in range(header.width) if at not in header.value_columns][:5]
     for start, batch in _numbered(batches.read()):
-        first_is_plain = 0 in texts or plain_numbers(batch.column(0)) is not None
-        for at in texts if first_is_plain else [0, *texts]:
-            labelled = np.flatnonzero(matches(batch.column(at), _TOTAL, ignore_case=True))
+        for at in dict.fromkeys([0, *texts]):
+            if pa.types.is_floating(batch.column(at).type):  # blank in the first rows, and then parsed as numbers
+                continue
+            labelled = _labelled_rows(batch.column(at))
             for row in labelled[: max(_MOST_CANDIDATES - len(found), 0)].tolist():
                 found.setdefault(start + row, _Candidate(start + row, _cells(batch, row), at))
         rows = start + batch.num_rows
-        foot = [*foot, *((start + row, batch[row : row + 1]) for row in range(batch.num_rows)[-_FOOT_ROWS:])]
+        foot = [*foot, *((start + row, batch, row) for row in range(batch.num_rows)[-_FOOT_ROWS:])]
         foot = foot[-_FOOT_ROWS:]
-    for row, batch in reversed(foot):
-        cells = _cells(batch, 0)
+    for row, batch, place in reversed(foot):
+        cells = _cells(batch, place)
         labels = (
             at
             for at, text in enumerate(cells)
@@ -99,6 +100,15 @@ def _candidates(batches: Batches, header: Header) -> tuple[list[_Candidate], int
         if row not in found or not found[row].label:
             break
     return [found[row] for row in sorted(found)], rows
+
+
+def _labelled_rows(cells: Cells) -> Ints:
+    """Every label has a t or an m, and numbers and dates seldom do, which their bytes show faster than a pattern."""
+    buffers = (chunk.buffers()[2] for chunk in getattr(cells, "chunks", [cells]))
+    texts = (text.to_pybytes() for text in buffers if text is not None)
+    if not any(letter in text for text in texts for letter in b"tTmM"):
+        return np.zeros(0, int)
+    return np.flatnonzero(matches(cells, _TOTAL, ignore_case=True))
 
 
 def _confirmed(candidates: list[_Candidate], rows: int, batches: Batches, header: Header) -> Iterator[_Candidate]:
@@ -134,6 +144,8 @@ def _confirmed(candidates: list[_Candidate], rows: int, batches: Batches, header
 def _is_unlabelled_total(last: _Candidate, batches: Batches, header: Header) -> bool:
     """Every number in the row is its column's exact sum, and more than one says so."""
     columns = [at for at in header.value_columns if at < len(last.cells) and is_value(last.cells[at].strip())]
+    if not all(is_number(last.cells[at].strip()) for at in columns):  # a date is no sum
+        return False
     has_blank = any(not text.strip() for text in last.cells)
     telling = 0
     for column in columns:

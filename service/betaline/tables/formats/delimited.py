@@ -11,13 +11,14 @@ from typing import IO
 
 import pyarrow as pa
 
+from betaline.errors import InvalidInputError
 from betaline.runtime.allowance import reserve_memory
 from betaline.tables.batches import Batches, BatchSpool
-from betaline.tables.context import Context, Reading
-from betaline.tables.detection.body import require_header, sheet_batches, spool_rows
-from betaline.tables.detection.dialects import Dialect, choose_delimiter
+from betaline.tables.context import Context, Mark, Reading
+from betaline.tables.detection.body import count_rows, require_header, sheet_batches, spool_rows
+from betaline.tables.detection.dialects import WIDE_GAP, Dialect, FirstLines, choose_delimiter
 from betaline.tables.detection.header import SAMPLE_LINES, Header, Line, is_value, is_word
-from betaline.tables.formats.parsed_numbers import parsed_table
+from betaline.tables.formats.parsed_numbers import NumericColumns, parsed_table
 from betaline.tables.formats.regular_lines import RegularLines
 
 _SAMPLE_BYTES = 2**20
@@ -25,6 +26,8 @@ _LONGEST_CELL = 16 * 2**20
 _LONGEST_LINE = 32 * 2**20
 _SAMPLED_CELL_BYTES = 80
 _COLUMN_BYTES = 3000
+_LARGE_FROM_BYTES = 2**18
+_LAST_ROWS = 10
 
 csv.field_size_limit(_LONGEST_CELL)
 
@@ -37,26 +40,33 @@ def read_delimited(file: IO[bytes], context: Context, spool: BatchSpool) -> Batc
     reserve_memory("sample", _sample_bytes(head) + _COLUMN_BYTES * sum(map(_most_cells, head[:1])))
     if announced := re.fullmatch(rb'"?sep=([\x09\x20-\x7e])"?[\t;,|]*\s*', head[0] if head else b""):
         head[0] = b" " * len(head[0].rstrip(b"\r\n")) + head[0][len(head[0].rstrip(b"\r\n")) :]
-    texts = [line.decode(errors="replace") for line in head]
-    delimiter = (
-        announced[1].decode() if announced and not context.options.delimiter else choose_delimiter(texts, context)
-    )
+    first_lines = FirstLines([line.decode(errors="replace") for line in head], context)
+    delimiter = announced[1].decode() if announced and not context.options.delimiter else choose_delimiter(first_lines)
     dialect = Dialect.of(delimiter, context)
     context.reading.delimiter = delimiter[0]
-    header = require_header(dialect.sample(texts, context), context)
+    header = require_header(first_lines.split(delimiter), context, first_lines.header(delimiter))
     context.point_is_usual = context.point_is_certain = delimiter == ","
     start = sum(map(len, head[: header.last_line]))
     reserve_memory("sample", _sample_bytes(head) + _COLUMN_BYTES * header.width)
-    lines = RegularLines(file, start, header, dialect)
-    if spool.is_in_memory and (numeric := lines.numeric_columns(context)):
-        if lines.read(context, spool, numeric):
-            return _with_parsed_numbers(sheet_batches(spool, header, context), lines)
-        spool.clear()
+    lines = RegularLines(file, start, file.seek(0, io.SEEK_END), header, dialect)
+    if lines.end < _LARGE_FROM_BYTES:
+        return _as_text(lines, context, spool)
+    lines = _above_footer(lines, context)
+    numeric = lines.numeric_columns(context) if spool.is_in_memory else NumericColumns()
+    if numeric.positions and lines.read(context, spool, numeric):
+        texts = sorted(set(range(header.width)).difference(numeric.positions))
+        if context.options.decimal or not numeric.is_disputed(batch.column(at) for batch in spool for at in texts):
+            context.mark_counts = (1, 0) if numeric.mark == "." else (0, 1)
+            lines.report_footer(context, spool.rows)
+            return _with_parsed_numbers(sheet_batches(spool, header, context), lines, numeric.mark)
+    spool.clear()
     return _as_text(lines, context, spool)
 
 
 def _as_text(lines: RegularLines, context: Context, spool: BatchSpool) -> Batches:
-    if not lines.read(context, spool):
+    if lines.read(context, spool):
+        lines.report_footer(context, spool.rows)
+    else:
         context.point_is_certain = False
         spool.clear()
         lines.file.seek(lines.start)
@@ -64,7 +74,41 @@ def _as_text(lines: RegularLines, context: Context, spool: BatchSpool) -> Batche
     return sheet_batches(spool, lines.header, context)
 
 
-def _with_parsed_numbers(batches: Batches, lines: RegularLines) -> Batches:
+def _above_footer(lines: RegularLines, context: Context) -> RegularLines:
+    """Notes at the foot should not make a large file irregular. Its last lines are sorted as any irregular ones are."""
+    rows, footer = _last_lines(lines)
+    if not footer.strip(b"\r\n"):
+        return lines
+    header = lines.header
+    apart = replace(context, reading=Reading("csv"), notices=[])
+    tail = _lines_below(header, io.BytesIO(b"".join([*rows, footer])), lines.dialect, apart)
+    try:
+        if count_rows(tail, header, apart) != len(rows) or apart.notices:
+            return lines
+    except InvalidInputError:
+        return lines
+    last_row = header.last_line + len(rows)
+    if any((each.line or 0) <= last_row for each in apart.reading.skipped):
+        return lines
+    skipped = [replace(each, line=(each.line or 0) - last_row) for each in apart.reading.skipped]
+    return replace(lines, end=lines.end - len(footer), footer=skipped)
+
+
+def _last_lines(lines: RegularLines) -> tuple[list[bytes], bytes]:
+    """The last few lines that look like rows, and all that follows them. Both are empty if there are no such lines."""
+    header, dialect = lines.header, lines.dialect
+    if header.width == 1 or dialect.delimiter in (" ", WIDE_GAP):
+        return [], b""
+    lines.file.seek(max(lines.start, lines.end - max(2**16, 200 * header.width)))
+    tail = lines.file.read().splitlines(keepends=True)[1:]
+    for stop in range(len(tail), 0, -1):
+        cells = [cell.strip(' "\r\n') for cell in tail[stop - 1].decode(errors="replace").split(dialect.delimiter)]
+        if len(cells) >= header.width and any(map(is_value, cells[1:])) and not cells[0].startswith("#"):
+            return tail[:stop][-_LAST_ROWS:], b"".join(tail[stop:])
+    return [], b""
+
+
+def _with_parsed_numbers(batches: Batches, lines: RegularLines, mark: Mark) -> Batches:
     """Should the text of the numbers be wanted after all, the file is read again."""
     apart = replace(batches.context, reading=Reading("csv"), notices=[], all_text=None)
     read = cache(lambda: _as_text(lines, apart, BatchSpool()).joined())
@@ -75,7 +119,7 @@ def _with_parsed_numbers(batches: Batches, lines: RegularLines) -> Batches:
             return read()
 
     batches.context.all_text = lambda: as_text().columns
-    return replace(batches, whole=lambda parsed: parsed_table(parsed, as_text))
+    return replace(batches, whole=lambda parsed: parsed_table(parsed, mark, as_text))
 
 
 def _most_cells(line: bytes) -> int:

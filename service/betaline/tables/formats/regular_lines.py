@@ -1,6 +1,5 @@
 """Delimited text in which every line is a row, and which Arrow can therefore parse."""
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,51 +12,63 @@ import pyarrow.csv as arrow_csv
 
 from betaline.runtime.allowance import WORKSPACE, reserve_memory
 from betaline.tables.batches import Batch, BatchSpool
-from betaline.tables.context import Context
+from betaline.tables.cells.numbers import to_mask
+from betaline.tables.context import Cells, Context, Ints, Skipped
 from betaline.tables.detection.dialects import WIDE_GAP, Dialect
-from betaline.tables.detection.header import Header, is_value
-from betaline.tables.formats.parsed_numbers import are_fractions, has_doubtful_marks
+from betaline.tables.detection.header import Header, is_value, is_word
+from betaline.tables.formats.parsed_numbers import NumericColumns
 
 _CHUNK_BYTES = 8 * 2**20
 _PARSING_COPIES = 6
-_NUMBERS_FROM_BYTES = 4 * 2**20
-_SAMPLE_BYTES = 2**20
+_SAMPLE_BYTES = 2**18
 _SAMPLE_LINES = 100
+_SPREAD_LINES = 24
+_FEW_BARE_LINES = 1000
+_COLUMN_BLOCK_BYTES = 2000
+_TEXT = NumericColumns()
 
 
 @dataclass(frozen=True)
 class RegularLines:
-    """The lines under the header, which begin at `start`, and may prove not to be regular."""
+    """The lines under the header, from `start` to `end`, which may prove not to be regular."""
 
     file: IO[bytes]
     start: int
+    end: int
     header: Header
     dialect: Dialect
+    footer: Sequence[Skipped] = ()  # the lines after `end`, counted from 1
 
-    def numeric_columns(self, context: Context) -> list[int]:
-        """Those worth parsing straight to numbers. The first and the last stay text, to show up irregular lines."""
-        options = context.options
-        size = self.file.seek(0, io.SEEK_END)
-        if (
-            size < _NUMBERS_FROM_BYTES
-            or options.na_values
-            or options.decimal == ","
-            or self.dialect.delimiter == WIDE_GAP
-        ):
-            return []
-        self.file.seek(self.start)
-        lines = self.file.read(_SAMPLE_BYTES).splitlines(keepends=True)[:-1]
-        sample = self._parsed(b"".join(lines[:_SAMPLE_LINES]), ())
-        if sample is None or any(map(has_doubtful_marks, sample.columns)):  # which the text of all columns settles
-            return []
-        return [position for position in range(1, self.header.width - 1) if are_fractions(sample.column(position))]
+    def numeric_columns(self, context: Context) -> NumericColumns:
+        """Those worth parsing straight to numbers. The first stays text, to show up irregular lines."""
+        if self.dialect.delimiter == WIDE_GAP or (sample := self._parsed(self._sample(), _TEXT)) is None:
+            return _TEXT
+        header = self.header
+        # A header that is repeated shows by its last name, unless that could be a cell.
+        last = header.line.cell(header.width - 1)
+        shows_itself = is_word(last) and last.lower().lstrip("+-") not in ("inf", "infinity", "nan")
+        stop = header.width if shows_itself and last not in context.options.na_values else header.width - 1
+        return NumericColumns.of_sample(sample, range(1, stop), context.options)
 
-    def read(self, context: Context, spool: BatchSpool, numeric: Sequence[int] = ()) -> bool:
+    def _sample(self) -> bytes:
+        """The first lines, and others from all over the file, since a series may start late or end early."""
+        file = self.file
+        file.seek(self.start)
+        lines = file.read(min(_SAMPLE_BYTES, self.end - self.start)).splitlines(keepends=True)[:-1][:_SAMPLE_LINES]
+        length = len(lines[0]) if lines else _SAMPLE_BYTES
+        for place in np.linspace(self.start, max(self.end - 2 * length, self.start), _SPREAD_LINES).tolist():
+            file.seek(int(place))
+            file.readline(_SAMPLE_BYTES)
+            if (line := file.readline(_SAMPLE_BYTES)).endswith(b"\n") and file.tell() <= self.end:
+                lines.append(line)
+        return b"".join(lines)
+
+    def read(self, context: Context, spool: BatchSpool, numeric: NumericColumns = _TEXT) -> bool:
         """Parse the lines. Returns False if they are not regular, and the spool may then hold some of them."""
         header, dialect = self.header, self.dialect
         if dialect.delimiter == WIDE_GAP:
             return False
-        for chunk in self._chunks():
+        for chunk in self._chunks(max(_CHUNK_BYTES, 2 * _COLUMN_BLOCK_BYTES * header.width)):
             if chunk is None or (batch := self._parsed(chunk, numeric)) is None:
                 return False
             if dialect.quote and dialect.quote.encode() in chunk:
@@ -69,35 +80,46 @@ class RegularLines:
             spool.add(batch.select(range(header.width)))
         return True
 
-    def _chunks(self) -> Iterator[bytes | None]:
+    def report_footer(self, context: Context, rows: int) -> None:
+        for lines in self.footer:
+            context.point_is_certain = False
+            context.reading.skip(lines.reason, self.header.last_line + rows + (lines.line or 0), lines.count)
+
+    def _chunks(self, size: int) -> Iterator[bytes | None]:
         """Whole lines, without the blank ones that end the file. None for a line that is too long."""
-        file, start = self.file, self.start
-        end = file.seek(0, io.SEEK_END)
+        file, start, end = self.file, self.start, self.end
         file.seek(max(start, end - 1000))
-        tail = file.read()
+        tail = file.read(min(1000, max(end - start, 0)))
         end -= len(tail) - len(tail.rstrip(b"\r\n"))
         while start < end:
-            file.seek(min(start + _CHUNK_BYTES, end))
+            file.seek(min(start + size, end))
             rest_of_line = len(file.readline(_CHUNK_BYTES))
             stop = min(file.tell(), end)
             file.seek(start)
             yield None if rest_of_line == _CHUNK_BYTES else file.read(stop - start)
             start = stop
 
-    def _parsed(self, chunk: bytes, numeric: Sequence[int]) -> pa.Table | None:
+    def _parsed(self, chunk: bytes, numeric: NumericColumns) -> pa.Table | None:
         names = [str(position) for position in range(max(self.header.width, self.header.field_count))]
-        types = dict.fromkeys(names, pa.string()) | {names[position]: pa.float64() for position in numeric}
+        types = dict.fromkeys(names, pa.string()) | {names[position]: pa.float64() for position in numeric.positions}
         reserve_memory(WORKSPACE, _PARSING_COPIES * len(chunk))
         if len(names) > 1 and _has_blank_run(chunk):  # Arrow would make a full row of each blank line
             return None
+        # A block makes an array for each column, so a wide table's are large. Two of them keep two threads busy.
+        block_size = max(2**20, min(2 * _COLUMN_BLOCK_BYTES * len(names), len(chunk) // 2 + 100 * len(names)))
         try:
             return arrow_csv.read_csv(
                 pa.BufferReader(chunk),
-                arrow_csv.ReadOptions(column_names=names, block_size=max(2**20, 4000 * len(names))),
+                arrow_csv.ReadOptions(column_names=names, block_size=block_size),
                 arrow_csv.ParseOptions(
                     delimiter=self.dialect.delimiter, quote_char=self.dialect.quote or False, ignore_empty_lines=False
                 ),
-                arrow_csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=not chunk.isascii()),
+                arrow_csv.ConvertOptions(
+                    column_types=types,
+                    null_values=numeric.missing,
+                    decimal_point=numeric.mark,
+                    check_utf8=not chunk.isascii(),
+                ),
             )
         except pa.ArrowInvalid:
             return None
@@ -123,18 +145,27 @@ def _is_regular(batch: Batch, header: Header) -> bool:
     first, last = batch.column(0), batch.column(header.width - 1)
     if any(pc.max(pc.binary_length(cells)).as_py() for cells in islice(batch.columns, header.width, None)):
         return False
-    if pc.any(pc.or_(pc.starts_with(first, "#"), pc.equal(last, header.line.cell(header.width - 1)))).as_py():
+    is_parsed = pa.types.is_floating(last.type)
+    if pc.any(pc.starts_with(first, "#")).as_py():
+        return False
+    if not is_parsed and pc.any(pc.equal(last, header.line.cell(header.width - 1))).as_py():
         return False
     if ":" in (text := first[-1].as_py()) and not is_value(text.strip()):
         return False
     if header.width == 1:
         return not header.value_columns or is_value(first[-1].as_py().strip())
-    if pc.min(pc.binary_length(last)).as_py() > 1:
-        return True
-    bare = np.arange(batch.num_rows)
-    for cells in reversed(batch.columns[1:]):
-        texts = pc.fill_null(pc.cast(cells.take(bare), pa.string()), "")
-        bare = bare[pc.binary_length(pc.ascii_trim_whitespace(texts)).to_numpy() == 0]
-        if not len(bare):
+    bare = _blank_among(last)  # the lines that may hold nothing but their first cell
+    for cells in reversed(batch.columns[1:-1]):
+        if len(bare) <= _FEW_BARE_LINES and _are_values(first, bare):
             return True
-    return all(is_value(text.strip()) for text in first.take(bare).to_pylist())
+        bare = bare[_blank_among(cells.take(bare))]
+    return _are_values(first, bare)
+
+
+def _blank_among(cells: Cells) -> Ints:
+    is_parsed = pa.types.is_floating(cells.type)
+    return np.flatnonzero(to_mask(cells.is_null() if is_parsed else pc.equal(pc.ascii_trim_whitespace(cells), "")))
+
+
+def _are_values(cells: Cells, rows: Ints) -> bool:
+    return not len(rows) or all(is_value(text.strip()) for text in pc.unique(cells.take(rows)).to_pylist())

@@ -115,8 +115,8 @@ def _with_voids(lines: list[Line], voids: Voids, left: int, header: Header, cont
     for place in voids.uncalculated:
         if place.line > header.last_line and place.position in columns:
             line = by_number.setdefault(place.line, Line(place.line, [""] * header.width))
-            line.cells[place.position - left] = UNCALCULATED + place.name
-    return sorted(by_number.values())
+            line.fill(place.position - left, UNCALCULATED + place.name)
+    return [by_number[number] for number in sorted(by_number)]
 
 
 def _fill_down(lines: Sequence[Line], merged: Sequence[CellRange], left: int) -> None:
@@ -127,4 +127,4 @@ def _fill_down(lines: Sequence[Line], merged: Sequence[CellRange], left: int) ->
         if 0 <= start < len(lines) and 0 <= position < len(lines[0].cells):
             for line in lines[start + 1 : start + 1 + last - first]:
                 if line.filled:
-                    line.cells[position] = lines[start].cells[position]
+                    line.fill(position, lines[start].cells[position])
