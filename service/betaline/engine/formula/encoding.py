@@ -73,7 +73,7 @@ class CodedTerm:
     @property
     def learnt_freedom(self) -> dict[str, int]:
         """The degrees of freedom that each transform in it has used beyond a column's own, by the transform's text."""
-        return {text: max(transform.degrees_of_freedom - 1, 0) for text, transform in self.taught.items()}
+        return {text: transform.extra_freedom for text, transform in self.taught.items()}
 
     @property
     def label(self) -> str:

@@ -247,7 +247,7 @@ class ExpressionParser:
         values = {parameter.name: parameter.default for parameter in parameters}
         while self.tokens.accept(","):
             token = self.tokens.peek()
-            if self.tokens.peek(1).text == "=":
+            if self.tokens.peek(1).text == "=" and not any(each.takes_rest for each in waiting.values()):
                 parameter = next((each for each in waiting.values() if token.text in each.spellings), None)
                 self.tokens.take()
                 self.tokens.take()

@@ -25,6 +25,7 @@ class Parameter:
     default: Any = REQUIRED
     needs_name: bool = False
     aliases: tuple[str, ...] = ()
+    takes_rest: bool = False  # `read` takes all the remaining arguments, with any names that they have
 
     @property
     def spellings(self) -> tuple[str, ...]:
@@ -37,6 +38,12 @@ def number(tokens: Tokens) -> float:
     if token.kind != "number" or not math.isfinite(float(token.text)):
         raise tokens.unexpected("a finite number")
     return sign * float(tokens.take().text)
+
+
+def positive_number(tokens: Tokens) -> float:
+    if tokens.peek().kind != "number" or not float(tokens.peek().text) > 0:
+        raise tokens.unexpected("a number above 0")
+    return number(tokens)
 
 
 def count_up_to(largest: int) -> Callable[[Tokens], int]:

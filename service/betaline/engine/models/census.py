@@ -19,11 +19,12 @@ from betaline.engine.formula.transforms import Learner, TrainingRows
 from betaline.engine.formula.variables import bind_to_frame, column_uses, is_plain
 from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Classes
-from betaline.engine.models.observations import Completeness, select_rows
+from betaline.engine.models.observations import Completeness, Selection, select_rows
 from betaline.engine.models.recipe import Recipe
-from betaline.engine.models.targets import classes_of, events_of, target_labels
+from betaline.engine.models.row_checks import total_offset
+from betaline.engine.models.targets import classes_of, encode_target, events_of, target_labels
 from betaline.engine.models.weights import WeightPattern
-from betaline.engine.numerics.arrays import Ints
+from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.errors import Notice
 from betaline.runtime.threads import each
 
@@ -129,7 +130,25 @@ def training_rows(
 ) -> TrainingRows:
     selection = select_rows(recipe, frame)
     events = cache(partial(events_of, recipe, encoding, frame, selection.used, classes))
-    return TrainingRows(frame, selection.used, is_whole, selection.weights, events)
+    rates = cache(partial(_rates, recipe, encoding, classes, frame, selection))
+    sizes = selection.weights
+    if recipe.roles.exposure is not None:
+        sizes = frame.numbers[recipe.roles.exposure] * (1 if sizes is None else sizes)
+    return TrainingRows(frame, selection.used, is_whole, selection.weights, events, rates, sizes)
+
+
+def _rates(
+    recipe: Recipe, encoding: Encoding, classes: Classes | None, frame: Frame, selection: Selection
+) -> tuple[Floats, Floats] | None:
+    """Where an offset multiplies the mean, it is the logarithm of an exposure, however it was given."""
+    if classes is not None and classes.positive is None:
+        return None
+    weights = np.ones(frame.rows) if selection.weights is None else selection.weights
+    amounts = weights * encode_target(recipe, encoding, frame, selection.used, classes)
+    multiplies = "exposure" in recipe.family.roles and recipe.family.glm(recipe.options).link.gives_ratios
+    is_known = not any(offset.learns for offset in encoding.offsets)
+    offset = total_offset(frame, recipe.roles, encoding) if multiplies and is_known else None
+    return amounts, weights if offset is None else weights * np.exp(offset)
 
 
 def summaries(transforms: list[Learner], rows: TrainingRows) -> list[Any]:

@@ -169,8 +169,8 @@ def _observed(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: 
 
 
 def _encoding_notices(encoding: Encoding, rows: int) -> Iterator[Notice]:
-    for transform in encoding.learners.values():
-        yield from transform.notices()
+    nodes = (node for tree in (encoding.target, *encoding.transforms.values()) for node in tree.nodes())
+    yield from dict.fromkeys(notice for node in nodes for notice in node.notices())
     levels = {column.name: len(column.levels) for column in encoding.inputs if column.levels is not None}
     if constant := [name for name, count in levels.items() if count == 1]:
         message = f"These columns have one level only, so they explain nothing: {listing(constant)}."

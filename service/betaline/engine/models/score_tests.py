@@ -43,6 +43,7 @@ def taught_terms(encoding: Encoding) -> Iterator[tuple[CodedTerm, TargetLearner 
     """The terms that the usual tests do not hold for, each with the transform whose groups can test it, if one can.
 
     An interaction is not among them where its main effect is in the model, since that takes up what was learnt.
+    Of nested transforms, as in woe(monotone(x)), only the innermost has groups that the target did not choose.
     """
     seen: set[str] = set()
     for term in encoding.terms:
@@ -51,7 +52,7 @@ def taught_terms(encoding: Encoding) -> Iterator[tuple[CodedTerm, TargetLearner 
         read = {column.name for part in term.parts for column in columns_of(part.variable)}
         whole = [each for each in term.taught.values() if read == {column.name for column in columns_of(each.call)}]
         if whole or term.taught.keys() - seen:
-            yield term, whole[-1] if whole and whole[-1].pool_count else None
+            yield term, whole[0] if whole and whole[0].pool_count else None
         seen |= term.taught.keys()
 
 
@@ -137,7 +138,7 @@ def _robust_statistic(
     count = transform.pool_count
     totals = source.sweep(partial(_score_totals, transform, smaller))
     scores, information, squares = totals[:3]
-    is_thin, of_outcome = _thin_groups(totals, are_trials=model.classes is not None and model.classes.shares)
+    is_thin, of_outcome = _thin_groups(totals, are_labels=model.classes is not None and not model.classes.shares)
     pooled = np.where(is_thin, of_outcome @ totals[_EXPECTED], squares)
     if count > _MOST_JOINT_GROUPS and not covariance.allows_dependence:
         # Beside so many groups, the few columns of the smaller model account for next to nothing.
@@ -183,14 +184,14 @@ def _score_totals(transform: TargetLearner, equations: EstimatingEquations, bloc
     return _totals(transform, block, [gradients, information, gradients**2, *by_outcome])
 
 
-def _thin_groups(totals: Floats, *, are_trials: bool) -> tuple[Bools, Floats]:
+def _thin_groups(totals: Floats, *, are_labels: bool) -> tuple[Bools, Floats]:
     """The thin groups, and for each outcome the factor from a row's weight × information to its expected g².
 
     A weight is its class's mean weight c times a part that does not depend on the outcome. The variance of g goes as
     the square of that part, whichever the outcome, so the factor goes as 1 / c². It is right for the average group.
     """
     rows = totals[_ROWS]
-    if are_trials:  # each share has a residual of its own to go by
+    if not are_labels:  # each share or count has a residual of its own to go by
         return np.zeros(rows.shape[1], dtype=bool), np.zeros(2)
     factors = np.square(rows.sum(axis=1) / totals[_WEIGHTS].sum(axis=1))
     return rows.min(axis=0) < _THIN, factors * np.mean(totals[2] / np.maximum(factors @ totals[_EXPECTED], 1e-300))

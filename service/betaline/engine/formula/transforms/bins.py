@@ -38,37 +38,16 @@ from betaline.errors import Notice, invalid, quoted
 MISSING_BAND = "missing"
 
 
-class Bins(QuantileLearner, CategoryTransform):
+class LearntBands(QuantileLearner, CategoryTransform):
     """It learns its `breaks`, and whether there is a `missing_band`, as there is if training had a missing value.
 
     Where the highest quantile falls on the largest value, a last band starts at that value, the `top`, and includes it.
     """
 
-    name = "bins"
-    example = "bins(x, 4)"
-    parameters = (Parameter("n", count_up_to(100)),)
-
-    @classmethod
-    def fault_of(cls, call: FunctionCall) -> str | None:
-        return "bins() needs two or more bands." if call.constants[0] < 2 else None
-
-    @property
-    def probabilities(self) -> Sequence[Fraction]:
-        return evenly_spaced(self.arguments["n"])
-
-    def from_quantiles(self, search: QuantileSearch) -> dict[str, Any]:
+    def _require_values(self, search: QuantileSearch) -> None:
         if not search.size:
             detail = f"{quoted(self.label)} has no value to make bands from, as all are missing."
             raise invalid("no_values", detail, column=self.column_name)
-        learnt = {"breaks": quantile_breaks(search), "missing_band": search.absent > 0}
-        top = crowded_maximum(search)
-        return learnt | {"top": top} if top is not None and maximum_shares_its_band(search) else learnt
-
-    def is_consistent(self) -> bool:
-        learnt = self.learnt
-        if not (has_keys(learnt, "breaks", "missing_band") or has_keys(learnt, "breaks", "missing_band", "top")):
-            return False
-        return are_rising(learnt["breaks"]) and are_rising(self._edges) and type(learnt["missing_band"]) is bool
 
     @property
     def _edges(self) -> list[float]:
@@ -78,11 +57,6 @@ class Bins(QuantileLearner, CategoryTransform):
     def _top(self) -> float | None:
         top: float | None = self.learnt.get("top")
         return top
-
-    def notices(self) -> Iterator[Notice]:
-        if not self._edges:
-            message = f"Nearly all values in {quoted(self.label)} are the same, so they make one band. Use cut()."
-            yield Notice("single_level", message)
 
     @cached_property
     def _bands(self) -> list[str]:
@@ -145,3 +119,34 @@ class Bins(QuantileLearner, CategoryTransform):
 
     def sql_problems(self, query: Query) -> list[Sql]:
         return super().sql_problems(query) + self._sql_undefined_operand(query)
+
+
+class Bins(LearntBands):
+    name = "bins"
+    example = "bins(x, 4)"
+    parameters = (Parameter("n", count_up_to(100)),)
+
+    @classmethod
+    def fault_of(cls, call: FunctionCall) -> str | None:
+        return "bins() needs two or more bands." if call.constants[0] < 2 else None
+
+    @property
+    def probabilities(self) -> Sequence[Fraction]:
+        return evenly_spaced(self.arguments["n"])
+
+    def from_quantiles(self, search: QuantileSearch) -> dict[str, Any]:
+        self._require_values(search)
+        learnt = {"breaks": quantile_breaks(search), "missing_band": search.absent > 0}
+        top = crowded_maximum(search)
+        return learnt | {"top": top} if top is not None and maximum_shares_its_band(search) else learnt
+
+    def is_consistent(self) -> bool:
+        learnt = self.learnt
+        if not (has_keys(learnt, "breaks", "missing_band") or has_keys(learnt, "breaks", "missing_band", "top")):
+            return False
+        return are_rising(learnt["breaks"]) and are_rising(self._edges) and type(learnt["missing_band"]) is bool
+
+    def notices(self) -> Iterator[Notice]:
+        if not self._edges:
+            message = f"Nearly all values in {quoted(self.label)} are the same, so they make one band. Use cut()."
+            yield Notice("single_level", message)

@@ -1,4 +1,7 @@
-"""`lump(g, 50)` makes one level, `other`, of those with fewer than 50 training rows and those never seen."""
+"""`lump(g, 50)` makes one level, `other`, of those with under 50 training rows and those never seen.
+
+Where the fit has weights or an exposure, a row counts as their product.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -8,7 +11,7 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
-from betaline.engine.formula.literals import Parameter, count_up_to
+from betaline.engine.formula.literals import Parameter, positive_number
 from betaline.engine.formula.row_problems import RowProblem, unseen_labels
 from betaline.engine.formula.transforms import CategoryTransform, Learner, Row, Tags, TrainingRows
 from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys
@@ -28,17 +31,18 @@ class Lump(Learner, CategoryTransform):
     name = "lump"
     example = "lump(g, 5)"
     tags = Tags(reads="category", can_be_target=False, takes_unseen_levels=True)
-    parameters = (Parameter("min", count_up_to(10**12)),)
+    parameters = (Parameter("min", positive_number),)
 
     def summarize(self, rows: TrainingRows) -> Counter[str]:
-        return self.category.evaluate(rows.frame).totals(rows.used)
+        return self.category.evaluate(rows.frame).totals(rows.used, rows.sizes)
 
     def conclude(self, summary: Counter[str]) -> dict[str, Any]:
         seen = [name for name in self.category.levels if summary[name]]
-        kept = [name for name in seen if summary[name] >= self.arguments["min"]]
-        lumped = [name for name in seen if summary[name] < self.arguments["min"]]
+        least = self.arguments["min"] * (1 - 1e-9)  # so that ten exposures of 0.1 make 1, in any order
+        kept = [name for name in seen if summary[name] >= least]
+        lumped = [name for name in seen if summary[name] < least]
         if kept and not lumped:
-            return {"kept": kept, "lumped": [], "others": max(kept, key=summary.__getitem__)}
+            return {"kept": kept, "lumped": [], "others": max(kept, key=lambda name: float(f"{summary[name]:.10g}"))}
         others = "other"
         while others in kept:  # a common level of that name stays a level of its own
             others = f"({others})"
@@ -51,7 +55,7 @@ class Lump(Learner, CategoryTransform):
 
     def notices(self) -> Iterator[Notice]:
         if not self.learnt["kept"]:
-            message = f"Every level in {quoted(self.label)} is rare, so it explains nothing. Ask for fewer rows."
+            message = f"Every level in {quoted(self.label)} is rare, so it explains nothing. Ask for less."
             yield Notice("single_level", message)
 
     @cached_property

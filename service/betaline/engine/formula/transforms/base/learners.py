@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
@@ -13,7 +13,6 @@ from betaline.engine.data.frame import Frame, level_name
 from betaline.engine.formula.quantiles import Counts, QuantileSearch
 from betaline.engine.formula.transforms.base.transform import Transform
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
-from betaline.errors import Notice
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,8 @@ class TrainingRows:
     """One partition, which `is_whole` if there is no other. `used` marks the rows that the fit uses.
 
     `events` gives each row's share of the event, which is 1 or 0 for a label; None unless the target has two classes.
+    `rates` gives the two sides of each row's rate, w y and w e, for its weight w and its exposure e (or 1); None if
+    the target has more than two classes. `sizes` is w e, or None if the fit has neither. All are (rows,).
     """
 
     frame: Frame
@@ -28,6 +29,8 @@ class TrainingRows:
     is_whole: bool = False
     weights: Floats | None = None
     events: Callable[[], Floats | None] = lambda: None
+    rates: Callable[[], tuple[Floats, Floats] | None] = lambda: None
+    sizes: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,6 @@ class Learner(Transform):
     def learns(self) -> bool:
         return True
 
-    def notices(self) -> Iterator[Notice]:
-        """The fit's warnings about what it has learnt."""
-        return iter(())
-
     def described(self) -> dict[str, Any]:
         """What a model's response shows of what it has learnt."""
         return dict(self.learnt)
@@ -77,7 +76,12 @@ class TargetLearner(Learner):
     @property
     @abstractmethod
     def degrees_of_freedom(self) -> int:
-        """How many parameters a term of its values stands for."""
+        """How many parameters a term of its values stands for, in the test of that term."""
+
+    @property
+    def extra_freedom(self) -> int:
+        """How many parameters it adds to a model, beyond the columns of its terms."""
+        return max(self.degrees_of_freedom - 1, 0)
 
     @property
     def pool_count(self) -> int:
@@ -97,8 +101,8 @@ class QuantileLearner(Learner):
     def probabilities(self) -> Sequence[Fraction]: ...
 
     @abstractmethod
-    def from_quantiles(self, search: QuantileSearch) -> dict[str, Any]:
-        """What it learns from the finished search."""
+    def from_quantiles(self, search: QuantileSearch) -> Any:
+        """What it learns from the finished search. Anything but a dict asks for another pass."""
 
     @property
     def is_learnt(self) -> bool:
@@ -117,7 +121,7 @@ class QuantileLearner(Learner):
         used = values if rows.used.all() else values[rows.used]
         return self._search.count_in(self._counted(used), is_whole=rows.is_whole)
 
-    def conclude(self, summary: Counts) -> QuantileSearch | dict[str, Any]:
+    def conclude(self, summary: Counts) -> Any:
         search = self._search.narrowed(summary)
         return self.from_quantiles(search) if search.is_done else search
 

@@ -18,7 +18,7 @@ from betaline.engine.numerics.arrays import Floats, Ints, RowIndex, SparseRows
 from betaline.engine.sql.conditions import is_among
 from betaline.engine.sql.literals import Sql, not_exportable
 from betaline.engine.sql.query import Query
-from betaline.errors import quoted
+from betaline.errors import Notice, quoted
 
 Row: TypeAlias = Mapping[str, Any]  # one record, as JSON has it
 Cells: TypeAlias = Sequence[tuple[int, float]]  # a row's values that may not be 0, each with its column's number
@@ -77,6 +77,10 @@ class Transform(Signature, RowRules, ABC):
     def values_held(self) -> int:
         """How many numbers `evaluate` gives for each row."""
         return 1
+
+    def notices(self) -> Iterator[Notice]:
+        """The fit's warnings about it."""
+        return iter(())
 
     def nodes(self) -> Iterator["Transform"]:
         """Itself and all beneath it, operands first."""
