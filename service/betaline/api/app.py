@@ -18,7 +18,6 @@ from betaline.api.middleware.conventions import HttpConventions
 from betaline.api.middleware.delivery import Delivery
 from betaline.api.middleware.instrumentation import Instrumentation
 from betaline.api.middleware.report_links import ReportLinks
-from betaline.api.middleware.shortcut import PredictionShortcut
 from betaline.api.openapi import swagger
 from betaline.api.openapi.document import build_openapi
 from betaline.api.responses.problems import install_problem_handlers
@@ -35,6 +34,7 @@ from betaline.api.routers import (
     predictions,
     risk,
 )
+from betaline.api.routers.inline_predictions import InlinePredictions
 from betaline.api.scheduling.runtime import Runtime
 from betaline.api.telemetry.metrics import Metrics
 from betaline.runtime.allocator import be_frugal
@@ -83,7 +83,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.add_middleware(ReportLinks)
     app.add_middleware(Delivery)
     app.add_middleware(HttpConventions)
-    app.add_middleware(PredictionShortcut, settings=settings)
+    app.add_middleware(InlinePredictions, settings=settings)
     app.add_middleware(AccessControl, settings=settings)
     app.add_middleware(Instrumentation, settings=settings, metrics=app.state.metrics)
     install_problem_handlers(app)

@@ -2,14 +2,16 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import ValidationError
 
 from betaline.caching import cached_property
 from betaline.datasets.access import DataAccess, StoredVersion
 from betaline.engine.models.model import Model
-from betaline.engine.models.single_row import RowScorer
+from betaline.engine.models.scoring import Scorer
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError, Notice
 from betaline.operations.documents import model_from
 from betaline.schemas.documents import ModelDocument
@@ -26,10 +28,12 @@ class StoredModel(StoredVersion):
     notices: tuple[Notice, ...] = ()
     # The model with averages that its file lacks, once a request has had them taken from the kept rows.
     with_averages: list[Model] = field(default_factory=list)
+    # The plans of its latest predictions, by their options.
+    plans: dict[Hashable, Any] = field(default_factory=dict)
 
     @cached_property
-    def scorer(self) -> RowScorer | None:
-        return RowScorer.of(self.model)
+    def scorer(self) -> Scorer:
+        return Scorer(self.model)
 
 
 class Services(DataAccess):

@@ -5,12 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betaline.errors import over_limit
-from betaline.runtime.allowance import Claim
+from betaline.runtime.allowance import Claim, current_allowance
 from betaline.tables.context import Cells, Ints, ReadLimits
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _NO_MARK = bytes(set(range(256)) - set(b'{[,:"'))
 _PIECE = 2**20
+_SHORT_BYTES = 2**12
 _COUNTED_JSON_BYTES = 2**15
 _VARIABLE_LENGTH = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
@@ -36,8 +37,12 @@ def parsed_bytes(content: bytes) -> int:
 
 def check_json(content: bytes, limits: ReadLimits) -> None:
     check_json_size(len(content), limits)
-    if len(content) >= _COUNTED_JSON_BYTES:
+    if len(content) >= _COUNTED_JSON_BYTES and current_allowance.get():
         Claim().add(parsed_bytes(content))
+    check_json_depth(content, limits)
+
+
+def check_json_depth(content: bytes, limits: ReadLimits) -> None:
     limit = limits.max_json_depth
     if count_to(content, b"[", limit) + count_to(content, b"{", limit) < limit:
         return
@@ -45,7 +50,8 @@ def check_json(content: bytes, limits: ReadLimits) -> None:
         content = content.replace(b"\\\\", b"").replace(b'\\"', b"")
     depth = quotes = 0
     for start in range(0, len(content), _PIECE):
-        marks = np.frombuffer(b" " + content[start : start + _PIECE].translate(None, _NOT_STRUCTURE), np.uint8)
+        structure = content[start : start + _PIECE].translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+        marks = np.frombuffer(b" " + structure, np.uint8)
         quotes_so_far = quotes + np.cumsum(marks == ord('"'))
         steps = np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))
         depths = depth + np.cumsum(steps * (quotes_so_far % 2 == 0))
@@ -55,6 +61,8 @@ def check_json(content: bytes, limits: ReadLimits) -> None:
 
 
 def count_to(content: bytes, mark: bytes, most: int) -> int:
+    if len(content) < _SHORT_BYTES:
+        return min(content.count(mark), most)
     count, at = 0, -1
     while count < most and (at := content.find(mark, at + 1)) >= 0:
         count += 1

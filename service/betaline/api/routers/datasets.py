@@ -17,7 +17,7 @@ from betaline.operations.datasets import catalog as datasets
 from betaline.operations.datasets.downloads import DatasetDownload
 from betaline.operations.datasets.rows import add_rows
 from betaline.operations.models.averages import able_to_give
-from betaline.operations.predictions.predict import prediction_options
+from betaline.operations.predictions.plans import prediction_options
 from betaline.operations.predictions.score_dataset import check_scoring, score_dataset
 from betaline.schemas.common import Page, Paging
 from betaline.schemas.datasets import (

@@ -17,7 +17,7 @@ from betaline.schemas import inference as schemas
 
 router = APIRouter(tags=["Open Inference Protocol"])
 
-_JSON_LENGTH = "Inference-Header-Content-Length"
+JSON_LENGTH = "Inference-Header-Content-Length"
 _BINARY = "application/octet-stream"
 
 
@@ -85,8 +85,9 @@ async def infer_with_model(request: Request, ref: Ref) -> Response:
     runtime = runtime_of(request)
     async with runtime.receive(request, forms=False) as payload:
         stored = await runtime.model(ref)
+        length = request.headers.get(JSON_LENGTH)
         return await runtime.compute(
-            request, lambda: _reply(*infer(runtime.services, stored, *_parse(request, payload)))
+            request, lambda: tensor_reply(*infer(runtime.services, stored, *parse_tensors(payload, length)))
         )
 
 
@@ -98,20 +99,21 @@ async def infer_with_version(request: Request, ref: Ref, version: VersionName) -
     return await infer_with_model(request, f"{ref}@{version}")
 
 
-def _parse(request: Request, payload: Payload) -> tuple[schemas.InferenceRequest, memoryview]:
+def parse_tensors(payload: Payload, json_length: str | None) -> tuple[schemas.InferenceRequest, memoryview]:
+    """The request, and the binary tensors that follow its JSON."""
     content = payload.content()
-    length = request.headers.get(_JSON_LENGTH, str(len(content)))
+    length = str(len(content)) if json_length is None else json_length
     if not (length.isdecimal() and len(length) < 20 and int(length) <= len(content)):
-        raise MalformedBodyError("malformed_body", f"{_JSON_LENGTH} must be the length of the body's JSON.")
+        raise MalformedBodyError("malformed_body", f"{JSON_LENGTH} must be the length of the body's JSON.")
     fields = payload.json(content[: int(length)])
     if not isinstance(fields, dict):
         raise MalformedBodyError("malformed_body", "The body must be a JSON object with `inputs`.")
     return validated(schemas.InferenceRequest, fields), memoryview(content)[int(length) :]
 
 
-def _reply(document: dict[str, Any], attachments: list[bytes]) -> Response:
+def tensor_reply(document: dict[str, Any], attachments: list[bytes]) -> Response:
     response = json_reply(document)
     if not attachments:
         return response
-    headers = {_JSON_LENGTH: str(len(response.body))}
+    headers = {JSON_LENGTH: str(len(response.body))}
     return Response(b"".join([response.body, *attachments]), 200, headers, _BINARY)

@@ -1,6 +1,7 @@
 """Score rows."""
 
 from fastapi import APIRouter, Request, Response
+from starlette.types import Scope
 
 from betaline.api.middleware.access import require_scope
 from betaline.api.openapi import examples
@@ -9,7 +10,8 @@ from betaline.api.openapi.examples import Ref
 from betaline.api.responses.replies import TABLES, choose_format, reply
 from betaline.api.scheduling.runtime import runtime_of
 from betaline.datasets.sources import names_a_dataset
-from betaline.operations.predictions.predict import is_quick, names_levels, predict
+from betaline.operations.predictions.plans import RequestPlan
+from betaline.operations.predictions.predict import listed_rows, plan_for, predict, quick_plan
 from betaline.schemas.predictions import PredictReply, PredictRequest
 
 router = APIRouter(tags=["Predictions"])
@@ -32,12 +34,20 @@ async def predict_rows(request: Request, ref: Ref) -> Response:
         def answer(fields: PredictRequest) -> Response:
             if names_a_dataset(fields.data):
                 require_scope(request.scope, "read", "Naming a stored dataset")
-            if names_levels(stored.model, fields):
-                require_scope(request.scope, "read", "Unlike `reasons`, `contributions` names training levels, so it")
-            return reply(predict(runtime.services, stored, fields, as_json=chosen == "json"), chosen)
+            plan = plan_for(runtime.services, stored, fields)
+            check_access(request.scope, plan)
+            scored = predict(runtime.services, stored, plan, fields.data, as_json=chosen == "json")
+            return reply(scored.answer(stored.version.ref), chosen)
 
         if payload.size > _INLINE_BYTES:
             return await runtime.compute(request, lambda: answer(payload.parse(PredictRequest)))
         fields = payload.parse(PredictRequest)
-        # A hop to a thread costs more than scoring a few rows.
-        return answer(fields) if is_quick(stored, fields) else await runtime.compute(request, lambda: answer(fields))
+        rows = listed_rows(fields.data)
+        if rows and (plan := quick_plan(runtime.services, stored, fields)) and rows <= plan.quick_rows:
+            return answer(fields)  # a hop to a thread would cost more
+        return await runtime.compute(request, lambda: answer(fields))
+
+
+def check_access(scope: Scope, plan: RequestPlan) -> None:
+    if plan.names_levels:
+        require_scope(scope, "read", "Unlike `reasons`, `contributions` names training levels, so it")

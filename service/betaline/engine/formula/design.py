@@ -17,7 +17,7 @@ from betaline.engine.formula.transforms import (
     CategoryTransform,
     NumberTransform,
     SparseTransform,
-    Transform,
+    TargetLearner,
 )
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex, SparseRows, as_one_matrix
@@ -112,7 +112,7 @@ class Design:
         for offset in self.plan.encoding.offsets:
             yield offset.call, offset.evaluate(self.frame)
 
-    def pooled_rows(self, transform: Transform, rows: RowIndex) -> Ints:
+    def pooled_rows(self, transform: TargetLearner, rows: RowIndex) -> Ints:
         """These rows' groups, under a transform that has them."""
         text = transform.call.text
         if text not in self._pooled:

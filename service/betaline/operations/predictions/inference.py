@@ -10,7 +10,8 @@ import pyarrow as pa
 from betaline.engine.data.frame import Label, level_name
 from betaline.engine.models.model import Model
 from betaline.errors import invalid, listing, quoted
-from betaline.operations.predictions.predict import predict
+from betaline.operations.predictions.plans import RequestPlan, remembered
+from betaline.operations.predictions.predict import plan_for, predict
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.inference import InferenceParameters, InferenceRequest, InputTensor, RequestedOutput
 from betaline.schemas.predictions import PredictRequest
@@ -50,6 +51,15 @@ def model_metadata(services: Services, stored: StoredModel) -> dict[str, Any]:
     }
 
 
+def inference_plan(services: Services, stored: StoredModel, request: InferenceRequest) -> RequestPlan:
+    threshold = request.parameters.threshold if request.parameters else None
+    return remembered(
+        stored.plans,
+        ("v2", threshold),
+        lambda: plan_for(services, stored, PredictRequest(data=None, threshold=threshold)),
+    )
+
+
 def infer(
     services: Services, stored: StoredModel, request: InferenceRequest, binary: memoryview
 ) -> tuple[dict[str, Any], list[bytes]]:
@@ -60,7 +70,7 @@ def infer(
     if unknown := [output.name for output in wanted if output.name not in offered]:
         raise invalid("invalid_request", f"There is no output {listing(unknown)}, only {listing(list(offered))}.")
     table = _table(stored.model, request.inputs, binary)
-    answer = predict(services, stored, PredictRequest(data=table, threshold=options.threshold)).document()
+    answer = predict(services, stored, inference_plan(services, stored, request), table).document(stored.version.ref)
     outputs = []
     attachments = []
     for output in wanted:

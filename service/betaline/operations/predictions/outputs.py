@@ -48,7 +48,7 @@ class Grid:
 
     def json(self, valid: Bools) -> Any:
         rows = np.ascontiguousarray(self.values.T)
-        return rows if valid.all() else _blanked(rows.tolist(), valid)
+        return rows if np.count_nonzero(valid) == len(rows) else _blanked(rows.tolist(), valid)
 
     def columns(self) -> dict[str, Values]:
         pairs = zip(self.labels, self.values, strict=True)

@@ -12,11 +12,12 @@ from betaline.datasets.stored import OpenDataset, RowGroup, StoredTable, open_da
 from betaline.engine.data.dataset import in_partition
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
+from betaline.engine.models.scoring import Scorer
 from betaline.errors import Notice, RowCountNotice, invalid
 from betaline.operations.answers import check_result_size
 from betaline.operations.datasets.catalog import describe_dataset
 from betaline.operations.jobs import Ticket
-from betaline.operations.predictions.predict import cells_per_row, prediction_options, score_table
+from betaline.operations.predictions.plans import RequestPlan, cells_per_row, prediction_options
 from betaline.operations.services import Services, StoredModel
 from betaline.runtime.progress import stage
 from betaline.schemas.predictions import ScoreRequest
@@ -95,11 +96,11 @@ def _score_group(
 def _write_scores(
     location: str, model: Model, request: ScoreRequest, key: str, table: Table, rows_before: int
 ) -> _Written:
-    scored = score_table(model, table, request, rows_before)
+    scored = RequestPlan(Scorer(model), request, table.context.options.limits).score_table(table, rows_before)
     data = scored.table().arrow()
     result = arrow_table(data, data.column_names, Context("output", ReadOptions()))
     summary = write_part(files_at(location), key, result, ReadOptions())
-    return _Written(summary, scored.invalid, [*table.context.notices, *scored.notices])
+    return _Written(summary, scored.prediction.invalid, [*table.context.notices, *scored.prediction.notices])
 
 
 def _first_of_each(by_group: Iterable[list[Notice]]) -> list[Notice]:

@@ -1,0 +1,134 @@
+"""Answer small predictions on the event loop, since routing and a hop to a thread would cost more than the work.
+
+This only carries requests to the functions that the routes call. It hands any other request to the routes, and any
+that is refused, so that a refusal is worded in one place.
+"""
+
+import io
+import re
+
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from betaline.api.requests.deadlines import STALLED
+from betaline.api.requests.payloads import Payload
+from betaline.api.responses.replies import choose_format
+from betaline.api.routers.inference import JSON_LENGTH, parse_tensors, tensor_reply
+from betaline.api.routers.predictions import check_access
+from betaline.api.scheduling.runtime import Runtime
+from betaline.errors import BetalineError
+from betaline.operations.predictions.inference import infer, inference_plan
+from betaline.operations.predictions.plans import RequestPlan, remembered
+from betaline.operations.predictions.predict import listed_rows, predict, quick_plan
+from betaline.operations.services import Services, StoredModel
+from betaline.schemas.predictions import PredictRequest
+from betaline.settings import Settings
+from betaline.tables.formats.json_tables import parse_json
+from betaline.tables.sizes import check_json_depth
+from betaline.tables.writing import encode_json
+
+_PATH = re.compile("/v1/models/([^/]+)/predict|/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
+_ROUTES = {1: "/v1/models/{ref}/predict", 2: "/v2/models/{ref}/infer", 3: "/v2/models/{ref}/versions/{version}/infer"}
+_LARGEST_BODY = 2**16 - 1  # a longer one counts against the memory budget
+_MEDIA_TYPES = (
+    b"application/json",
+    b"application/json; charset=utf-8",
+    b"application/json;charset=utf-8",
+    b"application/x-www-form-urlencoded",
+)
+_JSON_LENGTH = JSON_LENGTH.lower().encode()
+_REPLY_HEADERS = ((b"content-type", b"application/json"), (b"vary", b"Accept"))
+
+_Reply = tuple[list[tuple[bytes, bytes]], bytes | memoryview]
+
+
+class _NotInlineError(Exception):
+    pass
+
+
+class InlinePredictions:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._largest = min(_LARGEST_BODY, settings.max_body_bytes, settings.max_json_bytes)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        match = _PATH.fullmatch(scope["own_path"]) if scope["type"] == "http" and scope["method"] == "POST" else None
+        if match is None or not self._is_small(scope["header_map"], is_tensors=match[1] is None):
+            return await self._app(scope, receive, send)
+        received = [await receive()]
+        while received[-1].get("more_body"):
+            received.append(await receive())
+        runtime: Runtime = scope["app"].state.runtime
+        ref = match[1] or (match[2] if match[3] is None else f"{match[2]}@{match[3]}")
+        stored = runtime.services.known(ref, await runtime.changes.count())
+        try:
+            if stored is None or STALLED in scope or "body" not in received[-1]:
+                raise _NotInlineError
+            content = received[0]["body"] if len(received) == 1 else b"".join(each["body"] for each in received)
+            headers, body = (_predict if match[1] else _infer)(scope, runtime.services, stored, content)
+        except (_NotInlineError, BetalineError):
+            return await self._app(scope, _replaying(received, receive), send)
+        scope["route_template"] = _ROUTES[match.lastindex or 1]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})
+
+    def _is_small(self, headers: dict[bytes, bytes], *, is_tensors: bool) -> bool:
+        """Whether the body is short, and is JSON or tensors that need no decoding."""
+        length = headers.get(b"content-length", b"")
+        if not (length.isdigit() and len(length) < 6 and int(length) <= self._largest):
+            return False
+        media_type = headers.get(b"content-type", _MEDIA_TYPES[0]).lower()
+        is_binary = is_tensors and media_type == b"application/octet-stream"
+        return (media_type in _MEDIA_TYPES or is_binary) and b"content-encoding" not in headers
+
+
+def _predict(scope: Scope, services: Services, stored: StoredModel, content: bytes) -> _Reply:
+    check_json_depth(content, services.read_limits)
+    try:
+        fields = parse_json(content)
+    except ValueError:
+        raise _NotInlineError from None
+    data, options = (fields.pop("data", None), fields) if type(fields) is dict else (fields, None)
+    if (rows := listed_rows(data)) is None:
+        raise _NotInlineError
+    # All that decides the plan, as it was sent. Only a request that differs in this has to be validated.
+    key = scope["query_string"], scope["header_map"].get(b"accept"), repr(options)
+    plan = stored.plans.get(key) or remembered(stored.plans, key, lambda: _plan(scope, services, stored, content))
+    if rows > plan.quick_rows:
+        raise _NotInlineError
+    check_access(scope, plan)
+    body = encode_json(predict(services, stored, plan, data).document(stored.version.ref))
+    return [(b"content-length", b"%d" % len(body)), *_REPLY_HEADERS], body
+
+
+def _plan(scope: Scope, services: Services, stored: StoredModel, content: bytes) -> RequestPlan:
+    request = Request(scope)
+    query = request.query_params.multi_items()
+    if choose_format(request) != "json" or any(name.startswith("body") for name, _ in query):
+        raise _NotInlineError
+    if (plan := quick_plan(services, stored, _payload(services, content, query).parse(PredictRequest))) is None:
+        raise _NotInlineError
+    return plan
+
+
+def _infer(scope: Scope, services: Services, stored: StoredModel, content: bytes) -> _Reply:
+    length = scope["header_map"].get(_JSON_LENGTH)
+    request, binary = parse_tensors(
+        _payload(services, content, []), None if length is None else length.decode("latin-1")
+    )
+    shape = request.inputs[0].shape
+    if shape and shape[0] > inference_plan(services, stored, request).quick_rows:
+        raise _NotInlineError
+    response = tensor_reply(*infer(services, stored, request, binary))
+    return response.raw_headers, response.body
+
+
+def _payload(services: Services, content: bytes, query: list[tuple[str, str]]) -> Payload:
+    return Payload(query, "application/json", len(content), services.read_limits, io.BytesIO(content))
+
+
+def _replaying(received: list[Message], receive: Receive) -> Receive:
+    async def replay() -> Message:
+        return received.pop(0) if received else await receive()
+
+    return replay
