@@ -18,8 +18,7 @@ from unicodedata import is_normalized
 import numpy as np
 
 from betaline.datasets.absent_inputs import absent_inputs
-from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, NumberBlock
-from betaline.engine.data.letter_case import in_known_case
+from betaline.engine.data.frame import Categorical, ColumnNeeds, Frame, NumberBlock, in_known_case
 from betaline.engine.models.scoring import Scorer
 from betaline.engine.numerics.arrays import Floats
 from betaline.errors import InvalidInputError, Notice

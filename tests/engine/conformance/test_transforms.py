@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from betaline.engine.formula.transforms import Learner, transforms
 from betaline.engine.models.fit import fit
 from betaline.engine.models.predict import predict
-from betaline.engine.models.single_row import RowScorer
 from betaline.errors import InvalidInputError
 from tests.engine.conformance.formulas import EVENTS, example_of, formula_with, rows_with_gaps
+from tests.engine.conformance.test_single_row import assert_same_as_long
 from tests.engine.support import (
     LENIENT,
     as_json,
@@ -20,7 +20,6 @@ from tests.engine.support import (
     assert_same_predictions,
     from_json,
     in_partitions,
-    records,
     take,
 )
 
@@ -59,18 +58,8 @@ def test_a_row_with_its_history_is_predicted_as_in_a_batch(name):
 
 
 @each_transform
-def test_the_single_row_form_takes_most_rows_and_gives_the_same_bits(name):
-    model = model_of(name)
-    scorer = RowScorer.of(model)
-    if model.encoding.history:
-        assert scorer is None
-        return
-    assert scorer is not None, "the example must give columns that are independent, and do not separate the classes"
-    batch = predict(model, ROWS, LENIENT).link
-    scores = {at: scorer.scores([row]) for at, row in enumerate(records(ROWS))}
-    taken = [at for at, score in scores.items() if score is not None]
-    assert len(taken) > 0.7 * len(scores), "`for_row` must not leave ordinary rows to the batch"
-    assert [scores[at][0, 0] for at in taken] == batch[0, taken].tolist()
+def test_a_few_rows_get_what_a_long_batch_gets(name):
+    assert_same_as_long(model_of(name), NEW_ROWS, LENIENT)
 
 
 @each_transform

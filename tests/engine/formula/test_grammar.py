@@ -13,10 +13,9 @@ from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import source_of
 from betaline.engine.formula.terms import expand
 from betaline.engine.models.predict import predict
-from betaline.engine.models.single_row import RowScorer
 from betaline.errors import InvalidInputError
 from tests.engine.conformance.formulas import EVENTS, rows_with_gaps
-from tests.engine.support import LENIENT, as_json, assert_same_predictions, fitted, from_json, records
+from tests.engine.support import LENIENT, as_json, assert_same_predictions, fitted, from_json, take
 
 OTHER_TOOLS = ["factor", "relevel", "Treatment", "Q", "np.power", "np.square", "offset", "c", "seq", "as.Date", "s"]
 PIECES = [
@@ -76,10 +75,10 @@ def test_any_expression_is_refused_or_gives_a_model_that_is_stored_and_scores_al
     for model in models:
         batch = predict(model, new_rows, LENIENT)
         assert_same_predictions(predict(from_json(as_json(model)), new_rows, LENIENT), batch)
-        scorer = RowScorer.of(model)
-        for at, row in enumerate(records(new_rows)):
-            if scorer and (score := scorer.scores([row])) is not None:
-                assert score[0, 0] == batch.link[0, at], (model.encoding.formula, row)
+        if not model.encoding.history:
+            for at in range(0, 25, 4):
+                alone = predict(model, take(new_rows, [at]), LENIENT)
+                np.testing.assert_array_equal(alone.link[:, 0], batch.link[:, at], model.encoding.formula)
 
 
 @pytest.mark.parametrize(

@@ -133,10 +133,10 @@ def test_a_table_of_predictions_names_the_event(api, data, chosen, event, header
         ("softmax", "event", {"penalty": 0.1}),
     ],
 )
-def test_the_shortcut_for_plain_rows_gives_the_general_answer(api, data, monkeypatch, family, target, options):
+def test_small_json_is_answered_before_routing_as_the_route_answers_it(api, data, monkeypatch, family, target, options):
     data["city"] = np.arange(300) % 20
     model = api.fit(family, f"{target} ~ C(city) + a + g + b", data, **options)
-    general = api.predict(model, data[:9], on_invalid="error")
+    general = api.predict(model, data[:9].to_dict("split"))
     monkeypatch.setattr(predictions, "predict", None)
     assert api.predict(model, data[:9]) == api.predict(model, data[:9].to_dict("records")) == general
     monkeypatch.undo()
