@@ -1,9 +1,10 @@
-"""Write openapi.json from the application, and from that the generated part of the Python client."""
+"""Write openapi.json from the application, and from that the generated part of the client and its commands."""
 
 import json
 from pathlib import Path
 
 from client_code import client_modules
+from command_options import options_module
 
 from betaline.api.app import create_app
 
@@ -11,5 +12,5 @@ HERE = Path(__file__).parent
 
 document = create_app().openapi()
 (HERE / "openapi.json").write_text(json.dumps(document, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-for name, text in client_modules(document).items():
+for name, text in (client_modules(document) | {"options.py": options_module()}).items():
     (HERE.parent / "service/betaline/client/generated" / name).write_text(text, encoding="utf-8")

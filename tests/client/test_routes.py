@@ -23,7 +23,8 @@ PRICES = EXAMPLES / "prices.csv"
 
 def test_the_generated_part_is_up_to_date(api):
     client_modules = runpy.run_path(ROOT / "openapi/client_code.py")["client_modules"]
-    for name, text in client_modules(api.get("/openapi.json")).items():
+    options_module = runpy.run_path(ROOT / "openapi/command_options.py")["options_module"]
+    for name, text in (client_modules(api.get("/openapi.json")) | {"options.py": options_module()}).items():
         assert (ROOT / "service/betaline/client/generated" / name).read_text("utf-8") == text, "run `make openapi`"
 
 
