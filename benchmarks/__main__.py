@@ -9,6 +9,7 @@ from importlib.metadata import version
 SUITES = (
     "starting",
     "reading",
+    "tables",
     "datasets",
     "appends",
     "risk",
