@@ -6,7 +6,7 @@ import numpy as np
 
 from betaline.engine.diagnostics.contrasts import ContrastLevels, levels_of, steps_of
 from betaline.engine.diagnostics.sample import Sample
-from betaline.engine.diagnostics.scenarios import Scenarios, Total
+from betaline.engine.diagnostics.scenarios import Scenarios, Total, slopes
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
 from betaline.engine.models.withheld import why_no_confidence, why_no_errors
@@ -66,12 +66,20 @@ def marginal_effects(sample: Sample) -> list[Effect]:
     For a level or a band, the weighted mean of μ with every row moved into it, less that with every row moved into the
     reference.
     """
-    return [effect for name in effect_inputs(sample.model) for effect in _effects_of(sample, name)]
+    scenarios = {name: Scenarios(sample, name) for name in effect_inputs(sample.model)}
+    levels = {name: _levels(sample, name) for name in scenarios}
+    numbers = [name for name in scenarios if levels[name] is None]
+    slope = dict(zip(numbers, slopes(sample, [scenarios[name] for name in numbers]), strict=True))
+    return [
+        effect
+        for name in scenarios
+        for effect in _effects_of(sample, name, scenarios[name], levels[name], slope.get(name))
+    ]
 
 
-def _effects_of(sample: Sample, name: str) -> list[Effect]:
-    scenarios = Scenarios(sample, name)
-
+def _effects_of(
+    sample: Sample, name: str, scenarios: Scenarios, levels: ContrastLevels | None, slope: Total | None
+) -> list[Effect]:
     def effect(total: Total, level: str | None = None, reference: str | None = None) -> Effect:
         if not _is_estimable(sample.model, total, scenarios.columns):
             return Effect(name, level, reference, total.values * np.nan, np.nan)
@@ -79,10 +87,9 @@ def _effects_of(sample: Sample, name: str) -> list[Effect]:
             name, level, reference, total.values / total.weight, _std_error(sample.model, total, scenarios.columns)
         )
 
-    levels = _levels(sample, name)
+    if slope is not None:
+        return [effect(slope)]
     if levels is None:
-        if (slope := scenarios.slope()) is not None:
-            return [effect(slope)]
         levels = steps_of(sample.model.encoding, name, sample.frame, sample.observations.positions)
         if levels is None:
             return [Effect(name, None, None, np.full(response_count(sample.model), np.nan), np.nan)]

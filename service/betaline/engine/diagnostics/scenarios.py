@@ -12,7 +12,7 @@ from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.formula.design import ColumnPlan, Design
 from betaline.engine.formula.encoding import CodedTerm, Encoding
-from betaline.engine.formula.syntax import columns_of
+from betaline.engine.formula.syntax import Symbol, Variable, columns_of
 from betaline.engine.models.model import Model
 from betaline.engine.models.row_checks import total_offset
 from betaline.engine.models.scoring import probabilities_by_label
@@ -92,6 +92,24 @@ class _Rows:
     x: Matrix
     scores: Floats
 
+    @cached_property
+    def own_offset(self) -> Floats:
+        return self.offset(self.frame)
+
+    @cached_property
+    def link_slopes(self) -> tuple[Floats, Floats]:
+        """w μ′(η) and w μ″(η), each (rows,), of a model with one linear predictor."""
+        assert self.model.predictor.glm is not None
+        link = self.model.predictor.glm.link
+        eta = self.scores[0] + self.own_offset
+        return self.weights * link.derivative(eta), self.weights * link.second_derivative(eta)
+
+    @cached_property
+    def slope_by_score(self) -> Total:
+        """Σ w μ′(η), with its gradient Σ w μ″(η) x. An input that is a term by itself has a multiple of it."""
+        rates, bends = self.link_slopes
+        return Total(float(self.weights.sum()), np.array([rates.sum()]), self.x.project(bends[None])[0])
+
     def offset(self, frame: Frame) -> Floats:
         """With the effects of groups, which no design column carries either."""
         encoding = self.model.encoding
@@ -128,6 +146,15 @@ class Scenarios:
         self._sample = sample
         self._name = name
         self._plan = ColumnPlan(_SomeTerms(encoding.specification, encoding.inputs, encoding.learnt, chosen=terms))
+        self._moves_offset = name in _offset_columns(sample.model)
+        own_parts = [[part.variable for part in term.parts if name in _names_in(part.variable)] for term in terms]
+        self._is_linear = not (self._moves_offset or encoding.history) and all(
+            parts == [Symbol(name)] for parts in own_parts
+        )
+        # Then the input's value decides its columns, whatever the row.
+        self._stands_alone = not encoding.history and all(
+            _names_in(part.variable) == {name} for term in terms for part in term.parts
+        )
         predictor = sample.model.predictor
         # Only then is there a gradient, and an exact derivative of the response.
         self._link = (
@@ -154,49 +181,34 @@ class Scenarios:
                 is_defined &= np.isfinite(self._own_columns(rows, change(rows)).dense).all(axis=0)
             if not is_defined.any():
                 return [Total(0, np.zeros_like(total.values), np.zeros_like(total.gradient)) for total in totals]
-            return self._responses(self._rows(rows.positions[is_defined]), changes)
+            return self._responses(_rows_of(self._sample, rows.positions[is_defined]), changes)
 
-        return self._sweep(measure)
+        return _sweep(self._sample, measure)
 
-    def slope(self) -> Total | None:
+    def slope(self, rows: _Rows) -> Total:
         """Σ w ∂μ/∂input = Σ w μ′(η) dᵀb, over the rows that have a value, where d is the design row's derivative.
 
-        Its gradient is Σ w (μ″(η) dᵀb x + μ′(η) d). None if d is 0 in every row, as the input then acts only by steps.
+        Its gradient is Σ w (μ″(η) dᵀb x + μ′(η) d).
         """
+        if self._link is not None and self._is_linear and self._stands_alone:
+            shared = rows.slope_by_score
+            coefficient = rows.model.coefficients[0, self.columns]
+            gradient = coefficient * shared.gradient
+            gradient[self.columns] += shared.values
+            return Total(shared.weight, coefficient * shared.values, gradient, has_slope=True)
+        least, spread = self._step_range
+        steps: Floats = _RELATIVE_STEP * np.clip(np.abs(rows.frame.numbers[self._name]), least, spread)
+        if rows.model.encoding.history:  # a row's lags must move as far as the row itself
+            steps[:] = np.nanmin(steps)
+        return self._slope(rows, steps)
+
+    @cached_property
+    def _step_range(self) -> tuple[float, float]:
         values = self._sample.frame.numbers[self._name]
         spread = float(np.nanstd(values)) or 1.0
         # A column of one sign may be under a logarithm, so its steps shrink with its values and never cross 0.
         has_one_sign = np.nanmin(values) > 0 or np.nanmax(values) < 0
-        least = 0.0 if has_one_sign else 0.1 * min(spread, 1.0)
-
-        def measure(rows: _Rows) -> list[Total]:
-            steps: Floats = _RELATIVE_STEP * np.clip(np.abs(rows.frame.numbers[self._name]), least, spread)
-            if self._sample.model.encoding.history:  # a row's lags must move as far as the row itself
-                steps[:] = np.nanmin(steps)
-            return [self._slope(rows, steps)]
-
-        total = self._sweep(measure)[0]
-        return total if total.has_slope else None
-
-    def _sweep(self, measure: Callable[[_Rows], list[Total]]) -> list[Total]:
-        positions = self._sample.observations.positions
-        size = max(_BLOCK_CELLS // self._sample.model.encoding.width, 256)
-        blocks = np.split(positions, range(size, len(positions), size))
-        by_block = list(each(np.errstate(all="ignore")(lambda block: measure(self._rows(block))), blocks))
-        return [sum(others, first) for first, *others in zip(*by_block, strict=True)]
-
-    def _rows(self, positions: Ints) -> _Rows:
-        model = self._sample.model
-        design = self._sample.observations.design
-        weights = self._sample.source.weights
-        return _Rows(
-            model,
-            positions,
-            *design.frame.with_history(positions, model.encoding.lags),
-            np.ones(len(positions)) if weights is None else weights[positions],
-            design.matrix(positions),
-            model.predictor.scores(design, positions),
-        )
+        return 0.0 if has_one_sign else 0.1 * min(spread, 1.0), spread
 
     def _with_number(self, rows: _Rows, values: Floats | float) -> Frame:
         numbers = {**rows.frame.numbers, self._name: np.full(rows.frame.rows, values)}
@@ -222,20 +234,23 @@ class Scenarios:
         coefficients = predictor.effective[:, self.columns]
         before = self._own_columns(rows, rows.frame)
         of_other_terms = rows.scores - before.times(coefficients)
+        # One row can stand for all, where nothing else that varies is built again.
+        is_uniform = self._stands_alone and predictor.has_coefficients and not self._moves_offset
+        changed = _rows_of(self._sample, rows.positions[:1]) if is_uniform else rows
         totals = []
         for change in changes:
-            frame = change(rows)
-            after = self._own_columns(rows, frame)
+            frame = change(changed)
+            after = self._own_columns(changed, frame)
             if predictor.has_coefficients:
                 scores: Floats = of_other_terms + after.times(coefficients)
             else:
                 scores = rows.scores_after(self.columns, after.to_dense() - before.to_dense())
-            scores += rows.offset(frame)
+            scores += rows.offset(frame) if self._moves_offset else rows.own_offset
             gradient: Floats = np.zeros(rows.x.width)
             if self._link is not None:
                 rates: Floats = rows.weights * self._link.derivative(scores)
                 gradient = rows.x.project(rates)[0]
-                gradient[self.columns] = after.project(rates)[0]
+                gradient[self.columns] = after.project(rates.sum(axis=1, keepdims=True) if is_uniform else rates)[0]
             totals.append(Total(float(rows.weights.sum()), rows.responses(scores) @ rows.weights, gradient))
         return totals
 
@@ -246,7 +261,7 @@ class Scenarios:
         of_columns = derivatives[:-1]
         of_offset = derivatives[-1]
         has_slope = bool((np.abs(derivatives) > 0).any())
-        offset = rows.offset(rows.frame)
+        offset = rows.own_offset
         if self._link is None:
             step = np.where(has_value, steps[rows.at], 1)
             above, below = (
@@ -256,19 +271,21 @@ class Scenarios:
             return Total(
                 float(weights.sum()), (above - below) / (2 * step) @ weights, np.zeros(rows.x.width), has_slope
             )
-        eta = rows.scores[0] + offset
         eta_slopes = rows.model.coefficients[0, self.columns] @ of_columns + of_offset
-        rates = weights * self._link.derivative(eta)
-        gradient = rows.x.project((weights * self._link.second_derivative(eta) * eta_slopes)[None])[0]
+        rates, bends = rows.link_slopes  # a row without a value has no derivatives, and so adds nothing
+        gradient = rows.x.project((bends * eta_slopes)[None])[0]
         gradient[self.columns] += of_columns @ rates
         return Total(float(weights.sum()), np.array([rates @ eta_slopes]), gradient, has_slope)
 
     def _derivatives(self, rows: _Rows, steps: Floats) -> Floats:
         """Of the input's design columns and, last, of the offset: (columns + 1, rows).
 
-        Each is the median of the slopes between x − 2h, x − h, x + h and x + 2h. Of a smooth column that is the central
-        difference, which is good to h². The jump at the edge of a band spoils only one of the three, and so drops out.
+        Where every term is linear in the input, they are its columns at an input of 1. Otherwise each is the median of
+        the slopes between x − 2h, x − h, x + h and x + 2h. Of a smooth column that is the central difference, which is
+        good to h². The jump at the edge of a band spoils only one of the three, and so drops out.
         """
+        if self._is_linear:
+            return np.vstack([self._own_columns(rows, self._with_number(rows, 1.0)).to_dense(), np.zeros(len(rows.at))])
         values = rows.frame.numbers[self._name]
         points = []
         for multiple in (-2, -1, 1, 2):
@@ -281,5 +298,44 @@ class Scenarios:
         return np.asarray(np.clip(middle, np.minimum(left, right), np.maximum(left, right)))
 
 
+def slopes(sample: Sample, inputs: list[Scenarios]) -> list[Total | None]:
+    """Each input's `slope`, from one pass over the rows. None for an input that acts only by steps."""
+    totals = _sweep(sample, lambda rows: [scenarios.slope(rows) for scenarios in inputs]) if inputs else []
+    return [total if total.has_slope else None for total in totals]
+
+
+def _sweep(sample: Sample, measure: Callable[[_Rows], list[Total]]) -> list[Total]:
+    positions = sample.observations.positions
+    size = max(_BLOCK_CELLS // sample.model.encoding.width, 256)
+    blocks = np.split(positions, range(size, len(positions), size))
+    by_block = list(each(np.errstate(all="ignore")(lambda block: measure(_rows_of(sample, block))), blocks))
+    return [sum(others, first) for first, *others in zip(*by_block, strict=True)]
+
+
+def _rows_of(sample: Sample, positions: Ints) -> _Rows:
+    model = sample.model
+    design = sample.observations.design
+    weights = sample.source.weights
+    is_one_run = positions[-1] - positions[0] == len(positions) - 1
+    rows = slice(int(positions[0]), int(positions[-1]) + 1) if is_one_run else positions  # a slice copies faster
+    return _Rows(
+        model,
+        positions,
+        *design.frame.with_history(positions, model.encoding.lags),
+        np.ones(len(positions)) if weights is None else weights[rows],
+        design.matrix(rows),
+        model.predictor.scores(design, rows),
+    )
+
+
+def _names_in(variable: Variable) -> set[str]:
+    return {column.name for column in columns_of(variable)}
+
+
+def _offset_columns(model: Model) -> set[str]:
+    in_formula = (name for offset in model.encoding.offsets for name in _names_in(offset.call))
+    return {*model.recipe.roles.offsets, *in_formula}
+
+
 def _uses(term: CodedTerm, name: str) -> bool:
-    return any(column.name == name for part in term.parts for column in columns_of(part.variable))
+    return any(name in _names_in(part.variable) for part in term.parts)

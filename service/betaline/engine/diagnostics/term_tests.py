@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 
 from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.formula.encoding import CodedTerm, Encoding
 from betaline.engine.glm.covariances import EstimatingEquations
+from betaline.engine.models.refitting import finite_coefficients
 from betaline.engine.models.score_tests import score_tests
 from betaline.engine.models.withheld import why_no_tests
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
@@ -42,19 +44,22 @@ def drop_one_tests(sample: Sample) -> list[DropOneTest]:
     if reason := _obstacle(sample):
         sample.unavailable["terms"] = reason
         return [DropOneTest(term.label) for term in encoding.terms]
-    fits = NestedFits(sample.source, model.predictor.loss, encoding.preferred_columns)
+    fits = NestedFits(sample.source, model.predictor.loss, encoding.preferred_columns, finite_coefficients(model))
     every = np.arange(sample.source.width)
-    full = fits.fit(every)
+    dropped = [_dropped_with(encoding, term) for term in encoding.terms]
+    # Each term compares the model that lacks the interactions above it with the one that lacks the term as well.
+    absences = [(), *(columns for own, above in dropped for columns in ((*above,), (*own, *above)))]
+    absences = list(dict.fromkeys(absences))
+    without = dict(zip(absences, fits.fit([np.delete(every, list(each)) for each in absences]), strict=True))
+    full = without[()]
     residual_freedom = sample.freedom(full.kept).residual if sample.estimates_dispersion else np.inf
     is_robust = model.recipe.covariance.is_robust
     wald = _Wald.of(sample) if is_robust else None
     scored = {term.start: test for term, test in score_tests(model, sample.source if _has_groups(sample) else None)}
     tests = []
-    for term in encoding.terms:
-        own = every[term.columns]
-        above = np.concatenate([own[:0], *(every[other.columns] for other in encoding.terms if other.contains(term))])
-        larger = fits.fit(np.delete(every, above)) if len(above) else full
-        smaller = fits.fit(np.delete(every, np.concatenate([own, above])))
+    for term, (own, above) in zip(encoding.terms, dropped, strict=True):
+        larger = without[(*above,)]
+        smaller = without[(*own, *above)]
         freedom = round(sample.freedom(larger.kept).parameters - sample.freedom(smaller.kept).parameters)
         if len(larger.kept) == len(smaller.kept):
             sample.unavailable["terms (with df 0)"] = "The other terms span the same columns, so nothing is lost."
@@ -78,6 +83,13 @@ def drop_one_tests(sample: Sample) -> list[DropOneTest]:
             test = replace(test, test=None)
         tests.append(test)
     return tests
+
+
+def _dropped_with(encoding: Encoding, term: CodedTerm) -> tuple[Ints, Ints]:
+    """A term's own columns, and those of the interactions that contain it."""
+    every = np.arange(encoding.width)
+    above = [every[other.columns] for other in encoding.terms if other.contains(term)]
+    return every[term.columns], np.concatenate([every[:0], *above])
 
 
 _UNTESTABLE = (

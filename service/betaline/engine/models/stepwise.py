@@ -10,7 +10,9 @@ from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.terms import Specification, Term
 from betaline.engine.formula.variables import label_of
 from betaline.engine.models.model import Model, Step
-from betaline.engine.solvers.nested import NestedFits
+from betaline.engine.models.refitting import finite_coefficients
+from betaline.engine.numerics.arrays import Ints
+from betaline.engine.solvers.nested import NestedFit, NestedFits
 from betaline.errors import invalid
 
 MAX_TERMS = 150
@@ -32,20 +34,31 @@ def select_terms(
     loss = full.predictor.loss
     if loss.estimates_shape and np.isnan(full.estimate.statistics[str(kind)]):
         raise invalid("option_not_applicable", "`select` needs a full model that has a likelihood.", field="select")
-    fits = NestedFits(source, loss, full.encoding.preferred_columns)
+    fits = NestedFits(source, loss, full.encoding.preferred_columns, finite_coefficients(full))
     price = (2 if kind == "aic" else np.log(source.rows)) * _inflation(full)
     own_columns = dict(zip(whole.terms, full.encoding.terms, strict=True))
 
-    def criterion(terms: tuple[Term, ...]) -> float:
-        """−2 log L + k × parameters, up to a constant."""
+    def columns_of(terms: tuple[Term, ...]) -> Ints | None:
+        """None where the full design does not hold the model's columns, or the loss depends on the model."""
+        coded = replace(full.encoding, specification=replace(whole, terms=terms)).terms
+        is_coded_alike = all(own_columns[term].parts == again.parts for term, again in zip(terms, coded, strict=True))
+        if loss.estimates_shape or not is_coded_alike:
+            return None
+        columns = [np.arange(source.width)[own_columns[term].columns] for term in terms]
+        return np.concatenate([np.arange(int(whole.intercept)), *columns])
+
+    def criteria(candidates: list[tuple[Term, ...]]) -> list[float]:
+        """Up to a constant."""
+        subsets = {terms: columns for terms in candidates if (columns := columns_of(terms)) is not None}
+        nested = dict(zip(subsets, fits.fit(list(subsets.values())), strict=True))
+        return [criterion(terms, nested.get(terms)) for terms in candidates]
+
+    def criterion(terms: tuple[Term, ...], fit: NestedFit | None) -> float:
         specification = replace(whole, terms=terms)
         if loss.estimates_shape:
             statistics = refit(specification).estimate.statistics
             return float(price * statistics["df_model"] - 2 * statistics["log_likelihood"])
-        coded = replace(full.encoding, specification=specification).terms
-        if all(own_columns[term].parts == again.parts for term, again in zip(terms, coded, strict=True)):
-            columns = [np.arange(source.width)[own_columns[term].columns] for term in terms]
-            fit = fits.fit(np.concatenate([np.arange(int(whole.intercept)), *columns]))
+        if fit is not None:
             deviance = fit.deviance
             parameters = full.encoding.freedom(source.rows, fit.kept).parameters * full.outputs
         else:  # without some term, a category is coded by more columns than the full design has for it
@@ -55,11 +68,12 @@ def select_terms(
         return np.inf if np.isnan(deviance) else float(loss.misfit(source, deviance) + price * parameters)
 
     terms = whole.terms
-    value = criterion(whole.terms)
+    [value] = criteria([whole.terms])
     constant = full.estimate.statistics[str(kind)] - value
     steps = [Step("start", None, value + constant)]
-    while moves := [(criterion(after), term, after) for term, after in _moves(terms, whole)]:
-        best, term, after = min(moves, key=lambda move: move[0])
+    while moves := list(_moves(terms, whole)):
+        values = criteria([after for _, after in moves])
+        best, (term, after) = min(zip(values, moves, strict=True), key=lambda move: move[0])
         dropping = len(after) < len(terms)
         # On a tie, a term that adds nothing goes.
         if best > value + 1e-7 or (best > value - 1e-7 and not dropping):

@@ -1,5 +1,6 @@
 """Fits of the same rows on fewer columns, for drop-one tests and stepwise selection."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +10,13 @@ from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
 from betaline.engine.numerics.matrix import Matrix, SparsePart
-from betaline.engine.solvers.basis import find_basis
-from betaline.engine.solvers.cross_products import cross_products
+from betaline.engine.solvers.basis import Basis, find_basis
+from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.engine.solvers.least_squares import solve_least_squares
 from betaline.engine.solvers.likelihood import deviance_and_pearson, maximize_likelihood, null_deviance
+from betaline.engine.solvers.submodels import Submodels
+
+_LAST_DIGIT = 1e-16  # of a deviance, which is off by the decrement that a search leaves
 
 
 @dataclass(frozen=True)
@@ -24,21 +28,49 @@ class NestedFit:
 
 
 class NestedFits:
-    """Refits on subsets of a source's columns, which share one sweep's cross products. `order` is `find_basis`'s."""
+    """Refits on subsets of a source's columns, which share their sweeps. `order` is `find_basis`'s.
 
-    def __init__(self, source: MemorySource, loss: Loss, order: Ints) -> None:
+    `fitted` holds the (outputs, width) coefficients of the caller's columns, if the whole model has finite ones.
+    """
+
+    def __init__(self, source: MemorySource, loss: Loss, order: Ints, fitted: Floats | None) -> None:
         self._places = np.argsort(order)
         self._source = source
         self._loss = loss
         self._target_shift = source.typical_target()
         self._products = cross_products(source, with_gram=True, target_shift=self._target_shift)
+        self._submodels = None if fitted is None or loss.quadratic else Submodels(source, loss, source.reshift(fitted))
 
-    def fit(self, columns: Ints) -> NestedFit:
-        """`columns` ascend, and include the intercept if there is one."""
+    def fit(self, subsets: Sequence[Ints]) -> list[NestedFit]:
+        """The columns of each subset ascend, and include the intercept if there is one."""
+        if (submodels := self._submodels) is None:
+            return list(map(self._fit_alone, subsets))
+        kept = {}
+        for at, columns in enumerate(subsets):
+            if len(columns) > self._source.intercept and not (basis := self._narrowed(columns)[2]).ill_conditioned:
+                kept[at] = columns[basis.kept]
+        found = zip(kept, submodels.solve(list(kept.values()), _LAST_DIGIT), strict=True)
+        solved = {at: coefficients for at, coefficients in found if coefficients is not None}
+        deviances = dict(zip(solved, submodels.deviances(list(solved.values())), strict=True))
+        return [
+            NestedFit(deviances[at], kept[at]) if np.isfinite(deviances.get(at, np.nan)) else self._fit_alone(columns)
+            for at, columns in enumerate(subsets)
+        ]
+
+    def _fit_alone(self, columns: Ints) -> NestedFit:
+        if len(columns) == self._source.intercept:
+            return NestedFit(null_deviance(self._source, self._loss), columns)
+        source, products, basis = self._narrowed(columns)
+        if self._loss.quadratic:
+            deviance = solve_least_squares(source, products, basis, self._target_shift).residual_squares
+        else:
+            fit = maximize_likelihood(source, self._loss, products, basis)
+            deviance = deviance_and_pearson(source, self._loss, fit.coefficients)[0]
+        return NestedFit(deviance, columns[basis.kept])
+
+    def _narrowed(self, columns: Ints) -> tuple[MemorySource, CrossProducts, Basis]:
         whole = self._source
         full = self._products
-        if len(columns) == whole.intercept:
-            return NestedFit(null_deviance(whole, self._loss), columns)
         assert full.gram is not None
         source = replace(
             whole,
@@ -50,13 +82,7 @@ class NestedFits:
         )
         gram = full.gram[np.ix_(columns, columns)]
         products = replace(full, x=full.x[columns], squares=full.squares[columns], gram=gram, xy=full.xy[columns])
-        basis = find_basis(source, products, np.argsort(self._places[columns]))
-        if self._loss.quadratic:
-            deviance = solve_least_squares(source, products, basis, self._target_shift).residual_squares
-        else:
-            fit = maximize_likelihood(source, self._loss, products, basis)
-            deviance = deviance_and_pearson(source, self._loss, fit.coefficients)[0]
-        return NestedFit(deviance, columns[basis.kept])
+        return source, products, find_basis(source, products, np.argsort(self._places[columns]))
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,15 @@ def warm_start(
     return approach.by_gradients(hessian / share, rough.point, start)
 
 
+def bfgs_update(hessian: Floats, step: Floats, gradient: Floats, next_gradient: Floats) -> Floats:
+    """After the step s = −H⁻¹g has changed the gradient g by y, H gains yyᵀ/yᵀs + ggᵀ/gᵀs."""
+    change = next_gradient - gradient
+    if not change @ step > 0:
+        return hessian
+    gained = np.outer(change, change) / (change @ step)
+    return np.asarray(hessian + gained + np.outer(gradient, gradient) / (gradient @ step))
+
+
 def _informs_every_direction(hessian: Floats) -> bool:
     try:
         return bool((np.linalg.cholesky(hessian).diagonal() ** 2 > 1e-12 * hessian.diagonal()).all())
@@ -85,7 +94,7 @@ class _Approach:
     tolerance: float
 
     def by_gradients(self, hessian: Floats, point: Floats, fallback: Floats) -> Floats:
-        """BFGS, for rows in memory: after a step s that changes the gradient g by y, H gains yyᵀ/yᵀs + ggᵀ/gᵀs."""
+        """BFGS, for rows in memory."""
         gradient = self._gradient(point)
         previous_decrement = self.size
         for iteration in range(25):
@@ -96,10 +105,7 @@ class _Approach:
             if iteration and self._will_settle(step, decrement, rate=2 * decrement / previous_decrement):
                 return point + step
             next_gradient = self._gradient(point + step)
-            change = next_gradient - gradient
-            if change @ step > 0:
-                gained = np.outer(change, change) / (change @ step)
-                hessian = hessian + gained - np.outer(gradient, gradient) / decrement
+            hessian = bfgs_update(hessian, step, gradient, next_gradient)
             fallback = point
             point = point + step
             gradient = next_gradient

@@ -128,6 +128,9 @@ class BinomialGlm(Glm):
 
 
 class _Logistic(CanonicalGlm, BinomialGlm):
+    def variance(self, eta: Floats) -> Floats:
+        return self.link.derivative(eta)
+
     def terms(self, eta: Floats, y: Floats) -> RowTerms:
         score = eta[0]
         tail = np.exp(-np.abs(score))

@@ -28,10 +28,14 @@ class Logit(ProbabilityLink):
         return self.inverse(-eta)
 
     def log_inverse(self, eta: Floats) -> Floats:
-        return np.asarray(scipy.special.log_expit(eta))
+        return np.asarray(np.minimum(eta, 0) - np.log1p(np.exp(-np.abs(eta))))  # several times as fast as scipy's
 
     def log_complement(self, eta: Floats) -> Floats:
         return self.log_inverse(-eta)
+
+    def derivative(self, eta: Floats) -> Floats:
+        tail = np.exp(-np.abs(eta))
+        return np.asarray(tail / np.square(1 + tail))
 
     def log_density(self, eta: Floats) -> Floats:
         return self.log_inverse(eta) + self.log_complement(eta)
