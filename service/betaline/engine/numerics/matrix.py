@@ -18,6 +18,21 @@ class SparsePart:
 
 
 @dataclass(frozen=True)
+class SplitGram:
+    """XᵀWX in parts: among the dense columns, among the sparse ones, and between them, (sparse, dense)."""
+
+    dense: Floats
+    sparse: SparseRows
+    cross: Floats
+    at: Ints  # as in `SparsePart`
+    dense_at: Ints
+
+    def __add__(self, other: "SplitGram") -> "SplitGram":
+        sums = self.dense + other.dense, self.sparse + other.sparse, self.cross + other.cross
+        return SplitGram(*sums, self.at, self.dense_at)
+
+
+@dataclass(frozen=True)
 class Matrix:
     """`dense` has shape (columns, rows), so that each column is contiguous."""
 
@@ -79,23 +94,27 @@ class Matrix:
 
     def gram(self, weights: Floats | None) -> Floats:
         """XᵀWX, (width, width), for (rows,) weights that are not negative."""
-        rooted = self.dense if weights is None else self.dense * np.sqrt(weights)
-        dense_gram = gram_matrix(rooted)
         if self.sparse is None:
-            return dense_gram
-        values = self.sparse.values
-        at = self.sparse.at
-        dense_at = self.sparse.dense_at
-        weighted = values.copy()
-        if weights is not None:
-            weighted.data *= np.repeat(weights, np.diff(values.indptr))
+            return self._dense_gram(weights)
+        parts = self.split_gram(weights)
         result = np.empty((self.width, self.width))
-        result[np.ix_(dense_at, dense_at)] = dense_gram
-        result[np.ix_(at, at)] = (values.T.tocsr() @ weighted).toarray()
-        cross = weighted.T @ self.dense.T
-        result[np.ix_(at, dense_at)] = cross
-        result[np.ix_(dense_at, at)] = cross.T
+        result[np.ix_(parts.dense_at, parts.dense_at)] = parts.dense
+        result[np.ix_(parts.at, parts.at)] = parts.sparse.toarray()
+        result[np.ix_(parts.at, parts.dense_at)] = parts.cross
+        result[np.ix_(parts.dense_at, parts.at)] = parts.cross.T
         return result
+
+    def split_gram(self, weights: Floats | None) -> SplitGram:
+        """As `gram`, of a block that has sparse columns."""
+        assert self.sparse is not None
+        weighted = self.sparse.values.T.tocsr()
+        if weights is not None:
+            weighted.data *= weights[weighted.indices]
+        parts = self._dense_gram(weights), weighted @ self.sparse.values, weighted @ self.dense.T
+        return SplitGram(*parts, self.sparse.at, self.sparse.dense_at)
+
+    def _dense_gram(self, weights: Floats | None) -> Floats:
+        return gram_matrix(self.dense if weights is None else self.dense * np.sqrt(weights))
 
     def to_dense(self) -> Floats:
         """Xᵀ, (width, rows)."""

@@ -21,6 +21,7 @@ from betaline.engine.solvers.objective import (
     SweptObjective,
 )
 from betaline.engine.solvers.proximal_newton import proximal_newton
+from betaline.engine.solvers.sparse_newton import is_mostly_zeros, sparse_newton
 from betaline.engine.solvers.warm_start import sample_of, warm_start
 
 LARGEST_HESSIAN = 1500
@@ -94,12 +95,15 @@ class ElasticNet:
         point = self.null_point if start is None else start
         if not len(point):
             return newton(ridged, point)
-        if not hessian_fits(self.source, self.loss):
+        is_wide = not hessian_fits(self.source, self.loss)
+        if start is None and thresholds is None and not (is_wide or self.loss.quadratic):
+            point = warm_start(self.swept, point, sample_of(self.source, len(point)), ridged)
+        if self._is_sparse_ridge and (minimum := sparse_newton(self.swept, ridged.strengths, point)):
+            return minimum
+        if is_wide:
             return self._solve_wide(ridged, thresholds, point)
         if thresholds is not None:
             return proximal_newton(ridged, thresholds, point)
-        if start is None and not self.loss.quadratic:
-            point = warm_start(self.swept, point, sample_of(self.source, len(point)), ridged)
         return newton(ridged, point)
 
     def polish(self, penalty: float, minimum: Minimum) -> Minimum:
@@ -110,6 +114,13 @@ class ElasticNet:
         if np.linalg.eigvalsh(hessian)[0] > 1e-6 * self.source.rows:
             return minimum
         return newton(self._ridged(penalty, self.swept), minimum.point)
+
+    @cached_property
+    def _is_sparse_ridge(self) -> bool:
+        """Least squares on many rows is solved sooner from its Gram matrix, which needs no sweep."""
+        source = self.source
+        prefers_gram = self.objective is not self.swept and (source.rereads or source.rows > source.width**2 / 20)
+        return not (self.l1_ratio or prefers_gram) and is_mostly_zeros(source, self.loss)
 
     @property
     def _weakest_factor(self) -> float:
