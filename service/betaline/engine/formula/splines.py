@@ -1,8 +1,7 @@
 """What `ns` and `bs` share: R's choice of knots, and a basis as polynomial pieces."""
 
 from abc import abstractmethod
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import groupby
@@ -18,7 +17,7 @@ from betaline.engine.formula.bands import breaks_passed
 from betaline.engine.formula.literals import Parameter, count_up_to, only, rising_knots
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import BasisTransform, Cells, QuantileLearner, Row
+from betaline.engine.formula.transforms import BasisTransform, QuantileLearner
 from betaline.engine.formula.transforms.base.learners import are_rising, has_keys
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import arithmetic, literals
@@ -63,26 +62,6 @@ class Pieces:
             result *= u
             result += coefficients.take(piece, axis=1)
         return np.asarray(result)
-
-    def at_one(self) -> Callable[[float], Cells]:
-        """The same steps on plain floats, so the same bits."""
-        joints = self.joints
-        origins = self.origins.tolist()
-        width = self.width
-        by_piece = [[(column[-1], column[-2::-1]) for column in piece] for piece in self.coefficients.T.tolist()]
-
-        def cells(value: float) -> Cells:
-            piece = bisect_right(joints, value)
-            u = (value - origins[piece]) / width
-            columns = []
-            for highest, lower in by_piece[piece]:
-                total = highest
-                for coefficient in lower:
-                    total = total * u + coefficient
-                columns.append(total)
-            return list(enumerate(columns))
-
-        return cells
 
     def in_sql(self, query: Query, value: Sql) -> list[Sql]:
         """NULL where the powers of u would overflow. Where they would underflow, u is taken as 0."""
@@ -239,11 +218,6 @@ class Spline(QuantileLearner, BasisTransform):
     def extreme(self, values: Floats) -> Floats:
         with np.errstate(all="ignore"):
             return np.asarray(values.T.sum(axis=0))
-
-    def for_row(self) -> Callable[[Row], Cells]:
-        operand = self.operands[0].for_row()
-        cells = self.pieces.at_one()
-        return lambda row: cells(operand(row))
 
     def sql_columns(self, query: Query) -> list[Sql]:
         return self.pieces.in_sql(query, self.operands[0].sql(query))

@@ -73,7 +73,7 @@ class Predictor(ABC):
 
     @property
     def adds_in_order(self) -> bool:
-        """Whether, moreover, they are those products added one by one, which the single-row form can repeat."""
+        """Whether, moreover, they are those products added one by one, which a query can repeat."""
         return self.has_coefficients
 
     @property

@@ -79,8 +79,7 @@ def outputs_of(model: Model, prediction: Prediction, options: PredictionOptions)
     if prediction.mode is not None:
         yield Vector("mode", "mode", prediction.mode)
     if prediction.contributions is not None:
-        terms = [name for name, _ in model.encoding.summands] + ["(offset)"] * model.recipe.has_offset
-        yield Contributions(terms, by_class, prediction.contributions)
+        yield Contributions(model.contribution_names, by_class, prediction.contributions)
     if options.counts is not None and prediction.count_probabilities is not None:
         yield Grid("count_probabilities", "count_probability", options.counts, prediction.count_probabilities)
     if prediction.lower is not None and prediction.upper is not None:

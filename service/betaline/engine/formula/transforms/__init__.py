@@ -13,31 +13,23 @@ from betaline.engine.formula.transforms.base.signature import LevelReading, Tags
 from betaline.engine.formula.transforms.base.transform import (
     BasisTransform,
     CategoryTransform,
-    Cells,
     NumberTransform,
-    Row,
     SparseTransform,
     Transform,
-    UnusualRowError,
-    or_none,
 )
 
 __all__ = [
     "BasisTransform",
     "CategoryTransform",
-    "Cells",
     "Learner",
     "LevelReading",
     "NumberTransform",
     "QuantileLearner",
-    "Row",
     "SparseTransform",
     "Tags",
     "TargetLearner",
     "TrainingRows",
     "Transform",
-    "UnusualRowError",
-    "or_none",
 ]
 
 

@@ -1,8 +1,7 @@
 """`bins(x, 5)` makes bands at the training quantiles, closed on the right and open at both ends."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -21,13 +20,7 @@ from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.quantiles import QuantileSearch, evenly_spaced
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import (
-    CategoryTransform,
-    QuantileLearner,
-    Row,
-    UnusualRowError,
-    or_none,
-)
+from betaline.engine.formula.transforms import CategoryTransform, QuantileLearner
 from betaline.engine.formula.transforms.base.learners import are_rising, has_keys
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of
@@ -91,22 +84,6 @@ class LearntBands(QuantileLearner, CategoryTransform):
             codes += values >= self._top
         codes[np.isnan(values)] = self.levels.get(MISSING_BAND, -1)
         return Categorical(codes, list(self.levels))
-
-    def for_row(self) -> Callable[[Row], str]:
-        value_of = or_none(self.operands[0]) if self.takes_missing else self.operands[0].for_row()
-        breaks = self.learnt["breaks"]
-        bands = self._bands
-        top = math.inf if self._top is None else self._top
-
-        def band(row: Row) -> str:
-            value = value_of(row)
-            if value is None:
-                return MISSING_BAND
-            if not math.isfinite(value):
-                raise UnusualRowError
-            return bands[-1 if value >= top else bisect_left(breaks, value)]
-
-        return band
 
     def sql(self, query: Query) -> Sql:
         value = self.operands[0].sql(query)

@@ -1,6 +1,6 @@
 """`C(g)` reads a column as a category. `ref="b"` chooses its reference level, and `levels=c("b", "a")` their order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -10,13 +10,7 @@ from betaline.engine.formula.literals import Parameter, count_up_to, level, leve
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall, Variable, columns_of, source_of
 from betaline.engine.formula.tokens import Tokens, formula_error
-from betaline.engine.formula.transforms import (
-    CategoryTransform,
-    LevelReading,
-    Row,
-    Tags,
-    transform_of,
-)
+from betaline.engine.formula.transforms import CategoryTransform, LevelReading, Tags, transform_of
 from betaline.engine.numerics.arrays import Ints
 from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
@@ -142,9 +136,6 @@ class Category(CategoryTransform):
 
     def sql_unknown_levels(self, query: Query) -> list[Sql]:
         return self.category.sql_unknown_levels(query)
-
-    def for_row(self) -> Callable[[Row], str]:
-        return self.category.for_row()
 
     def sql(self, query: Query) -> Sql:
         return self.category.sql(query)

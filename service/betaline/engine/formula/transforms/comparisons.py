@@ -17,10 +17,8 @@ from betaline.engine.formula.transforms import (
     CategoryTransform,
     LevelReading,
     NumberTransform,
-    Row,
     Tags,
     Transform,
-    UnusualRowError,
     is_category,
 )
 from betaline.engine.numerics.arrays import Floats
@@ -116,19 +114,6 @@ class ComparisonOperator(NumberTransform):
     def apply(self, *operands: Any) -> Any:
         left, right = operands
         return np.where(np.isnan(left) | np.isnan(right), np.nan, self.test(left, right))
-
-    def for_row(self) -> Callable[[Row], float]:
-        left, right = (operand.for_row() for operand in self.operands)
-        test = self.test
-
-        def compare(row: Row) -> float:
-            first = left(row)
-            second = right(row)
-            if first != first or second != second:
-                raise UnusualRowError
-            return float(test(first, second))
-
-        return compare
 
     def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
         left, right = operands
@@ -231,10 +216,6 @@ class LevelComparison(ComparisonOperator):
     def evaluate(self, frame: Frame) -> Floats:
         values: Categorical = self.compared.evaluate(frame)
         return values.mapped(self.answer_for)
-
-    def for_row(self) -> Callable[[Row], float]:
-        level_of = self.compared.for_row()
-        return lambda row: self.answer_for(level_of(row))
 
     def sql(self, query: Query) -> Sql:
         matches = indicator(is_among(self.compared.sql(query), sorted(self.names)))

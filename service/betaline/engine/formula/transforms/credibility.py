@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.row_problems import RowProblem
-from betaline.engine.formula.transforms import CategoryTransform, Learner, NumberTransform, Row, Tags, TrainingRows
+from betaline.engine.formula.transforms import CategoryTransform, Learner, NumberTransform, Tags, TrainingRows
 from betaline.engine.formula.transforms.base.learners import has_keys, is_finite
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.sql import literals
@@ -142,12 +142,6 @@ class Credibility(Learner, NumberTransform):
         unseen = self.positions(frame) == self.level_count
         warning = RowProblem("unseen_level", self.column_name, unseen, describe, is_warning=True)
         return [*super().problems(frame), warning]
-
-    def for_row(self) -> Callable[[Row], float]:
-        """What training never saw causes a warning, so its KeyError leaves it to the batch."""
-        readers = [category.for_row() for category in self.categories]
-        effects = self._by_names
-        return lambda row: effects[tuple([read(row) for read in readers])]
 
     def sql(self, query: Query) -> Sql:
         levels = [query.named(category.sql_level(query)) for category in self.categories]

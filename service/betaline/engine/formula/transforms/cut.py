@@ -1,9 +1,7 @@
 """`cut(x, c(0, 25, 60, Inf))` makes bands at the breaks given, as in R. A value outside them is invalid."""
 
-import math
-from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,13 +12,7 @@ from betaline.engine.formula.bands import band_names, breaks_passed
 from betaline.engine.formula.literals import Parameter, flag, level_list, rising_breaks
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import (
-    CategoryTransform,
-    Learner,
-    Row,
-    TrainingRows,
-    UnusualRowError,
-)
+from betaline.engine.formula.transforms import CategoryTransform, Learner, TrainingRows
 from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys
 from betaline.engine.sql import arithmetic, literals
 from betaline.engine.sql.conditions import first_of
@@ -119,21 +111,6 @@ class Cut(Learner, CategoryTransform):
         if self.closed_end is not None:
             codes[values == self.closed_end] = 0 if self.arguments["right"] else len(self.bands) - 1
         return Categorical(codes, self.bands)
-
-    def for_row(self) -> Callable[[Row], str]:
-        value_of = self.operands[0].for_row()
-        breaks = self.arguments["breaks"]
-        passed = bisect_left if self.arguments["right"] else bisect_right
-        bands = self.bands
-
-        def band(row: Row) -> str:
-            value = value_of(row)
-            at = passed(breaks, value) - 1
-            if 0 <= at < len(bands) and math.isfinite(value):
-                return bands[at]
-            raise UnusualRowError
-
-        return band
 
     def sql(self, query: Query) -> Sql:
         value = self.operands[0].sql(query)

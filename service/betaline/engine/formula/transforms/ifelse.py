@@ -1,6 +1,6 @@
 """`ifelse(test, yes, no)`, as in R. Either choice may be NA, which makes the value missing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,18 +8,11 @@ import numpy as np
 from betaline.engine.data.frame import ColumnType, Frame, Input
 from betaline.engine.formula.row_problems import MissingRows
 from betaline.engine.formula.syntax import FunctionCall, Number, Text, columns_of
-from betaline.engine.formula.transforms import (
-    LevelReading,
-    NumberTransform,
-    Row,
-    Tags,
-    learns_in,
-)
+from betaline.engine.formula.transforms import LevelReading, NumberTransform, Tags, learns_in
 from betaline.engine.formula.transforms.logic import (
     TRUTH_READING,
     check_truth_values,
     needed_unless_guarded,
-    truth_for_row,
     truth_in_sql,
     truth_values,
 )
@@ -77,16 +70,6 @@ class IfElse(NumberTransform):
         test = truth_values(self.operands[0], frame)
         yes, no = (operand.evaluate(frame) for operand in self.operands[1:])
         return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
-
-    def for_row(self) -> Callable[[Row], float]:
-        is_true = truth_for_row(self.operands[0])
-        yes, no = (operand.for_row() for operand in self.operands[1:])
-
-        def choose(row: Row) -> float:
-            choices = no(row), yes(row)  # both, so that a cell that is amiss is never passed over
-            return float(choices[is_true(row)])
-
-        return choose
 
     def sql(self, query: Query) -> Sql:
         test = truth_in_sql(self.operands[0], query)

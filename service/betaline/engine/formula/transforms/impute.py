@@ -1,8 +1,7 @@
 """`impute(x)` fills gaps with the training median, and `impute(x, 0)` or `impute(g, "unknown")` with what is given."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -21,13 +20,10 @@ from betaline.engine.formula.transforms import (
     LevelReading,
     NumberTransform,
     QuantileLearner,
-    Row,
     Tags,
     TrainingRows,
     Transform,
-    UnusualRowError,
     is_category,
-    or_none,
 )
 from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys, is_finite
 from betaline.engine.numerics.arrays import Floats, Ints
@@ -66,20 +62,6 @@ class ImputeNumber(NumberTransform):
     def evaluate(self, frame: Frame) -> Floats:
         values = self.operands[0].evaluate(frame)
         return np.where(np.isnan(values), self.fill, values)
-
-    def for_row(self) -> Callable[[Row], float]:
-        value_of = or_none(self.operands[0])
-        fill = self.fill
-
-        def filled(row: Row) -> float:
-            value: float | None = value_of(row)
-            if value is None:
-                return fill
-            if not math.isfinite(value):
-                raise UnusualRowError
-            return value
-
-        return filled
 
     def apply_in_sql(self, query: Query, *operands: Sql) -> Sql:
         return f"coalesce({operands[0]}, {literals.number(self.fill)})"
@@ -195,11 +177,6 @@ class ImputeCategory(Learner, CategoryTransform):
 
     def sql_unknown_levels(self, query: Query) -> list[Sql]:
         return self.category.sql_unknown_levels(query)
-
-    def for_row(self) -> Callable[[Row], str]:
-        level_of = or_none(self.operands[0])
-        fill = self.fill
-        return lambda row: level_of(row) or fill
 
     def sql(self, query: Query) -> Sql:
         return query.named(f"coalesce({self.category.sql(query)}, {literals.text(self.fill)})")

@@ -1,6 +1,5 @@
 """`lag(x, k)` is x as it was k periods earlier in the same series."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from betaline.engine.data.frame import Frame
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.row_problems import MissingRows, RowProblem
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import NumberTransform, Row, Tags, UnusualRowError
+from betaline.engine.formula.transforms import NumberTransform, Tags
 from betaline.engine.numerics.arrays import Floats
 
 
@@ -48,9 +47,3 @@ class Lag(NumberTransform):
 
     def evaluate(self, frame: Frame) -> Floats:
         return frame.lagged(self.operands[0].evaluate(frame), self.arguments["k"], np.nan)
-
-    def for_row(self) -> Callable[[Row], float]:
-        def refuse(row: Row) -> float:
-            raise UnusualRowError  # a row alone has no history
-
-        return refuse

@@ -1,6 +1,6 @@
 """The leaves of a formula's tree: a constant, and a column as it stands."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,14 +9,7 @@ from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, Input, in_known_case, level_positions
 from betaline.engine.formula.row_problems import MissingRows, RowProblem, offering_lump, unknown_labels
 from betaline.engine.formula.syntax import Number
-from betaline.engine.formula.transforms import (
-    CategoryTransform,
-    LevelReading,
-    NumberTransform,
-    Row,
-    Transform,
-    UnusualRowError,
-)
+from betaline.engine.formula.transforms import CategoryTransform, LevelReading, NumberTransform, Transform
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import literals
 from betaline.engine.sql.cells import number_cell
@@ -24,8 +17,6 @@ from betaline.engine.sql.conditions import is_among
 from betaline.engine.sql.levels import level_cell
 from betaline.engine.sql.literals import Sql
 from betaline.engine.sql.query import Query
-
-_LARGEST = 1e150
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +30,6 @@ class Constant(NumberTransform):
 
     def evaluate(self, frame: Frame) -> Floats:
         return np.broadcast_to(self.value, frame.rows)
-
-    def for_row(self) -> Callable[[Row], float]:
-        return lambda _: self.value
 
     def sql(self, query: Query) -> Sql:
         return literals.number(self.value)
@@ -76,22 +64,6 @@ class NumberInput(_Column, NumberTransform):
 
     def evaluate(self, frame: Frame) -> Floats:
         return frame.numbers[self.column.name]
-
-    def for_row(self) -> Callable[[Row], float]:
-        """A value outside the training range is unusual, as it causes a warning."""
-        name = self.column.name
-        low = -_LARGEST if self.column.low is None else self.column.low
-        high = _LARGEST if self.column.high is None else self.column.high
-
-        def read(row: Row) -> float:
-            value = row[name]
-            if type(value) is float and low <= value <= high:
-                return value
-            if type(value) is int and low <= value <= high:
-                return float(value)
-            raise UnusualRowError
-
-        return read
 
     def sql(self, query: Query) -> Sql:
         return number_cell(query, self.column.name)
@@ -128,28 +100,9 @@ class CategoryInput(_Column, CategoryTransform):
         values = frame.categories[self.column.name]
         return values if self.column.levels is None else in_known_case(values, self._known)
 
-    def for_row(self) -> Callable[[Row], str]:
-        """Text that a reader of tables might tidy is unusual. So is an unknown level, if the column has levels."""
-        name = self.column.name
-        known = {level for level in self.levels if _is_tidy(level)}
-        is_free_text = self.column.levels is None
-
-        def read(row: Row) -> str:
-            value = row[name]
-            text = str(value) if type(value) is int else value
-            if type(text) is str and (text in known or (is_free_text and _is_tidy(text))):
-                return text
-            raise UnusualRowError
-
-        return read
-
     def sql(self, query: Query) -> Sql:
         trained = None if self.column.levels is None else self.levels
         return level_cell(query, self.column.name, trained, self._known, as_text=self.reading.as_text)
 
     def sql_unknown_levels(self, query: Query) -> list[Sql]:
         return [f"NOT ({is_among(self.sql(query), self._known)})"] if self._is_closed else []
-
-
-def _is_tidy(text: str) -> bool:
-    return bool(text) and text.isascii() and text == text.strip()

@@ -1,21 +1,13 @@
 """`&`, `|` and `!`, with R's three values: 1, 0, and missing where the answer rests on what is not known."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, Input, level_name
 from betaline.engine.formula.syntax import FunctionCall, columns_of
-from betaline.engine.formula.transforms import (
-    CategoryTransform,
-    LevelReading,
-    NumberTransform,
-    Row,
-    Tags,
-    Transform,
-    UnusualRowError,
-)
+from betaline.engine.formula.transforms import CategoryTransform, LevelReading, NumberTransform, Tags, Transform
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import indicator, look_up
@@ -33,20 +25,6 @@ def truth_values(operand: Transform, frame: Frame) -> Floats:
     if isinstance(values, Categorical):
         return values.mapped(lambda label: _TRUTH.get(level_name(label), np.nan))
     return np.asarray(values)
-
-
-def truth_for_row(operand: Transform) -> Callable[[Row], bool]:
-    value_of = operand.for_row()
-    if isinstance(operand, CategoryTransform):
-        return lambda row: bool(_TRUTH[value_of(row)])
-
-    def is_true(row: Row) -> bool:
-        value = value_of(row)
-        if value != value:
-            raise UnusualRowError
-        return bool(value)
-
-    return is_true
 
 
 def truth_in_sql(operand: Transform, query: Query) -> Sql:
@@ -85,10 +63,6 @@ class Not(Logical):
         values = truth_values(self.operands[0], frame)
         return np.where(np.isnan(values), np.nan, values == 0)
 
-    def for_row(self) -> Callable[[Row], float]:
-        is_true = truth_for_row(self.operands[0])
-        return lambda row: float(not is_true(row))
-
     def sql(self, query: Query) -> Sql:
         return query.double(indicator(f"{truth_in_sql(self.operands[0], query)} = 0"))
 
@@ -112,13 +86,6 @@ class Connective(Logical):
         left, right = (truth_values(operand, frame) for operand in self.operands)
         otherwise = np.where(np.isnan(left) | np.isnan(right), np.nan, not self.decisive)
         return np.where(self._settles(left) | self._settles(right), self.decisive, otherwise)
-
-    def for_row(self) -> Callable[[Row], float]:
-        """Both sides are read, so that a cell that is amiss is never passed over."""
-        left, right = map(truth_for_row, self.operands)
-        if self.decisive:
-            return lambda row: float(left(row) | right(row))
-        return lambda row: float(left(row) & right(row))
 
     def sql(self, query: Query) -> Sql:
         """SQL has the same three values."""

@@ -4,7 +4,7 @@ Where the fit has weights or an exposure, a row counts as their product.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name, level_positions
 from betaline.engine.formula.literals import Parameter, positive_number
 from betaline.engine.formula.row_problems import RowProblem, unseen_labels
-from betaline.engine.formula.transforms import CategoryTransform, Learner, Row, Tags, TrainingRows
+from betaline.engine.formula.transforms import CategoryTransform, Learner, Tags, TrainingRows
 from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of, look_up
@@ -84,12 +84,6 @@ class Lump(Learner, CategoryTransform):
         others = self.levels[self.learnt["others"]]
         positions = [self.levels.get(level_name(label), others) for label in values.labels]
         return Categorical(np.array([*positions, -1], np.int32)[values.codes], list(self.levels))
-
-    def for_row(self) -> Callable[[Row], str]:
-        """What training never saw causes a warning, so its KeyError leaves it to the batch."""
-        level_of = self.category.for_row()
-        names = {name: name if name in self.levels else self.learnt["others"] for name in self._seen}
-        return lambda row: names[level_of(row)]
 
     def sql(self, query: Query) -> Sql:
         level = self.category.sql(query)

@@ -1,6 +1,6 @@
 """`g %in% c("a", "b")` and `k %in% c(3, 4)`. As in R, a missing value is in no list, so it gives 0."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,15 +9,7 @@ from betaline.engine.data.frame import Categorical, Frame, Input, level_name
 from betaline.engine.formula.literals import Parameter, values
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall, Symbol
-from betaline.engine.formula.transforms import (
-    LevelReading,
-    NumberTransform,
-    Row,
-    Tags,
-    Transform,
-    is_category,
-    or_none,
-)
+from betaline.engine.formula.transforms import LevelReading, NumberTransform, Tags, Transform, is_category
 from betaline.engine.formula.transforms.comparisons import check_is_text, level_names, levels_named
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql import literals
@@ -44,11 +36,6 @@ class Membership(NumberTransform):
 
     def evaluate(self, frame: Frame) -> Floats:
         return np.isin(self.operands[0].evaluate(frame), self.arguments["values"]).astype(float)
-
-    def for_row(self) -> Callable[[Row], float]:
-        value_of = or_none(self.operands[0])
-        listed = set(self.arguments["values"])
-        return lambda row: float(value_of(row) in listed)
 
     def sql(self, query: Query) -> Sql:
         return query.double(first_of([(self._sql_is_listed(self.operands[0].sql(query)), "1")], "0"))
@@ -86,11 +73,6 @@ class LevelMembership(Membership):
     def evaluate(self, frame: Frame) -> Floats:
         labelled: Categorical = self.operands[0].evaluate(frame)
         return labelled.mapped(lambda label: level_name(label) in self.names, missing=0.0)
-
-    def for_row(self) -> Callable[[Row], float]:
-        level_of = or_none(self.operands[0])
-        names = self.names
-        return lambda row: float(level_of(row) in names)
 
     def _sql_is_listed(self, value: Sql) -> Sql:
         return is_among(value, sorted(self.names))

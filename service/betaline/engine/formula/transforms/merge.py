@@ -1,7 +1,7 @@
 """`merge(g, north=c("n1", "n2"))` makes one level of each group that it names. Other levels stay as they are."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, Input, Label, level_name, level_positions
@@ -9,7 +9,7 @@ from betaline.engine.formula.literals import MOST_VALUES, Parameter, values
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import FunctionCall
 from betaline.engine.formula.tokens import Tokens
-from betaline.engine.formula.transforms import CategoryTransform, LevelReading, Row, Tags
+from betaline.engine.formula.transforms import CategoryTransform, LevelReading, Tags
 from betaline.engine.sql import literals
 from betaline.engine.sql.conditions import first_of, is_among
 from betaline.engine.sql.literals import Sql
@@ -96,10 +96,6 @@ class Merge(CategoryTransform):
     def evaluate(self, frame: Frame) -> Categorical:
         given = self.category.evaluate(frame)
         return given.relabel([self._merged(level_name(label)) for label in given.labels])
-
-    def for_row(self) -> Callable[[Row], str]:
-        level_of = self.category.for_row()
-        return lambda row: self._merged(level_of(row))
 
     def sql(self, query: Query) -> Sql:
         level = self.category.sql(query)

@@ -1,14 +1,12 @@
 """`ordinal(g, "low", "mid", "high")` numbers the levels that it lists 1, 2, 3."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from betaline.engine.data.frame import Frame, Label, level_positions
 from betaline.engine.formula.literals import Parameter, distinct_levels
 from betaline.engine.formula.row_problems import RowProblem, unknown_labels
 from betaline.engine.formula.syntax import FunctionCall
-from betaline.engine.formula.transforms import NumberTransform, Row, Tags
+from betaline.engine.formula.transforms import NumberTransform, Tags
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql.conditions import look_up
 from betaline.engine.sql.literals import Sql
@@ -32,11 +30,6 @@ class Ordinal(NumberTransform):
     def evaluate(self, frame: Frame) -> Floats:
         positions = self.operands[0].evaluate(frame).recode(level_positions(self.arguments["levels"]))
         return np.where(positions < 0, np.nan, positions + 1.0)
-
-    def for_row(self) -> Callable[[Row], float]:
-        level = self.operands[0].for_row()
-        positions = level_positions(self.arguments["levels"])
-        return lambda row: positions[level(row)] + 1.0
 
     def sql(self, query: Query) -> Sql:
         scores = {name: str(at + 1) for name, at in level_positions(self.arguments["levels"]).items()}

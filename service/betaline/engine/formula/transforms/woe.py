@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, level_name
 from betaline.engine.formula.row_problems import RowProblem, unseen_labels
-from betaline.engine.formula.transforms import NumberTransform, Row, Tags, TargetLearner, TrainingRows, or_none
+from betaline.engine.formula.transforms import NumberTransform, Tags, TargetLearner, TrainingRows
 from betaline.engine.formula.transforms.base.learners import are_level_names, has_keys, is_finite
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.sql import literals
@@ -124,12 +123,6 @@ class WeightOfEvidence(TargetLearner, NumberTransform):
 
     def evaluate(self, frame: Frame) -> Floats:
         return self._looked_up(self.category.evaluate(frame), 0.0)
-
-    def for_row(self) -> Callable[[Row], float]:
-        """What training never saw is refused or causes a warning, so its KeyError leaves it to the batch."""
-        level_of = or_none(self.category)
-        by_level = self.by_level
-        return lambda row: by_level[level_of(row)]
 
     def sql(self, query: Query) -> Sql:
         level = self.category.sql(query)

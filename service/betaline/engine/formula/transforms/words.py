@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import repeat
 
@@ -12,7 +11,7 @@ import scipy
 from betaline.engine.data.frame import Frame
 from betaline.engine.formula.literals import Parameter, count_up_to
 from betaline.engine.formula.syntax import FunctionCall, columns_of
-from betaline.engine.formula.transforms import Cells, Learner, Row, SparseTransform, TrainingRows
+from betaline.engine.formula.transforms import Learner, SparseTransform, TrainingRows
 from betaline.engine.numerics.arrays import SparseRows
 
 _WORD = re.compile(r"\w+")
@@ -76,8 +75,3 @@ class Words(Learner, SparseTransform):
         counts = scipy.sparse.csr_array((np.ones(len(found)), *pointers), shape=(len(ends) - 1, other + 1))
         counts.sum_duplicates()
         return counts[:, :other][texts.codes]
-
-    def for_row(self) -> Callable[[Row], Cells]:
-        text = self.operands[0].for_row()
-        positions = self._positions()
-        return lambda row: sorted(Counter(positions[word] for word in _words(text(row)) if word in positions).items())

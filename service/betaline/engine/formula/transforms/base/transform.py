@@ -1,16 +1,16 @@
 """The interface of a transform, and its four kinds: a number, a category, a basis and sparse columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame
 from betaline.engine.formula.row_problems import RowProblem, unknown_labels
-from betaline.engine.formula.syntax import FunctionCall, Symbol, columns_of
+from betaline.engine.formula.syntax import FunctionCall, columns_of
 from betaline.engine.formula.transforms.base.row_rules import RowRules
 from betaline.engine.formula.transforms.base.signature import Signature, Tags
 from betaline.engine.numerics import compensated
@@ -20,13 +20,6 @@ from betaline.engine.sql.literals import Sql, not_exportable
 from betaline.engine.sql.query import Query
 from betaline.errors import Notice, quoted
 
-Row: TypeAlias = Mapping[str, Any]  # one record, as JSON has it
-Cells: TypeAlias = Sequence[tuple[int, float]]  # a row's values that may not be 0, each with its column's number
-
-
-class UnusualRowError(Exception):
-    """The single-row form leaves this row to the batch, which can say what is wrong with it."""
-
 
 @dataclass(frozen=True)
 class Transform(Signature, RowRules, ABC):
@@ -35,10 +28,6 @@ class Transform(Signature, RowRules, ABC):
     @abstractmethod
     def evaluate(self, frame: Frame) -> Any:
         """Its value on every row."""
-
-    @abstractmethod
-    def for_row(self) -> Callable[[Row], Any]:
-        """A function that gives what `evaluate` would for a single row, to the last bit, or else raises."""
 
     def sql(self, query: Query) -> Sql:
         """What `evaluate` gives, as one operand of SQL: a number or the name of a level, with NULL for missing."""
@@ -98,7 +87,7 @@ class NumberTransform(Transform):
     """It gives one number for each row. Most subclasses need only `apply` and `apply_in_sql`."""
 
     def apply(self, *operands: Any) -> Any:
-        """Cell by cell, on arrays or on single numbers alike."""
+        """Cell by cell, on arrays."""
         raise NotImplementedError
 
     def invert(self, values: Floats) -> Floats | None:
@@ -118,13 +107,6 @@ class NumberTransform(Transform):
     def exact(self, frame: Frame, rows: RowIndex) -> compensated.Pair | None:
         """Its value in twice the working precision, where it can do better than `evaluate`."""
         return None
-
-    def for_row(self) -> Callable[[Row], float]:
-        apply = self.apply
-        first, *others = [operand.for_row() for operand in self.operands]
-        if not others:
-            return lambda row: float(apply(first(row)))
-        return lambda row: float(apply(first(row), *[other(row) for other in others]))
 
     def _inverted(self, values: Floats) -> Floats | None:
         """For `invert`: go on from the values of the operand."""
@@ -154,10 +136,6 @@ class CategoryTransform(Transform):
 
     @abstractmethod
     def evaluate(self, frame: Frame) -> Categorical: ...
-
-    @abstractmethod
-    def for_row(self) -> Callable[[Row], str]:
-        """The function gives the name of a level."""
 
     def positions(self, frame: Frame) -> Ints:
         """Each row's position among the levels; -1 where it has none."""
@@ -201,10 +179,6 @@ class BasisTransform(Transform):
     def evaluate(self, frame: Frame) -> Floats:
         return np.asarray(self.operands[0].evaluate(frame))
 
-    def for_row(self) -> Callable[[Row], Cells]:
-        operand = self.operands[0].for_row()
-        return lambda row: list(enumerate(map(float, self.columns(operand(row)))))
-
     def sql_columns(self, query: Query) -> list[Sql]:
         """As `columns`, in SQL."""
         return [super().sql(query)]
@@ -221,16 +195,3 @@ class SparseTransform(Transform):
 
     @abstractmethod
     def evaluate(self, frame: Frame) -> SparseRows: ...
-
-    @abstractmethod
-    def for_row(self) -> Callable[[Row], Cells]:
-        """The cells come in the order of their columns."""
-
-
-def or_none(operand: Transform) -> Callable[[Row], Any]:
-    """Its single-row form, which gives None where it is a plain column and the cell is null."""
-    value_of = operand.for_row()
-    if not isinstance(operand.expression, Symbol):
-        return value_of
-    name = operand.expression.name
-    return lambda row: None if row[name] is None else value_of(row)
