@@ -20,12 +20,10 @@ from betaline.engine.formula.transforms import TargetLearner
 from betaline.engine.glm.covariances import EstimatingEquations, Sandwich, square_root
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.models.model import Model
+from betaline.engine.models.refitting import SmallerModel, fit_without
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 from betaline.engine.numerics.matrix import Matrix, SparsePart
 from betaline.engine.numerics.significance import joint_p, wald_statistic
-from betaline.engine.solvers.basis import basis_without, find_basis
-from betaline.engine.solvers.cross_products import cross_products
-from betaline.engine.solvers.likelihood import maximize_likelihood
 
 _MOST_JOINT_GROUPS = 500  # whose covariance with each other is formed
 _THIN = 10  # rows of either outcome
@@ -82,31 +80,36 @@ def score_tests(model: Model, source: Source | None) -> Iterator[tuple[CodedTerm
         return
     assert source is not None
     assert glm is not None
-    products = cross_products(source, with_gram=True)
-    basis = find_basis(source, products, encoding.preferred_columns)
     every = np.arange(source.width)
-    for term, transform in testable:
-        users = np.concatenate([every[each.columns] for each in encoding.terms if transform.call.text in each.taught])
-        smaller = basis_without(basis, products, users)
-        if smaller.rank:
-            fit = maximize_likelihood(source, glm, products, smaller)
-            equations = EstimatingEquations(glm, fit.coefficients, fit.factor)
-        else:
-            equations = EstimatingEquations(glm, np.zeros((1, source.width)), np.zeros((source.width, 0)))
-        yield term, _test(model, source, glm, transform, equations)
-
-
-def _test(model: Model, source: Source, glm: Glm, transform: TargetLearner, smaller: EstimatingEquations) -> ScoreTest:
+    transforms = [transform for _, transform in testable]
+    users = [
+        np.concatenate([every[each.columns] for each in encoding.terms if transform.call.text in each.taught])
+        for transform in transforms
+    ]
+    smaller = fit_without(model, source, glm, users)
     covariance = model.recipe.covariance
-    freedom = transform.degrees_of_freedom
     if isinstance(covariance, Sandwich):
-        chi_squared, freedom = _robust_statistic(model, source, covariance, transform, smaller)
+        pairs = zip(transforms, smaller, strict=True)
+        statistics = [_robust_statistic(model, source, covariance, *pair) for pair in pairs]
     else:
-        misses, variances = source.sweep(partial(_misses, glm, transform, smaller.coefficients))
-        chi_squared = ratio(float(np.sum(misses**2 / np.maximum(variances, 1e-300))), model.estimate.dispersion)
-    if not freedom:
-        return ScoreTest(0)
-    return ScoreTest(freedom, chi_squared, joint_p(chi_squared, freedom, model.estimate.degrees_of_freedom))
+        statistics = _classical_statistics(model, source, glm, transforms, smaller)
+    residual = model.estimate.degrees_of_freedom
+    for (term, _), (chi_squared, df) in zip(testable, statistics, strict=True):
+        yield term, ScoreTest(df, chi_squared, joint_p(chi_squared, df, residual)) if df else ScoreTest(0)
+
+
+def _classical_statistics(
+    model: Model, source: Source, glm: Glm, transforms: list[TargetLearner], smaller: list[SmallerModel]
+) -> list[tuple[float, int]]:
+    """Σ (Σ w (y − μ))² / (φ Σ w V(μ)) over each transform's groups, and its degrees of freedom."""
+    coefficients = np.vstack([each.coefficients for each in smaller])
+    misses, variances = source.deferring_shift().sweep(partial(_misses, glm, transforms, coefficients))
+    ends = np.cumsum([transform.pool_count for transform in transforms])
+    shares = np.split(misses**2 / np.maximum(variances, 1e-300), ends[:-1])
+    return [
+        (ratio(float(share.sum()), model.estimate.dispersion), transform.degrees_of_freedom)
+        for share, transform in zip(shares, transforms, strict=True)
+    ]
 
 
 def _groups(transform: TargetLearner, block: Block) -> Ints:
@@ -120,14 +123,17 @@ def _totals(transform: TargetLearner, block: Block, amounts: Sequence[Floats]) -
     return np.array([np.bincount(groups, each, transform.pool_count) for each in amounts], dtype=float)
 
 
-def _misses(glm: Glm, transform: TargetLearner, coefficients: Floats, block: Block) -> Floats:
-    """Σ w (y − μ) and Σ w V(μ) in each group. The statistic adds up the square of the first over the second."""
-    eta = block.predictor(coefficients)[0]
-    return _totals(transform, block, [block.weigh(block.y - glm.link.inverse(eta)), block.weigh(glm.variance(eta))])
+def _misses(glm: Glm, transforms: list[TargetLearner], coefficients: Floats, block: Block) -> Floats:
+    """Σ w (y − μ) and Σ w V(μ) in the groups of each transform in turn, under its own row of `coefficients`."""
+    totals = [
+        _totals(transform, block, [block.weigh(block.y - glm.link.inverse(eta)), block.weigh(glm.variance(eta))])
+        for transform, eta in zip(transforms, block.predictor(coefficients), strict=True)
+    ]
+    return np.hstack(totals)
 
 
 def _robust_statistic(
-    model: Model, source: Source, covariance: Sandwich, transform: TargetLearner, smaller: EstimatingEquations
+    model: Model, source: Source, covariance: Sandwich, transform: TargetLearner, smaller: SmallerModel
 ) -> tuple[float, int]:
     """Boos's (1992) generalised score statistic UᵀV⁻¹U, and its degrees of freedom.
 
@@ -147,8 +153,9 @@ def _robust_statistic(
         return np.nan, count - 1
     width = source.width
     of_information, of_gradients = source.sweep(partial(_joint_grams, transform, smaller, is_thin, of_outcome))
-    explained = smaller.bread.T @ of_information[:width, width:]
-    slopes = smaller.bread @ explained
+    factor = smaller.bread_from(of_information[:width, :width])
+    explained = factor.T @ of_information[:width, width:]
+    slopes = factor @ explained
     if covariance.allows_dependence:
         rows = replace(source, in_place=None) if isinstance(source, MemorySource) else source
         bread = np.eye(count)
