@@ -1,0 +1,150 @@
+"""Absorbed effects as a fitted model holds them. The notation is that of `data.within`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+from typing import cast
+
+import numpy as np
+
+from betaline.caching import cached_property
+from betaline.engine.data.memory import MemorySource
+from betaline.engine.data.source import RowBuilder
+from betaline.engine.data.within import WithinRows, total_at
+from betaline.engine.formula.design import Design
+from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.row_problems import RowProblem
+from betaline.engine.formula.transforms import CategoryTransform
+from betaline.engine.numerics.arrays import Bools, Floats, Ints, RowIndex
+from betaline.engine.predictors import shape_faults
+from betaline.engine.solvers.level_equations import LevelVariances
+from betaline.errors import listing
+
+CONNECTED = 1e-6  # the levels of a row are connected if the free direction moves their sum by less
+_LARGEST_TABLE = 2**22
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Each effect's levels, by the sorted `keys` that `Design.absorbed_keys` gives them."""
+
+    keys: tuple[Ints, ...]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(keys) for keys in self.keys]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each effect's levels stand among those of all."""
+        ends = np.cumsum(self.sizes).tolist()
+        return [slice(end - size, end) for end, size in zip(ends, self.sizes, strict=True)]
+
+    @cached_property
+    def _tables(self) -> list[Ints | None]:
+        """From a key to its code, where the keys are few enough to list. The last cell stands for any other key."""
+        tables: list[Ints | None] = []
+        for keys, span in zip(self.keys, self.spans, strict=True):
+            table = np.full(keys[-1] + 2, -1, dtype=np.int32) if keys[-1] < _LARGEST_TABLE else None
+            if table is not None:
+                table[keys] = np.arange(span.start, span.stop)
+            tables.append(table)
+        return tables
+
+    def codes(self, keys: list[Ints]) -> Ints:
+        """(effects, rows), with −1 for a key that is no level."""
+        codes = np.empty((len(keys), len(keys[0])), dtype=np.int32)
+        for row, given, known, span, table in zip(codes, keys, self.keys, self.spans, self._tables, strict=True):
+            if table is not None:
+                row[:] = table[np.minimum(given, len(table) - 1)]
+            else:
+                at = np.minimum(np.searchsorted(known, given), len(known) - 1)
+                row[:] = np.where(known[at] == given, at + span.start, -1)
+        return codes
+
+    def of(self, design: RowBuilder, rows: RowIndex = slice(None)) -> Ints:
+        """The codes of a design's rows."""
+        return self.codes([keys[rows] for keys in cast(Design, design).absorbed_keys])
+
+
+@dataclass(frozen=True)
+class AbsorbedEffects:
+    """η = Xb + D `values` + offset. Each effect has a weighted mean of 0 over the training rows.
+
+    `column_means` Γ (levels, width) are the part of the shifted columns that the levels explain, so the error of η is
+    that of (X − center − DΓ) b, and that of the `variances`. Where the effects do not connect all their levels, the
+    training rows cannot tell the `values` (levels,) from those with any multiple of the `free` direction added.
+    """
+
+    levels: Levels
+    values: Floats
+    column_means: Floats
+    variances: LevelVariances
+    free: Floats | None = None
+
+    def by_effect(self, design: Design, rows: RowIndex = slice(None)) -> Floats:
+        """Each effect's value, (effects, rows). It has no meaning in a row that has a problem."""
+        return np.asarray(self.values[self.levels.of(design, rows)])
+
+    def total(self, design: Design, rows: RowIndex = slice(None)) -> Floats:
+        """D `values`, of shape (rows,)."""
+        return total_at(self.values, self.levels.of(design, rows))
+
+    def within(self, design: RowBuilder, center: Floats) -> WithinRows:
+        """The design's columns X − center − DΓ."""
+        return WithinRows(design, self.levels.of(design), center, self.column_means, np.arange(1))
+
+    def source(self, source: MemorySource, center: Floats, coefficients: Floats) -> MemorySource:
+        """Rows with the columns `within`, in which the model's (width,) coefficients give the same η as ever."""
+        level_offsets = self.values + self.column_means @ coefficients
+        level_offsets[self.levels.spans[0]] += coefficients[0] + coefficients @ center
+        rows = self.within(source.builder, center)
+        return rows.source(source, level_offsets)
+
+    def left_out(self, design: Design) -> Bools:
+        """The rows whose labels training saw, but which have a level that it did not fit."""
+        are_labelled = np.all([keys >= 0 for keys in design.absorbed_keys], axis=0)
+        return np.asarray(are_labelled & (self.levels.of(design) < 0).any(axis=0))
+
+    def problems(self, design: Design) -> Iterator[RowProblem]:
+        """Of the rows that have no estimate of their effects."""
+        encoding = design.plan.encoding
+        codes = self.levels.of(design)
+        advice = "A fit leaves out a level that has one row, or only counts of 0."
+        for effect, name, row in zip(encoding.absorbed, encoding.absorbed_names, codes, strict=True):
+            message = f"the fit has no estimate of this level of {listing([name])}"
+            yield RowProblem("unknown_level", effect[0].column_name, row < 0, lambda _, said=message: said, advice)  # type: ignore[misc]
+        if self.free is not None:
+            apart = np.abs(total_at(self.free, codes)) > CONNECTED
+            unlinked = f"no training rows connect these levels of {listing(encoding.absorbed_names)}"
+            yield RowProblem("not_estimable", encoding.absorbed[0][0].column_name, apart, lambda _: unlinked)
+
+    def named(self, encoding: Encoding, values: Floats) -> Iterator[dict[tuple[str, ...], float]]:
+        """For each effect, its share of the (levels,) values, by the names of the levels that it crosses."""
+        for effect, keys, span in zip(encoding.absorbed, self.levels.keys, self.levels.spans, strict=True):
+            places = np.unravel_index(keys, _shape(effect))
+            names = [np.array(list(part.levels), dtype=object)[at] for part, at in zip(effect, places, strict=True)]
+            yield dict(zip(zip(*names, strict=True), values[span].tolist(), strict=True))
+
+    def faults(self, encoding: Encoding) -> Iterator[str]:
+        """What keeps imported effects from serving this encoding."""
+        for effect, keys in zip(encoding.absorbed, self.levels.keys, strict=True):
+            is_listed = keys.ndim == 1 and len(keys) and (np.diff(keys) > 0).all()
+            if not (is_listed and keys[0] >= 0 and keys[-1] < prod(_shape(effect)) <= 2**53):
+                yield "`absorbed.keys` must ascend, and stand for levels of the inputs"
+        count, width = sum(self.levels.sizes), encoding.width
+        arrays: dict[str, tuple[Floats | None, tuple[int | None, ...]]] = {
+            "values": (self.values, (count,)),
+            "column_means": (self.column_means, (count, width)),
+            "variances": (self.variances.own, (count,)),
+            "shared_variances": (self.variances.shared, (count, None)),
+            "free": (self.free, (count,)),
+        }
+        for name, (values, shape) in arrays.items():
+            yield from shape_faults(f"absorbed.{name}", values, shape, width)
+            if values is not None and not np.isfinite(values).all():
+                yield f"`absorbed.{name}` is not finite"
+
+
+def _shape(effect: tuple[CategoryTransform, ...]) -> list[int]:
+    return [len(part.levels) for part in effect]
