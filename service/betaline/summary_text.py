@@ -11,6 +11,10 @@ def summary_text(model: dict[str, Any]) -> str:
     lines = [f"{model['name']}@{model['version']}  {model['family']}  {printable(model['formula'])}"]
     if model["rows"]:
         lines.append(f"Rows: {model['rows']['used']} used, {model['rows']['dropped']} left out")
+    if absorbed := model.get("absorbed"):
+        lines.append(
+            "Absorbed: " + ", ".join(f"{printable(name)} ({count} levels)" for name, count in absorbed.items())
+        )
     if model["positive_class"] is not None:
         lines.append(f"Event: {printable(model['positive_class'])}")
     if model["options"]["penalty"]:

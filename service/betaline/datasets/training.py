@@ -16,6 +16,7 @@ from betaline.datasets.rows import WORKING_COPIES, Rows, should_stream
 from betaline.datasets.stored import OpenDataset
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Frame, level_name
+from betaline.engine.families import families
 from betaline.engine.models.fit import fit
 from betaline.engine.models.model import Model
 from betaline.engine.models.recipe import Recipe
@@ -38,7 +39,8 @@ def training_rows(rows: Rows, recipe: Recipe) -> "RowsInMemory | StreamedRows":
     is_large = should_stream(settings, table.rows, len(names), _WORKING_COLUMNS)
     if dataset is not None and (reason := recipe.streaming_obstacle) and not fits_in_memory:
         what = f"With {reason} a dataset cannot be streamed, and this one would need {size * WORKING_COPIES} bytes"
-        advice = "The linear, logistic, softmax and Poisson families stream, without lags, words, hac or selection."
+        streaming = ", ".join(name for name, family in families().items() if family.streams)
+        advice = f"Fit without that, or on fewer rows. These families stream: {streaming}."
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
     digests = {} if dataset is None else dataset.column_digests
     if dataset is None or recipe.streaming_obstacle or not (is_large or access.cluster):

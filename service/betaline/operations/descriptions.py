@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from betaline.engine.fitting.absorbed import absorbed_names
 from betaline.engine.fitting.options import PENALTY
 from betaline.engine.models.model import Model
 from betaline.engine.models.withheld import stated_coefficients, stated_statistics
@@ -60,6 +61,7 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "prediction_scale": model.prediction_scale,
         "converged": model.estimate.converged,
         "coefficients": coefficients(model).records(),
+        **_absorbed(model),
         "statistics": _statistics(model),
         "cross_validation": curve
         and ResultTable({"penalty": curve.penalties, "mean_deviance": curve.deviances, "std_error": curve.std_errors}),
@@ -68,6 +70,12 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "na_values": document.na_values,
         "warnings": model.notices,
     }
+
+
+def _absorbed(model: Model) -> dict[str, Any]:
+    if (effects := model.estimate.absorbed) is None:
+        return {}
+    return {"absorbed": dict(zip(absorbed_names(model.encoding), effects.levels.sizes, strict=True))}
 
 
 def _source(stored: StoredModel) -> dict[str, Any]:
@@ -82,12 +90,15 @@ def _input(column: InputDocument, model: Model) -> dict[str, Any]:
 
 def coefficients(model: Model) -> ResultTable:
     """Empty for a model that is not linear in its terms."""
-    names = model.encoding.names if model.predictor.has_coefficients else []
+    first = int(bool(model.encoding.absorbed))  # the effects hold the intercept
+    names = model.encoding.names[first:] if model.predictor.has_coefficients else []
     columns: dict[str, Values] = {"term": names * model.outputs}
     if model.row_classes is not None:
         columns["class"] = [label for label in model.row_classes for _ in names]
     figures = vars(stated_coefficients(model))
-    return ResultTable(columns | {name: values[:, : len(names)].ravel() for name, values in figures.items()})
+    return ResultTable(
+        columns | {name: values[:, first : first + len(names)].ravel() for name, values in figures.items()}
+    )
 
 
 def _options(model: Model) -> dict[str, Any]:

@@ -55,7 +55,8 @@ def _separating_directions(model: Model) -> Floats:
     references = []
     if encoding.intercept and alone[0]:
         intercepts = model.coefficients[:, :1] + model.coefficients @ np.where(alone, 0, center)[:, None]
-        cancels = (np.abs(intercepts + model.coefficients) < np.abs(intercepts) - _RUNAWAY_SCORE).any(axis=0)
+        returns = np.abs(intercepts + model.coefficients) < np.abs(intercepts) - _RUNAWAY_SCORE
+        cancels = np.asarray(returns.any(axis=0))
         for term in encoding.terms:
             if all(part.is_category for part in term.parts) and cancels[term.columns].any():
                 references.append(np.zeros(encoding.width))

@@ -169,6 +169,9 @@ class Statistics(Reply):
     clusters: int | None = Field(None, description="Of clustered errors; with two columns, the fewer.")
     r_squared: float | None = None
     r_squared_centered: bool | None = Field(None, description="False without an intercept.")
+    within_r_squared: float | None = Field(
+        None, description="The share that the terms explain of the deviance that absorbed effects leave."
+    )
     adj_r_squared: float | None = None
     residual_std_error: float | None = None
     f_statistic: float | None = None
@@ -220,6 +223,7 @@ class ModelReply(ModelSummary):
     prediction_scale: str | None = Field(description="The transform of the target that predictions stay under.")
     converged: bool
     coefficients: list[Coefficient]
+    absorbed: dict[str, int] | None = Field(None, description="The number of levels of each absorbed effect, if any.")
     statistics: Statistics
     cross_validation: list[CurvePoint] | None
     steps: list[SelectionStep] | None

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,7 @@ class MemorySource(Source):
     groups: Mapping[str, Categorical] = field(default_factory=dict)
     defers_shift: bool = False
     frame: Frame = field(default_factory=lambda: Frame(0))
+    least_block_rows: int = 0  # for a measure whose sums are large
 
     @classmethod
     def of_targets(cls, y: Floats, weights: Floats, *, intercept: bool) -> "MemorySource":
@@ -109,6 +111,12 @@ class MemorySource(Source):
     def with_target(self, change: Callable[[Floats], Floats]) -> "MemorySource":
         return replace(self, y=change(self.y))
 
+    def changed(self, change: Callable[["MemorySource"], "MemorySource"], **outcome: Any) -> "MemorySource":
+        return change(self)
+
+    def each_part(self, measure: Callable[["MemorySource"], Sum]) -> Iterator[Sum]:
+        yield measure(self)
+
     def keeping_blocks(self) -> "MemorySource":
         return replace(self, keep_blocks=True)
 
@@ -154,7 +162,7 @@ class MemorySource(Source):
 
     @cached_property
     def _spans(self) -> list[slice]:
-        size = block_rows(len(self.dense_at))
+        size = max(block_rows(len(self.dense_at)), self.least_block_rows)
         return [slice(start, min(start + size, self.rows)) for start in range(0, self.rows, size)]
 
     @cached_property

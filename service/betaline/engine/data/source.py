@@ -2,9 +2,9 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from betaline.engine.data.frame import Categorical
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, RowIndex
 from betaline.engine.numerics.matrix import Matrix
+
+if TYPE_CHECKING:
+    from betaline.engine.data.memory import MemorySource
 
 Sum = TypeVar("Sum")
 
@@ -107,6 +110,14 @@ class Source(ABC):
 
     @abstractmethod
     def with_target(self, change: Callable[[Floats], Floats]) -> Self: ...
+
+    @abstractmethod
+    def changed(self, change: Callable[["MemorySource"], "MemorySource"], **outcome: Any) -> "Source":
+        """With a change made to each part that is held at once. `outcome` is what that does to a stream's fields."""
+
+    @abstractmethod
+    def each_part(self, measure: Callable[["MemorySource"], Sum]) -> Iterator[Sum]:
+        """A measure of each such part, in row order."""
 
     @abstractmethod
     def split(self, folds: Folds) -> Callable[[list[int]], Self]:

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -106,6 +107,12 @@ class StreamedSource(Source):
 
     def with_target(self, change: Callable[[Floats], Floats]) -> "StreamedSource":
         return self._changed(lambda source: source.with_target(change))
+
+    def changed(self, change: Change, **outcome: Any) -> "StreamedSource":
+        return replace(self._changed(change), load_targets=self.load, sampled=None, **outcome)
+
+    def each_part(self, measure: Callable[[MemorySource], Sum]) -> Iterator[Sum]:
+        return self._each(measure, self.partitions)
 
     def split(self, folds: Folds) -> Callable[[list[int]], "StreamedSource"]:
         folds.check(self.rows)

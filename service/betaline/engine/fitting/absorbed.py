@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,19 +16,46 @@ from betaline.engine.data.within import WithinRows, total_at
 from betaline.engine.formula.design import Design
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.row_problems import RowProblem
+from betaline.engine.formula.syntax import columns_of, source_of
 from betaline.engine.formula.transforms import CategoryTransform
+from betaline.engine.formula.variables import is_plain
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, RowIndex
 from betaline.engine.predictors import shape_faults
 from betaline.engine.solvers.level_equations import LevelVariances
-from betaline.errors import listing
+from betaline.errors import invalid, listing
 
 CONNECTED = 1e-6  # the levels of a row are connected if the free direction moves their sum by less
 _LARGEST_TABLE = 2**22
+_KEYS: WeakKeyDictionary[RowBuilder, list[Ints]] = WeakKeyDictionary()  # each block of a design asks again
+
+
+def absorbed_names(encoding: Encoding) -> list[str]:
+    """Such as `firm` and `industry:year`."""
+    return [
+        ":".join(columns_of(part)[0].name if is_plain(part) else source_of(part) for part in effect)
+        for effect in encoding.specification.absorbed
+    ]
+
+
+def absorbed_keys(builder: RowBuilder) -> list[Ints]:
+    """For each effect, each row's cell in the table of the categories that it crosses, or −1 for an unknown label."""
+    design = cast(Design, builder)
+
+    def cells(effect: tuple[CategoryTransform, ...]) -> Ints:
+        keys = effect[0].positions(design.frame)
+        for part in effect[1:]:
+            positions = part.positions(design.frame)
+            keys = np.where((keys < 0) | (positions < 0), -1, keys.astype(np.int64) * len(part.levels) + positions)
+        return keys
+
+    if design not in _KEYS:
+        _KEYS[design] = list(map(cells, design.plan.encoding.absorbed))
+    return _KEYS[design]
 
 
 @dataclass(frozen=True)
 class Levels:
-    """Each effect's levels, by the sorted `keys` that `Design.absorbed_keys` gives them."""
+    """Each effect's levels, by the sorted `keys` that `absorbed_keys` gives them."""
 
     keys: tuple[Ints, ...]
 
@@ -64,7 +93,7 @@ class Levels:
 
     def of(self, design: RowBuilder, rows: RowIndex = slice(None)) -> Ints:
         """The codes of a design's rows."""
-        return self.codes([keys[rows] for keys in cast(Design, design).absorbed_keys])
+        return self.codes([keys[rows] for keys in absorbed_keys(design)])
 
 
 @dataclass(frozen=True)
@@ -103,7 +132,7 @@ class AbsorbedEffects:
 
     def left_out(self, design: Design) -> Bools:
         """The rows whose labels training saw, but which have a level that it did not fit."""
-        are_labelled = np.all([keys >= 0 for keys in design.absorbed_keys], axis=0)
+        are_labelled = np.all([keys >= 0 for keys in absorbed_keys(design)], axis=0)
         return np.asarray(are_labelled & (self.levels.of(design) < 0).any(axis=0))
 
     def problems(self, design: Design) -> Iterator[RowProblem]:
@@ -111,12 +140,11 @@ class AbsorbedEffects:
         encoding = design.plan.encoding
         codes = self.levels.of(design)
         advice = "A fit leaves out a level that has one row, or only counts of 0."
-        for effect, name, row in zip(encoding.absorbed, encoding.absorbed_names, codes, strict=True):
-            message = f"the fit has no estimate of this level of {listing([name])}"
-            yield RowProblem("unknown_level", effect[0].column_name, row < 0, lambda _, said=message: said, advice)  # type: ignore[misc]
+        for effect, name, row in zip(encoding.absorbed, absorbed_names(encoding), codes, strict=True):
+            yield RowProblem("unknown_level", effect[0].column_name, row < 0, partial(_not_fitted, name), advice)
         if self.free is not None:
             apart = np.abs(total_at(self.free, codes)) > CONNECTED
-            unlinked = f"no training rows connect these levels of {listing(encoding.absorbed_names)}"
+            unlinked = f"no training rows connect these levels of {listing(absorbed_names(encoding))}"
             yield RowProblem("not_estimable", encoding.absorbed[0][0].column_name, apart, lambda _: unlinked)
 
     def named(self, encoding: Encoding, values: Floats) -> Iterator[dict[tuple[str, ...], float]]:
@@ -144,6 +172,17 @@ class AbsorbedEffects:
             yield from shape_faults(f"absorbed.{name}", values, shape, width)
             if values is not None and not np.isfinite(values).all():
                 yield f"`absorbed.{name}` is not finite"
+
+
+def _not_fitted(name: str, _row: int) -> str:
+    return f"the fit has no estimate of this level of {listing([name])}"
+
+
+def check_crossings(encoding: Encoding) -> None:
+    """A key has to be a whole number that JSON can hold."""
+    if any(prod(_shape(effect)) > 2**53 for effect in encoding.absorbed):
+        detail = "An effect crosses too many levels. Join its columns into one."
+        raise invalid("too_many_levels", detail, field="formula")
 
 
 def _shape(effect: tuple[CategoryTransform, ...]) -> list[int]:

@@ -10,7 +10,14 @@ import numpy as np
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import Block, Source
 from betaline.engine.data.within import WithinRows
-from betaline.engine.fitting.absorbed import CONNECTED, AbsorbedEffects, Levels
+from betaline.engine.fitting.absorbed import (
+    CONNECTED,
+    AbsorbedEffects,
+    Levels,
+    absorbed_keys,
+    absorbed_names,
+    check_crossings,
+)
 from betaline.engine.fitting.decomposition import check_size, sample_deviations
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.linear import with_fit_statistics, with_wald_f
@@ -18,6 +25,7 @@ from betaline.engine.formula.design import Design
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.glm.covariances import Absorbed
 from betaline.engine.glm.distributions import Glm
+from betaline.engine.models.limits import Limits
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 from betaline.engine.predictors.linear import linear_predictor
@@ -56,19 +64,24 @@ class _Rows:
 
 def _listed(clusters: tuple[str, ...], source: MemorySource) -> list[Floats | None]:
     labels = [source.groups[name].fingerprints[source.groups[name].codes] for name in clusters]
-    columns = [source.y, source.weights, source.offset, *cast(Design, source.builder).absorbed_keys, *labels]
+    columns = [source.y, source.weights, source.offset, *absorbed_keys(source.builder), *labels]
     return [None if values is None else source.used(cast(Floats, values)) for values in columns]
 
 
-def fit_absorbing(recipe: Recipe, training: Training) -> tuple[Estimate, Source]:
+def fit_absorbing(recipe: Recipe, training: Training, limits: Limits) -> tuple[Estimate, Source]:
     """The estimate, and the rows that it used, with the effects in their offset."""
     encoding = training.encoding
     check_size(encoding.width)
+    check_crossings(encoding)
     glm = recipe.family.glm(recipe.options)
+    limits.check_memory(_bytes_needed(training.source.rows, [0] * len(encoding.absorbed), 0), "absorbed effects")
     rows = _Rows.of(training.source, recipe.covariance.groups, len(encoding.absorbed))
     rows, notices = _informative(rows, glm, encoding)
     levels = _levels_in(rows.keys)
-    source = training.source.changed(partial(_with_levels, levels), count=rows.targets.rows, weight=None)
+    limits.check_memory(_bytes_needed(rows.targets.rows, levels.sizes, encoding.width), "absorbed effects")
+    source = training.source
+    if rows.targets.rows < source.rows:
+        source = source.changed(partial(_with_levels, levels), count=rows.targets.rows, weight=None)
     panel = Panel(levels.codes(rows.keys), levels.sizes, levels.of)
 
     start = np.zeros(sum(levels.sizes))
@@ -98,6 +111,11 @@ def fit_absorbing(recipe: Recipe, training: Training) -> tuple[Estimate, Source]
     return estimate, source.changed(partial(_with_effects, estimate.absorbed), with_offset=True)
 
 
+def _bytes_needed(rows: int, sizes: list[int], width: int) -> int:
+    """A few numbers for each row and each pair of effects, and several copies of the sums for each level."""
+    return 8 * (rows * (5 + 2 * len(sizes) + len(sizes) ** 2) + 12 * sum(sizes) * width)
+
+
 def _levels_in(keys: list[Ints]) -> Levels:
     return Levels(tuple(np.flatnonzero(np.bincount(row)) if row.max() < 2**22 else np.unique(row) for row in keys))
 
@@ -117,16 +135,16 @@ def _informative(rows: _Rows, glm: Glm, encoding: Encoding) -> tuple[_Rows, list
         lone = np.flatnonzero(kept & (counts == 1)[codes].any(axis=0))
         kept[lone] = False
         counts -= np.bincount(codes[:, lone].ravel(), minlength=len(counts))
-    names = listing(encoding.absorbed_names)
+    names = listing(absorbed_names(encoding))
     if not kept.any():
         detail = f"Each row is alone in its level of {names}, or in one with only zeros, so none is left to fit."
         raise invalid("no_rows", f"{detail} Absorb a column whose levels have several rows.", field="formula")
-    singletons = int(np.count_nonzero(~kept)) - zeros
+    lone_rows = int(np.count_nonzero(~kept)) - zeros
     left_out = "row(s) were left out, as"
     consequence = "They say nothing of the other terms, and their levels have no predictions."
     found = {
         Notice("zero_levels", f"{zeros} {left_out} their level of {names} has only zeros. {consequence}"): zeros,
-        Notice("singletons", f"{singletons} {left_out} each is alone in its level of {names}. {consequence}"): singletons,
+        Notice("singletons", f"{lone_rows} {left_out} each is alone in its level of {names}. {consequence}"): lone_rows,
     }
     return rows if kept.all() else rows.take(kept), [notice for notice, count in found.items() if count]
 
@@ -215,7 +233,7 @@ def _with_statistics(estimate: Estimate, targets: MemorySource, glm: Glm, of_eff
 
 
 def _about_the_effects(encoding: Encoding, fit: WithinFit, *, is_connected: bool) -> Iterator[Notice]:
-    names = listing(encoding.absorbed_names)
+    names = listing(absorbed_names(encoding))
     if len(fit.explained) > 1:
         terms = listing([encoding.names[column] for column in fit.explained[1:].tolist()], limit=20)
         message = (

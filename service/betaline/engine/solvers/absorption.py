@@ -27,7 +27,7 @@ _PLAIN_SHARE = 1e-5  # of a sum of squares; where less is left after a subtracti
 
 @dataclass(frozen=True)
 class Panel:
-    """The rows' levels `codes` (effects, rows), in the order of a sweep. `codes_of` finds those of a block's builder."""
+    """The rows' levels `codes` (effects, rows), in the order of a sweep. `codes_of` finds those of a builder."""
 
     codes: Ints
     sizes: Sequence[int]

@@ -47,7 +47,7 @@ def find_basis(source: Source, products: CrossProducts, order: Ints | None = Non
     assert gram is not None
     norms = np.sqrt(products.squares)
     raw_norms = np.maximum(products.raw_norms(source.center), norms)
-    basis = _from_gram(gram, norms, order)
+    basis = basis_from_gram(gram, norms, order)
     if not basis.ill_conditioned and _rank_is_certain(source, basis, raw_norms):
         return basis
     triangle = source.sweep(_block_triangle, join_triangles)
@@ -59,7 +59,7 @@ def plain_basis(source: Source, products: CrossProducts) -> Basis | None:
     """Only if every column is kept, with room to spare."""
     assert products.gram is not None
     norms = np.sqrt(products.squares)
-    basis = _from_gram(products.gram, norms, np.arange(source.width))
+    basis = basis_from_gram(products.gram, norms, np.arange(source.width))
     plain = basis.rank == source.width and basis.inflation < _SAFE_INFLATION / 100
     return basis if plain and _rank_is_certain(source, basis, 100 * products.raw_norms(source.center)) else None
 
@@ -72,8 +72,8 @@ def basis_without(basis: Basis, products: CrossProducts, columns: Ints) -> Basis
     return _assemble(basis.kept[stays], root, products.gram, np.sqrt(products.squares))
 
 
-def _from_gram(gram: Floats, norms: Floats, order: Ints) -> Basis:
-    """Cholesky's factorisation, which passes over each column whose pivot vanishes."""
+def basis_from_gram(gram: Floats, norms: Floats, order: Ints) -> Basis:
+    """Cholesky's factorisation, which passes over each column of which under 1e-5 of its entry in `norms` is left."""
     scales = np.where(norms > 0, norms, 1)
     scaled = gram / np.outer(scales, scales)
     try:
@@ -114,6 +114,8 @@ def _rank_is_certain(source: Source, basis: Basis, raw_norms: Floats) -> bool:
     if (raw_norms @ np.abs(basis.whitener) * RANK_TOLERANCE > 1).any():
         return False
     if basis.rank == source.width or basis.rank == source.rows:
+        return True
+    if not (np.abs(basis.dependencies) @ raw_norms).any():  # the dropped columns are 0
         return True
     remainders = np.sqrt(source.sweep(partial(_squared_remainders, basis.dependencies)))
     return bool((remainders <= RANK_TOLERANCE * (np.abs(basis.dependencies) @ raw_norms)).all())

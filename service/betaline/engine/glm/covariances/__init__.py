@@ -1,7 +1,7 @@
 """Estimators of the coefficients' covariance. Each is a class in a file here, found by its `name`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, ClassVar
@@ -18,6 +18,18 @@ from betaline.errors import Notice
 
 
 @dataclass(frozen=True)
+class Absorbed:
+    """What a covariance needs to know of absorbed effects, where the columns are what those have left.
+
+    `nested` counts their degrees of freedom that lie within clusters. `variances` gives the variance of each row's
+    effects at a dispersion of 1, (rows,), which adds to its leverage.
+    """
+
+    nested: int
+    variances: Callable[[Block], Floats]
+
+
+@dataclass(frozen=True)
 class EstimatingEquations:
     """A loss at its minimum. `coefficients` (outputs, width) belong to the source's shifted columns.
 
@@ -30,6 +42,12 @@ class EstimatingEquations:
     bread: Floats
     dispersion: float = 1.0
     effects: float = 0
+    absorbed: Absorbed | None = None
+
+    def leverages(self, block: Block, whitened: Floats, curvature: Floats) -> Floats:
+        """w c (‖Bᵀx‖² + the variance of absorbed effects), (rows,), from Bᵀx (rank, rows) and the curvatures c."""
+        of_effects = 0 if self.absorbed is None else self.absorbed.variances(block)
+        return np.asarray(block.weigh(curvature) * (np.square(whitened).sum(axis=0) + of_effects))
 
     def freedom(self, rows: int) -> Freedom:
         return Freedom(rows, self.rank / self.loss.outputs, effects=self.effects)
@@ -59,7 +77,7 @@ class EstimatingEquations:
             whitened = block.x.times(bread.T)
             scores += whitened * gradient
         if leverage_power:
-            slack = 1 - block.weigh(terms.curvature) * np.square(whitened).sum(axis=0)
+            slack = 1 - self.leverages(block, whitened, terms.curvature)
             scores /= np.where(slack > self.least_slack, slack, np.inf) ** leverage_power
         return scores
 
@@ -77,8 +95,10 @@ class EstimatingEquations:
 
 def _lone_rows(equations: EstimatingEquations, block: Block) -> list[Floats]:
     curvature = equations.loss.fisher.terms(block.predictor(equations.coefficients), block.y).curvature
-    whitened = block.x.times(equations.bread.T) * np.sqrt(block.weigh(curvature))
-    return [whitened[:, np.square(whitened).sum(axis=0) >= 1 - equations.least_slack].T]
+    whitened = block.x.times(equations.bread.T)
+    lone = whitened[:, equations.leverages(block, whitened, curvature) >= 1 - equations.least_slack]
+    lengths = np.linalg.norm(lone, axis=0)
+    return [(lone[:, lengths > 0] / lengths[lengths > 0]).T]
 
 
 @dataclass(frozen=True)
@@ -109,6 +129,7 @@ class Covariance(ABC):
     streams: ClassVar[bool] = True
     is_robust: ClassVar[bool] = True
     allows_dependence: ClassVar[bool] = False
+    needs_leverage: ClassVar[bool] = False
     follows_order: ClassVar[bool] = False  # whether it reads which row comes after which
 
     options: Options

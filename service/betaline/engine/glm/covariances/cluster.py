@@ -42,6 +42,8 @@ class Clustered(Sandwich):
 
     With two columns, M is that of each less that of their pairs (Cameron, Gelbach and Miller 2011). Least squares
     also takes the factor (n − 1) / (n − k). A t has one degree of freedom fewer than the fewer clusters.
+
+    As in `fixest`, any fit with absorbed effects takes that factor, and its k leaves out those nested in a cluster.
     """
 
     name = "cluster"
@@ -72,8 +74,9 @@ class Clustered(Sandwich):
     def estimate(self, source: Source, equations: EstimatingEquations) -> CovarianceEstimate:
         """The sandwich, which least squares multiplies by (n − 1) / (n − k). Tests have G − 1 degrees of freedom."""
         meat, counts = self._meat(source, equations)
-        if equations.loss.quadratic:
-            meat = meat * ratio(source.rows - 1, equations.freedom(source.rows).unspanned)
+        if equations.loss.quadratic or equations.absorbed:
+            nested = equations.absorbed.nested if equations.absorbed else 0
+            meat = meat * ratio(source.rows - 1, equations.freedom(source.rows).unspanned + nested)
         fewest = min(counts.values())
         statistics = {"clusters": fewest, "df_inference": fewest - 1, "design_effect": design_effect(meat, equations)}
         notices = [_few_clusters(column, count) for column, count in counts.items() if count < _ENOUGH_CLUSTERS]

@@ -58,6 +58,7 @@ class HC2(HC0):
     """M = Σᵢ gᵢgᵢᵀ / (1 − hᵢ), for the leverages h."""
 
     name = "hc2"
+    needs_leverage = True
     leverage_power = 0.5
 
 
@@ -65,4 +66,5 @@ class HC3(HC0):
     """M = Σᵢ gᵢgᵢᵀ / (1 − hᵢ)², which is close to the jackknife."""
 
     name = "hc3"
+    needs_leverage = True
     leverage_power = 1
