@@ -13,7 +13,7 @@ from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.drift import Baseline, measure_baseline
 from betaline.engine.diagnostics.drift_bands import Bands, FewValues, Intervals, LevelBands
 from betaline.engine.models.model import Model
-from betaline.engine.models.observations import Completeness, Selection, select_rows
+from betaline.engine.models.observations import Completeness, Selection, at_fitted_levels, select_rows
 from betaline.store.registry import ROW_COUNTS
 
 
@@ -36,7 +36,7 @@ class CountsBeforeErasure:
 
 
 def fitted_selection(model: Model, frame: Frame) -> Selection:
-    return select_rows(model.recipe, frame, model.encoding.learnt)
+    return at_fitted_levels(model, frame, select_rows(model.recipe, frame, model.encoding.learnt))
 
 
 def count_before_erasure(model: Model, rows: Dataset) -> dict[str, Any]:

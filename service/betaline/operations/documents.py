@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from betaline.engine.data.frame import Input
 from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import every_option, family_named
+from betaline.engine.fitting.absorbed import AbsorbedEffects, Levels
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.encoding import Encoding
@@ -24,10 +25,11 @@ from betaline.engine.models.model import Classes, Model, RowCounts, Step
 from betaline.engine.models.recipe import Recipe, Roles
 from betaline.engine.options import Options
 from betaline.engine.predictors import StoredPredictor
+from betaline.engine.solvers.level_equations import LevelVariances
 from betaline.engine.solvers.tuning import PenaltyCurve
 from betaline.errors import Notice, invalid, quoted
 from betaline.operations.upgrading import upgraded_document, upgraded_model
-from betaline.schemas.documents import EstimateDocument, ModelDocument
+from betaline.schemas.documents import AbsorbedDocument, EstimateDocument, ModelDocument
 from betaline.schemas.models import option_values
 from betaline.settings import WIDEST_DESIGN
 
@@ -77,6 +79,7 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
         "remainders": predictor.remainders,
         "statistics": {name: finite(value) for name, value in estimate.statistics.items()},
         "target_deviation": finite(estimate.target_deviation),
+        "absorbed": estimate.absorbed and _absorbed_fields(estimate.absorbed),
         "curve": estimate.curve and asdict(estimate.curve),
     }
     return _validated(
@@ -87,6 +90,7 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             "target": source_of(specification.target),
             "terms": _sources(specification.terms),
             "candidate_terms": _sources(recipe.specification.terms) if recipe.options[SELECT] else None,
+            "absorbed_terms": _sources(specification.absorbed),
             "intercept": specification.intercept,
             **asdict(recipe.roles),
             **recipe.ordering.stated(),
@@ -136,10 +140,11 @@ def model_from(document: ModelDocument) -> Model:
     target = parse_formula(f"{document.target} ~ 1").target
     offsets = tuple(dict.fromkeys(map(parse_offset, document.offset_terms)))
     credibility = tuple(dict.fromkeys(map(parse_credibility, document.credibility)))
+    absorbed = tuple(tuple(map(parse_variable, effect)) for effect in document.absorbed_terms)
 
     def specify(terms: list[list[str]]) -> Specification:
         parsed = tuple(tuple(map(parse_variable, term)) for term in terms)
-        return Specification(target, parsed, document.intercept, offsets, credibility=credibility)
+        return Specification(target, parsed, document.intercept, offsets, absorbed, credibility=credibility)
 
     encoding = _encoding_from(document, specify(document.terms))
     given = document.classes
@@ -192,8 +197,26 @@ def _estimate_from(document: EstimateDocument, recipe: Recipe, classes: int) -> 
     return Estimate(
         recipe.family.predictor(stored, recipe.options, statistics),
         statistics=statistics,
+        absorbed=None if document.absorbed is None else _absorbed_from(document.absorbed),
         separating_directions=document.escapes,
         target_deviation=_or_nan(document.target_deviation),
         curve=None if document.curve is None else PenaltyCurve(**dict(document.curve)),
         **{name: getattr(document, name) for name in _ARRAYS_AND_FIGURES},
     )
+
+
+def _absorbed_fields(effects: AbsorbedEffects) -> dict[str, Any]:
+    return {
+        "keys": list(effects.levels.keys),
+        "values": effects.values,
+        "column_means": effects.column_means,
+        "variances": effects.variances.own,
+        "shared_variances": effects.variances.shared,
+        "free": effects.free,
+    }
+
+
+def _absorbed_from(document: AbsorbedDocument) -> AbsorbedEffects:
+    keys = (np.nan_to_num(each, nan=-1).clip(-1, 2**53).astype(np.int64) for each in document.keys)
+    variances = LevelVariances(document.variances, document.shared_variances)
+    return AbsorbedEffects(Levels(tuple(keys)), document.values, document.column_means, variances, document.free)

@@ -59,6 +59,19 @@ class CurveDocument(Fields):
     std_errors: Array
 
 
+class AbsorbedDocument(Fields):
+    """The levels of all the absorbed effects stand in one sequence, which the arrays follow."""
+
+    keys: list[Array] = Field(
+        min_length=1, description="For each effect, its levels' positions in the table of the inputs that it crosses."
+    )
+    values: Array = Field(description="What each level adds to the linear predictor.")
+    column_means: Array = Field(description="The part of each design column that each level explains.")
+    variances: Array
+    shared_variances: Array | None = None
+    free: Array | None = Field(None, description="Where levels are not connected: a direction that no row fixes.")
+
+
 class EstimateDocument(Fields):
     link: LinkName = Field(description="A link; or `softmax`, `ovr` or `vote`, where each class has a score.")
     coefficients: Array = Field(description="A row for each output; null for a column that depends on others.")
@@ -82,6 +95,7 @@ class EstimateDocument(Fields):
     converged: bool = True
     penalty: float = 0.0
     curve: CurveDocument | None = None
+    absorbed: AbsorbedDocument | None = None
 
 
 class NoticeDocument(Fields):
@@ -134,6 +148,7 @@ class ModelDocument(Fields):
     target: str
     terms: _Terms
     candidate_terms: _Terms | None = Field(None, description="What stepwise selection started from.")
+    absorbed_terms: _Terms = Field(default_factory=list, description="The effects after the formula's bar.")
     intercept: bool
     weights: ColumnName | None = None
     exposure: ColumnName | None = None

@@ -73,6 +73,10 @@ def _testable_basis(sample: Sample) -> Basis | str:
 def _timeline(sample: Sample) -> Timeline | None:
     """Of the rows in use. None where they are one series, in order as they stand."""
     timeline = sample.frame.timeline
+    effects = sample.model.estimate.absorbed
+    if effects is not None and not (timeline and timeline.panel):  # the finest effect tells the series apart
+        finest = {"": effects.levels.of(sample.observations.design)[int(np.argmax(effects.levels.sizes))]}
+        timeline = replace(timeline or Timeline(sample.frame.rows, None, None, {}), panel=finest)
     return None if timeline is None else timeline.among(sample.observations.positions)
 
 
@@ -91,7 +95,8 @@ def _durbin_watson(sample: Sample, basis: Basis) -> _Result:
         follows = timeline.steps(2) == 1
         if not follows.any():
             return _NO_NEIGHBOURS
-    if sample.model.encoding.history or not sample.is_least_squares or (follows is not None and not follows.all()):
+    is_plain = sample.is_least_squares and not (sample.model.encoding.history or sample.absorbs)
+    if not is_plain or (follows is not None and not follows.all()):
         reason = "It holds for least squares on its own rows, in one series and without lagged terms. See ljung_box."
         sample.unavailable["durbin_watson p_value"] = reason
         return Test("durbin_watson", autocorrelation.durbin_watson_statistic(residuals, follows))
@@ -110,7 +115,9 @@ def _ljung_box(sample: Sample, _basis: Basis) -> _Result:
     periods = sample.count if timeline is None else int(timeline.periods.max()) + 1
     lags = max(min(10, periods // 5), 1)
     if timeline and timeline.panel:
-        has_effects = sample.is_training and sample.model.encoding.has_levels_of(timeline.panel)
+        has_effects = sample.is_training and (
+            "" in timeline.panel or sample.model.encoding.has_levels_of(timeline.panel)
+        )
         acf, pairs = autocorrelation.panel_autocorrelations(residuals, timeline, lags, has_series_effects=has_effects)
     else:
         acf, pairs = autocorrelation.autocorrelations(residuals[timeline.order] if timeline else residuals, lags), None

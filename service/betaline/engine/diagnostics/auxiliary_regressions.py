@@ -71,6 +71,7 @@ def _residuals_to_explain(sample: Sample) -> Floats:
 def _regress_residuals(sample: Sample, basis: Basis, added: AddedColumns) -> _AuxiliaryRegression:
     """Under case weights the scores' covariance is a sandwich, on the scale of the mean design effect."""
     source = sample.working
+    added = sample.net_of_effects(added)
     residuals = _residuals_to_explain(sample)
     regression = _regress(source, basis, added, source.spread(residuals))
     distribution = sample.glm.distribution
@@ -96,7 +97,8 @@ def extends_design(sample: Sample, column: Floats) -> bool:
     """Whether a column, with a value for each row of the frame, is no combination of the design's."""
     if sample.basis is None:
         return bool(np.ptp(sample.source.used(column)) > 0)
-    regression = _regress(sample.working, sample.basis, lambda block: column[block.rows][None], column)
+    added = sample.net_of_effects(lambda block: column[block.rows][None])
+    regression = _regress(sample.working, sample.basis, added, column)
     return regression.extra_squares(slice(None))[1] > 0
 
 
@@ -177,7 +179,7 @@ def _ones(block: Block) -> Floats:
 def breusch_pagan(sample: Sample, basis: Basis) -> Test:
     """Koenker's form: n R² of the squared residuals on the design, against χ². It equals R's `lmtest::bptest`."""
     source = sample.source
-    if source.weights is not None:
+    if source.weights is not None or sample.absorbs:
         source = replace(source, weights=None)
         basis = find_basis(source, cross_products(source, with_gram=True))
     squares = np.square(sample.pearson / np.abs(sample.pearson).max())

@@ -39,7 +39,7 @@ def measure_collinearity(sample: Sample) -> Collinearity:
     with each other. Its VIF is then det(its block of R⁻¹)^(1/k), which is GVIF^(1/k) of Fox and Monette, and its
     correlation with another term is the greatest that any combination of its columns has.
     """
-    source = sample.source
+    source = sample.within
     summands = sample.model.encoding.summands
     vif = np.full(len(summands), np.nan)
     if source.width > MAX_DESIGN_COLUMNS:

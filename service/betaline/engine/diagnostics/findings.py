@@ -163,7 +163,7 @@ class Diagnosis:
                 f"Neighbouring rows have related residuals ({_p(test)}), which matters if they are in time order. "
             )
             advice = either(remedies.covariance("hac"), remedies.lag or "add a term for what changes over time")
-            if remedies.covariance("hac"):
+            if remedies.covariance("hac") and not self.sample.absorbs:
                 advice += " If they come in groups, such as firms, cluster the errors by that column instead."
             yield Notice("autocorrelation", message + advice)
         if test := self._overdispersion:
@@ -225,7 +225,7 @@ class Diagnosis:
             message = f"Row(s) {listing(outliers)} lie far from the fit{_in_all(outliers)}. "
             yield Notice("outliers", f"{message}Check them{remedy * sample.is_training}.")
         # In a small table, some row always has a say of this size.
-        if sample.basis and sample.count >= 15 * sample.basis.rank:
+        if sample.basis and sample.count >= 15 * sample.basis.rank > 0:
             yield from self._influence()
 
     def _influence(self) -> Iterator[Notice]:
@@ -269,6 +269,8 @@ class Diagnosis:
             if column in paired or all(uses[name] == 1 for name in inputs[column])
         ]
         remedy = either("remove one of them", self._remedies.penalty)
+        if self.sample.absorbs:  # such a model is fitted to measure a term, which leaving out another would bias
+            remedy = "Their errors allow for that. Test them jointly, or add rows in which they differ within a level."
         if inflated:
             message = f"{listing([names[column] for column in inflated])} nearly repeat other terms (VIF up to "
             yield Notice(

@@ -81,10 +81,11 @@ def _size_of_fit(sample: Sample) -> tuple[int, int]:
     """The rows and the coefficients that the leverages refer to."""
     model = sample.model
     if sample.is_training:
-        return sample.count, sample.basis.rank if sample.basis and not sample.is_shrunk else 0
+        basis = None if sample.is_shrunk else sample.basis
+        return sample.count, round(sample.freedom(basis.kept).leverage) if basis else 0
     if model.rows is None or model.estimate.factor is None:
         return sample.count, 0
-    return max(model.rows.used, 1), model.estimate.factor.shape[1]
+    return max(model.rows.used, 1), model.estimate.factor.shape[1] + round(model.estimate.effects)
 
 
 def _distances(sample: Sample, residuals: Residuals) -> Floats:

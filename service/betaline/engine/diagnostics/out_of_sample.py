@@ -19,7 +19,17 @@ _NO_ERROR = "The predictions are exact but for rounding."
 
 def _centered(sample: Sample, weights: Floats) -> MemorySource:
     """The rows under these weights, shifted as the stored covariance expects."""
-    return replace(sample.source, weights=sample.source.spread(weights), shift=sample.model.estimate.center)
+    estimate = sample.model.estimate
+    source = replace(sample.source, weights=sample.source.spread(weights), shift=estimate.center)
+    if estimate.absorbed is None:
+        return source
+    return estimate.absorbed.source(source, source.center, estimate.coefficients[0])
+
+
+def _effect_variances(sample: Sample) -> Floats | float:
+    """What the error of absorbed effects adds to the variance of each Pearson residual, as a share of φ."""
+    effects = sample.model.estimate.absorbed
+    return 0.0 if effects is None else sample.working_weights * effects.variances.at(sample.level_codes)
 
 
 def training_freedom(sample: Sample) -> float:
@@ -44,7 +54,8 @@ def fit_variances(sample: Sample, factor: Floats) -> Floats:
     `factor` is (design columns, rank), with C = `factor` × `factor`ᵀ. W are the working weights.
     """
     source = _centered(sample, sample.working_weights)
-    return np.concatenate(source.sweep(lambda block: [block.weigh(np.square(block.x.times(factor.T)).sum(axis=0))]))
+    parts = source.sweep(lambda block: [block.weigh(np.square(block.x.times(factor.T)).sum(axis=0))])
+    return np.concatenate(parts) + training_dispersion(sample) * _effect_variances(sample)
 
 
 def bias(sample: Sample) -> Test | str:
@@ -80,9 +91,12 @@ def _variance_of_total(sample: Sample, noise: float) -> float:
     model = sample.model
     if model.estimate.factor is None:
         return noise * sample.count / model.rows.used if model.rows else 0.0
-    source = _centered(sample, sample.weights * sample.glm.link.derivative(sample.eta[0]))
+    rates = sample.weights * sample.glm.link.derivative(sample.eta[0])
+    source = _centered(sample, rates)
     gradient = source.sweep(lambda block: block.x.project(block.weigh(np.ones((1, block.x.rows)))))
     variance = float(np.square(gradient @ model.estimate.factor).sum())
+    if (effects := model.estimate.absorbed) is not None:
+        variance += training_dispersion(sample) * effects.variances.of_sum(sample.level_codes, rates)
     return variance if model.recipe.covariance.is_robust else variance * sample.mean_design_effect
 
 
@@ -123,7 +137,8 @@ def prediction_error(sample: Sample) -> Test | str:
     if sample.count < _FEWEST_DEVIANCES:
         return f"Deviances are too skewed to compare on fewer than {_FEWEST_DEVIANCES} rows."
     # By Akaike's argument, each coefficient makes new rows' deviance about 2φ larger than the training rows'.
-    optimism = 2 * model.coefficients.size * training_dispersion(sample) if sample.is_likelihood_fit else 0
+    parameters = model.coefficients.size + model.estimate.effects
+    optimism = 2 * parameters * training_dispersion(sample) if sample.is_likelihood_fit else 0
     usual = (trained + optimism) / model.rows.used
     mean = sample.deviances.mean()
     variance = inflation * sample.deviances.var(ddof=1) * (1 / sample.count + 1 / model.rows.used)
@@ -134,7 +149,7 @@ def prediction_error(sample: Sample) -> Test | str:
 
 def _net_squares(sample: Sample) -> float:
     """The squared errors, less what the estimates' own error accounts for: Chow's test, by Woodbury's identity."""
-    squares = float(sample.pearson @ sample.pearson)
+    squares = float(sample.pearson @ (sample.pearson / (1 + _effect_variances(sample))))
     factor = sample.model.estimate.factor
     if factor is None:
         return squares

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -117,7 +118,22 @@ def folds_of(sample: Sample, count: int, seed: int) -> Folds:
     has_effects = bool(grouping) and model.encoding.has_levels_of(recipe.groupings[0])
     by_group = not (has_effects and (is_timed or recipe.takes_lags))
     shuffled = Folds(count, seed, model.class_count)
-    return plan_folds(shuffled, recipe, model.encoding, model.classes, Dataset.of(frame), by_group=by_group)
+    plan = partial(plan_folds, shuffled, recipe, model.encoding, model.classes, Dataset.of(frame))
+    if not model.encoding.absorbed:
+        return plan(by_group=by_group)
+    plans = (plan(by_group=by_group) for by_group in (True, False))
+    return next((folds for folds in plans if _shares_levels(sample, folds)), shuffled)
+
+
+def _shares_levels(sample: Sample, folds: Folds) -> bool:
+    """Whether each absorbed effect has most of its rows at levels that another fold has too, and so can teach."""
+    assignments = folds.assign(sample.y, sample.frame, sample.observations.positions)
+    for codes in sample.level_codes:
+        in_fold = np.zeros(codes.max() + 1, dtype=assignments.dtype)
+        in_fold[codes] = assignments
+        if (np.bincount(codes, assignments != in_fold[codes]) > 0)[codes].mean() < 0.5:
+            return False
+    return True
 
 
 def cross_validated_predictions(sample: Sample, folds: Folds) -> Predictions:

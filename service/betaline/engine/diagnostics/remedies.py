@@ -53,6 +53,11 @@ class Remedies:
         return True
 
     @property
+    def _absorbs(self) -> bool:
+        """Another family or a penalty would then mean giving up the effects."""
+        return bool(self.sample.model.encoding.absorbed)
+
+    @property
     def _target(self) -> str:
         return source_of(self.sample.model.encoding.specification.target)
 
@@ -75,6 +80,9 @@ class Remedies:
         sample = self.sample
         if sample.is_shrunk or sample.model.recipe.family.resists_outliers:
             return None
+        if self._absorbs:  # leverages can take too long, and the levels' rows are what is related
+            kind = {"hc3": "hc1", "hac": "cluster, by the column of an effect"}.get(kind, kind)
+            return f"refit with covariance={kind}"
         if self._accepts("covariance"):
             return f"refit with covariance={kind}" if self._allows(COVARIANCE, kind) else None
         return self._other_family(f"ols and covariance={kind}") if sample.has_additive_errors else None
@@ -92,14 +100,14 @@ class Remedies:
         sample = self.sample
         if not (self.logarithm and sample.is_likelihood_fit and scipy.stats.skew(sample.y) > _NOTABLE_SKEWNESS):
             return None
-        return "refit with family=gamma"
+        return None if self._absorbs else "refit with family=gamma"
 
     @property
     def wider_distribution(self) -> str | None:
         """For whole counts, which have a likelihood to estimate their spread by."""
         sample = self.sample
         distribution = sample.glm.distribution
-        if sample.model.classes is not None or (sample.y != np.floor(sample.y)).any():
+        if self._absorbs or sample.model.classes is not None or (sample.y != np.floor(sample.y)).any():
             return None
         if distribution.has_poisson_variance or distribution.is_widened:
             return "refit with family=negative_binomial"
@@ -123,7 +131,7 @@ class Remedies:
     def lag(self) -> str | None:
         """The nearest lag of the target that the formula lacks. Labels cannot be lagged."""
         model = self.sample.model
-        if model.classes is not None:
+        if model.classes is not None or self._absorbs:  # beside effects, its estimate is biased (Nickell 1981)
             return None
         specification = model.recipe.specification
         targets = {column.name for column in columns_of(specification.target)}
@@ -135,7 +143,7 @@ class Remedies:
     def robust_fit(self) -> str | None:
         sample = self.sample
         applies = sample.has_additive_errors and sample.is_likelihood_fit and self._is_classical
-        return self._other_family("huber") if applies else None
+        return self._other_family("huber") if applies and not self._absorbs else None
 
     @property
     def power(self) -> str | None:
@@ -197,7 +205,7 @@ class Remedies:
 
     @property
     def penalty(self) -> str | None:
-        if not self._is_classical or self.sample.count < 2 * self.sample.model.recipe.options[FOLDS]:
+        if self._absorbs or not self._is_classical or self.sample.count < 2 * self.sample.model.recipe.options[FOLDS]:
             return None
         if not self._accepts("penalty"):
             return self._other_fit("family=ridge")

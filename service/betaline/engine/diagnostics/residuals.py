@@ -74,7 +74,7 @@ def _of_training_rows(sample: Sample, basis: Basis, plain: Residuals) -> Residua
     studentized = np.sign(deviance) * np.sqrt(deviance**2 + leverage * sample.pearson**2 / residual_shares)
     if sample.estimates_dispersion:
         studentized /= _scales_without(sample, deviance, residual_shares, freedom)
-    cooks = np.square(sample.pearson / scale / residual_shares) * leverage / basis.rank
+    cooks = np.square(sample.pearson / scale / residual_shares) * leverage / sample.freedom(basis.kept).leverage
     if (np.isfinite(standardized) & ~np.isfinite(studentized)).any():
         reason = "Without the row the fit is exact, and has no error to scale by."
         sample.unavailable["studentized (some rows)"] = reason

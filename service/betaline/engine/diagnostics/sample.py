@@ -1,5 +1,6 @@
 """A model beside rows with a known target: what every diagnostic starts from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Frame
 from betaline.engine.data.memory import MemorySource
+from betaline.engine.data.source import Block
+from betaline.engine.data.within import incidence
 from betaline.engine.diagnostics.design_effects import design_effects
 from betaline.engine.fitting.estimate import Training
 from betaline.engine.fitting.glm_options import FIRTH
@@ -14,14 +17,16 @@ from betaline.engine.fitting.linear import rounding_error
 from betaline.engine.fitting.options import PENALTY
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.loss import Loss
+from betaline.engine.models.absorbing import MOST_LEVERAGE_CELLS
 from betaline.engine.models.estimability import not_estimable
 from betaline.engine.models.model import Model
-from betaline.engine.models.observations import Observations, Selection, observe, select_rows
+from betaline.engine.models.observations import Observations, Selection, at_fitted_levels, observe, select_rows
 from betaline.engine.models.row_checks import refuse
 from betaline.engine.numerics.arrays import Floats, Ints, ratio
 from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.solvers.basis import Basis, find_basis
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
+from betaline.engine.solvers.level_equations import LevelEquations
 from betaline.errors import invalid
 
 MAX_DESIGN_COLUMNS = 1500
@@ -44,7 +49,8 @@ def usable_rows(model: Model, frame: Frame) -> Selection:
     """Terms that selection left out still decided which rows were fitted, so they count where they are present."""
     require_deviance(model)
     specification = model.recipe.specification if can_refit(model, frame) else model.encoding.specification
-    return select_rows(replace(model.recipe, specification=specification, missing="drop"), frame, model.encoding.learnt)
+    recipe = replace(model.recipe, specification=specification, missing="drop")
+    return at_fitted_levels(model, frame, select_rows(recipe, frame, model.encoding.learnt))
 
 
 def observed(model: Model, frame: Frame, selection: Selection) -> Observations:
@@ -287,16 +293,54 @@ class Sample:
         """Each row's share of the deviance, w d(y, μ): (rows,)."""
         return self.weights * self.model.predictor.deviance(self.scores, self.y)
 
+    @property
+    def absorbs(self) -> bool:
+        """Whether absorbed effects were fitted to these rows, and so have taken their part of every column."""
+        return self.is_training and self.model.estimate.absorbed is not None
+
+    @cached_property
+    def within(self) -> MemorySource:
+        """The rows, with what any such effects leave of the columns."""
+        estimate = self.model.estimate
+        if estimate.absorbed is None or estimate.center is None or not self.is_training:
+            return self.source
+        return estimate.absorbed.source(self.source, estimate.center, estimate.coefficients[0])
+
+    @cached_property
+    def level_codes(self) -> Ints:
+        """The levels of the absorbed effects, (effects, rows)."""
+        assert self.model.estimate.absorbed is not None
+        return self.model.estimate.absorbed.levels.of(self.observations.design, self.source.positions)
+
+    @cached_property
+    def _level_equations(self) -> LevelEquations:
+        assert self.model.estimate.absorbed is not None
+        return LevelEquations(self.level_codes, self.model.estimate.absorbed.levels.sizes, self.working_weights)
+
+    def net_of_effects(self, added: Callable[[Block], Floats]) -> Callable[[Block], Floats]:
+        """From a function that gives further columns (k, rows) of a block, one that gives what the effects leave."""
+        if not self.absorbs:
+            return added
+        columns = np.hstack(self.working.sweep(lambda block: [added(block)]))
+        weights = self.working_weights
+        levels = len(self._level_equations.totals)
+        squares = np.square(columns) @ weights
+        means = self._level_equations.solve(incidence(self.level_codes, levels, weights).T @ columns.T, squares)
+        columns -= (incidence(self.level_codes, levels) @ means).T
+        columns[np.square(columns) @ weights < 1e-16 * squares] = 0
+        spread = np.array([self.source.spread(column) for column in columns])
+        return lambda block: spread[:, block.rows]
+
     @cached_property
     def working(self) -> MemorySource:
         """The rows under the weights of the fit's last step, in which it is a least-squares fit."""
         if self.loss.quadratic:
-            return self.source
-        return replace(self.source, weights=self.source.spread(self.working_weights))
+            return self.within
+        return replace(self.within, weights=self.source.spread(self.working_weights))
 
     @cached_property
     def products(self) -> CrossProducts:
-        return cross_products(self.source, with_gram=True)
+        return cross_products(self.within, with_gram=True)
 
     @cached_property
     def basis(self) -> Basis | None:
@@ -310,12 +354,15 @@ class Sample:
 
     def freedom(self, kept: Ints) -> Freedom:
         """Of a fit to these rows of the design columns that are `kept`, beside the model's effects of groups."""
-        return self.model.encoding.freedom(self.count, kept, self.model.estimate.effects)
+        return self.model.encoding.freedom(self.count, kept, self.model.estimate.effects * self.is_training)
 
     def leverage(self, basis: Basis) -> Floats:
         """The diagonal of the hat matrix: hᵢ = wᵢ xᵢᵀ (XᵀWX)⁻¹ xᵢ, under the working weights: R's `hatvalues`."""
         parts = self.working.sweep(lambda block: [block.weigh(np.square(block.x.times(basis.whitener.T)).sum(axis=0))])
-        return np.asarray(np.minimum(np.concatenate(parts), 1))
+        leverage = np.concatenate(parts)
+        if self.absorbs:
+            leverage += self.working_weights * self._level_equations.variances(MOST_LEVERAGE_CELLS).at(self.level_codes)
+        return np.asarray(np.minimum(leverage, 1))
 
     @cached_property
     def unpenalized(self) -> "Sample | None":

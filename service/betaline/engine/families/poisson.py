@@ -97,4 +97,5 @@ FAMILY = Family(
     roles=("weights", "offset", "exposure"),
     likelihood=True,
     streams=True,
+    absorbs=True,
 )

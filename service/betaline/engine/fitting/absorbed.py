@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from math import prod
-from typing import cast
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,6 +20,7 @@ from betaline.engine.formula.syntax import columns_of, source_of
 from betaline.engine.formula.transforms import CategoryTransform
 from betaline.engine.formula.variables import is_plain
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, RowIndex
+from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.predictors import shape_faults
 from betaline.engine.solvers.level_equations import LevelVariances
 from betaline.errors import invalid, listing
@@ -119,15 +120,24 @@ class AbsorbedEffects:
         """D `values`, of shape (rows,)."""
         return total_at(self.values, self.levels.of(design, rows))
 
-    def within(self, design: RowBuilder, center: Floats) -> WithinRows:
-        """The design's columns X − center − DΓ."""
-        return WithinRows(design, self.levels.of(design), center, self.column_means, np.arange(1))
+    def centered(self, design: Design, rows: RowIndex, center: Floats | None) -> Matrix:
+        """X − center − DΓ of these rows, with 0 in place of the intercept."""
+        columns = design.matrix(rows, center).to_dense() - self.explained(design, rows)
+        columns[0] = 0
+        return Matrix(columns)
+
+    def explained(self, design: Design, rows: RowIndex) -> Floats:
+        """(DΓ)ᵀ, of shape (width, rows)."""
+        return total_at(self.column_means, self.levels.of(design, rows)).T
 
     def source(self, source: MemorySource, center: Floats, coefficients: Floats) -> MemorySource:
-        """Rows with the columns `within`, in which the model's (width,) coefficients give the same η as ever."""
+        """Rows with the `centered` columns, in which the model's (width,) coefficients give the same η as ever."""
+        dropped = np.isnan(coefficients)
+        coefficients = np.where(dropped, 0, coefficients)
         level_offsets = self.values + self.column_means @ coefficients
         level_offsets[self.levels.spans[0]] += coefficients[0] + coefficients @ center
-        rows = self.within(source.builder, center)
+        explained = np.append(0, np.flatnonzero(dropped))
+        rows = WithinRows(source.builder, self.levels.of(source.builder), center, self.column_means, explained)
         return rows.source(source, level_offsets)
 
     def left_out(self, design: Design) -> Bools:
@@ -139,20 +149,23 @@ class AbsorbedEffects:
         """Of the rows that have no estimate of their effects."""
         encoding = design.plan.encoding
         codes = self.levels.of(design)
-        advice = "A fit leaves out a level that has one row, or only counts of 0."
-        for effect, name, row in zip(encoding.absorbed, absorbed_names(encoding), codes, strict=True):
-            yield RowProblem("unknown_level", effect[0].column_name, row < 0, partial(_not_fitted, name), advice)
-        if self.free is not None:
-            apart = np.abs(total_at(self.free, codes)) > CONNECTED
+        if np.count_nonzero(codes < 0):
+            advice = "A fit leaves out a level that has one row, or only counts of 0."
+            for effect, name, row in zip(encoding.absorbed, absorbed_names(encoding), codes, strict=True):
+                yield RowProblem("unknown_level", effect[0].column_name, row < 0, partial(_not_fitted, name), advice)
+        if self.free is not None and np.count_nonzero(apart := np.abs(total_at(self.free, codes)) > CONNECTED):
             unlinked = f"no training rows connect these levels of {listing(absorbed_names(encoding))}"
             yield RowProblem("not_estimable", encoding.absorbed[0][0].column_name, apart, lambda _: unlinked)
 
-    def named(self, encoding: Encoding, values: Floats) -> Iterator[dict[tuple[str, ...], float]]:
-        """For each effect, its share of the (levels,) values, by the names of the levels that it crosses."""
+    def tables(self, encoding: Encoding, values: Floats) -> Iterator[dict[str, Any]]:
+        """For each effect, its share of the (levels,) values: a mapping by level, nested for each further category."""
         for effect, keys, span in zip(encoding.absorbed, self.levels.keys, self.levels.spans, strict=True):
             places = np.unravel_index(keys, _shape(effect))
             names = [np.array(list(part.levels), dtype=object)[at] for part, at in zip(effect, places, strict=True)]
-            yield dict(zip(zip(*names, strict=True), values[span].tolist(), strict=True))
+            table: dict[str, Any] = {}
+            for *outer, last, value in zip(*names, values[span].tolist(), strict=True):
+                reduce(lambda inner, name: inner.setdefault(name, {}), outer, table)[last] = value
+            yield table
 
     def faults(self, encoding: Encoding) -> Iterator[str]:
         """What keeps imported effects from serving this encoding."""

@@ -120,7 +120,7 @@ class Decomposition:
 
     def with_covariance(self, estimate: Estimate, equations: EstimatingEquations) -> Estimate:
         """With the standard errors of the estimator that the options name."""
-        equations = replace(equations, effects=self.training.effects)
+        equations = replace(equations, effects=self.training.effects, absorbed=self.training.absorbed)
         found = covariance_of(self.training.options).estimate(self.training.source, equations)
         estimate = replace(estimate.with_statistics(**found.statistics), notices=estimate.notices + found.notices)
         estimate = self.with_errors(estimate, found.factor)

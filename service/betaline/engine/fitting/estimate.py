@@ -9,8 +9,10 @@ from betaline.engine.data.folds import Folds
 from betaline.engine.data.frame import Label
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import Source
+from betaline.engine.fitting.absorbed import AbsorbedEffects
 from betaline.engine.fitting.options import FOLDS, SEED
 from betaline.engine.formula.encoding import Encoding
+from betaline.engine.glm.covariances import Absorbed
 from betaline.engine.numerics.arrays import Bools, Floats, SparseRows
 from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.options import Options
@@ -30,6 +32,8 @@ class Training:
     labels: tuple[Label, ...] = ()  # of the classes, by position, for messages
     relearnt_splits: Splits | None = None  # where the design has learnt from the target, so each fold needs its own
     effects: float = field(default=0, kw_only=True)  # degrees of freedom that groups' effects use beside the columns
+    absorbed: Absorbed | None = field(default=None, kw_only=True)
+    start: Floats | None = field(default=None, kw_only=True)  # coefficients that are known to be near the answer
     plan_folds: Callable[[Folds], Folds] = lambda folds: folds  # makes shuffled folds respect groups and time
 
     @property
@@ -83,6 +87,7 @@ class Estimate:
     penalty: float = 0.0
     curve: PenaltyCurve | None = None
     notices: tuple[Notice, ...] = ()
+    absorbed: AbsorbedEffects | None = None
 
     @property
     def coefficients(self) -> Floats:

@@ -42,7 +42,7 @@ def fit_likelihood(training: Training, loss: Loss, predictor_of: PredictorOf) ->
         estimate, shifted = fit_penalized(training, loss, predictor_of)
         return replace(estimate, statistics=likelihood_statistics(source, loss, shifted))
     decomposition, sample = decompose(training, loss.outputs)
-    fit = maximize_likelihood(source, loss, decomposition.products, decomposition.basis, sample)
+    fit = maximize_likelihood(source, loss, decomposition.products, decomposition.basis, sample, training.start)
     return with_inference(decomposition, loss, fit, predictor_of)
 
 
@@ -50,7 +50,7 @@ def decompose(training: Training, outputs: int) -> tuple[Decomposition, Source |
     """The columns' basis, and the sample that it comes from, if one was enough to tell."""
     source = training.source
     check_size(source.width * outputs)
-    sample = sample_of(source, source.width * outputs)
+    sample = None if training.start is not None else sample_of(source, source.width * outputs)
     sampled = None if sample is None else Decomposition.of_sample(training, sample)
     return (Decomposition.of(training), None) if sampled is None else (sampled, sample)
 

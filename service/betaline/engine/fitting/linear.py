@@ -64,10 +64,10 @@ def fit_least_squares(training: Training) -> Estimate:
     shifted = source.reshift(estimate.predictor.effective)
     equations = EstimatingEquations(LEAST_SQUARES, shifted, basis.whitener, estimate.dispersion)
     estimate = decomposition.with_covariance(estimate, equations)
-    return _with_robust_f(estimate, source) if covariance_of(training.options).is_robust else estimate
+    return with_wald_f(estimate, source) if covariance_of(training.options).is_robust else estimate
 
 
-def _with_robust_f(estimate: Estimate, source: Source) -> Estimate:
+def with_wald_f(estimate: Estimate, source: Source) -> Estimate:
     """F = bᵀC⁻¹b / q, for the q coefficients b beside the intercept, and their covariance C."""
     chi_squared = np.nan
     tested = np.flatnonzero(~np.isnan(estimate.coefficients[0]))[int(source.intercept) :]

@@ -66,9 +66,8 @@ def expand(formula: Formula, others: Sequence[str]) -> Specification:
     expansion = _Expansion(ordered, dot)
     found = sorted(expansion.terms(formula.terms, removing=False), key=len)
     terms = tuple(tuple(ordered[index] for index in sorted(term)) for term in found)
-    return Specification(
-        formula.target, terms, expansion.intercept, formula.offsets, formula.absorbed, formula.credibility
-    )
+    intercept = expansion.intercept or bool(formula.absorbed)  # the effects hold one, whatever is written
+    return Specification(formula.target, terms, intercept, formula.offsets, formula.absorbed, formula.credibility)
 
 
 class _Expansion:

@@ -101,6 +101,10 @@ def fit_absorbing(recipe: Recipe, training: Training, limits: Limits) -> tuple[E
     assert fit.column_means is not None
     effects = AbsorbedEffects(levels, fit.level_offsets, fit.column_means, variances, None if is_connected else free)
     estimate = _in_own_columns(estimate, effects, source, rows.targets, panel)
+    if estimate.factor is not None:  # averages over many rows have the error of the effects' mean
+        of_mean = np.zeros((encoding.width, 1))
+        of_mean[0] = np.sqrt(estimate.dispersion / equations.totals[levels.spans[0]].sum())
+        estimate = replace(estimate, factor=np.hstack([estimate.factor, np.nan_to_num(of_mean)]))
     estimate = _with_statistics(estimate, rows.targets, glm, alone.deviance).with_statistics(df_effects=count)
     assert fit.basis is not None
     notices += _about_the_effects(encoding, fit, is_connected=is_connected)
@@ -125,16 +129,15 @@ def _informative(rows: _Rows, glm: Glm, encoding: Encoding) -> tuple[_Rows, list
     codes = _levels_in(rows.keys).codes(rows.keys)
     is_inside = rows.targets.y > glm.distribution.mean_range[0]
     kept = np.ones(codes.shape[1], dtype=bool)
-    if not is_inside.all():
-        for row in codes:
-            kept &= (np.bincount(row, is_inside) > 0)[row]
-    zeros = int(np.count_nonzero(~kept))
-    left = codes[:, kept] if zeros else codes
-    counts = np.bincount(left.ravel(), minlength=codes.max() + 1)
-    while (counts == 1).any():
-        lone = np.flatnonzero(kept & (counts == 1)[codes].any(axis=0))
-        kept[lone] = False
-        counts -= np.bincount(codes[:, lone].ravel(), minlength=len(counts))
+    counts = np.bincount(codes.ravel())
+    insiders = counts.copy() if is_inside.all() else np.bincount(codes[:, is_inside].ravel(), minlength=len(counts))
+    zeros = 0
+    while (is_zero := (counts > 0) & (insiders == 0)).any() or (counts == 1).any():
+        going = np.flatnonzero(kept & (is_zero if is_zero.any() else counts == 1)[codes].any(axis=0))
+        zeros += len(going) if is_zero.any() else 0
+        kept[going] = False
+        counts -= np.bincount(codes[:, going].ravel(), minlength=len(counts))
+        insiders -= np.bincount(codes[:, going[is_inside[going]]].ravel(), minlength=len(counts))
     names = listing(absorbed_names(encoding))
     if not kept.any():
         detail = f"Each row is alone in its level of {names}, or in one with only zeros, so none is left to fit."

@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 
+from betaline.engine.fitting.absorbed import CONNECTED
 from betaline.engine.formula.encoding import CodedTerm, CodedVariable
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform
 from betaline.engine.models.estimability import Dependencies
@@ -56,7 +58,10 @@ def model_as_sql(model: Model, table: Sequence[str], keys: Sequence[str] = ()) -
             "has several scores, no probabilities, or a score that is not linear in its terms"
         )
     _check_precision(model, coefficients)
-    reserve_memory(MEMORY_PURPOSE, BYTES_PER_CHARACTER * sum(map(_characters_for, model.encoding.terms)))
+    characters = sum(map(_characters_for, model.encoding.terms))
+    if model.estimate.absorbed is not None:
+        characters += 2 * _COEFFICIENT_CHARACTERS * len(model.estimate.absorbed.values)
+    reserve_memory(MEMORY_PURPOSE, BYTES_PER_CHARACTER * characters)
     link = model.predictor.glm.link
 
     def written(*, narrow: bool) -> Sql:
@@ -96,6 +101,11 @@ def _linear_predictor(query: Query, model: Model, coefficients: Floats) -> Sql:
     summands = [each for term in model.encoding.terms for each in _summands(query, term, coefficients[term.columns])]
     effects = [effect.sql(query) for effect in model.encoding.effects]
     summands += [_Summand(number(1), np.ones(1), each) for each in (*effects, *_offsets(query, model))]
+    if (absorbed := model.estimate.absorbed) is not None:
+        summands += _of_levels(query, model, absorbed.values)
+        if absorbed.free is not None:
+            moved = _total(0, list(_of_levels(query, model, absorbed.free)))
+            refusals.append(f"abs({moved}) > {number(CONNECTED)}")
     total = _total(coefficients[0] if model.encoding.intercept else 0, summands)
     return query.double(first_of([(any_of(refusals), "NULL")] if refusals else [], total))
 
@@ -122,6 +132,8 @@ def _broken_dependencies(query: Query, model: Model) -> Iterator[Sql]:
     def total(constant: float, factors: Floats, *, of_sizes: bool) -> Sql:
         terms = [term for term in encoding.terms if factors[term.columns].any()]
         summands = [each for term in terms for each in _summands(query, term, factors[term.columns])]
+        if model.estimate.absorbed is not None and not of_sizes:
+            summands += _of_levels(query, model, -model.estimate.absorbed.column_means @ factors)
         return query.double(_total(constant + factors[0] * encoding.intercept, summands, of_sizes=of_sizes))
 
     for at, pattern in enumerate(dependencies.patterns):
@@ -150,6 +162,21 @@ def _offsets(query: Query, model: Model) -> Iterator[Sql]:
         yield number_cell(query, roles.offset)
     if roles.exposure is not None:
         yield logarithm(query, number_cell(query, roles.exposure))
+
+
+def _of_levels(query: Query, model: Model, values: Floats) -> Iterator[_Summand]:
+    """For each absorbed effect, the row's one among these (levels,) values, or NULL at a level that was not fitted."""
+    absorbed = model.estimate.absorbed
+    assert absorbed is not None
+
+    def found(parts: Sequence[Sql], table: Any) -> Sql:
+        if not parts:
+            return number(table)
+        return look_up(parts[0], {name: found(parts[1:], inner) for name, inner in table.items()})
+
+    for effect, table in zip(model.encoding.absorbed, absorbed.tables(model.encoding, values), strict=True):
+        levels = [query.named(part.sql_level(query)) for part in effect]
+        yield _Summand(query.double(found(levels, table)), np.ones(1))
 
 
 def _summands(query: Query, term: CodedTerm, coefficients: Floats) -> Iterator[_Summand]:

@@ -57,7 +57,7 @@ def take_census(recipe: Recipe, terms: Specification, data: Dataset, limits: Lim
     stride = None if data.in_memory else sampling_stride(rows, len(recipe.needs.types))
     found = zip(data.partitions, data.first_pass(recipe.needs, partial(_census, recipe, terms, stride)), strict=True)
     located = (replace(its, partitions=(partition,) if its.completeness.used else ()) for partition, its in found)
-    census = reduce(partial(_merge, limits), located)
+    census = reduce(partial(_merge, limits, terms), located)
     # A model holds plain tuples, now that no more levels will be merged in.
     inputs = tuple(replace(each, levels=each.levels and tuple(each.levels)) for each in census.inputs)
     return replace(census, inputs=inputs, labels=census.labels and tuple(census.labels))
@@ -78,10 +78,10 @@ def _census(recipe: Recipe, terms: Specification, stride: int | None, frame: Fra
     return replace(census, weights=WeightPattern.of(recipe, frame, selection))
 
 
-def _merge(limits: Limits, first: Census, second: Census) -> Census:
+def _merge(limits: Limits, terms: Specification, first: Census, second: Census) -> Census:
     inputs = tuple(map(merge_inputs, first.inputs, second.inputs)) or first.inputs or second.inputs
     for column in inputs:
-        limits.check_levels(column.name, len(column.levels or ()))
+        limits.check_levels(terms, column.name, len(column.levels or ()))
     return Census(
         first.completeness + second.completeness,
         first.weight + second.weight,

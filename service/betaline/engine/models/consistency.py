@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from betaline.engine.data.frame import level_positions
-from betaline.engine.formula.transforms import Learner, NumberTransform, transform_of
+from betaline.engine.formula.transforms import CategoryTransform, Learner, NumberTransform, transform_of
 from betaline.engine.formula.variables import ColumnUse, calls_in, column_uses
 from betaline.engine.models.model import Model
 from betaline.engine.predictors import shape_faults
@@ -47,6 +47,8 @@ def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
         yield "a term can only be a target"
     if not all(isinstance(offset, NumberTransform) for offset in encoding.offsets):
         yield "an offset must be one number"
+    if not all(isinstance(part, CategoryTransform) for effect in encoding.absorbed for part in effect):
+        yield "an absorbed effect must be of categories"
     if not 0 < encoding.width <= widest_design:
         yield f"its design has {encoding.width} columns"
 
@@ -90,6 +92,13 @@ def _estimate_faults(model: Model) -> Iterator[str]:
     yield from shape_faults("lone_directions", estimate.lone_directions, (None, width), width)
     yield from shape_faults("score_tests", estimate.score_tests, (3, width), width)
     yield from _credibility_faults(model)
+    effects = model.encoding.absorbed
+    if len(effects) != (0 if estimate.absorbed is None else len(estimate.absorbed.levels.keys)):
+        yield "`absorbed` and `absorbed_terms` disagree"
+    elif estimate.absorbed is not None:
+        if not (model.encoding.intercept and estimate.center is not None and model.recipe.family.absorbs):
+            yield "absorbed effects need an intercept, a `center`, and a family that takes them"
+        yield from estimate.absorbed.faults(model.encoding)
     if estimate.curve is not None:
         for name, values in asdict(estimate.curve).items():
             yield from shape_faults(f"curve.{name}", values, (estimate.curve.penalties.size,), width)

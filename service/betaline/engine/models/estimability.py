@@ -13,6 +13,7 @@ from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.model import Model, row_spans
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.numerics.matrix import Matrix
 from betaline.errors import quoted
 
 _TOLERANCE = 1e-6  # of the size of what cancels; single precision stays within it
@@ -52,15 +53,31 @@ def _sizes(model: Model) -> Floats:
     return sizes
 
 
+def centered(model: Model, design: Design, rows: slice) -> Matrix:
+    """The columns that the stored covariance and dependencies refer to."""
+    estimate = model.estimate
+    if estimate.absorbed is None:
+        return design.matrix(rows, estimate.center)
+    return estimate.absorbed.centered(design, rows, estimate.center)
+
+
 def not_estimable(model: Model, design: Design, dependencies: Dependencies | None = None) -> list[RowProblem]:
-    """The problem of the rows that break a dependency, if there are any."""
+    """The problems of the rows that the training rows say nothing of, if there are any."""
+    effects = model.estimate.absorbed
+    return [*(effects.problems(design) if effects else ()), *_broken_dependencies(model, design, dependencies)]
+
+
+def _broken_dependencies(model: Model, design: Design, dependencies: Dependencies | None) -> list[RowProblem]:
     dependencies = dependencies or Dependencies.of(model)
     if dependencies is None or not model.encoding.inputs:
         return []
     parts = []
     for span in row_spans(design.frame.rows):
         x = design.matrix(span)
-        misses = np.abs(x.times(dependencies.patterns) - dependencies.levels[:, None])
+        expected = dependencies.levels[:, None]
+        if model.estimate.absorbed is not None:
+            expected = expected + dependencies.patterns @ model.estimate.absorbed.explained(design, span)
+        misses = np.abs(x.times(dependencies.patterns) - expected)
         parts.append((misses > abs(x).times(dependencies.allowances) + dependencies.slacks[:, None]).any(axis=0))
     rows = np.concatenate(parts)
     if not rows.any():
@@ -79,7 +96,7 @@ def _broken_column(model: Model, design: Design, row: int) -> int:
     """Of the columns that were left out, the one whose dependency this row is furthest from."""
     estimate = model.estimate
     assert estimate.dependencies is not None
-    x = design.matrix(slice(row, row + 1), estimate.center).to_dense()[:, 0]
+    x = centered(model, design, slice(row, row + 1)).to_dense()[:, 0]
     misses = np.abs(estimate.dependencies @ x) / (np.abs(estimate.dependencies) @ (np.abs(x) + _sizes(model)) + 1e-300)
     worst = np.abs(estimate.dependencies[np.nan_to_num(misses).argmax()])
     return int(np.where(np.isnan(estimate.coefficients[0]), worst, 0).argmax())

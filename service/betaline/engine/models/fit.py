@@ -22,6 +22,7 @@ from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.grammar import parse_formula
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.terms import Specification
+from betaline.engine.models.absorbing import fit_absorbing
 from betaline.engine.models.averages import with_averages
 from betaline.engine.models.census import Census, learn_encoding, take_census
 from betaline.engine.models.fold_plans import plan_folds
@@ -109,8 +110,12 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
         found = fit_credibility(training, family.glm(recipe.options), family.fit, family.option_named)
         estimate, source = found.estimate, found.source
         encoding = replace(encoding, learnt={**encoding.learnt, **found.learnt})
+    elif encoding.absorbed:
+        estimate, source = fit_absorbing(recipe, training, limits)
     else:
         estimate = family.fit(training)
+    counts = census.completeness.counts
+    counts = replace(counts, used=source.rows, dropped=counts.dropped + counts.used - source.rows)
     if np.isinf(estimate.coefficients).any() or np.isnan(estimate.statistics.get("deviance", 0)):
         raise invalid("out_of_range", "The fit overflowed. Rescale the largest and smallest columns.")
     notices += [*_encoding_notices(encoding, source.rows), *estimate.notices]
@@ -119,7 +124,7 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
         message = f"The search stopped before it converged, so the estimates are rough and have no errors.{advice}"
         notices.append(Notice("not_converged", message))
     recipe = replace(recipe, weight_unit=1.0)
-    model = Model(recipe, encoding, replace(estimate, notices=()), classes, census.completeness.counts, tuple(notices))
+    model = Model(recipe, encoding, replace(estimate, notices=()), classes, counts, tuple(notices))
     return model, source
 
 
@@ -139,7 +144,7 @@ def _source(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, data: Dat
         return load(census.partitions[0]).shifted()
     load_targets = load
     if not census.completeness.counts.dropped:  # else it takes every column to tell which rows count
-        bare = replace(recipe, specification=replace(recipe.specification, terms=()))
+        bare = replace(recipe, specification=replace(recipe.specification, terms=(), absorbed=()))
         bare_plan = ColumnPlan(replace(encoding, specification=bare.specification))
         load_targets = data.reading(bare.needs, partial(_observed, bare, bare_plan, classes))
     return StreamedSource(

@@ -16,7 +16,11 @@ def link_errors(scores: Scores, confidence: float) -> Floats:
     model = scores.model
     spans = row_spans(len(scores.valid))
     if not model.encoding.credibility:
-        return np.concatenate([model.estimate.errors_of(scores.centered(span)) for span in spans])
+        errors: Floats = np.concatenate([model.estimate.errors_of(scores.centered(span)) for span in spans])
+        if (absorbed := model.estimate.absorbed) is None:
+            return errors
+        of_effects = absorbed.variances.at(absorbed.levels.of(scores.design))
+        return np.asarray(np.sqrt(errors**2 + model.estimate.dispersion * of_effects))
     levels = model.levels_of(scores.design.frame)
     _widen_unseen(model, levels, confidence)
     errors_of = model.estimate.errors_with_levels

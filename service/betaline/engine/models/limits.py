@@ -10,11 +10,15 @@ from betaline.engine.fitting.decomposition import MAX_UNPENALISED
 from betaline.engine.fitting.options import FOLDS, MULTICLASS, PENALTY
 from betaline.engine.formula.design import ColumnPlan
 from betaline.engine.formula.encoding import Encoding
+from betaline.engine.formula.syntax import columns_of
+from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import SparseTransform
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.solvers.penalized import LARGEST_HESSIAN
 from betaline.errors import invalid, over_limit, quoted
 from betaline.runtime.allowance import reserve_memory
+
+_ABSORBED_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,22 @@ class Limits:
             detail = f"The target {quoted(target)} has over {self.max_classes} classes (BETALINE_MAX_CLASSES)."
             raise invalid("too_many_classes", f"{detail} Is it a quantity?", column=target)
 
-    def check_levels(self, column: str, count: int) -> None:
-        if count > self.max_levels:
-            detail = f"{quoted(column)} has over {self.max_levels} levels (BETALINE_MAX_LEVELS)."
+    def check_levels(self, terms: Specification, column: str, count: int) -> None:
+        """A column that is only absorbed makes no design columns, so it may have many more."""
+        if count <= self.max_levels:
+            return
+        in_terms = any(each.name == column for variable in terms.variables for each in columns_of(variable))
+        times = 1 if in_terms else _ABSORBED_LEVELS
+        if count > times * self.max_levels:
+            setting = "BETALINE_MAX_LEVELS" if in_terms else f"{times} times BETALINE_MAX_LEVELS"
+            detail = f"{quoted(column)} has over {times * self.max_levels} levels ({setting})."
             raise invalid(
                 "too_many_levels", f"{detail} If it is an identifier, remove it with `- name`.", column=column
             )
 
     def check_encoding(self, encoding: Encoding) -> None:
         for column in encoding.inputs:
-            self.check_levels(column.name, len(column.levels or ()))
+            self.check_levels(encoding.specification, column.name, len(column.levels or ()))
         credibility.check_levels(encoding.credibility)
         if encoding.width > self.max_design_columns:
             widest = max(encoding.terms, key=lambda term: term.width)
@@ -49,12 +59,12 @@ class Limits:
                 "too_many_columns", f"{detail}, {widest.width} of them from {quoted(widest.label)}.", field="formula"
             )
 
-    def check_memory(self, needed: int) -> None:
+    def check_memory(self, needed: int, purpose: str = "fit") -> None:
         if needed > self.max_memory_bytes:
             advice = "Use fewer terms or rows. The core families stream a stored dataset of any length."
             what = f"The fit would need about {needed} bytes of memory"
             raise over_limit("fit_too_large", what, self.max_memory_bytes, "max_memory_bytes", advice)
-        reserve_memory("fit", needed)
+        reserve_memory(purpose, needed)
 
 
 def fit_bytes(

@@ -8,6 +8,7 @@ import scipy
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import ColumnNeeds, Frame, Label
+from betaline.engine.fitting.absorbed import absorbed_names
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.formula.design import ColumnPlan, Design
 from betaline.engine.formula.encoding import Encoding
@@ -135,7 +136,7 @@ class Model:
     def contribution_names(self) -> list[str]:
         """The parts that add up to a score: those of the design, the groups' effects, and any offset."""
         parts = [name for name, _ in self.encoding.summands] + [effect.label for effect in self.encoding.effects]
-        return parts + ["(offset)"] * self.recipe.has_offset
+        return parts + absorbed_names(self.encoding) + ["(offset)"] * self.recipe.has_offset
 
     def levels_of(self, frame: Frame) -> SparseRows:
         """Each row's level in each group with credibility, as indicators of the rows of `Estimate.level_factor`."""
@@ -165,6 +166,8 @@ class Model:
             scores = np.hstack(list(each(lambda span: self.predictor.scores(design, span), spans)))
         for effect in self.encoding.effects:
             scores = scores + effect.evaluate(design.frame)
+        if self.estimate.absorbed is not None:
+            scores = scores + self.estimate.absorbed.total(design)
         return scores if offset is None else scores + offset
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from betaline.engine.data.memory import MemorySource
 from betaline.engine.formula.design import ColumnPlan, Design
 from betaline.engine.formula.syntax import Symbol, source_of
 from betaline.engine.formula.variables import bind_to_frame, column_uses, lags_in
-from betaline.engine.models.model import Classes, RowCounts
+from betaline.engine.models.model import Classes, Model, RowCounts
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.models.row_checks import (
     invalid_exposures,
@@ -46,6 +46,7 @@ class Completeness:
     in_terms: Mapping[str, bool]
     filtered: int | None = None
     after_gaps: int = 0  # rows that have no lag, because their series lacks a period
+    unfitted: int = 0  # rows at a level of an absorbed effect that the fit left out
 
     def __add__(self, other: "Completeness") -> "Completeness":
         return Completeness(
@@ -56,6 +57,7 @@ class Completeness:
             self.in_terms,
             None if self.filtered is None else self.filtered + (other.filtered or 0),
             self.after_gaps + other.after_gaps,
+            self.unfitted + other.unfitted,
         )
 
     @property
@@ -69,6 +71,8 @@ class Completeness:
     def check(self) -> None:
         if not self._chosen:
             raise invalid("no_rows", f"`where` is true of none of the {self.rows} rows.", field="where")
+        if not self.used and self.unfitted:
+            raise invalid("no_rows", "The fit has no estimate of any of these rows' levels.", field="data")
         if not self.used:
             reason = (
                 f"Values are missing: {self._by_column}."
@@ -85,6 +89,8 @@ class Completeness:
             message += f" A formula with {filled} keeps such rows."
         gaps = f"{self.after_gaps} row(s) were left out, as their series lacks an earlier period that lag() reads."
         counts = {Notice("rows_dropped", message): self.incomplete, Notice("series_gaps", gaps): self.after_gaps}
+        unfitted = f"{self.unfitted} row(s) were left out, as the fit has no estimate of their level of an effect."
+        counts[Notice("levels_not_fitted", unfitted)] = self.unfitted
         return tuple(notice for notice, count in counts.items() if count)
 
     @property
@@ -164,6 +170,16 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
         after_gaps,
     )
     return Selection(used, completeness, weights)
+
+
+def at_fitted_levels(model: Model, frame: Frame, selection: Selection) -> Selection:
+    """Without the rows at levels of absorbed effects that the fit left out, such as those of one row."""
+    if model.estimate.absorbed is None:
+        return selection
+    unfitted = selection.used & model.estimate.absorbed.left_out(Design(model.plan, frame, ()))
+    count = int(np.count_nonzero(unfitted))
+    completeness = replace(selection.completeness, used=selection.completeness.used - count, unfitted=count)
+    return replace(selection, used=selection.used & ~unfitted, completeness=completeness)
 
 
 def observe(

@@ -247,6 +247,8 @@ def _contributions(scores: Scores) -> Floats:
     if len(summands) < values.shape[1]:
         values = np.add.reduceat(values, [columns.start for _, columns in summands], axis=1)
     beside = [effect.evaluate(scores.design.frame) for effect in scores.model.encoding.effects]
+    if (absorbed := scores.model.estimate.absorbed) is not None:
+        beside += list(absorbed.by_effect(scores.design))
     beside += [] if scores.offset is None else [scores.offset]
     if beside:
         values = np.concatenate([values, np.broadcast_to(beside, (len(values), *np.shape(beside)))], axis=1)

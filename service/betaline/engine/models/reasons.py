@@ -60,9 +60,10 @@ class ReasonFinder:
         self._of_dense = shares[:, model.plan.dense_at]
         self._of_sparse = shares[:, model.plan.sparse_at]
         self._effects = model.encoding.effects
-        self._of_effects = np.zeros((len(self._inputs), len(self._effects)))
-        for at, effect in enumerate(self._effects):
-            places = list({self._inputs.index(column.name) for column in columns_of(effect.expression)})
+        read = [*([effect.expression] for effect in self._effects), *model.encoding.specification.absorbed]
+        self._of_effects = np.zeros((len(self._inputs), len(read)))
+        for at, parts in enumerate(read):
+            places = list({self._inputs.index(column.name) for part in parts for column in columns_of(part)})
             self._of_effects[places, at] = sign / len(places)
 
     def find(self, scores: Scores) -> Reasons:
@@ -70,6 +71,8 @@ class ReasonFinder:
         amounts[len(self._inputs) :] = np.nan
         ranked = np.empty(amounts.shape, dtype=np.int32)
         effects = [effect.evaluate(scores.design.frame) - effect.learnt["mean"] for effect in self._effects]
+        if (absorbed := scores.model.estimate.absorbed) is not None:
+            effects += list(absorbed.by_effect(scores.design))
         for span in row_spans(len(scores.valid)):
             every = self._by_input(scores.design.matrix(span)) - self._average
             if effects:

@@ -142,10 +142,13 @@ class Recipe(Method):
         recipe.check_credibility()
         if specification.absorbed and not method.family.absorbs:
             detail = (
-                f"The family {method.family_name} cannot absorb the effects after a bar. For an intercept in each "
-                "group write C(g), and for 'or' write I(a > 1 | b > 1)."
+                f"The family {method.family_name} cannot absorb the effects after a bar, as ols and poisson can. "
+                "For an intercept in each group write C(g), and for 'or' write I(a > 1 | b > 1)."
             )
             raise invalid("invalid_formula", detail, field="formula")
+        for option in (PENALTY, SELECT):
+            if specification.absorbed and method.options[option]:
+                raise inapplicable(option.name, "cannot be used with absorbed effects. Write C(g) among the terms")
         return recipe
 
     def check_credibility(self) -> None:

@@ -7,13 +7,14 @@ import numpy as np
 
 from betaline.caching import cached_property
 from betaline.engine.data.frame import Categorical, Frame, NumberBlock
+from betaline.engine.fitting.absorbed import absorbed_keys
 from betaline.engine.formula.design import Design
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.short_design import ShortPlan
 from betaline.engine.formula.syntax import Symbol
 from betaline.engine.formula.transforms import CategoryTransform, Transform
 from betaline.engine.formula.variables import is_plain
-from betaline.engine.models.estimability import Dependencies, not_estimable
+from betaline.engine.models.estimability import Dependencies, centered, not_estimable
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Model
 from betaline.engine.models.row_checks import (
@@ -68,7 +69,7 @@ class Scores:
         return Categorical(chosen if self.is_complete else np.where(self.valid, chosen, -1), self.model.classes.labels)
 
     def centered(self, rows: slice) -> Matrix:
-        return self.design.matrix(rows, self.model.estimate.center)
+        return centered(self.model, self.design, rows)
 
 
 def probabilities_by_label(model: Model, scores: Floats) -> Floats | None:
@@ -111,7 +112,12 @@ class Scorer:
         slot_of = {part.variable: slot for slot, part in enumerate(model.plan.parts)}
         # Each variable, with the input that it is, or else the slot of its levels, if either can clear it.
         self._variables: list[tuple[Transform, str | None, int | None]] = []
+        # Absorbed columns are cleared by their keys.
+        absorbed = {part for effect in model.encoding.specification.absorbed for part in effect if is_plain(part)}
+        self._absorbed = [each for variable, each in model.encoding.transforms.items() if variable in absorbed]
         for variable, transform in model.encoding.transforms.items():
+            if variable in absorbed:
+                continue
             if isinstance(transform, CategoryTransform):
                 self._variables.append((transform, None, slot_of.get(variable) if is_plain(variable) else None))
             else:
@@ -133,7 +139,7 @@ class Scorer:
         eta = model.scores(design, offset)
         valid = model.predictor.in_range(eta)
         later = undefined_terms(design) if self._computes else []
-        if self._dependencies:
+        if self._dependencies or model.estimate.absorbed:
             later += not_estimable(model, design, self._dependencies)
         is_complete = not (problems or later or model.encoding.lags) and frame.eligible is None
         is_complete = is_complete and np.count_nonzero(valid) == frame.rows
@@ -166,6 +172,8 @@ class Scorer:
             for transform, name, slot in (self._variables if incomplete else self._not_numbers)
             if (name is None or name in incomplete) and (slot is None or np.count_nonzero(design.values[slot] < 0))
         ]
+        if self._absorbed and any(np.count_nonzero(keys < 0) for keys in absorbed_keys(design)):
+            suspects += self._absorbed
         if suspects or incomplete or frame.unreadable:
             columns = [name for name in self._offset_columns if name in incomplete]
             problems += _absent_values(self.model, frame, suspects, columns)

@@ -105,7 +105,7 @@ def fit_within(
     fit = before = WithinFit(np.zeros(source.width), level_offsets)
     equations = sizes = None
     for _ in range(_MOST_SWEEPS):
-        sums = fit.rows(source, panel, levels).sweep(partial(_measure, glm, fit.slopes, levels))
+        sums = replace(fit, basis=None).rows(source, panel, levels).sweep(partial(_measure, glm, fit.slopes, levels))
         if not (np.isfinite(sums.gram).all() and (glm.quadratic or sums.deviance <= before.deviance * (1 + 1e-9))):
             if equations is None:
                 raise invalid("out_of_range", "Some values are too large to square. Rescale the data.")
@@ -168,6 +168,8 @@ def _is_plain(basis: Basis, sizes: Floats) -> bool:
 
 def _among(basis: Basis, gram: Floats) -> Basis:
     """The same columns under other weights. One that separation has left with no weight takes no further step."""
+    is_kept = np.isin(np.arange(len(gram)), basis.kept)
+    gram = gram * np.outer(is_kept, is_kept)
     found = basis_from_gram(gram, np.sqrt(np.maximum(gram.diagonal(), 0)), np.arange(len(gram)))
     return replace(basis, whitener=found.whitener)
 

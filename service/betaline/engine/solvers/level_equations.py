@@ -39,6 +39,13 @@ class LevelVariances:
         parts = np.array_split(codes, codes.shape[1] * self.shared.shape[1] // 1_000_000 + 1, axis=1)
         return variances + np.concatenate([np.square(total_at(self.shared, part)).sum(axis=1) for part in parts])
 
+    def of_sum(self, codes: Ints, multiples: Floats) -> float:
+        """The variance of a sum of these (rows,) multiples of the rows' effects."""
+        totals = sum(np.bincount(row, multiples, len(self.own)) for row in codes)
+        return float(
+            np.square(totals) @ self.own + (0 if self.shared is None else np.square(totals @ self.shared).sum())
+        )
+
 
 class LevelEquations:
     """Of rows with these `codes` (effects, rows) and `weights` (rows,). `sizes` counts each effect's levels."""
