@@ -118,6 +118,7 @@ class Statistics(Row):
     clusters: int | None
     r_squared: float | None
     r_squared_centered: bool | None
+    within_r_squared: float | None
     adj_r_squared: float | None
     residual_std_error: float | None
     f_statistic: float | None
@@ -158,6 +159,7 @@ class ModelReply(Summarized):
     prediction_scale: str | None
     converged: bool
     coefficients: list[Coefficient]
+    absorbed: dict[str, int] | None
     statistics: Statistics
     cross_validation: list[CurvePoint] | None
     steps: list[SelectionStep] | None
@@ -261,6 +263,15 @@ class CurveDocument(Row):
     std_errors: list[list[Any] | float | None]
 
 
+class AbsorbedDocument(Row):
+    keys: list[list[list[Any] | float | None]]
+    values: list[list[Any] | float | None]
+    column_means: list[list[Any] | float | None]
+    variances: list[list[Any] | float | None]
+    shared_variances: list[list[Any] | float | None] | None
+    free: list[list[Any] | float | None] | None
+
+
 class EstimateDocument(Row):
     link: Literal["cloglog", "identity", "inverse", "log", "logit", "probit", "softmax", "ovr", "vote"]
     coefficients: list[list[Any] | float | None]
@@ -284,6 +295,7 @@ class EstimateDocument(Row):
     converged: bool | None
     penalty: float | None
     curve: CurveDocument | None
+    absorbed: AbsorbedDocument | None
 
 
 class RowsDocument(Row):
@@ -329,6 +341,7 @@ class ModelDocument(Row):
     target: str
     terms: list[list[str]]
     candidate_terms: list[list[str]] | None
+    absorbed_terms: list[list[str]] | None
     intercept: bool
     weights: str | None
     exposure: str | None

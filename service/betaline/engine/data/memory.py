@@ -50,7 +50,7 @@ class MemorySource(Source):
     least_block_rows: int = 0  # for a measure whose sums are large
 
     @classmethod
-    def of_targets(cls, y: Floats, weights: Floats, *, intercept: bool) -> "MemorySource":
+    def of_targets(cls, y: Floats, weights: Floats | None, *, intercept: bool) -> "MemorySource":
         """A source with targets alone, whose only column is the intercept, if it has one."""
         width = int(intercept)
         return cls(_Ones(width), width, np.arange(width), intercept, y, weights)

@@ -91,6 +91,11 @@ class _Rows:
     weights: Floats
     x: Matrix
     scores: Floats
+    explained: Floats | None  # the part of `x` that absorbed effects take up, (width, rows)
+
+    def net(self, gradient: Floats, rates: Floats) -> Floats:
+        """A gradient that has the term X × `rates`, once absorbed effects move with the coefficients."""
+        return gradient if self.explained is None else gradient - self.explained @ rates
 
     @cached_property
     def own_offset(self) -> Floats:
@@ -108,7 +113,9 @@ class _Rows:
     def slope_by_score(self) -> Total:
         """Σ w μ′(η), with its gradient Σ w μ″(η) x. An input that is a term by itself has a multiple of it."""
         rates, bends = self.link_slopes
-        return Total(float(self.weights.sum()), np.array([rates.sum()]), self.x.project(bends[None])[0])
+        return Total(
+            float(self.weights.sum()), np.array([rates.sum()]), self.net(self.x.project(bends[None])[0], bends)
+        )
 
     def offset(self, frame: Frame) -> Floats:
         """With the effects of groups, which no design column carries either."""
@@ -251,6 +258,7 @@ class Scenarios:
                 rates: Floats = rows.weights * self._link.derivative(scores)
                 gradient = rows.x.project(rates)[0]
                 gradient[self.columns] = after.project(rates.sum(axis=1, keepdims=True) if is_uniform else rates)[0]
+                gradient = rows.net(gradient, rates[0])
             totals.append(Total(float(rows.weights.sum()), rows.responses(scores) @ rows.weights, gradient))
         return totals
 
@@ -273,7 +281,7 @@ class Scenarios:
             )
         eta_slopes = rows.model.coefficients[0, self.columns] @ of_columns + of_offset
         rates, bends = rows.link_slopes  # a row without a value has no derivatives, and so adds nothing
-        gradient = rows.x.project((bends * eta_slopes)[None])[0]
+        gradient = rows.net(rows.x.project((bends * eta_slopes)[None])[0], bends * eta_slopes)
         gradient[self.columns] += of_columns @ rates
         return Total(float(weights.sum()), np.array([rates @ eta_slopes]), gradient, has_slope)
 
@@ -318,13 +326,16 @@ def _rows_of(sample: Sample, positions: Ints) -> _Rows:
     weights = sample.source.weights
     is_one_run = positions[-1] - positions[0] == len(positions) - 1
     rows = slice(int(positions[0]), int(positions[-1]) + 1) if is_one_run else positions  # a slice copies faster
+    scores = model.predictor.scores(design, rows)
+    absorbed = model.estimate.absorbed
     return _Rows(
         model,
         positions,
         *design.frame.with_history(positions, model.encoding.lags),
         np.ones(len(positions)) if weights is None else weights[rows],
         design.matrix(rows),
-        model.predictor.scores(design, rows),
+        scores if absorbed is None else scores + absorbed.total(design, rows),
+        None if absorbed is None else absorbed.explained(design, rows),
     )
 
 

@@ -13,9 +13,10 @@ from betaline.engine.models.score_tests import score_tests
 from betaline.engine.models.withheld import why_no_tests
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 from betaline.engine.numerics.significance import joint_p, wald_statistic
+from betaline.engine.solvers.absorption import Panel
 from betaline.engine.solvers.basis import find_basis
 from betaline.engine.solvers.likelihood import maximize_likelihood
-from betaline.engine.solvers.nested import NestedFits
+from betaline.engine.solvers.nested import NestedAbsorbingFits, NestedFits
 
 _MOST_WORK = 3e11  # multiply-adds, about a minute
 
@@ -44,7 +45,7 @@ def drop_one_tests(sample: Sample) -> list[DropOneTest]:
     if reason := _obstacle(sample):
         sample.unavailable["terms"] = reason
         return [DropOneTest(term.label) for term in encoding.terms]
-    fits = NestedFits(sample.source, model.predictor.loss, encoding.preferred_columns, finite_coefficients(model))
+    fits = _nested_fits(sample)
     every = np.arange(sample.source.width)
     dropped = [_dropped_with(encoding, term) for term in encoding.terms]
     # Each term compares the model that lacks the interactions above it with the one that lacks the term as well.
@@ -90,6 +91,19 @@ def _dropped_with(encoding: Encoding, term: CodedTerm) -> tuple[Ints, Ints]:
     every = np.arange(encoding.width)
     above = [every[other.columns] for other in encoding.terms if other.contains(term)]
     return every[term.columns], np.concatenate([every[:0], *above])
+
+
+def _nested_fits(sample: Sample) -> NestedFits | NestedAbsorbingFits:
+    model = sample.model
+    effects = model.estimate.absorbed
+    if effects is None or sample.loss.quadratic:
+        return NestedFits(
+            sample.within, model.predictor.loss, model.encoding.preferred_columns, finite_coefficients(model)
+        )
+    codes = effects.levels.of(sample.observations.design)
+    panel = Panel(sample.level_codes, effects.levels.sizes, lambda _: codes)
+    start = effects.level_offsets(model.estimate.center, model.coefficients[0])
+    return NestedAbsorbingFits(sample.source, sample.glm, panel, start)
 
 
 _UNTESTABLE = (
@@ -151,7 +165,7 @@ class _Wald:
         factor = estimate.factor
         undefined = np.zeros(source.width, dtype=bool)
         if factor is None:
-            if not _has_groups(sample):
+            if sample.absorbs or not _has_groups(sample):
                 return None
             loss = model.predictor.loss
             products = sample.products

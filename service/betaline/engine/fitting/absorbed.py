@@ -133,12 +133,15 @@ class AbsorbedEffects:
     def source(self, source: MemorySource, center: Floats, coefficients: Floats) -> MemorySource:
         """Rows with the `centered` columns, in which the model's (width,) coefficients give the same η as ever."""
         dropped = np.isnan(coefficients)
-        coefficients = np.where(dropped, 0, coefficients)
-        level_offsets = self.values + self.column_means @ coefficients
-        level_offsets[self.levels.spans[0]] += coefficients[0] + coefficients @ center
         explained = np.append(0, np.flatnonzero(dropped))
         rows = WithinRows(source.builder, self.levels.of(source.builder), center, self.column_means, explained)
-        return rows.source(source, level_offsets)
+        return rows.source(source, self.level_offsets(center, np.where(dropped, 0, coefficients)))
+
+    def level_offsets(self, center: Floats | None, coefficients: Floats) -> Floats:
+        """The a (levels,) in η = (X − center − DΓ) b + D a + offset, for the (width,) coefficients b."""
+        offsets: Floats = self.values + self.column_means @ coefficients
+        offsets[self.levels.spans[0]] += coefficients[0] + (0 if center is None else coefficients @ center)
+        return offsets
 
     def left_out(self, design: Design) -> Bools:
         """The rows whose labels training saw, but which have a level that it did not fit."""

@@ -221,7 +221,7 @@ def _with_statistics(estimate: Estimate, targets: MemorySource, glm: Glm, of_eff
     """R² and the null deviance go by an intercept alone. The within R² and F go by the effects alone."""
     statistics = estimate.statistics
     deviance = statistics["deviance"]
-    estimate = estimate.with_statistics(df_model=np.count_nonzero(~np.isnan(estimate.coefficients[0, 1:])))
+    estimate = estimate.with_statistics(df_model=int(np.isfinite(estimate.coefficients[0, 1:]).sum()))
     if not glm.quadratic:
         null = null_deviance(targets, glm)
         return estimate.with_statistics(

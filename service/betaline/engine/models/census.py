@@ -81,7 +81,7 @@ def _census(recipe: Recipe, terms: Specification, stride: int | None, frame: Fra
 def _merge(limits: Limits, terms: Specification, first: Census, second: Census) -> Census:
     inputs = tuple(map(merge_inputs, first.inputs, second.inputs)) or first.inputs or second.inputs
     for column in inputs:
-        limits.check_levels(terms, column.name, len(column.levels or ()))
+        limits.check_levels(column.name, len(column.levels or ()), terms)
     return Census(
         first.completeness + second.completeness,
         first.weight + second.weight,

@@ -1,7 +1,7 @@
 """What a fit may ask of the machine, checked before any of it is allocated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from betaline.engine.data.memory import block_rows
@@ -10,7 +10,6 @@ from betaline.engine.fitting.decomposition import MAX_UNPENALISED
 from betaline.engine.fitting.options import FOLDS, MULTICLASS, PENALTY
 from betaline.engine.formula.design import ColumnPlan
 from betaline.engine.formula.encoding import Encoding
-from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import SparseTransform
 from betaline.engine.models.recipe import Recipe
@@ -35,14 +34,14 @@ class Limits:
             detail = f"The target {quoted(target)} has over {self.max_classes} classes (BETALINE_MAX_CLASSES)."
             raise invalid("too_many_classes", f"{detail} Is it a quantity?", column=target)
 
-    def check_levels(self, terms: Specification, column: str, count: int) -> None:
+    def check_levels(self, column: str, count: int, terms: Specification | None = None) -> None:
         """A column that is only absorbed makes no design columns, so it may have many more."""
         if count <= self.max_levels:
             return
-        in_terms = any(each.name == column for variable in terms.variables for each in columns_of(variable))
-        times = 1 if in_terms else _ABSORBED_LEVELS
+        is_absorbed = terms is not None and column not in replace(terms, absorbed=()).columns
+        times = _ABSORBED_LEVELS if is_absorbed else 1
         if count > times * self.max_levels:
-            setting = "BETALINE_MAX_LEVELS" if in_terms else f"{times} times BETALINE_MAX_LEVELS"
+            setting = f"{times} times BETALINE_MAX_LEVELS" if is_absorbed else "BETALINE_MAX_LEVELS"
             detail = f"{quoted(column)} has over {times * self.max_levels} levels ({setting})."
             raise invalid(
                 "too_many_levels", f"{detail} If it is an identifier, remove it with `- name`.", column=column
@@ -50,7 +49,7 @@ class Limits:
 
     def check_encoding(self, encoding: Encoding) -> None:
         for column in encoding.inputs:
-            self.check_levels(encoding.specification, column.name, len(column.levels or ()))
+            self.check_levels(column.name, len(column.levels or ()), encoding.specification)
         credibility.check_levels(encoding.credibility)
         if encoding.width > self.max_design_columns:
             widest = max(encoding.terms, key=lambda term: term.width)

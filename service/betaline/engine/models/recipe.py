@@ -146,9 +146,9 @@ class Recipe(Method):
                 "For an intercept in each group write C(g), and for 'or' write I(a > 1 | b > 1)."
             )
             raise invalid("invalid_formula", detail, field="formula")
-        for option in (PENALTY, SELECT):
-            if specification.absorbed and method.options[option]:
-                raise inapplicable(option.name, "cannot be used with absorbed effects. Write C(g) among the terms")
+        for name, value in {"penalty": method.options[PENALTY], "select": method.options[SELECT]}.items():
+            if specification.absorbed and value:
+                raise inapplicable(name, "cannot be used with absorbed effects. Write C(g) among the terms")
         return recipe
 
     def check_credibility(self) -> None:

@@ -37,7 +37,8 @@ class LevelVariances:
         if self.shared is None:
             return variances
         parts = np.array_split(codes, codes.shape[1] * self.shared.shape[1] // 1_000_000 + 1, axis=1)
-        return variances + np.concatenate([np.square(total_at(self.shared, part)).sum(axis=1) for part in parts])
+        variances += np.concatenate([np.square(total_at(self.shared, part)).sum(axis=1) for part in parts])
+        return variances
 
     def of_sum(self, codes: Ints, multiples: Floats) -> float:
         """The variance of a sum of these (rows,) multiples of the rows' effects."""

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betaline.engine.data.memory import MemorySource
+from betaline.engine.glm.distributions import Glm
 from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
 from betaline.engine.numerics.matrix import Matrix, SparsePart
+from betaline.engine.solvers.absorption import Panel, fit_within
 from betaline.engine.solvers.basis import Basis, find_basis
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.engine.solvers.least_squares import solve_least_squares
@@ -72,17 +74,39 @@ class NestedFits:
         whole = self._source
         full = self._products
         assert full.gram is not None
-        source = replace(
-            whole,
-            builder=_ChosenColumns(whole, columns),
-            width=len(columns),
-            in_place=None,
-            dense_at=np.flatnonzero(np.isin(columns, whole.dense_at)),
-            shift=None if whole.shift is None else whole.shift[columns],
-        )
+        source = _with_columns(whole, columns)
         gram = full.gram[np.ix_(columns, columns)]
         products = replace(full, x=full.x[columns], squares=full.squares[columns], gram=gram, xy=full.xy[columns])
         return source, products, find_basis(source, products, np.argsort(self._places[columns]))
+
+
+@dataclass(frozen=True)
+class NestedAbsorbingFits:
+    """As `NestedFits`, where the weights move with the fit, so that absorbed effects have to be fitted again too."""
+
+    source: MemorySource
+    glm: Glm
+    panel: Panel
+    level_offsets: Floats
+
+    def fit(self, subsets: Sequence[Ints]) -> list[NestedFit]:
+        return list(map(self._fit_alone, subsets))
+
+    def _fit_alone(self, columns: Ints) -> NestedFit:
+        source = _with_columns(self.source, columns)
+        fit, _ = fit_within(source, self.glm, self.panel, self.level_offsets, np.arange(len(columns)))
+        return NestedFit(fit.deviance, np.delete(columns, fit.explained))
+
+
+def _with_columns(whole: MemorySource, columns: Ints) -> MemorySource:
+    return replace(
+        whole,
+        builder=_ChosenColumns(whole, columns),
+        width=len(columns),
+        in_place=None,
+        dense_at=np.flatnonzero(np.isin(columns, whole.dense_at)),
+        shift=None if whole.shift is None else whole.shift[columns],
+    )
 
 
 @dataclass(frozen=True)
