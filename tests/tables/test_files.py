@@ -261,7 +261,7 @@ def test_unpacking_is_bounded():
 
 
 def test_chunk_boundaries_lose_nothing(monkeypatch):
-    monkeypatch.setattr(regular_lines, "_CHUNK_BYTES", 50)
+    monkeypatch.setattr(regular_lines, "_LARGEST_CHUNK_BYTES", 50)
     frame = pd.DataFrame({"x": np.arange(200) / 8, "t": ["a, b"] * 200})
     assert values(read(frame.to_csv(index=False))) == frame.to_dict("list")
 

@@ -42,7 +42,7 @@ class Batches:
         return arrow_table(self.joined(), self.names, self.context) if self.whole is None else self.whole(self)
 
     def joined(self) -> pa.Table:
-        parts = [pa.table(batch) for batch in self.read()]
+        parts = [batch if isinstance(batch, pa.Table) else pa.Table.from_batches([batch]) for batch in self.read()]
         if not parts:
             check_shape(self.names, 0, self.context)
         return pa.concat_tables(parts)
@@ -71,9 +71,8 @@ class BatchSpool:
     def add(self, batch: pa.Table) -> None:
         self.rows += batch.num_rows
         if self._scratch is None:
-            self._claim.add(
-                batch.get_total_buffer_size() + ARRAY_BYTES * sum(cells.num_chunks for cells in batch.columns)
-            )
+            arrays = batch.num_columns * batch.column(0).num_chunks  # a parser cuts all columns alike
+            self._claim.add(batch.get_total_buffer_size() + ARRAY_BYTES * arrays)
             self._items.append(batch)
             return
         start = self._scratch.seek(0, 2)

@@ -60,7 +60,7 @@ def is_parsed_alike(monkeypatch):
         parsed, parse = [], delimited._with_parsed_numbers
         with monkeypatch.context() as patch:
             patch.setattr(delimited, "_LARGE_FROM_BYTES", 0)
-            patch.setattr(regular_lines, "_CHUNK_BYTES", 2000)
+            patch.setattr(regular_lines, "_LARGEST_CHUNK_BYTES", 2000)
             patch.setattr(delimited, "_with_parsed_numbers", lambda *parts: parsed.append(True) or parse(*parts))
             np.testing.assert_equal(everything_in(content, **options), expected, err_msg=f"{lines[-3:]} {options}")
         return bool(parsed)

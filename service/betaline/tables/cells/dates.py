@@ -36,6 +36,7 @@ _PACKED_MONTH = re.compile(r"(?P<y>1[89]\d\d|2[01]\d\d)(?P<m>\d\d)", re.ASCII)
 _ANY_MONTH_NAME = re.compile(
     r"(?:\d\d?\.?[- /]?(?:de )?)?(?P<m>[^\W\d_]{3,12})\.?[- /](?:de |\d\d?, )?(?:[12]\d{3}|\d\d)"
 )
+_CODE = re.compile(r"[A-Za-z]\w*")  # such as a ticker. A date that starts with a word has a gap or a mark after it
 _PLAIN_NUMBER = re.compile(r"-?\d{1,20}(?:\.\d+)?", re.ASCII)
 
 Parser = Callable[[str], date | None]
@@ -89,7 +90,11 @@ def _or_unambiguous(parser: Parser | None, text: str) -> date | None:
 
 def is_date(text: str) -> bool:
     """Whether a text is plainly a date. A bare number never is."""
-    return len(text) < 50 and bool(_or_unambiguous(partial(_matched, _DAY_FIRST), text) or _matched(_MONTH_FIRST, text))
+    return (
+        len(text) < 50
+        and not _CODE.fullmatch(text)
+        and bool(_or_unambiguous(partial(_matched, _DAY_FIRST), text) or _matched(_MONTH_FIRST, text))
+    )
 
 
 def foreign_month(text: str) -> str | None:

@@ -76,7 +76,7 @@ def _candidates(batches: Batches, header: Header) -> tuple[list[_Candidate], int
     found: dict[int, _Candidate] = {}
     rows = 0
     foot: list[tuple[int, Batch, int]] = []  # each row, its batch and its place in that
-    texts = [at for at in range(header.width) if at not in header.value_columns][:5]
+    texts = sorted(set(range(header.width)).difference(header.value_columns))[:5]
     for start, batch in _numbered(batches.read()):
         for at in dict.fromkeys([0, *texts]):
             if pa.types.is_floating(batch.column(at).type):  # blank in the first rows, and then parsed as numbers

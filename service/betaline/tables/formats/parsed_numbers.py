@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import isfinite
 
@@ -33,7 +33,10 @@ _SPELLINGS_OF_MISSING = {"", NO_DATA} | {
 
 @dataclass(frozen=True)
 class NumericColumns:
-    """The `positions` of the columns that hold fractions with this decimal `mark`, and so cannot be codes."""
+    """The `positions` of the columns that hold fractions with this decimal `mark`, and so cannot be codes.
+
+    `missing` holds the texts for a missing value that the file is expected to use.
+    """
 
     positions: Sequence[int] = ()
     mark: Mark = "."
@@ -58,8 +61,12 @@ class NumericColumns:
         may_be_thousands = matches(cells, f"^ *[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}([^0-9]|$)")
         is_fraction = is_bare & (with_points if mark == "." else with_commas) & ~may_be_thousands
         chosen = (is_bare | is_missing).reshape(shape).all(axis=1) & is_fraction.reshape(shape).any(axis=1)
-        missing = _SPELLINGS_OF_MISSING | {*listed, *pc.unique(cells.filter(is_missing)).to_pylist()}
+        missing = {"", *listed, *pc.unique(cells.filter(is_missing)).to_pylist()}
         return cls(np.compress(chosen, candidates).tolist(), mark, sorted(missing))
+
+    def with_any_missing(self) -> "NumericColumns":
+        """Arrow indexes these texts anew for each column of each chunk, so they are all listed only where needed."""
+        return replace(self, missing=sorted(_SPELLINGS_OF_MISSING.union(self.missing)))
 
     def is_disputed(self, others: Iterable[Cells]) -> bool:
         """Whether any cell of the `others` can only have the other mark. All the file's text then has a vote."""
@@ -83,7 +90,7 @@ def parsed_table(batches: Batches, mark: Mark, as_text: Callable[[], pa.Table]) 
         if cells.type != pa.float64():
             return arrow_column(name, cells, context)
         # Arrow takes words such as inf for numbers. Their text decides how they are refused.
-        is_finite = isfinite(pc.sum(cells).as_py() or 0)
+        is_finite = isfinite(pc.call_function("sum", [cells]).as_py() or 0)
         return _ParsedColumn(NumberColumn(name, context, cells), mark, written) if is_finite else written()
 
     return Table(batches.names, data.num_rows, build, context)
