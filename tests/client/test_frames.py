@@ -8,10 +8,20 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from betaline.client import frames
 from betaline.client.plain_values import as_json
 from tests.support import new_name
 
 LINE = pd.DataFrame({"x": [1.0, 2, 3, 4], "y": [3.5, 4.5, 6.5, 9.5]})
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_wide_frame_of_doubles_is_sent_as_any_other(monkeypatch, order):
+    values = np.array([[1.5, np.nan, 3], [4, 5, np.inf]], order=order)
+    frame = pd.DataFrame(values, pd.bdate_range("2024-01-02", periods=2), ["A", 7, "B"], copy=False)
+    expected = frames.as_arrow(frames.columns_of(frame, "date"))
+    monkeypatch.setattr(frames, "_WIDE_FROM_COLUMNS", 1)
+    assert frames.as_arrow(frames.columns_of(frame, "date")).equals(expected)
 
 
 def test_two_levels_of_names(client):

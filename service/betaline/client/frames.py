@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Columns: TypeAlias = Sequence[tuple[str, Any]]
 
 _MOST_JSON_CELLS = 5000
+_WIDE_FROM_COLUMNS = 500
 _DATE_IN_DIGITS = re.compile(r"(1[89]|2[01])\d\d(0[1-9]|1[0-2])([0-3]\d)?")  # as in 202512 and 20251231
 
 
@@ -136,7 +137,9 @@ def _series_frame(series: Any) -> Any:
 
 def _pandas_columns(frame: Any, index_name: str | None) -> Columns:
     """The index comes first, unless it is unnamed numbers that only count rows."""
-    columns = _named(frame.items())
+    # To take thousands of tickers' series out of a frame one by one would take longer than to send them.
+    are_doubles = frame.shape[1] >= _WIDE_FROM_COLUMNS and all(kind == "float64" for kind in set(frame.dtypes))
+    columns = _named(zip(frame.columns, frame.to_numpy().T, strict=True) if are_doubles else frame.items())
     taken = {name.casefold() for name, _ in columns}
     levels = []
     for at, name in enumerate(frame.index.names):
@@ -160,6 +163,8 @@ def _are_dates(labels: Any) -> bool:
 
 def _bands_as_text(cells: Any) -> Any:
     """What `pandas.cut` makes is a category of intervals, which the server would not know."""
+    if not hasattr(cells, "array"):  # it is numpy's already
+        return cells
     if cells.dtype.name == "category" and cells.dtype.categories.inferred_type == "interval":
         return cells.array.rename_categories(str)
     return cells.to_numpy() if cells.dtype.name.startswith("Sparse") else cells.array
@@ -183,6 +188,13 @@ def _arrow_array(cells: Any) -> Any:
 
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
+    if (
+        (numpy := sys.modules.get("numpy"))
+        and type(cells) is numpy.ndarray
+        and cells.dtype == float
+        and cells.ndim == 1
+    ):
+        return pa.array(cells, from_pandas=True)
     if hasattr(cells, "__arrow_c_stream__"):
         try:
             return pa.chunked_array(cells)

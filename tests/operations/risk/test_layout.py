@@ -1,6 +1,7 @@
 """`layout=wide`: the estimates alone, with a column for each asset."""
 
 import io
+import re
 
 import pandas as pd
 import pytest
@@ -13,7 +14,16 @@ FACTORS = MARKET | {"factors": dated(returns(seed=3)[["A", "M"]]), "factors_unit
 del FACTORS["market"]
 
 
-@pytest.mark.parametrize(("options", "figure"), [({}, "beta"), ({"adjust": "blume"}, "adjusted_beta")])
+@pytest.mark.parametrize(
+    ("options", "figure"),
+    [
+        ({}, "beta"),
+        ({"intercept": True, "half_life": 30}, "beta"),
+        ({"covariance": "hac"}, "beta"),
+        ({"adjust": "blume"}, "adjusted_beta"),
+        ({"adjust": "vasicek"}, "adjusted_beta"),
+    ],
+)
 def test_betas_are_the_long_table_pivoted(api, options, figure):
     long = pd.DataFrame(api.ok(BETAS, **MARKET, **options)["betas"])
     expected = long.pivot(index="end", columns="asset", values=figure).reset_index().to_dict("records")
@@ -27,6 +37,11 @@ def test_loadings_have_a_row_for_each_factor_too(api):
     wide = pd.DataFrame(api.ok(LOADINGS, **FACTORS, layout="wide")["loadings"])
     assert list(wide) == ["end", "factor", "A", "B", "C", "M"]
     assert wide.set_index(["end", "factor"]).stack().to_dict() == long.to_dict()
+
+
+def test_the_report_has_the_errors_that_the_table_leaves_out(api):
+    long, wide = (api.send(f"{BETAS}?format=html", **MARKET, layout=layout).text for layout in ("long", "wide"))
+    assert re.findall("<table.*?</table>", wide, re.DOTALL) == re.findall("<table.*?</table>", long, re.DOTALL) != []
 
 
 def test_the_stored_table_stays_long(api):

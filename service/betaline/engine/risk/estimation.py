@@ -59,22 +59,27 @@ def estimate(
     admit: Callable[[int], None] = lambda fit_count: None,
     run: Runner | None = None,
     run_from: int = 0,
+    estimates_only: bool = False,
 ) -> Estimates:
     """Fit rₜ − fₜ = α + βᵀxₜ + eₜ for each asset's returns r in each window, where f is the risk-free rate.
 
     x is the excess return of `market`, which has a row for each factor. `admit` is told the number of fits before any
     is made, and may refuse by raising. `run` spreads the assets over other machines, from `run_from` returns up.
+    With `estimates_only`, the errors, R² and volatility may be left NaN.
     """
     sample = make_sample(assets, market, options, rate)
     admit(len(sample.panel.names) * len(sample.regressions.windows))
-    return fit_sample(sample, run, run_from)
+    return fit_sample(sample, run, run_from, estimates_only=estimates_only)
 
 
 @np.errstate(all="ignore")
-def fit_sample(sample: ReturnSample, run: Runner | None = None, run_from: int = 0) -> Estimates:
+def fit_sample(
+    sample: ReturnSample, run: Runner | None = None, run_from: int = 0, *, estimates_only: bool = False
+) -> Estimates:
     """The regressions of a sample that is already made. See `estimate`."""
     options = sample.options
-    regressions = sample.regressions
+    needs_errors = not estimates_only or _is_refitted(options) or options.adjust == "vasicek"
+    regressions = replace(sample.regressions, estimates_only=not needs_errors)
     is_large = regressions.assets.size >= run_from
     stage(0.9, pace=0.5)
     fits = _fit_in_shares(run, options, regressions) if run and is_large else fit_regressions(options, regressions)
@@ -87,9 +92,13 @@ def fit_sample(sample: ReturnSample, run: Runner | None = None, run_from: int = 
 def fit_regressions(options: RiskOptions, regressions: Regressions) -> WindowFits:
     """Least squares, and then any other estimator or covariance that the `options` ask for."""
     fits = fit_windows(regressions)
-    if not options.is_least_squares or options.covariance != "classical":
+    if _is_refitted(options):
         refit_windows(regressions, fits, options)
     return fits
+
+
+def _is_refitted(options: RiskOptions) -> bool:
+    return not options.is_least_squares or options.covariance != "classical"
 
 
 def _fit_in_shares(run: Runner, options: RiskOptions, regressions: Regressions) -> WindowFits:

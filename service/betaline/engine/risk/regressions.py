@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 import scipy
@@ -35,6 +36,7 @@ class Regressions:
     intercept: bool
     min_observations: Ints  # (windows,)
     half_life: float | None = None
+    estimates_only: bool = False  # which takes half the time, and leaves the errors, R² and volatility NaN
 
     @property
     def coefficient_count(self) -> int:
@@ -96,13 +98,14 @@ def fit_windows(regressions: Regressions) -> WindowFits:
     """
     asset_count, date_count = regressions.assets.shape
     shape = (asset_count, len(regressions.windows))
+    room = partial(np.broadcast_to, np.nan) if regressions.estimates_only else np.empty
     fits = WindowFits(
         counts=np.empty(shape, np.int32),
         status=np.empty(shape, np.int8),
         estimates=np.empty((regressions.coefficient_count, *shape)),
-        errors=np.empty((regressions.coefficient_count, *shape)),
-        r_squared=np.empty(shape),
-        volatility=np.empty(shape),
+        errors=room((regressions.coefficient_count, *shape)),
+        r_squared=room(shape),
+        volatility=room(shape),
         effective_counts=None if regressions.half_life is None else np.empty(shape),
     )
     open_dates = usable(regressions.regressors).all(axis=0) & usable(regressions.rate)
@@ -203,27 +206,30 @@ def _solve(regressions: Regressions, market: _MarketSums, y: Floats, fits: Windo
     """Fill in these `rows` of `fits`, from their excess returns `y`, which are 0 on absent dates."""
     total = regressions.total
     cross_products = total(market.x * y)
-    squares = total(y * y)
-    rounding = 1e-14 * squares
     if market.means is not None:
         sums = total(y)
         cross_products = cross_products - market.means * sums
-        squares = squares - sums * sums / market.weight
-        squares[squares <= rounding] = 0
     slopes = _dot(market.inverse.swapaxes(0, 1), cross_products)
-    residual_squares = squares - _dot(slopes, cross_products)
-    residual_squares[residual_squares <= rounding] = 0
-    volatility = np.sqrt(residual_squares / market.residual_weight)
     fits.counts[rows] = market.counts
     if fits.effective_counts is not None:
         fits.effective_counts[rows] = market.effective_counts
     fits.status[rows] = market.status
-    fits.volatility[rows] = volatility
-    fits.r_squared[rows] = 1 - residual_squares / squares
-    fits.errors[:, rows] = market.unit_errors * volatility
     fits.estimates[: len(slopes), rows] = slopes
     if market.means is not None:
         fits.estimates[-1, rows] = sums / market.weight - _dot(slopes, market.means)
+    if regressions.estimates_only:
+        return
+    squares = total(y * y)
+    rounding = 1e-14 * squares
+    if market.means is not None:
+        squares = squares - sums * sums / market.weight
+        squares[squares <= rounding] = 0
+    residual_squares = squares - _dot(slopes, cross_products)
+    residual_squares[residual_squares <= rounding] = 0
+    volatility = np.sqrt(residual_squares / market.residual_weight)
+    fits.volatility[rows] = volatility
+    fits.r_squared[rows] = 1 - residual_squares / squares
+    fits.errors[:, rows] = market.unit_errors * volatility
 
 
 def _dot(left: Floats, right: Floats) -> Floats:

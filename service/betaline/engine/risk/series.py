@@ -11,9 +11,11 @@ from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.risk.calendars import CLOSING_DAYS, Frequency, frequency_of, is_open, iso, last_day, period_of
 from betaline.errors import invalid, listing
 from betaline.runtime.allowance import reserve_memory
+from betaline.runtime.threads import each
 
 ReturnType = Literal["log", "simple"]
 
+_CELLS_PER_TASK = 250_000
 _PANEL_COPIES = 5
 
 
@@ -59,9 +61,16 @@ class Series:
         """ln(Pₜ / Pₜ₋₁), or Pₜ / Pₜ₋₁ − 1. A missing price makes both of its neighbouring returns missing."""
         if not self.are_prices:
             return self
-        change = np.diff(self.values, axis=1)
-        change /= self.values[:, :-1]
-        change = np.log1p(change, out=change) if return_type == "log" else change
+        change = np.empty_like(self.values[:, 1:])
+
+        def fill(rows: slice) -> None:
+            np.subtract(self.values[rows, 1:], self.values[rows, :-1], out=change[rows])
+            change[rows] /= self.values[rows, :-1]
+            if return_type == "log":
+                np.log1p(change[rows], out=change[rows])
+
+        step = _CELLS_PER_TASK // max(len(self.days), 1) + 1
+        list(each(fill, [slice(at, at + step) for at in range(0, len(change), step)]))
         return replace(self, days=self.days[1:], values=change, are_prices=False)
 
 

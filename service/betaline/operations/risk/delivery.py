@@ -23,6 +23,7 @@ from betaline.store.request_keys import OvertakenError, RequestKey
 from betaline.tables.context import Reading
 from betaline.tables.writing import ResultTable, Values
 
+_HASHED_ROWS = 32
 _TABLES = (
     "prices",
     "returns",
@@ -133,7 +134,7 @@ def _fingerprint(request: RiskRequest, result: RiskResult) -> str:
     inputs = result.inputs
     for series in (*inputs.assets, inputs.market, *([inputs.rate.series] if inputs.rate else ())):
         digest.update(orjson.dumps([series.names, series.are_prices, series.days.tolist()]))
-        digest.update(
-            np.ascontiguousarray(np.where(np.isnan(series.values), np.nan, series.values)).data
-        )  # one kind of NaN
+        for start in range(0, len(series.values), _HASHED_ROWS):
+            values = series.values[start : start + _HASHED_ROWS]
+            digest.update(np.ascontiguousarray(np.where(np.isnan(values), np.nan, values)).data)  # one kind of NaN
     return digest.hexdigest()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from betaline.datasets.sources import Sources
 from betaline.engine.data.frame import Categorical
-from betaline.engine.risk.estimation import Estimates, estimate
+from betaline.engine.risk.estimation import Estimates, estimate, fit_sample
 from betaline.engine.risk.options import OPTION_NAMES, LoadingOptions, RiskOptions
 from betaline.engine.risk.regressions import Status
 from betaline.engine.risk.series import Series
@@ -60,7 +60,16 @@ def _answer(
 
     run = services.run if services.cluster is not None else None
     spread_from = services.settings.dask_from_returns
-    found = estimate(inputs.assets, inputs.market, options, inputs.rate, admit=admit, run=run, run_from=spread_from)
+    found = estimate(
+        inputs.assets,
+        inputs.market,
+        options,
+        inputs.rate,
+        admit=admit,
+        run=run,
+        run_from=spread_from,
+        estimates_only=not needs_long,
+    )
     conventions = inputs.conventions | found.conventions
     notices = [*sources.notices, *inputs.notices, *found.notices]
     key = "loadings" if options.of_factors else "betas"
@@ -71,7 +80,7 @@ def _answer(
     def html() -> str:
         from betaline.reports.risk import risk_report
 
-        return risk_report(found, conventions, notices, charted, ranked_by)
+        return risk_report(found if needs_long else fit_sample(found.sample), conventions, notices, charted, ranked_by)
 
     return RiskResult(key, key, {key: table}, inputs, conventions, sources.readings, notices, html, stored={key: long})
 
