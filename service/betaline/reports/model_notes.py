@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from betaline.engine.fitting.absorbed import absorbed_names
 from betaline.engine.fitting.options import PENALTY
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.models.model import Model
@@ -24,7 +25,8 @@ def of_coefficients(model: Model) -> str:
     if model.recipe.fitted_quantile is not None:
         return f"Estimates are effects on the target's {predicted(model)}."
     if classes is None:
-        return "" if predictor.glm is None else _of_means(predictor.glm, model.recipe.roles.exposure)
+        of_means = "" if predictor.glm is None else _of_means(predictor.glm, model.recipe.roles.exposure)
+        return f"{of_means} {_of_absorbed(model)}".strip()
     if not (predictor.has_probabilities and predictor.has_coefficients):
         return ""
     if not predictor.is_one_likelihood:
@@ -64,6 +66,14 @@ def _of_means(glm: Glm, exposure: str | None) -> str:
         return ""
     per = f" per unit of {_named(exposure)}, the exposure" if exposure else ""
     return f"Estimates are effects on the {glm.link.name} of the {glm.distribution.mean_name}{per}{_of_ratios(glm)}."
+
+
+def _of_absorbed(model: Model) -> str:
+    if (effects := model.estimate.absorbed) is None:
+        return ""
+    counts = zip(absorbed_names(model.encoding), effects.levels.sizes, strict=True)
+    named = ", ".join(f"{name} ({count:,} levels)" for name, count in counts)
+    return f"Estimates compare rows within the same levels of the absorbed effects: {named}."
 
 
 def _of_ratios(glm: Glm) -> str:
