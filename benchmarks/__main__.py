@@ -18,6 +18,7 @@ SUITES = (
     "whole_requests",
     "fitting",
     "formulas",
+    "credibility",
     "serving",
     "scaling",
     "monitoring",

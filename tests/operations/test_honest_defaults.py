@@ -11,6 +11,7 @@ import scipy
 from betaline.engine.families import families
 from betaline.engine.models.coefficients import coefficient_table
 from betaline.engine.models.fit import fit
+from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from tests.support import path_of
 
@@ -100,6 +101,35 @@ def test_inference_on_lags_in_a_shuffled_panel():
         return {name: values.ravel()[order] for name, values in columns.items()}
 
     assert_honest("y ~ lag(x, 1) + noise", simulated(rows_of), Method.of("ols", time="year", panel=["firm"]), SLOPE)
+
+
+def in_groups(family, random, groups, rows):
+    """`noise` differs only between the groups, which have effects of their own. The counts are not overdispersed."""
+    g, x = random.integers(0, groups, rows), random.normal(size=rows)
+    signal = SLOPE * x + random.normal(0, 0.6, groups)[g]
+    y = random.poisson(np.exp(2 + signal)) if family == "poisson" else target(family, signal, random)
+    return {"y": y, "x": x, "noise": random.normal(size=groups)[g], "g": g}
+
+
+@pytest.mark.parametrize("family", ["ols", "logistic", "poisson", "gamma"])
+def test_inference_under_credibility_for_few_groups(family):
+    tables = simulated(lambda random: in_groups(family, random, 8, 400))
+    assert_honest("y ~ x + noise + (1 | g)", tables, Method.of(family), SLOPE)
+
+
+@pytest.mark.parametrize("family", ["ols", "poisson", "gamma"])
+@pytest.mark.parametrize("shift", [0, 1000], ids=["seen", "unseen"])
+def test_prediction_intervals_under_credibility(family, shift):
+    """Rows of one fit share its errors, so the error of the rate comes from its spread over the fits."""
+    rates = []
+    for seed in range(30):
+        rows = pd.DataFrame(in_groups(family, np.random.default_rng(seed), 100, 800))
+        later = rows[rows.g >= 50].assign(g=lambda table: table.g + shift) if shift else rows[1::2]
+        model = fit("y ~ x + (1 | g)", dict(rows[rows.g < 50] if shift else rows[::2]), Method.of(family))
+        found = predict(model, dict(later), PredictionOptions(interval="prediction"))
+        rates.append(np.mean((found.lower <= later.y) & (later.y <= found.upper)))
+    steps = 0.02 * (family == "poisson")  # an interval of counts covers a little more than it claims
+    assert -3 * scipy.stats.sem(rates) <= np.mean(rates) - 0.95 <= 3 * scipy.stats.sem(rates) + steps
 
 
 def test_the_weight_of_evidence_of_noise_is_seldom_significant():

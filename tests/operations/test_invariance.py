@@ -169,3 +169,10 @@ def test_unused_columns_and_the_types_of_numbers(baselines, family):
         return typed.assign(z=[Decimal(str(value)) for value in table.z], **unused).iloc[:, ::-1]
 
     baselines.assert_unmoved(Study(family), changed)
+
+
+@pytest.mark.parametrize("family", [name for name, family in families().items() if family.takes_credibility])
+def test_the_names_of_levels_and_the_order_of_rows_under_credibility(baselines, family):
+    study = Study(family, "x + z + (1 | firm) + (1 | g)", (("time", "day"), ("panel", "firm")))
+    names = {"a": "z", "b": "y", "c": "m"}
+    baselines.assert_unmoved(study, lambda table: table.assign(g=table.g.map(names)).sample(frac=1, random_state=0))

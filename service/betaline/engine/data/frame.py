@@ -44,6 +44,8 @@ def spells_a_number(label: Label) -> bool:
 
 def level_name(label: Label) -> str:
     """The one spelling of a level: 1, 1.0 and "1" share it, and "01" does not."""
+    if type(label) is int:  # the commonest, where levels are many
+        return str(label)
     if (number := _as_number(label)) is not None:
         return str(number)
     text = str(label)
