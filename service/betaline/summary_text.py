@@ -20,6 +20,12 @@ def summary_text(model: dict[str, Any]) -> str:
     if model["options"]["penalty"]:
         lines.append(f"Penalty: {printable(model['options']['penalty'])}")
     lines += ["", *text_table(model["coefficients"]), ""]
+    groups = [
+        {"group": name, "levels": len(group["levels"])} | {key: group[key] for key in ("variance", "std_dev")}
+        for name, group in model["learnt"].items()
+        if name.startswith("(1 | ")
+    ]
+    lines += [*text_table(groups), ""] if groups else []
     figures = [f"{name}={printable(value)}" for name, value in model["statistics"].items() if value is not None]
     lines += textwrap.wrap("  ".join(figures), 100)
     lines += [f"Warning ({printable(each['code'])}): {printable(each['message'])}" for each in model["warnings"]]

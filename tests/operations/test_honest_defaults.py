@@ -113,7 +113,7 @@ def in_groups(family, random, groups, rows):
 
 @pytest.mark.parametrize("family", ["ols", "logistic", "poisson", "gamma"])
 def test_inference_under_credibility_for_few_groups(family):
-    tables = simulated(lambda random: in_groups(family, random, 8, 400))
+    tables = simulated(lambda random: in_groups(family, random, 8, 320))
     assert_honest("y ~ x + noise + (1 | g)", tables, Method.of(family), SLOPE)
 
 
@@ -128,8 +128,9 @@ def test_prediction_intervals_under_credibility(family, shift):
         model = fit("y ~ x + (1 | g)", dict(rows[rows.g < 50] if shift else rows[::2]), Method.of(family))
         found = predict(model, dict(later), PredictionOptions(interval="prediction"))
         rates.append(np.mean((found.lower <= later.y) & (later.y <= found.upper)))
-    steps = 0.02 * (family == "poisson")  # an interval of counts covers a little more than it claims
-    assert -3 * scipy.stats.sem(rates) <= np.mean(rates) - 0.95 <= 3 * scipy.stats.sem(rates) + steps
+    # Counts come in steps, and a skewed mixture is matched only in its moments, so those intervals are a little wide.
+    excess = 0.02 * (family != "ols")
+    assert -3 * scipy.stats.sem(rates) <= np.mean(rates) - 0.95 <= 3 * scipy.stats.sem(rates) + excess
 
 
 def test_the_weight_of_evidence_of_noise_is_seldom_significant():

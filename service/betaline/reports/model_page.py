@@ -20,6 +20,7 @@ from betaline.reports.words import in_words, rows_in_words
 from betaline.tables.writing import ResultTable
 
 _TABLE_ROWS = 200
+_CREDIBLE_LEVELS = 30
 _UNUSUAL_ROWS = 8
 _PLOTTED_INPUTS = 10
 
@@ -42,6 +43,7 @@ def model_page(
     rows = {"Rows used": counts.used, "Rows dropped": counts.dropped}
     sections = [
         _coefficients(plots, figures["coefficients"]),
+        *_credibility(plots),
         _fit(plots, described["statistics"] | (figures["anova"] if sample.is_training else {})),
         _predictions(plots),
         *thresholds_section(model, plots.evaluation, plots.threshold, costs),
@@ -88,6 +90,20 @@ def _coefficients(plots: ModelCharts, coefficients: ResultTable) -> Section:
         tables.append(PageTable.first(_TABLE_ROWS, model_notes.reference_levels(model), caption))
     charts = plots.charts("coefficients", "cross_validation")
     return Section("Coefficients", model_notes.of_coefficients(model), tables=tables, charts=charts)
+
+
+def _credibility(plots: ModelCharts) -> list[Section]:
+    text = (
+        "Each level's effect is on the scale of the coefficients. Its credibility is the weight that its own rows get, "
+        "against an effect of 0. The largest effects come first."
+    )
+    sections = []
+    for group in plots.sample.model.encoding.credibility:
+        facts = group.described()
+        levels = sorted(facts.pop("levels"), key=lambda level: -abs(level["effect"]))
+        table = PageTable(rows_in_words(levels[:_CREDIBLE_LEVELS]), total=len(levels))
+        sections.append(Section(f"Credibility: {group.label}", text, facts=in_words(facts), tables=[table]))
+    return sections
 
 
 def _fit(plots: ModelCharts, statistics: Mapping[str, object]) -> Section:

@@ -32,6 +32,7 @@ _OF_FITS = {
     "sse": "error sum of squares",
     "ssr": "regression sum of squares",
     "sst": "total sum of squares",
+    "std_dev": "standard deviation",
     "std_error": "standard error",
 }
 _OF_DIAGNOSTICS = {
@@ -51,6 +52,8 @@ _OF_DIAGNOSTICS = {
     "robust_f": "robust F",
     "robust_score": "robust score",
     "robust_wald": "robust Wald",
+    "wald": "Wald",
+    "wald_f": "Wald F",
     "vif": "variance inflation (VIF)",
 }
 _OF_PREDICTIONS = {

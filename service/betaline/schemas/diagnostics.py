@@ -172,7 +172,7 @@ class AssumptionTest(Reply):
 
 class TermTest(Reply):
     term: str
-    test: Literal["f", "likelihood_ratio", "robust_f", "robust_wald", "score", "robust_score"] | None
+    test: Literal["f", "likelihood_ratio", "wald_f", "wald", "robust_f", "robust_wald", "score", "robust_score"] | None
     df: int | None
     statistic: float | None
     p_value: float | None

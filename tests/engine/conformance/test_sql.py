@@ -38,6 +38,7 @@ ODD_CELLS = {
 }
 TERMS = [name for name, transform in transforms().items() if transform.tags.can_be_term]
 VARIANTS = [
+    "z + (1 | g/h) + (1 | bins(x, 4):copies) + (1 | site)",
     'impute(g, "unknown") + impute(z, 0)',
     'C(impute(lump(h, 60)), ref="other"):x',
     'impute(C(copies), "none")',
@@ -81,7 +82,7 @@ def assert_agrees(database, model):
 
 @cache
 def model_of(terms):
-    return fit(f"y ~ {terms}", ROWS, RIDGE.method())
+    return fit(f"y ~ {terms}", ROWS, (Case("ols") if "(1 |" in terms else RIDGE).method())
 
 
 @pytest.mark.parametrize("name", TERMS)

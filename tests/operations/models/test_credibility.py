@@ -60,7 +60,7 @@ def test_one_row_a_batch_and_sql_agree_and_an_unseen_level_has_no_effect(api, mo
 def test_an_import_and_a_refit_are_the_same_model(api, model):
     document = api.get(f"{path_of(model)}/export")
     imported = api.ok("/v1/models/import", **document | {"name": new_name()})
-    refitted = api.ok(f"{path_of(model)}/refit", name=new_name())
+    refitted = api.ok(f"{path_of(model)}/refit", description="Again")
     answers = [api.predict(each, NEW, interval="prediction") for each in (model, imported, refitted)]
     for key in ("predictions", "lower", "upper"):
         assert answers[0][key] == answers[1][key] == pytest.approx(answers[2][key])
@@ -95,6 +95,9 @@ def test_effects_and_the_report_take_in_the_levels(api, model):
     mean = np.mean(api.predict(model, TRAINING)["predictions"])
     (effect,) = api.get(f"{path_of(model)}/effects")["effects"]
     assert effect["estimate"] == pytest.approx(figures(model)[1] * mean)
+    banded = api.fit("poisson", f"claims ~ old + {GROUP}", TRAINING.assign(old=np.where(TRAINING.age > 0, "y", "n")))
+    young, old = (np.mean(api.predict(banded, TRAINING.assign(old=level))["predictions"]) for level in "ny")
+    assert api.get(f"{path_of(banded)}/effects")["effects"][0]["estimate"] == pytest.approx(old - young)
     assert f"Credibility: {GROUP}" in api.client.get(f"{path_of(model)}/report").text
 
 

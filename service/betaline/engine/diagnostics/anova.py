@@ -21,7 +21,8 @@ def sums_of_squares(sample: Sample) -> dict[str, float]:
     error = float(sample.pearson @ sample.pearson)
     regression = max(total - error, 0.0)
     explained = sample.weights @ np.square(centered - (sample.y - sample.fitted))
-    if not sample.is_least_squares and not abs(explained + error - total) <= 1e-9 * total:
+    splits = sample.is_least_squares and not sample.model.encoding.credibility
+    if not splits and not abs(explained + error - total) <= 1e-9 * total:
         sample.unavailable["ssr"] = "The total splits into two sums of squares only for least squares on its own rows."
         regression = np.nan
     return {"sst": total, "ssr": regression, "sse": error, "r_squared": 1 - ratio(error, total)}

@@ -20,6 +20,7 @@ from betaline.engine.numerics.arrays import Floats
 from betaline.engine.solvers.basis import Basis
 
 _Result = Test | str  # a string says why the test has no meaning
+_SHRUNK_EFFECTS = "Credibility leaves part of each level's effect in its residuals, which would pass for a defect."
 _NO_NEIGHBOURS = "No row has one row before it: `time` repeats within a series, or each series is too short."
 
 
@@ -47,6 +48,8 @@ def run_tests(sample: Sample) -> list[Test]:
         results["hosmer_lemeshow"] = hosmer_lemeshow(sample)
     if sample.has_fixed_likelihood and (sample.model.classes is None or sample.model.classes.shares):
         results["overdispersion"] = overdispersion(sample)
+    if sample.model.encoding.credibility and (sample.model.estimate.effects or not sample.is_training):
+        results |= {name: _SHRUNK_EFFECTS for name in ("reset", "ljung_box", "hosmer_lemeshow") if name in results}
     undefined: dict[str, list[str]] = defaultdict(list)
     for name, result in results.items():
         if isinstance(result, str) or not np.isfinite(result.statistic):

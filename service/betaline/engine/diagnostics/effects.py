@@ -29,6 +29,7 @@ class Effect:
     reference: str | None
     estimates: Floats
     std_error: float
+    freedom: float = np.inf  # of the t distribution behind its test
 
     @property
     def term(self) -> str:
@@ -83,9 +84,9 @@ def _effects_of(
     def effect(total: Total, level: str | None = None, reference: str | None = None) -> Effect:
         if not _is_estimable(sample.model, total, scenarios.columns):
             return Effect(name, level, reference, total.values * np.nan, np.nan)
-        return Effect(
-            name, level, reference, total.values / total.weight, _std_error(sample.model, total, scenarios.columns)
-        )
+        error = _std_error(sample.model, total, scenarios.columns)
+        freedom = sample.model.estimate.freedom_of(scenarios.columns)
+        return Effect(name, level, reference, total.values / total.weight, error, freedom)
 
     if slope is not None:
         return [effect(slope)]

@@ -19,7 +19,8 @@ from betaline.engine.diagnostics.remedies import MISSING_TERM, Remedies, either
 from betaline.engine.diagnostics.residuals import Residuals, compute_residuals
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.significance import LEVEL, Test
-from betaline.engine.formula.syntax import columns_of
+from betaline.engine.diagnostics.thin_levels import FEW_ROWS, thin_categories
+from betaline.engine.formula.syntax import columns_of, source_of
 from betaline.engine.solvers.likelihood import null_deviance
 from betaline.errors import Notice, listing, quoted
 
@@ -53,7 +54,8 @@ class Diagnosis:
 
     @cached_property
     def findings(self) -> list[Notice]:
-        return [*self._of_fit(), *self._new_rows(), *self._shape(), *self._errors(), *self._rows(), *self._overlap()]
+        checks = self._of_fit, self._thin_levels, self._new_rows, self._shape, self._errors, self._rows, self._overlap
+        return [finding for check in checks for finding in check()]
 
     @property
     def _remedies(self) -> Remedies:
@@ -81,6 +83,16 @@ class Diagnosis:
                 yield Notice(notice.code, f"{notice.message} Or {firth}.")
             elif notice.code in _FROM_THE_FIT:
                 yield notice
+
+    def _thin_levels(self) -> Iterator[Notice]:
+        for found in thin_categories(self.sample) if self.sample.is_training else ():
+            column = columns_of(found.variable)[0]
+            message = (
+                f"{found.thin} of the {found.levels} levels of {quoted(column.name)} have few rows or events, so "
+                "their estimates are mostly noise. "
+            )
+            lump = f"merge the rare ones with lump({source_of(column)}, {FEW_ROWS})"
+            yield Notice("thin_levels", message + either(self._remedies.credibility(found.variable), lump))
 
     def _new_rows(self) -> Iterator[Notice]:
         sample = self.sample

@@ -11,6 +11,7 @@ from betaline.engine.diagnostics.quantile_fits import coverage
 from betaline.engine.diagnostics.sample import OFF_CENTER, WEIGHT_RANGE, Sample
 from betaline.engine.diagnostics.significance import Test
 from betaline.engine.numerics.arrays import Floats, ratio
+from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.numerics.significance import two_sided_p
 
 _FEWEST_DEVIANCES = 20
@@ -53,6 +54,8 @@ def fit_variances(sample: Sample, factor: Floats) -> Floats:
 
     `factor` is (design columns, rank), with C = `factor` × `factor`ᵀ. W are the working weights.
     """
+    if sample.model.encoding.credibility:
+        return sample.level_fit_variances
     source = _centered(sample, sample.working_weights)
     parts = source.sweep(lambda block: [block.weigh(np.square(block.x.times(factor.T)).sum(axis=0))])
     return np.concatenate(parts) + training_dispersion(sample) * _effect_variances(sample)
@@ -95,6 +98,9 @@ def _variance_of_total(sample: Sample, noise: float) -> float:
     source = _centered(sample, rates)
     gradient = source.sweep(lambda block: block.x.project(block.weigh(np.ones((1, block.x.rows)))))
     variance = float(np.square(gradient @ model.estimate.factor).sum())
+    if model.encoding.credibility:
+        by_level = scipy.sparse.csr_array([source.weights @ model.levels_of(sample.frame)])
+        variance = float(model.estimate.errors_with_levels(Matrix(gradient.T), by_level)[0] ** 2)
     if (effects := model.estimate.absorbed) is not None:
         variance += training_dispersion(sample) * effects.variances.of_sum(sample.level_codes, rates)
     return variance if model.recipe.covariance.is_robust else variance * sample.mean_design_effect
@@ -140,6 +146,8 @@ def prediction_error(sample: Sample) -> Test | str:
     parameters = model.coefficients.size + model.estimate.effects
     optimism = 2 * parameters * training_dispersion(sample) if sample.is_likelihood_fit else 0
     usual = (trained + optimism) / model.rows.used
+    if model.estimate.level_factor is not None:  # the half that is the estimates' error depends on these rows' levels
+        usual += float(sample.level_fit_variances.mean()) - optimism / 2 / model.rows.used
     mean = sample.deviances.mean()
     variance = inflation * sample.deviances.var(ddof=1) * (1 / sample.count + 1 / model.rows.used)
     statistic = ratio(mean - usual, np.sqrt(variance))
@@ -153,6 +161,8 @@ def _net_squares(sample: Sample) -> float:
     factor = sample.model.estimate.factor
     if factor is None:
         return squares
+    if sample.model.encoding.credibility:
+        return float(np.square(sample.pearson) @ (1 / (1 + sample.level_fit_variances / training_dispersion(sample))))
     scaled = factor / training_dispersion(sample) ** 0.5
     residuals = sample.source.spread(sample.working_residuals)
     source = _centered(sample, sample.working_weights)

@@ -5,7 +5,7 @@ that cannot have one, from a penalty to none, or from a wider distribution back 
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -47,10 +47,17 @@ class Remedies:
         recipe = self.sample.model.recipe
         given = {name: kept for name, kept in recipe.options.given.items() if name != SELECT.name}
         try:
-            recipe.family.check(recipe.family.options_with(given | {option.name: value}), [])
+            options = recipe.family.options_with(given | {option.name: value})
+            recipe.family.check(options, [])
+            replace(recipe, options=options).check_credibility()
         except InvalidInputError:
             return False
         return True
+
+    @property
+    def _has_effects(self) -> bool:
+        """Of groups, be they absorbed or shrunk. Neither a penalised fit nor a robust one can have those."""
+        return self._absorbs or bool(self.sample.model.encoding.credibility)
 
     @property
     def _absorbs(self) -> bool:
@@ -143,7 +150,22 @@ class Remedies:
     def robust_fit(self) -> str | None:
         sample = self.sample
         applies = sample.has_additive_errors and sample.is_likelihood_fit and self._is_classical
-        return self._other_family("huber") if applies and not self._absorbs else None
+        return self._other_family("huber") if applies and not self._has_effects else None
+
+    def credibility(self, category: Variable) -> str | None:
+        """In place of a plain category, with whatever else has to change for that."""
+        model = self.sample.model
+        recipe = model.recipe
+        is_ridge = recipe.family.likelihood and self.sample.has_additive_errors
+        if not (recipe.family.takes_credibility or is_ridge) or model.class_count > 2:
+            return None
+        if recipe.has_sampling_weights or self._absorbs or not self._is_classical:
+            return None
+        clause = f"replace {source_of(category)} with (1 | {source_of(columns_of(category)[0])})"
+        clause += "" if recipe.family.takes_credibility else " and refit with family=ols"
+        unwanted = [f"`{each.name}`" for each in (PENALTY, SELECT, FIRTH) if each.name in recipe.options.given]
+        clause += f", leaving out {' and '.join(unwanted)}" if unwanted else ""
+        return f"{clause}, for credibility: it shrinks each level by how little data it has"
 
     @property
     def power(self) -> str | None:
@@ -205,7 +227,11 @@ class Remedies:
 
     @property
     def penalty(self) -> str | None:
-        if self._absorbs or not self._is_classical or self.sample.count < 2 * self.sample.model.recipe.options[FOLDS]:
+        if (
+            self._has_effects
+            or not self._is_classical
+            or self.sample.count < 2 * self.sample.model.recipe.options[FOLDS]
+        ):
             return None
         if not self._accepts("penalty"):
             return self._other_fit("family=ridge")

@@ -352,12 +352,27 @@ class Sample:
         products = self.products if self.loss.quadratic else cross_products(self.working, with_gram=True)
         return find_basis(self.working, products)
 
+    @cached_property
+    def level_fit_variances(self) -> Floats:
+        """With credibility: each row's working weight times the variance of its score's error, (rows,)."""
+        estimate = self.model.estimate
+        levels = self.model.levels_of(self.frame)
+        source = replace(self.source, shift=estimate.center)
+        errors = source.sweep(lambda block: [estimate.errors_with_levels(block.x, levels[block.rows])])
+        return self.working_weights * np.square(np.concatenate(errors))
+
     def freedom(self, kept: Ints) -> Freedom:
         """Of a fit to these rows of the design columns that are `kept`, beside the model's effects of groups."""
         return self.model.encoding.freedom(self.count, kept, self.model.estimate.effects * self.is_training)
 
     def leverage(self, basis: Basis) -> Floats:
-        """The diagonal of the hat matrix: hᵢ = wᵢ xᵢᵀ (XᵀWX)⁻¹ xᵢ, under the working weights: R's `hatvalues`."""
+        """The diagonal of the hat matrix: hᵢ = wᵢ xᵢᵀ (XᵀWX)⁻¹ xᵢ, under the working weights: R's `hatvalues`.
+
+        With credibility, X has the groups' levels too, and their ridges are added to XᵀWX.
+        """
+        estimate = self.model.estimate
+        if estimate.level_factor is not None and estimate.dispersion > 0:
+            return np.asarray(np.minimum(self.level_fit_variances / estimate.dispersion, 1))
         parts = self.working.sweep(lambda block: [block.weigh(np.square(block.x.times(basis.whitener.T)).sum(axis=0))])
         leverage = np.concatenate(parts)
         if self.absorbs:

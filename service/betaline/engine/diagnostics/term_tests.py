@@ -20,7 +20,7 @@ from betaline.engine.solvers.nested import NestedAbsorbingFits, NestedFits
 
 _MOST_WORK = 3e11  # multiply-adds, about a minute
 
-TestKind = Literal["f", "likelihood_ratio", "robust_f", "robust_wald", "score", "robust_score"]
+TestKind = Literal["f", "likelihood_ratio", "wald_f", "wald", "robust_f", "robust_wald", "score", "robust_score"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ def drop_one_tests(sample: Sample) -> list[DropOneTest]:
     if reason := _obstacle(sample):
         sample.unavailable["terms"] = reason
         return [DropOneTest(term.label) for term in encoding.terms]
+    if encoding.credibility:
+        return _wald_tests(sample)
     fits = _nested_fits(sample)
     every = np.arange(sample.source.width)
     dropped = [_dropped_with(encoding, term) for term in encoding.terms]
@@ -104,6 +106,25 @@ def _nested_fits(sample: Sample) -> NestedFits | NestedAbsorbingFits:
     panel = Panel(sample.level_codes, effects.levels.sizes, lambda _: codes)
     start = effects.level_offsets(model.estimate.center, model.coefficients[0])
     return NestedAbsorbingFits(sample.source, sample.glm, panel, start)
+
+
+def _wald_tests(sample: Sample) -> list[DropOneTest]:
+    """With credibility, where the REML criteria of different terms cannot be compared. Taught terms have no test."""
+    estimate = sample.model.estimate
+    encoding = sample.model.encoding
+    wald = None if estimate.factor is None else _Wald.of(sample)
+    tests = []
+    for term in encoding.terms:
+        test = DropOneTest(term.label)
+        if wald is not None and not term.taught:
+            own, above = _dropped_with(encoding, term)
+            chi_squared, tested = wald.beyond(own, above)
+            test = replace(test, df=tested)
+            if tested:
+                test = _referred(test, chi_squared, estimate.freedom_of(own), "wald_f", "wald")
+        tests.append(test)
+    sample.unavailable["terms (partial_r_squared)"] = "With credibility, terms are tested by their covariance alone."
+    return tests
 
 
 _UNTESTABLE = (

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from betaline.caching import cached_property
 from betaline.engine.discovery import modules_of
 from betaline.engine.fitting.estimate import Estimate, Training
-from betaline.engine.fitting.options import OF_EVERY_FAMILY, WEIGHTS_KIND
+from betaline.engine.fitting.options import OF_EVERY_FAMILY, PENALTY, WEIGHTS_KIND
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.options import Option, Options, inapplicable
 from betaline.engine.predictors import Predictor, StoredPredictor
@@ -67,8 +67,8 @@ class Family:
 
     @property
     def takes_credibility(self) -> bool:
-        """Whether it maximises a likelihood with one mean for each row, which is all that REML needs."""
-        return self.likelihood and self.target != "classes"
+        """Whether by default it maximises a likelihood with one mean for each row, which is all that REML needs."""
+        return self.likelihood and self.target != "classes" and not self.defaults.get(PENALTY.name)
 
     def options_with(self, values: Mapping[str, Any]) -> Options:
         """Unchecked, as for a stored model. None stands for the default."""

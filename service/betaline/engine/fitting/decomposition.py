@@ -35,7 +35,7 @@ def check_size(coefficients: int) -> None:
     if coefficients > MAX_UNPENALISED:
         detail = (
             f"The model has {coefficients} coefficients, and at most {MAX_UNPENALISED} can be fitted without a "
-            "penalty. Use fewer terms, or a `penalty`."
+            "penalty. Use fewer terms or a `penalty`, or write a category of many levels as (1 | g)."
         )
         raise invalid("too_many_columns", detail, field="formula")
 

@@ -13,7 +13,7 @@ from betaline.engine.fitting.absorbed import AbsorbedEffects
 from betaline.engine.fitting.options import FOLDS, SEED
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.glm.covariances import Absorbed
-from betaline.engine.numerics.arrays import Bools, Floats, SparseRows
+from betaline.engine.numerics.arrays import Bools, Floats, Ints, SparseRows
 from betaline.engine.numerics.matrix import Matrix
 from betaline.engine.options import Options
 from betaline.engine.predictors import Predictor
@@ -144,6 +144,12 @@ class Estimate:
     def degrees_of_freedom(self) -> float:
         """Of the t distribution behind the coefficients' tests and intervals; infinite where they use the normal."""
         return np.inf if self.statistics.get("normal_tests") else self.interval_freedom
+
+    def freedom_of(self, columns: Ints) -> float:
+        """The same, for a test of these design columns. Where each has its own, the fewest hold."""
+        if self.test_freedom is None or not len(columns):
+            return self.degrees_of_freedom
+        return float(self.test_freedom[columns].min())
 
     @property
     def interval_freedom(self) -> float:

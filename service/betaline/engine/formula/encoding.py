@@ -203,9 +203,11 @@ class Encoding:
         return max(self.lags, default=0)
 
     def has_levels_of(self, columns: Iterable[str]) -> bool:
-        """Whether each of these columns is a category among the terms, with a coefficient for each of its levels."""
+        """Whether each of these columns is a category among the terms, with an estimate for each of its levels."""
         categories = (variable for variable, each in self.transforms.items() if isinstance(each, CategoryTransform))
-        return set(columns) <= {columns_of(variable)[0].name for variable in categories if is_plain(variable)}
+        groups = (group.operands[0] for group in self.specification.credibility if len(group.operands) == 1)
+        plain = (each for each in (*categories, *groups) if isinstance(each, Variable) and is_plain(each))
+        return set(columns) <= {columns_of(variable)[0].name for variable in plain}
 
     @cached_property
     def width(self) -> int:

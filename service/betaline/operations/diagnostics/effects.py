@@ -40,9 +40,9 @@ def _table(model: Model, effects: list[Effect], confidence: float) -> ResultTabl
     rows = [effect for effect in effects for _ in range(responses)]
     estimates = np.array([effect.estimates for effect in effects], dtype=float).ravel()
     errors = np.array([effect.std_error for effect in rows], dtype=float)
-    degrees_of_freedom = model.estimate.degrees_of_freedom
     statistics = np.where((errors > 0) & (why_no_tests(model) is None), estimates / errors, np.nan)
-    margins = errors * (np.nan if why_no_confidence(model) else critical_value(confidence, degrees_of_freedom))
+    critical = np.array([critical_value(confidence, effect.freedom) for effect in rows])
+    margins = errors * (np.nan if why_no_confidence(model) else critical)
     columns: dict[str, Values] = {"term": [effect.term for effect in rows]}
     if responses > 1 and model.classes is not None:
         columns["class"] = model.classes.labels * len(effects)
@@ -52,7 +52,7 @@ def _table(model: Model, effects: list[Effect], confidence: float) -> ResultTabl
             "estimate": estimates,
             "std_error": errors,
             "statistic": statistics,
-            "p_value": two_sided_p(statistics, degrees_of_freedom),
+            "p_value": np.array([two_sided_p(t, row.freedom) for t, row in zip(statistics, rows, strict=True)]),
             "ci_low": estimates - margins,
             "ci_high": estimates + margins,
             "reference": [effect.reference for effect in rows],
