@@ -30,37 +30,32 @@ ON_ONE_CORE = ("taskset", "-c", "0")
 PEERS = Path(sys.prefix) / "peers"
 
 
-def rate(server, path, body, folder, content_type=JSON, accept=JSON, connections=16):
-    """Requests a second: the better of two runs."""
+def wrk(server, path, body, folder, content_type=JSON, accept=JSON, connections=16, seconds=3):
+    """What wrk prints after posting this body for so long."""
     (folder / "body").write_bytes(body)
     script = f'wrk.method = "POST"\nwrk.body = io.open("{folder}/body", "rb"):read("*a")\n'
     (folder / "post.lua").write_text(
         script + f'wrk.headers["Content-Type"] = "{content_type}"\nwrk.headers["Accept"] = "{accept}"\n'
     )
-    command = [
-        "taskset",
-        "-c",
-        "1",
-        "wrk",
-        "-t1",
-        f"-c{connections}",
-        "-d3s",
-        "-s",
-        folder / "post.lua",
-        f"http://127.0.0.1:{server.port}{path}",
-    ]
-    outputs = [subprocess.run(command, capture_output=True, text=True, check=True).stdout for _ in range(2)]
-    assert not any("Non-2xx" in output for output in outputs), outputs
-    return max(float(re.search(r"Requests/sec:\s*([0-9.]+)", output)[1]) for output in outputs)
+    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "-s", folder / "post.lua"]
+    command = ["taskset", "-c", "1", "wrk", *options, f"http://127.0.0.1:{server.port}{path}"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in output, output
+    return output
 
 
-def plain_app(folder):
+def rate(*arguments, **options):
+    """Requests a second: the better of two runs."""
+    return max(float(re.search(r"Requests/sec:\s*([0-9.]+)", wrk(*arguments, **options))[1]) for _ in range(2))
+
+
+def peer_app(name, folder):
     port = free_port()
     command = [
         sys.executable,
         "-m",
         "uvicorn",
-        "benchmarks.plain_app:app",
+        f"benchmarks.{name}:app",
         "--app-dir",
         str(Path.cwd()),
         "--no-access-log",
@@ -114,7 +109,7 @@ def throughput(x, y, folder):
             for body in (row, json_columns(named(x)))
         )
         arrow = rate(server, PREDICT, arrow_bytes(named(x)), folder, ARROW, ARROW, connections=2)
-    with plain_app(folder) as server:
+    with peer_app("plain_app", folder) as server:
         plain = checked(server, "/predict", json_columns(x[:1]), lambda answer: answer["probabilities"])
     with mlserver(folder) as server:
         its_one, its_many = (
