@@ -9,7 +9,7 @@ from betaline.runtime.allowance import Claim, current_allowance
 from betaline.tables.context import Cells, Ints, ReadLimits
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_NO_MARK = bytes(set(range(256)) - set(b'{[,:"'))
+_MARKS = b'{[,:"'
 _PIECE = 2**20
 _SHORT_BYTES = 2**12
 _COUNTED_JSON_BYTES = 2**15
@@ -26,12 +26,11 @@ def check_json_size(size: int, limits: ReadLimits) -> None:
 
 def parsed_bytes(content: bytes) -> int:
     """What JSON takes as Python's objects. It is counted a piece at a time, so that other threads get their turns."""
-    counts = np.zeros(256, np.int64)
+    counts = np.zeros(len(_MARKS), np.int64)
     for start in range(0, len(content), _PIECE):
-        counts += np.bincount(
-            np.frombuffer(content[start : start + _PIECE].translate(None, _NO_MARK), np.uint8), minlength=256
-        )
-    objects, lists, values, keys, quotes = counts[list(b'{[,:"')].tolist()
+        piece = np.frombuffer(content, np.uint8)[start : start + _PIECE]
+        counts += [np.count_nonzero(piece == mark) for mark in _MARKS]
+    objects, lists, values, keys, quotes = counts.tolist()
     return int(len(content) + 200 * objects + 100 * lists + 56 * values + 24 * keys + 64 * max(quotes // 2 - keys, 0))
 
 

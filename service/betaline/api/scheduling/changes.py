@@ -17,7 +17,7 @@ def unconfirmed(stored: StoredModel) -> StoredModel:
 
 
 class ChangeCounter:
-    """Requests share one query to a remote database, but only one that starts after they have arrived."""
+    """Requests share one query to the registry, but only one that starts after they have arrived."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -28,16 +28,24 @@ class ChangeCounter:
         self._asking_since: float | None = None
         self._last_seen: int | None = None
         self._last_seen_at = 0.0
+        self._in_this_turn: list[int | None] = []
 
     async def count(self, patience: float = _BRIEF_SECONDS) -> int | None:
         """None if the registry cannot tell now, or has left a query unanswered for `patience` seconds."""
         if self._store.embedded:
-            return self._store.database.change_count()
+            return self._count_of_this_turn()
         query = self._next = self._next or asyncio.create_task(self._ask())
         if self._asking_since is not None:
             patience -= time.monotonic() - self._asking_since
         await asyncio.wait([query], timeout=max(patience, 0))
         return query.result() if query.done() else None
+
+    def _count_of_this_turn(self) -> int | None:
+        """The loop runs its callbacks in order, so any request that shares this count arrived before it was read."""
+        if not self._in_this_turn:
+            self._in_this_turn.append(self._store.database.change_count())
+            asyncio.get_running_loop().call_soon(self._in_this_turn.clear)
+        return self._in_this_turn[0]
 
     async def look_up(self, ref: str) -> tuple[StoredModel | None, int | None]:
         """The model, if it need not be loaded, and the count to load it under."""

@@ -9,6 +9,7 @@ import numpy as np
 from betaline.engine.formula.quantiles import QuantileSearch
 from betaline.engine.numerics.arrays import Floats, Ints
 
+_FEW_VALUES = 200
 _FEW_BREAKS = 24
 
 
@@ -49,8 +50,8 @@ def maximum_shares_its_band(search: QuantileSearch) -> bool:
 
 def breaks_passed(breaks: Sequence[float], values: Floats, *, right: bool) -> Ints:
     """How many breaks lie below each value, or also at it if bands are not closed on the `right`. NaN gives any."""
-    if len(breaks) > _FEW_BREAKS:
-        return np.searchsorted(breaks, values, "left" if right else "right")
+    if len(breaks) > _FEW_BREAKS or len(values) <= _FEW_VALUES:
+        return np.asarray(breaks, dtype=float).searchsorted(values, "left" if right else "right")
     # A few comparisons of whole arrays are several times as fast as a search for each value.
     passed = np.zeros(len(values), np.int8)
     for point in breaks:

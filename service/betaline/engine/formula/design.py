@@ -1,6 +1,6 @@
 """Build any rows of the design matrix on demand. The whole matrix never has to exist."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import product
 from math import prod
@@ -18,6 +18,7 @@ from betaline.engine.formula.transforms import (
     NumberTransform,
     SparseTransform,
     TargetLearner,
+    Transform,
 )
 from betaline.engine.numerics import compensated
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex, SparseRows, as_one_matrix
@@ -47,7 +48,12 @@ class ColumnPlan:
         self.slots = {term.start: [slot_of[part.variable] for part in term.parts] for term in terms}
         # A term that is one number needs no building, only its slot.
         self.ready_slots = [self.slots[term.start][0] if is_one_number(term) else None for term in self.dense_terms]
+        self.evaluators = [_evaluator(part.transform) for part in self.parts]
         self.computed_slots = [slot for slot, part in enumerate(self.parts) if _is_computed(part)]
+
+
+def _evaluator(transform: Transform) -> Callable[[Frame], Any]:
+    return transform.positions if isinstance(transform, CategoryTransform) else transform.evaluate
 
 
 def _is_computed(part: CodedVariable) -> bool:
@@ -67,17 +73,11 @@ def _is_sparse(term: CodedTerm) -> bool:
 class _Values(dict[int, Any]):
     """Each part's values on a frame, by its slot. They are worked out when they are first asked for."""
 
-    parts: list[CodedVariable]
+    evaluators: list[Callable[[Frame], Any]]
     frame: Frame
 
     def __missing__(self, slot: int) -> Any:
-        transform = self.parts[slot].transform
-        values = (
-            transform.positions(self.frame)
-            if isinstance(transform, CategoryTransform)
-            else transform.evaluate(self.frame)
-        )
-        self[slot] = values
+        values = self[slot] = self.evaluators[slot](self.frame)
         return values
 
 
@@ -89,7 +89,7 @@ class Design:
         self.plan = plan
         self.frame = frame
         self.values = _Values()
-        self.values.parts, self.values.frame = plan.parts, frame
+        self.values.evaluators, self.values.frame = plan.evaluators, frame
         for slot in range(len(plan.parts)) if slots is None else slots:
             self.values[slot]
         self._pooled: dict[str, Ints] = {}

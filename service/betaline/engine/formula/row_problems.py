@@ -1,6 +1,6 @@
 """Missing values and other problems that a transform finds in some rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,13 +36,16 @@ class RowProblem:
             yield ErrorLocation(self.describe(row), "data", self.column, row + 1)
 
 
-def unknown_labels(column: str, values: Categorical, levels: Sequence[Label], what: str = "level") -> RowProblem:
+def unknown_labels(
+    column: str, values: Categorical, levels: Sequence[Label] | Mapping[str, int], what: str = "level"
+) -> RowProblem:
     """The rows whose label is not among the `levels`. The message lists none, as a key that only predicts sees it."""
 
     def describe(row: int) -> str:
         return f"{quoted(values.labels[values.codes[row]])} is not a known {what}"
 
-    return RowProblem("unknown_level", column, values.is_outside(level_positions(levels)), describe)
+    names = levels if isinstance(levels, Mapping) else level_positions(levels)
+    return RowProblem("unknown_level", column, values.is_outside(names), describe)
 
 
 def offering_lump(problem: RowProblem) -> RowProblem:

@@ -1,13 +1,17 @@
 """The design matrix of a few rows, in which each call of numpy costs more than the arithmetic that it does."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from math import isfinite
+from typing import Any
 
 import numpy as np
 
 from betaline.engine.data.frame import Frame, NumberBlock
 from betaline.engine.formula.design import ColumnPlan, Design, is_one_number
-from betaline.engine.formula.syntax import Symbol
-from betaline.engine.formula.transforms import SparseTransform
+from betaline.engine.formula.encoding import CodedTerm
+from betaline.engine.formula.syntax import Symbol, Variable
+from betaline.engine.formula.transforms import BasisTransform, SparseTransform
 from betaline.engine.numerics.arrays import Floats, Ints, RowIndex
 from betaline.engine.numerics.matrix import FilledMatrix, Matrix
 
@@ -31,8 +35,11 @@ class ShortPlan:
         }
         self.copied_to = _index(list(copied))
         self.copied_from = _index(list(copied.values()))
-        self.built_terms = [term for term in encoding.terms if term.width and term.start not in copied]
-        self.built_slots = sorted({slot for term in self.built_terms for slot in plan.slots[term.start]})
+        built = [term for term in encoding.terms if term.width and term.start not in copied]
+        self.built_slots = sorted({slot for term in built for slot in plan.slots[term.start]})
+        self.builders = [(term.columns, _builder(plan, term)) for term in built]
+        self.dense_at = _index(plan.dense_at.tolist())
+        self.sparse_at = _index(plan.sparse_at.tolist())
         self.most_rows = min(
             _MOST_ROWS,
             _MOST_CELLS // max(encoding.width, len(self.inputs), 1),
@@ -55,6 +62,22 @@ class ShortPlan:
         return ShortDesign(self, frame, block)
 
 
+def _builder(plan: ColumnPlan, term: CodedTerm) -> Callable[[Design], Any]:
+    """It gives the term's columns, (width, rows), with as few calls as its kind allows."""
+    part, slot = term.parts[0], plan.slots[term.start][0]
+    transform = part.transform
+    if len(term.parts) > 1:
+        return lambda design: design.dense_columns(term, slice(None))
+    if part.is_category:
+        levels = np.array(part.coded_levels, dtype=np.int32)[:, None]
+        return lambda design: levels == design.values[slot]
+    if isinstance(transform, BasisTransform):
+        return lambda design: transform.columns(design.values[slot])
+    if isinstance(transform, SparseTransform):
+        return lambda design: design.values[slot].toarray().T
+    return lambda design: design.values[slot]
+
+
 def _index(positions: list[int]) -> slice | Ints:
     """A slice where one will do, since that copies nothing."""
     run = range(positions[0], positions[0] + len(positions)) if positions else range(0)
@@ -71,16 +94,18 @@ class ShortDesign(Design):
         if plan.encoding.intercept:
             cells[0] = 1.0
         cells[short.copied_to] = block.cells[short.copied_from]
-        for term in short.built_terms:
-            if isinstance(term.parts[0].transform, SparseTransform):
-                cells[term.columns] = self.values[plan.slots[term.start][0]].toarray().T
-            else:
-                cells[term.columns] = self.dense_columns(term, slice(None))
+        for columns, build in short.builders:
+            cells[columns] = build(self)
         self._whole = (
-            FilledMatrix(cells, dense_at=plan.dense_at, sparse_at=plan.sparse_at)
+            FilledMatrix(cells, dense_at=short.dense_at, sparse_at=short.sparse_at)
             if plan.sparse_terms
             else Matrix(cells)
         )
+
+    def computed(self) -> Iterator[tuple[Variable, Floats]]:
+        """Where every cell is finite, so is every variable that went into one."""
+        cells = self._whole.dense
+        return iter(()) if isfinite(np.vdot(cells, cells)) and not self.plan.encoding.offsets else super().computed()
 
     def matrix(self, rows: RowIndex, shift: Floats | None = None) -> Matrix:
         """It may share its cells with others, so they must not be changed."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import groupby
 from math import factorial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy
@@ -39,6 +39,7 @@ INTERCEPT = Parameter(
     aliases=("include_intercept",),
 )
 _ROWS_AT_ONCE = 16_384
+_FEW_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,22 @@ class Pieces:
     width: float
     coefficients: Floats  # (degree + 1, columns, pieces)
 
+    @np.errstate(all="ignore")
     def at(self, values: Floats) -> Floats:
         """(columns, rows), by Horner's rule."""
         piece = breaks_passed(self.joints, values, right=False)
         u = (values - self.origins.take(piece)) / self.width
-        result = self.coefficients[-1].take(piece, axis=1)
-        for coefficients in self.coefficients[-2::-1]:
+        if len(values) <= _FEW_ROWS:
+            # Here a call costs more than its cells, and least where its arrays have one shape.
+            by_power = iter(self.coefficients.take(piece, axis=2)[::-1])
+            u = u[None].repeat(self.coefficients.shape[1], axis=0)
+        else:
+            by_power = (coefficients.take(piece, axis=1) for coefficients in self.coefficients[::-1])
+        result: Floats = next(by_power)
+        for coefficients in by_power:
             result *= u
-            result += coefficients.take(piece, axis=1)
-        return np.asarray(result)
+            result += coefficients
+        return result
 
     def in_sql(self, query: Query, value: Sql) -> list[Sql]:
         """NULL where the powers of u would overflow. Where they would underflow, u is taken as 0."""
@@ -201,19 +209,19 @@ class Spline(QuantileLearner, BasisTransform):
         """(rows, columns). A basis costs more to build than to keep, so it is built once and not for each block."""
         values = self.operands[0].evaluate(frame)
         pieces = self.pieces
+        if frame.rows <= _ROWS_AT_ONCE:
+            return pieces.at(values).T
         basis = np.empty((pieces.coefficients.shape[1], frame.rows))
 
-        @np.errstate(all="ignore")
         def build(start: int) -> None:
             rows = slice(start, start + _ROWS_AT_ONCE)
             basis[:, rows] = pieces.at(values[rows])
 
-        starts = range(0, frame.rows, _ROWS_AT_ONCE)
-        list(each(build, starts) if len(starts) > 1 else map(build, starts))
+        list(each(build, range(0, frame.rows, _ROWS_AT_ONCE)))
         return basis.T
 
     def columns(self, values: Floats) -> Sequence[Floats]:
-        return list(values.T)
+        return cast(Sequence[Floats], values.T)
 
     def extreme(self, values: Floats) -> Floats:
         with np.errstate(all="ignore"):

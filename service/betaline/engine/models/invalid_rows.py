@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.models.row_checks import problem_rows
 from betaline.engine.numerics.arrays import Bools
@@ -27,11 +29,11 @@ class InvalidRows:
 
     @classmethod
     def of(cls, problems: Sequence[RowProblem], among: Bools, rows_before: int) -> "InvalidRows":
-        account = cls(int((problem_rows(problems, len(among)) & among).sum()))
+        account = cls(int(np.count_nonzero(problem_rows(problems, len(among)) & among)))
         for problem in problems:
-            if (rows := problem.rows & among).any():
+            if cells := int(np.count_nonzero(rows := problem.rows & among)):
                 first = int(rows.argmax())
-                cause = _Cause(rows_before + first + 1, problem.describe(first), int(rows.sum()))
+                cause = _Cause(rows_before + first + 1, problem.describe(first), cells)
                 account += cls(0, {(problem.code, problem.column): cause})
         return account
 
@@ -46,8 +48,9 @@ class InvalidRows:
         return InvalidRows(self.count + other.count, causes)
 
     def notices(self) -> list[Notice]:
-        message = f"{self.count} row(s) got null. The first is {self.places}."
-        return [Notice("invalid_rows", message)] if self.count else []
+        if not self.count:
+            return []
+        return [Notice("invalid_rows", f"{self.count} row(s) got null. The first is {self.places}.")]
 
     @property
     def places(self) -> str:

@@ -172,4 +172,6 @@ class Model:
 
 
 def row_spans(rows: int) -> list[slice]:
+    if rows <= _SCORING_ROWS:
+        return [slice(0, rows)]
     return [slice(start, min(start + _SCORING_ROWS, rows)) for start in range(0, max(rows, 1), _SCORING_ROWS)]

@@ -130,13 +130,13 @@ class Matrix:
 class FilledMatrix(Matrix):
     """A few rows with their sparse columns written out among the dense ones, which costs less than a sparse array."""
 
-    dense_at: Ints
-    sparse_at: Ints
+    dense_at: Ints | slice
+    sparse_at: Ints | slice
 
     def times_in_order(self, coefficients: Floats) -> Floats:
         """The two kinds of column are added up apart, as they are in a longer block."""
-        dense, sparse = (_added_in_order(coefficients[:, at], self.dense[at]) for at in (self.dense_at, self.sparse_at))
-        return dense + sparse
+        dense = _added_in_order(coefficients[:, self.dense_at], self.dense[self.dense_at])
+        return dense + _added_in_order(coefficients[:, self.sparse_at], self.dense[self.sparse_at])
 
 
 def _added_in_order(factors: Floats, columns: Floats) -> Floats:

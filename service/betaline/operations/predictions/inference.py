@@ -16,7 +16,7 @@ from betaline.operations.services import Services, StoredModel
 from betaline.schemas.inference import InferenceParameters, InferenceRequest, InputTensor, RequestedOutput
 from betaline.schemas.predictions import PredictRequest
 from betaline.tables.formats.packing import PackedTable
-from betaline.tables.formats.tensors import binary_cells, binary_form, listed_cells, tensor_fault
+from betaline.tables.formats.tensors import as_meant, binary_cells, binary_form, listed_cells, tensor_fault
 from betaline.tables.table import folded
 
 
@@ -115,6 +115,7 @@ def _table(model: Model, tensors: list[InputTensor], binary: memoryview) -> Pack
             binary = binary[size:]
     if len(binary):
         raise invalid("invalid_tensor", f"{len(binary)} bytes follow the last tensor.", field="inputs")
+    decoded = as_meant(decoded, [tensor.datatype for tensor in tensors])
     names = [column.name for column in model.encoding.inputs]
     if len(tensors) == 1 and names and not (folded(tensors[0].name) in map(folded, names) and _is_column(tensors[0])):
         columns = _split_matrix(tensors[0], decoded[0], names)

@@ -10,7 +10,7 @@ from betaline.engine.data.frame import Categorical, Label, level_name
 from betaline.engine.models.reasons import Reasons
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.runtime.allowance import reserve_memory
-from betaline.tables.writing import Values, as_list
+from betaline.tables.writing import Values
 
 _OBJECT_BYTES = 100  # of a figure that becomes a Python object under a key
 
@@ -19,7 +19,7 @@ def _blanked(rows: list[Any], valid: Bools) -> list[Any]:
     return [row if ok else None for row, ok in zip(rows, valid.tolist(), strict=True)]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Vector:
     """One value a row, under `key` in JSON and `column` in a table."""
 
@@ -37,7 +37,7 @@ class Vector:
         return self.column
 
 
-@dataclass(frozen=True)
+@dataclass
 class Grid:
     """Several values a row, one for each label: a list in JSON, and columns named `prefix[label]` in a table."""
 
@@ -58,7 +58,7 @@ class Grid:
         return list(self.columns())
 
 
-@dataclass(frozen=True)
+@dataclass
 class Contributions:
     """Each term's share of the linear predictor; by class first, where each class has its own."""
 
@@ -68,11 +68,11 @@ class Contributions:
     key: str = "contributions"
 
     def json(self, valid: Bools) -> Any:
-        def by_term(values: Floats) -> dict[str, Any]:
-            return dict(zip(self.terms, as_list(values), strict=True))
+        def by_term(values: list[float]) -> dict[str, Any]:
+            return dict(zip(self.terms, values, strict=True))
 
         reserve_memory(self.key, _OBJECT_BYTES * self.values.size)
-        rows = self.values.transpose(2, 0, 1)
+        rows = self.values.transpose(2, 0, 1).tolist()  # what is not finite is written as null
         if self.classes is None:
             return _blanked([by_term(row[0]) for row in rows], valid)
         names = [level_name(label) for label in self.classes]
@@ -91,7 +91,7 @@ class Contributions:
         return [Grid(self.key, prefix, self.terms, values) for prefix, values in pairs]
 
 
-@dataclass(frozen=True)
+@dataclass
 class RankedReasons:
     """A list a row in JSON. A table has `reason[1]`, `reason_amount[1]`, `reason[2]` and so on."""
 

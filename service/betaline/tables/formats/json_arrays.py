@@ -1,5 +1,6 @@
 """Parse a body whose tables are JSON columns, with no Python object for each number. That is three times as fast."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ from betaline.tables.sizes import count_to
 
 _MOST_COLUMNS = 5000  # a key is found by a linear search
 _EXACT_INTEGERS = 2**53
+_RECORDS = re.compile(rb'"\s*:\s*\[\s*{')  # which would be parsed here only to be declined
 
 Columns = dict[str, Cells | list[object]]
 
@@ -23,7 +25,7 @@ def parse_columns(body: bytes, table_fields: Collection[str]) -> tuple[dict[str,
     except ImportError:  # it is left out wherever installing it would take a compiler
         return None
     has_nul = b"\\" in body and b"\\u0000" in body  # simdjson would cut a key short there
-    if has_nul or not body.startswith(b"{"):
+    if has_nul or not body.startswith(b"{") or _RECORDS.search(body, 0, 1000):
         return None
     try:
         document: Any = simdjson.Parser().parse(body)

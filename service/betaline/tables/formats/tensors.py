@@ -1,7 +1,7 @@
 """Tensors of the Open Inference Protocol, as JSON lists or in Triton's binary form."""
 
 import struct
-from itertools import chain
+from itertools import chain, islice
 from math import prod
 from typing import Any
 
@@ -13,6 +13,8 @@ from betaline.tables.cells.short_floats import as_printed
 DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{8 * size}": f"<{kind}{size}" for name, kind in (("INT", "i"), ("UINT", "u")) for size in (1, 2, 4, 8)
 }
+_MOST_LISTED_CELLS = 2000
+_EXACT_INTEGERS = 2**53
 
 
 def tensor_fault(name: str, fault: str) -> InvalidInputError:
@@ -31,12 +33,25 @@ def listed_cells(name: str, shape: list[int], datatype: str, data: object) -> li
             data = list(chain.from_iterable(data))
     if len(data) != prod(shape):
         raise tensor_fault(name, f"has {len(data)} values, but its shape {shape} needs {prod(shape)}")
-    return _as_sent(data, DTYPES[datatype]) if datatype in ("FP16", "FP32") else list(data)
+    return list(data)
+
+
+def as_meant(tensors: list[Any], datatypes: list[str]) -> list[Any]:
+    """The same cells, with each listed short float as the decimal that it prints as. All tensors share one pass."""
+    meant = list(tensors)
+    for datatype in {"FP16", "FP32"}.intersection(datatypes):
+        places = [at for at, cells in enumerate(tensors) if datatypes[at] == datatype and isinstance(cells, list)]
+        cells = iter(_as_sent([cell for at in places for cell in tensors[at]], DTYPES[datatype]))
+        for at in places:
+            meant[at] = list(islice(cells, len(tensors[at])))
+    return meant
 
 
 def _as_sent(cells: list[Any], dtype: str) -> list[Any]:
     """Clients write a float32 0.3 as 0.30000001192092896. A number that no such float holds was typed, and stays."""
     places = [at for at, cell in enumerate(cells) if type(cell) is float]
+    if not places:
+        return list(cells)
     written = np.array([cells[at] for at in places])
     with np.errstate(over="ignore"):
         short = written.astype(dtype)
@@ -47,12 +62,14 @@ def _as_sent(cells: list[Any], dtype: str) -> list[Any]:
 
 
 def binary_cells(name: str, shape: list[int], datatype: str, content: memoryview) -> Any:
-    """An array, or a list of texts."""
+    """An array, or a list: of texts, or of a few values that mean the same in JSON."""
     count = prod(shape)
     if datatype != "BYTES":
         if len(content) != count * np.dtype(DTYPES[datatype]).itemsize:
             raise tensor_fault(name, f"has {len(content)} bytes, which is not {count} values of {datatype}")
-        return np.frombuffer(content, "u1") != 0 if datatype == "BOOL" else np.frombuffer(content, DTYPES[datatype])
+        cells = np.frombuffer(content, "u1") != 0 if datatype == "BOOL" else np.frombuffer(content, DTYPES[datatype])
+        listed = cells.tolist() if count <= _MOST_LISTED_CELLS else None
+        return listed if listed and sum(map(abs, listed)) < _EXACT_INTEGERS else cells
     texts, at = [], 0
     try:
         while at < len(content):

@@ -89,12 +89,12 @@ class CategoryInput(_Column, CategoryTransform):
         return self.column.positions
 
     def unplaced(self, frame: Frame) -> list[RowProblem]:
-        return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), self.column.levels or ()))]
+        return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), self.levels))]
 
     def unknown_levels(self, frame: Frame) -> list[RowProblem]:
         if not self._is_closed:
             return []
-        return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), list(self._known)))]
+        return [offering_lump(unknown_labels(self.column.name, self.evaluate(frame), self._known))]
 
     def evaluate(self, frame: Frame) -> Categorical:
         values = frame.categories[self.column.name]

@@ -23,7 +23,7 @@ from betaline.errors import Notice, quoted
 
 @dataclass(frozen=True)
 class Transform(Signature, RowRules, ABC):
-    """One node of a formula's tree. It gives its value in three ways: for a frame, for one row and in SQL."""
+    """One node of a formula's tree. It gives its value in two ways: for a frame, and in SQL."""
 
     @abstractmethod
     def evaluate(self, frame: Frame) -> Any:
@@ -98,11 +98,10 @@ class NumberTransform(Transform):
         """How many trials lie behind each row's share."""
         raise NotImplementedError
 
+    @np.errstate(all="ignore")
     def evaluate(self, frame: Frame) -> Floats:
         """(rows,), with NaN where an input is missing."""
-        operands = [operand.evaluate(frame) for operand in self.operands]
-        with np.errstate(all="ignore"):
-            return np.asarray(self.apply(*operands))
+        return np.asarray(self.apply(*[operand.evaluate(frame) for operand in self.operands]))
 
     def exact(self, frame: Frame, rows: RowIndex) -> compensated.Pair | None:
         """Its value in twice the working precision, where it can do better than `evaluate`."""
@@ -142,7 +141,7 @@ class CategoryTransform(Transform):
         return self.evaluate(frame).recode(self.levels)
 
     def unplaced(self, frame: Frame) -> list[RowProblem]:
-        return [unknown_labels(self.column_name, self.evaluate(frame), list(self.levels))]
+        return [unknown_labels(self.column_name, self.evaluate(frame), self.levels)]
 
     def unknown_levels(self, frame: Frame) -> list[RowProblem]:
         """The rows that a condition or a table of levels refuses, because the model does not know their level."""
