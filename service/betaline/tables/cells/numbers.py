@@ -49,6 +49,11 @@ def _pattern(mark: Mark) -> str:
 
 
 _PATTERNS: dict[Mark, str] = {".": _pattern("."), ",": _pattern(",")}
+_COMPILED = [re.compile(pattern) for pattern in (_PATTERNS["."], _PATTERNS[","], "(?s)^.*[.,].*$")]
+_MATCHED_AT_ONCE = 50_000
+_FEW_SHAPES = 200
+_FEW_SHAPES_BYTES = 4000
+_ANY_CURRENCY = re.compile(_CURRENCY)
 _EITHER = re.compile("|".join(_PATTERNS.values()))
 
 
@@ -108,6 +113,23 @@ def plain_numbers(cells: Cells) -> Floats | None:
     return values
 
 
+def _shapes(cells: Cells) -> pa.Array:
+    """The texts with 1 for every digit but a leading 0, which is the only one that the patterns tell apart."""
+    cells = pa.concat_arrays([*getattr(cells, "chunks", [cells]), pa.nulls(0, cells.type)]).cast(pa.large_string())
+    validity, offset_bytes, text_bytes = cells.buffers()
+    if not len(cells) or text_bytes is None:
+        return cells
+    offsets = np.frombuffer(offset_bytes, np.int64, len(cells) + 1)
+    text = np.frombuffer(text_bytes, np.uint8, offsets[-1])
+    is_digit = text - ord("0") < 10
+    follows_digit = np.concatenate([[False], is_digit])
+    follows_digit[offsets] = False
+    becomes_one = is_digit & (follows_digit[:-1] | (text != ord("0")))
+    shapes = text + becomes_one * (ord("1") - text)
+    buffers = [validity, offset_bytes, pa.py_buffer(shapes)]
+    return pa.Array.from_buffers(cells.type, len(cells), buffers)
+
+
 @dataclass(frozen=True)
 class NumberMatches:
     """Which cells are numbers under a decimal point, and which under a decimal comma."""
@@ -118,7 +140,21 @@ class NumberMatches:
 
     @classmethod
     def of(cls, cells: Cells) -> "NumberMatches":
-        return cls(matches(cells, _PATTERNS["."]), matches(cells, _PATTERNS[","]), matches(cells, "[.,]"))
+        """Cells that differ only in their digits are matched once."""
+        if len(cells) > _MATCHED_AT_ONCE:
+            parts = [cls.of(cells[at : at + _MATCHED_AT_ONCE]) for at in range(0, len(cells), _MATCHED_AT_ONCE)]
+            return cls(
+                *map(np.concatenate, zip(*((part.point, part.comma, part.marked) for part in parts), strict=True))
+            )
+        coded = pc.dictionary_encode(_shapes(cells))
+        shapes = coded.dictionary
+        if len(shapes) <= _FEW_SHAPES and shapes.nbytes <= _FEW_SHAPES_BYTES:  # Arrow would take longer to compile
+            texts = shapes.to_pylist()
+            found = [np.array([bool(pattern.fullmatch(text)) for text in texts], bool) for pattern in _COMPILED]
+        else:
+            found = [matches(shapes, pattern.pattern) for pattern in _COMPILED]
+        codes = pc.fill_null(coded.indices, len(shapes)).to_numpy()
+        return cls(*(np.append(each, False)[codes] for each in found))
 
     @property
     def evidence(self) -> tuple[int, int]:
@@ -152,8 +188,9 @@ def parse_numbers(cells: Cells, valid: Bools, mark: Mark) -> Floats:
 
 def units_of(cells: Cells) -> set[str]:
     """The currencies that the cells name."""
-    named = pc.filter(cells, pa.array(matches(cells, _CURRENCY)))
-    return set(pc.unique(pc.struct_field(pc.extract_regex(named, f"(?P<unit>{_CURRENCY})"), "unit")).to_pylist())
+    parts = (pc.drop_null(cells[at : at + _MATCHED_AT_ONCE]) for at in range(0, len(cells), _MATCHED_AT_ONCE))
+    shapes = (shape for part in parts for shape in pc.unique(_shapes(part)).to_pylist())
+    return {match[0] for match in map(_ANY_CURRENCY.search, shapes) if match}
 
 
 def number_text(value: float, mark: Mark | None) -> str:

@@ -339,8 +339,7 @@ def _long_integer(digits: str) -> Label:
 def _decimal_mark(context: Context, own: NumberMatches) -> Mark | None:
     """The mark that most unambiguous numbers have: those of the whole file, or of a typed source's own column."""
     if context.all_text is not None and context.mark_counts is None:
-        marked = (pc.filter(cells, pc.match_substring_regex(cells, "[.,]")) for cells in context.all_text())
-        counts = [NumberMatches.of(pc.utf8_trim_whitespace(cells)).evidence for cells in marked]
+        counts = [NumberMatches.of(pc.utf8_trim_whitespace(cells)).evidence for cells in context.all_text()]
         context.mark_counts = sum(count[0] for count in counts), sum(count[1] for count in counts)
     points, commas = context.mark_counts or own.evidence
     return None if points == commas == 0 else "." if points >= commas else ","
