@@ -20,11 +20,13 @@ MAIN_TABLES = {
     "EffectsReply": "effects",
     "EvaluationReply": "metrics",
     "LoadingsReply": "loadings",
+    "PerformanceReply": "periods",
     "PortfolioReply": "holdings",
     "PredictReply": "predictions",
     "PremiaReply": "premia",
     "ResidualsReply": "residuals",
     "ScoredDataset": "columns",
+    "ServedRowsReply": "rows",
 }
 # The client's methods take these by position, like the required fields.
 POSITIONAL = ("data", "prices")

@@ -63,6 +63,7 @@ class Settings(BaseSettings):
     queued_predictions: int = Field(128, ge=0)
     memory_budget_bytes: int = Field(8 * GIB, ge=1)
     model_cache_bytes: int = Field(512 * MIB, ge=0)
+    recording_buffer_bytes: int = Field(64 * MIB, ge=0)
     max_body_bytes: int = Field(4 * GIB, ge=1)
     max_json_bytes: int = Field(512 * MIB, ge=1)
     max_json_depth: int = Field(64, ge=1, le=200)
@@ -96,6 +97,7 @@ class Settings(BaseSettings):
         unless_set("max_memory_bytes", self.memory_budget_bytes * LARGEST_WORK_SHARE)
         unless_set("max_unpacked_bytes", min(self.max_unpacked_bytes, memory / 2))
         unless_set("model_cache_bytes", min(self.model_cache_bytes, memory / 16))
+        unless_set("recording_buffer_bytes", min(self.recording_buffer_bytes, memory / 32))
         return self
 
     @field_validator("api_keys", mode="before")

@@ -33,6 +33,7 @@ from betaline.api.routers import (
     pages,
     predictions,
     risk,
+    served,
 )
 from betaline.api.routers.inline_predictions import InlinePredictions
 from betaline.api.scheduling.runtime import Runtime
@@ -69,6 +70,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         diagnostics,
         correlations,
         monitoring,
+        served,
         risk,
         datasets,
         jobs,

@@ -9,6 +9,7 @@ from betaline.cli.lifecycle import export, import_model, promote, refit
 from betaline.cli.monitoring import compare, drift, evaluate
 from betaline.cli.risk import attribution, backtest, betas, loadings, portfolio
 from betaline.cli.serve import serve
+from betaline.cli.served import erase, outcomes, performance, recording, served
 from betaline.cli.upkeep import backup, restore, verify
 
 
@@ -20,6 +21,11 @@ from betaline.cli.upkeep import backup, restore, verify
         evaluate,
         compare,
         drift,
+        recording,
+        served,
+        outcomes,
+        performance,
+        erase,
         betas,
         loadings,
         portfolio,

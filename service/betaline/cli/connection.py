@@ -33,10 +33,10 @@ def _client_of(url: str) -> Client:
 
 
 def table_named(argument: str) -> str | File:
-    """A file's path, `-` for standard input, or `dataset:NAME`."""
+    """A file's path, `-` for standard input, `dataset:NAME` or `served:NAME`."""
     if argument == "dataset:":
         raise click.UsageError("Write a dataset's name after dataset:")
-    if argument.startswith("dataset:"):
+    if argument.startswith(("dataset:", "served:")):
         return argument
     if argument == "-":
         return File("stdin", sys.stdin.buffer.read())

@@ -24,7 +24,7 @@ Document = dict[str, Any]
 def evaluate(ref: str, data: str | None, fail_above: list[Gate], fail_below: list[Gate], **options: Any) -> None:
     """Measure how well MODEL predicts FILE (or - or dataset:NAME), or else its training rows."""
     gates = [*fail_above, *fail_below]
-    if answer := _answer("evaluate", data, options | {"ref": ref}, _show_evaluation, is_gated=bool(gates)):
+    if answer := gated_answer("evaluate", data, options | {"ref": ref}, _show_evaluation, is_gated=bool(gates)):
         figures = {name: {name: value} for name, value in answer["metrics"].items()}
         if answer.get("groups"):
             figures["ratio"] = {f"the ratio of {_group_name(group)}": group["ratio"] for group in answer["groups"]}
@@ -55,7 +55,7 @@ def compare(
     gates = [*fail_above, *fail_below]
     options["models"] = [champion, challenger]
     is_gated = bool(gates or fail_unless)
-    if answer := _answer("compare", data, options, _show_comparison, is_gated=is_gated, page="html"):
+    if answer := gated_answer("compare", data, options, _show_comparison, is_gated=is_gated, page="html"):
         differences = answer["differences"]
         figures = {row["name"]: {f"the difference in {row['name']}": row["estimate"]} for row in differences}
         shortcomings = _shortcomings(differences, fail_unless) if fail_unless else []
@@ -72,7 +72,7 @@ def compare(
 def drift(ref: str, data: str, fail_above: list[Gate], fail_below: list[Gate], **options: Any) -> None:
     """Measure how far FILE (or - or dataset:NAME) has drifted from MODEL's training rows, or from --baseline."""
     gates = [*fail_above, *fail_below]
-    if answer := _answer("drift", data, options | {"ref": ref}, _show_drift, is_gated=bool(gates), page="html"):
+    if answer := gated_answer("drift", data, options | {"ref": ref}, _show_drift, is_gated=bool(gates), page="html"):
         *inputs, prediction = answer["drift"]
         rows = {repr(row["name"]): row for row in inputs} | {"the prediction": prediction}
         figures = {
@@ -82,7 +82,7 @@ def drift(ref: str, data: str, fail_above: list[Gate], fail_below: list[Gate], *
         enforce(gates, figures)
 
 
-def _answer(
+def gated_answer(
     route: str,
     data: str | None,
     options: dict[str, Any],

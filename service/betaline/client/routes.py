@@ -172,6 +172,42 @@ class Routes:
         """Correlate a series with its own past."""
         return Call(operations.AUTOCORRELATE_COLUMN, {"data": data, "column": column, **fields})
 
+    # What was served. `"served:NAME"` stands for those rows wherever a table goes.
+
+    @route
+    def set_recording(
+        self, name: Ref, enabled: bool = True, **fields: Unpack[of.SetRecording]
+    ) -> Call[replies.RecordingReply]:
+        """From now on, keep every row that any version of `name` scores, or stop doing so."""
+        return Call(operations.SET_RECORDING, {"name": name, "enabled": enabled, **fields})
+
+    @route
+    def recording(self, name: Ref) -> Call[replies.RecordingReply]:
+        """The setting, and how many rows and outcomes the record holds."""
+        return Call(operations.GET_RECORDING, {"name": name})
+
+    @route
+    def served(self, name: Ref, **fields: Unpack[of.GetServedRows]) -> Call[replies.ServedRowsReply]:
+        """The rows that were served, each with its time, version, prediction and any outcome."""
+        return Call(operations.GET_SERVED_ROWS, {"name": name, **fields}, format="arrow")
+
+    @route
+    def send_outcomes(self, name: Ref, data: Table, **fields: Unpack[of.SendOutcomes]) -> Call[replies.OutcomesReply]:
+        """Send the target of each id. An outcome may correct an earlier one, or come before its row."""
+        return Call(operations.SEND_OUTCOMES, {"name": name, "data": data, **fields})
+
+    @route
+    def performance(self, name: Ref, **fields: Unpack[of.Performance]) -> Call[replies.PerformanceReply]:
+        """Volume, drift, and actual against expected for each period and version."""
+        return Call(operations.PERFORMANCE, {"name": name, **fields})
+
+    @route
+    def erase_served(self, name: Ref, **fields: Unpack[of.EraseServed]) -> Call[replies.ErasureReply]:
+        """Erase the served rows and the outcomes of one `id` or several or, with `all=True`, of every one."""
+        ids = fields.get("id")
+        listed = [ids] if isinstance(ids, str) else ids  # or a comma in it would part two ids
+        return Call(operations.ERASE_SERVED, {"name": name, **fields, "id": listed})
+
     # Risk
 
     @route

@@ -71,7 +71,7 @@ def _is_several(source: object) -> bool:
 def _part(source: Any, index_name: str | None) -> str | File:
     if isinstance(source, File):
         return source
-    if isinstance(source, str) and (source.startswith("dataset:") or not _FILE_NAME.fullmatch(source)):
+    if isinstance(source, str) and (source.startswith(("dataset:", "served:")) or not _FILE_NAME.fullmatch(source)):
         if not source.removeprefix("dataset:"):  # a form would leave it out, and a refit would then use other rows
             raise TypeError("the name is empty")
         return source.removeprefix("dataset:")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 
 from betaline.datasets.cluster import Cluster
 from betaline.datasets.keys import KeyHashes
+from betaline.datasets.served.recorder import Recorder
 from betaline.engine.models.limits import Limits
 from betaline.engine.models.model import Model
 from betaline.runtime.threads import Runner, each
@@ -33,6 +34,7 @@ class DataAccess:
         self.fit_limits = Limits(**settings.model_dump(include={limit.name for limit in fields(Limits)}))
         self.read_limits = ReadLimits(**settings.model_dump(include={limit.name for limit in fields(ReadLimits)}))
         self.key_hashes = KeyHashes(settings.max_memory_bytes // 8)
+        self.recorder = Recorder(self.store, settings.recording_buffer_bytes)
 
     @property
     def run(self) -> Runner:

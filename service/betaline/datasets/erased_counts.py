@@ -48,12 +48,12 @@ def count_before_erasure(model: Model, rows: Dataset) -> dict[str, Any]:
     baseline = measure_baseline(model, rows, showing=used)
     return {
         "completeness": vars(completeness),
-        "bands": list(map(_bands_as_json, baseline.bands)),
+        "bands": list(map(bands_as_json, baseline.bands)),
         "counts": [counts.tolist() for counts in baseline.counts],
     }
 
 
-def _bands_as_json(bands: Bands) -> dict[str, Any]:
+def bands_as_json(bands: Bands) -> dict[str, Any]:
     if isinstance(bands, Intervals):
         return {"breaks": list(bands.breaks), "top": bands.top}
     if isinstance(bands, FewValues):

@@ -51,7 +51,7 @@ class RecordReader:
     def __init__(self, scorer: Scorer, needs: ColumnNeeds, options: ReadOptions, identifier: str | None) -> None:
         model = scorer.model
         self._model = model
-        self._options = options
+        self.options = options
         self._identifier = identifier
         self._places = scorer.short.places
         self._inputs = list(needs.types)
@@ -68,7 +68,7 @@ class RecordReader:
 
     def table(self, data: object) -> Table:
         """What was read, with every column that was sent."""
-        context = Context("data", self._options)
+        context = Context("data", self.options)
         return data.table(context) if isinstance(data, PackedTable) else json_table(data, context)
 
     def read(self, data: Any) -> PlainRows | None:

@@ -1,16 +1,22 @@
 """Open the tables of a request, however they were sent."""
 
+import hashlib
+from collections.abc import Collection
 from contextlib import ExitStack, nullcontext
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
 from betaline.datasets.access import DataAccess
+from betaline.datasets.served.files import FileReader, open_record
+from betaline.datasets.served.view import ServedRows, losses, served_rows
 from betaline.datasets.stored import OpenDataset, open_dataset
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError, Notice, invalid, quoted
 from betaline.schemas.common import TableRequest, Upload, is_several
 from betaline.schemas.documents import SourceDocument
 from betaline.store.catalog import dataset_sha256
+from betaline.store.served import SERVED, Kind, Record
 from betaline.tables.context import Context, Reading, ReadLimits, ReadOptions
 from betaline.tables.files import read_file
 from betaline.tables.formats.json_tables import json_table
@@ -18,6 +24,9 @@ from betaline.tables.formats.packing import PackedTable
 from betaline.tables.table import Table
 
 _MOST_HELD_OPEN = 16
+
+# A record grows all the time, so a request that opens it twice is given the same moment of it.
+_open_record: ContextVar[tuple[Record, FileReader] | None] = ContextVar("open_record", default=None)
 
 
 def names_a_dataset(source: Any) -> bool:
@@ -28,6 +37,29 @@ def read_options(
     access: DataAccess, request: TableRequest, na_values: tuple[str, ...], table: str = "data"
 ) -> ReadOptions:
     return _with_markers(request.read_options(access.read_limits, table), na_values)
+
+
+def current_record(
+    access: DataAccess, name: str, kinds: Collection[Kind] = ("rows", "outcomes")
+) -> tuple[Record, FileReader]:
+    """What a model has served, including all that this worker has answered."""
+    access.recorder.flush()
+    return open_record(access.store, name, kinds)
+
+
+def open_served(access: DataAccess, name: str, field: str, options: ReadOptions) -> ServedRows:
+    """For a `name` such as `served:scorecard`."""
+    name = name.removeprefix(SERVED)
+    if "@" in name:
+        detail = f"`{field}` takes a model's name after {SERVED}, not a version. Choose one with where=version == 3."
+        raise invalid("invalid_request", detail, field=field)
+    opened = _open_record.get()
+    record, reader = opened if opened and opened[0].name == name else current_record(access, name)
+    if not record.rows:
+        is_on = record.recording is not None and record.recording.enabled
+        advice = "" if is_on else f" Turn recording on with PUT /v1/models/{name}/recording."
+        raise invalid("no_rows", f"The record of {quoted(name)} holds no rows.{advice}", field=field)
+    return served_rows(record, reader, field, options)
 
 
 def _with_markers(options: ReadOptions, na_values: tuple[str, ...]) -> ReadOptions:
@@ -111,6 +143,8 @@ class Sources(SentSources):
         self.origin: SourceDocument | None = None  # its name and digest
 
     def _dataset(self, name: str, field: str, options: ReadOptions) -> Table:
+        if name.startswith(SERVED):
+            return self._served(name, field, options)
         store = self._access.store
         parts = store.catalog.get(name)
         self.dataset = dataset = open_dataset(store, parts, field, options)
@@ -124,3 +158,11 @@ class Sources(SentSources):
                 return self._dataset(name, field, options)
             raise
         return replace(dataset.stored, open=lambda key: nullcontext(files[key])).whole(dataset.groups)
+
+    def _served(self, name: str, field: str, options: ReadOptions) -> Table:
+        self.dataset = rows = open_served(self._access, name, field, options)
+        self.callback(_open_record.reset, _open_record.set((rows.record, rows.join.reader)))
+        self.origin = SourceDocument(dataset=name, sha256=hashlib.sha256(rows.identity.encode()).hexdigest())
+        table = rows.stored.whole(rows.groups)
+        table.context.notices += losses(rows.record.name, self._access.recorder.rows_lost(rows.record.recording))
+        return table

@@ -110,7 +110,7 @@ class StoredTable:
                 data = (
                     _read_arrow(file, first)
                     if first.key.endswith(ARROW_SUFFIX)
-                    else _read_parquet(file, groups, present)
+                    else read_row_groups(file, first.key, [group.number for group in groups], present)
                 )
                 if not set(present) <= set(data.column_names):
                     raise ValueError("a column is missing")
@@ -201,14 +201,14 @@ class _ColumnReader:
         return data
 
 
-def _read_parquet(file: IO[bytes], groups: Sequence[RowGroup], names: list[str]) -> pa.Table:
+def read_row_groups(file: IO[bytes], key: str, numbers: Sequence[int], names: list[str]) -> pa.Table:
     from pyarrow.parquet import ParquetFile
 
-    known = _metadata_of(groups[0].key)
+    known = _metadata_of(key)
     is_wide = len(names) >= _WIDE_FROM_COLUMNS
     parquet = ParquetFile(file, metadata=known[0], page_checksum_verification=True, pre_buffer=is_wide)
     known[0] = parquet.metadata
-    return parquet.read_row_groups([group.number for group in groups], names, use_threads=is_wide or len(groups) > 1)
+    return parquet.read_row_groups(numbers, names, use_threads=is_wide or len(numbers) > 1)
 
 
 def _read_arrow(file: IO[bytes], group: RowGroup) -> pa.Table:

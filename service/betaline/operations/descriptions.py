@@ -53,6 +53,7 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "data_sha256": document.data_sha256,
         "data_kept": stored.version.data_key is not None,
         "source": _source(stored),
+        **({"origin": document.origin.model_dump()} if document.origin else {}),
         "inputs": [_input(column, model) for column in document.inputs],
         "rows": model.rows and model.rows.stated(),
         "learnt": {text: shown for text, each in model.encoding.learners.items() if (shown := each.described())},

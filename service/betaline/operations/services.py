@@ -66,6 +66,8 @@ class Services(DataAccess):
                 self.forget({deleted.artifact_key})
             raise
         with self._lock:
+            if stored.version.ref in self._versions:  # which stands in during an outage, and needs the latest setting
+                self._versions[stored.version.ref] = stored.version
             if changes is not None and stored.version.artifact_key in self._loaded:
                 if len(self._refs) >= _MOST_REFS:
                     self._refs.clear()

@@ -2,17 +2,18 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from itertools import starmap
 
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError
 from betaline.operations.services import Services
-from betaline.store import named_files
+from betaline.store.served import SERVED
 from betaline.tables.formats.arrow import check_own_parquet
 
 
 def inspect_store(services: Services) -> Iterator[tuple[str, str | None]]:
-    """Each version, dataset and job's result, with what is wrong with it."""
+    """Each version, dataset, record of served rows and job's result, with what is wrong with it."""
     store = services.store
     store.database.check_integrity()
     fault = cache(partial(_fault, services))  # a shared file is read once
@@ -31,6 +32,10 @@ def inspect_store(services: Services) -> Iterator[tuple[str, str | None]]:
             after = parts[0].name
             faults = (fault(part.data_key, part.summary["sha256"]) for part in parts)
             yield f"dataset {after}", next(filter(None, faults), None)
+    for name in store.records.names():
+        with suppress(NotFoundError):
+            faults = (fault(file.data_key, file.summary["sha256"]) for file in store.records.get(name).files)
+            yield SERVED + name, next(filter(None, faults), None)
     for job in store.jobs.with_tables():
         yield f"job {job.id}", _fault(services, job.table_key)
 
@@ -49,6 +54,5 @@ def _fault(services: Services, key: str | None, sha256: str | None = None) -> st
                 digest.update(piece)
             return None if digest.hexdigest() == sha256 else f"The file {key} is damaged."
     except (OSError, InvalidInputError) as error:
-        with services.store.database.reading() as connection:
-            still_named = key in named_files(connection)
+        still_named = services.store.has_file(key)
         return f"The file {key} is {'missing' if isinstance(error, OSError) else 'damaged'}." if still_named else None

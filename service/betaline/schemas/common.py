@@ -33,6 +33,7 @@ Label = Annotated[
     bool | Annotated[int, Field(gt=-(2**63), lt=2**64)] | float | str, BeforeValidator(_long_integer_as_text)
 ]
 Name = Annotated[str, Field(pattern=NAME_PATTERN, description=f"A name {NAME_RULE}.")]
+RowsName = Annotated[str, Field(pattern=NAME_PATTERN.replace("^", "^(served:)?"))]  # a dataset, or a model's record
 Where = Annotated[
     str | None, Field(description='Use only the rows of which this is true, as in `year < 2024 & region != "test"`.')
 ]

@@ -78,6 +78,7 @@ class DatasetReply(DatasetItem):
     columns: list[DatasetColumn]
     reading: dict[str, FileReading]
     warnings: list[Caution]
+    model: str | None = Field(None, description="The version that scored it, if it is a scoring job's output.")
 
 
 class RowRange(StrictFields):

@@ -1,14 +1,14 @@
 """A model as a portable document: what export gives, import takes and an artifact holds."""
 
 from collections.abc import Container
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 import numpy as np
-from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
 
 from betaline.engine.glm.links import links
 from betaline.engine.predictors.classifiers import CLASSIFIERS
-from betaline.schemas.common import ColumnName, Fields, FileReading, Label, Name, StrictFields
+from betaline.schemas.common import ColumnName, Fields, FileReading, Label, RowsName, StrictFields
 from betaline.schemas.models import Description, FamilyName, FitOptions, ModelName, Panel, Tags
 from betaline.schemas.options import options_model
 
@@ -116,7 +116,7 @@ class RowsDocument(Fields):
 
 
 class SourceDocument(Fields):
-    dataset: Name
+    dataset: RowsName
     sha256: str = Field(max_length=64)
 
 
@@ -125,11 +125,43 @@ class PartDocument(Fields):
     rows: int = Field(ge=0, lt=2**40)
 
 
+class ServedDocument(Fields):
+    record: str = Field(max_length=64, description="Tells the record from any other of the same name.")
+    batches: int = Field(ge=0, lt=2**62, description="How many times rows or outcomes had been added to it.")
+
+
 class ProvenanceDocument(Fields):
     parts: list[PartDocument] = Field(max_length=1_000_000, description="As they stood at the fit.")
     bitmap: str | None = Field(
         None, description="A bit a row, set if it passed the filter and had a target: zlib, in base64. Default: all."
     )
+    served: ServedDocument | None = Field(None, description="In place of `parts`, for a fit to served rows.")
+
+
+class OriginDocument(Fields):
+    model: str = Field(max_length=200, description="The version that was first exported, as in `scorecard@3`.")
+    created_at: str = Field(max_length=40)
+
+
+class BandsDocument(Fields):
+    """The training rows of one variable: in intervals, at a few values, or at levels."""
+
+    breaks: list[float] | None = None
+    top: float | None = Field(None, description="With `breaks`: the largest value, if it has a band of its own.")
+    few_values: list[float] | None = None
+    levels: list[Label] | None = None
+    counts: list[Annotated[int, Field(ge=0, lt=2**40)]] = Field(
+        description="The rows in each band, then those in none, then those with no value."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        if [self.breaks, self.few_values, self.levels].count(None) != 2:
+            raise ValueError("must have one of `breaks`, `few_values` and `levels`")
+        numbers = [*(self.breaks or self.few_values or ()), *([] if self.top is None else [self.top])]
+        if numbers != sorted(set(numbers)):
+            raise ValueError("must have its numbers in rising order")
+        return self
 
 
 _Terms = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(max_length=10_000)]
@@ -181,6 +213,10 @@ class ModelDocument(Fields):
     source: SourceDocument | None = Field(None, description="The stored dataset that it was fitted to.")
     provenance: ProvenanceDocument | None = Field(None, description="Which rows of that dataset it was fitted to.")
     reading: dict[str, FileReading] = Field(default_factory=dict)
+    origin: OriginDocument | None = Field(None, description="Which stored version an export was made from.")
+    baseline: list[BandsDocument] | None = Field(
+        None, description="For drift: counts of the training rows, for each input and then for the prediction."
+    )
 
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from betaline.schemas.common import (
     Label,
     Name,
     Reply,
+    RowsName,
     StrictFields,
     TableRequest,
     TableSource,
@@ -56,7 +57,7 @@ class PredictRequest(TableRequest, _PredictCore):
 
 
 class ScoreRequest(PredictRequest):
-    data: Name = Field(description="The stored dataset to score.")
+    data: RowsName = Field(description="The stored dataset to score, or `served:NAME`.")
     output: Name = Field(description="The dataset to write. One of that name is replaced.")
 
 

@@ -20,6 +20,7 @@ from betaline.store.locations import files_at, store_location
 from betaline.store.registry import Registry, shared_files
 from betaline.store.retired import ERASED, Marker, RetiredFiles, owner_tag
 from betaline.store.schema import FILE_COLUMNS, GUARD_ID, identity, parts
+from betaline.store.served import SERVED, Records, recorded_names, served_keys
 from betaline.store.sqlite import sqlite_in
 
 _ERASED_SECONDS = 9  # for which a request may go on reading the files that a model had before they were cut down
@@ -27,7 +28,7 @@ _ERASED_SECONDS = 9  # for which a request may go on reading the files that a mo
 
 def named_files(connection: Connection) -> set[str]:
     in_columns = connection.execute(union(*map(select, FILE_COLUMNS))).scalars()
-    return set(filter(None, in_columns)) | shared_files(connection)
+    return set(filter(None, in_columns)) | shared_files(connection) | served_keys(connection)
 
 
 def _database_of(settings: Settings, location: str, *, is_upkeep: bool) -> Database:
@@ -49,6 +50,7 @@ class Store:
         self.database = _database_of(settings, self.files.location, is_upkeep=not create)
         self.registry = Registry(self.database)
         self.catalog = Catalog(self.database)
+        self.records = Records(self.database)
         self.jobs = Jobs(self.database, settings.job_lease_seconds, settings.job_result_seconds)
         self.listings = Listings(self.database)
         self.trail = AuditTrail(self.database)
@@ -103,6 +105,11 @@ class Store:
                 self.files.delete(*(key for key in keys if key not in named))
             raise
 
+    def has_file(self, key: str) -> bool:
+        """Whether the registry names it."""
+        with self.database.reading() as connection:
+            return key in named_files(connection)
+
     def release(self, keys: Iterable[str]) -> None:
         """Delete those of these files that have just lost their last user. A retired one waits for its time."""
         if candidates := set(keys):
@@ -130,7 +137,8 @@ class Store:
         if not (markers := self.retired.markers()):
             return
         with self.database.reading() as connection:
-            names = connection.execute(select(parts.c.name).distinct()).scalars()
+            names = list(connection.execute(select(parts.c.name).distinct()).scalars())
+            names += [SERVED + name for name in recorded_names(connection)]
             waits = dict.fromkeys(["", *map(owner_tag, names)], older_than)
         waits[ERASED] = min(older_than, _ERASED_SECONDS)
         now = time.time()

@@ -3,12 +3,13 @@
 import shutil
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Table, insert, select
 
 from betaline.errors import ConflictError, UnavailableError
 from betaline.store import Store, named_files
 from betaline.store.files import FOLDERS
-from betaline.store.schema import identity, metadata, parts, versions
+from betaline.store.schema import identity, metadata, parts, recordings, served_files, versions
+from betaline.store.served import has_served_tables
 
 _TABLES = [table for table in metadata.sorted_tables if table is not identity]
 _UNFINISHED = "unfinished-copy"  # a file that lies in the target while the copy is made
@@ -30,7 +31,8 @@ def copy_store(source: Store, target: Store) -> Copied:
     missing: set[str] = set()
     while True:
         with source.database.reading() as connection:
-            rows = {table: [dict(row) for row in connection.execute(select(table)).mappings()] for table in _TABLES}
+            tables = _tables_of(connection)
+            rows = {table: [dict(row) for row in connection.execute(select(table)).mappings()] for table in tables}
             named = named_files(connection)
         wanted = named - copied - missing
         lost = {key for key in sorted(wanted) if not _copy_file(source, target, key)}
@@ -78,8 +80,13 @@ def _unfinished(store: Store) -> ConflictError:
     return ConflictError("store_incomplete", detail)
 
 
+def _tables_of(connection: Connection) -> list[Table]:
+    absent = () if has_served_tables(connection) else (recordings, served_files)
+    return [table for table in _TABLES if table not in absent]
+
+
 def _is_used(connection: Connection) -> bool:
-    return any(connection.execute(select(table).limit(1)).first() for table in _TABLES)
+    return any(connection.execute(select(table).limit(1)).first() for table in _tables_of(connection))
 
 
 def _require_empty(connection: Connection) -> None:

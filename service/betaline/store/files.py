@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from betaline.errors import UnavailableError
 
-FOLDERS = ("artifacts", "training", "datasets", "results")
+FOLDERS = ("artifacts", "training", "datasets", "results", "served")
 
 
 @contextmanager

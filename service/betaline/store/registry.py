@@ -1,7 +1,7 @@
 """Versions and aliases. A version's model never changes, and its number is never used again."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, Select, delete, func, insert, select, update
@@ -10,6 +10,7 @@ from betaline.errors import ConflictError, NotFoundError, listing, quoted
 from betaline.store.audit import record
 from betaline.store.database import Database, timestamp
 from betaline.store.schema import aliases, models, parts, versions
+from betaline.store.served import Recording, recording_of, remove_record
 
 LATEST = "latest"
 MANIFEST_SUFFIX = "json"  # of the `data_key` of a version whose rows lie in a dataset's files
@@ -38,6 +39,7 @@ class Version(NewVersion):
     version: int
     created_at: str
     aliases: tuple[str, ...] = ()
+    recording: Recording | None = None  # its name's setting, which only `resolve` looks up
 
     @property
     def ref(self) -> str:
@@ -87,7 +89,8 @@ class Registry:
 
     def resolve(self, ref: str) -> Version:
         with self._database.reading() as connection:
-            return _resolve(connection, ref)
+            version = _resolve(connection, ref)
+            return replace(version, recording=recording_of(connection, version.name))
 
     def latest_versions(self, after: str, limit: int) -> list[Version]:
         newer = versions.alias()
@@ -134,7 +137,8 @@ class Registry:
         with self._database.reading() as connection:
             return list(connection.execute(query).scalars())
 
-    def remove(self, ref: str, *, every_version: bool) -> list[Version]:
+    def remove(self, ref: str, *, every_version: bool) -> tuple[list[Version], list[str] | None]:
+        """Returns the versions and, if none of the name is left, the keys of the files of what it served."""
         with self._database.writing() as connection:
             doomed = [_resolve(connection, ref)]
             condition = versions.c.name == doomed[0].name
@@ -147,7 +151,9 @@ class Registry:
                 raise ConflictError("alias_in_use", detail)
             connection.execute(delete(versions).where(condition))
             record(connection, "model.delete", doomed[0].name, versions=sorted(each.version for each in doomed))
-            return doomed
+            name = doomed[0].name
+            is_left = connection.execute(select(versions.c.name).where(versions.c.name == name).limit(1)).first()
+            return doomed, None if is_left else remove_record(connection, name)
 
     def set_alias(self, name: str, alias: str, version: int, replaces: int | None = None) -> int | None:
         """Returns the version that the alias pointed at before, which must be `replaces` if that is given: 0 for none.

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 REVISIONS = ("0001", "0002", "0003")
-READABLE_AS_THEY_ARE = ("0001", "0002", "0003")  # their tables are the latest, so only writing needs an upgrade
+READABLE_AS_THEY_ARE = ("0001", "0002", "0003")  # only writing needs an upgrade
 GUARD_ID = "needs revision 0002"  # a second identity, on which a release that knows only revision 0001 fails to start
 
 
@@ -106,6 +106,31 @@ audit = Table(
     Column("detail", JSON, nullable=False),
     Column("actor", Text),
     Column("request_id", Text),
+)
+
+# The two tables of what was served came with revision 0003. `id_column` is JSON, which can hold any name.
+recordings = Table(
+    "recordings",
+    metadata,
+    Column("name", Key, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("enabled", Boolean, nullable=False),
+    Column("days", Double, nullable=False),
+    Column("id_column", JSON),
+    Column("batches", BigInteger, nullable=False),
+    Column("erasures", BigInteger, nullable=False),
+    Column("erased", JSON, nullable=False),
+    Column("lost", JSON, nullable=False),
+)
+
+served_files = Table(
+    "served_files",
+    metadata,
+    Column("name", Key, primary_key=True),
+    Column("data_key", Key, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("number", BigInteger, nullable=False),
+    Column("summary", JSON, nullable=False),
 )
 
 FILE_COLUMNS = (versions.c.artifact_key, versions.c.data_key, parts.c.data_key, jobs.c.table_key, jobs.c.page_key)

@@ -63,6 +63,8 @@ class Instrumentation:
             if self._logs:
                 place = {"method": method, "route": route, "path": route and path[:300]}
                 outcome = {"status": status, "code": scope.get("problem_code"), "ms": round(1000 * seconds, 2)}
+                if model := scope.get("model"):
+                    outcome["model"] = model
                 if reserved := scope.get("reserved_bytes"):
                     outcome["reserved_bytes"] = reserved
                 log("request", **place, **outcome, actor=actor.get())

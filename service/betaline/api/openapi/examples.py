@@ -139,6 +139,8 @@ _OTHER_FLATS = {
     "rent": [520, 700, 830, 960, 1010, 1180],
 }
 COMPARE = {"The first version against the latest": {"data": _OTHER_FLATS, "models": ["rent@1", "rent"]}}
+RECORDING = {"Turn it on": {"enabled": True, "days": 400}}
+OUTCOMES = {"The rents that were agreed": {"data": {"flat": [101, 102], "rent": [980, 655]}, "id": "flat"}}
 SCORE = {"A stored dataset": {"data": "flats", "output": "flats-scored", "id": "area"}}
 INFER = {
     "A tensor for each column": {

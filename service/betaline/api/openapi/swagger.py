@@ -42,7 +42,8 @@ SECTIONS = {
     ),
     "Monitoring": (
         "Decide whether a challenger beats the model in use, and notice when the population moves away from the one "
-        "that a model was fitted to. Both answer with a page too, if you set `format` to `html`."
+        "that a model was fitted to. Both answer with a page too, if you set `format` to `html`. Turn "
+        "recording on to keep what a model serves, send the outcomes, and name `served:rent` in place of a table."
     ),
     "Risk": (
         "Estimate CAPM betas, factor loadings and factor premia from prices or returns. Measure a portfolio's risk, "

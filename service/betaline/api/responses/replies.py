@@ -1,7 +1,7 @@
 """Choose a format and encode an answer in it, or send a page to a browser."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from os import SEEK_END
 from typing import IO
@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.types import Scope
 
 from betaline.engine.data.frame import level_name
-from betaline.errors import invalid
+from betaline.errors import Notice, invalid
 from betaline.operations.answers import Answer
 from betaline.reports.addresses import Addresses
 from betaline.tables.writing import TableFormat, encode_json
@@ -78,10 +78,10 @@ def json_reply(document: object, status: int = 200, headers: Mapping[str, str] |
     return Response(encode_json(document), status, headers, MEDIA_TYPES["json"])
 
 
-def file_reply(write: Callable[[TableFormat], IO[bytes]], chosen: str) -> Response:
+def file_reply(write: Callable[[TableFormat], IO[bytes]], chosen: str, notices: Sequence[Notice] = ()) -> Response:
     """A table too long for memory, from the temporary file that `write` makes."""
     file = write(_TABLE_FORMATS[chosen])
-    headers = {"Content-Length": str(file.seek(0, SEEK_END)), "Betaline-Warnings": ""}
+    headers = {"Content-Length": str(file.seek(0, SEEK_END)), "Betaline-Warnings": _codes(notices)}
 
     def pieces() -> Iterator[bytes]:
         with file:
@@ -91,11 +91,15 @@ def file_reply(write: Callable[[TableFormat], IO[bytes]], chosen: str) -> Respon
     return StreamingResponse(pieces(), 200, headers, MEDIA_TYPES[chosen])
 
 
+def _codes(notices: Sequence[Notice]) -> str:
+    return ",".join(dict.fromkeys(notice.code for notice in notices))
+
+
 def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     headers = dict(headers or {})
     if chosen == "json":
         return json_reply(answer.document(), status, headers)
-    headers["Betaline-Warnings"] = ",".join(dict.fromkeys(notice.code for notice in answer.notices))
+    headers["Betaline-Warnings"] = _codes(answer.notices)
     if answer.model is not None:
         headers["Betaline-Model"] = answer.model
     if answer.positive_class is not None:

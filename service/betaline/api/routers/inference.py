@@ -85,6 +85,7 @@ async def infer_with_model(request: Request, ref: Ref) -> Response:
     runtime = runtime_of(request)
     async with runtime.receive(request, forms=False) as payload:
         stored = await runtime.model(ref)
+        request.scope["model"] = stored.version.ref  # for the log
         length = request.headers.get(JSON_LENGTH)
         return await runtime.compute(
             request, lambda: tensor_reply(*infer(runtime.services, stored, *parse_tensors(payload, length)))

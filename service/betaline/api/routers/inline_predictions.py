@@ -68,6 +68,7 @@ class InlinePredictions:
             headers, body = (_predict if match[1] else _infer)(scope, runtime.services, stored, content)
         except (_NotInlineError, BetalineError):
             return await self._app(scope, _replaying(received, receive), send)
+        scope["model"] = stored.version.ref
         scope["route_template"] = _ROUTES[match.lastindex or 1]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": body})

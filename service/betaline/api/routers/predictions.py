@@ -30,6 +30,7 @@ async def predict_rows(request: Request, ref: Ref) -> Response:
     chosen = choose_format(request)
     async with runtime.receive(request) as payload:
         stored = await runtime.model(ref)
+        request.scope["model"] = stored.version.ref  # for the log
 
         def answer(fields: PredictRequest) -> Response:
             if names_a_dataset(fields.data):

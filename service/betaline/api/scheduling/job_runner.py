@@ -1,4 +1,4 @@
-"""Run this process's jobs, keep their leases alive, and clear away what has expired, been deleted or been orphaned."""
+"""Run this process's jobs, keep their leases alive, write served rows, and clear away what is stale."""
 
 import threading
 from collections.abc import Callable
@@ -12,6 +12,8 @@ from betaline.api.scheduling.reservations import Reservation, let_go_of_frames
 from betaline.api.telemetry.logs import failure_of, log
 from betaline.api.telemetry.metrics import Metrics
 from betaline.datasets.erasure import Eraser
+from betaline.datasets.served.recorder import FLUSH_SECONDS
+from betaline.datasets.served.upkeep import Upkeep
 from betaline.errors import UnavailableError
 from betaline.operations.datasets.catalog import unless_deleted
 from betaline.operations.jobs import Ticket
@@ -41,6 +43,9 @@ class JobRunner:
         self._active: dict[str, tuple[Supervisor, Future[None]]] = {}
         self._closing = threading.Event()
         self._eraser = Eraser(services, services.read)
+        self._upkeep = Upkeep(services.store)
+        services.recorder.count = lambda state, rows: metrics.served.labels(state).inc(rows)
+        services.recorder.report = lambda error: log("recording_failed", "error", **failure_of(error))
         settings = self._settings
         chores = {
             self._renew: min(settings.job_lease_seconds / 4, 0.5),
@@ -48,6 +53,8 @@ class JobRunner:
             services.forget_deleted: 15,
             self._remove_orphans: 3600,
             self._erase: 10,
+            services.recorder.flush: FLUSH_SECONDS,
+            self._tidy_records: 3,
             budget.tidy_when_idle: 1,
         }
         self._threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores.items()]
@@ -127,6 +134,9 @@ class JobRunner:
 
     def _erase(self) -> None:
         self._eraser.run(lambda version, error: log("erasure_failed", "error", model=version.ref, message=str(error)))
+
+    def _tidy_records(self) -> None:
+        self._upkeep.run(lambda name, error: log("record_damaged", "error", model=name, message=str(error)))
 
     def _remove_orphans(self) -> None:
         if orphans := self._store.orphans(self._settings.orphan_seconds):

@@ -129,9 +129,11 @@ class Runtime:
             raise
 
     def close(self) -> None:
+        self.services.recorder.flush()  # at once, since long work may keep the rest waiting
         self._long.close()
         self.jobs.close()
         self._lanes.close()
+        self.services.recorder.flush(is_last=True)
         self._short.shutdown()
         self._probes.shutdown()
         self.changes.close()

@@ -268,6 +268,31 @@ class Drift(ReadingOptions, total=False):
     reading: Mapping[str, ReadingOptions] | None
 
 
+class SetRecording(TypedDict, total=False):
+    days: float | None
+    id: str | None
+
+
+class GetServedRows(TypedDict, total=False):
+    where: str | None
+    offset: int | None
+    limit: int | None
+
+
+class EraseServed(TypedDict, total=False):
+    id: Sequence[str | int] | None
+    all: bool | None
+
+
+class SendOutcomes(ReadingOptions, total=False):
+    id: str | None
+    reading: Mapping[str, ReadingOptions] | None
+
+
+class Performance(TypedDict, total=False):
+    period: Literal["day", "week", "month"] | None
+
+
 class CapmBetas(ReadingOptions, total=False):
     returns: Tables | None
     market: str | None

@@ -20,6 +20,11 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         'quote': {'help': 'Files: the quote character, or none. Default: ".', 'metavar': 'VALUE'},
         'reading': {'help': 'Reading options for one table alone, by its field: {"factors": {"header_line": 4}}.', 'metavar': 'VALUE'},
     },
+    'datasets:RowRange': {
+        'where': {'help': 'Use only the rows of which this is true, as in year < 2024 & region != "test".', 'metavar': 'VALUE'},
+        'offset': {'help': 'How many rows to skip, of those that pass where. Default: 0.', 'metavar': 'VALUE'},
+        'limit': {'help': 'Default: 1000 as JSON, and every row as a table.', 'metavar': 'VALUE'},
+    },
     'datasets:RowsRequest': {
         'data': {'help': 'The rows to add. A column that is left out keeps its values.', 'required': True, 'multiple': True, 'metavar': 'FILE'},
         'key': {'help': 'The columns that identify a row, such as date, or date and asset.', 'required': True, 'metavar': 'A,B'},
@@ -540,5 +545,29 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         'timezone': {'help': 'Such as Asia/Tokyo. Timestamps with a zone take their date there.', 'metavar': 'VALUE'},
         'quote': {'help': 'Files: the quote character, or none. Default: ".', 'metavar': 'VALUE'},
         'reading': {'help': 'Reading options for one table alone, by its field: {"factors": {"header_line": 4}}.', 'metavar': 'VALUE'},
+    },
+    'served:OutcomesRequest': {
+        'data': {'help': 'The target, and the id under which each row was scored.', 'required': True, 'multiple': True, 'metavar': 'FILE'},
+        'id': {'help': 'The column of ids. Default: that of the setting, or else id.', 'metavar': 'VALUE'},
+        'delimiter': {'help': 'Files: the field separator; tab for a tab. Default: detected.', 'metavar': 'VALUE'},
+        'decimal': {'help': 'Files: the decimal mark. Default: detected.', 'choices': ['.', ',']},
+        'date_format': {'help': 'Such as %d/%m/%Y. Default: detected.', 'metavar': 'VALUE'},
+        'sheet': {'help': "Workbooks: a sheet's name, or its number from 1.", 'metavar': 'VALUE'},
+        'na_values': {'help': 'Further cells that mean missing.', 'metavar': 'A,B'},
+        'encoding': {'help': 'Files: such as cp1250. Default: UTF-8, UTF-16 or Windows-1252.', 'metavar': 'VALUE'},
+        'header_line': {'help': "Files: the header's line. Default: detected.", 'metavar': 'VALUE'},
+        'totals': {'help': 'Files: what to do with a row labelled Total.', 'choices': ['drop', 'keep']},
+        'column_names': {'help': 'Files: the names, for one with no header.', 'metavar': 'A,B'},
+        'timezone': {'help': 'Such as Asia/Tokyo. Timestamps with a zone take their date there.', 'metavar': 'VALUE'},
+        'quote': {'help': 'Files: the quote character, or none. Default: ".', 'metavar': 'VALUE'},
+        'reading': {'help': 'Reading options for one table alone, by its field: {"factors": {"header_line": 4}}.', 'metavar': 'VALUE'},
+    },
+    'served:PerformanceOptions': {
+        'period': {'help': 'By when a row was served, in UTC. A week starts on Monday. Default: month.', 'choices': ['day', 'week', 'month']},
+    },
+    'served:RecordingRequest': {
+        'enabled': {'help': 'Whether rows are recorded from now on. Those already recorded stay.', 'required': True, 'is_flag': True, 'default': None},
+        'days': {'help': 'For how long a row is kept. Default: as before, and at first 400.', 'metavar': 'VALUE'},
+        'id': {'help': 'The column of ids in a request that names none, as under /v2. Default: as before.', 'metavar': 'VALUE'},
     },
 }

@@ -76,6 +76,11 @@ class ModelSource(Row):
     where: str | None
 
 
+class ModelOrigin(Row):
+    model: str
+    created_at: str
+
+
 class ModelInput(Row):
     name: str
     type: Literal["number", "category", "text"]
@@ -151,6 +156,7 @@ class ModelReply(Summarized):
     data_sha256: str | None
     data_kept: bool
     source: ModelSource
+    origin: ModelOrigin | None
     inputs: list[ModelInput]
     rows: Rows | None
     learnt: dict[str, dict[str, Any]]
@@ -325,9 +331,28 @@ class PartDocument(Row):
     rows: int
 
 
+class ServedDocument(Row):
+    record: str
+    batches: int
+
+
 class ProvenanceDocument(Row):
     parts: list[PartDocument]
     bitmap: str | None
+    served: ServedDocument | None
+
+
+class OriginDocument(Row):
+    model: str
+    created_at: str
+
+
+class BandsDocument(Row):
+    breaks: list[float] | None
+    top: float | None
+    few_values: list[float] | None
+    levels: list[bool | int | float | str] | None
+    counts: list[int]
 
 
 class ModelDocument(Row):
@@ -368,6 +393,8 @@ class ModelDocument(Row):
     source: SourceDocument | None
     provenance: ProvenanceDocument | None
     reading: dict[str, FileReading] | None
+    origin: OriginDocument | None
+    baseline: list[BandsDocument] | None
 
 
 class Unavailable(Row):
@@ -643,6 +670,77 @@ class DriftReply(Tabular):
     warnings: list[Caution]
 
 
+class RecordingReply(Row):
+    name: str
+    enabled: bool
+    days: float
+    id: str | None
+    rows: int
+    rows_without_id: int
+    outcomes: int
+    with_outcome: int
+    pending: int
+    rows_lost: int
+    oldest: str | None
+    newest: str | None
+    files: int
+    bytes: int
+    warnings: list[Caution]
+
+
+class ServedRowsReply(Tabular):
+    _main = "rows"
+    rows: list[dict[str, Any]]
+    next_offset: int | None
+    filtered: int | None
+    rows_lost: int
+    warnings: list[Caution]
+
+
+class ErasureReply(Row):
+    name: str
+    rows: int
+    outcomes: int
+
+
+class OutcomesReply(Row):
+    name: str
+    matched: int
+    unmatched: int
+    skipped: int
+    rows_lost: int
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class PeriodPerformance(Row):
+    period: str
+    version: int
+    n: int
+    with_outcome: int
+    actual: float | None
+    expected: float | None
+    ratio: float | None
+    psi: float | None
+    auc: float | None
+    brier: float | None
+    rmse: float | None
+    accuracy: float | None
+    pending: int
+
+
+class PerformanceReply(Tabular):
+    _main = "periods"
+    name: str
+    period: Literal["day", "week", "month"]
+    periods: list[PeriodPerformance]
+    n: int
+    with_outcome: int
+    pending: int
+    rows_lost: int
+    warnings: list[Caution]
+
+
 class StoredOutput(Row):
     dataset: str
     rows_added: int
@@ -888,6 +986,7 @@ class DatasetReply(Tabular):
     columns: list[DatasetColumn]
     reading: dict[str, FileReading]
     warnings: list[Caution]
+    model: str | None
 
 
 class RowsReply(Row):

@@ -129,6 +129,12 @@ def measure_drift(model: Model, baseline: Dataset | Baseline, data: Dataset) -> 
     return Drift(shifts, rows, int(before.counts[-1].sum()), notices)
 
 
+def is_banded_by_level(model: Model) -> list[bool]:
+    """For each input and then the prediction: whether its bands are levels, and not numbers."""
+    inputs = [column.type != "number" or column.levels is not None for column in model.encoding.inputs]
+    return [*inputs, model.predictor.glm is None]
+
+
 def _watched(model: Model, frame: Frame) -> list[Values]:
     """The inputs and the prediction, in the rows that count."""
     columns: list[Values] = []

@@ -83,10 +83,14 @@ def delete_dataset(services: Services, name: str, number: int | None = None) -> 
 def unless_deleted(store: Store, error: Exception) -> Exception:
     """The error or, if it comes from a file that its dataset has since let go of, the 404 that it stands for."""
     with suppress(UnavailableError):
-        if isinstance(error, DatasetFileError) and not store.catalog.has_file(error.key):
+        if isinstance(error, DatasetFileError) and not _is_still_held(store, error.key):
             detail = "The dataset was deleted, or replaced long ago, while this request was reading it."
             return NotFoundError("dataset_not_found", detail)
     return error
+
+
+def _is_still_held(store: Store, key: str) -> bool:
+    return store.has_file(key) if key.startswith("served/") else store.catalog.has_file(key)
 
 
 def _summarize(parts: list[Part]) -> dict[str, Any]:
@@ -114,4 +118,11 @@ def describe_dataset(parts: list[Part]) -> dict[str, Any]:
         ],
         "reading": readings,
         "warnings": list(warnings.values())[:20],
+        **({"model": scored_by} if (scored_by := _scored_by(parts)) else {}),
     }
+
+
+def _scored_by(parts: list[Part]) -> str | None:
+    """The version whose scoring job wrote every one of these files."""
+    refs = {part.summary.get("model") for part in parts}
+    return refs.pop() if len(refs) == 1 else None

@@ -16,6 +16,7 @@ from betaline.datasets.streaming import GroupReader
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.numerics.arrays import Bools
+from betaline.errors import Notice
 from betaline.operations.answers import Answer, Outline, check_result_size
 from betaline.operations.services import Services
 from betaline.runtime.allowance import reserve_memory
@@ -45,13 +46,26 @@ class DatasetDownload:
     def of(cls, services: Services, name: str, wanted: RowRange, *, as_json: bool) -> "DatasetDownload":
         parts = services.store.catalog.get(name)
         dataset = open_dataset(services.store, parts, "data", ReadOptions(limits=services.read_limits))
+        return cls.of_open(services, dataset, wanted, as_json=as_json, facts={})
+
+    @classmethod
+    def of_open(
+        cls, services: Services, dataset: OpenDataset, wanted: RowRange, *, as_json: bool, facts: dict[str, Any]
+    ) -> "DatasetDownload":
+        """`facts` are further fields of the answer."""
         total = sum(group.rows for group in dataset.groups)
         where = row_filter(wanted.where)
         passing = None if where is None else _passing(services, dataset, where)
         count = total if passing is None else sum(map(np.count_nonzero, passing))
         stop = min(wanted.offset + (wanted.limit or (_JSON_ROWS if as_json else total)), count)
-        facts = {"next_offset": stop if stop < count else None} | ({} if where is None else {"filtered": total - count})
-        return cls(services, dataset, passing, min(wanted.offset, stop), stop, facts)
+        paging = {"next_offset": stop if stop < count else None} | (
+            {} if where is None else {"filtered": total - count}
+        )
+        return cls(services, dataset, passing, min(wanted.offset, stop), stop, paging | facts)
+
+    @property
+    def notices(self) -> list[Notice]:
+        return list(self.facts.get("warnings", ()))
 
     @property
     def _cells(self) -> int:
@@ -70,7 +84,8 @@ class DatasetDownload:
         columns = zip(rows.column_names, rows.columns, strict=True)
         table = ResultTable({name: _for_json(cells) if as_json else cells for name, cells in columns})
         document = {"rows": table, **self.facts}
-        return Answer(lambda: document, lambda: table, outline=partial(Outline.of_records, document, "rows"))
+        outline = partial(Outline.of_records, document, "rows")
+        return Answer(lambda: document, lambda: table, self.notices, outline=outline)
 
     def file(self, table_format: TableFormat) -> IO[bytes]:
         """It is whole before any of it is sent, so a fault gets its own status and a slow reader holds no memory."""

@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from betaline.datasets.erased_counts import CountsBeforeErasure
 from betaline.datasets.frames import row_filter, scoring_frame
-from betaline.datasets.kept import Kept
-from betaline.datasets.rows import Rows, Sent, first_of_each, kept_frames, open_rows
+from betaline.datasets.rows import Rows, Sent, first_of_each, open_rows
 from betaline.engine.data.dataset import Dataset
-from betaline.engine.diagnostics.drift import Baseline, Drift, measure_drift
+from betaline.engine.diagnostics.drift import Drift, measure_drift
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.operations.answers import Answer
+from betaline.operations.models.baselines import training_baseline
 from betaline.operations.services import Services
 from betaline.reports import conventions
 from betaline.schemas.monitoring import DriftRequest
@@ -30,13 +29,7 @@ def watch_drift(services: Services, ref: str, request: DriftRequest) -> Answer:
             opened.append(stack.enter_context(open_rows(services, Sent(request, model.recipe.na_values, field))))
             return opened[-1].for_scoring([model], where).frames(partial(scoring_frame, model=model, where=where))
 
-        baseline: Dataset | Baseline
-        if request.baseline is None:
-            baseline = kept_frames(services, Kept(stored, "Send the rows to compare with as `baseline`."))
-            if counts := CountsBeforeErasure.of(services, stored):
-                baseline = counts.baseline
-        else:
-            baseline = posted("baseline")
+        baseline = training_baseline(services, stored) if request.baseline is None else posted("baseline")
         drift = measure_drift(model, baseline, posted("data", row_filter(request.where)))
     notices = list(
         dict.fromkeys([*(notice for rows in opened for notice in rows.notices), *first_of_each(drift.notices)])

@@ -21,6 +21,7 @@ from betaline.datasets.provenance import (
     target_columns,
 )
 from betaline.datasets.rows import Rows, kept_frames, open_rows
+from betaline.datasets.served.view import ServedRows
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.diagnostics.row_matching import RowHashes, copies_of
@@ -48,8 +49,11 @@ def find_training_rows(stored: StoredModel, sent: Rows) -> Bools | None:
     """A mask of the training rows, of shape (rows,), or None if nothing shows that there are any."""
     document = stored.document
     held = None
+    served = document.provenance and document.provenance.served
+    if served and isinstance(sent.dataset, ServedRows) and served.record == _record_id(sent.dataset):
+        return sent.dataset.join.training_rows(served.batches, _passing(sent, sent.dataset, stored.model))
     is_its_source = sent.origin and document.source and sent.origin.dataset == document.source.dataset
-    if is_its_source and sent.dataset and document.provenance:
+    if is_its_source and sent.dataset and document.provenance and not served:
         held, is_complete = rows_still_held(document.provenance, sent.dataset)
         if is_complete:
             return held
@@ -61,6 +65,22 @@ def find_training_rows(stored: StoredModel, sent: Rows) -> Bools | None:
     finally:
         sent.table.context.notices[:] = notices
     return held if found is None else found if held is None else found | held
+
+
+def _record_id(rows: ServedRows) -> str | None:
+    return rows.record.recording.id if rows.record.recording else None
+
+
+def _passing(sent: Rows, served: ServedRows, model: Model) -> Bools:
+    """A mask of the served rows that pass the model's filter. It may test an outcome that a later score now has."""
+    where = model.recipe.where
+    if where is None or not all(map(sent.table.find, [*where.columns, *target_columns(model)])):
+        return np.ones(sent.table.rows, dtype=bool)
+    if not set(where.columns).isdisjoint(target_columns(model)):
+        served = served.with_outcomes_on_every_score()
+        sent = replace(sent, table=served.stored.whole(served.groups), dataset=served)
+    needs = label_needs(model, where)
+    return np.concatenate(list(sent.columns(needs, stream=sent.is_streamed).map(needs, where.holds)))
 
 
 def _by_content(stored: StoredModel, sent: Rows) -> Bools | None:

@@ -11,8 +11,12 @@ import pyarrow as pa
 from betaline.datasets.keeping import NOT_KEPT, Keeper
 from betaline.datasets.provenance import provenance_of
 from betaline.datasets.rows import Sent, open_rows
+from betaline.datasets.served.view import ServedRows
+from betaline.datasets.sources import open_served
 from betaline.datasets.stored import OpenDataset
 from betaline.datasets.training import training_rows
+from betaline.engine.data.dataset import Dataset
+from betaline.engine.models.model import Model
 from betaline.operations.answers import Answer, refuse_warnings
 from betaline.operations.descriptions import model_answer
 from betaline.operations.documents import document_of
@@ -23,8 +27,11 @@ from betaline.operations.models.saving import save
 from betaline.operations.services import Services
 from betaline.runtime.progress import stage
 from betaline.schemas.common import TableRequest, Upload
+from betaline.schemas.documents import ProvenanceDocument
 from betaline.schemas.models import FitRequest
 from betaline.store.registry import FilesGoneError
+from betaline.store.served import SERVED
+from betaline.tables.context import ReadOptions
 from betaline.tables.table import Table
 
 _MANY_CELLS = 2**20
@@ -34,7 +41,9 @@ def check_fit(services: Services, request: FitRequest) -> FitRequest:
     """Make the checks that need no rows, so that a bad request is refused before it becomes a job."""
     requested_formula(request)
     requested_method(request)
-    if isinstance(request.data, str):
+    if isinstance(request.data, str) and request.data.startswith(SERVED):
+        open_served(services, request.data, "data", ReadOptions())
+    elif isinstance(request.data, str):
         services.store.catalog.get(request.data)
     return request
 
@@ -73,7 +82,7 @@ def fit(
         )
 
     with Keeper(store, rows) as keeper:
-        writing = keeper.keep(dataset) if keep else None
+        writing = keeper.keep(None if isinstance(dataset, ServedRows) else dataset) if keep else None
         data_sha256 = keeper.hash(is_kept=keep)
         stage(0.9)
         model = rows.train()
@@ -93,7 +102,7 @@ def fit(
             tags=request.tags,
             data_sha256=data_sha256(),
             source=origin,
-            provenance=dataset and provenance_of(model, rows.partitions(), dataset),
+            provenance=dataset and _provenance(model, rows.partitions(), dataset),
             reading={name: asdict(reading) for name, reading in readings.items()},
         )
         save_with = partial(
@@ -107,6 +116,10 @@ def fit(
             stored, replayed = save_with(keeper.keep(None).result())
     timings = {"read": read - started, "fit": fitted - read, "store": perf_counter() - fitted}
     return model_answer(stored, timings=timings, replayed=replayed)
+
+
+def _provenance(model: Model, rows: Dataset, dataset: OpenDataset) -> ProvenanceDocument:
+    return dataset.provenance if isinstance(dataset, ServedRows) else provenance_of(model, rows, dataset)
 
 
 def _head(table: Table, dataset: OpenDataset | None) -> Table:

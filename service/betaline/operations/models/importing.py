@@ -27,6 +27,7 @@ from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.answers import Answer
 from betaline.operations.descriptions import model_answer
 from betaline.operations.documents import document_of, model_from
+from betaline.operations.models.baselines import baseline_from
 from betaline.operations.models.saving import save
 from betaline.operations.models.term_names import Level, Part, TermNames, read_variable, refusal
 from betaline.operations.services import Services
@@ -42,7 +43,10 @@ def import_model(
     fingerprint = _fingerprint(given) if idempotency_key else None
     document = document_to_import(given)
     idempotency = idempotency_key, fingerprint
-    stored, replayed = save(services, document, model_from(document), "model.import", idempotency=idempotency)
+    model = model_from(document)
+    if document.baseline is not None:
+        baseline_from(document.baseline, model)
+    stored, replayed = save(services, document, model, "model.import", idempotency=idempotency)
     return model_answer(stored, replayed=replayed)
 
 

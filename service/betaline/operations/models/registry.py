@@ -1,17 +1,24 @@
 """List, promote, export and delete stored models."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from betaline.engine.models.as_sql import model_as_sql
-from betaline.errors import invalid, quoted
+from betaline.errors import ConflictError, TooLargeError, invalid, quoted
 from betaline.operations.answers import Answer, page
 from betaline.operations.descriptions import summarize
-from betaline.operations.services import Services
+from betaline.operations.models.baselines import baseline_document, training_baseline
+from betaline.operations.services import Services, StoredModel
 from betaline.schemas.audit import AuditQuery
 from betaline.schemas.common import Paging
+from betaline.schemas.documents import OriginDocument
 from betaline.schemas.exports import ExportOptions
 from betaline.schemas.models import AliasRequest
 from betaline.store.registry import LATEST
+from betaline.store.served import SERVED
 
 
 def list_models(services: Services, paging: Paging) -> dict[str, Any]:
@@ -30,11 +37,13 @@ def delete_model(services: Services, ref: str, *, every_version: bool) -> None:
         advice = "Drop the version or `all`." if every_version else f"Add ?all=true, or name one, as in {ref}@1."
         detail = f"It is not clear whether {quoted(ref)} means every version. {advice}"
         raise invalid("ambiguous_deletion", detail, field="all")
-    removed = services.store.registry.remove(ref, every_version=every_version)
+    removed, served = services.store.registry.remove(ref, every_version=every_version)
     services.forget({version.artifact_key for version in removed})
     for version in removed:
         services.store.files.delete(version.artifact_key, version.data_key)
     services.store.release(key for version in removed for key in version.shared_files)
+    if served is not None:
+        services.store.erase(SERVED + removed[0].name, served)
 
 
 def set_alias(services: Services, name: str, alias: str, request: AliasRequest) -> dict[str, Any]:
@@ -52,9 +61,18 @@ def export_model(services: Services, ref: str, options: ExportOptions, *, as_sql
     if "prediction" in map(str.lower, keys):
         raise invalid("invalid_request", "`id` cannot be `prediction`, which is the result's own name.", field="id")
     table = [name for name in (options.table_schema, options.table or "rows") if name is not None]
-    return Answer(
-        stored.document.model_dump, model=stored.version.ref, text=lambda: model_as_sql(stored.model, table, keys)
-    )
+    document = partial(_exported, services, stored)
+    return Answer(document, model=stored.version.ref, text=lambda: model_as_sql(stored.model, table, keys))
+
+
+@np.errstate(all="ignore")
+def _exported(services: Services, stored: StoredModel) -> dict[str, Any]:
+    """The document, with where it came from and what drift needs. An imported one keeps its first origin."""
+    origin = stored.document.origin or OriginDocument(model=stored.version.ref, created_at=stored.version.created_at)
+    baseline = None
+    with suppress(ConflictError, TooLargeError):
+        baseline = baseline_document(training_baseline(services, stored))
+    return stored.document.model_copy(update={"origin": origin, "baseline": baseline}).model_dump()
 
 
 def list_changes(services: Services, query: AuditQuery) -> dict[str, Any]:

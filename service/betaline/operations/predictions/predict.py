@@ -1,6 +1,5 @@
 """Score the rows that a caller sends with a stored model."""
 
-from collections.abc import Callable
 from typing import Any
 
 from betaline.datasets.rows import Sent, open_rows
@@ -8,6 +7,7 @@ from betaline.engine.models.scoring import Scorer
 from betaline.operations.answers import check_result_size
 from betaline.operations.models.averages import able_to_give
 from betaline.operations.predictions.plans import RequestPlan, prediction_options, remembered
+from betaline.operations.predictions.recording import record_rows
 from betaline.operations.predictions.scored import Scored
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.predictions import PredictRequest
@@ -48,19 +48,24 @@ def predict(services: Services, stored: StoredModel, plan: RequestPlan, data: An
     """`data` is a request's field of that name: parsed JSON, a file, packed columns or a dataset's name."""
     if (rows := plan.reader.read(data)) is not None:
         check_result_size(rows.frame.rows * plan.cells_per_row, services.settings, as_json=as_json)
-        return _served(services, stored, plan.score_plain(rows), lambda: plan.reader.table(data))
+        return _served(services, stored, plan, plan.score_plain(rows), data, None)
     with open_rows(services, Sent(plan.request_for(data), plan.model.recipe.na_values)) as sent:
         check_result_size(sent.table.rows * plan.cells_per_row, services.settings, as_json=as_json)
         scored = plan.score_table(sent.table)
         scored.earlier, scored.readings = sent.notices, sent.readings
-        return _served(services, stored, scored, lambda: sent.table)
+        return _served(services, stored, plan, scored, data, sent.table)
 
 
-def _served(services: Services, stored: StoredModel, scored: Scored, table: Callable[[], Table]) -> Scored:
+def _served(
+    services: Services, stored: StoredModel, plan: RequestPlan, scored: Scored, data: Any, table: Table | None
+) -> Scored:
     """Every answered prediction passes here once, however its rows were sent. It may be on the event loop.
 
-    `table` gives the rows with every column that was sent. One that came as a file can be read only during this call.
+    `table` is None where `data` was plain JSON. One that came as a file can be read only during this call.
     """
+    recording = stored.version.recording
+    if recording is not None and recording.enabled:
+        record_rows(services.recorder, stored.version, plan, scored.prediction, data, table)
     if stored.notices:
         scored.earlier = [*stored.notices, *scored.earlier]
     return scored

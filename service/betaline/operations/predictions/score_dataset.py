@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from betaline.datasets.frames import require_inputs
 from betaline.datasets.parts import write_part
-from betaline.datasets.sources import read_options
+from betaline.datasets.served.view import ServedRows, losses
+from betaline.datasets.sources import open_served, read_options
 from betaline.datasets.stored import OpenDataset, RowGroup, StoredTable, open_dataset
 from betaline.engine.data.dataset import in_partition
 from betaline.engine.models.invalid_rows import InvalidRows
@@ -23,6 +24,7 @@ from betaline.runtime.progress import stage
 from betaline.schemas.predictions import ScoreRequest
 from betaline.store.catalog import Part
 from betaline.store.locations import files_at
+from betaline.store.served import SERVED
 from betaline.tables.batches import arrow_table
 from betaline.tables.context import Context, ReadOptions
 from betaline.tables.table import Table
@@ -39,10 +41,12 @@ def check_scoring(services: Services, stored: StoredModel, request: ScoreRequest
     prediction_options(request).check(stored.model)
     if request.output == request.data:
         raise invalid("invalid_request", "`output` would replace the dataset that is scored.", field="output")
-    parts = services.store.catalog.get(request.data)
-    dataset = open_dataset(
-        services.store, parts, "data", read_options(services, request, stored.model.recipe.na_values)
-    )
+    options = read_options(services, request, stored.model.recipe.na_values)
+    dataset: OpenDataset
+    if request.data.startswith(SERVED):
+        dataset = open_served(services, request.data, "data", options)
+    else:
+        dataset = open_dataset(services.store, services.store.catalog.get(request.data), "data", options)
     table = dataset.stored.whole(dataset.groups)
     require_inputs(table, stored.model.encoding.input_named)
     table.require([] if request.id is None else [request.id], "id")
@@ -68,13 +72,16 @@ def score_dataset(
             dataset.reserve_for_sweeps(len(asked) + cells_per_row(model, request))
             work = partial(_score_group, location, model, request, dataset.stored, whole.found(asked))
             written = list(services.run(work, list(zip(dataset.groups, keys, strict=True))))
-        parts = [Part(request.output, at + 1, each.summary, keys[at]) for at, each in enumerate(written)]
+        origin = {"model": stored.version.ref}
+        parts = [Part(request.output, at + 1, each.summary | origin, keys[at]) for at, each in enumerate(written)]
         notices = sum((each.invalid for each in written), InvalidRows()).notices()
         notices += _first_of_each(each.notices for each in written)
+        if isinstance(dataset, ServedRows):
+            notices += losses(dataset.record.name, services.recorder.rows_lost(dataset.record.recording))
         document = describe_dataset(parts) | {"reading": {}, "warnings": notices}
         if model.class_count == 2:
             document["positive_class"] = model.positive_class
-        outcome = {"document": document | {"model": stored.version.ref}}
+        outcome = {"document": document}
         replaced = store.catalog.put(request.output, parts, lambda connection: ticket.succeed(connection, outcome))
     store.retire(request.output, replaced)
 
