@@ -14,6 +14,7 @@ import numpy as np
 from betaline.engine.numerics.arrays import Floats, Ints
 
 _MOST_CELLS = 2**15
+_FEW_VALUES = 256
 _MAGNITUDE = np.int64(2**63 - 1)
 
 
@@ -81,7 +82,8 @@ class QuantileSearch:
     """A search in passes. Each pass adds up `count_in` over the partitions, and gives the sum to `narrowed`.
 
     `size` counts the values, and `distinct` the different ones, though past a few thousand it may count too few.
-    `ranks` says where each wanted order statistic lies, from rank 0.
+    `ranks` says where each wanted order statistic lies, from rank 0. `few_values` lists the distinct values in order,
+    if there are at most 256.
     """
 
     probabilities: Sequence[Fraction]
@@ -89,6 +91,7 @@ class QuantileSearch:
     distinct: int = 0
     absent: int = 0
     ranks: Mapping[int, _Interval] = field(default_factory=dict)
+    few_values: Sequence[float] = ()
 
     @property
     def _open(self) -> set[_Interval]:
@@ -118,9 +121,10 @@ class QuantileSearch:
             size = int(everything.counts.sum())
             places = [probability * (size - 1) for probability in self.probabilities] if size else []
             wanted = {rank: _Interval() for place in places for rank in (floor(place), ceil(place))}
-            return QuantileSearch(self.probabilities, size, len(everything.cells), counts.absent, wanted).narrowed(
-                counts
-            )
+            distinct = len(everything.cells)
+            are_few = distinct <= _FEW_VALUES and not everything.shift
+            few = _in_order(everything.cells).view(np.float64).tolist() if are_few else ()
+            return QuantileSearch(self.probabilities, size, distinct, counts.absent, wanted, few).narrowed(counts)
         ends = {interval: interval.below + np.cumsum(each.counts) for interval, each in counts.histograms.items()}
         ranks = dict(self.ranks)
         for rank, interval in self.ranks.items():

@@ -23,6 +23,7 @@ from betaline.engine.numerics.arrays import Ints
 from betaline.errors import Notice, invalid, quoted
 
 _DIRECTIONS = ("up", "down")
+_PROBABILITIES = evenly_spaced(200)
 
 
 def _direction(tokens: Tokens) -> str:
@@ -40,7 +41,7 @@ class _Candidates:
 
 
 class Monotone(TargetLearner, LearntBands):
-    """It finds the percentiles, adds up the target between them, and joins those narrow bands into monotone ones.
+    """It finds 200 quantiles, adds up the target between them, and joins those narrow bands into monotone ones.
 
     Besides the `breaks` and their `direction`, it learns the `test_breaks` of up to 20 groups of even weight. The
     target has no part in choosing those, so a test of whether they differ holds its level whatever the search found.
@@ -53,12 +54,12 @@ class Monotone(TargetLearner, LearntBands):
 
     @property
     def probabilities(self) -> Sequence[Fraction]:
-        return evenly_spaced(100)
+        return _PROBABILITIES
 
     def from_quantiles(self, search: QuantileSearch) -> _Candidates:
         self._require_values(search)
-        values = [search.value_at_or_below(probability) for probability in self.probabilities]
-        breaks = {_roundest(low, low / 2 + high / 2) for low, high in pairwise(values)}
+        values = search.few_values or [search.value_at_or_below(probability) for probability in self.probabilities]
+        breaks = {_roundest(low, low / 2 + high / 2) for low, high in set(pairwise(values))}
         return _Candidates(sorted(point for point in breaks if point < values[-1]), search.absent > 0)
 
     def summarize(self, rows: TrainingRows) -> Any:
