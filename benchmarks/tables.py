@@ -121,7 +121,7 @@ def report_multiple(work, seconds, peer, peer_seconds):
 def frames(client, prices):
     long = long_form(prices)
     (seconds, found), (peer_seconds, wide) = in_turns(
-        lambda: client.betas(long, market="M", asset_column="ticker").to_pandas(),
+        lambda: client.betas(long, market="M", asset_column="ticker", risk_free_rate=0.03).to_pandas(),
         lambda: long.pivot(index="date", columns="ticker", values="close"),
     )
     np.testing.assert_allclose(found.beta, block_betas(wide[prices.columns]).beta, rtol=1e-8, atol=1e-10)

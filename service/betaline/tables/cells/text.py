@@ -62,7 +62,9 @@ class TextColumn(Column):
     def _plain(self) -> Floats | None:
         """The values, where every cell is a bare number and its point is surely a decimal one."""
         context, cells = self.context, self.arrow()
-        if context.options.decimal == "," or context.unsettled or plain_numbers(self._head) is None:
+        if context.options.decimal == "," or context.unsettled:
+            return None
+        if plain_numbers(cells[:200]) is None and plain_numbers(self._head) is None:
             return None
         values = plain_numbers(cells) if context.from_file and not context.options.na_values else None
         values = plain_numbers(self._cells) if values is None else values
