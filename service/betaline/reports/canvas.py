@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from betaline.reports.names import label
+from betaline.reports.plain_axes import draw_plainly
 
 BLUE = "#1f5fa8"
 ORANGE = "#d9730d"
@@ -128,7 +129,8 @@ class Chart:
                 figure.suptitle(label(self.title, axes.letters_across * 4 // 5))
                 axes.set_title(fill(omitted, axes.letters_across * 3 // 4), fontsize="small")
             # Left to itself, savefig would draw everything twice, the first time only to lay it out.
-            ConstrainedLayoutEngine().execute(figure)
+            if not draw_plainly(axes):
+                ConstrainedLayoutEngine().execute(figure)
             figure.set_layout_engine(None)
             metadata = dict.fromkeys(("Date", "Creator", "Format", "Type")) if image_format == "svg" else None
             figure.savefig(file, format=image_format, dpi=150, metadata=metadata)
