@@ -86,7 +86,7 @@ def chosen_classes(model: Model, scores: Floats, probabilities: Floats | None, t
     assert classes is not None
     if classes.positive is not None and probabilities is not None:
         is_event = probabilities[classes.positive] >= threshold
-        return (is_event if classes.positive else ~is_event).astype(np.intp)
+        return np.asarray(is_event if classes.positive else ~is_event, dtype=np.intp)
     return np.asarray(model.predictor.class_scores(scores)[classes.order].argmax(axis=0))
 
 
