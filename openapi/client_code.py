@@ -26,6 +26,7 @@ MAIN_TABLES = {
     "PremiaReply": "premia",
     "ResidualsReply": "residuals",
     "ScoredDataset": "columns",
+    "ScreeningReply": "candidates",
     "ServedRowsReply": "rows",
 }
 # The client's methods take these by position, like the required fields.

@@ -8,6 +8,7 @@ from betaline.cli.datasets import datasets
 from betaline.cli.lifecycle import export, import_model, promote, refit
 from betaline.cli.monitoring import compare, drift, evaluate
 from betaline.cli.risk import attribution, backtest, betas, loadings, portfolio
+from betaline.cli.screening import screen
 from betaline.cli.serve import serve
 from betaline.cli.served import erase, outcomes, performance, recording, served
 from betaline.cli.upkeep import backup, restore, verify
@@ -16,6 +17,7 @@ from betaline.cli.upkeep import backup, restore, verify
 @click.group(
     commands=[
         serve,
+        screen,
         fit,
         predict,
         evaluate,

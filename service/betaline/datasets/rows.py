@@ -21,7 +21,7 @@ from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
-from betaline.errors import Notice
+from betaline.errors import InvalidInputError, Notice
 from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.threads import Runner, each
 from betaline.schemas.common import TableRequest
@@ -90,6 +90,26 @@ class Rows:
         self.dataset.reserve_for_sweeps(len(names))
         reader = GroupReader.for_filter(self.access, self.dataset, where, modelled, self.table)
         return replace(self, partitions=self.dataset.groups, read_group=partial(reader.table, names))
+
+    def for_surveying(self, names: Sequence[str], needs: ColumnNeeds) -> tuple["Rows", dict[str, InvalidInputError]]:
+        """The rows streamed, if they are a dataset, with these columns of any type beside those that it `needs`.
+
+        One of the `names` whose cells have no common type is left out, and comes back with its error.
+        """
+        if self.dataset is None:
+            return self, {}
+        self.dataset.reserve_for_sweeps(len(names) + len(needs.types))
+        types = dict(GroupReader.of(self.access, self.dataset, needs, self.table).inferred_types)
+        errors = {}
+        for name in names:
+            try:
+                alone = GroupReader.of(self.access, self.dataset, ColumnNeeds({name: {None}}), self.table)
+                types = {**alone.inferred_types, **types}
+            except InvalidInputError as error:
+                errors[name] = error
+        read = [*needs.types, *(name for name in names if name not in errors)]
+        reader = GroupReader(self.dataset.stored, types)
+        return replace(self, partitions=self.dataset.groups, read_group=partial(reader.table, read)), errors
 
     def frames(self, frame_of: Callable[[Table], Frame]) -> Dataset:
         """The rows as the engine takes them. `frame_of` converts the whole table, or else each row group."""

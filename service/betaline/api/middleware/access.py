@@ -26,7 +26,7 @@ _PREDICTING = re.compile(r"/v1/models/[^/]+/predict|/v2/models/.+")
 _PAGE_FORMS = re.compile(rf"POST {PAGES}/(comparison|versions/[^/]+/report)")
 _STORING_NOTHING = re.compile(
     r"POST /v1/models/[^/]+/(diagnostics|effects|residuals|evaluation|drift|report)"
-    r"|POST /v1/((auto)?correlations|comparisons)"
+    r"|POST /v1/((auto)?correlations|comparisons|screening)"
     r"|POST /v1/(capm/betas|factors/(loadings|premia)|portfolios/(risk|backtest|attribution))"
     rf"|{_PAGE_FORMS.pattern}"
     r"|DELETE /v1/jobs/[^/]+"  # its handler also asks for whatever scope starting the job took

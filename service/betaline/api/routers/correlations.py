@@ -7,16 +7,32 @@ from betaline.api.openapi.document import declared
 from betaline.api.responses.replies import TABLES, choose_format, reply
 from betaline.api.scheduling.runtime import runtime_of
 from betaline.operations.diagnostics.correlate import autocorrelations, correlations
+from betaline.operations.diagnostics.screening import screen
 from betaline.schemas.diagnostics import (
     AutocorrelationsReply,
     AutocorrelationsRequest,
     CorrelationsReply,
     CorrelationsRequest,
 )
+from betaline.schemas.screening import ScreeningReply, ScreeningRequest
 
 router = APIRouter(tags=["Diagnostics"])
 
 _FORMATS = (*TABLES, "html")
+
+
+@router.post(
+    "/v1/screening",
+    summary="Rank the columns of a table against a target",
+    **declared(ScreeningReply, 404, 409, formats=_FORMATS, body=[ScreeningRequest], examples=examples.SCREENING),
+)
+async def screen_columns(request: Request) -> Response:
+    """Each column's information value and Gini, with a term for a formula. Identifiers and leaks are set aside."""
+    runtime = runtime_of(request)
+    chosen = choose_format(request, _FORMATS)
+    return await runtime.long(
+        request, lambda payload: reply(screen(runtime.services, payload.parse(ScreeningRequest)), chosen)
+    )
 
 
 @router.post(

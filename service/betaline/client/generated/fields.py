@@ -238,6 +238,15 @@ class PlotAsPng(TypedDict, total=False):
     threshold: float | None
 
 
+class ScreenColumns(ReadingOptions, total=False):
+    positive_class: bool | int | float | str | None
+    columns: Sequence[str] | None
+    weights: str | None
+    exposure: str | None
+    where: str | None
+    reading: Mapping[str, ReadingOptions] | None
+
+
 class CorrelateColumns(ReadingOptions, total=False):
     columns: Sequence[str] | None
     method: Literal["pearson", "spearman", "kendall", "partial"] | None

@@ -573,6 +573,34 @@ class EffectsReply(Tabular):
     warnings: list[Caution]
 
 
+class Candidate(Row):
+    name: str
+    information_value: float
+    gini: float
+    missing_share: float
+    levels: int
+    term: str
+
+
+class SetAsideColumn(Row):
+    name: str
+    reason: Literal["identifier", "leak", "constant", "date", "unreadable"]
+    detail: str
+    information_value: float | None
+    term: str | None
+
+
+class ScreeningReply(Tabular):
+    _main = "candidates"
+    target: str
+    positive_class: bool | int | float | str | None
+    rows_used: int
+    candidates: list[Candidate]
+    set_aside: list[SetAsideColumn]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
 class PairCorrelation(Row):
     x: str
     y: str
