@@ -69,7 +69,7 @@ class LoadedModel:
         if not (0 < len(records) <= _MOST_LISTED_ROWS and type(records[0]) is dict):
             return None
         plan = self._plan(fields)
-        rows = plan.reader.read(data)
+        rows = plan.reader.read(data) if len(records) == 1 else None
         if rows is None and is_plain(data) and is_short(data):
             with suppress(TypeError):  # which `_predict_table` words
                 rows = plan.reader.read(plain(data))

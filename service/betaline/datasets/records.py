@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress, starmap
 from math import isfinite
 from operator import itemgetter
 from types import NoneType
@@ -59,6 +59,7 @@ class RecordReader:
         self._other_numbers = [name for name in numeric if name not in self._places]
         self._levels = [(name, needs.known.get(name)) for name, types in needs.types.items() if types != {"number"}]
         self._numbers_of = _getter(list(self._places))
+        self._pack = struct.Struct(f"{len(self._places)}d").pack
         self._missing_codes = _spellings(options.na_values)
         limits = options.limits
         self._most_rows = min(limits.max_rows, limits.max_memory_bytes / (8 * max(len(self._inputs), 1)))
@@ -72,7 +73,7 @@ class RecordReader:
         return data.table(context) if isinstance(data, PackedTable) else json_table(data, context)
 
     def read(self, data: Any) -> PlainRows | None:
-        """None where the rows have to be read as a table."""
+        """None where the rows have to be read as a table. Several records must hold only JSON's own types."""
         if not self._applies:
             return None
         try:
@@ -100,9 +101,19 @@ class RecordReader:
     def _from_whole_records(self, records: list[dict[str, Any]]) -> PlainRows:
         rows = len(records)
         self._admit(rows)
-        cells = self._numbers_of(records[0]) if rows == 1 else [*chain.from_iterable(map(self._numbers_of, records))]
-        block = self._numbers(cells).reshape(rows, len(self._places)).T
+        numbers = self._numbers(self._numbers_of(records[0])) if rows == 1 else self._numbers_in(records)
+        block = numbers.reshape(rows, len(self._places)).T
         return self._rows(rows, block, lambda name: [record[name] for record in records])
+
+    def _numbers_in(self, records: list[dict[str, Any]]) -> Floats:
+        """Row after row. Packing refuses all but numbers and booleans, so only a 0 or a 1 needs its type checked."""
+        with suppress(struct.error):
+            numbers = np.frombuffer(b"".join(starmap(self._pack, map(self._numbers_of, records))))
+            doubtful = ((numbers == 0) | (numbers == 1)).reshape(len(records), len(self._places)).any(axis=0)
+            cells = (map(itemgetter(name), records) for name in compress(self._places, doubtful.tolist()))
+            if not self._missing_codes and np.isfinite(numbers).all() and bool not in map(type, chain(*cells)):
+                return numbers
+        return self._numbers([*chain.from_iterable(map(self._numbers_of, records))])
 
     def _with_fields_left_out(self, records: list[dict[str, Any]]) -> PlainRows:
         """A field that is left out is null, where `absent_inputs` allows that. It also has the warning."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import betaline
 from betaline.api.routers import inference, predictions
 from betaline.engine.formula.transforms import transforms
 from betaline.errors import InvalidInputError
@@ -185,3 +186,17 @@ def test_tensors_are_answered_before_routing(api, rows, monkeypatch):
     assert "extrapolation" in expected[0]["parameters"]["warnings"]
     monkeypatch.setattr(inference, "infer", None)
     assert [api.client.post(path, json=body).json() for body in bodies] == expected
+
+
+@pytest.mark.filterwarnings("ignore::betaline.client.problems.ServiceWarning")
+def test_a_loaded_model_answers_records_as_it_answers_a_frame(api, rows):
+    model = api.fit("logistic", "y ~ x + impute(z) + h", rows)
+    loaded = betaline.load(api.client.get(f"{path_of(model)}/export").content)
+    short = ROW | {"x": np.float32(4.1)}
+    for records in ([ROW], [short], [short, short], [ROW | {"z": np.nan}], [ROW, ROW | {"x": 1e3, "h": "new"}]):
+        for options in OPTIONS:
+            listed, framed = (
+                loaded.predict(data, on_invalid="null", **options) for data in (records, pd.DataFrame(records))
+            )
+            assert listed.to_dict() == {name: framed.to_dict()[name] for name in framed if name != "reading"}
+            pd.testing.assert_frame_equal(listed.to_pandas(), framed.to_pandas())
