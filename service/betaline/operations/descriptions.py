@@ -124,5 +124,7 @@ def _statistics(model: Model) -> dict[str, Any]:
     names += [name for name in Statistics.model_fields if np.isfinite(known.get(name, np.nan))]
     statistics: dict[str, Any] = {name: finite(known.get(name, np.nan)) for name in names}
     for name in statistics.keys() & {"df_residual", "df_model", "clusters"}:
-        statistics[name] = None if statistics[name] is None else int(min(max(statistics[name], 0), 2**53))
+        if statistics[name] is not None:
+            count = float(min(max(statistics[name], 0), 2**53))
+            statistics[name] = int(count) if count.is_integer() or not model.encoding.credibility else count
     return statistics | ({"r_squared_centered": model.encoding.intercept} if is_linear else {})

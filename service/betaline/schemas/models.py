@@ -161,8 +161,8 @@ class Statistics(Reply):
     bic: float | None
     deviance: float | None
     null_deviance: float | None
-    df_residual: int | None
-    df_model: int | None
+    df_residual: int | float | None = Field(description="A whole number, except under credibility.")
+    df_model: int | float | None
     pseudo_r_squared: float | None = Field(None, description="The share of the null deviance explained.")
     dispersion: float | None = Field(None, description="Pearson's χ² over its degrees of freedom.")
     theta: float | None = Field(None, description="The negative binomial's; null where it is infinite or unknown.")

@@ -115,8 +115,8 @@ class Statistics(Row):
     bic: float | None
     deviance: float | None
     null_deviance: float | None
-    df_residual: int | None
-    df_model: int | None
+    df_residual: int | float | None
+    df_model: int | float | None
     pseudo_r_squared: float | None
     dispersion: float | None
     theta: float | None

@@ -19,7 +19,7 @@ from betaline.engine.predictors.linear import linear_predictor
 from betaline.engine.solvers.likelihood import null_deviance
 from betaline.engine.solvers.mixed_equations import Groups, MixedEquations
 from betaline.engine.solvers.reml import RemlFit, fit_reml
-from betaline.errors import invalid, quoted
+from betaline.errors import InvalidInputError, invalid, listing, quoted
 
 MAX_FURTHER_LEVELS = 5000
 _MOST_COVARIANCE_CELLS = 1_000_000
@@ -72,8 +72,13 @@ def fit_credibility(
     decomposition = Decomposition.of(training)
     if glm.estimates_shape:
         glm = glm.distribution.as_fitted(plain.statistics).glm(glm.link)
-    found = _reml(decomposition, groups, glm, plain)
-    equations = MixedEquations(groups, found.information, found.ridges)
+    try:
+        found = _reml(decomposition, groups, glm, plain)
+        equations = MixedEquations(groups, found.information, found.ridges)
+    except np.linalg.LinAlgError:
+        raise _no_solution(transforms) from None
+    if not np.isfinite([*found.variances, found.effects.sum()]).all():
+        raise _no_solution(transforms)
     freedom = np.where(found.variances > 0, equations.freedom, 0)
 
     of_rows = found.effects[groups.levels]
@@ -105,6 +110,14 @@ def fit_credibility(
     return CredibilityFit(replace(estimate, converged=estimate.converged and found.converged), learnt, given)
 
 
+def _no_solution(groups: Sequence[Credibility]) -> InvalidInputError:
+    detail = (
+        f"These rows do not determine the effects of {listing([group.label for group in groups])} beside the terms. "
+        "Remove any term that separates the outcomes, or use a coarser group."
+    )
+    return invalid("no_solution", detail, field="formula")
+
+
 def _check_identified(training: Training, glm: Glm, groups: Sequence[Credibility]) -> None:
     """A level's effect can be told from the noise of its only row just where the distribution fixes that noise."""
     source = training.in_memory
@@ -128,6 +141,7 @@ def _reml(decomposition: Decomposition, groups: Groups, glm: Glm, plain: Estimat
     is_separated = "separation" in codes
     is_exact = bool(codes & {"perfect_fit", "no_residual_df"})
     is_exact |= is_separated and plain.statistics["deviance"] < 1e-6 * source.total_weight
+    is_exact |= not source.used(source.y).any()
     columns, whitener = source, basis.whitener
     if basis.ill_conditioned:  # sums of products of the columns as they stand would lose too many digits
         scores = np.concatenate(source.sweep(lambda block: [block.predictor(start[None])[0]]))

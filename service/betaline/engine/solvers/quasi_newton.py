@@ -1,6 +1,7 @@
 """BFGS within bounds, for a few parameters whose every evaluation is costly."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -36,9 +37,13 @@ def minimize_in_box(
         step *= min(1, _LONGEST_STEP / np.abs(step).max())
         for halvings in range(_HALVINGS):
             trial = np.clip(place + step / 2**halvings, low, high)
-            trial_value, trial_gradient = function(trial)
-            if trial_value <= value + 1e-11 * abs(value) + 1e-8:
-                break
+            with suppress(np.linalg.LinAlgError):  # the step went too far for the function's own arithmetic
+                trial_value, trial_gradient = function(trial)
+                if (
+                    trial_value <= value + 1e-11 * abs(value) + 1e-8
+                    and np.isfinite([trial_value, *trial_gradient]).all()
+                ):
+                    break
         else:
             return place, bool((np.square(gradient) / curvatures)[free].sum() < 1e-3)
         hessian = _updated(hessian, trial - place, np.where(free, trial_gradient - gradient, 0))

@@ -28,6 +28,8 @@ _NONE = 1e-8  # the variance that stands for 0, as a share of the error variance
 _LARGEST = 23.0  # the logarithm of the greatest such share
 _NUDGE = 1e-6  # for forward differences
 _NEWTON_STEPS = 60
+_LONGEST_MOVE = 4.0  # of an effect in one step, on the scale of a logarithm or of log odds
+_START_ROUNDS = 6
 
 Result = TypeVar("Result")
 
@@ -231,7 +233,9 @@ class _Search:
         """As much of it as lowers the penalised deviance; False if none does."""
         point = step.point
         before = point.penalized(step.equations.ridges)
-        for share in 0.5 ** np.arange(30):
+        is_bounded = point.glm.link.takes_any_score and not point.glm.quadratic
+        longest = min(1, _LONGEST_MOVE / np.abs(step.of_levels).max(initial=1e-300)) if is_bounded else 1
+        for share in longest * 0.5 ** np.arange(30):
             moved = point.coefficients + share * step.of_columns, point.effects + share * step.of_levels
             trial = self.rows.point(point.glm, *moved)
             if trial.penalized(step.equations.ridges) <= before + 1e-12 * abs(before):
@@ -330,11 +334,14 @@ def _search_exact(search: _Search) -> tuple[Floats, bool]:
 
 
 def _search_laplace(search: _Search, targets: Targets) -> tuple[Floats, bool]:
-    """Two rounds of penalised quasi-likelihood, which need few sweeps, give the start."""
+    """A few rounds of penalised quasi-likelihood, which need few sweeps, give the start."""
     distribution = search.glm.distribution
     place, _ = search.search_working(np.ones(len(search.groups.sizes)), 1e-2)
-    search.settle(search.glm.fisher, search.ridges(place), 1e-2)
-    place, _ = search.search_working(place, 1e-3)
+    for _ in range(_START_ROUNDS):
+        search.settle(search.glm.fisher, search.ridges(place), 1e-2)
+        before, place = place, search.search_working(place, 1e-3)[0]
+        if np.abs(place - before).max() < 1:
+            break
     curvatures = search.groups.sizes / 2
     low, high = np.zeros(len(place)), np.full(len(place), _LARGEST)
     if distribution.estimates_shape or distribution.saturated_log_likelihood(targets, search.dispersion) is not None:
@@ -343,6 +350,6 @@ def _search_laplace(search: _Search, targets: Targets) -> tuple[Floats, bool]:
             start, least = np.log1p(targets.y.mean() / shape), 0.0
         else:
             start, least = np.log(search.dispersion), -np.inf
-        place, low, high = np.append(place, start), np.append(low, least), np.append(high, np.inf)
+        place, low, high = np.append(place, start), np.append(low, least), np.append(high, start + _LARGEST)
         curvatures = np.append(curvatures, np.count_nonzero(targets.y) / 2)
     return minimize_in_box(search.laplace, place, curvatures, low, high, 1e-5)
