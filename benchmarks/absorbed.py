@@ -31,8 +31,17 @@ def race(server, work, columns, family):
     with warnings.catch_warnings(action="ignore"):
         fit = partial(peer, formula, table, vcov={"CRV1": "firm"}, copy_data=False, store_data=False)
         peer_seconds, theirs = best_time(fit, 2)
-    query = {"name": "m", "family": family, "formula": formula, "data": "d", "covariance": "cluster", "cluster": "firm"}
-    seconds, (answer, _) = best_time(partial(server.request, "POST", "/v1/models", **query))
+    fields = {
+        "name": "m",
+        "family": family,
+        "formula": formula,
+        "data": "d",
+        "covariance": "cluster",
+        "cluster": "firm",
+    }
+    seconds, (answer, _) = best_time(
+        partial(server.request, "POST", "/v1/models", json.dumps(fields), "application/json")
+    )
     model = json.loads(answer)
     np.testing.assert_allclose(estimates(model), theirs.coef(), rtol=1e-5, atol=1e-8)
     np.testing.assert_allclose([row["std_error"] for row in model["coefficients"]], theirs.se(), rtol=1e-4)
