@@ -13,6 +13,7 @@ from betaline.engine.models.coefficients import coefficient_table
 from betaline.engine.models.fit import fit
 from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
+from tests.engine.support import take
 from tests.support import path_of
 
 REPEATS = 100
@@ -131,6 +132,29 @@ def test_prediction_intervals_under_credibility(family, shift):
     # Counts come in steps, and a skewed mixture is matched only in its moments, so those intervals are a little wide.
     excess = 0.02 * (family != "ols")
     assert -3 * scipy.stats.sem(rates) <= np.mean(rates) - 0.95 <= 3 * scipy.stats.sem(rates) + excess
+
+
+def firms_over_years(family, random, firms=60, years=6):
+    """Each firm's effect goes with its x, so a fit without the effects would be biased."""
+    firm, year = np.indices((firms, years)).reshape(2, -1)
+    effects = random.normal(0, 0.4, firms)[firm] + year / 10
+    x, noise = random.normal(size=(2, len(firm))) + effects
+    return {"y": target(family, SLOPE * x + effects, random), "x": x, "noise": noise, "firm": firm, "year": year}
+
+
+@pytest.mark.parametrize("options", [{}, {"covariance": "hc1"}, {"covariance": "cluster", "cluster": "firm"}], ids=str)
+@pytest.mark.parametrize("family", [name for name, family in families().items() if family.absorbs])
+def test_inference_beside_absorbed_effects(family, options):
+    tables = simulated(lambda random: firms_over_years(family, random))
+    assert_honest("y ~ x + noise | firm + year", tables, Method.of(family, **options), SLOPE)
+
+
+def test_prediction_intervals_allow_for_the_error_of_absorbed_effects():
+    rows = firms_over_years("ols", np.random.default_rng(0), firms=2000, years=4)
+    is_new = rows["year"] == rows["firm"] % 4
+    model = fit("y ~ x | firm + year", take(rows, ~is_new), Method.of("ols"))
+    found = predict(model, take(rows, is_new), PredictionOptions(interval="prediction"))
+    assert_rate((found.lower <= rows["y"][is_new]) & (rows["y"][is_new] <= found.upper), 0.95)
 
 
 def test_the_weight_of_evidence_of_noise_is_seldom_significant():

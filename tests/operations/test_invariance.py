@@ -176,3 +176,22 @@ def test_the_names_of_levels_and_the_order_of_rows_under_credibility(baselines, 
     study = Study(family, "x + z + (1 | firm) + (1 | g)", (("time", "day"), ("panel", "firm")))
     names = {"a": "z", "b": "y", "c": "m"}
     baselines.assert_unmoved(study, lambda table: table.assign(g=table.g.map(names)).sample(frac=1, random_state=0))
+
+
+ABSORBING = [name for name, family in families().items() if family.absorbs]
+
+
+@pytest.mark.parametrize("family", ABSORBING)
+def test_the_names_of_absorbed_levels_and_the_order_of_rows(baselines, family):
+    def changed(table):
+        names = {"firm": table.firm.str[1:].astype(int) * -7, "g": table.g.map({"a": "z", "b": "y", "c": "m"})}
+        return table.assign(**names).sample(frac=1, random_state=0)
+
+    fields = (("time", "day"), ("panel", "firm"), ("covariance", "cluster"), ("cluster", "firm"))
+    baselines.assert_unmoved(Study(family, "x + z | firm + g", fields), changed)
+
+
+@pytest.mark.parametrize("family", ABSORBING)
+def test_the_scale_of_weights_under_absorbed_effects(baselines, family):
+    study = Study(family, "x + z | firm + g", (("weights", "w"), ("weights_kind", "sampling")))
+    baselines.assert_unmoved(study, lambda table: table.assign(w=table.w * 1024))

@@ -30,6 +30,8 @@ def _as_number(label: Label) -> int | float | None:
     if isinstance(label, bool):
         return None
     if isinstance(label, str):
+        if label[:1] not in "-0123456789":
+            return None
         if whole := _INTEGER.fullmatch(label):
             return int(whole[1])
         if not _FRACTION.fullmatch(label):
@@ -55,6 +57,8 @@ def level_name(label: Label) -> str:
 def sorted_levels(labels: Iterable[Label]) -> tuple[Label, ...]:
     """Distinct levels: by value where all are numbers, else by code point."""
     distinct = list({level_name(label): label for label in labels}.values())
+    if set(map(type, distinct)) == {int}:
+        return tuple(sorted(distinct))
     if all(_as_number(label) is not None for label in distinct):
         return tuple(sorted(distinct, key=lambda label: _as_number(label) or 0))
     return tuple(sorted(distinct, key=level_name))
@@ -154,9 +158,14 @@ class Categorical:
         return cls(np.array(codes, dtype=np.int32), list(positions))
 
     @cached_property
+    def names(self) -> list[str]:
+        """Each label's `level_name`."""
+        return list(map(level_name, self.labels))
+
+    @cached_property
     def fingerprints(self) -> Ints:
         """64 bits for each label, by which the same level is known in any partition and on any machine."""
-        names = (level_name(label).encode(errors="surrogatepass") for label in self.labels)
+        names = (name.encode(errors="surrogatepass") for name in self.names)
         return np.frombuffer(b"".join(hashlib.blake2s(name, digest_size=8).digest() for name in names), "<u8")
 
     def values(self) -> list[Label | None]:
@@ -188,12 +197,12 @@ class Categorical:
 
     def is_outside(self, names: Container[str]) -> Bools:
         """The rows that have a level, but none of these."""
-        outside = [level_name(label) not in names for label in self.labels]
+        outside = [name not in names for name in self.names]
         return np.array([*outside, False])[self.codes] if any(outside) else np.zeros(len(self.codes), dtype=bool)
 
     def recode(self, positions: Mapping[str, int]) -> Ints:
         """Each row's position among known levels; -1 where it is missing or unknown."""
-        lookup = [positions.get(level_name(label), -1) for label in self.labels]
+        lookup = [positions.get(name, -1) for name in self.names]
         return np.array([*lookup, -1], dtype=np.int32)[self.codes]
 
 
@@ -319,7 +328,9 @@ def by_folded_case(names: Collection[str]) -> dict[str, str]:
 
 def in_known_case(values: Categorical, names: Collection[str]) -> Categorical:
     """The same rows, in which a label that differs from exactly one of the `names` only in case takes that name."""
-    strays = [each for each in values.labels if each not in names and level_name(each) not in names]
+    strays = [
+        each for each, name in zip(values.labels, values.names, strict=True) if name not in names and each not in names
+    ]
     if not strays:
         return values
     known = by_folded_case(names)

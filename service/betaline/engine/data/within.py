@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
+from betaline.caching import cached_property
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.data.source import RowBuilder
 from betaline.engine.numerics import compensated
@@ -19,9 +20,11 @@ from betaline.engine.numerics.matrix import Matrix
 def incidence(codes: Ints, levels: int, weights: Floats | None = None) -> SparseRows:
     """W D, of shape (rows, levels). A row with an unknown level, which is −1, counts as one of the first."""
     effects, rows = codes.shape
-    values = np.ones(codes.size) if weights is None else np.repeat(weights, effects)
+    values = np.ones(codes.size) if weights is None else np.column_stack([weights] * effects).ravel()
     starts = np.arange(0, codes.size + 1, effects, dtype=np.int32)
-    return scipy.sparse.csr_array((values, np.maximum(codes.T.ravel(), 0), starts), shape=(rows, levels))
+    return scipy.sparse.csr_array(
+        (values, np.column_stack(list(np.maximum(codes, 0))).ravel(), starts), shape=(rows, levels)
+    )
 
 
 def total_at(values: Floats, codes: Ints) -> Floats:
@@ -46,9 +49,16 @@ class WithinRows:
         built = self.builder.matrix(rows, self.center)
         columns = built.to_dense()
         if self.column_means is not None:
-            columns -= (incidence(self.codes[:, rows], len(self.column_means)) @ self.column_means).T
+            for codes in self.codes[:, rows].astype(np.intp):
+                for column, means in zip(columns[1:], self._means_by_column[1:], strict=True):
+                    column -= means.take(codes, mode="wrap")  # one column's means stay in the processor's cache
         columns[self.explained] = 0
         return Matrix(columns)
+
+    @cached_property
+    def _means_by_column(self) -> Floats:
+        assert self.column_means is not None
+        return np.ascontiguousarray(self.column_means.T)
 
     def exact_matrix(self, rows: RowIndex) -> compensated.Pair:
         return compensated.pair(self.matrix(rows).dense)

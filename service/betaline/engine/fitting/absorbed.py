@@ -26,7 +26,7 @@ from betaline.engine.solvers.level_equations import LevelVariances
 from betaline.errors import invalid, listing
 
 CONNECTED = 1e-6  # the levels of a row are connected if the free direction moves their sum by less
-_LARGEST_TABLE = 2**22
+LARGEST_TABLE = 2**22
 _KEYS: WeakKeyDictionary[RowBuilder, list[Ints]] = WeakKeyDictionary()  # each block of a design asks again
 
 
@@ -75,7 +75,7 @@ class Levels:
         """From a key to its code, where the keys are few enough to list. The last cell stands for any other key."""
         tables: list[Ints | None] = []
         for keys, span in zip(self.keys, self.spans, strict=True):
-            table = np.full(keys[-1] + 2, -1, dtype=np.int32) if keys[-1] < _LARGEST_TABLE else None
+            table = np.full(keys[-1] + 2, -1, dtype=np.int32) if keys[-1] < LARGEST_TABLE else None
             if table is not None:
                 table[keys] = np.arange(span.start, span.stop)
             tables.append(table)
@@ -86,7 +86,7 @@ class Levels:
         codes = np.empty((len(keys), len(keys[0])), dtype=np.int32)
         for row, given, known, span, table in zip(codes, keys, self.keys, self.spans, self._tables, strict=True):
             if table is not None:
-                row[:] = table[np.minimum(given, len(table) - 1)]
+                table.take(np.minimum(given, len(table) - 1, dtype=np.intp), out=row, mode="wrap")
             else:
                 at = np.minimum(np.searchsorted(known, given), len(known) - 1)
                 row[:] = np.where(known[at] == given, at + span.start, -1)

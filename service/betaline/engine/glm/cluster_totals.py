@@ -1,6 +1,6 @@
 """Add up the rows' gradients by cluster. A cluster's key is the fingerprint of its label, so partitions agree on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -66,6 +66,8 @@ def cluster_totals(
     """By each of the columns of labels, and then by their pairs."""
     if pairs is None and isinstance(source, MemorySource) and (totals := _in_place(source, equations, columns[0])):
         return [totals]
+    if pairs is None and isinstance(source, MemorySource) and (totals := _by_label(source, equations, columns[0])):
+        return [totals]
     repeated = None if pairs is None else pairs.repeated
     return source.sweep(partial(_block_totals, equations, columns, repeated), _add_each)
 
@@ -86,6 +88,23 @@ def _in_place(source: MemorySource, equations: EstimatingEquations, column: str)
     sums = np.stack([of_intercept, *each(by_label.dot, list(source.in_place))], axis=1)
     sums -= of_intercept[:, None] * source.center
     occurs = np.bincount(labels.codes, minlength=len(labels.labels)) > 0
+    return ClusterTotals((labels.fingerprints[occurs],), (sums[occurs],))
+
+
+def _by_label(source: MemorySource, equations: EstimatingEquations, column: str) -> ClusterTotals | None:
+    """Each block adds into a table of all the labels, which spares sorting. None unless that table is small."""
+    labels = source.groups[column]
+    count = len(labels.labels)
+    if equations.loss.outputs > 1 or len(source.dense_at) < source.width or count > source.rows // 20:
+        return None
+
+    def measure(block: Block) -> Floats:
+        cells = _listed_gradients(equations.loss, equations.coefficients, block)[0], labels.codes[block.rows]
+        starts = np.arange(block.x.rows + 1, dtype=np.int32)
+        return np.asarray(scipy.sparse.csc_array((*cells, starts), shape=(count, block.x.rows)) @ block.x.dense.T)
+
+    sums = (source if count < 2**15 else replace(source, least_block_rows=count)).sweep(measure)
+    occurs = np.bincount(labels.codes[source.positions], minlength=count) > 0
     return ClusterTotals((labels.fingerprints[occurs],), (sums[occurs],))
 
 

@@ -12,6 +12,7 @@ from betaline.engine.data.source import Block, Source
 from betaline.engine.data.within import WithinRows
 from betaline.engine.fitting.absorbed import (
     CONNECTED,
+    LARGEST_TABLE,
     AbsorbedEffects,
     Levels,
     absorbed_keys,
@@ -50,7 +51,9 @@ class _Rows:
     @classmethod
     def of(cls, source: Source, clusters: tuple[str, ...], effects: int) -> "_Rows":
         parts = zip(*source.each_part(partial(_listed, clusters)), strict=True)
-        y, weights, offset, *keys = [None if part[0] is None else np.concatenate(part) for part in parts]
+        y, weights, offset, *keys = [
+            part[0] if part[0] is None or len(part) == 1 else np.concatenate(part) for part in parts
+        ]
         assert y is not None
         targets = replace(MemorySource.of_targets(y, weights, intercept=True), offset=offset)
         return cls(cast(list[Ints], keys[:effects]), cast(list[Ints], keys[effects:]), targets)
@@ -78,17 +81,20 @@ def fit_absorbing(recipe: Recipe, training: Training, limits: Limits) -> tuple[E
     rows = _Rows.of(training.source, recipe.covariance.groups, len(encoding.absorbed))
     rows, notices = _informative(rows, glm, encoding)
     levels = _levels_in(rows.keys)
-    limits.check_memory(_bytes_needed(rows.targets.rows, levels.sizes, encoding.width), "absorbed effects")
+    kept = 0 if glm.quadratic or training.source.rereads else encoding.width  # for the family's several sweeps
+    limits.check_memory(_bytes_needed(rows.targets.rows, levels.sizes, encoding.width, kept), "absorbed effects")
     source = training.source
     if rows.targets.rows < source.rows:
         source = source.changed(partial(_with_levels, levels), count=rows.targets.rows, weight=None)
-    panel = Panel(levels.codes(rows.keys), levels.sizes, levels.of)
+    codes = levels.codes(rows.keys)
+    is_whole = isinstance(source, MemorySource) and source.index is None
+    panel = Panel(codes, levels.sizes, (lambda _: codes) if is_whole else levels.of)
 
     start = np.zeros(sum(levels.sizes))
     start[levels.spans[0]] = rows.targets.typical_target()
     alone = WithinFit(np.zeros(1), start) if glm.quadratic else fit_effects_alone(rows.targets, glm, panel)
     fit, equations = fit_within(source, glm, panel, alone.level_offsets, encoding.preferred_columns)
-    within = fit.rows(source, panel)
+    within = fit.rows(source, panel) if glm.quadratic else fit.rows(source, panel).keeping_blocks()
     variances = equations.variances(_MOST_STORED_CELLS)
     count = sum(levels.sizes) - len(levels.sizes) + 1
     absorbed = Absorbed(_nested(panel, rows.clusters), partial(_at, _for_leverage(recipe, equations, variances)))
@@ -115,19 +121,23 @@ def fit_absorbing(recipe: Recipe, training: Training, limits: Limits) -> tuple[E
     return estimate, source.changed(partial(_with_effects, estimate.absorbed), with_offset=True)
 
 
-def _bytes_needed(rows: int, sizes: list[int], width: int) -> int:
+def _bytes_needed(rows: int, sizes: list[int], width: int, kept: int = 0) -> int:
     """A few numbers for each row and each pair of effects, and several copies of the sums for each level."""
-    return 8 * (rows * (5 + 2 * len(sizes) + len(sizes) ** 2) + 12 * sum(sizes) * width)
+    return 8 * (rows * (5 + kept + 2 * len(sizes) + len(sizes) ** 2) + 12 * sum(sizes) * width)
 
 
 def _levels_in(keys: list[Ints]) -> Levels:
-    return Levels(tuple(np.flatnonzero(np.bincount(row)) if row.max() < 2**22 else np.unique(row) for row in keys))
+    return Levels(
+        tuple(np.flatnonzero(np.bincount(row)) if row.max() < LARGEST_TABLE else np.unique(row) for row in keys)
+    )
 
 
 def _informative(rows: _Rows, glm: Glm, encoding: Encoding) -> tuple[_Rows, list[Notice]]:
     """Without the rows that their effects would fit exactly. Leaving some out can make others so."""
-    codes = _levels_in(rows.keys).codes(rows.keys)
     is_inside = rows.targets.y > glm.distribution.mean_range[0]
+    if all(_has_two_inside(keys, is_inside) for keys in rows.keys):
+        return rows, []
+    codes = _levels_in(rows.keys).codes(rows.keys)
     kept = np.ones(codes.shape[1], dtype=bool)
     counts = np.bincount(codes.ravel())
     insiders = counts.copy() if is_inside.all() else np.bincount(codes[:, is_inside].ravel(), minlength=len(counts))
@@ -150,6 +160,14 @@ def _informative(rows: _Rows, glm: Glm, encoding: Encoding) -> tuple[_Rows, list
         Notice("singletons", f"{lone_rows} {left_out} each is alone in its level of {names}. {consequence}"): lone_rows,
     }
     return rows if kept.all() else rows.take(kept), [notice for notice, count in found.items() if count]
+
+
+def _has_two_inside(keys: Ints, is_inside: Bools) -> bool:
+    """Whether it is plain that every level stays."""
+    if keys.max() >= LARGEST_TABLE:
+        return False
+    counts = np.bincount(keys)
+    return bool(((counts if is_inside.all() else np.bincount(keys, is_inside))[counts > 0] > 1).all())
 
 
 def _with_levels(levels: Levels, source: MemorySource) -> MemorySource:

@@ -21,7 +21,9 @@ from betaline.engine.solvers.level_equations import LevelEquations
 from betaline.errors import invalid
 
 _MOST_SWEEPS = 100
+_BLOCK_CELLS = 100_000
 _CONVERGED = 1e-13  # of the deviance, which a step would gain
+_DEVIANCE_KNOWN = 1e-8  # after a step that gains less, the deviance is known to 12 digits
 _PLAIN_SHARE = 1e-5  # of a sum of squares; where less is left after a subtraction, it is measured again
 
 
@@ -98,14 +100,18 @@ def _measure(glm: Glm, slopes: Floats, levels: int, block: Block) -> _Sums:
 
 
 def fit_within(
-    source: Source, glm: Glm, panel: Panel, level_offsets: Floats, order: Ints
+    source: Source, glm: Glm, panel: Panel, level_offsets: Floats, order: Ints, tolerance: float = _CONVERGED
 ) -> tuple[WithinFit, LevelEquations]:
     """From no slopes and these (levels,) effects. `order` lists the columns, from the one to keep first."""
     levels = len(level_offsets)
     fit = before = WithinFit(np.zeros(source.width), level_offsets)
     equations = sizes = None
     for _ in range(_MOST_SWEEPS):
-        sums = replace(fit, basis=None).rows(source, panel, levels).sweep(partial(_measure, glm, fit.slopes, levels))
+        sums = (
+            replace(fit, basis=None)
+            .rows(source, panel, max(levels, _BLOCK_CELLS // source.width))
+            .sweep(partial(_measure, glm, fit.slopes, levels))
+        )
         if not (np.isfinite(sums.gram).all() and (glm.quadratic or sums.deviance <= before.deviance * (1 + 1e-9))):
             if equations is None:
                 raise invalid("out_of_range", "Some values are too large to square. Rescale the data.")
@@ -143,8 +149,8 @@ def fit_within(
             if not is_first or (is_plain and gain < (1 - _PLAIN_SHARE) * sums.deviance):
                 return replace(fit, converged=equations.converged), equations
             fit = replace(fit, slopes=0 * fit.slopes, basis=None)
-        elif gain <= _CONVERGED * (sums.deviance + 1e-8 * equations.totals.sum()):
-            return replace(fit, converged=equations.converged), equations
+        elif gain <= tolerance * (sums.deviance + 1e-8 * equations.totals.sum()):
+            return replace(fit, deviance=sums.deviance - gain, converged=equations.converged), equations
     assert equations is not None
     return before, equations
 
@@ -183,5 +189,6 @@ def fit_effects_alone(targets: MemorySource, glm: Glm, panel: Panel) -> WithinFi
     weights = weights * glm.information(eta)
     net = eta if targets.offset is None else eta - targets.offset
     sums = incidence(codes, levels, weights).T @ net[:, None]
-    start = LevelEquations(codes, panel.sizes, weights).solve(sums, np.array([1e18 * weights @ net**2]))[:, 0]
-    return fit_within(targets, glm, replace(panel, codes_of=lambda _: codes), start, np.arange(1))[0]
+    roughly = 1e18 * weights @ net**2  # three digits will do
+    start = LevelEquations(codes, panel.sizes, weights).solve(sums, np.array([roughly]))[:, 0]
+    return fit_within(targets, glm, replace(panel, codes_of=lambda _: codes), start, np.arange(1), _DEVIANCE_KNOWN)[0]
