@@ -1,4 +1,7 @@
-"""Run Betaline and its peers side by side: `python -m benchmarks [SUITE ...]`. All data is synthetic and seeded."""
+"""Run Betaline and its peers side by side: `python -m benchmarks [SUITE[.PART] ...]`.
+
+All data is synthetic and seeded.
+"""
 
 import os
 import platform
@@ -17,6 +20,7 @@ SUITES = (
     "toolbox",
     "whole_requests",
     "fitting",
+    "refits",
     "formulas",
     "credibility",
     "serving",
@@ -27,12 +31,13 @@ SUITES = (
 )
 PACKAGES = ("betaline", "numpy", "scipy", "pyarrow", "scikit-learn", "glum", "statsmodels", "pandas", "polars")
 
-if unknown := set(sys.argv[1:]) - set(SUITES):
+if unknown := {name.partition(".")[0] for name in sys.argv[1:]} - set(SUITES):
     sys.exit(f"Unknown: {', '.join(unknown)}. The suites are {', '.join(SUITES)}.")
 print(
     f"{os.cpu_count()} cores, Python {platform.python_version()},",
     ", ".join(f"{name} {version(name)}" for name in PACKAGES),
 )
 print("\n| Work | Betaline | Against | Ratio |\n|---|---|---|---|")
-for suite in sys.argv[1:] or SUITES:
-    import_module(f"benchmarks.{suite}").run()
+for name in sys.argv[1:] or SUITES:
+    suite, _, part = name.partition(".")
+    getattr(import_module(f"benchmarks.{suite}"), part or "run")()

@@ -85,18 +85,23 @@ def race(work, peer, request, runs=RUNS):
     return results
 
 
-def from_dataset(server, family, body, peer):
+def from_dataset(server, family, body, peer, options=""):
     server.request("PUT", "/v1/datasets/d", body)
-    request = partial(curl_fit, server, f"family={family.lower()}&data=d")
-    race(f"{family}, from a stored dataset", peer, request)
+    request = partial(curl_fit, server, f"family={family.lower()}&data=d{options}")
+    runs = race(f"{family}, from a stored dataset", peer, request)
+    compare_fits(family, runs, peer)
 
 
-def from_arrow(server, family, body, peer, folder):
+def from_arrow(server, family, body, peer, folder, options=""):
     (path := folder / "rows.arrow").write_bytes(body)
-    query = f"family={family.lower()}"
+    query = f"family={family.lower()}{options}"
     sent = as_body(path, ARROW)
     race(f"{family}, the whole Arrow request", peer, partial(curl_fit, server, query, *sent))
     runs = race(f"{family}, with `keep_data=false`", peer, partial(curl_fit, server, f"{query}&keep_data=false", *sent))
+    compare_fits(family, runs, peer)
+
+
+def compare_fits(family, runs, peer):
     compare(f"{family}, the `fit` part of that", min(run.parts["fit"] for run in runs), peer.name, peer.seconds)
 
 
@@ -114,23 +119,42 @@ def from_csv(columns, peer, folder):
     report("The same form, against a bare body", f"{form:.3f} s", f"{body:.3f} s", f"{form / body:.2f}× the time")
 
 
-def run():
-    x, signal, random = correlated_columns(500_000, 50)
-    columns = named(x)
-    events = (signal + random.logistic(size=len(x)) > 0).astype(int)
-    counts = random.poisson(np.exp(0.5 * signal))
-    amounts = signal + random.standard_normal(len(x))
+def by_both_doors(family, x, y, peers, options=""):
+    """Returns the faster peer."""
     with warnings.catch_warnings(action="ignore"):
-        peers = {"scikit-learn": LogisticRegression(C=np.inf, **NEWTON), "glum": glum("binomial")}
-        logistic = fastest_peer(x, events, peers)
-        peers = {"scikit-learn": PoissonRegressor(alpha=0, **NEWTON), "glum": glum("poisson")}
-        poisson = fastest_peer(x, counts, peers)
-        ols = fastest_peer(x, amounts, {"scikit-learn": Ridge(0, solver="cholesky"), "glum": glum("normal")})
-    with TemporaryDirectory() as scratch:
-        with serving() as server:
-            for family, y, peer in (("Logistic", events, logistic), ("Poisson", counts, poisson)):
-                body = arrow_bytes(columns | {"y": y})
-                from_arrow(server, family, body, peer, Path(scratch))
-                from_dataset(server, family, body, peer)
-            from_dataset(server, "OLS", arrow_bytes(columns | {"y": amounts}), ols)
-        from_csv(columns | {"y": events}, logistic, Path(scratch))
+        peer = fastest_peer(x, y, peers)
+    body = arrow_bytes(named(x) | {"y": y})
+    with TemporaryDirectory() as scratch, serving() as server:
+        from_arrow(server, family, body, peer, Path(scratch), options)
+        from_dataset(server, family, body, peer, options)
+    return peer
+
+
+def logistic(*, as_csv=False):
+    x, signal, random = correlated_columns(500_000, 50)
+    events = (signal + random.logistic(size=len(x)) > 0).astype(int)
+    peers = {"scikit-learn": LogisticRegression(C=np.inf, **NEWTON), "glum": glum("binomial")}
+    peer = by_both_doors("Logistic", x, events, peers)
+    if as_csv:
+        with TemporaryDirectory() as scratch:
+            from_csv(named(x) | {"y": events}, peer, Path(scratch))
+
+
+def poisson():
+    x, signal, random = correlated_columns(500_000, 50)
+    peers = {"scikit-learn": PoissonRegressor(alpha=0, **NEWTON), "glum": glum("poisson")}
+    by_both_doors("Poisson", x, random.poisson(np.exp(0.5 * signal)), peers)
+
+
+def least_squares():
+    x, signal, random = correlated_columns(500_000, 50)
+    amounts = signal + random.standard_normal(len(x))
+    by_both_doors("OLS", x, amounts, {"scikit-learn": Ridge(0, solver="cholesky"), "glum": glum("normal")})
+    peers = {"scikit-learn": Ridge(0.01 * len(x), solver="cholesky"), "glum": glum("normal", 0.01)}
+    by_both_doors("Ridge", x, amounts, peers, "&penalty=0.01&standardize=false")
+
+
+def run():
+    logistic(as_csv=True)
+    poisson()
+    least_squares()
