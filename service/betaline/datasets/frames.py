@@ -158,14 +158,15 @@ def require_inputs(table: Table, names: Collection[str]) -> None:
     raise InvalidInputError("unknown_column", faults[0].message + others, faults)
 
 
-def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False) -> Frame:
+def read_frame(table: Table, needs: ColumnNeeds, *, lenient: bool = False, side_by_side: bool = False) -> Frame:
+    """With `side_by_side`, a long table's numbers are copied into one matrix even if they could stay where they are."""
     table.require(needs.types)
     table.context.check_memory(8 * table.rows * len(needs.types))
     table.expect(needs.types)
 
     is_long = table.rows >= _THREADS_FROM_ROWS
     # Numbers that must be copied anyway go side by side, where a sweep can take them as one matrix.
-    copied = [name for name in needs.types if is_long and table.column(name).needs_gathering]
+    copied = [name for name in needs.types if is_long and (side_by_side or table.column(name).needs_gathering)]
     rooms = dict(zip(copied, np.empty((len(copied), table.rows)), strict=True))
     unreadable: dict[str, Categorical] = {}
 

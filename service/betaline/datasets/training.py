@@ -17,15 +17,18 @@ from betaline.datasets.stored import OpenDataset
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Frame, level_name
 from betaline.engine.families import families
+from betaline.engine.formula.syntax import Symbol
 from betaline.engine.models.fit import fit
 from betaline.engine.models.model import Model
 from betaline.engine.models.recipe import Recipe
 from betaline.errors import invalid, over_limit
 from betaline.runtime.allocator import keep_freed_memory
+from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.threads import each
 from betaline.tables.table import check_name_lengths
 
 _WORKING_COLUMNS = 16  # of the fit's own, which matter where the table is narrow
+_GATHERED_FROM_BYTES = 2**25  # a smaller design is built once, and kept
 
 
 def training_rows(rows: Rows, recipe: Recipe) -> "RowsInMemory | StreamedRows":
@@ -44,7 +47,9 @@ def training_rows(rows: Rows, recipe: Recipe) -> "RowsInMemory | StreamedRows":
         raise over_limit("cannot_stream", what, settings.max_memory_bytes, "max_memory_bytes", advice)
     digests = {} if dataset is None else dataset.column_digests
     if dataset is None or recipe.streaming_obstacle or not (is_large or access.cluster):
-        return RowsInMemory(access, recipe, read_frame(table, recipe.needs), digests)
+        side_by_side = dataset is not None and _is_worth_gathering(recipe, dataset, names, size)
+        reserve_memory("columns side by side", size * side_by_side)
+        return RowsInMemory(access, recipe, read_frame(table, recipe.needs, side_by_side=side_by_side), digests)
     dataset.reserve_for_sweeps(len(names))
     return StreamedRows(
         access,
@@ -55,6 +60,15 @@ def training_rows(rows: Rows, recipe: Recipe) -> "RowsInMemory | StreamedRows":
         always_hashed=not (is_large and access.cluster),
         digest=FrameDigest(digests),
     )
+
+
+def _is_worth_gathering(recipe: Recipe, dataset: OpenDataset, names: list[str], size: int) -> bool:
+    """Whether the design is the stored numbers as they stand, which each of many sweeps would otherwise copy."""
+    family, specification = recipe.family, recipe.specification
+    iterates = family.likelihood and not family.glm(recipe.options).quadratic
+    is_plain = all(len(term) == 1 and isinstance(term[0], Symbol) for term in specification.terms)
+    are_numbers = all(map(dataset.stored.layout.holds_numbers, names))
+    return size >= _GATHERED_FROM_BYTES and iterates and specification.intercept and is_plain and are_numbers
 
 
 class RowsInMemory:
