@@ -29,7 +29,7 @@ _LONGEST_KEY = 2000
 # Work is counted in multiplications of an array's cells, of which this many take about a millisecond.
 _QUICK_WORK = 200_000
 _FIGURE_WORK = 20  # of a figure in the answer
-_QUANTILE_WORK = 10_000  # of a row's prediction interval, for which a distribution may have to search
+_SEARCH_WORK = 40_000  # of a row whose quantiles have to be searched for, or that may be a step of a forecast
 
 
 class RequestPlan:
@@ -61,9 +61,9 @@ class RequestPlan:
         model, interval = self.model, self.options.interval
         work = model.coefficients.size + sum(each.size for each in model.predictor.stored().parameters.values()) // 10
         work += _FIGURE_WORK * self.cells_per_row + (model.encoding.width**2 // 50 if interval else 0)
-        if interval == "prediction" or model.encoding.lags:
-            work += _QUANTILE_WORK
-        return _QUICK_WORK // work
+        glm = model.predictor.glm
+        searches = interval == "prediction" and glm is not None and not glm.distribution.has_additive_errors
+        return _QUICK_WORK // (work + _SEARCH_WORK * bool(searches or model.encoding.lags))
 
     @cached_property
     def names_levels(self) -> bool:
