@@ -359,7 +359,7 @@ class Sample:
         levels = self.model.levels_of(self.frame)
         source = replace(self.source, shift=estimate.center)
         errors = source.sweep(lambda block: [estimate.errors_with_levels(block.x, levels[block.rows])])
-        return self.working_weights * np.square(np.concatenate(errors))
+        return np.asarray(self.working_weights * np.square(np.concatenate(errors)))
 
     def freedom(self, kept: Ints) -> Freedom:
         """Of a fit to these rows of the design columns that are `kept`, beside the model's effects of groups."""

@@ -16,7 +16,7 @@ from betaline.engine.formula.transforms import transform_of
 from betaline.engine.formula.variables import calls_in, column_uses, is_plain, lags_in
 from betaline.engine.glm.covariances import Covariance
 from betaline.engine.glm.covariances.cluster import clusters_in
-from betaline.engine.options import Options, inapplicable
+from betaline.engine.options import Option, Options, inapplicable
 from betaline.errors import invalid, quoted
 
 
@@ -166,7 +166,8 @@ class Recipe(Method):
         if self.has_sampling_weights:
             reason = f"must be `counts` with {group}, since a level's weights say how far it is believed"
             raise inapplicable(WEIGHTS_KIND.name, reason)
-        for option in (PENALTY, SELECT, FIRTH, MULTICLASS, COVARIANCE):
+        excluded: list[Option[Any]] = [PENALTY, SELECT, FIRTH, MULTICLASS, COVARIANCE]
+        for option in excluded:
             if self.options[option] != option.default:
                 reason = f"cannot be combined with {group}, whose effects and errors come from the plain likelihood"
                 raise inapplicable(option.name, reason)

@@ -125,7 +125,7 @@ class MixedEquations:
 
     def _solve_levels(self, right: Floats) -> Floats:
         """E⁻¹R, for R of shape (levels, any)."""
-        own = right[: self._first] / self._diagonal[:, None]
+        own: Floats = right[: self._first] / self._diagonal[:, None]
         if self._shares is None:
             return own
         remainder = right[self._first :] - self._shares.T @ right[: self._first]
@@ -156,7 +156,7 @@ class MixedEquations:
 
     def level_variances(self) -> Floats:
         """The diagonal of E⁻¹, (levels,): each effect's variance where b is known, at a dispersion of 1."""
-        first = 1 / self._diagonal
+        first: Floats = 1 / self._diagonal
         if self._shares is None:
             return first
         for span, block in self._first_by_further(self._shares):
@@ -166,7 +166,7 @@ class MixedEquations:
     def row_variances(self) -> Floats:
         """zᵀE⁻¹z for each row z of Z, (rows,)."""
         own, further = self.groups.levels[0], self.groups.levels[1:] - self._first
-        variances = (1 / self._diagonal)[own]
+        variances: Floats = (1 / self._diagonal)[own]
         if self._shares is None:
             return variances
         for span, block in self._first_by_further(self._shares):
