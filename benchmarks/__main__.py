@@ -22,6 +22,7 @@ SUITES = (
     "fitting",
     "refits",
     "formulas",
+    "absorbed",
     "credibility",
     "serving",
     "scaling",

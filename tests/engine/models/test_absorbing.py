@@ -162,6 +162,8 @@ def test_a_term_that_separates_is_flagged():
     model = fit("count ~ x + flag | firm + year", rows, Method.of("poisson"))
     rest = fit("count ~ x | firm + year", take(rows, rows["flag"] == 0), Method.of("poisson"))
     assert "separation" in notices(model)
+    flagged = ["separation" in notices(predict(model, take(rows, rows["flag"] == value))) for value in (0, 1)]
+    assert flagged == [False, True]
     assert_allclose(model.coefficients[0, 1], rest.coefficients[0, 1], rtol=1e-6)
 
 

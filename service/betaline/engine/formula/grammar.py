@@ -1,6 +1,7 @@
 """A closed grammar for R's formula notation. Nothing in a formula is ever evaluated as code."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from betaline.engine.formula.expressions import COMPARISONS, ExpressionParser
 from betaline.engine.formula.literals import count_up_to
@@ -83,7 +84,11 @@ def parse_condition(text: str) -> Expression:
 
 def _as_labels(variable: Variable) -> Variable:
     """A plain column that is absorbed is read as labels, even if it holds numbers."""
-    return parse_variable(f"C({source_of(variable)})") if isinstance(variable, Symbol) else variable
+    if not isinstance(variable, Symbol):
+        return variable
+    call = parse_variable(f"C({source_of(variable)})")
+    assert isinstance(call, FunctionCall)
+    return replace(call, operands=(variable,))  # which knows its place in the formula
 
 
 class _FormulaParser(ExpressionParser):

@@ -4,6 +4,7 @@ import numpy as np
 
 from betaline.engine.fitting.overdispersion import excess_dispersion
 from betaline.engine.formula.design import Design
+from betaline.engine.models.estimability import centered
 from betaline.engine.models.model import Model, row_spans
 from betaline.engine.models.scoring import Scores
 from betaline.engine.numerics.arrays import Bools
@@ -37,10 +38,10 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
 
 def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
     """Rows whose scores would go on moving if the search for a separated fit went on."""
-    directions, center = model.estimate.separating_directions, model.estimate.center
+    directions = model.estimate.separating_directions
     if not model.is_separated or directions is None:
         return []
-    movements = (design.matrix(span, center).times(directions) for span in row_spans(design.frame.rows))
+    movements = (centered(model, design, span).times(directions) for span in row_spans(design.frame.rows))
     moving = np.concatenate([(np.abs(each) > _LEAST_MOVEMENT).any(axis=0) for each in movements])
     rows = np.flatnonzero(moving & among)
     if not len(rows):
