@@ -27,6 +27,7 @@ SUITES = (
     "serving",
     "scaling",
     "monitoring",
+    "served",
     "soaking",
     "killing",
 )

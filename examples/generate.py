@@ -95,6 +95,9 @@ def applications(count: int = 6000) -> None:
         "default": with_gaps(default, is_new),
     }
     write("applications.csv", columns)
+    # A downturn hits the loans of 2025, and those of home owners most. Its draws leave the later files' as they are.
+    later_risk = risk + 0.5 + 1.6 * (home == "owned") + np.random.default_rng(8).logistic(size=count)
+    write("outcomes.csv", {"id": columns["id"][is_new], "default": np.where(later_risk > 0, "yes", "no")[is_new]})
 
 
 def motor(count: int = 7500) -> None:

@@ -7,11 +7,14 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count
+from math import inf
 
 import httpx
 import pytest
 
 from tests.support import betaline, eventually, running_server
+
+_TABLES_OF_FILES = ("dataset_parts", "served_files")
 
 
 class Ledger:
@@ -22,6 +25,8 @@ class Ledger:
         self.maybe_deleted, self.deleted = set(), set()
         self.possible_aliases, self.jobs, self.done = {None}, {}, Counter()
         self.batches, self.next_batch = {0}, count(1)
+        self.answered, self.outcomes, self.erased, self.next_id = {}, set(), set(), count(1)
+        self.killed_at = 0
 
     def request(self):
         slope = next(self.next_slope)
@@ -63,6 +68,30 @@ class Ledger:
         assert self.batches - {0} <= batches.keys(), "acknowledged rows were lost"
         assert set(batches.values()) <= {2} and first["batch"] == max(batches, default=0), "a batch was stored in part"
 
+    def serve(self, api, chance):
+        """Scores a row, and then may send its outcome, which is its id, or erase it."""
+        number = next(self.next_id)
+        api.ok("/v1/models/r/predict", data={"id": [number], "x": [number]}, id="id")
+        if chance.random() < 0.05:
+            assert api.client.delete(f"/v1/models/r/served?id={number}").is_success
+            self.erased.add(number)
+            return
+        self.answered[number] = time.monotonic()
+        if chance.random() < 0.3:
+            api.ok("/v1/models/r/outcomes", data={"id": [number], "y": [number]})
+            self.outcomes.add(number)
+
+    def check_served(self, api):
+        rows = api.get("/v1/models/r/served", limit=10**6)["rows"]
+        ids = {row["id"] for row in rows}
+        assert len(ids) == len(rows), "a row was recorded twice"
+        assert all(row["x"] == row["id"] and row.get("y") in (None, row["id"]) for row in rows)
+        due = {number for number, at in self.answered.items() if at < self.killed_at - 2}
+        assert due <= ids, "a row was lost that had been answered over two seconds before the crash"
+        assert self.outcomes <= {row.get("y") for row in rows}, "an acknowledged outcome was lost"
+        assert not self.erased & ids, "an erased row came back"
+        self.answered = dict.fromkeys(ids, -inf)
+
     def keep_doing(self, action, api, chance):
         with suppress(httpx.TransportError):
             while True:
@@ -71,6 +100,7 @@ class Ledger:
 
     def check(self, api):
         self.check_rows(api)
+        self.check_served(api)
         ended = {
             slope: eventually(lambda at=at: (job := api.get(at))["finished_at"] and job)
             for at, slope in self.jobs.items()
@@ -99,30 +129,42 @@ def all_versions(api):
 
 
 def count_segments(store):
-    """The files of the datasets. One part, as the service lists it, may have several."""
+    """The files of the datasets and of what was served. One part, as the service lists it, may have several."""
     with closing(sqlite3.connect(store / "registry.sqlite3")) as registry:
-        return registry.execute("SELECT count(*) FROM dataset_parts").fetchone()[0]
+        return sum(registry.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in _TABLES_OF_FILES)
 
 
 def crash_repeatedly(store, rounds, seed=0, running_server=running_server):
     """Returns how often each thing was done."""
     ledger, chance, settings = Ledger(), random.Random(seed), {"BETALINE_JOB_LEASE_SECONDS": "1.5"}
-    actions = [ledger.fit, ledger.fit, ledger.start_job, ledger.move_alias, ledger.delete, ledger.add_rows]
+    actions = [
+        ledger.fit,
+        ledger.fit,
+        ledger.start_job,
+        ledger.move_alias,
+        ledger.delete,
+        ledger.add_rows,
+        ledger.serve,
+    ]
     for done in range(rounds):
         with running_server(store, **settings) as api, ThreadPoolExecutor(len(actions)) as pool:
             if not done:
                 api.upload({"id": [0], "batch": [0]}, name="d")
+                api.fit_line("r")
+                api.ok("/v1/models/r/recording", verb="PUT", enabled=True)
             ledger.check(api)
             ledger.fit(api, chance)
             busy = [pool.submit(ledger.keep_doing, each, api, random.Random(chance.random())) for each in actions]
             time.sleep(chance.uniform(0.05, 0.6))
+            ledger.killed_at = time.monotonic()
             api.process.kill()
             for each in busy:
                 each.result()
     files = len(list(store.glob("*/*")))
     with running_server(store, BETALINE_ORPHAN_SECONDS="0", BETALINE_REPLACED_SECONDS="0") as api:
         ledger.check(api)
-        named = 2 * len(all_versions(api)) + count_segments(store)  # a version has its kept rows too
-        eventually(lambda: len(list(store.glob("*/*"))) == named)
+        of_models = 2 * (len(all_versions(api)) + 1)  # a version has its kept rows too
+        named = of_models + count_segments(store)
+        eventually(lambda: len(list(store.glob("*/*"))) == of_models + count_segments(store))
     assert betaline("verify", "--store", store).returncode == 0
     return ledger.done + Counter(orphans=files - named)

@@ -35,7 +35,8 @@ def run_examples(api):
     job = None
     for operation in operations_in_page_order(api.get("/openapi.json")):
         for body in example_bodies(operation) or [None]:
-            response = api.client.request(operation["method"], example_path(operation, job), json=body)
+            query = {each["name"]: each["example"] for each in operation.get("parameters", ()) if "example" in each}
+            response = api.client.request(operation["method"], example_path(operation, job), params=query, json=body)
             assert response.is_success, (operation["path"], response.text)
             if response.status_code == 202:
                 job = api.finished(response)["id"]

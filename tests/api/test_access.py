@@ -22,6 +22,9 @@ WRITING = {
     "delete_model",
     "score_a_dataset",
     "add_dataset_rows",
+    "set_recording",
+    "send_outcomes",
+    "erase_served",
 } | {f"{verb}_dataset{part}" for verb in ("put", "delete") for part in ("", "_part")}
 
 

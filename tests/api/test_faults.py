@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -18,7 +19,17 @@ FIT = {"name": "m", "family": "ols", "formula": "y ~ x", "data": LINE}
 
 
 def test_nothing_acknowledged_is_lost_to_sigkill(tmp_path):
-    assert crash_repeatedly(tmp_path, 4)["fit"] > 0
+    done = crash_repeatedly(tmp_path, 4)
+    assert done["fit"] > 0 and done["serve"] > 0
+
+
+def test_a_crash_loses_no_row_that_was_served_two_seconds_before(start, place):
+    with running_server(place["store"]) as api:
+        api.ok(f"/v1/models/{api.fit_line('r')['name']}/recording", verb="PUT", enabled=True)
+        api.served_by("r")
+        time.sleep(2)
+        api.process.kill()
+    assert start().get("/v1/models/r/recording")["rows"] == 1
 
 
 @pytest.mark.parametrize("workers", ["1", "2"])

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.operations.served.support import applicants, periods, recorded, score, served, tell
 from tests.support import LINE, betaline, codes, eventually, problem_of, running_server
 
 pytestmark = pytest.mark.servers
@@ -38,6 +39,31 @@ def test_they_act_as_one(replicas):
         assert other.served_by("m@live") == other.served_by(f"m@{version}") == f"m@{version}"
     assert replicas[0].client.delete("/v1/models/m@3").status_code == 204
     replicas[1].refused("/v1/models/m@3/predict", 404, data=LINE)
+
+
+def test_they_keep_one_record(replicas, s3):
+    first, second = replicas
+    name, rows = recorded(first), applicants(40)
+    for at in range(40):
+        score(replicas[at % 2], name, rows[["loan", "a", "g"]][at : at + 1])
+    eventually(lambda: all(len(served(api, name)) == 40 for api in replicas))
+    assert tell(second, name, rows)["matched"] == 40
+    score(first, name, rows[:1])  # it may still be in that replica's memory
+    assert second.client.delete(f"/v1/models/{name}/served?id=1").is_success
+    assert served(first, name) == served(second, name) and len(served(first, name)) == 39
+    assert [periods(api, name)[0]["actual"] for api in replicas] == [rows.event[1:].sum()] * 2
+    s3.stop()
+    try:
+        score(first, name, applicants(5, first=100))
+        problem_of(first.client.get("/readyz"), 503)
+    finally:
+        s3.start()
+    eventually(lambda: all(map(is_ready, replicas)) and len(served(second, name)) == 44)
+    eventually(lambda: (counts := second.get(f"/v1/models/{name}/recording"))["files"] == 2 and not counts["rows_lost"])
+    score(first, name, applicants(5, first=200))
+    first.process.terminate()
+    first.process.wait(60)
+    assert len(served(second, name)) == 49
 
 
 def test_the_job_of_a_killed_replica_fails_on_the_other(replicas, data):

@@ -130,10 +130,11 @@ def test_rows_wait_for_a_store_that_is_away_but_not_past_an_erasure(start, monke
     with monkeypatch.context() as patch:
         patch.setattr("betaline.datasets.served.recorder.write_file", refuse)
         score(api, name, applicants(3))
-        assert served(api, name) == []
+        assert (served(api, name), api.get(f"/v1/models/{name}/served")["rows_lost"]) == ([], 3)
         assert other.client.delete(f"/v1/models/{name}/served?id=2").is_success
     score(api, name, [ROW | {"loan": 4}])
     assert [row["id"] for row in served(api, name)] == [1, 3, 4]
+    assert api.get(f"/v1/models/{name}/served")["rows_lost"] == 0
 
 
 def test_scopes(start):

@@ -154,6 +154,7 @@ def _describe_parameters(operation: dict[str, Any], schemas: dict[str, JsonSchem
     if query := operation.pop(_QUERY_KEY, None):
         operation["parameters"] += [
             {"name": name, "in": "query", "description": field.get("description", ""), "schema": field}
+            | ({"example": field["examples"][0]} if "examples" in field else {})
             for name, field in schemas[query]["properties"].items()
         ]
 

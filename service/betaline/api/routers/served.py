@@ -1,5 +1,7 @@
 """Record what a model serves, send its outcomes, and see how it has performed."""
 
+from dataclasses import replace
+
 from fastapi import APIRouter, Depends, Request, Response
 
 from betaline.api.openapi import examples
@@ -110,6 +112,7 @@ async def erase_served(request: Request, name: ModelName) -> Response:
     runtime = runtime_of(request)
 
     def answer(payload: Payload) -> Response:
-        return json_reply(recording.erase_served(runtime.services, name, payload.parse(schemas.Erasure)))
+        sent = payload if payload.size else replace(payload, body=None)
+        return json_reply(recording.erase_served(runtime.services, name, sent.parse(schemas.Erasure)))
 
     return await runtime.long(request, answer)

@@ -29,9 +29,9 @@ class Metrics:
         )
         self.jobs = Counter("betaline_jobs", "Jobs that have ended.", ["kind", "state"], registry=self._registry)
         self.served = Counter(
-            "betaline_served_rows", "Rows of recorded models, kept or lost.", ["state"], registry=self._registry
+            "betaline_served_rows", "Rows that recorded models served.", ["state"], registry=self._registry
         )
-        for state in ("recorded", "lost"):  # so that an alert has a series to watch before the first loss
+        for state in ("recorded", "delayed", "lost"):  # so that an alert has a series to watch before the first loss
             self.served.labels(state)
         self._series: dict[tuple[str, str, int], Histogram] = {}
 

@@ -39,10 +39,11 @@ class _Batch:
     table: pa.Table
     size: int
     since: float
+    is_delayed: bool = False
 
 
 class Recorder:
-    """`count` is told how many rows were `recorded` or `lost`, and `report` of a fault that was not the store's."""
+    """`count` is told how many rows were `recorded`, `delayed` or `lost`, and `report` of an unforeseen fault."""
 
     def __init__(self, store: Store, most_bytes: int) -> None:
         self.count: Callable[[str, int], object] = lambda outcome, rows: None
@@ -80,8 +81,11 @@ class Recorder:
         self.count("lost", rows)
 
     def rows_lost(self, recording: Recording | None) -> int:
-        """Including those that this worker has not been able to tell the registry of."""
-        return 0 if recording is None else recording.rows_lost + self._lost[recording.name, recording.id]
+        """Including those that this worker has yet to tell the registry of, or has so far failed to write."""
+        if recording is None:
+            return 0
+        delayed = sum(batch.table.num_rows for batch in self._unwritten if batch.recording.id == recording.id)
+        return recording.rows_lost + self._lost[recording.name, recording.id] + delayed
 
     def flush(self, *, is_last: bool = False) -> None:
         """Write all that waits. It runs apart from any request that asks, so that request's limits do not apply."""
@@ -95,16 +99,18 @@ class Recorder:
         by_record: dict[str, list[_Batch]] = {}
         for batch in (*self._unwritten, *self._converted(waiting)):
             by_record.setdefault(batch.recording.id, []).append(batch)
-        self._unwritten = []
+        unwritten = []
         for batches in by_record.values():
             is_written = self._written(batches)
             for batch in batches:
                 if not is_written and time.monotonic() - batch.since < patience:
-                    self._unwritten.append(batch)
+                    unwritten.append(replace(batch, is_delayed=True))
+                    self.count("delayed", 0 if batch.is_delayed else batch.table.num_rows)
                     continue
                 self._release(batch.size)
                 if not is_written:
                     self.lose(batch.recording, batch.table.num_rows)
+        self._unwritten = unwritten
         with suppress(UnavailableError):
             self._save_losses()
 

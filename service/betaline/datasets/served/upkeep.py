@@ -130,8 +130,9 @@ class Upkeep:
         if still_read := [file.data_key for file in old if not (erasing or is_small(file))]:
             store.retire(SERVED + name, still_read)
             now = store.records.recording(name)
-            if not (before and now and (now.id, now.erasures) == (before.id, before.erasures)):
-                store.erase(SERVED + name, ())  # that erasure may have looked before they were marked
+            is_undisturbed = before and now and (now.id, now.erasures) == (before.id, before.erasures)
+            if not (is_undisturbed and all(store.has_file(file.data_key) for file in new)):
+                store.erase(SERVED + name, ())  # an erasure may have looked before they were marked
         return True
 
 

@@ -81,16 +81,15 @@ def delete_dataset(services: Services, name: str, number: int | None = None) -> 
 
 
 def unless_deleted(store: Store, error: Exception) -> Exception:
-    """The error or, if it comes from a file that its dataset has since let go of, the 404 that it stands for."""
+    """The error or, if it comes from a file that its dataset has since let go of, the answer that it stands for."""
     with suppress(UnavailableError):
-        if isinstance(error, DatasetFileError) and not _is_still_held(store, error.key):
+        if isinstance(error, DatasetFileError) and error.key.startswith("served/"):
+            detail = "Served rows were erased or moved while this request was reading them. Try again."
+            return error if store.has_file(error.key) else UnavailableError("dataset_busy", detail)
+        if isinstance(error, DatasetFileError) and not store.catalog.has_file(error.key):
             detail = "The dataset was deleted, or replaced long ago, while this request was reading it."
             return NotFoundError("dataset_not_found", detail)
     return error
-
-
-def _is_still_held(store: Store, key: str) -> bool:
-    return store.has_file(key) if key.startswith("served/") else store.catalog.has_file(key)
 
 
 def _summarize(parts: list[Part]) -> dict[str, Any]:
