@@ -48,6 +48,8 @@ def level_name(label: Label) -> str:
     """The one spelling of a level: 1, 1.0 and "1" share it, and "01" does not."""
     if type(label) is int:  # the commonest, where levels are many
         return str(label)
+    if type(label) is str and label[:1] not in "-0123456789TF":
+        return label
     if (number := _as_number(label)) is not None:
         return str(number)
     text = str(label)
@@ -259,7 +261,7 @@ class Frame:
     def has_missing(self, column: str) -> bool:
         if column in self.numbers and self.rows > _CACHED_ROWS:
             return bool(np.isnan(self.bounds[column][0]))
-        return np.count_nonzero(self.missing(column)) > 0
+        return bool(np.count_nonzero(self.missing(column)))
 
     def missing(self, column: str) -> Bools:
         if column in self.numbers:

@@ -42,7 +42,7 @@ _ALL_VALID = InvalidRows()
 class Scores:
     """`values` are the predictor's scores with any offset, (outputs, rows), and NaN in rows that are not `valid`.
 
-    Only the numeric inputs that are `unusual` may have a cell that is missing, or outside the training range.
+    Only the numeric inputs that are `unusual` may have a cell outside the training range.
     """
 
     model: Model
@@ -151,17 +151,17 @@ class Scorer:
         return Scores(model, design, offset, eta, valid, invalid, unusual, notices, is_complete)
 
     def _screen(self, block: NumberBlock | None) -> tuple[Collection[str], Collection[str]]:
-        """The numeric inputs that may have a cell outside the training range or missing; and those of the latter."""
+        """The numeric inputs that may have a cell outside the training range, and those that may have a missing one."""
         if block is None:
             return self.short.places, self.short.places
         inside = (block.cells >= self._low) & (block.cells <= self._high)
         if np.count_nonzero(inside) == inside.size:
             return (), ()
         missing = np.isnan(block.cells)
-        return self._named(~inside), self._named(missing) if np.count_nonzero(missing) else ()
+        return self._named(inside == missing), self._named(missing)
 
     def _named(self, cells: Bools) -> set[str]:
-        return {self._names[at] for at in np.logical_or.reduce(cells, axis=1).nonzero()[0].tolist()}
+        return {self._names[at] for at in set(cells.nonzero()[0].tolist())}
 
     def _problems(self, design: Design, incomplete: Collection[str]) -> tuple[list[RowProblem], list[RowProblem]]:
         """What is refused in the rows' cells, and what is only warned of."""
