@@ -25,6 +25,7 @@ SUITES = (
     "absorbed",
     "credibility",
     "serving",
+    "records",
     "scaling",
     "monitoring",
     "served",
