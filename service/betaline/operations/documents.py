@@ -207,8 +207,8 @@ def _estimate_from(document: EstimateDocument, recipe: Recipe, classes: int) -> 
 
 def _absorbed_fields(effects: AbsorbedEffects) -> dict[str, Any]:
     return {
-        "keys": list(effects.levels.keys),
-        "values": effects.values,
+        "levels": list(effects.levels.keys),
+        "effects": effects.values,
         "column_means": effects.column_means,
         "variances": effects.variances.own,
         "shared_variances": effects.variances.shared,
@@ -217,6 +217,6 @@ def _absorbed_fields(effects: AbsorbedEffects) -> dict[str, Any]:
 
 
 def _absorbed_from(document: AbsorbedDocument) -> AbsorbedEffects:
-    keys = (np.nan_to_num(each, nan=-1).clip(-1, 2**53).astype(np.int64) for each in document.keys)
+    keys = (np.nan_to_num(each, nan=-1).clip(-1, 2**53).astype(np.int64) for each in document.levels)
     variances = LevelVariances(document.variances, document.shared_variances)
-    return AbsorbedEffects(Levels(tuple(keys)), document.values, document.column_means, variances, document.free)
+    return AbsorbedEffects(Levels(tuple(keys)), document.effects, document.column_means, variances, document.free)

@@ -62,10 +62,10 @@ class CurveDocument(Fields):
 class AbsorbedDocument(Fields):
     """The levels of all the absorbed effects stand in one sequence, which the arrays follow."""
 
-    keys: list[Array] = Field(
+    levels: list[Array] = Field(
         min_length=1, description="For each effect, its levels' positions in the table of the inputs that it crosses."
     )
-    values: Array = Field(description="What each level adds to the linear predictor.")
+    effects: Array = Field(description="What each level adds to the linear predictor.")
     column_means: Array = Field(description="The part of each design column that each level explains.")
     variances: Array
     shared_variances: Array | None = None

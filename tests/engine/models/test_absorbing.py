@@ -11,6 +11,7 @@ from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.term_tests import drop_one_tests
 from betaline.engine.models import absorbing
 from betaline.engine.models.fit import fit
+from betaline.engine.models.limits import Limits
 from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
 from betaline.errors import InvalidInputError
@@ -135,6 +136,20 @@ def test_a_row_that_joins_unconnected_sets_has_no_prediction():
     assert absorbed.estimate.statistics["df_residual"] == 900 - 2 - (40 + 12 - 1)
     new = {"x": [0, 0], "z": [1000, 1000], "firm": [1, 1], "year": [2, 12]}
     assert predict(absorbed, new, PredictionOptions(on_invalid="null")).valid.tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("family", "target"), FAMILIES)
+def test_a_category_of_many_levels_can_stand_beside_the_effects(family, target):
+    beside = fit(f"{target} ~ x + z + C(firm) | year", ROWS, Method.of(family))
+    assert_allclose(beside.estimate.std_errors[0, 1:3], both(family, target)[0].estimate.std_errors[0, 1:], rtol=1e-6)
+    assert drop_one_tests(sample_of(beside))[2].df == 39
+
+
+def test_an_absorbed_column_may_have_more_levels_than_a_term():
+    assert fit("y ~ x | firm", ROWS, Method.of("ols"), Limits(max_levels=10)).rows.used == 900
+    for formula, most in (("y ~ x + C(firm) | year", 10), ("y ~ x | firm", 1)):
+        with pytest.raises(InvalidInputError, match="BETALINE_MAX_LEVELS"):
+            fit(formula, ROWS, Method.of("ols"), Limits(max_levels=most))
 
 
 def test_a_long_chain_of_levels_converges():

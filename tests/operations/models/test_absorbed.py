@@ -69,7 +69,7 @@ def test_it_is_refitted_exported_and_imported(api, model):
 
 @pytest.mark.parametrize(
     "change",
-    [{"values": [0]}, {"keys": [[0]]}, {"keys": [[], []]}, {"keys": [[0, 10**9], [0]]}, {"free": [None] * 304}],
+    [{"effects": [0]}, {"levels": [[0]]}, {"levels": [[], []]}, {"levels": [[0, 10**9], [0]]}, {"free": [None] * 304}],
 )
 def test_spoilt_effects_are_not_imported(api, model, change):
     document = api.get(f"{path_of(model)}/export")

@@ -270,8 +270,8 @@ class CurveDocument(Row):
 
 
 class AbsorbedDocument(Row):
-    keys: list[list[list[Any] | float | None]]
-    values: list[list[Any] | float | None]
+    levels: list[list[list[Any] | float | None]]
+    effects: list[list[Any] | float | None]
     column_means: list[list[Any] | float | None]
     variances: list[list[Any] | float | None]
     shared_variances: list[list[Any] | float | None] | None

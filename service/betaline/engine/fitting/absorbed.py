@@ -175,10 +175,10 @@ class AbsorbedEffects:
         for effect, keys in zip(encoding.absorbed, self.levels.keys, strict=True):
             is_listed = keys.ndim == 1 and len(keys) and (np.diff(keys) > 0).all()
             if not (is_listed and keys[0] >= 0 and keys[-1] < prod(_shape(effect)) <= 2**53):
-                yield "`absorbed.keys` must ascend, and stand for levels of the inputs"
+                yield "`absorbed.levels` must ascend, and stand for levels of the inputs"
         count, width = sum(self.levels.sizes), encoding.width
         arrays: dict[str, tuple[Floats | None, tuple[int | None, ...]]] = {
-            "values": (self.values, (count,)),
+            "effects": (self.values, (count,)),
             "column_means": (self.column_means, (count, width)),
             "variances": (self.variances.own, (count,)),
             "shared_variances": (self.variances.shared, (count, None)),
