@@ -5,11 +5,19 @@ from contextlib import contextmanager
 
 import click
 
+from betaline import _need_of_server
 from betaline.errors import BetalineError, validation_message
 
 store_option = click.option(
     "--store", metavar="FOLDER", help="Where models and datasets are kept.  [default: ./models]"
 )
+
+
+class LocalCommand(click.Command):
+    def invoke(self, ctx: click.Context) -> object:
+        if message := _need_of_server(f"`betaline {self.name}`"):
+            raise click.ClickException(message)
+        return super().invoke(ctx)
 
 
 @contextmanager

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from betaline.cli.local import plain_errors, store_option
+from betaline.cli.local import LocalCommand, plain_errors, store_option
 
 
-@click.command()
+@click.command(cls=LocalCommand)
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
 @click.option("--port", type=int, help="[default: 8000]")
 @click.option("--workers", type=int, help="Processes that share the store.  [default: 1]")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from betaline.cli.local import plain_errors, store_option
+from betaline.cli.local import LocalCommand, plain_errors, store_option
 
 if TYPE_CHECKING:
     from betaline.settings import Settings
@@ -72,7 +72,7 @@ def _verify(settings: "Settings") -> None:
         raise click.ClickException(f"{len(faults)} are damaged.")
 
 
-@click.command()
+@click.command(cls=LocalCommand)
 @click.argument("folder", type=click.Path(path_type=Path))
 @store_option
 def backup(folder: Path, store: str | None) -> None:
@@ -93,7 +93,7 @@ def backup(folder: Path, store: str | None) -> None:
         _verify(_embedded_at(folder))
 
 
-@click.command()
+@click.command(cls=LocalCommand)
 @click.argument("folder", type=click.Path(path_type=Path))
 @store_option
 def restore(folder: Path, store: str | None) -> None:
@@ -103,7 +103,7 @@ def restore(folder: Path, store: str | None) -> None:
         _verify(_settings(store))
 
 
-@click.command()
+@click.command(cls=LocalCommand)
 @store_option
 def verify(store: str | None) -> None:
     """Read what is stored against its checksums."""
