@@ -19,6 +19,7 @@ SUITES = (
     "diagnostics",
     "toolbox",
     "whole_requests",
+    "python_client",
     "fitting",
     "refits",
     "formulas",

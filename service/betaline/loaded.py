@@ -147,7 +147,7 @@ def _received(value: str | File, files: ExitStack) -> str | Upload:
         return value
     content = value.content
     return Upload(
-        files.enter_context(content.open("rb")) if isinstance(content, Path) else io.BytesIO(content), value.name
+        files.enter_context(content.open("rb")) if isinstance(content, Path) else io.BytesIO(bytes(content)), value.name
     )
 
 

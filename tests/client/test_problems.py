@@ -25,6 +25,8 @@ class Flaky(httpx.HTTPTransport):
         fault = self.faults.pop(0) if self.faults else None
         if fault == "busy":
             return httpx.Response(503, json=BUSY)
+        if fault == "slow":
+            raise httpx.ReadTimeout("silent")
         response = super().handle_request(request)
         if fault == "lost":
             response.read()
@@ -59,6 +61,15 @@ def test_retries_share_a_key_and_so_make_one_version(server, jobs):
         assert (model.version, len(client.versions(model))) == (1, 1)
     assert transport.keys[0]
     assert transport.keys == transport.keys[:1] * 3
+
+
+def test_a_small_fit_becomes_a_job_only_if_it_is_cut_off(server):
+    preferences = []
+    hooks = {"request": [lambda request: preferences.append(request.headers.get("prefer"))]}
+    with betaline.Client(str(server.client.base_url), transport=Flaky(None, "slow"), event_hooks=hooks) as client:
+        direct, as_job = (client.fit(new_name(), "ols", LINE, target="y") for _ in range(2))
+    assert preferences == ["stop-on-disconnect", "stop-on-disconnect", "respond-async", "wait=1", None]
+    assert direct.coefficients == as_job.coefficients
 
 
 def test_retries_end_and_a_deletion_is_not_sent_twice(server):

@@ -63,7 +63,7 @@ def test_an_index_is_no_input_and_labels_the_predictions(client, data):
 
 def test_a_large_table_travels_as_arrow():
     (part,) = table_parts("data", {"x": list(range(10_000))}, index_name=None)
-    assert pa.ipc.open_stream(part.content).read_all()["x"].to_pylist() == list(range(10_000))
+    assert pa.ipc.open_stream(bytes(part.content)).read_all()["x"].to_pylist() == list(range(10_000))
 
 
 def test_an_array_without_names_is_refused_here(client):

@@ -22,6 +22,8 @@ class ArrowDocument(Mapping[str, Any]):
         table = pa.ipc.open_stream(content).read_all()
         if b"outline" not in (table.schema.metadata or {}):
             raise ValueError("it has no outline, so the server is older than this client")
+        if not any(map(pa.types.is_dictionary, table.schema.types)):
+            return cls(table)
         # The server writes repeated text as a dictionary in long results only, and a result's types must not vary.
         columns = [
             cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells

@@ -3,14 +3,17 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from string import Formatter
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
+from betaline.client.pieces import Pieces
 from betaline.client.plain_values import as_json, plain
 from betaline.client.problems import ServiceError
 from betaline.client.records import Record
-from betaline.client.uploads import File, table_parts
+from betaline.client.short_frames import short_records
+from betaline.client.uploads import File, JsonTable, table_parts
 
 Reply = TypeVar("Reply", covariant=True)
 Other = TypeVar("Other")
@@ -33,8 +36,13 @@ class Operation(Generic[Reply]):
         return Operation(self.method, self.path, reply, self.body, self.tables, self.keyed, self.job)
 
     @property
-    def path_names(self) -> list[str]:
-        return [name for _, name, _, _ in Formatter().parse(self.path) if name]
+    def path_names(self) -> tuple[str, ...]:
+        return _names_in(self.path)
+
+
+@cache
+def _names_in(path: str) -> tuple[str, ...]:
+    return tuple(name for _, name, _, _ in Formatter().parse(path) if name)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,12 @@ class Call(Generic[Reply]):
     index_name: str | None = "date"
     repeatable: bool = True  # whether sending it twice does no more than sending it once
     patient: bool = True  # whether a 503 is worth waiting out
+    prefer: str | None = None
+
+    @property
+    def is_prediction(self) -> bool:
+        """A few rows then go as a body of JSON, which the server answers soonest."""
+        return self.operation.path.endswith("/predict")
 
     def path(self) -> str:
         names = {name: _path_segment(name, self.arguments[name]) for name in self.operation.path_names}
@@ -57,20 +71,29 @@ class Call(Generic[Reply]):
         elsewhere = {*self.operation.path_names, *["idempotency_key"] * self.operation.keyed}
         return {name: value for name, value in self.arguments.items() if value is not None and name not in elsewhere}
 
-    def form(self) -> list[tuple[str, str | File]]:
-        """Empty for a route that takes no tables."""
+    def form(self, *, copy: bool = True) -> list[tuple[str, str | File]]:
+        """Empty for a route that takes no tables. Without `copy`, it is valid only while the tables stay unchanged."""
         items: list[tuple[str, str | File]] = []
-        for name, value in self.fields().items() if self.operation.tables else ():
+        fields = self.fields() if self.operation.tables else {}
+        if self.is_prediction and (records := short_records(fields.get("data"))):
+            items.append(("data", JsonTable(as_json(records))))
+            fields["as_file"] = True
+            del fields["data"]
+        for name, value in fields.items():
             if name in self.operation.tables:
                 items += [(name, part) for part in table_parts(name, value, index_name=self.index_name)]
             else:
                 items.append((name, field_text(name, value)))
-        return items
+        return [(name, _copied(part)) for name, part in items] if copy else items
 
     def json_body(self) -> bytes:
         if isinstance(self.document, bytes):
             return self.document
         return as_json(self.fields() if self.document is None else self.document).encode()
+
+
+def _copied(part: str | File) -> str | File:
+    return File(part.name, bytes(part.content)) if isinstance(part, File) and isinstance(part.content, Pieces) else part
 
 
 def field_text(name: str, value: object) -> str:

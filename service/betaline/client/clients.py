@@ -1,7 +1,7 @@
 """The two clients. They differ only in how they carry out the steps of an exchange."""
 
-import asyncio
 import os
+import ssl
 import time
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import replace
@@ -63,6 +63,9 @@ class _BaseClient(Routes, Generic[Http]):
             raise unreachable(url, error) from error
         if http_options.get("proxy") is None:
             http_options["mounts"] = {**direct_mounts(httpx.URL(url).host), **(http_options.get("mounts") or {})}
+        if httpx.URL(url).scheme == "http" and not ({"verify", "cert", "follow_redirects"} & http_options.keys()):
+            # httpx would read every trusted certificate at once. This context trusts none, and is never used.
+            http_options["verify"] = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         limits = httpx.Timeout(timeout, connect=_CONNECT_SECONDS)
         self._http: Http = self._http_class(base_url=url, headers=headers, timeout=limits, **http_options)
         self._exchange = Exchange(self._http, self.url, max(retries, 0), jobs, progress)
@@ -126,7 +129,7 @@ class Client(_BaseClient[httpx.Client]):
         self.close()
 
     def _carry_out(self, plan: Plan, call: Call[Any], site: CallSite) -> Any:
-        steps = plan(call, call.form(), site)
+        steps = plan(call, call.form(copy=False), site)
         resume = partial(steps.send, None)
         while True:
             try:
@@ -187,5 +190,7 @@ class AsyncClient(_BaseClient[httpx.AsyncClient]):
     async def _take(self, step: httpx.Request | float) -> httpx.Response | None:
         if isinstance(step, httpx.Request):
             return await self._http.send(step, follow_redirects=False)
+        import asyncio  # which a command need not wait for
+
         await asyncio.sleep(step)
         return None

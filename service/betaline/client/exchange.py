@@ -5,12 +5,12 @@ not. It gets back the response, or has the exception thrown in.
 """
 
 import random
+import sys
 import time
 import uuid
-from asyncio import CancelledError
 from collections.abc import AsyncIterator, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -18,11 +18,13 @@ from typing import Any, TypeAlias, TypeVar
 import httpx
 
 from betaline.client.calls import Call, field_text
+from betaline.client.extras import has_arrow
 from betaline.client.generated import operations
+from betaline.client.pieces import Pieces, PiecesReader
 from betaline.client.problems import ServiceError, UnreachableError
 from betaline.client.progress import Show, progress_bar
 from betaline.client.results import Download
-from betaline.client.uploads import File
+from betaline.client.uploads import File, JsonTable
 
 Result = TypeVar("Result")
 Steps: TypeAlias = Generator[httpx.Request | float, Any, Result]
@@ -32,6 +34,9 @@ _LONGEST_PAUSE = 30
 _LONGEST_PAUSE_IN_A_JOB = 600
 _PASSING = (429, 502, 503, 504)
 _WATCHED_BYTES = 2**20
+_QUICK_BYTES = 2**20
+_LONGEST_QUERY = 1000
+_MOST_ADDRESSES = 256
 _UNFINISHED = ("queued", "running")
 _BROKEN = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 _BRIEFLY_AWAY = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
@@ -45,16 +50,18 @@ class Exchange:
     retries: int
     jobs: bool
     progress: bool
+    _addresses: dict[tuple[object, ...], httpx.URL] = field(default_factory=dict)
 
     def answer(self, call: Call[Any], form: Form) -> Steps[httpx.Response]:
         """The call's answer, or that of the job that it starts or names."""
         if call.operation.path == operations.GET_JOB_RESULT.path:
             job = yield from self._finished(call.arguments["id"])
-            usual_format = "arrow" if job["kind"] in ("betas", "loadings") else "json"
+            usual_format = "arrow" if job["kind"] in ("betas", "loadings") and has_arrow() else "json"
             return (yield from self._result(job, call.format or usual_format))
         key = _idempotency_key(call)
+        is_direct_first = self.jobs and call.operation.job and self.retries > 0 and _is_likely_quick(call, form)
         for attempt in range(self.retries + 1):
-            response = yield from self._request(call, form, key, as_job=self.jobs)
+            response = yield from self._request(call, form, key, as_job=self.jobs, is_direct_first=is_direct_first)
             if response.status_code != httpx.codes.ACCEPTED:
                 return response
             job = yield from self._finished_or_cancelled(document_of(response)["id"])
@@ -71,6 +78,8 @@ class Exchange:
 
     def document(self, call: Call[Any], form: Form) -> Steps[Mapping[str, Any]]:
         """Without a `limit`, a list is followed to its last page."""
+        if call.format == "arrow" and not has_arrow():
+            call = replace(call, format=None)
         document = document_of((yield from self.answer(call, form)))
         while "items" in document and document.get("next_cursor") and "limit" not in call.fields():
             further = replace(call, arguments={**call.arguments, "cursor": document["next_cursor"], "limit": 1000})
@@ -79,21 +88,25 @@ class Exchange:
         return document
 
     def _finished(self, job_id: str) -> Steps[Mapping[str, Any]]:
+        """The server that runs the job holds each answer back for a second, or until the job ends."""
         pause = 0.01
+        may_wait = self.http.timeout.read is None or self.http.timeout.read > 2
+        question = Call(operations.GET_JOB, {"id": job_id}, prefer="wait=1" if may_wait else None)
         with progress_bar(is_wanted=self.progress) as show:
             while True:
-                job = document_of((yield from self._follow_up(Call(operations.GET_JOB, {"id": job_id}))))
+                asked = time.monotonic()
+                job = document_of((yield from self._follow_up(question)))
                 if job["state"] not in _UNFINISHED:
                     return job
                 show(job["state"].title(), job["progress"])
-                yield pause
+                yield max(asked + pause - time.monotonic(), 0)
                 pause = min(1.3 * pause, 1)
 
     def _finished_or_cancelled(self, job_id: str) -> Steps[Mapping[str, Any]]:
         try:
             with _offering_to_wait(job_id):
                 return (yield from self._finished(job_id))
-        except (KeyboardInterrupt, CancelledError):
+        except (KeyboardInterrupt, getattr(sys.modules.get("asyncio"), "CancelledError", KeyboardInterrupt)):
             with suppress(ServiceError):
                 yield from self._follow_up(Call(operations.CANCEL_JOB, {"id": job_id}, patient=False))
             raise
@@ -108,24 +121,33 @@ class Exchange:
         return self._request(call, [], None, is_expected=True)
 
     def _request(
-        self, call: Call[Any], form: Form, key: str | None, *, as_job: bool = False, is_expected: bool = False
+        self,
+        call: Call[Any],
+        form: Form,
+        key: str | None,
+        *,
+        as_job: bool = False,
+        is_direct_first: bool = False,
+        is_expected: bool = False,
     ) -> Steps[httpx.Response]:
-        """A server that `is_expected` has answered before, so a refused connection may only be a restart."""
-        headers = {"Idempotency-Key": key} if key else {}
-        if as_job and call.operation.job:
-            headers["Prefer"] = "respond-async"
-        elif key and not call.arguments.get("idempotency_key"):  # once this call is over, nobody has the key
-            headers["Prefer"] = "stop-on-disconnect"
+        """A server that `is_expected` has answered before, so a refused connection may only be a restart.
+
+        Work that `is_direct_first` becomes a job only if it has to be sent again, as when it outlasts a time limit.
+        """
+        as_job = as_job and call.operation.job
         longest_pause = _LONGEST_PAUSE_IN_A_JOB if is_expected else _LONGEST_PAUSE
         attempt = 0
         while True:
             may_retry = call.patient and attempt < self.retries
             pause = _pause(attempt)
+            is_trial = is_direct_first and attempt == 0
             attempt += 1
+            headers = _headers(call, key, as_job=as_job, is_trial=is_trial)
             try:
-                response = yield from self._send(call, form, headers)
+                response = yield from self._send(call, form, headers, is_watched=is_trial)
             except httpx.RequestError as cause:
                 is_passing = isinstance(cause, _BROKEN) or (is_expected and isinstance(cause, _BRIEFLY_AWAY))
+                is_passing = is_passing or (is_trial and isinstance(cause, httpx.ReadTimeout))
                 if not (may_retry and call.repeatable and is_passing):
                     raise self._unreachable(cause) from cause
                 yield pause
@@ -140,23 +162,40 @@ class Exchange:
                 raise error
             yield pause
 
-    def _send(self, call: Call[Any], form: Form, headers: dict[str, str]) -> Steps[httpx.Response]:
+    def _send(self, call: Call[Any], form: Form, headers: dict[str, str], *, is_watched: bool) -> Steps[httpx.Response]:
         operation = call.operation
         query = {"format": call.format} if call.format else {}
         body: dict[str, Any] = {}
         with ExitStack() as stack:
-            if form:
+            if call.is_prediction and (rows := _only_rows(form)):
+                query |= {name: value for name, value in form if value is not rows and isinstance(value, str)}
+                body["content"] = f'{{"data": {rows}}}'.encode()
+                headers = headers | {"Content-Type": "application/json"}
+            elif form:
                 body["files"] = [(name, _opened(value, stack)) for name, value in form]
             elif operation.body:
                 body["content"] = call.json_body()
                 headers = headers | {"Content-Type": "application/json"}
             if not operation.body or call.document is not None:
                 query |= {name: field_text(name, value) for name, value in call.fields().items()}
-            request = self.http.build_request(operation.method, call.path(), params=query, headers=headers, **body)
+            url = self._address(call.path(), query)
+            params = url.params if self.http.params else None  # the client's own would replace the query
+            request = self.http.build_request(operation.method, url, params=params, headers=headers, **body)
             if (size := int(request.headers.get("content-length", 0))) >= _WATCHED_BYTES:
                 show = stack.enter_context(progress_bar(is_wanted=self.progress))
                 request.stream = _WatchedUpload(request.stream, size, show)
+            elif is_watched:
+                stack.enter_context(progress_bar(is_wanted=self.progress))("Computing", None)
             return (yield from self._redirected(request))
+
+    def _address(self, path: str, query: Mapping[str, str]) -> httpx.URL:
+        """Remembered, since parsing it takes longer than the server takes to score a row."""
+        key = (path, *query.items())
+        if (url := self._addresses.get(key)) is None:
+            if len(self._addresses) >= _MOST_ADDRESSES:
+                self._addresses.clear()
+            url = self._addresses[key] = self.http.build_request("GET", path, params=query).url
+        return url
 
     def _redirected(self, request: httpx.Request) -> Steps[httpx.Response]:
         """httpx would turn a POST into a GET, whose answer could pass for success."""
@@ -217,7 +256,42 @@ def media_type(response: httpx.Response) -> str:
 
 
 def _idempotency_key(call: Call[Any]) -> str | None:
-    return (call.arguments.get("idempotency_key") or uuid.uuid4().hex) if call.operation.keyed else None
+    if not call.operation.keyed:
+        return None
+    return call.arguments.get("idempotency_key") or (None if _stores_nothing(call) else uuid.uuid4().hex)
+
+
+def _stores_nothing(call: Call[Any]) -> bool:
+    """Whether it is a risk request with no `output`."""
+    return "prices" in call.operation.tables and call.arguments.get("output") is None
+
+
+def _is_likely_quick(call: Call[Any], form: Form) -> bool:
+    """Whether a job would cost more than it is worth. A dataset's name says nothing of its size."""
+    tables = [value for name, value in form if name in call.operation.tables]
+    is_sent = bool(tables) and all(isinstance(table, File | JsonTable) for table in tables)
+    return _stores_nothing(call) or (is_sent and sum(map(_size, tables)) < _QUICK_BYTES)
+
+
+def _size(table: str | File) -> int:
+    content = table if isinstance(table, str) else table.content
+    return content.stat().st_size if isinstance(content, Path) else len(content)
+
+
+def _headers(call: Call[Any], key: str | None, *, as_job: bool, is_trial: bool) -> dict[str, str]:
+    prefer = call.prefer
+    if as_job and not is_trial:
+        prefer = "respond-async"
+    elif key and (is_trial or not call.arguments.get("idempotency_key")):  # nobody will come back for the answer
+        prefer = "stop-on-disconnect"
+    return {name: value for name, value in (("Idempotency-Key", key), ("Prefer", prefer)) if value}
+
+
+def _only_rows(form: Form) -> JsonTable | None:
+    """`data`, if it is JSON and the other fields are short enough for a query, which is read just as a form is."""
+    tables = [value for name, value in form if name == "data"]
+    length = sum(len(value) if isinstance(value, str) else _LONGEST_QUERY for name, value in form if name != "data")
+    return tables[0] if len(tables) == 1 and isinstance(tables[0], JsonTable) and length < _LONGEST_QUERY else None
 
 
 def _pause(attempt: int) -> float:
@@ -237,6 +311,8 @@ def _opened(value: str | File, stack: ExitStack) -> tuple[str | None, Any]:
     if isinstance(value, str):
         return None, value
     content = value.content
+    if isinstance(content, Pieces):
+        return value.name, PiecesReader(content)
     return value.name, stack.enter_context(content.open("rb")) if isinstance(content, Path) else content
 
 

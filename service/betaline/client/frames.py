@@ -1,6 +1,5 @@
 """Data frames, dicts and records as Arrow. pandas and numpy are looked at only if the caller has imported them."""
 
-import io
 import re
 import sys
 from collections import Counter
@@ -10,6 +9,7 @@ from itertools import chain
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from betaline.client.pieces import Pieces
 from betaline.client.plain_values import plain
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def _pandas_columns(frame: Any, index_name: str | None) -> Columns:
     levels = []
     for at, name in enumerate(frame.index.names):
         labels = frame.index.get_level_values(at)
-        if name is None and _are_dates(labels):
+        if name is None and are_dates(labels):
             name = index_name
         elif name is None and labels.inferred_type in ("integer", "empty"):
             continue
@@ -155,7 +155,7 @@ def _pandas_columns(frame: Any, index_name: str | None) -> Columns:
     return [(name, _bands_as_text(cells)) for name, cells in (*_named(levels), *columns)]
 
 
-def _are_dates(labels: Any) -> bool:
+def are_dates(labels: Any) -> bool:
     if labels.inferred_type == "integer":
         return all(_DATE_IN_DIGITS.fullmatch(str(label)) for label in labels)
     return labels.inferred_type in ("datetime64", "datetime", "date", "period")
@@ -213,12 +213,12 @@ def _arrow_array(cells: Any) -> Any:
     return None
 
 
-def as_stream(table: "pa.Table", *, for_json: bool = False) -> bytes:
+def as_stream(table: "pa.Table", *, for_json: bool = False) -> Pieces:
     """`for_json` tells the server that Arrow only carries what could have been JSON, whose rules then apply."""
     import pyarrow as pa
 
     table = table.replace_schema_metadata({"betaline.stands_for": "json"}) if for_json else table
-    sink = io.BytesIO()
+    sink = Pieces()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table, max_chunksize=2**16)  # the server stores a long table a batch at a time
-    return sink.getvalue()
+    return sink

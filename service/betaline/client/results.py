@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, get_args, get_origin, overload
 
+from betaline.client.extras import ARROW_ADVICE, has_arrow
 from betaline.client.records import Record, alternatives, field_types
 from betaline.summary_text import summary_text
 
@@ -31,6 +32,8 @@ class Tabular(Record):
         self._index = index
 
     def to_arrow(self, table: str | None = None) -> "pa.Table":
+        if not has_arrow():
+            raise ImportError(f"A result becomes a table through Arrow. {ARROW_ADVICE}.")
         name = table or self._chosen
         if self._came_as_arrow(name):
             document: Any = self._document
@@ -43,10 +46,10 @@ class Tabular(Record):
         return _table_of(self[name], _column_types(self._types.get(name)))
 
     def to_pandas(self, table: str | None = None) -> "pd.DataFrame":
+        source = self.to_arrow(table)
         import pandas as pd
         import pyarrow as pa
 
-        source = self.to_arrow(table)
         frame: pd.DataFrame = source.to_pandas(date_as_object=False)
         for name, cells in zip(source.column_names, source.columns, strict=True):
             if pa.types.is_integer(cells.type) and cells.null_count:  # as floats, long ids would lose digits

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 
+from betaline.client.extras import ARROW_ADVICE, has_arrow
 from betaline.client.frames import as_arrow, as_stream, columns_of, is_plain, is_short
+from betaline.client.pieces import Pieces
 from betaline.client.plain_values import as_json
 
 _FILE_NAME = re.compile(r".*([/\\].*|\.(csv|tsv|txt|jsonl?|xls[xb]?|ods|parquet|arrow|feather|arff|gz|zip))", re.I)
@@ -30,7 +32,7 @@ class File:
     """A file's content under a name. The name matters for a vendor's prices, where it says which asset they are."""
 
     name: str
-    content: bytes | Path = field(repr=False)
+    content: bytes | Path | Pieces = field(repr=False)
 
 
 Table: TypeAlias = (
@@ -55,10 +57,10 @@ def table_parts(name: str, source: Any, *, index_name: str | None) -> list[str |
         parts = [_part(each, index_name) for each in source]
     except TypeError as error:
         raise TypeError(f"`{name}` cannot be sent as a table: {error}.") from error
-    return [File(".json", part.encode()) if isinstance(part, _Json) else part for part in parts]
+    return [File(".json", part.encode()) if isinstance(part, JsonTable) else part for part in parts]
 
 
-class _Json(str):
+class JsonTable(str):
     """A table in a form's text. Among several tables, it has to be a file."""
 
 
@@ -85,12 +87,22 @@ def _part(source: Any, index_name: str | None) -> str | File:
         own_name = getattr(source, "name", None)
         file_name = Path(own_name).name if isinstance(own_name, str) else ".csv"
         return File(file_name, content.encode() if isinstance(content, str) else content)
-    if (for_json := is_plain(source)) and is_short(source):
-        return _Json(as_json(source))
+    if (for_json := is_plain(source)) and (is_short(source) or not has_arrow()):
+        return JsonTable(as_json(source))
     columns = columns_of(source, index_name)
-    if columns is not None and (table := as_arrow(columns)) is not None:
+    if columns is not None and not has_arrow():
+        _require_json_suffices(columns)
+    elif columns is not None and (table := as_arrow(columns)) is not None:
         return File(".arrow", as_stream(table, for_json=for_json))
-    return _Json(as_json(source) if columns is None else _columns_as_json(columns))
+    return JsonTable(as_json(source) if columns is None else _columns_as_json(columns))
+
+
+def _require_json_suffices(columns: Sequence[tuple[str, Any]]) -> None:
+    if len({name for name, _ in columns}) < len(columns):
+        raise TypeError("two columns have the same name")
+    for name, cells in columns:
+        if str(getattr(cells, "dtype", "")).startswith(("category", "Categorical", "Enum")):
+            raise TypeError(f"only Arrow can say that the column {name!r} is a category. {ARROW_ADVICE}")
 
 
 def _columns_as_json(columns: Sequence[tuple[str, Any]]) -> str:

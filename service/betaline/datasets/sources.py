@@ -94,7 +94,7 @@ class SentSources(ExitStack):
         return {
             context.name: context.reading
             for context in self._contexts
-            if context.from_file or context.reading.format != "json"
+            if (context.from_file and not context.options.as_file) or context.reading.format != "json"
         }
 
     def table(self, field: str) -> Table:

@@ -1,5 +1,6 @@
 """Scoring rows."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -18,6 +19,7 @@ from betaline.schemas.common import (
     TableRequest,
     TableSource,
 )
+from betaline.tables.context import ReadLimits, ReadOptions
 
 Threshold = Annotated[float, Field(ge=0, le=1, description="Two classes: the positive class at or above it.")]
 
@@ -53,7 +55,12 @@ class _PredictCore(StrictFields):
 
 
 class PredictRequest(TableRequest, _PredictCore):
-    pass
+    as_file: bool = Field(
+        False, description="Read JSON by a file's rules: no input may be left out, and `NA` is a missing number."
+    )
+
+    def read_options(self, limits: ReadLimits, table: str = "data") -> ReadOptions:
+        return replace(super().read_options(limits, table), as_file=self.as_file)
 
 
 class ScoreRequest(PredictRequest):

@@ -57,6 +57,7 @@ class ReadOptions:
     column_names: tuple[str, ...] | None = None
     timezone: str | None = None
     quote: str | None = None  # a character, or "none"
+    as_file: bool = False  # JSON is read by the rules of a file
     shared: frozenset[str] = frozenset()  # the options that were given for several files, and may not suit this one
 
 
@@ -122,6 +123,9 @@ class Context:
     stands_for_json: bool = False  # Arrow in which a client has packed records, or lists by name
     encoding_assumed: bool = False  # read as Windows-1252, which nobody named and which nearly any bytes fit
     notices: list[Notice] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.from_file |= self.options.as_file
 
     def warn(self, code: str, message: str) -> None:
         if (notice := Notice(code, message)) not in self.notices and len(self.notices) < MAX_LOCATIONS:

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from betaline.api.requests.deadlines import STALLED
 from betaline.api.requests.payloads import Payload
-from betaline.api.responses.replies import choose_format
+from betaline.api.responses.replies import choose_format, reply
 from betaline.api.routers.inference import JSON_LENGTH, parse_tensors, tensor_reply
 from betaline.api.routers.predictions import check_access
 from betaline.api.scheduling.runtime import Runtime
@@ -98,14 +98,23 @@ def _predict(scope: Scope, services: Services, stored: StoredModel, content: byt
     if rows > plan.quick_rows:
         raise _NotInlineError
     check_access(scope, plan)
+    if _wants_arrow(scope):
+        response = reply(predict(services, stored, plan, data, as_json=False).answer(stored.version.ref), "arrow")
+        return [*response.raw_headers, _REPLY_HEADERS[1]], response.body
     body = encode_json(predict(services, stored, plan, data).document(stored.version.ref))
     return [(b"content-length", b"%d" % len(body)), *_REPLY_HEADERS], body
+
+
+def _wants_arrow(scope: Scope) -> bool:
+    """As the Python client asks for it."""
+    return bool(scope["query_string"].startswith(b"format=arrow"))
 
 
 def _plan(scope: Scope, services: Services, stored: StoredModel, content: bytes) -> RequestPlan:
     request = Request(scope)
     query = request.query_params.multi_items()
-    if choose_format(request) != "json" or any(name.startswith("body") for name, _ in query):
+    expected = "arrow" if _wants_arrow(scope) else "json"
+    if choose_format(request) != expected or any(name.startswith("body") for name, _ in query):
         raise _NotInlineError
     if (plan := quick_plan(services, stored, _payload(services, content, query).parse(PredictRequest))) is None:
         raise _NotInlineError

@@ -1,5 +1,6 @@
 """Follow, fetch and cancel jobs. Any worker or replica answers for any job."""
 
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -20,6 +21,12 @@ from betaline.store.jobs import UNFINISHED, cancelled
 router = APIRouter(tags=["Jobs"])
 
 _STORING = ("fit", "score")
+_LONGEST_WAIT = 30
+
+
+def _preferred_wait(request: Request) -> int:
+    found = re.search(r"\bwait=([0-9]{1,9})\b", ",".join(request.headers.getlist("prefer")).lower())
+    return min(int(found[1]), _LONGEST_WAIT) if found else 0
 
 
 @router.get("/v1/jobs", summary="List the jobs", **declared(Page[JobReply]))
@@ -33,8 +40,12 @@ async def get_jobs(request: Request, query: Annotated[JobsQuery, Query()]) -> Re
     "/v1/jobs/{id}", summary="See how a job is going", dependencies=[Depends(no_query)], **declared(JobReply, 404)
 )
 async def get_job(request: Request, id: JobId) -> Response:
-    """Its state and progress. Start one by sending `Prefer: respond-async` with a fit or a risk request."""
+    """Its state and progress. Start one by sending `Prefer: respond-async` with a fit or a risk request.
+
+    With `Prefer: wait=N`, the answer may be held back for N seconds, or until the job ends.
+    """
     runtime = runtime_of(request)
+    await runtime.jobs.wait_for(id, _preferred_wait(request))
     return json_reply(describe_job(await runtime.short(lambda: runtime.services.store.jobs.get(id))))
 
 

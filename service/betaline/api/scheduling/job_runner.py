@@ -1,5 +1,6 @@
 """Run this process's jobs, keep their leases alive, write served rows, and clear away what is stale."""
 
+import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -78,6 +79,11 @@ class JobRunner:
 
         future.add_done_callback(ended)
         return job
+
+    async def wait_for(self, job_id: str, seconds: float) -> None:
+        """Until the job ends, for at most so long. One that another process runs is not waited for."""
+        if seconds and (active := self._active.get(job_id)):
+            await asyncio.wait([asyncio.wrap_future(active[1])], timeout=seconds)
 
     def cancel(self, job_id: str) -> None:
         """From then on the job can store nothing. Another process that runs it stops when it next renews its lease."""

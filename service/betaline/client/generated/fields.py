@@ -65,6 +65,7 @@ class PredictRows(ReadingOptions, total=False):
     adverse: bool | int | float | str | None
     back_transform: Literal["median", "mean"] | None
     reading: Mapping[str, ReadingOptions] | None
+    as_file: bool | None
 
 
 class FitModel(ReadingOptions, total=False):
@@ -646,6 +647,7 @@ class ScoreADataset(ReadingOptions, total=False):
     adverse: bool | int | float | str | None
     back_transform: Literal["median", "mean"] | None
     reading: Mapping[str, ReadingOptions] | None
+    as_file: bool | None
 
 
 class ListDatasets(TypedDict, total=False):

@@ -353,6 +353,7 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         'timezone': {'help': 'Such as Asia/Tokyo. Timestamps with a zone take their date there.', 'metavar': 'VALUE'},
         'quote': {'help': 'Files: the quote character, or none. Default: ".', 'metavar': 'VALUE'},
         'reading': {'help': 'Reading options for one table alone, by its field: {"factors": {"header_line": 4}}.', 'metavar': 'VALUE'},
+        'as_file': {'help': "Read JSON by a file's rules: no input may be left out, and NA is a missing number.", 'is_flag': True, 'default': None},
     },
     'risk:BetasRequest': {
         'prices': {'help': 'A date column and a column an asset; long form; or vendor files.', 'multiple': True, 'metavar': 'FILE'},
