@@ -103,9 +103,14 @@ class MixedEquations:
         if information.crossed is not None:
             beside = information.crossed[:first]
             self._shares = (scipy.sparse.diags_array(1 / self._diagonal) @ beside).tocsr()
-            remainder = (information.crossed[first:] - beside.T @ self._shares).toarray()
-            remainder[np.diag_indices_from(remainder)] += self.ridges[first:]
-            self._further_factor = self._inverse_root(remainder)
+            remainder = information.crossed[first:] - beside.T @ self._shares
+            remainder = remainder + scipy.sparse.diags_array(self.ridges[first:])
+            self._is_diagonal = remainder.nnz == remainder.shape[0]  # as where one further group holds the first
+            if self._is_diagonal:
+                self.log_determinant += float(np.log(remainder.diagonal()).sum())
+                self._further_factor = np.diag(remainder.diagonal() ** -0.5)
+            else:
+                self._further_factor = self._inverse_root(remainder.toarray(order="C"))
         regressions = self._solve_levels(information.by_level)
         self.factor = self._inverse_root(information.gram - information.by_level.T @ regressions)
         self.level_factor = -regressions @ self.factor
@@ -119,6 +124,8 @@ class MixedEquations:
     @cached_property
     def _further_inverse(self) -> Floats:
         """The further groups' block of E⁻¹."""
+        if self._is_diagonal:
+            return np.square(self._further_factor)
         upper = scipy.linalg.lapack.dlauum(self._further_factor)[0]
         upper += np.triu(upper, 1).T
         return np.asarray(upper.T)
