@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import linalg, optimize, special, stats
+from threadpoolctl import threadpool_limits
 
 from betaline.engine.fitting import credibility
 from betaline.engine.models.coefficients import coefficient_table
@@ -13,7 +14,7 @@ from betaline.errors import InvalidInputError
 
 
 def panel(rows=150, levels=12, seed=0):
-    """Unbalanced groups g and h that cross, and a score in which both have effects."""
+    """Unbalanced groups g and h that cross, m that holds g, and a score in which they have effects."""
     rng = np.random.default_rng(seed)
     g = np.unique(rng.binomial(levels, 0.5, rows) + rng.integers(0, levels, rows), return_inverse=True)[1]
     h, k = rng.integers(0, 6, rows), rng.integers(0, 4, rows)
@@ -22,8 +23,8 @@ def panel(rows=150, levels=12, seed=0):
     mean = np.exp(eta)
     claims = rng.poisson(mean)
     return {
-        "g": g, "h": h, "k": k, "x": x, "w": rng.uniform(0.5, 2, rows),
-        "y": eta + rng.normal(size=rows),
+        "g": g, "m": g // 4, "h": h, "k": k, "x": x, "w": rng.uniform(0.5, 2, rows),
+        "y": eta + g // 4 % 2 * 2 + rng.normal(size=rows),
         "count": claims,
         "wide": rng.poisson(3 * mean * rng.gamma(2, 0.5, rows)),
         "event": (rng.random(rows) < special.expit(2 * eta)).astype(int),
@@ -34,6 +35,13 @@ def panel(rows=150, levels=12, seed=0):
 
 ROWS = panel()
 X = np.column_stack([np.ones(150), ROWS["x"]])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """The references solve thousands of tiny systems, which threads only slow down."""
+    with threadpool_limits(1):
+        yield
 
 
 def indicators(name):
@@ -53,7 +61,7 @@ def formula(target, groups):
     return f"{target} ~ x + " + " + ".join(f"(1 | {name})" for name in groups)
 
 
-@pytest.mark.parametrize(("groups", "weights"), [("g", None), ("g", "w"), ("hg", None), ("hgk", "w")])
+@pytest.mark.parametrize(("groups", "weights"), [("g", None), ("g", "w"), ("hg", None), ("hgk", "w"), ("gm", None)])
 def test_least_squares_equals_reml_on_the_marginal_covariance(groups, weights):
     y, blocks = ROWS["y"], [indicators(name) for name in groups]
     w = ROWS[weights] if weights else np.ones(150)
