@@ -97,6 +97,7 @@ def test_it_comes_as_csv_and_as_a_page(api):
         ({"target": "outcomes"}, "unknown_column"),
         ({"target": "claims"}, "invalid_target"),
         ({"target": "years"}, "invalid_target"),
+        ({"target": "claims", "exposure": "years", "where": "claims == 0"}, "invalid_target"),
         ({"target": "country"}, "one_class"),
         ({"target": "outcome", "positive_class": "ugly"}, "unknown_level"),
         ({"target": "outcome", "columns": ["outcome"]}, "invalid_request"),

@@ -76,6 +76,8 @@ def screen(services: Services, request: ScreeningRequest) -> Answer:
         reserve_memory("summaries", _SUMMARY_BYTES * len(names) * (1 + view.is_streamed * 2 * thread_count()))
         parts = side_by_side([view], partial(_summarize, null, readable, most_levels))
         whole = reduce(partial(_merged, most_levels), parts)
+    if not whole.moments[0, 1]:
+        raise invalid("invalid_target", f"{quoted(request.target)} is 0 in every row.", column=request.target)
     summaries = whole.columns | {name: _Unusable.of(error) for name, error in errors.items()}
     screening = Screening(null, whole.moments)
     found = [
