@@ -23,6 +23,7 @@ SUITES = (
     "fitting",
     "refits",
     "formulas",
+    "screening",
     "absorbed",
     "credibility",
     "serving",

@@ -213,7 +213,7 @@ def _compare_classes(
 
 @np.errstate(all="ignore")
 def compare(champion: Model, challenger: Model, parts: Iterable[ComparedRows], most_rows: int) -> Comparison:
-    """From `compare_rows` of each partition, which hold at most so many rows together."""
+    """The comparison of all rows, from the result of `compare_rows` on each partition. `most_rows` bounds their sum."""
     models = (champion, challenger)
     columns = room_for(champion, most_rows)
     accounts: list[Completeness] = []
@@ -343,7 +343,7 @@ def _deviance_of(model: Model) -> object:
 
 
 def better_model(difference: Difference, confidence: float) -> str | None:
-    """The role of the one with the higher AUC or the lower deviance; None unless the interval leaves out 0."""
+    """The role of the model with the higher AUC or the lower deviance; None if the difference's interval holds 0."""
     low, high = difference.interval(confidence)
     if not (difference.std_error > 0 and (low > 0 or high < 0)):
         return None

@@ -1,4 +1,4 @@
-"""Check that a model which was read from a document holds together, since anyone may have written that."""
+"""Check that the parts of a model that was read from a document agree, since anyone may have written it."""
 
 from collections.abc import Iterator
 from dataclasses import asdict

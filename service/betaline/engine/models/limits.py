@@ -22,7 +22,7 @@ _ABSORBED_LEVELS = 20
 
 @dataclass(frozen=True)
 class Limits:
-    """Each is named after its setting."""
+    """The bounds on a fit's size. Each has the name of the setting that gives it."""
 
     max_design_columns: float = inf
     max_levels: float = inf

@@ -129,7 +129,7 @@ class Model:
 
     @cached_property
     def optional_inputs(self) -> set[str]:
-        """Those that it has an answer without."""
+        """The inputs that may be missing in a row to score."""
         return self.encoding.input_named.keys() - self.encoding.needed - set(self.recipe.roles.offsets)
 
     @property
