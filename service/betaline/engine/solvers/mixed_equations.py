@@ -125,7 +125,7 @@ class MixedEquations:
     def _further_inverse(self) -> Floats:
         """The further groups' block of E⁻¹."""
         if self._is_diagonal:
-            return np.square(self._further_factor)
+            return np.asarray(np.square(self._further_factor))
         upper = scipy.linalg.lapack.dlauum(self._further_factor)[0]
         upper += np.triu(upper, 1).T
         return np.asarray(upper.T)
