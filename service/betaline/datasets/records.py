@@ -90,6 +90,13 @@ class RecordReader:
         except (_DeclinedError, KeyError, OverflowError, InvalidInputError):
             return None
 
+    def read_whole(self, records: list[Any]) -> PlainRows | None:
+        """As `read`, but None if a record leaves an input out, since what that means depends on the other records."""
+        if self._applies and set(map(type, records)) == {dict}:
+            with suppress(_DeclinedError, KeyError, OverflowError, InvalidInputError):
+                return self._from_whole_records(records)
+        return None
+
     def _from_records(self, records: list[Any]) -> PlainRows:
         if set(map(type, records)) != {dict}:
             raise _DeclinedError

@@ -15,11 +15,12 @@ from betaline.api.requests.payloads import Payload
 from betaline.api.responses.replies import choose_format, reply
 from betaline.api.routers.inference import JSON_LENGTH, parse_tensors, tensor_reply
 from betaline.api.routers.predictions import check_access
+from betaline.api.scheduling.batching import Batcher
 from betaline.api.scheduling.runtime import Runtime
 from betaline.errors import BetalineError
 from betaline.operations.predictions.inference import infer, inference_plan
 from betaline.operations.predictions.plans import RequestPlan, remembered
-from betaline.operations.predictions.predict import listed_rows, predict, quick_plan
+from betaline.operations.predictions.predict import answer_share, listed_rows, predict, quick_plan
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.predictions import PredictRequest
 from betaline.settings import Settings
@@ -30,6 +31,7 @@ from betaline.tables.writing import encode_json
 _PATH = re.compile("/v1/models/([^/]+)/predict|/v2/models/([^/]+)(?:/versions/([^/]+))?/infer")
 _ROUTES = {1: "/v1/models/{ref}/predict", 2: "/v2/models/{ref}/infer", 3: "/v2/models/{ref}/versions/{version}/infer"}
 _LARGEST_BODY = 2**16 - 1  # a longer one counts against the memory budget
+_MOST_SHARED_ROWS = 16  # more rows than this cost more than the run that they would share
 _MEDIA_TYPES = (
     b"application/json",
     b"application/json; charset=utf-8",
@@ -49,6 +51,7 @@ class _NotInlineError(Exception):
 class InlinePredictions:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
+        self._batcher = Batcher()
         self._largest = min(_LARGEST_BODY, settings.max_body_bytes, settings.max_json_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -65,7 +68,10 @@ class InlinePredictions:
             if stored is None or STALLED in scope or "body" not in received[-1]:
                 raise _NotInlineError
             content = received[0]["body"] if len(received) == 1 else b"".join(each["body"] for each in received)
-            headers, body = (_predict if match[1] else _infer)(scope, runtime.services, stored, content)
+            if match[1]:
+                headers, body = await _predict(scope, runtime.services, stored, content, self._batcher)
+            else:
+                headers, body = _infer(scope, runtime.services, stored, content)
         except (_NotInlineError, BetalineError):
             return await self._app(scope, _replaying(received, receive), send)
         scope["model"] = stored.version.ref
@@ -83,7 +89,7 @@ class InlinePredictions:
         return (media_type in _MEDIA_TYPES or is_binary) and b"content-encoding" not in headers
 
 
-def _predict(scope: Scope, services: Services, stored: StoredModel, content: bytes) -> _Reply:
+async def _predict(scope: Scope, services: Services, stored: StoredModel, content: bytes, batcher: Batcher) -> _Reply:
     check_json_depth(content, services.read_limits)
     try:
         fields = parse_json(content)
@@ -101,7 +107,12 @@ def _predict(scope: Scope, services: Services, stored: StoredModel, content: byt
     if _wants_arrow(scope):
         response = reply(predict(services, stored, plan, data, as_json=False).answer(stored.version.ref), "arrow")
         return [*response.raw_headers, _REPLY_HEADERS[1]], response.body
-    body = encode_json(predict(services, stored, plan, data).document(stored.version.ref))
+    ref = stored.version.ref
+    may_share = type(data) is list and rows <= _MOST_SHARED_ROWS and not stored.notices
+    if may_share and (share := await batcher.share(plan, ref, data)):
+        body = encode_json(answer_share(services, stored, plan, share, data))
+    else:
+        body = encode_json(predict(services, stored, plan, data).document(ref))
     return [(b"content-length", b"%d" % len(body)), *_REPLY_HEADERS], body
 
 

@@ -15,6 +15,7 @@ from betaline.engine.formula.encoding import Encoding
 from betaline.engine.glm.covariances import Absorbed
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, SparseRows
 from betaline.engine.numerics.matrix import Matrix
+from betaline.engine.numerics.products import times_each_row
 from betaline.engine.options import Options
 from betaline.engine.predictors import Predictor
 from betaline.engine.solvers.tuning import PenaltyCurve, Splits
@@ -110,18 +111,21 @@ class Estimate:
 
     def errors_of(self, combinations: Matrix) -> Floats:
         """√(xᵀ C x) for each row x of shifted columns, and the covariance C: shape (rows,). It needs the `factor`."""
-        assert self.factor is not None
-        errors: Floats = np.sqrt(np.square(combinations.times(self.factor.T)).sum(axis=0))
+        errors: Floats = np.sqrt(np.square(self._along_factor(combinations)).sum(axis=1))
         if self.lone_directions is None:
             return errors
         rests = np.square(combinations.times(self.lone_directions)).sum(axis=0) * self.dispersion > 1e-12 * errors**2
         return np.where(rests, np.nan, errors)
 
+    def _along_factor(self, x: Matrix) -> Floats:
+        assert self.factor is not None
+        return x.times(self.factor.T).T if x.sparse else times_each_row(self.factor.T, x.dense)
+
     def errors_with_levels(self, combinations: Matrix, levels: SparseRows) -> Floats:
         """As `errors_of`, for rows that also hold these multiples (rows, levels) of the levels' effects."""
         assert self.factor is not None and self.level_factor is not None and self.level_variances is not None
         along = levels @ self.level_factor
-        along[:, : self.factor.shape[1]] += combinations.times(self.factor.T).T
+        along[:, : self.factor.shape[1]] += self._along_factor(combinations)
         return np.asarray(np.sqrt(np.square(along).sum(axis=1) + levels.power(2) @ self.level_variances))
 
     @property

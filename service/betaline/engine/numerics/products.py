@@ -10,6 +10,7 @@ from betaline.engine.numerics.arrays import Floats
 
 _LOCKED_RESULT_CELLS = 500
 _LONG_FROM_CELLS = 50_000
+MOST_SEPARATE_ROWS = 256
 
 
 def inner_products(columns: Floats, values: Floats) -> Floats:
@@ -33,6 +34,16 @@ def sums_of_squares(columns: Floats) -> Floats:
 def gram_matrix(columns: Floats) -> Floats:
     """XᵀX, (width, width), of (width, rows) columns. `dot` always lets go of the lock, but copies a strided view."""
     return np.asarray(np.dot(columns, columns.T))
+
+
+def times_each_row(matrix: Floats, columns: Floats) -> Floats:
+    """Ax for each row x of the (width, rows) columns, and a (k, width) matrix A: (rows, k).
+
+    A few rows are multiplied separately, so that a row's last bits do not depend on how many are scored with it.
+    """
+    if columns.shape[1] > MOST_SEPARATE_ROWS:
+        return np.asarray((matrix @ columns).T)
+    return np.asarray((np.ascontiguousarray(columns.T)[:, None] @ matrix.T)[:, 0])
 
 
 def _in_chunks(columns: Floats) -> tuple[Floats, Floats]:

@@ -40,6 +40,7 @@ class RequestPlan:
         self.request = request.model_copy(update={"data": None})
         self.options = prediction_options(request)
         self.cells_per_row = cells_per_row(self.model, request)
+        self.short_rows = scorer.short.most_rows
         self._limits = limits
         self._engine = PredictionPlan(scorer, self.options)
         self._conventions = conventions(self.model, self.options)

@@ -6,6 +6,7 @@ from betaline.datasets.rows import Sent, open_rows
 from betaline.engine.models.scoring import Scorer
 from betaline.operations.answers import check_result_size
 from betaline.operations.models.averages import able_to_give
+from betaline.operations.predictions.batches import Share
 from betaline.operations.predictions.plans import RequestPlan, prediction_options, remembered
 from betaline.operations.predictions.recording import record_rows
 from betaline.operations.predictions.scored import Scored
@@ -14,6 +15,7 @@ from betaline.schemas.predictions import PredictRequest
 from betaline.tables.table import Table
 
 _MOST_COEFFICIENTS = 5000
+_ALL = slice(None)
 
 
 def plan_for(services: Services, stored: StoredModel, request: PredictRequest) -> RequestPlan:
@@ -56,16 +58,30 @@ def predict(services: Services, stored: StoredModel, plan: RequestPlan, data: An
         return _served(services, stored, plan, scored, data, sent.table)
 
 
+def answer_share(services: Services, stored: StoredModel, plan: RequestPlan, share: Share, data: Any) -> dict[str, Any]:
+    """The JSON answer to records that were scored together with those of other requests."""
+    check_result_size(len(data) * plan.cells_per_row, services.settings, as_json=True)
+    _served(services, stored, plan, share.scored, data, None, share.rows)
+    return share.document
+
+
 def _served(
-    services: Services, stored: StoredModel, plan: RequestPlan, scored: Scored, data: Any, table: Table | None
+    services: Services,
+    stored: StoredModel,
+    plan: RequestPlan,
+    scored: Scored,
+    data: Any,
+    table: Table | None,
+    rows: slice = _ALL,
 ) -> Scored:
     """Every answered prediction passes here once, however its rows were sent. It may be on the event loop.
 
     `table` is None where `data` was plain JSON. One that came as a file can be read only during this call.
+    `rows` are the request's own among those that were scored.
     """
     recording = stored.version.recording
     if recording is not None and recording.enabled:
-        record_rows(services.recorder, stored.version, plan, scored.prediction, data, table)
+        record_rows(services.recorder, stored.version, plan, scored.prediction, rows, data, table)
     if stored.notices:
         scored.earlier = [*stored.notices, *scored.earlier]
     return scored

@@ -19,7 +19,13 @@ from betaline.tables.table import Table
 
 
 def record_rows(
-    recorder: Recorder, version: Version, plan: RequestPlan, prediction: Prediction, data: Any, table: Table | None
+    recorder: Recorder,
+    version: Version,
+    plan: RequestPlan,
+    prediction: Prediction,
+    rows: slice,
+    data: Any,
+    table: Table | None,
 ) -> None:
     """`table` is None where `data` was plain JSON. Rows that were named, and not sent, are not recorded."""
     if table is not None and names_a_dataset(data):
@@ -33,9 +39,11 @@ def record_rows(
         )
         scores, shown = _scores(model, prediction, is_undone=plan.options.back_transform is not None)
         about = version, model, plan.reader.options, id_column, time_ns() // 1000, request_id.get()
-        recorder.add(Answered(*about, content, scores.tobytes(), None if shown is None else shown.tobytes()))
+        recorder.add(
+            Answered(*about, content, scores[rows].tobytes(), None if shown is None else shown[rows].tobytes())
+        )
     except Exception as error:  # the caller still gets the prediction
-        recorder.lose(recording, len(prediction.valid))
+        recorder.lose(recording, len(prediction.valid[rows]))
         recorder.report(error)
 
 
