@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from tests import servers
+from tests.operations.served.support import applicants, recorded, score, tell
 from tests.scale.cases import FITS, awkward_data
 from tests.support import EXAMPLES, assert_same, assert_same_fit, codes, eventually, mixed_data, path_of, problem_of
 
@@ -56,6 +57,15 @@ def test_betas_split_by_assets_equal_local_ones(api, spread, on_both_workers, fi
     request = {"prices": (EXAMPLES / "prices.csv").read_bytes(), "market": "INDEX", **fields}
     found, expected = (pd.DataFrame(each.ok("/v1/capm/betas", **request)["betas"]) for each in (spread, api))
     pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
+
+
+def test_served_rows_are_refitted_on_the_cluster(api, spread):
+    name, rows = recorded(spread), applicants(300)
+    for first in range(0, 300, 100):
+        score(spread, name, rows[first : first + 100][["loan", "a", "g"]])
+        tell(spread, name, rows[first : first + 100])
+    refit = spread.ok(f"/v1/models/{name}/refit", data=f"served:{name}")
+    assert_same_fit(refit, api.fit("logistic", "event ~ a + g", rows))
 
 
 def test_scoring_on_the_cluster(spread, on_both_workers, data):

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from betaline.datasets.access import DataAccess
 from betaline.datasets.frames import read_frame, working_columns
 from betaline.datasets.kept import Kept, kept_frame
+from betaline.datasets.served.view import ServedRows
 from betaline.datasets.sources import Sources
 from betaline.datasets.stored import OpenDataset
 from betaline.datasets.streaming import GroupReader
@@ -21,7 +22,7 @@ from betaline.engine.data.frame import ColumnNeeds, Frame
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.variables import column_uses
 from betaline.engine.models.model import Model
-from betaline.errors import InvalidInputError, Notice
+from betaline.errors import InvalidInputError, Notice, invalid
 from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.threads import Runner, each
 from betaline.schemas.common import TableRequest
@@ -81,8 +82,19 @@ class Rows:
         """Only a dataset's row groups are sent to a cluster."""
         return self.access.run if self.dataset else each
 
+    def check_lags(self, models: Sequence[Model]) -> None:
+        """Refuse to take lags in the order of served rows, where each request brought its own history."""
+        is_served = isinstance(self.dataset, ServedRows)
+        if is_served and any(model.encoding.history and model.recipe.ordering.time is None for model in models):
+            detail = (
+                "This model takes lags in the order of the rows, and those of separate requests are not one series. "
+                "Its `performance` uses the predictions as they were served."
+            )
+            raise invalid("option_not_applicable", detail, field="data")
+
     def for_scoring(self, models: Sequence[Model], where: RowFilter | None = None, by: str | None = None) -> "Rows":
         """The same rows, streamed if they are a large dataset. A row group then has only the columns that are used."""
+        self.check_lags(models)
         modelled = [name for model in models for name in _modelled_columns(model)]
         names = self.table.found([*modelled, *(where.columns if where else ()), by])
         if self.dataset is None or not self._are_too_many_to_score(models, where, len(names)):

@@ -32,6 +32,7 @@ class Sqlite(Database):
         self._path = path
         self._engine = self._new_engine(URL.create("sqlite", database=str(path)))
         self._watcher: sqlite3.Connection | None = None
+        self._last_seen: tuple[int | None, int] = None, 0
 
     def _new_engine(self, url: URL) -> Engine:
         return create_engine(url, creator=self._connect, max_overflow=-1)
@@ -75,10 +76,16 @@ class Sqlite(Database):
         return time.time()
 
     def change_count(self) -> int | None:
-        """Reads shared memory and never waits for a lock, so it takes microseconds."""
+        """The number of the last audited change. It never waits for a lock, and mostly just reads shared memory.
+
+        Other commits, as of served rows twice a second, would otherwise make every cached model stale.
+        """
         try:
             self._watcher = self._watcher or self._open(f"{self._path.as_uri()}?mode=rw", 0)
-            return int(self._watcher.execute("PRAGMA data_version").fetchone()[0])
+            commits = self._watcher.execute("PRAGMA data_version").fetchone()[0]
+            if commits != self._last_seen[0]:
+                self._last_seen = commits, self._watcher.execute("SELECT max(id) FROM audit").fetchall()[0][0] or 0
+            return self._last_seen[1]
         except sqlite3.Error:
             return None
 

@@ -151,3 +151,16 @@ def test_the_page(api):
     page = api.client.get(path).text
     assert all(words in page for words in ("80 outcomes still to come", "Volume", "Drift", "Actual against expected"))
     assert path in api.client.get(f"/ui/models/{name}").text
+
+
+def test_a_model_with_lags_is_judged_by_what_it_served(api, series):
+    name = api.fit("ols", "y ~ lag(y)", series)["name"]
+    api.ok(f"/v1/models/{name}/recording", verb="PUT", enabled=True)
+    sent = [[{"loan": day, "y": day}, {"loan": day + 1, "y": None}] for day in (0, 1)]
+    forecasts = [score(api, name, rows)["predictions"][1] for rows in sent]
+    assert tell(api, name, {"loan": [1, 2], "y": [1, 2]})["matched"] == 2
+    (found,) = periods(api, name)
+    assert (found["with_outcome"], found["expected"]) == (2, pytest.approx(sum(forecasts)))
+    assert codes(api.get(f"/v1/models/{name}/performance")) == ["few_rows"]
+    for route in ("evaluation", "drift", "diagnostics"):
+        assert "not one series" in api.refused(f"/v1/models/{name}/{route}", data=f"served:{name}")["detail"]

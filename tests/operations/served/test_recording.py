@@ -78,7 +78,7 @@ def test_callers_with_other_columns_and_types_break_nothing(api, apart):
         {"note": 1},
         {"note": "x", "version": 9},
         {"note": [1, {"b": 2}]},
-        {"note": True},
+        {"note": True, "a\0b": 1},
         {"big": 2**70},
         {"big": 0.5},
     ]

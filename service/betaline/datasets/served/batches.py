@@ -115,7 +115,8 @@ def _columns(table: Table, model: Model, id_column: str | None) -> dict[str, Cel
         elif name != is_the_id:
             columns[name] = other_cells(table.column(own_name))
     columns |= {name: pa.nulls(table.rows) for name in inputs if name not in columns}
-    return {SENT + name: cells for name, cells in columns.items() if cells is not None}
+    # Parquet cuts a name short at a NUL.
+    return {SENT + name.replace("\0", "\ufffd"): cells for name, cells in columns.items() if cells is not None}
 
 
 def batch_of(requests: Sequence[Answered]) -> pa.Table:

@@ -140,11 +140,14 @@ class Recorder:
         try:
             while batches and not self._write(batches):
                 continue
-        except Exception as error:
+        except UnavailableError:
             self._is_store_away = True
-            if not isinstance(error, UnavailableError):
-                self.report(error)
             return False
+        except Exception as error:  # waiting would not mend it, and it must not hold up other callers' rows
+            self.report(error)
+            for batch in batches:
+                if not (batches[1:] and self._written([batch])):
+                    self.lose(batch.recording, batch.table.num_rows)
         self._is_store_away = False
         return True
 

@@ -60,10 +60,11 @@ class Performance:
                 own = getattr(self, name)
                 setattr(self, name, value if own is None else own + value)
 
-    def psi(self, baseline: Baseline | None) -> float:
+    def shift(self, baseline: Baseline | None) -> Shift | None:
+        """How far the predictions have moved from those of the baseline."""
         if baseline is None or self.band_counts is None:
-            return np.nan
-        return Shift(PREDICTION, baseline.bands[-1], baseline.counts[-1], self.band_counts).psi
+            return None
+        return Shift(PREDICTION, baseline.bands[-1], baseline.counts[-1], self.band_counts)
 
     def figures(self, model: Model) -> dict[str, float]:
         """`actual` is Σ w y and `expected` Σ w μ, with any logarithm undone. `rmse` is on the model's own scale."""

@@ -113,6 +113,7 @@ def choose_rows(
         return _kept_rows(services, stored, where, by, Overlap() if held_out else None)
     frame = grouping = overlap = None
     with open_rows(services, Sent(request, model.recipe.na_values)) as sent:
+        sent.check_lags([model])
         rows = sent.for_scoring([model], where, by) if may_stream else sent
         if rows.is_streamed:
             check_ranking_fits(rows.table, [model])

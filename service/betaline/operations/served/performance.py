@@ -17,7 +17,7 @@ from betaline.datasets.served.joining import Join, Matches
 from betaline.datasets.served.view import losses
 from betaline.datasets.sources import current_record
 from betaline.engine.data.frame import level_positions
-from betaline.engine.diagnostics.drift import Baseline
+from betaline.engine.diagnostics.drift import SHIFTING_FROM, Baseline, Shift
 from betaline.engine.diagnostics.performance import Performance
 from betaline.engine.formula.variables import bind_to_frame, is_plain
 from betaline.engine.models.model import Model
@@ -62,7 +62,12 @@ def measure_performance(services: Services, name: str, options: PerformanceOptio
         for cell, performance in found.items():
             cells.setdefault(cell, Performance()).absorb(performance)
     del work, matches
-    table = _periods_table(dict(sorted(cells.items())), versions)
+    cells = dict(sorted(cells.items()))
+    shifts = [sums.shift(versions[number].baseline) for (_, number), sums in cells.items()]
+    table = _periods_table(cells, versions, shifts)
+    if noisy := sum(shift is not None and shift.psi_by_chance >= SHIFTING_FROM / 2 for shift in shifts):
+        message = f"In {noisy} of the periods, the rows are so few that chance alone can give a high `psi`."
+        notices.append(Notice("few_rows", message))
     lost = services.recorder.rows_lost(record.recording)
     if record.recording is None or not record.recording.enabled:
         notices.append(Notice("not_recording", f"Recording is off, so rows that {name} scores now are not counted."))
@@ -181,7 +186,9 @@ def _add_outcomes(
         performance.add_outcomes(model, scores[used], y[used], None if weights is None else weights[used])
 
 
-def _periods_table(cells: Mapping[_Cell, Performance], versions: Mapping[int, _Version]) -> ResultTable:
+def _periods_table(
+    cells: Mapping[_Cell, Performance], versions: Mapping[int, _Version], shifts: list[Shift | None]
+) -> ResultTable:
     figures = [
         {} if (model := versions[number].model) is None else sums.figures(model) for (_, number), sums in cells.items()
     ]
@@ -200,7 +207,7 @@ def _periods_table(cells: Mapping[_Cell, Performance], versions: Mapping[int, _V
             "n": counts("n"),
             "with_outcome": counts("with_outcome"),
             **{name: column(name) for name in _ALWAYS},
-            "psi": np.array([sums.psi(versions[number].baseline) for (_, number), sums in cells.items()], dtype=float),
+            "psi": np.array([np.nan if shift is None else shift.psi for shift in shifts], dtype=float),
             **{name: column(name) for name in metrics},
             "pending": counts("pending"),
         }
