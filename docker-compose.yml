@@ -1,6 +1,6 @@
 # One container:  docker compose up
 # A cluster:      docker compose --profile cluster up proxy
-# The cluster has no default secrets. Set BETALINE_API_KEYS, POSTGRES_PASSWORD and S3_SECRET: see docs/scaling.md.
+# The cluster has no default secrets. Set BETALINE_API_KEYS, POSTGRES_PASSWORD and S3_SECRET: see docs/guides/scaling.md.
 
 x-s3: &s3
   AWS_ENDPOINT_URL: http://s3:8333

@@ -13,16 +13,19 @@ import pytest
 from betaline.settings import Settings
 from tests.support import EXAMPLES, ROOT, running_server
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 DOCUMENTED_URL = "http://127.0.0.1:8000"
 FENCED = re.compile(r"^ *```(\S*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r'(?:\]\(|src=")(?![a-z]+:)([^)"\s]+)[)"]')
 # Under pipefail, a `head` that leaves early would fail the command that feeds it.
 PRELUDE = """\
 curl() { command curl --disable --fail-with-body --silent --show-error "$@"; }
 head() { command head "$@" && cat > /dev/null; }
 """
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def prose(page):
@@ -67,7 +70,7 @@ def after_the_demo(tmp_path_factory):
     return folder
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_examples_run(page, after_the_demo, tmp_path):
     """A page's blocks share one shell, so later ones may use what earlier ones made."""
     script = "".join(as_shell(tag, code) for tag, code in FENCED.findall(page.read_text(encoding="utf-8")))
@@ -78,21 +81,26 @@ def test_the_examples_run(page, after_the_demo, tmp_path):
             pytest.skip(f"{program} is not installed")
     shutil.copytree(after_the_demo, tmp_path, dirs_exist_ok=True)
     settings = {"BETALINE_HOST": "127.0.0.1", "BETALINE_ACCESS_LOG": "false"}
-    with running_server(tmp_path / "models", fresh=page.name == "README.md", **settings) as served:
+    with running_server(tmp_path / "models", fresh=page.parent == ROOT, **settings) as served:
         url = str(served.client.base_url).rstrip("/")
         (tmp_path / "page.sh").write_text(PRELUDE + script.replace(DOCUMENTED_URL, url), encoding="utf-8")
         run(tmp_path, "bash", "-e", "-v", "-o", "pipefail", "page.sh", BETALINE_URL=url)
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "models/README.md"], ids=name_of)
 def test_relative_links_resolve(page):
     broken = []
-    for link in re.findall(r"\]\((?![a-z]+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+    for link in LINK.findall(re.sub(r"`[^`\n]*`", "", prose(page))):
         path, _, anchor = unquote(link).partition("#")
         target = page.parent / path if path else page
         if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
             broken.append(link)
     assert not broken
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    assert set(PAGES) - {(index.parent / link).resolve() for link in LINK.findall(prose(index))} == {index}
 
 
 def test_every_setting_is_documented():

@@ -14,7 +14,7 @@ Estimator = Literal["ols", "huber", "tls", "winsorized"]
 
 @dataclass(frozen=True)
 class RiskOptions:
-    """With the defaults of betas. An option that is None is settled from the data, as docs/risk.md describes."""
+    """With the defaults of betas. An option that is None is settled from the data, as docs/guides/risk.md describes."""
 
     of_factors: ClassVar[bool] = False
     usual_return_type: ClassVar[ReturnType | None] = None
