@@ -16,6 +16,7 @@ from tests.support import EXAMPLES, ROOT, running_server
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 DOCUMENTED_URL = "http://127.0.0.1:8000"
 FENCED = re.compile(r"^ *```(\S*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+OUTPUT = re.compile(r"^```text output\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r'(?:\]\(|src=")(?![a-z]+:)([^)"\s]+)[)"]')
 # Under pipefail, a `head` that leaves early would fail the command that feeds it.
 PRELUDE = """\
@@ -59,6 +60,7 @@ def run(folder, *command, **settings):
     )
     print(done.stdout)
     assert done.returncode == 0, done.stdout[-2000:]
+    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +74,10 @@ def after_the_demo(tmp_path_factory):
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_examples_run(page, after_the_demo, tmp_path):
-    """A page's blocks share one shell, so later ones may use what earlier ones made."""
+    """A page's blocks share one shell, so later ones may use what earlier ones made.
+
+    Every line of a block that is marked `text output` must be among what they print.
+    """
     script = "".join(as_shell(tag, code) for tag, code in FENCED.findall(page.read_text(encoding="utf-8")))
     if not script:
         return
@@ -84,7 +89,9 @@ def test_the_examples_run(page, after_the_demo, tmp_path):
     with running_server(tmp_path / "models", fresh=page.parent == ROOT, **settings) as served:
         url = str(served.client.base_url).rstrip("/")
         (tmp_path / "page.sh").write_text(PRELUDE + script.replace(DOCUMENTED_URL, url), encoding="utf-8")
-        run(tmp_path, "bash", "-e", "-v", "-o", "pipefail", "page.sh", BETALINE_URL=url)
+        printed = run(tmp_path, "bash", "-e", "-v", "-o", "pipefail", "page.sh", BETALINE_URL=url)
+    shown = "".join(OUTPUT.findall(page.read_text(encoding="utf-8"))).splitlines()
+    assert not [line for line in shown if line not in printed]
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "models/README.md"], ids=name_of)

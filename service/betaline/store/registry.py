@@ -229,8 +229,8 @@ def _resolve(connection: Connection, ref: str) -> Version:
         return found[0]
     if connection.execute(every).first() is None:
         raise NotFoundError("model_not_found", f"There is no model {quoted(name)}.")
-    kind = "version" if numbered else "alias"
-    raise NotFoundError(f"{kind}_not_found", f"Model {quoted(name)} has no {kind} {quoted(selector)}.")
+    code, kind = ("version_not_found", "version") if numbered else ("alias_not_found", "alias")
+    raise NotFoundError(code, f"Model {quoted(name)} has no {kind} {quoted(selector)}.")
 
 
 def _replayed(connection: Connection, name: str, key: str | None, fingerprint: str | None) -> Version | None:
