@@ -20,8 +20,8 @@ from benchmarks.cliffs.inputs import SHAPES, Inputs, Table
 from benchmarks.cliffs.routes import MODELS, RECORDED, SCRATCH, routes_of
 from benchmarks.harness import serving
 
-_ENOUGH_SECONDS = 0.05
-_MOST_RUNS = 20
+_ENOUGH_SECONDS = 0.2
+_MOST_RUNS = 8
 _FAILURES = (RefusedError, betaline.ServiceError, TypeError)
 
 
@@ -137,7 +137,7 @@ class Search:
 
     def _add(self, cost):
         self._costs.append(cost)
-        click.echo(f"{cost.ratio:6.1f}× {1000 * cost.seconds:9.1f} ms  {cost.request}", err=True)
+        click.echo(f"{cost.ratio:6.1f}× {1000 * cost.seconds:9.2f} ms  {cost.request}", err=True)
 
 
 @click.command()
@@ -170,8 +170,8 @@ def main(route_pattern, option_pattern, door_names, shapes, seed, wall, patience
     click.echo(f"Seed {seed}; {len(costs)} requests, in {'elapsed' if wall else 'CPU'} time.\n")
     click.echo("| Ratio | Route | Option | Door | Shape | Time | Against |\n|---|---|---|---|---|---|---|")
     for cost in sorted(costs, key=lambda cost: -cost.ratio)[:top]:
-        against = f"{cost.against}: {1000 * cost.plain_seconds:.1f} ms"
-        click.echo(f"| {cost.ratio:.1f}× | {cost.request} | {1000 * cost.seconds:.1f} ms | {against} |")
+        against = f"{cost.against}: {1000 * cost.plain_seconds:.2f} ms"
+        click.echo(f"| {cost.ratio:.1f}× | {cost.request} | {1000 * cost.seconds:.2f} ms | {against} |")
     click.echo("\nNot timed:" if untimed else "")
     for request, reason in untimed.items():
         click.echo(f"- {request}: {' '.join(reason.split())}")

@@ -78,6 +78,8 @@ class Route:
 
 
 def _choices(field):
+    if {"type": "string"} in field.get("anyOf", ()):  # a label, which may also be a boolean
+        return []
     if "anyOf" in field:
         return [choice for kind in field["anyOf"] for choice in _choices(kind)]
     if field.get("type") == "array":
