@@ -117,6 +117,8 @@ class Search:
         """On the first of the plain requests that accepts it. `known` holds their times."""
         option = f"{name}={value.name if isinstance(value, Table) else value}"
         refusals = []
+        if plains[0].get("ref") == SCRATCH:  # a refit would keep the last option
+            self._restore()
         for at, plain in enumerate(plains[:1] if name == "family" else plains):
             change = {name: value}
             if name == "family":

@@ -10,6 +10,7 @@ import pytest
 
 import betaline
 from betaline.client import File
+from betaline.client.outlined import OutlinedDocument
 from betaline.client.short_frames import short_records
 from betaline.client.uploads import table_parts
 from tests.support import new_name
@@ -51,6 +52,33 @@ def test_a_short_frame_answers_as_arrow_does(client):
         assert short_records(frame), case
         (arrow,) = table_parts("data", frame, index_name="date")
         assert outcome(client, model, frame) == outcome(client, model, File(".arrow", bytes(arrow.content))), case
+
+
+@pytest.mark.filterwarnings("ignore::betaline.ServiceWarning")
+@pytest.mark.parametrize(
+    ("family", "target", "fields"),
+    [
+        ("ols", "count", {"interval": "prediction", "include": ["contributions", "extrapolation"]}),
+        ("poisson", "count", {"counts": [0, 2], "interval": "prediction", "include": ["mode", "link"]}),
+        ("logistic", "event", {"include": ["reasons", "odds"], "points": {"base": 600, "odds": 50, "double": 20}}),
+        ("softmax", "kind", {"include": ["contributions", "link", "odds"]}),
+    ],
+)
+def test_a_table_filled_from_json_is_the_one_that_arrow_carries(client, family, target, fields):
+    random = np.random.default_rng(1)
+    x, z = random.normal(size=(2, 90))
+    rows = {"x": x, "z": z, "count": random.poisson(np.exp(x / 2)), "event": x + z > random.normal(size=90)}
+    model = client.fit(new_name(), family, rows | {"kind": list("abc") * 30}, formula=f"{target} ~ x + z")
+    client.predict(model, {"x": 0, "z": 0})  # which loads the model
+    for cells in ([None], [1.5, None, -9.0], [-1.0]):
+        frame = pd.DataFrame({"x": np.array(cells, float), "z": 0.5}).set_axis(range(7, 7 + len(cells)))
+        short, other = (
+            client.predict(model, each, on_invalid="null", **fields) for each in (frame, frame.astype({"z": "float32"}))
+        )
+        assert isinstance(short._document, OutlinedDocument)
+        assert short.to_dict() | {"reading": None} == other.to_dict() | {"reading": None}
+        assert short.to_arrow().equals(other.to_arrow())
+        pd.testing.assert_frame_equal(short.to_pandas(), other.to_pandas())
 
 
 @pytest.mark.parametrize(

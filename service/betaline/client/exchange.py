@@ -20,6 +20,7 @@ import httpx
 from betaline.client.calls import Call, field_text
 from betaline.client.extras import has_arrow
 from betaline.client.generated import operations
+from betaline.client.outlined import EMPTY_TABLE, OutlinedDocument
 from betaline.client.pieces import Pieces, PiecesReader
 from betaline.client.problems import ServiceError, UnreachableError
 from betaline.client.progress import Show, progress_bar
@@ -80,6 +81,8 @@ class Exchange:
         """Without a `limit`, a list is followed to its last page."""
         if call.format == "arrow" and not has_arrow():
             call = replace(call, format=None)
+        elif call.is_prediction:
+            call = replace(call, prefer="outlined-json")
         document = document_of((yield from self.answer(call, form)))
         while "items" in document and document.get("next_cursor") and "limit" not in call.fields():
             further = replace(call, arguments={**call.arguments, "cursor": document["next_cursor"], "limit": 1000})
@@ -244,7 +247,7 @@ def document_of(response: httpx.Response) -> Mapping[str, Any]:
     except ValueError as error:
         detail = f"The answer, of type {media_type(response)}, cannot be read: {error}. Is this Betaline's address?"
         raise ServiceError("unreadable_answer", detail, response.status_code) from error
-    return document
+    return OutlinedDocument(document) if EMPTY_TABLE in document else document
 
 
 def download_of(response: httpx.Response) -> Download:

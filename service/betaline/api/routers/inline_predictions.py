@@ -6,6 +6,8 @@ that is refused, so that a refusal is worded in one place.
 
 import io
 import re
+from base64 import b64encode
+from weakref import WeakKeyDictionary
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,9 +20,11 @@ from betaline.api.routers.predictions import check_access
 from betaline.api.scheduling.batching import Batcher
 from betaline.api.scheduling.runtime import Runtime
 from betaline.errors import BetalineError
+from betaline.operations.answers import Answer, Outline
 from betaline.operations.predictions.inference import infer, inference_plan
 from betaline.operations.predictions.plans import RequestPlan, remembered
 from betaline.operations.predictions.predict import answer_share, listed_rows, predict, quick_plan
+from betaline.operations.predictions.scored import Scored
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.predictions import PredictRequest
 from betaline.settings import Settings
@@ -42,6 +46,8 @@ _JSON_LENGTH = JSON_LENGTH.lower().encode()
 _REPLY_HEADERS = ((b"content-type", b"application/json"), (b"vary", b"Accept"))
 
 _Reply = tuple[list[tuple[bytes, bytes]], bytes | memoryview]
+
+_empty_tables: WeakKeyDictionary[RequestPlan, str] = WeakKeyDictionary()
 
 
 class _NotInlineError(Exception):
@@ -104,16 +110,31 @@ async def _predict(scope: Scope, services: Services, stored: StoredModel, conten
     if rows > plan.quick_rows:
         raise _NotInlineError
     check_access(scope, plan)
-    if _wants_arrow(scope):
-        response = reply(predict(services, stored, plan, data, as_json=False).answer(stored.version.ref), "arrow")
+    ref, is_arrow = stored.version.ref, _wants_arrow(scope)
+    # The type of an id's column follows its cells, so the empty table of one request would not suit the next.
+    if is_arrow and (scope["header_map"].get(b"prefer") != b"outlined-json" or plan.request.id):
+        response = reply(predict(services, stored, plan, data, as_json=False).answer(ref), "arrow")
         return [*response.raw_headers, _REPLY_HEADERS[1]], response.body
-    ref = stored.version.ref
+    empty_table = _empty_tables.get(plan) if is_arrow else None
     may_share = type(data) is list and rows <= _MOST_SHARED_ROWS and not stored.notices
-    if may_share and (share := await batcher.share(plan, ref, data)):
-        body = encode_json(answer_share(services, stored, plan, share, data))
+    if may_share and (empty_table or not is_arrow) and (share := await batcher.share(plan, ref, data)):
+        document = answer_share(services, stored, plan, share, data)
     else:
-        body = encode_json(predict(services, stored, plan, data).document(ref))
+        scored = predict(services, stored, plan, data)
+        document = scored.document(ref)
+        if is_arrow and not empty_table:
+            empty_table = _empty_tables[plan] = _empty_table(scored, ref)
+    body = encode_json({**document, "empty_table": empty_table} if empty_table else document)
     return [(b"content-length", b"%d" % len(body)), *_REPLY_HEADERS], body
+
+
+def _empty_table(scored: Scored, ref: str) -> str:
+    """The answer as Arrow with no rows, in base64. The client fills it from JSON, which is quicker to send."""
+    describe = scored.answer(ref).outline
+    assert describe is not None
+    outline = Outline({}, describe().layout)  # without this request's warnings, which quote its cells
+    empty = Answer(dict, lambda: scored.table().take(slice(0)), outline=lambda: outline)
+    return b64encode(empty.encoded_table("arrow")).decode()
 
 
 def _wants_arrow(scope: Scope) -> bool:
