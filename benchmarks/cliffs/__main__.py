@@ -16,7 +16,7 @@ import httpx
 
 import betaline
 from benchmarks.cliffs.doors import NAMES, Doors, RefusedError
-from benchmarks.cliffs.inputs import SHAPES, Inputs, Table
+from benchmarks.cliffs.inputs import COMPANIONS, SHAPES, Inputs, Table
 from benchmarks.cliffs.routes import MODELS, RECORDED, SCRATCH, routes_of
 from benchmarks.harness import serving
 
@@ -120,7 +120,7 @@ class Search:
         if plains[0].get("ref") == SCRATCH:  # a refit would keep the last option
             self._restore()
         for at, plain in enumerate(plains[:1] if name == "family" else plains):
-            change = {name: value}
+            change = {name: value} | COMPANIONS.get(option, COMPANIONS.get(name, {}))
             if name == "family":
                 change["formula"] = self._inputs.formula(value)
             elif name == "term":

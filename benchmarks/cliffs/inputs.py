@@ -16,11 +16,12 @@ SHAPES = {
     "wide": (3000, 300, 300, 2000),
     "long": (300_000, 3, 8000, 10),
 }
-TARGETS = {"logistic": "event", "softmax": "event", "svm": "event", "poisson": "count", "negative_binomial": "count"}
+TARGETS = dict.fromkeys(["logistic", "softmax", "svm", "lda", "qda", "perceptron"], "event")
+TARGETS |= dict.fromkeys(["poisson", "negative_binomial"], "count")
 # Each of these values is tried, by the name of its field.
 # fmt: off
 SAMPLES = {
-    "id": ["id"], "key": [["id"]], "by": ["g", "x0"], "column": ["x0"], "columns": [["x0", "x1"]], "given": [["x2"]],
+    "id": ["id"], "key": [["id"]], "by": ["g"], "column": ["x0"], "columns": [["x0", "x1"]], "given": [["x2"]],
     "weights": ["w"], "exposure": ["w"], "offset": ["w"], "time": ["date"], "cluster": ["g", "id"], "panel": ["g"],
     "where": ["x0 > 0", "g == 'g1'"], "na_values": [["-999"]], "positive_class": [1], "adverse": [1], "hac_lags": [10],
     "threshold": [0.3], "confidence": [0.9], "counts": [[0, 1, 2]], "points": [{"base": 600, "odds": 50, "double": 20}],
@@ -37,8 +38,16 @@ SAMPLES = {
     "max_staleness": [10], "prior_mean": [1], "prior_variance": [0.25], "factor_columns": [["F0"]],
 }
 # fmt: on
+# What must go with an option, or with one of its values.
+COMPANIONS = {
+    "adverse": {"include": ["reasons"]},
+    "covariance=cluster": {"cluster": "g"},
+    "family=pcr": {"components": 2},
+    "hac_lags": {"covariance": "hac"},
+    "weights_kind": {"weights": "w"},
+}
 # Each is tried in place of the plain `formula`, with the term added.
-TERMS = ("g", "g:x0", "spline(x0)", "poly(x0, 3)", "cut(x0, 10)", "impute(x0)", "woe(x0)", "(1 | g)", "0 | g")
+TERMS = ("g", "g:x0", "bs(w, df=5)", "poly(w, 3)", "bins(x0, 10)", "impute(x0)", "woe(x0)", "(1 | g)", "0 | g")
 
 
 class Table:

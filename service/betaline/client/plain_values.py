@@ -4,14 +4,16 @@ import datetime
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
+from operator import eq
 from typing import Any
 from uuid import UUID
 
 from betaline.client.records import Record
 
+_PLAIN_TYPES = {str, int, float, bool, type(None)}
 _SHORT_FLOATS = {"float32": 32, "float": 32, "float[pyarrow]": 32, "float16": 16, "halffloat": 16}  # by a type's name
 
 
@@ -22,6 +24,12 @@ def as_json(value: object) -> str:
 
 def plain(value: object) -> object:
     """NaN, NaT and pandas' NA become None. Whole numbers keep all their digits."""
+    if type(value) is list and _are_plain(value):
+        return value
+    if type(value) is dict and _are_plain(value.values()) and {str}.issuperset(map(type, value)):
+        return value
+    if type(value) is list:
+        return [plain(item) for item in value]
     if isinstance(value, Enum):
         return plain(value.value)
     if value is None or isinstance(value, str | int):
@@ -57,6 +65,11 @@ def plain(value: object) -> object:
     if isinstance(value, Iterable) and not isinstance(value, bytes):
         return [plain(item) for item in value]
     raise TypeError(f"a value of type {type(value).__name__} cannot be sent")
+
+
+def _are_plain(cells: Collection[object]) -> bool:
+    """Whether JSON takes them as they are, found without a call for each. Only NaN differs from itself."""
+    return _PLAIN_TYPES.issuperset(map(type, cells)) and all(map(eq, cells, cells))
 
 
 def _as_printed(cells: Any, bits: int) -> object:
