@@ -42,7 +42,7 @@ class ModelCharts:
             "coefficients": lambda: model_plots.coefficients_plot(model),
             "cross_validation": lambda: model_plots.penalty_plot(model),
             "fit": lambda: model_plots.fit_plot(sample),
-            "decision_boundary": lambda: model_plots.boundary_plot(sample),
+            "decision_boundary": lambda: model_plots.boundary_plot(sample, self.threshold),
             "roc": lambda: model_plots.roc_plot(model, self.evaluation),
             "calibration": lambda: model_plots.calibration_plot(self.evaluation),
             "lift": lambda: lift_plots.lift_plot(self.evaluation.lift),

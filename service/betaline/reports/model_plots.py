@@ -138,7 +138,7 @@ def fit_plot(sample: Sample) -> Chart | None:
     return Chart("The fit", caption + (f" It and each point are per unit of {exposure}." if exposure else ""), draw)
 
 
-def boundary_plot(sample: Sample) -> Chart | None:
+def boundary_plot(sample: Sample, threshold: float) -> Chart | None:
     model = sample.model
     inputs = _numeric_inputs(sample, 2)
     classes = model.classes
@@ -147,6 +147,7 @@ def boundary_plot(sample: Sample) -> Chart | None:
     x, y = (sample.source.used(sample.frame.numbers[column.name]) for column in inputs)
     if not (np.ptp(x) > 0 and np.ptp(y) > 0):  # a row with a missing value has no place either
         return None
+    has_threshold = classes.positive is not None and model.predictor.has_probabilities
 
     def draw(axes: Plot) -> None:
         across, up = np.meshgrid(np.linspace(x.min(), x.max(), _GRID), np.linspace(y.min(), y.max(), _GRID))
@@ -162,14 +163,16 @@ def boundary_plot(sample: Sample) -> Chart | None:
         axes.figure.colorbar(filled, label=f"P({shaded})")
         actual = np.array(classes.order)[sample.y.round().astype(int)]
         for at, name in enumerate(names):
-            lead = shares[at] - np.delete(shares, at, axis=0).max(axis=0)
+            lead = shade - threshold if has_threshold else shares[at] - np.delete(shares, at, axis=0).max(axis=0)
             axes.contour(across, up, lead.reshape(across.shape), [0], colors="black", linewidths=1.2)
             charts.scatter(axes, x[actual == at], y[actual == at], PALETTE[at], name, 1200 // len(classes.labels))
         charts.legend_below(axes)
         axes.grid(visible=False)
         charts.name_axes(axes, inputs[0].name, inputs[1].name)
 
-    return Chart("Decision boundary", "The line divides the predicted classes, over contours of probability.", draw)
+    cut_at = f" at the threshold {threshold}" if has_threshold else ""
+    caption = f"The line divides the predicted classes{cut_at}, over contours of probability."
+    return Chart("Decision boundary", caption, draw)
 
 
 def roc_plot(model: Model, evaluation: Evaluation) -> Chart | None:

@@ -1,5 +1,6 @@
 """Callers' names, made short enough for a chart without two of them becoming one."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -7,6 +8,8 @@ from itertools import zip_longest
 from betaline.terminal import printable
 
 _LEAST_ROOM = 8
+_NUMBER = r"-?(?:Inf|\d+(?:\.\d+)?(?:e[+-]\d+)?)"
+_BAND = re.compile(rf"([(\[])({_NUMBER}), ({_NUMBER})([)\]])")
 
 
 def label(value: object, limit: int = 36) -> str:
@@ -18,9 +21,25 @@ def labels(values: Iterable[object], limit: int = 36) -> list[str]:
     """Names that stand together. Each loses its middle, unless that is where it differs from another."""
     texts = [printable(value if value is None else str(value)) for value in values]
     unique = list(dict.fromkeys(texts))
-    short = dict(zip(unique, _numbered(_shortened(unique, limit)), strict=True))
+    short = dict(zip(unique, _numbered(_shortened(_with_short_bands(unique, limit), limit)), strict=True))
     # A legend hides labels that start with an underscore.
     return [f" {short[text]}" if short[text].startswith("_") else short[text] for text in texts]
+
+
+def _with_short_bands(texts: list[str], limit: int) -> list[str]:
+    """A band such as (0.000123457, 0.000234568] loses digits, because without its middle it would be unreadable."""
+    ends = {end for text in texts for band in _BAND.finditer(text) for end in (band[2], band[3])}
+    short = texts
+    for digits in range(8, 1, -1):
+        rounded = {end: min(end, f"{float(end):.{digits}g}", key=len) for end in ends}
+        if all(len(text) <= limit for text in short if _BAND.search(text)) or len(set(rounded.values())) < len(ends):
+            break
+        short = [_with_ends(text, rounded) for text in texts]
+    return short
+
+
+def _with_ends(text: str, ends: dict[str, str]) -> str:
+    return _BAND.sub(lambda band: f"{band[1]}{ends[band[2]]}, {ends[band[3]]}{band[4]}", text)
 
 
 def _shortened(texts: Sequence[str], limit: int) -> list[str]:

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from betaline.errors import Notice
 from betaline.reports.canvas import Chart
 from betaline.reports.formats import Written, figure, is_defined
+from betaline.reports.prose import with_code
 from betaline.reports.words import heading, prose
 
 Rows = Sequence[Mapping[str, object]]
@@ -16,12 +17,16 @@ Rows = Sequence[Mapping[str, object]]
 
 @dataclass(frozen=True)
 class PageTable:
-    """`rows` are keyed by their headings. They are the first of `total`, and those at `marked` stand out."""
+    """`rows` are keyed by their headings. They are the first of `total`, and those at `marked` stand out.
+
+    With `is_prose` its cells are our own sentences. Otherwise a backtick belongs to a name, and is shown.
+    """
 
     rows: Rows
     caption: str = ""
     total: int = 0
     marked: Collection[int] = ()
+    is_prose: bool = False
 
     @classmethod
     def first(cls, most: int, rows: Rows, caption: str = "") -> "PageTable":
@@ -78,7 +83,7 @@ def unavailable_section(reasons: Mapping[str, str]) -> Section:
 
 def _by_figure(title: str, column: str, sentences: Mapping[str, str]) -> Section:
     rows = [{"Figure": heading(keys), column: prose(sentence)} for keys, sentence in sentences.items()]
-    return Section(title, tables=[PageTable(rows)])
+    return Section(title, tables=[PageTable(rows, is_prose=True)])
 
 
 _environment = Environment(
@@ -88,10 +93,12 @@ _environment.tests["known"] = is_defined
 _environment.filters |= {
     "figure": figure,
     "heading": heading,
+    "with_code": with_code,
     # As an image, a chart can run no script and its ids cannot clash with another's.
     "image": lambda drawing: "data:image/svg+xml;base64," + base64.b64encode(drawing.content).decode(),
 }
 
 
-def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
-    return _environment.get_template("page.html").render(title=title, subtitle=subtitle, sections=sections)
+def render_page(title: str, subtitle: str, sections: Sequence[Section], rows: str = "") -> str:
+    """`rows` names the rows that the page is about, as in "the dataset loans"."""
+    return _environment.get_template("page.html").render(title=title, subtitle=subtitle, sections=sections, rows=rows)

@@ -123,10 +123,19 @@ def _contributions(view: PortfolioView) -> Section:
     return Section("The largest contributions", charts=drawn)
 
 
+def _riskiest_first(rows: Rows) -> Rows:
+    """Of more rows than a table holds, the large hedges are kept too."""
+    return sorted(by_size(rows, "contribution")[:TABLE_ROWS], key=lambda row: -np.nan_to_num(row["contribution"] or 0))
+
+
+def _cut_note(rows: Rows) -> str:
+    return charts.cut_note(TABLE_ROWS, len(rows), "that add or remove the most risk")
+
+
 def _groups(view: PortfolioView) -> Section:
-    ranked = by_size(view.tables["groups"], "contribution")
+    groups = view.tables["groups"]
     text = "Value at risk and shortfall are those of each group alone, so they do not add up. Contributions add up to "
-    table = PageTable(view.with_shares(ranked[:TABLE_ROWS]), total=len(ranked))
+    table = PageTable(view.with_shares(_riskiest_first(groups)), _cut_note(groups))
     return Section("Groups", f"{text}the book's {view.measure}.", tables=[table])
 
 
@@ -186,12 +195,12 @@ def _window_losses(view: PortfolioView) -> Chart:
 
 
 def _holdings(view: PortfolioView) -> Section:
-    ranked = by_size(view.tables["holdings"], "contribution")
-    rows = [{**row, "returns_filled": row["returns_filled"] or None} for row in ranked[:TABLE_ROWS]]
+    holdings = view.tables["holdings"]
+    rows = [{**row, "returns_filled": row["returns_filled"] or None} for row in _riskiest_first(holdings)]
     text = f"Contributions add up to the {view.measure}, and shortfall contributions to the expected shortfall. A "
-    text += "negative one is a hedge. The largest come first."
+    text += "negative one is a hedge. Those that add most to the risk come first, and the hedges last."
     text += " Values are net of the benchmark's." if view.is_active else ""
-    return Section("Holdings", text, tables=[PageTable(view.with_shares(rows), total=len(ranked))])
+    return Section("Holdings", text, tables=[PageTable(view.with_shares(rows), _cut_note(holdings))])
 
 
 def _distribution(risk: PortfolioRisk, axes: Plot) -> None:

@@ -37,7 +37,10 @@ class Listings:
                 return list(connection.execute(query).scalars())
             named: dict[str, list[str]] = {}
             for name, alias in connection.execute(select(aliases.c.name, aliases.c.alias)):
-                named.setdefault(name, []).append(alias)
+                named.setdefault(name, []).append(f"{name}@{alias}")
+            if any("@" in word for word in words):
+                for name, number in connection.execute(select(versions.c.name, versions.c.version)):
+                    named.setdefault(name, []).append(f"{name}@{number}")
             return [
                 name
                 for name, summary in connection.execute(query.add_columns(versions.c.summary))

@@ -104,19 +104,21 @@ def _effects_of(
 
 
 @np.errstate(all="ignore")
-def effect_curve(sample: Sample, name: str, confidence: float) -> EffectCurve:
+def effect_curve(sample: Sample, name: str, confidence: float, positions: Ints | None = None) -> EffectCurve:
     """The weighted mean m of μ over the rows, with the input set to each level, or to numbers across its range.
 
     The band is g⁻¹(g(m) ± t × error / g⁻¹′(g(m))), which keeps it among the means that the link g allows.
+    `positions` chooses some rows of the sample's frame, such as one group's.
     """
     model = sample.model
-    scenarios = Scenarios(sample, name)
+    positions = sample.observations.positions if positions is None else positions
+    scenarios = Scenarios(sample, name, positions)
     points: Floats | list[str]
     if (levels := _levels(sample, name)) is not None:
         points = levels.names
         totals = scenarios.as_in_rows(levels.rows)
     else:
-        points = _grid(sample.frame.numbers[name][sample.observations.positions])
+        points = _grid(sample.frame.numbers[name][positions])
         totals = scenarios.at_values(points)
     responses = np.stack([total.values / total.weight for total in totals], axis=1)
     errors = np.array([_std_error(model, total, scenarios.columns) for total in totals])

@@ -143,14 +143,16 @@ class _Rows:
 class Scenarios:
     """What if the input `name` were different in every row of a sample, and all else the same?
 
-    Only the terms that use the input are built again. They are the design's `columns`.
+    Only the terms that use the input are built again. They are the design's `columns`. Responses are summed over
+    the frame's rows at `positions`, which are by default all those in use.
     """
 
-    def __init__(self, sample: Sample, name: str) -> None:
+    def __init__(self, sample: Sample, name: str, positions: Ints | None = None) -> None:
         encoding = sample.model.encoding
         terms = tuple(term for term in encoding.terms if _uses(term, name))
         self.columns = np.concatenate([np.arange(term.start, term.start + term.width) for term in terms])
         self._sample = sample
+        self._positions = sample.observations.positions if positions is None else positions
         self._name = name
         self._plan = ColumnPlan(_SomeTerms(encoding.specification, encoding.inputs, encoding.learnt, chosen=terms))
         self._moves_offset = name in _offset_columns(sample.model)
@@ -190,7 +192,7 @@ class Scenarios:
                 return [Total(0, np.zeros_like(total.values), np.zeros_like(total.gradient)) for total in totals]
             return self._responses(_rows_of(self._sample, rows.positions[is_defined]), changes)
 
-        return _sweep(self._sample, measure)
+        return _sweep(self._sample, self._positions, measure)
 
     def slope(self, rows: _Rows) -> Total:
         """Σ w ∂μ/∂input = Σ w μ′(η) dᵀb, over the rows that have a value, where d is the design row's derivative.
@@ -308,12 +310,12 @@ class Scenarios:
 
 def slopes(sample: Sample, inputs: list[Scenarios]) -> list[Total | None]:
     """Each input's `slope`, from one pass over the rows. None for an input that acts only by steps."""
-    totals = _sweep(sample, lambda rows: [scenarios.slope(rows) for scenarios in inputs]) if inputs else []
+    used = sample.observations.positions
+    totals = _sweep(sample, used, lambda rows: [scenarios.slope(rows) for scenarios in inputs]) if inputs else []
     return [total if total.has_slope else None for total in totals]
 
 
-def _sweep(sample: Sample, measure: Callable[[_Rows], list[Total]]) -> list[Total]:
-    positions = sample.observations.positions
+def _sweep(sample: Sample, positions: Ints, measure: Callable[[_Rows], list[Total]]) -> list[Total]:
     size = max(_BLOCK_CELLS // sample.model.encoding.width, 256)
     blocks = np.split(positions, range(size, len(positions), size))
     by_block = list(each(np.errstate(all="ignore")(lambda block: measure(_rows_of(sample, block))), blocks))
