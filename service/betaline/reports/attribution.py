@@ -40,7 +40,7 @@ def by_factor_section(title: str, text: str, factors: Rows) -> Section:
 
 
 def by_holding_section(title: str, holdings: Rows, most: int = TABLE_ROWS) -> Section:
-    text = "The largest come first. Factor profit includes the risk-free rate, and specific profit is the rest."
+    text = "The largest gains and losses come first. Factor profit includes the risk-free rate; the rest is specific."
     return Section(
         title, text, tables=[PageTable(rows_in_words(by_size(holdings, "profit")[:most]), total=len(holdings))]
     )

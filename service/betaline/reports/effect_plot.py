@@ -110,7 +110,9 @@ def _groups(sample: Sample, name: str, by: list[str]) -> list[tuple[str, Ints]]:
     members = np.split(used[np.argsort(keys, kind="stable")], np.cumsum(np.bincount(keys))[:-1])
 
     def named(row: int) -> str:
-        return ", ".join("missing" if each.codes[row] < 0 else level_name(each.labels[each.codes[row]]) for each in columns)
+        return ", ".join(
+            "missing" if each.codes[row] < 0 else level_name(each.labels[each.codes[row]]) for each in columns
+        )
 
     return [(named(rows[0]), rows) for rows in sorted(members, key=len, reverse=True) if len(rows)]
 

@@ -10,4 +10,6 @@ _CODE = re.compile(r"`([^`\n]+)`")
 def with_code(text: str) -> Markup:
     """Escape the text, and show what stands between backticks as code."""
     parts = _CODE.split(text)
-    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else escape(part) for at, part in enumerate(parts))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if at % 2 else escape(part) for at, part in enumerate(parts)
+    )

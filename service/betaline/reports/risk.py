@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.risk.calendars import day_name
 from betaline.engine.risk.estimation import Estimates
 from betaline.engine.risk.regressions import Status
 from betaline.errors import Notice
@@ -120,6 +121,8 @@ class _Sections:
 
     def _why_stale(self, asset: int) -> str:
         latest = self._latest
+        if (day := self._found.sample.stale.get(self._panel.names[asset])) is not None:
+            return f"no return since {day_name(day, dated=self._panel.dated)}"
         if latest.stopped[asset]:
             return f"no return since {self._last_return(asset)}"
         if latest.frozen[asset]:

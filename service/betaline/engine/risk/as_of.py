@@ -37,8 +37,8 @@ def latest_day(many: Sequence[Series]) -> int:
     return max(int(_last_days(series.values, series.days).max()) for series in many)
 
 
-def stale_series(panel: Panel, given: Sequence[Series], day: int, proxied: Collection[str]) -> Iterator[Notice]:
-    """Name each asset and factor with no return in the 7 days, or one period, up to `day`.
+def stale_series(panel: Panel, given: Sequence[Series], day: int, proxied: Collection[str]) -> dict[str, int]:
+    """The last day of each asset and factor with no return in the 7 days, or one period, up to `day`.
 
     The panel stops where the assets or the market do. The `given` series tell which of them went on beyond that.
     """
@@ -51,7 +51,10 @@ def stale_series(panel: Panel, given: Sequence[Series], day: int, proxied: Colle
     went_on = period_of(latest, panel.frequency) > period_of(panel.days[-1:], panel.frequency)
     last = np.where(went_on, latest, last_returns)
     stale = {names[at]: last[at] for at in np.flatnonzero(is_stale(last, day, panel))}
-    stale = {name: since for name, since in stale.items() if name not in proxied or last_values[name] != _NEVER}
+    return {name: int(since) for name, since in stale.items() if name not in proxied or last_values[name] != _NEVER}
+
+
+def stale_notices(panel: Panel, stale: dict[str, int], day: int) -> Iterator[Notice]:
     if not stale:
         return
     places = [

@@ -17,8 +17,9 @@ class LatestFits:
     """Each array is (assets,). Dates are positions in the panel, and -1 where there is none.
 
     `windows` holds the last window that could be fitted, or else the last of all, and `as_of` the asset's last return
-    in it. An asset has `stopped` if its returns end before the others' do, and is `frozen` if they go on as zeros, as
-    where a delisted stock's price is carried forward. It is `behind` if others could be fitted in a later window.
+    in it. An asset has `stopped` if its returns end before the others' do, or before the date that was asked for. It
+    is `frozen` if they go on as zeros, as where a delisted stock's price is carried forward, and `behind` if others
+    could be fitted in a later window.
     """
 
     windows: Ints
@@ -50,13 +51,14 @@ def latest_fits(found: Estimates) -> LatestFits:
     last_returns = _last_true(present)
     last_moves = _last_true(present & (panel.assets != 0))
     newest = int(panel.days[last_returns.max()])
+    warned_of = np.array([name in found.sample.stale for name in panel.names], dtype=bool)
     return LatestFits(
         windows=windows,
         as_of=_last_true(present & (np.arange(len(panel.days)) < stops[windows, None])),
         last_returns=last_returns,
         last_moves=last_moves,
         fitted=fitted,
-        stopped=is_stale(panel.days[last_returns], newest, panel),
+        stopped=is_stale(panel.days[last_returns], newest, panel) | warned_of,
         frozen=last_returns - last_moves >= _FROZEN_RETURNS,
         behind=last_fitted < last_fitted.max(),
     )

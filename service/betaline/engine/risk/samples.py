@@ -10,7 +10,7 @@ from betaline.engine.numerics.arrays import Floats
 from betaline.engine.risk import checks
 from betaline.engine.risk.adjustments import market_among, on_side, winsorize, with_lags
 from betaline.engine.risk.alignment import align
-from betaline.engine.risk.as_of import known_on, latest_day, stale_series, until
+from betaline.engine.risk.as_of import known_on, latest_day, stale_notices, stale_series, until
 from betaline.engine.risk.calendars import day_of, iso
 from betaline.engine.risk.jumps import price_jumps
 from betaline.engine.risk.options import RiskOptions
@@ -29,7 +29,10 @@ _ECHOED_IF_SET = ("as_of", "half_life", "side", "dimson_leads")
 
 @dataclass(frozen=True)
 class ReturnSample:
-    """Aligned returns, and the regressions to fit on them. `options` include the defaults that the data settled."""
+    """Aligned returns, and the regressions to fit on them. `options` include the defaults that the data settled.
+
+    `stale` has the last day of each series that the warning `stale_data` is about.
+    """
 
     options: RiskOptions
     panel: Panel
@@ -37,6 +40,7 @@ class ReturnSample:
     regressions: Regressions
     conventions: dict[str, object]
     notices: list[Notice]
+    stale: dict[str, int]
 
 
 @np.errstate(all="ignore")
@@ -70,11 +74,14 @@ def make_sample(
         message = f"{panel.returns_compounded} return(s) fall on dates that the factors lack. They were compounded "
         message += "into the next date as simple returns; if they are log returns, set `return_type`."
         notices.append(Notice("dates_unmatched", message))
+    stale: dict[str, int] = {}
     if options.has_one_window:
         if options.as_of == "latest":
             as_of = latest_day([market, *assets])
             options = replace(options, as_of=iso(as_of) if market.dated else as_of)
-        notices += stale_series(panel, [market, *assets], int(panel.days[-1]) if as_of is None else as_of, proxied)
+        day = int(panel.days[-1]) if as_of is None else as_of
+        stale = stale_series(panel, [market, *assets], day, proxied)
+        notices += stale_notices(panel, stale, day)
         options = replace(options, anchor="end")
         first, windows = last_window(panel.days, options, dated=panel.dated)
         panel = panel.between(int(panel.days[first]), None, options.dimson_leads)
@@ -99,7 +106,7 @@ def make_sample(
     notices += price_jumps(panel, assets, windows, options)
     notices += checks.scale_mismatch(panel, regressions.rate, options, of_prices=assets[0].are_prices)
     conventions = _conventions(options, panel, regressions)
-    return ReturnSample(options, panel, returns, regressions, conventions, [*panel.notices, *notices])
+    return ReturnSample(options, panel, returns, regressions, conventions, [*panel.notices, *notices], stale)
 
 
 def _return_type(
