@@ -10,6 +10,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shuti
 needs_chromium = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 FORM = "multipart/form-data"
 PATIENCE_MS = 60_000
+SCREENS = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 390, "height": 800}}
 
 
 @contextmanager
@@ -47,6 +48,19 @@ class Trial:
     def toggle(self):
         self.block.locator(".opblock-summary-method").click()
 
+    def reopen(self):
+        self.toggle()
+        expect(self.block.locator("button.execute")).to_have_count(0)
+        self.toggle()
+        self.block.locator("button.execute").wait_for()
+
+    def reset(self):
+        self.block.locator(".try-out__btn.reset").click()
+
+    def files_shown(self):
+        inputs = self.block.locator("input[type=file]")
+        return inputs.evaluate_all("inputs => inputs.flatMap(input => [...input.files].map(file => file.name))")
+
     def field(self, name):
         return self.block.locator(f"tr[data-property-name='{name}']")
 
@@ -80,9 +94,12 @@ class Trial:
         self.fill_parameters(format=file_format)
         response = self.execute()
         assert response.ok, response.text()
+        return self.save(file_format).path().read_bytes()
+
+    def save(self, ending):
         with self.page.expect_download() as awaited:
-            self.block.locator(f"a[download*='.{file_format}']").click()
-        return awaited.value.path().read_bytes()
+            self.block.locator(f"a[download$='.{ending}']").click()
+        return awaited.value
 
 
 def _enter(row, value):

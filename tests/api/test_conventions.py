@@ -66,6 +66,7 @@ def test_negotiated_answers_vary_by_accept(client):
         ("/v1/models/line.fit?format=text", 'inline; filename="line-fit.txt"'),
         ("/v1/models/line.fit/plots/qq.svg", 'inline; filename="line-fit-plots-qq.svg"'),
         ("/v1/models/line.fit/export", 'inline; filename="line-fit-export.json"'),
+        ("/v1/models/line.fit/export?format=sql", 'inline; filename="line-fit-export.sql"'),
         ("/v1/models/line.fit", None),
         ("/v1/models/a%22%0d%0ab?format=csv", None),
         ("/docs", None),

@@ -5,6 +5,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
 
+from betaline.schemas.common import ReadingOptions
 from tests.documented import body_types, operations_in_page_order, run_examples
 from tests.support import ROOT
 
@@ -61,6 +62,15 @@ def test_every_form_offers_each_field_and_starts_empty(api):
             assert control.get("format") == "binary" or not any(control["example"]), name
             if name in form["required"] and "enum" in control:
                 assert control["enum"][0] == "", name
+
+
+def test_a_form_starts_with_its_common_fields_and_ends_with_how_files_are_read(api):
+    for operation in operations_in_page_order(api.get("/openapi.json")):
+        if form := body_types(operation).get("multipart/form-data"):
+            names = list(form["schema"]["properties"])
+            common = {"prices", "returns", "market", "factors", "window", "target", "where"} & set(names)
+            assert common <= set(names[:12]), operation["path"]
+            assert set(names[-len(ReadingOptions.model_fields) :]) == set(ReadingOptions.model_fields)
 
 
 def schemas_within(node):

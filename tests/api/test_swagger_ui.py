@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect
 
 from betaline.api.openapi import examples
-from tests.browser import FORM, PATIENCE_MS, Trial, browsing, needs_chromium
+from tests.browser import FORM, PATIENCE_MS, SCREENS, Trial, browsing, needs_chromium
 from tests.documented import body_types, example_bodies, example_path, operations_in_page_order
 from tests.support import EXAMPLES, ROOT, running_server
 
@@ -33,6 +33,7 @@ READERS = {
 def server(tmp_path_factory):
     with running_server(tmp_path_factory.mktemp("store")) as served:
         served.ok("/v1/models", **examples.FIT["Least squares"])
+        served.ok("/v1/models/rent/recording", verb="PUT", enabled=True)
         yield served
 
 
@@ -40,6 +41,16 @@ def server(tmp_path_factory):
 def page(server):
     with browsing(server) as page:
         yield page
+
+
+@pytest.fixture(params=SCREENS)
+def screen(page, request):
+    """The page at each width, on which nothing may end up wider than the screen."""
+    page.set_viewport_size(SCREENS[request.param])
+    yield page
+    width = page.evaluate("document.documentElement.scrollWidth")
+    page.set_viewport_size(SCREENS["desktop"])
+    assert width <= SCREENS[request.param]["width"]
 
 
 def trial_of(page, name, media_type=None):
@@ -57,6 +68,10 @@ def schemas_used_by(part):
     for name in set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(part))):
         yield name, (schema := DOCUMENT["components"]["schemas"][name])
         yield from schemas_used_by(schema)
+
+
+def named(method, path):
+    return DOCUMENT["paths"][path][method.lower()]["operationId"]
 
 
 def form_of(operation):
@@ -148,16 +163,6 @@ def test_a_bare_file_has_fields(server, page, tmp_path, name):
     assert_same_table("csv", trial.download("csv"), curl(server, OPERATIONS[name], fields.items(), format="csv"))
 
 
-def test_a_required_unit_starts_empty_and_is_asked_for(page):
-    trial = trial_of(page, "factor_loadings", FORM)
-    trial.fill(prices=EXAMPLES / "prices.csv", factors=EXAMPLES / "factors.csv")
-    unit = trial.field("factors_unit").locator("select")
-    expect(unit).to_have_value("")
-    trial.press_execute()
-    expect(unit).to_have_class("invalid")
-    expect(trial.block.locator(".live-responses-table")).to_have_count(0)
-
-
 def test_prices_take_several_files_and_a_choice_can_be_taken_back(server, page, tmp_path):
     prices = pd.read_csv(EXAMPLES / "prices.csv")
     files = [tmp_path / f"{asset}.csv" for asset in ("ACME", "BOLT", "INDEX")]
@@ -165,7 +170,6 @@ def test_prices_take_several_files_and_a_choice_can_be_taken_back(server, page, 
     for file in files:
         prices[["date", file.stem]].set_axis(["Date", "Close"], axis=1).to_csv(file, index=False)
         trial.fill(prices=file)
-        trial.field("prices").locator(".json-schema-form-item-add").click()  # the last one stays empty
     expect(trial.field("intercept").locator("option")).to_have_text(["--", "true", "false"])
     trial.fill(market="INDEX", intercept="true", frequency="weekly")
     trial.fill(frequency="")
@@ -174,6 +178,94 @@ def test_prices_take_several_files_and_a_choice_can_be_taken_back(server, page, 
     assert response.body() == curl(server, OPERATIONS["capm_betas"], fields)
     assert {row["asset"] for row in response.json()["betas"]} == {"ACME", "BOLT"}
     assert all(row["alpha"] is not None for row in response.json()["betas"])
+
+
+def sent(trial):
+    """The parts of the form that Execute sends, with a file as `@name`."""
+    trial.execute()
+    return re.findall(r"-F '(\w+=[^;']*)", trial.curl_command())
+
+
+def test_an_answer_is_shown_and_saved_under_the_servers_name(screen):
+    trial = trial_of(screen, named("GET", "/v1/models/{ref}/report"))
+    response = trial.execute()
+    saved = trial.save("html")
+    assert saved.suggested_filename == "rent-report.html"
+    assert saved.path().read_bytes() == response.body()
+    frame = trial.block.locator("iframe")
+    expect(frame).to_have_attribute("sandbox", "")
+    expect(frame.content_frame.locator("h2").first).to_have_text("Findings", timeout=PATIENCE_MS)
+
+
+@pytest.mark.parametrize(
+    ("path", "parameters", "ending"),
+    [("", {"format": "text"}, "txt"), ("/export", {"format": "sql"}, "sql"), ("/plots/{plot}.svg", {}, "svg")],
+)
+def test_other_answers_are_saved_with_their_own_endings(server, page, path, parameters, ending):
+    trial = trial_of(page, named("GET", "/v1/models/{ref}" + path))
+    trial.fill_parameters(**parameters)
+    response = trial.execute()
+    assert trial.save(ending).path().read_bytes() == server.client.get(response.url).content
+
+
+def test_a_form_sends_what_it_shows_after_a_removal_a_reopening_and_a_reset(screen, tmp_path):
+    files = [tmp_path / f"{name}.csv" for name in "abc"]
+    for file in files:
+        file.write_text("date,close\n")
+    trial = trial_of(screen, "capm_betas", FORM)
+    trial.fill(prices=files, market="INDEX", market_prices=files[0], include=["tests"])
+    trial.field("prices").get_by_text("Remove").first.click()
+    filled = ["prices=@b.csv", "prices=@c.csv", "market=INDEX", "market_prices=@a.csv", "include=tests"]
+    assert (trial.files_shown(), sorted(sent(trial))) == (["b.csv", "c.csv", "a.csv"], sorted(filled))
+    trial.reopen()
+    expect(trial.field("market").locator("input")).to_have_value("INDEX")
+    assert (trial.files_shown(), sorted(sent(trial))) == (["b.csv", "c.csv", "a.csv"], sorted(filled))
+    trial.reset()
+    trial.fill(window="5")
+    assert (trial.files_shown(), sent(trial)) == ([], ["window=5"])
+
+
+def test_each_kind_of_body_starts_afresh_and_survives_a_reopening(screen):
+    trial = trial_of(screen, "predict_rows", FORM)
+    trial.fill(data=EXAMPLES / "flats.csv")
+    trial.choose_body("application/json")
+    editor = trial.block.locator("textarea")
+    assert json.loads(editor.input_value()) == examples.PREDICT["With intervals"]
+    editor.fill('{"data": [{"area": 1, "district": "west"}]}')
+    trial.reopen()
+    assert trial.execute().request.post_data_json == {"data": [{"area": 1, "district": "west"}]}
+    trial.choose_body("text/csv")
+    trial.block.locator("input[type=file]").set_input_files(EXAMPLES / "flats.csv")
+    trial.reopen()
+    assert trial.files_shown() == ["flats.csv"]
+    assert trial.execute().request.header_value("content-length") == str((EXAMPLES / "flats.csv").stat().st_size)
+    trial.reset()
+    assert trial.files_shown() == []
+    assert_asks_for(trial, trial.block.locator(".opblock-section-request-body"))
+
+
+def assert_asks_for(trial, row):
+    trial.press_execute()
+    expect(row.locator(".invalid")).to_be_focused(timeout=PATIENCE_MS)
+    expect(row.get_by_role("alert")).to_have_text("Required field is not provided")
+    expect(row.get_by_role("alert")).to_be_in_viewport()
+
+
+def test_execute_leads_to_each_required_field_that_is_empty(screen):
+    trial = trial_of(screen, "factor_loadings", FORM)
+    assert_asks_for(trial, trial.field("factors"))
+    trial.fill(prices=EXAMPLES / "prices.csv", factors=EXAMPLES / "factors.csv")
+    expect(trial.field("factors").get_by_role("alert")).to_have_count(0)
+    expect(trial.field("factors_unit").locator("select")).to_have_value("")
+    assert_asks_for(trial, trial.field("factors_unit"))
+    expect(trial.block.locator(".live-responses-table")).to_have_count(0)
+
+
+def test_execute_leads_to_an_empty_parameter(screen):
+    trial = trial_of(screen, "predict_rows", FORM)
+    trial.fill(data=EXAMPLES / "flats.csv")
+    trial.fill_parameters(ref="")
+    assert_asks_for(trial, trial.parameter("ref"))
 
 
 def test_several_choices_can_be_made_from_a_list(page):

@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from betaline.api.responses.replies import FORMAT_OF
 
 _DOWNLOADS = ("csv", "arrow", "parquet")
-_SHOWN = {"html": "html", "text": "txt", "svg": "svg", "png": "png"}  # with their file names' endings
+_SHOWN = {"html": "html", "text": "txt", "sql": "sql", "svg": "svg", "png": "png"}  # with their file names' endings
 
 
 class HttpConventions:

@@ -73,7 +73,7 @@ def declared(
     """A route decorator's arguments. Any route may answer 422 or 503, and one with a body 400, 413 or 415.
 
     `formats` are on offer beside JSON; `only` is the one format of a route that has no JSON.
-    The fields that the `examples` use come first in the route's form, in their order.
+    The fields that the first of the `examples` uses come first in the route's form, in their order.
     """
     codes = sorted({*errors, 422, 503, *((400, 413, 415) if body else ())})
     responses: dict[int, Any] = {code: {"description": _ERRORS[code]} for code in codes}
@@ -171,7 +171,7 @@ def _describe_body(
         return
     request = schemas[names[0]]
     first = first_fields(request, examples.values())
-    content["multipart/form-data"] = {"schema": form_schema(request, first)}
+    content["multipart/form-data"] = {"schema": form_schema(request, list(examples.values()))}
     content |= {media_type: {"schema": FILE} for media_type in _RAW_TYPES}
     operation["requestBody"]["description"] = _THREE_WAYS
     operation.setdefault("parameters", []).extend(bare_file_parameters(request, first, model.body_fields))

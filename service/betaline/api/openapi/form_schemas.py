@@ -3,11 +3,19 @@
 from collections.abc import Iterable, Sequence
 
 from betaline.api.openapi.json_schemas import JsonSchema, with_sentence
+from betaline.schemas.common import ReadingOptions
 
 FILE = {"type": "string", "format": "binary"}
 # What a refused file is most often asked for. They also give each route that has several kinds of body an optional
 # parameter, without which openapi-python-client writes a module that does not import.
 _READING_OPTIONS = ("decimal", "date_format", "sheet")
+# The fields that people set most often, on whichever route has them. Schemas are ordered by inheritance, not by use.
+_COMMON_FIELDS = (
+    *("prices", "returns", "market", "factors", "factors_unit", "window", "step", "as_of", "start", "end"),
+    *("frequency", "risk_free_rate", "market_prices", "market_returns", "returns_unit", "factor_columns", "assets"),
+    *("formula", "target", "features", "positive_class", "weights", "exposure", "offset", "where", "id"),
+    *("threshold", "false_positive_cost", "false_negative_cost", "level", "horizon", "by", "benchmark", "intercept"),
+)
 
 
 def first_fields(request: JsonSchema, examples: Iterable[Iterable[str]]) -> list[str]:
@@ -15,18 +23,25 @@ def first_fields(request: JsonSchema, examples: Iterable[Iterable[str]]) -> list
     return list(dict.fromkeys([*(name for example in examples for name in example), *request.get("required", ())]))
 
 
-def form_schema(request: JsonSchema, first: Sequence[str]) -> JsonSchema:
-    """The `first` fields, then the rest as declared. All start empty, or Swagger UI would send a value for each."""
+def form_order(request: JsonSchema, examples: Sequence[Iterable[str]]) -> list[str]:
+    """What the first example needs, the common fields, those of other examples, the rest, and how files are read."""
+    fields = request["properties"]
+    common = [name for name in _COMMON_FIELDS if name in fields]
+    rest = sorted(fields, key=lambda name: name in ReadingOptions.model_fields)
+    return list(dict.fromkeys([*first_fields(request, examples[:1]), *common, *first_fields(request, examples), *rest]))
+
+
+def form_schema(request: JsonSchema, examples: Sequence[Iterable[str]]) -> JsonSchema:
+    """Every field starts empty, or Swagger UI would send a value for it."""
     fields = request["properties"]
     required = request.get("required", [])
     properties = {}
-    for name in dict.fromkeys([*first, *fields]):
+    for name in form_order(request, examples):
         control = _control(fields[name])
         if name in required and "enum" in control:
             control["enum"] = ["", *control["enum"]]  # a required list of choices has no blank of its own
         if control["type"] == "array":
-            has_slot = name in first and fields[name].get("x-several")
-            control["example"] = [""] if has_slot else []
+            control["example"] = []
         elif control.get("format") != "binary":
             control["example"] = ""
         properties[name] = control
@@ -60,8 +75,7 @@ def _control(field: JsonSchema) -> JsonSchema:
     """A file chooser, a list of choices, or a line of text."""
     described = {"description": field.get("description", "")}
     if field.get("x-several"):
-        slot = FILE | {"example": ""}  # or else one that is left empty sends the word "string"
-        return {"type": "array", "items": slot, "description": with_sentence(field, "Add an item for each file.")}
+        return {"type": "array", "items": FILE, "description": with_sentence(field, "It takes several files.")}
     if field.get("x-table"):
         return FILE | described
     options = [option for option in field.get("anyOf", [field]) if option.get("type") != "null"]

@@ -79,7 +79,9 @@ router = APIRouter()
 def _template() -> "Template":
     from jinja2 import Template
 
-    template: Template = Template(files(__package__).joinpath("swagger.html").read_text("utf-8"), autoescape=True)
+    folder = files(__package__)
+    template: Template = Template(folder.joinpath("swagger.html").read_text("utf-8"), autoescape=True)
+    template.globals["plugin"] = folder.joinpath("swagger.js").read_text("utf-8")
     return template
 
 
