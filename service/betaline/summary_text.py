@@ -20,6 +20,8 @@ def summary_text(model: dict[str, Any]) -> str:
     if model["options"]["penalty"]:
         lines.append(f"Penalty: {printable(model['options']['penalty'])}")
     lines += ["", *text_table(model["coefficients"]), ""]
+    if model.get("by"):
+        lines += _groups(model)
     groups = [
         {"group": name, "levels": len(group["levels"])} | {key: group[key] for key in ("variance", "std_dev")}
         for name, group in model["learnt"].items()
@@ -30,3 +32,13 @@ def summary_text(model: dict[str, Any]) -> str:
     lines += textwrap.wrap("  ".join(figures), 100)
     lines += [f"Warning ({printable(each['code'])}): {printable(each['message'])}" for each in model["warnings"]]
     return "\n".join(lines) + "\n"
+
+
+def _groups(model: dict[str, Any]) -> list[str]:
+    rows = [
+        {"group": each["group"], "rows": each["rows"], "deviance": (each["statistics"] or {}).get("deviance")}
+        | {"reason": each["reason"] or ""}
+        for each in model["groups"]
+    ]
+    shown = f"{len(rows)} of {model['group_count']} groups by {printable(', '.join(model['by']))}:"
+    return [shown, *text_table(rows), "", "Average over all the groups:", *text_table(model["average"]), ""]

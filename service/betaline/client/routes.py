@@ -52,9 +52,9 @@ class Routes:
         return prediction(ref, data, fields)
 
     @route
-    def model(self, ref: Ref) -> Call[replies.ModelReply]:
+    def model(self, ref: Ref, **fields: Unpack[of.GetModel]) -> Call[replies.ModelReply]:
         """One version, with its coefficients."""
-        return Call(operations.GET_MODEL, {"ref": ref})
+        return Call(operations.GET_MODEL, {"ref": ref}, fields)
 
     @route
     def models(self, **fields: Unpack[of.ListModels]) -> Call[replies.ModelSummaryPage]:

@@ -7,13 +7,16 @@ import numpy as np
 
 from betaline.engine.fitting.absorbed import absorbed_names
 from betaline.engine.fitting.options import PENALTY
+from betaline.engine.glm.covariances.newey_west import HAC_LAGS
 from betaline.engine.models.model import Model
 from betaline.engine.models.withheld import stated_coefficients, stated_statistics
+from betaline.engine.options import inapplicable
 from betaline.operations.answers import Answer
 from betaline.operations.documents import finite
+from betaline.operations.segment_descriptions import average_table, coefficients_table, groups_table, page_of_groups
 from betaline.operations.services import StoredModel
 from betaline.schemas.documents import InputDocument
-from betaline.schemas.models import Statistics
+from betaline.schemas.models import ModelView, Statistics
 from betaline.store.registry import ROW_COUNTS, SHARED_FILES, Version
 from betaline.summary_text import summary_text
 from betaline.tables.writing import ResultTable, Values
@@ -22,13 +25,20 @@ _OF_EVERY_MODEL = ("log_likelihood", "aic", "bic", "deviance", "null_deviance", 
 _OF_LINEAR_MODELS = ("r_squared", "adj_r_squared", "residual_std_error", "f_statistic", "f_p_value")
 
 
-def model_answer(stored: StoredModel, **extras: Any) -> Answer:
+def model_answer(stored: StoredModel, view: ModelView | None = None, **extras: Any) -> Answer:
+    view = view or ModelView()
+    if stored.model.segments is None and (view.cursor or view.table != "coefficients"):
+        raise inapplicable("cursor" if view.cursor else "table", "needs a model that was fitted with `by`")
+    first_group = int(view.cursor or 0)
+    table_of = {"coefficients": coefficients, "groups": groups_table, "average": average_table}[view.table]
     return Answer(
-        lambda: describe(stored),
-        lambda: coefficients(stored.model),
+        lambda: describe(stored, first_group),
+        lambda: table_of(stored.model),
         stored.model.notices,
         stored.version.ref,
-        text=lambda: summary_text(describe(stored) | {"warnings": list(map(asdict, stored.model.notices))}),
+        text=lambda: summary_text(
+            describe(stored, first_group) | {"warnings": list(map(asdict, stored.model.notices))}
+        ),
         **extras,
     )
 
@@ -43,7 +53,7 @@ def summarize(version: Version) -> dict[str, Any]:
     }
 
 
-def describe(stored: StoredModel) -> dict[str, Any]:
+def describe(stored: StoredModel, first_group: int = 0) -> dict[str, Any]:
     model = stored.model
     document = stored.document
     classes = model.classes
@@ -61,7 +71,11 @@ def describe(stored: StoredModel) -> dict[str, Any]:
         "positive_class": model.positive_class,
         "prediction_scale": model.prediction_scale,
         "converged": model.estimate.converged,
-        "coefficients": coefficients(model).records(),
+        **(
+            {"coefficients": coefficients(model).records()}
+            if model.segments is None
+            else page_of_groups(model, first_group, _statistics)
+        ),
         **_absorbed(model),
         "statistics": _statistics(model),
         "cross_validation": curve
@@ -91,6 +105,8 @@ def _input(column: InputDocument, model: Model) -> dict[str, Any]:
 
 def coefficients(model: Model) -> ResultTable:
     """Empty for a model that is not linear in its terms."""
+    if model.segments is not None:
+        return coefficients_table(model)
     first = int(bool(model.encoding.absorbed))  # the effects hold the intercept
     names = model.encoding.names[first:] if model.predictor.has_coefficients else []
     columns: dict[str, Values] = {"term": names * model.outputs}
@@ -108,11 +124,13 @@ def _options(model: Model) -> dict[str, Any]:
     options |= {name: column for name, column in asdict(recipe.roles).items() if name in recipe.family.roles}
     options |= {"penalty": model.estimate.penalty, "missing": recipe.missing}
     options |= {name: value for name, value in recipe.ordering.stated().items() if value is not None}
+    if recipe.by:
+        options |= {"by": recipe.by, HAC_LAGS.name: recipe.options[HAC_LAGS]}
     if model.estimate.is_widened:
         options["dispersion"] = "estimated"
     if recipe.options[PENALTY] == "cv":
         options["penalty_chosen_by"] = "cv"
-    return options | dict(model.predictor.chosen_options)
+    return options | ({} if recipe.by else dict(model.predictor.chosen_options))
 
 
 def _statistics(model: Model) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,13 @@ from betaline.engine.formula.transforms import stored_in
 from betaline.engine.formula.variables import calls_in
 from betaline.engine.models.consistency import check_consistency
 from betaline.engine.models.model import Classes, Model, RowCounts, Step
-from betaline.engine.models.recipe import Recipe, Roles
+from betaline.engine.models.recipe import Recipe, Roles, categories_of
 from betaline.engine.options import Options
 from betaline.engine.predictors import StoredPredictor
 from betaline.engine.solvers.level_equations import LevelVariances
 from betaline.engine.solvers.tuning import PenaltyCurve
 from betaline.errors import Notice, invalid, quoted
+from betaline.operations.segment_documents import segments_fields, segments_from
 from betaline.operations.upgrading import upgraded_document, upgraded_model
 from betaline.schemas.documents import AbsorbedDocument, EstimateDocument, ModelDocument
 from betaline.schemas.models import option_values
@@ -64,24 +66,11 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
     """`particulars` are the fields that the engine does not know: the name, the formula as written and so on."""
     recipe = model.recipe
     encoding = model.encoding
-    estimate = model.estimate
     specification = encoding.specification
     inputs = [
         {"name": column.name, "type": column.type, "levels": column.levels, "min": column.low, "max": column.high}
         for column in encoding.inputs
     ]
-    predictor = estimate.predictor.stored()
-    numbers = {name: getattr(estimate, name) for name in _ARRAYS_AND_FIGURES} | {
-        "escapes": estimate.separating_directions,
-        "link": predictor.link,
-        "coefficients": predictor.coefficients,
-        "parameters": predictor.parameters,
-        "remainders": predictor.remainders,
-        "statistics": {name: finite(value) for name, value in estimate.statistics.items()},
-        "target_deviation": finite(estimate.target_deviation),
-        "absorbed": estimate.absorbed and _absorbed_fields(estimate.absorbed),
-        "curve": estimate.curve and asdict(estimate.curve),
-    }
     return _validated(
         {
             "format": "betaline-model",
@@ -104,13 +93,30 @@ def document_of(model: Model, **particulars: Any) -> ModelDocument:
             "inputs": inputs,
             **_learnt_by_mapping(encoding),
             "classes": model.classes and asdict(model.classes),
-            "estimate": numbers,
+            "estimate": _estimate_fields(model.estimate),
+            "by": recipe.by,
+            "groups": model.segments and segments_fields(model.segments, _estimate_fields),
             "rows": model.rows and model.rows.stated(),
             "steps": [asdict(step) | {"criterion": finite(step.criterion)} for step in model.steps],
             "warnings": [asdict(notice) for notice in model.notices],
             **particulars,
         }
     )
+
+
+def _estimate_fields(estimate: Estimate) -> dict[str, Any]:
+    predictor = estimate.predictor.stored()
+    return {name: getattr(estimate, name) for name in _ARRAYS_AND_FIGURES} | {
+        "escapes": estimate.separating_directions,
+        "link": predictor.link,
+        "coefficients": predictor.coefficients,
+        "parameters": predictor.parameters,
+        "remainders": predictor.remainders,
+        "statistics": {name: finite(value) for name, value in estimate.statistics.items()},
+        "target_deviation": finite(estimate.target_deviation),
+        "absorbed": estimate.absorbed and _absorbed_fields(estimate.absorbed),
+        "curve": estimate.curve and asdict(estimate.curve),
+    }
 
 
 def _validated(content: dict[str, Any]) -> ModelDocument:
@@ -144,7 +150,9 @@ def model_from(document: ModelDocument) -> Model:
 
     def specify(terms: list[list[str]]) -> Specification:
         parsed = tuple(tuple(map(parse_variable, term)) for term in terms)
-        return Specification(target, parsed, document.intercept, offsets, absorbed, credibility=credibility)
+        return Specification(
+            target, parsed, document.intercept, offsets, absorbed, credibility, categories_of(document.by)
+        )
 
     encoding = _encoding_from(document, specify(document.terms))
     given = document.classes
@@ -158,19 +166,22 @@ def model_from(document: ModelDocument) -> Model:
         tuple(document.na_values),
         None if document.where is None else RowFilter.parse(document.where),
         ordering=Ordering.of(document.time, document.panel),
+        by=tuple(document.by),
         specification=specify(document.candidate_terms) if document.candidate_terms else encoding.specification,
     )
+    estimate_from = partial(_estimate_from, recipe=recipe, classes=len(classes.labels) if classes else 0)
     model = Model(
         recipe,
         encoding,
-        _estimate_from(document.estimate, recipe, len(classes.labels) if classes else 0),
+        estimate_from(document.estimate),
         classes,
         None if document.rows is None else RowCounts(**dict(document.rows)),
         tuple(Notice(notice.code, notice.message) for notice in document.warnings),
         tuple(Step(step.action, step.term, _or_nan(step.criterion)) for step in document.steps),
+        segments_from(document, encoding, estimate_from),
     )
     check_consistency(model, WIDEST_DESIGN)
-    return upgraded_model(model)
+    return model if model.segments else upgraded_model(model)
 
 
 def _options_from(document: ModelDocument) -> Options:

@@ -124,7 +124,9 @@ def group_named(model: Model, name: object, what: str) -> int:
     segments = model.segments
     if not isinstance(name, str | int | float):
         example = segments.name(int(segments.is_fitted.argmax()))
-        detail = f"The model has a fit for each group, and {what} concern one fit. Name one in `group`, such as {example}."
+        detail = (
+            f"The model has a fit for each group, and {what} concern one fit. Name one in `group`, such as {example}."
+        )
         raise invalid("group_needed", detail, field="group")
     names = list(map(level_name, segments.names(np.arange(segments.count))))
     if names.count(level_name(name)) != 1:

@@ -103,6 +103,37 @@ class NoticeDocument(Fields):
     message: str
 
 
+class BatchDocument(Fields):
+    """Plain fits, side by side: each array has a row for each of the `groups`."""
+
+    groups: Array
+    coefficients: Array
+    means: Array
+    deviations: Array
+    factors: Array = Field(description="The upper triangle, row by row, of a factor of the centred covariance.")
+    statistics: dict[str, Array]
+
+
+class GroupFitDocument(Fields):
+    group: int
+    estimate: EstimateDocument
+    warnings: list[NoticeDocument]
+
+
+class GroupFailureDocument(NoticeDocument):
+    group: int
+
+
+class GroupsDocument(Fields):
+    """Groups are numbered from 0, in the order of `levels`."""
+
+    levels: Array = Field(description="Each group's position in the table that crosses the levels of `by`.")
+    rows: Array
+    batch: BatchDocument | None = None
+    singles: list[GroupFitDocument] = Field(default_factory=list)
+    failures: list[GroupFailureDocument] = Field(default_factory=list)
+
+
 class StepDocument(Fields):
     action: Literal["start", "drop", "add"]
     term: str | None
@@ -206,6 +237,8 @@ class ModelDocument(Fields):
     )
     classes: ClassesDocument | None = None
     estimate: EstimateDocument
+    by: list[ColumnName] = Field(default_factory=list, max_length=20, description="The columns that name a group.")
+    groups: GroupsDocument | None = Field(None, description="Under `by`: the fits. `estimate` then has only totals.")
     rows: RowsDocument | None = None
     steps: list[StepDocument] = Field(default_factory=list)
     warnings: list[NoticeDocument] = Field(default_factory=list)

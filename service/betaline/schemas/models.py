@@ -85,6 +85,7 @@ class _FitCore(StrictFields):
         None, description="The column that orders the rows. Default, under `lag`: the only one of dates, or of years."
     )
     panel: Panel | None = Field(None, description="The columns that tell one series from another; `[]` for one series.")
+    by: Panel | None = Field(None, description="Fit a model for each value of this column, or of these together.")
     positive_class: Label | None = Field(None, description="The event. Default: the last label, sorted unless ordered.")
     where: Where = None
     missing: Literal["drop", "error"] = Field("drop", description="What to do with a row that lacks a value.")
@@ -142,7 +143,17 @@ class ModelInput(Reply):
     may_be_missing: bool = Field(False, description="Whether a row may have null for it, or lack it. Only there if so.")
 
 
+class ModelView(Fields):
+    table: Literal["coefficients", "groups", "average"] = Field(
+        "coefficients", description="Which table CSV, Arrow and Parquet give. The last two need `by`."
+    )
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{1,12}$", description="Under `by`: the `next_cursor` of the page of groups before."
+    )
+
+
 class Coefficient(Reply):
+    group: Label | None = Field(None, description="Under `by`: the group that it belongs to.")
     term: str
     class_: Label | None = Field(None, alias="class", description="Where each class has its own coefficients.")
     estimate: float | None
@@ -177,6 +188,26 @@ class Statistics(Reply):
     f_statistic: float | None = None
     f_p_value: float | None = None
     scale: float | None = Field(None, description="The robust deviation of the residuals.")
+
+
+class GroupFit(Reply):
+    group: Label = Field(description="The value of the column `by`, or those of several joined by colons.")
+    by: dict[str, Label] = Field(description="The same, by column.")
+    rows: int
+    statistics: Statistics | None
+    penalty: float | None
+    reason: str | None = Field(description="Why it has no fit, if it has none.")
+    warnings: list[Caution]
+
+
+class AverageCoefficient(Reply):
+    term: str
+    class_: Label | None = Field(None, alias="class", description="Where each class has its own coefficients.")
+    estimate: float | None
+    std_error: float | None
+    statistic: float | None
+    p_value: float | None
+    groups: int = Field(description="How many groups have an estimate of it.")
 
 
 class CurvePoint(Reply):
@@ -230,6 +261,11 @@ class ModelReply(ModelSummary):
     converged: bool
     coefficients: list[Coefficient]
     absorbed: dict[str, int] | None = Field(None, description="The number of levels of each absorbed effect, if any.")
+    by: list[str] | None = Field(None, description="The columns that name a group, if each has a fit of its own.")
+    groups: list[GroupFit] | None = Field(None, description="Under `by`: a page of them, as in `coefficients`.")
+    group_count: int | None = Field(None, description="Under `by`: the number of groups on all the pages.")
+    next_cursor: str | None = Field(None, description="Under `by`: the `cursor` of the next page, if there is one.")
+    average: list[AverageCoefficient] | None = Field(None, description="Under `by`: the mean over all the groups.")
     statistics: Statistics
     cross_validation: list[CurvePoint] | None
     steps: list[SelectionStep] | None

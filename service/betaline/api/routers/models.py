@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from betaline.api.openapi import examples
 from betaline.api.openapi.document import declared
 from betaline.api.openapi.examples import AliasName, DoomedRef, ModelName, Ref
-from betaline.api.requests.forms import no_query, only_format
+from betaline.api.requests.forms import no_query
 from betaline.api.requests.payloads import Payload, validated
 from betaline.api.responses.replies import TABLES, choose_format, json_reply, located, reply, wants_job
 from betaline.api.scheduling.runtime import runtime_of
@@ -24,7 +24,16 @@ from betaline.operations.models.refit import refit_request
 from betaline.schemas.common import Page, Paging
 from betaline.schemas.documents import GivenCoefficients, ModelDocument, importable_schema
 from betaline.schemas.exports import ExportOptions
-from betaline.schemas.models import Alias, AliasRequest, Deletion, FitRequest, ModelReply, ModelSummary, RefitRequest
+from betaline.schemas.models import (
+    Alias,
+    AliasRequest,
+    Deletion,
+    FitRequest,
+    ModelReply,
+    ModelSummary,
+    ModelView,
+    RefitRequest,
+)
 
 router = APIRouter(tags=["Models"])
 
@@ -108,14 +117,14 @@ async def list_models(request: Request, paging: Annotated[Paging, Query()]) -> R
 @router.get(
     "/v1/models/{ref}",
     summary="Show a model and its coefficients",
-    dependencies=[Depends(only_format)],
-    **declared(ModelReply, 404, 409, formats=_FORMATS),
+    **declared(ModelReply, 404, 409, formats=_FORMATS, query=ModelView),
 )
 async def get_model(request: Request, ref: Ref) -> Response:
     """One version. As text it is a summary for terminals, and as a table its coefficients."""
     runtime = runtime_of(request)
     chosen = choose_format(request, _FORMATS)
-    return await runtime.compute(request, lambda: reply(model_answer(runtime.services.load(ref)), chosen))
+    view = validated(ModelView, {name: value for name, value in request.query_params.items() if name != "format"})
+    return await runtime.compute(request, lambda: reply(model_answer(runtime.services.load(ref), view), chosen))
 
 
 @router.get("/v1/models/{name}/versions", summary="List a model's versions", **declared(Page[ModelSummary], 404))

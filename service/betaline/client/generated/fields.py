@@ -77,6 +77,7 @@ class FitModel(ReadingOptions, total=False):
     offset: str | None
     time: str | None
     panel: str | Sequence[str] | None
+    by: str | Sequence[str] | None
     positive_class: bool | int | float | str | None
     where: str | None
     missing: Literal["drop", "error"] | None
@@ -118,6 +119,11 @@ class ListModels(TypedDict, total=False):
 class ImportAModel(TypedDict, total=False):
     name: str | None
     idempotency_key: str | None
+
+
+class GetModel(TypedDict, total=False):
+    table: Literal["coefficients", "groups", "average"] | None
+    cursor: str | None
 
 
 class DeleteModel(TypedDict, total=False):

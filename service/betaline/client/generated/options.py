@@ -82,6 +82,7 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         'offset': {'help': 'A column added to the linear predictor.', 'metavar': 'VALUE'},
         'time': {'help': 'The column that orders the rows. Default, under lag: the only one of dates, or of years.', 'metavar': 'VALUE'},
         'panel': {'help': 'The columns that tell one series from another; [] for one series.', 'metavar': 'A,B'},
+        'by': {'help': 'Fit a model for each value of this column, or of these together.', 'metavar': 'A,B'},
         'positive_class': {'help': 'The event. Default: the last label, sorted unless ordered.', 'metavar': 'VALUE'},
         'where': {'help': 'Use only the rows of which this is true, as in year < 2024 & region != "test".', 'metavar': 'VALUE'},
         'missing': {'help': 'What to do with a row that lacks a value. Default: drop.', 'choices': ['drop', 'error']},

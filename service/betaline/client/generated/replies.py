@@ -97,6 +97,7 @@ class Rows(Row):
 
 
 class Coefficient(Row):
+    group: bool | int | float | str | None
     term: str
     class_: bool | int | float | str | None
     estimate: float | None
@@ -129,6 +130,26 @@ class Statistics(Row):
     f_statistic: float | None
     f_p_value: float | None
     scale: float | None
+
+
+class GroupFit(Row):
+    group: bool | int | float | str
+    by: dict[str, bool | int | float | str]
+    rows: int
+    statistics: Statistics | None
+    penalty: float | None
+    reason: str | None
+    warnings: list[Caution]
+
+
+class AverageCoefficient(Row):
+    term: str
+    class_: bool | int | float | str | None
+    estimate: float | None
+    std_error: float | None
+    statistic: float | None
+    p_value: float | None
+    groups: int
 
 
 class CurvePoint(Row):
@@ -166,6 +187,11 @@ class ModelReply(Summarized):
     converged: bool
     coefficients: list[Coefficient]
     absorbed: dict[str, int] | None
+    by: list[str] | None
+    groups: list[GroupFit] | None
+    group_count: int | None
+    next_cursor: str | None
+    average: list[AverageCoefficient] | None
     statistics: Statistics
     cross_validation: list[CurvePoint] | None
     steps: list[SelectionStep] | None
@@ -304,6 +330,40 @@ class EstimateDocument(Row):
     absorbed: AbsorbedDocument | None
 
 
+class BatchDocument(Row):
+    groups: list[list[Any] | float | None]
+    coefficients: list[list[Any] | float | None]
+    means: list[list[Any] | float | None]
+    deviations: list[list[Any] | float | None]
+    factors: list[list[Any] | float | None]
+    statistics: dict[str, list[list[Any] | float | None]]
+
+
+class NoticeDocument(Row):
+    code: str
+    message: str
+
+
+class GroupFitDocument(Row):
+    group: int
+    estimate: EstimateDocument
+    warnings: list[NoticeDocument]
+
+
+class GroupFailureDocument(Row):
+    code: str
+    message: str
+    group: int
+
+
+class GroupsDocument(Row):
+    levels: list[list[Any] | float | None]
+    rows: list[list[Any] | float | None]
+    batch: BatchDocument | None
+    singles: list[GroupFitDocument] | None
+    failures: list[GroupFailureDocument] | None
+
+
 class RowsDocument(Row):
     used: int
     dropped: int
@@ -314,11 +374,6 @@ class StepDocument(Row):
     action: Literal["start", "drop", "add"]
     term: str | None
     criterion: float | None
-
-
-class NoticeDocument(Row):
-    code: str
-    message: str
 
 
 class SourceDocument(Row):
@@ -386,6 +441,8 @@ class ModelDocument(Row):
     learnt: dict[str, dict[str, Any]] | None
     classes: ClassesDocument | None
     estimate: EstimateDocument
+    by: list[str] | None
+    groups: GroupsDocument | None
     rows: RowsDocument | None
     steps: list[StepDocument] | None
     warnings: list[NoticeDocument] | None

@@ -74,7 +74,10 @@ def predictions_at(
     """`scores`, `y` and `weights` are those of the rows at these positions in the design's frame."""
     predictions = Predictions(y, _by_label(model, scores, classes), weights, positions)
     if (target := LogarithmicTarget.of(model)) is not None:
-        expected = target.undo(model.predictor.means(scores), model.estimate.smearing or 1.0)
+        smearing: Floats | float = model.estimate.smearing or 1.0
+        if model.segments is not None and model.estimate.smearing:
+            smearing = model.segments.smearing[model.segments.of(design.frame)[positions]]
+        expected = target.undo(model.predictor.means(scores), smearing)
         predictions = replace(predictions, amounts=np.stack([target.undo(y), expected]))
     roles = model.recipe.roles
     if roles.exposure is None or classes is not None:

@@ -17,6 +17,8 @@ def are_training_rows(sample: Sample) -> bool:
     rows = sample.model.rows
     if rows is None:
         return _solve_the_likelihood(sample)
+    if sample.model.segments is not None:
+        return match_the_fit(sample.model, sample.count, float(sample.deviances.sum()))
     return rows.used == sample.count and _reproduce_the_statistics(sample)
 
 

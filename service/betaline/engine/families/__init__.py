@@ -46,6 +46,7 @@ class Family:
     likelihood: bool = False
     streams: bool = False
     absorbs: bool = False  # whether it fits the effects after a formula's bar
+    batches: bool = False  # whether a plain fit is `fit_batch`'s, so that many small groups can be fitted at once
     shrinks: bool = False
     explains_stopping: bool = False
     resists_outliers: bool = False

@@ -73,4 +73,5 @@ FAMILY = Family(
     defaults={"link": "logit"},
     likelihood=True,
     streams=True,
+    batches=True,
 )

@@ -12,5 +12,6 @@ FAMILY = Family(
     ("weights", "offset"),
     likelihood=True,
     streams=True,
+    batches=True,
     absorbs=True,
 )

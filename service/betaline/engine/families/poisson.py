@@ -97,5 +97,6 @@ FAMILY = Family(
     roles=("weights", "offset", "exposure"),
     likelihood=True,
     streams=True,
+    batches=True,
     absorbs=True,
 )

@@ -50,6 +50,17 @@ class Batch:
         statistics = {name: np.concatenate([part.statistics[name] for part in parts]) for name in parts[0].statistics}
         return cls(*arrays, statistics=statistics)  # type: ignore[misc]
 
+    def faults(self, width: int) -> Iterator[str]:
+        count = len(self.groups)
+        if {each.shape for each in (self.coefficients, self.means, self.deviations)} != {(count, width)}:
+            yield "the `batch` needs a coefficient, a mean and a deviation for each group and design column"
+        elif self.factors.shape != (count, width * (width + 1) // 2):
+            yield "the `factors` of the `batch` have the wrong shape"
+        elif "df_residual" not in self.statistics or any(each.shape != (count,) for each in self.statistics.values()):
+            yield "the `batch` needs each statistic for each group"
+        elif not np.isfinite(self.coefficients).all():
+            yield "a coefficient is not finite"
+
     def squares(self, at: Ints) -> Floats:
         """Some groups' factors, (groups, width, width)."""
         width = self.coefficients.shape[1]
@@ -86,7 +97,7 @@ def fit_batch(
 ) -> list[Batch]:
     """`rows` are the positions in the source's frame of one of the `groups` after another, which have these `sizes`.
 
-    `log_rate` is that of a logarithmic target, which gets Duan's factor. The answer lacks the groups that are not plain.
+    `log_rate` is that of a logarithmic target, which gets Duan's factor. Groups that are not plain are left out.
     """
     starts = np.cumsum(sizes) - sizes
 

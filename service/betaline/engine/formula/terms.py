@@ -32,6 +32,7 @@ class Specification:
 
     `offsets` are added to the linear predictor as they are. Each of the `absorbed` effects adds a free value for each
     combination of its categories' levels. Each group with `credibility` adds such a value, but shrunk.
+    The categories in `by` choose which of several fits a row belongs to.
     """
 
     target: Variable
@@ -40,6 +41,7 @@ class Specification:
     offsets: tuple[FunctionCall, ...] = ()
     absorbed: tuple[Term, ...] = ()
     credibility: tuple[FunctionCall, ...] = ()
+    by: tuple[Variable, ...] = ()
 
     @property
     def variables(self) -> list[Variable]:
@@ -49,7 +51,7 @@ class Specification:
     def right_side(self) -> list[Variable]:
         """All that a prediction evaluates."""
         absorbed = chain.from_iterable(self.absorbed)
-        return list(dict.fromkeys([*self.variables, *self.offsets, *absorbed, *self.credibility]))
+        return list(dict.fromkeys([*self.variables, *self.offsets, *absorbed, *self.credibility, *self.by]))
 
     @property
     def columns(self) -> list[str]:

@@ -51,6 +51,8 @@ def model_as_sql(model: Model, table: Sequence[str], keys: Sequence[str] = ()) -
 
     That is NULL in a row that the service would refuse. `table` is a name, after that of its schema if there is one.
     """
+    if model.segments is not None:
+        raise not_exportable("it has a fit for each group under `by`. Fit one group with `where`, and export that")
     coefficients = score_coefficients(model)
     if coefficients is None or model.predictor.glm is None:
         raise not_exportable(

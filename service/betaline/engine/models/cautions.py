@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.overdispersion import excess_dispersion
 from betaline.engine.formula.design import Design
 from betaline.engine.models.estimability import centered
 from betaline.engine.models.model import Model, row_spans
 from betaline.engine.models.scoring import Scores
+from betaline.engine.models.segments import rows_by_group
 from betaline.engine.numerics.arrays import Bools
+from betaline.engine.numerics.matrix import Matrix
 from betaline.errors import Notice, RowCountNotice, quoted
 
 # Separating directions have unit length among columns of unit size, so they move a row by far more, or not at all.
@@ -38,12 +41,9 @@ def extrapolated(scores: Scores) -> tuple[Bools, list[Notice]]:
 
 def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
     """Rows whose scores would go on moving if the search for a separated fit went on."""
-    directions = model.estimate.separating_directions
-    if not model.is_separated or directions is None:
+    if not model.is_separated:
         return []
-    movements = (centered(model, design, span).times(directions) for span in row_spans(design.frame.rows))
-    moving = np.concatenate([(np.abs(each) > _LEAST_MOVEMENT).any(axis=0) for each in movements])
-    rows = np.flatnonzero(moving & among)
+    rows = np.flatnonzero(_moving(model, design) & among)
     if not len(rows):
         return []
     message = (
@@ -52,6 +52,25 @@ def separated(model: Model, design: Design, among: Bools) -> list[Notice]:
         "merge rare levels."
     )
     return [RowCountNotice("separation", message)]
+
+
+def _moving(model: Model, design: Design) -> Bools:
+    moving = np.zeros(design.frame.rows, dtype=bool)
+    if (segments := model.segments) is not None:
+        groups = segments.of(design.frame)
+        for group, rows in rows_by_group(groups, np.flatnonzero(segments.is_separated[groups])):
+            estimate = segments.singles[group]
+            for span in row_spans(len(rows)):
+                moving[rows[span]] = _moves(design.matrix(rows[span], estimate.center), estimate)
+    elif model.estimate.separating_directions is not None:
+        for span in row_spans(design.frame.rows):
+            moving[span] = _moves(centered(model, design, span), model.estimate)
+    return moving
+
+
+def _moves(x: Matrix, estimate: Estimate) -> Bools:
+    assert estimate.separating_directions is not None
+    return np.asarray((np.abs(x.times(estimate.separating_directions)) > _LEAST_MOVEMENT).any(axis=0))
 
 
 def overdispersed(model: Model, figures: str) -> list[Notice]:

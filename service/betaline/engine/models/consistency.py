@@ -15,7 +15,9 @@ from betaline.errors import invalid, quoted
 
 
 def check_consistency(model: Model, widest_design: int) -> None:
-    if fault := next(chain(_encoding_faults(model, widest_design), _estimate_faults(model)), None):
+    if fault := next(
+        chain(_encoding_faults(model, widest_design), _estimate_faults(model), _group_faults(model)), None
+    ):
         raise invalid("invalid_model", f"The model does not hold together: {fault}.")
 
 
@@ -51,6 +53,23 @@ def _encoding_faults(model: Model, widest_design: int) -> Iterator[str]:
         yield "an absorbed effect must be of categories"
     if not 0 < encoding.width <= widest_design:
         yield f"its design has {encoding.width} columns"
+
+
+def _group_faults(model: Model) -> Iterator[str]:
+    if (segments := model.segments) is None:
+        return
+    if model.encoding.absorbed or model.encoding.credibility or len(set(model.recipe.by)) < len(model.recipe.by):
+        yield "`by` needs distinct columns, and takes no absorbed effects or credibility"
+    yield from segments.faults(model.encoding.width)
+    if segments.batch is not None and (model.outputs > 1 or not model.recipe.family.batches):
+        yield "this family has no `batch`"
+    for group, estimate in segments.singles.items():
+        if (
+            type(estimate.predictor) is not type(model.predictor)
+            or estimate.coefficients.shape != model.coefficients.shape
+        ):
+            yield "the groups have different kinds of fit"
+        yield from _estimate_faults(model.of_group(group))
 
 
 def _credibility_faults(model: Model) -> Iterator[str]:

@@ -3,6 +3,7 @@
 Its prediction would rest on which term was left out, which the training rows had no say in.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,8 @@ from betaline.engine.formula.design import Design
 from betaline.engine.formula.row_problems import RowProblem
 from betaline.engine.formula.syntax import columns_of
 from betaline.engine.models.model import Model, row_spans
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.models.segments import rows_by_group
+from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.numerics.matrix import Matrix
 from betaline.errors import quoted
 
@@ -43,6 +45,12 @@ class Dependencies:
         allowances = _TOLERANCE * np.abs(patterns)
         return cls(patterns, patterns @ estimate.center, allowances, allowances @ sizes)
 
+    def broken_by(self, x: Matrix, explained: Floats | None = None) -> Bools:
+        """Marks the rows that do not hold to them. `explained` is the part of x that absorbed effects account for."""
+        expected = self.levels[:, None] + (0 if explained is None else self.patterns @ explained)
+        misses = np.abs(x.times(self.patterns) - expected)
+        return np.asarray((misses > abs(x).times(self.allowances) + self.slacks[:, None]).any(axis=0))
+
 
 def _sizes(model: Model) -> Floats:
     """About how large each column was in training."""
@@ -63,6 +71,8 @@ def centered(model: Model, design: Design, rows: slice) -> Matrix:
 
 def not_estimable(model: Model, design: Design, dependencies: Dependencies | None = None) -> list[RowProblem]:
     """The problems of the rows that the training rows say nothing of, if there are any."""
+    if model.segments is not None:
+        return _in_groups(model, design)
     effects = model.estimate.absorbed
     return [*(effects.problems(design) if effects else ()), *_broken_dependencies(model, design, dependencies)]
 
@@ -73,18 +83,35 @@ def _broken_dependencies(model: Model, design: Design, dependencies: Dependencie
         return []
     parts = []
     for span in row_spans(design.frame.rows):
-        x = design.matrix(span)
-        expected = dependencies.levels[:, None]
-        if model.estimate.absorbed is not None:
-            expected = expected + dependencies.patterns @ model.estimate.absorbed.explained(design, span)
-        misses = np.abs(x.times(dependencies.patterns) - expected)
-        parts.append((misses > abs(x).times(dependencies.allowances) + dependencies.slacks[:, None]).any(axis=0))
-    rows = np.concatenate(parts)
+        explained = None if model.estimate.absorbed is None else model.estimate.absorbed.explained(design, span)
+        parts.append(dependencies.broken_by(design.matrix(span), explained))
+    return _problems(np.concatenate(parts), design, lambda _: model)
+
+
+def _in_groups(model: Model, design: Design) -> list[RowProblem]:
+    """Under `by`, a row needs its group to have a fit, and holds to that fit's dependencies."""
+    segments = model.segments
+    assert segments is not None
+    groups = segments.of(design.frame)
+    problems = segments.problems(groups)
+    if not segments.singles:
+        return problems
+    broken = np.zeros(len(groups), dtype=bool)
+    for group, rows in rows_by_group(groups, np.flatnonzero(segments.has_dependencies[groups])):
+        if (dependencies := Dependencies.of(model.of_group(group))) is not None:
+            for span in row_spans(len(rows)):
+                broken[rows[span]] = dependencies.broken_by(design.matrix(rows[span]))
+    return problems + _problems(broken, design, lambda row: model.of_group(int(groups[row])))
+
+
+def _problems(rows: Bools, design: Design, model_of: Callable[[int], Model]) -> list[RowProblem]:
     if not rows.any():
         return []
-    column = _input_of(model, _broken_column(model, design, int(rows.argmax())))
+    first = int(rows.argmax())
+    column = _input_of(model_of(first), _broken_column(model_of(first), design, first))
 
     def describe(row: int) -> str:
+        model = model_of(row)
         term = quoted(model.encoding.names[_broken_column(model, design, row)])
         return f"{term} was constant or followed from other terms in training, and has another value here"
 

@@ -15,7 +15,7 @@ from betaline.engine.data.sampling import stacked
 from betaline.engine.data.source import Source
 from betaline.engine.data.streamed import StreamedSource
 from betaline.engine.fitting.credibility import fit_credibility
-from betaline.engine.fitting.estimate import Training
+from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.options import SELECT
 from betaline.engine.formula.design import ColumnPlan
 from betaline.engine.formula.encoding import Encoding
@@ -27,11 +27,12 @@ from betaline.engine.models.averages import with_averages
 from betaline.engine.models.census import Census, learn_encoding, take_census
 from betaline.engine.models.fold_plans import plan_folds
 from betaline.engine.models.limits import Limits, fit_bytes
-from betaline.engine.models.model import Classes, Model
+from betaline.engine.models.model import Classes, Model, RowCounts
 from betaline.engine.models.observations import observe, select_rows
 from betaline.engine.models.recipe import Method, Recipe, specify
 from betaline.engine.models.relearning import Relearning
 from betaline.engine.models.score_tests import with_score_tests
+from betaline.engine.models.segment_fit import fit_segments
 from betaline.engine.models.stepwise import select_terms
 from betaline.engine.models.weights import with_weights_settled
 from betaline.errors import InvalidInputError, Notice, invalid, listing
@@ -57,6 +58,8 @@ def fit(
     if recipe.where is not None:
         data = data.changed(recipe.needs, partial(_filtered, recipe.where))
     model, source = _fit_terms(recipe, recipe.specification, data, limits)
+    if recipe.by:
+        return model
     if recipe.options[SELECT] is None:
         return _finished(model, source)
     assert isinstance(source, MemorySource)
@@ -86,7 +89,8 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     census = take_census(recipe, terms, data, limits)
     census.completeness.check()
     notices = [*census.notices, *census.completeness.notices()]
-    recipe = replace(recipe, options=recipe.covariance.settled(census.completeness.used))
+    if not recipe.by:  # else each group's own rows decide
+        recipe = replace(recipe, options=recipe.covariance.settled(census.completeness.used))
     recipe = with_weights_settled(recipe, census.weights, census.weight / census.completeness.used)
     recipe.check_credibility()  # again, now that the weights are known
     encoding, classes = learn_encoding(recipe, terms, data, census, limits)
@@ -97,16 +101,17 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     group_counts = [len(labels) for labels in census.groups]
     limits.check_memory(fit_bytes(recipe, plan, class_count, census.completeness.used, rows_held, group_counts))
     source = _source(recipe, plan, classes, data, census)
-    labels = tuple(classes.labels[position] for position in classes.order) if classes else ()
-    training = Training(source, encoding, class_count, recipe.options, labels)
-    training = replace(training, plan_folds=cache(lambda folds: plan_folds(folds, recipe, encoding, classes, data)))
+    training = _training(recipe, encoding, classes, source, data)
     if encoding.taught_by_target:
         relearning = Relearning(
             recipe, encoding, classes, data, lambda other: _source(recipe, ColumnPlan(other), classes, data, census)
         )
         training = replace(training, relearnt_splits=relearning.splits)
     family = recipe.family
-    if encoding.credibility:
+    segments = None
+    if recipe.by:
+        estimate, segments = fit_segments(recipe, plan, classes, source, data, limits, _fit_group)
+    elif encoding.credibility:
         found = fit_credibility(training, family.glm(recipe.options), family.fit, family.option_named)
         estimate, source = found.estimate, found.source
         encoding = replace(encoding, learnt={**encoding.learnt, **found.learnt})
@@ -115,17 +120,36 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     else:
         estimate = family.fit(training)
     counts = census.completeness.counts
-    counts = replace(counts, used=source.rows, dropped=counts.dropped + counts.used - source.rows)
+    used = source.rows if segments is None else int(segments.rows[segments.is_fitted[:-1]].sum())
+    counts = replace(counts, used=used, dropped=counts.dropped + counts.used - used)
+    notices += [*_encoding_notices(encoding, source.rows), *_checked_notices(recipe, estimate)]
+    recipe = replace(recipe, weight_unit=1.0)
+    model = Model(recipe, encoding, replace(estimate, notices=()), classes, counts, tuple(notices), segments=segments)
+    return model, source
+
+
+def _training(recipe: Recipe, encoding: Encoding, classes: Classes | None, source: Source, data: Dataset) -> Training:
+    labels = tuple(classes.labels[position] for position in classes.order) if classes else ()
+    folds = cache(lambda folds: plan_folds(folds, recipe, encoding, classes, data))
+    return Training(source, encoding, len(labels), recipe.options, labels, plan_folds=folds)
+
+
+def _fit_group(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, source: Source, data: Dataset) -> Model:
+    estimate = recipe.family.fit(_training(recipe, plan.encoding, classes, source, data))
+    notices = tuple(_checked_notices(recipe, estimate))
+    return _finished(Model(recipe, plan.encoding, estimate, classes, RowCounts(source.rows, 0), notices), source)
+
+
+def _checked_notices(recipe: Recipe, estimate: Estimate) -> list[Notice]:
+    """The warnings about an estimate. Refuses one that has overflowed."""
     if np.isinf(estimate.coefficients).any() or np.isnan(estimate.statistics.get("deviance", 0)):
         raise invalid("out_of_range", "The fit overflowed. Rescale the largest and smallest columns.")
-    notices += [*_encoding_notices(encoding, source.rows), *estimate.notices]
+    notices = list(estimate.notices)
     if not (estimate.converged or recipe.family.explains_stopping):
         advice = " A (larger) `penalty` helps." if "penalty" in recipe.family.accepts else ""
         message = f"The search stopped before it converged, so the estimates are rough and have no errors.{advice}"
         notices.append(Notice("not_converged", message))
-    recipe = replace(recipe, weight_unit=1.0)
-    model = Model(recipe, encoding, replace(estimate, notices=()), classes, counts, tuple(notices))
-    return model, source
+    return notices
 
 
 def _check_design(encoding: Encoding, limits: Limits) -> None:
@@ -144,7 +168,7 @@ def _source(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, data: Dat
         return load(census.partitions[0]).shifted()
     load_targets = load
     if not census.completeness.counts.dropped:  # else it takes every column to tell which rows count
-        bare = replace(recipe, specification=replace(recipe.specification, terms=(), absorbed=()))
+        bare = replace(recipe, specification=replace(recipe.specification, terms=(), absorbed=(), by=()))
         bare_plan = ColumnPlan(replace(encoding, specification=bare.specification))
         load_targets = data.reading(bare.needs, partial(_observed, bare, bare_plan, classes))
     return StreamedSource(
@@ -176,7 +200,8 @@ def _observed(recipe: Recipe, plan: ColumnPlan, classes: Classes | None, frame: 
 def _encoding_notices(encoding: Encoding, rows: int) -> Iterator[Notice]:
     nodes = (node for tree in (encoding.target, *encoding.transforms.values()) for node in tree.nodes())
     yield from dict.fromkeys(notice for node in nodes for notice in node.notices())
-    levels = {column.name: len(column.levels) for column in encoding.inputs if column.levels is not None}
+    in_terms = set(replace(encoding.specification, by=()).columns)
+    levels = {each.name: len(each.levels) for each in encoding.inputs if each.levels and each.name in in_terms}
     if constant := [name for name, count in levels.items() if count == 1]:
         message = f"These columns have one level only, so they explain nothing: {listing(constant)}."
         yield Notice("single_level", message)

@@ -35,10 +35,10 @@ class Limits:
             raise invalid("too_many_classes", f"{detail} Is it a quantity?", column=target)
 
     def check_levels(self, column: str, count: int, terms: Specification | None = None) -> None:
-        """A column that is only absorbed makes no design columns, so it may have many more."""
+        """A column that is only absorbed, or only in `by`, makes no design columns, so it may have many more."""
         if count <= self.max_levels:
             return
-        is_absorbed = terms is not None and column not in replace(terms, absorbed=()).columns
+        is_absorbed = terms is not None and column not in replace(terms, absorbed=(), by=()).columns
         times = _ABSORBED_LEVELS if is_absorbed else 1
         if count > times * self.max_levels:
             setting = f"{times} times BETALINE_MAX_LEVELS" if is_absorbed else "BETALINE_MAX_LEVELS"

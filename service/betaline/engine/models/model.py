@@ -1,6 +1,6 @@
 """A fitted model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.syntax import source_of
 from betaline.engine.formula.variables import is_plain
 from betaline.engine.models.recipe import Recipe
+from betaline.engine.models.segments import Segments
 from betaline.engine.numerics.arrays import Floats, SparseRows
 from betaline.engine.predictors import Predictor
 from betaline.errors import Notice
@@ -68,6 +69,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Model:
+    """With `segments`, each group has an estimate of its own, and the model's holds only what they share."""
+
     recipe: Recipe
     encoding: Encoding
     estimate: Estimate
@@ -75,6 +78,27 @@ class Model:
     rows: RowCounts | None = None
     notices: tuple[Notice, ...] = ()
     steps: tuple[Step, ...] = ()
+    segments: Segments | None = None
+
+    def of_group(self, group: int) -> "Model":
+        """One group's fit, as a model that knows nothing of the others."""
+        segments = self.segments
+        assert segments is not None
+        recipe, plan = self._of_any_group
+        estimate = segments.singles.get(group)
+        if estimate is None:
+            assert segments.batch is not None and self.predictor.glm is not None
+            at = int(segments.places[group])
+            estimate = segments.batch.estimate(at, self.predictor.glm, intercept=self.encoding.intercept)
+        rows = RowCounts(int(segments.rows[group]), 0)
+        model = Model(recipe, plan.encoding, replace(estimate, notices=()), self.classes, rows, estimate.notices)
+        vars(model)["plan"] = plan  # which is slow to make, and the same for all
+        return model
+
+    @cached_property
+    def _of_any_group(self) -> tuple[Recipe, ColumnPlan]:
+        recipe, encoding = without_groups(self.recipe, self.encoding)
+        return recipe, ColumnPlan(encoding)
 
     @cached_property
     def plan(self) -> ColumnPlan:
@@ -160,7 +184,9 @@ class Model:
     def scores(self, design: Design, offset: Floats | None) -> Floats:
         """Shape (outputs, rows), for every row of the design's frame."""
         spans = row_spans(design.frame.rows)
-        if len(spans) == 1:
+        if self.segments is not None:
+            scores = self.segments.scores(design, self.outputs)
+        elif len(spans) == 1:
             scores = self.predictor.scores(design, spans[0])
         else:
             scores = np.hstack(list(each(lambda span: self.predictor.scores(design, span), spans)))
@@ -169,6 +195,17 @@ class Model:
         if self.estimate.absorbed is not None:
             scores = scores + self.estimate.absorbed.total(design)
         return scores if offset is None else scores + offset
+
+
+def without_groups(recipe: Recipe, encoding: Encoding) -> tuple[Recipe, Encoding]:
+    """Those of any one group under `by`."""
+    specification = replace(encoding.specification, by=())
+    read = {*specification.columns, *recipe.roles.offsets}
+    inputs = tuple(column for column in encoding.inputs if column.name in read)
+    return (
+        replace(recipe, specification=specification, by=()),
+        replace(encoding, specification=specification, inputs=inputs),
+    )
 
 
 def row_spans(rows: int) -> list[slice]:

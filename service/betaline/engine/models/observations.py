@@ -89,7 +89,7 @@ class Completeness:
             message += f" A formula with {filled} keeps such rows."
         gaps = f"{self.after_gaps} row(s) were left out, as their series lacks an earlier period that lag() reads."
         counts = {Notice("rows_dropped", message): self.incomplete, Notice("series_gaps", gaps): self.after_gaps}
-        unfitted = f"{self.unfitted} row(s) were left out, as the fit has no estimate of their level of an effect."
+        unfitted = f"{self.unfitted} row(s) were left out, as the fit has no estimate for their level or group."
         counts[Notice("levels_not_fitted", unfitted)] = self.unfitted
         return tuple(notice for notice, count in counts.items() if count)
 
@@ -173,10 +173,17 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
 
 
 def at_fitted_levels(model: Model, frame: Frame, selection: Selection) -> Selection:
-    """Without the rows at levels of absorbed effects that the fit left out, such as those of one row."""
-    if model.estimate.absorbed is None:
+    """Without the rows at levels of absorbed effects that the fit left out, such as those of one row.
+
+    Under `by`, those are the rows of the groups that have no fit.
+    """
+    if model.segments is not None:
+        groups = model.segments.of(frame)
+        unfitted = selection.used & (groups >= 0) & ~model.segments.is_fitted[groups]
+    elif model.estimate.absorbed is not None:
+        unfitted = selection.used & model.estimate.absorbed.left_out(Design(model.plan, frame, ()))
+    else:
         return selection
-    unfitted = selection.used & model.estimate.absorbed.left_out(Design(model.plan, frame, ()))
     count = int(np.count_nonzero(unfitted))
     completeness = replace(selection.completeness, used=selection.completeness.used - count, unfitted=count)
     return replace(selection, used=selection.used & ~unfitted, completeness=completeness)

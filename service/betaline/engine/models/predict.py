@@ -1,7 +1,7 @@
 """From a model and rows to predictions."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ from betaline.engine.models.points import PointScale, adverse_class, scores_are_
 from betaline.engine.models.reasons import ReasonFinder, Reasons, score_coefficients
 from betaline.engine.models.row_checks import out_of_bounds, refuse
 from betaline.engine.models.scoring import Scorer, Scores
+from betaline.engine.models.segment_predictions import GroupFigures
 from betaline.engine.models.withheld import why_no_errors
 from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.options import inapplicable
@@ -159,6 +160,10 @@ class PredictionPlan:
         self._no_interval = _why_no_interval(model, options) if options.interval else None
         self._logarithm = LogarithmicTarget.of(model) if options.back_transform else None
         self._of_scale = [] if options.back_transform else cautions.transformed_target(model)
+        self._of_groups = None
+        if model.segments and (self._has_extras or options.interval or options.points or options.back_transform):
+            lenient = replace(options, on_invalid="null")
+            self._of_groups = GroupFigures(model, lambda group: PredictionPlan(Scorer(group), lenient))
 
     @np.errstate(all="ignore")
     def run(self, frame: Frame) -> Prediction:
@@ -175,6 +180,12 @@ class PredictionPlan:
         prediction = Prediction(
             values, scores.valid, scores.values, scores.probabilities, scores.invalid, extrapolated, notices
         )
+        if self._of_groups:
+            if options.needs_weights(model):
+                _precisions(scores, "a figure of the target's spread", notices)  # which refuses rows by their numbers
+            notices += self._of_scale
+            self._of_groups.add_to(prediction, frame, forecast)
+            return prediction
         if self._has_extras:
             _add_extras(prediction, scores, options)
         if self._reasons:

@@ -9,13 +9,15 @@ from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import Family, families, family_named
 from betaline.engine.fitting.glm_options import FIRTH
 from betaline.engine.fitting.options import COVARIANCE, MULTICLASS, PENALTY, SELECT, WEIGHTS_KIND, covariance_of
+from betaline.engine.formula.grammar import parse_variable
 from betaline.engine.formula.row_filter import RowFilter
-from betaline.engine.formula.syntax import Formula, FunctionCall, Symbol, columns_of, source_of
+from betaline.engine.formula.syntax import Formula, FunctionCall, Symbol, Variable, columns_of, source_of
 from betaline.engine.formula.terms import Specification, expand
 from betaline.engine.formula.transforms import transform_of
 from betaline.engine.formula.variables import calls_in, column_uses, is_plain, lags_in
 from betaline.engine.glm.covariances import Covariance
 from betaline.engine.glm.covariances.cluster import clusters_in
+from betaline.engine.glm.covariances.newey_west import HAC_LAGS
 from betaline.engine.options import Option, Options, inapplicable
 from betaline.errors import invalid, quoted
 
@@ -41,7 +43,8 @@ class Roles:
 class Method:
     """All of a recipe but its formula. `na_values` meant missing to the fit, and so do in any rows that it reads.
 
-    `where` chose the training rows, and has no say in any others.
+    `where` chose the training rows, and has no say in any others. Each combination of values in the columns `by`
+    gets a fit of its own.
     """
 
     family_name: str
@@ -52,6 +55,7 @@ class Method:
     na_values: tuple[str, ...] = ()
     where: RowFilter | None = None
     ordering: Ordering = field(default_factory=Ordering, kw_only=True)
+    by: tuple[str, ...] = field(default=(), kw_only=True)
 
     @classmethod
     def of(
@@ -66,6 +70,7 @@ class Method:
         where: str | None = None,
         time: str | None = None,
         panel: str | Sequence[str] | None = None,
+        by: str | Sequence[str] | None = None,
         **options: Any,
     ) -> "Method":
         """With the family's defaults, from arguments named as the fields of a request. Refuses what does not apply."""
@@ -73,10 +78,13 @@ class Method:
         roles = Roles(weights, exposure, offset)
         method = cls(family, family_named(family).options_with(options), roles, positive_class, missing, where=chosen)
         beside = asdict(roles) | {"positive_class": positive_class}
-        method.family.check(method.options, [name for name, value in beside.items() if value is not None])
+        columns = tuple(dict.fromkeys([by] if isinstance(by, str) else by or ()))
+        # Under `by`, the lags are those of the average, whatever the family and its covariance.
+        checked = method.family.options_with(options | {HAC_LAGS.name: None}) if columns else method.options
+        method.family.check(checked, [name for name, value in beside.items() if value is not None])
         if method.has_sampling_weights and weights is None:
             raise inapplicable(WEIGHTS_KIND.name, "needs a column of `weights`")
-        return replace(method, ordering=Ordering.of(time, panel))
+        return replace(method, ordering=Ordering.of(time, panel), by=columns)
 
     @property
     def family(self) -> Family:
@@ -109,7 +117,7 @@ class Method:
     @property
     def columns(self) -> list[str]:
         """Those that it names, and which `.` in a formula therefore skips."""
-        return [*self.roles.columns, *self.clusters, *self.ordering.columns]
+        return [*self.roles.columns, *self.clusters, *self.ordering.columns, *self.by]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,9 +144,10 @@ class Recipe(Method):
                 roles = replace(roles, **{role: column})
             else:
                 computed.append(offset)
-        specification = replace(specification, offsets=tuple(computed))
+        specification = replace(specification, offsets=tuple(computed), by=categories_of(method.by))
         recipe = cls(**vars(replace(method, roles=roles)), specification=specification)
         recipe._check_trials()
+        recipe._check_by()
         recipe.check_credibility()
         if specification.absorbed and not method.family.absorbs:
             detail = (
@@ -171,6 +180,18 @@ class Recipe(Method):
             if self.options[option] != option.default:
                 reason = f"cannot be combined with {group}, whose effects and errors come from the plain likelihood"
                 raise inapplicable(option.name, reason)
+
+    def _check_by(self) -> None:
+        """Every group's fit has the same terms, and nothing but their coefficients."""
+        specification = self.specification
+        if not self.by:
+            return
+        if specification.absorbed or specification.credibility:
+            raise inapplicable("by", "cannot be combined with absorbed effects or credibility. Write C(g) as a term")
+        if self.options[SELECT] is not None:
+            raise inapplicable("select", "cannot be combined with `by`, whose groups all have the same terms")
+        if targets := {column.name for column in columns_of(specification.target)}.intersection(self.by):
+            raise inapplicable("by", f"cannot hold the target {quoted(min(targets))}")
 
     def _check_trials(self) -> None:
         if not self.counts_trials:
@@ -249,6 +270,10 @@ class Recipe(Method):
             **{f"{call.function}()": not transform_of(call).tags.streams for call in calls},
         }
         return next((name for name, present in obstacles.items() if present), None)
+
+
+def categories_of(columns: Sequence[str]) -> tuple[Variable, ...]:
+    return tuple(parse_variable(f"C({source_of(Symbol(name))})") for name in columns)
 
 
 def _as_role(offset: FunctionCall) -> tuple[str, str]:

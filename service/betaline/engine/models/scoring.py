@@ -139,7 +139,7 @@ class Scorer:
         eta = model.scores(design, offset)
         valid = model.predictor.in_range(eta)
         later = undefined_terms(design) if self._computes else []
-        if self._dependencies or model.estimate.absorbed:
+        if self._dependencies or model.estimate.absorbed or model.segments:
             later += not_estimable(model, design, self._dependencies)
         is_complete = not (problems or later or model.encoding.lags) and frame.eligible is None
         is_complete = is_complete and np.count_nonzero(valid) == frame.rows

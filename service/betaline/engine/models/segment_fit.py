@@ -25,7 +25,7 @@ from betaline.engine.models.model import Classes, Model, without_groups
 from betaline.engine.models.observations import observe, select_rows
 from betaline.engine.models.recipe import Recipe
 from betaline.engine.models.segments import Segments, frame_of_rows, group_keys
-from betaline.engine.numerics.arrays import Floats, Ints, ratio
+from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 from betaline.engine.predictors.linear import linear_predictor
 from betaline.errors import InvalidInputError, Notice, invalid, quoted
 from betaline.runtime.progress import checkpoint
@@ -72,7 +72,9 @@ class _Fits:
         sizes = counts[present]
         is_left = counts > 0
         if (glm := self.batch_glm) is not None:
-            bare = Model(self.recipe, self.plan.encoding, Estimate(linear_predictor(np.zeros((1, 0)), glm)), self.classes)
+            bare = Model(
+                self.recipe, self.plan.encoding, Estimate(linear_predictor(np.zeros((1, 0)), glm)), self.classes
+            )
             target = LogarithmicTarget.of(bare)
             for batch in fit_batch(source, glm, present, rows, sizes, target and target.rate):
                 self.batches.append(batch)
@@ -125,7 +127,13 @@ def _class_counts(classes: int, targets: Targets) -> Ints:
 
 
 def fit_segments(
-    recipe: Recipe, plan: ColumnPlan, classes: Classes | None, source: Source, data: Dataset, limits: Limits, fit_one: FitOne
+    recipe: Recipe,
+    plan: ColumnPlan,
+    classes: Classes | None,
+    source: Source,
+    data: Dataset,
+    limits: Limits,
+    fit_one: FitOne,
 ) -> tuple[Estimate, Segments]:
     """The groups' fits, and an estimate that holds what they share: the kind of predictor, totals and warnings."""
     encoding = plan.encoding
@@ -185,7 +193,9 @@ def _add_streamed(
     while start < len(keys):
         stop = max(int(np.searchsorted(ends, ends[start] - rows[start] + most_rows, side="right")), start + 1)
         low, high = int(keys[start]), int(keys[stop - 1])
-        holding = [each for each, (own, _) in zip(source.partitions, parts, strict=True) if _within(own, low, high).any()]
+        holding = [
+            each for each, (own, _) in zip(source.partitions, parts, strict=True) if _within(own, low, high).any()
+        ]
         chosen = replace(data, partitions=[partition for partition, _ in holding])
         chosen = chosen.changed(recipe.needs, partial(_only_keys, recipe, columns, low, high))
         if rows[start] > most_rows:
@@ -207,7 +217,7 @@ def _keys_in_part(columns: Sequence[Input], part: MemorySource) -> tuple[Ints, I
     return _counted(group_keys(columns, part.frame)[part.positions])
 
 
-def _within(keys: Ints, low: int, high: int) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+def _within(keys: Ints, low: int, high: int) -> Bools:
     return (keys >= low) & (keys <= high)
 
 
@@ -258,7 +268,10 @@ def _shared(recipe: Recipe, segments: Segments, intercept: bool) -> Estimate:
         first = next(iter(segments.singles.values()))
     statistics = {name: float(segments.statistic(name)[fitted].sum()) for name in _ADDED_UP}
     explained = 1 - ratio(statistics["deviance"], statistics["null_deviance"])
+    statistics = {name: total for name, total in statistics.items() if not np.isnan(total)}
     statistics |= {name: explained for name in ("r_squared", "pseudo_r_squared") if name in first.statistics}
+    if any(notice.code == "perfect_fit" for each in segments.singles.values() for notice in each.notices):
+        statistics |= {"log_likelihood": np.nan, "aic": np.nan}
     for name in first.predictor.glm.distribution.shape if first.predictor.glm else ():
         statistics[name] = float(np.median(np.nan_to_num(segments.statistic(name)[fitted], nan=np.inf, posinf=np.inf)))
     stored = replace(first.predictor.stored(), coefficients=np.zeros_like(first.coefficients), remainders=None)

@@ -40,7 +40,9 @@ class GroupFigures:
         for group, rows in parts or [(int(segments.is_fitted.argmax()), np.arange(0))]:
             checkpoint()
             # With no valid row, any group's plan still says which figures there are.
-            taken, places = frame_of_rows(frame, rows, lags) if parts else (replace(frame, eligible=prediction.valid), rows)
+            taken, places = (
+                frame_of_rows(frame, rows, lags) if parts else (replace(frame, eligible=prediction.valid), rows)
+            )
             own = self._plan(group).run(taken)
             for name in _FIGURES:
                 figures[name] = _placed(figures[name], getattr(own, name), rows, places, frame.rows)

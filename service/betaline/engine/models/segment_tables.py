@@ -41,7 +41,9 @@ def group_coefficients(model: Model, groups: Ints) -> dict[str, Floats]:
     scale = batch.statistics["target_deviation"][at, None] if "target_deviation" in batch.statistics else 1
     standardized = np.where(batch.deviations[at] > 0, values * batch.deviations[at] / scale, np.nan)
     ratios = np.exp(values) if model.predictor.gives_ratios else np.full_like(values, np.nan)
-    table = CoefficientTable(values, errors, statistic, p_values, values - margin, values + margin, standardized, ratios)
+    table = CoefficientTable(
+        values, errors, statistic, p_values, values - margin, values + margin, standardized, ratios
+    )
     for name, each in vars(table).items():
         figures[name][places >= 0, 0] = each
     return figures

@@ -1,7 +1,8 @@
 """The fits of a model that has one for each group, and which of them a row belongs to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from betaline.engine.fitting.batched import Batch
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.formula.design import Design
 from betaline.engine.formula.row_problems import RowProblem
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.errors import Notice, quoted
 
 _SPAN = 4096
@@ -70,10 +71,21 @@ class Segments:
         return places
 
     @cached_property
-    def is_fitted(self) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
-        is_fitted = np.ones(self.count + 1, dtype=bool)
-        is_fitted[[*self.failures, -1]] = False
-        return is_fitted
+    def is_fitted(self) -> Bools:
+        return ~self._marked([*self.failures, -1])
+
+    @cached_property
+    def has_dependencies(self) -> Bools:
+        return self._marked(group for group, each in self.singles.items() if each.dependencies is not None)
+
+    @cached_property
+    def is_separated(self) -> Bools:
+        return self._marked(group for group, each in self.singles.items() if each.separating_directions is not None)
+
+    def _marked(self, groups: Iterable[int]) -> Bools:
+        marks = np.zeros(self.count + 1, dtype=bool)
+        marks[list(groups)] = True
+        return marks
 
     @cached_property
     def smearing(self) -> Floats:
@@ -85,7 +97,9 @@ class Segments:
         if self.batch is not None and name in self.batch.statistics:
             values[self.batch.groups] = self.batch.statistics[name]
         for group, estimate in self.singles.items():
-            values[group] = (estimate.smearing or np.nan) if name == "smearing" else estimate.statistics.get(name, np.nan)
+            values[group] = (
+                (estimate.smearing or np.nan) if name == "smearing" else estimate.statistics.get(name, np.nan)
+            )
         return values
 
     def labels(self, groups: Ints) -> list[list[Label]]:
@@ -97,7 +111,9 @@ class Segments:
     def names(self, groups: Ints) -> list[Label]:
         """The value of the one column, or those of several joined by colons."""
         labels = self.labels(groups)
-        return labels[0] if len(labels) == 1 else [":".join(map(level_name, each)) for each in zip(*labels, strict=True)]
+        return (
+            labels[0] if len(labels) == 1 else [":".join(map(level_name, each)) for each in zip(*labels, strict=True)]
+        )
 
     def name(self, group: int) -> str:
         return quoted(self.names(np.array([group]))[0])
@@ -128,7 +144,7 @@ class Segments:
                     scores[:, some] = self.singles[group].predictor.scores(design, some)
         return scores
 
-    def problems(self, frame: Frame, groups: Ints) -> list[RowProblem]:
+    def problems(self, groups: Ints) -> list[RowProblem]:
         """Of the rows whose group has no fit."""
         lacking = ~self.is_fitted[groups]
         if not np.count_nonzero(lacking):
@@ -143,3 +159,26 @@ class Segments:
             RowProblem("unknown_level", column, groups < 0, lambda _: unseen),
             RowProblem("group_not_fitted", column, lacking & (groups >= 0), unfitted, "The model's `groups` say why."),
         ]
+
+    def faults(self, width: int) -> Iterator[str]:
+        """What keeps imported groups from holding together, their single estimates aside."""
+        keys, batch = self.keys, self.batch
+        cells = prod(len(column.positions) for column in self.columns)
+        if (
+            keys.ndim != 1
+            or not len(keys)
+            or keys[0] < 0
+            or not keys[-1] < cells <= 2**53
+            or (np.diff(keys) <= 0).any()
+        ):
+            yield "the groups' `levels` must rise, and lie within those of the inputs"
+        elif self.rows.shape != keys.shape or (self.rows < 1).any():
+            yield "each group needs its number of `rows`"
+        elif batch is not None and (batch.groups.ndim != 1 or not len(batch.groups)):
+            yield "the `batch` needs its groups"
+        elif sorted([*self.singles, *self.failures, *(batch.groups.tolist() if batch else ())]) != [*range(len(keys))]:
+            yield "each group needs exactly one fit or failure"
+        elif len(self.failures) == len(keys):
+            yield "no group has a fit"
+        elif batch is not None:
+            yield from batch.faults(width)

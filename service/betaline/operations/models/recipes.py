@@ -37,7 +37,7 @@ def requested_formula(request: FitRequest) -> tuple[Formula, str]:
 
 
 def requested_method(request: FitRequest) -> Method:
-    beside = request.model_dump(include={"weights", "exposure", "offset", "positive_class", "missing", "where"})
+    beside = request.model_dump(include={"weights", "exposure", "offset", "positive_class", "missing", "where", "by"})
     return Method.of(request.family, time=request.time, panel=request.panel, **beside, **option_values(request))
 
 
@@ -48,6 +48,7 @@ def make_recipe(
     for name, column in asdict(method.roles).items():
         table.require([] if column is None else [column], name)
     table.require(method.clusters, "cluster")
+    table.require(method.by, "by")
     table.require(method.ordering.panel or (), "panel")
     table.require(method.ordering.columns, "time")
     table.require([] if method.where is None else method.where.columns, "where")

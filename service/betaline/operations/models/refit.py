@@ -1,13 +1,14 @@
 """Turn a request to refit a stored model into the request for a fit that it stands for."""
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from betaline.engine.fitting.options import covariance_of
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.grammar import parse_formula
 from betaline.engine.formula.terms import expand
+from betaline.engine.glm.covariances.newey_west import HAC_LAGS
 from betaline.engine.models.model import Model
 from betaline.errors import InvalidInputError, invalid
 from betaline.operations.services import Services, StoredModel
@@ -33,6 +34,7 @@ def refit_request(services: Services, ref: str, request: RefitRequest) -> FitReq
         **recipe.ordering.among(lambda name: not is_unnamed(name)).stated(),  # an index is found afresh
         **_options(stored.model),
         "positive_class": recipe.positive_class if "positive_class" in recipe.family.accepts else None,
+        "by": list(recipe.by) or None,
         "missing": recipe.missing,
         "where": stored.document.where,
         "keep_data": _keeps_data(services, stored),
@@ -59,7 +61,7 @@ def _source_dataset(stored: StoredModel) -> str:
 
 def _formula(stored: StoredModel) -> str:
     """As it was written, unless that would now mean other terms: `.` is spelt out, and a selection starts afresh."""
-    specification = stored.model.recipe.specification
+    specification = replace(stored.model.recipe.specification, by=())
     with suppress(InvalidInputError):  # an imported document's `formula` is free text
         if expand(parse_formula(stored.document.formula), []) == specification:
             return stored.document.formula
@@ -72,6 +74,8 @@ def _options(model: Model) -> dict[str, Any]:
         name: None if recipe.options.is_open(option) else recipe.options[option]
         for name, option in recipe.family.option_named.items()
     }
+    if recipe.by:
+        return options | {HAC_LAGS.name: recipe.options[HAC_LAGS]}
     if model.rows is None:  # bare coefficients do not say how they were penalised, so the family's defaults hold
         return options | {"penalty": None, "l1_ratio": None}
     for option in recipe.covariance.own_options:

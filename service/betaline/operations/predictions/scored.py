@@ -107,7 +107,7 @@ def conventions(model: Model, options: PredictionOptions) -> dict[str, Any]:
     elif options.back_transform:
         echoed["back_transform"] = options.back_transform
         if options.back_transform == "mean":
-            echoed["smearing"] = model.estimate.smearing
+            echoed["smearing"] = None if model.segments else model.estimate.smearing  # each group has its own
     elif model.prediction_scale is not None:
         echoed["prediction_scale"] = model.prediction_scale
     if options.interval:
