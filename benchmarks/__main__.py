@@ -26,6 +26,7 @@ SUITES = (
     "screening",
     "absorbed",
     "credibility",
+    "segments",
     "serving",
     "records",
     "scaling",

@@ -76,10 +76,11 @@ class Study:
         )
         path = path_of(model)
         scored = api.predict(model, sent, on_invalid="null")
-        diagnostics = api.get(f"{path}/diagnostics")
-        residuals = api.get(f"{path}/residuals")["residuals"]
+        one_fit = {"group": model["groups"][0]["group"]} if "by" in options else {}
+        diagnostics = api.get(f"{path}/diagnostics", **one_fit)
+        residuals = api.get(f"{path}/residuals", **one_fit)["residuals"]
         evaluations = [api.get(f"{path}/evaluation", folds=2), api.ok(f"{path}/evaluation", data=sent)]
-        effects = api.send(f"{path}/effects", data=sent).json().get("effects", [])
+        effects = api.send(f"{path}/effects", data=sent, **one_fit).json().get("effects", [])
         comparison = api.ok("/v1/comparisons", models=[rival["name"], model["name"]], data=sent)
         return {
             "warnings": codes(model),
@@ -195,3 +196,9 @@ def test_the_names_of_absorbed_levels_and_the_order_of_rows(baselines, family):
 def test_the_scale_of_weights_under_absorbed_effects(baselines, family):
     study = Study(family, "x + z | firm + g", (("weights", "w"), ("weights_kind", "sampling")))
     baselines.assert_unmoved(study, lambda table: table.assign(w=table.w * 1024))
+
+
+@pytest.mark.parametrize("family", ["ols", "poisson", "gamma", "huber"])
+def test_the_order_of_rows_under_a_fit_for_each_group(baselines, family):
+    study = Study(family, "x + z", (("by", "g"), ("time", "day"), ("panel", "firm")))
+    baselines.assert_unmoved(study, lambda table: table.sample(frac=1, random_state=0))

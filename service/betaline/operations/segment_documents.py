@@ -43,11 +43,12 @@ def segments_from(
         )
         for each in stored.singles
     }
+    batch: dict[str, Any] = {} if stored.batch is None else dict(stored.batch, groups=_whole(stored.batch.groups))
     return Segments(
         tuple(encoding.input_named[name] for name in document.by),
         _whole(stored.levels),
         _whole(stored.rows),
-        None if stored.batch is None else Batch(**dict(stored.batch) | {"groups": _whole(stored.batch.groups)}),
+        Batch(**batch) if batch else None,
         singles,
         {each.group: Notice(each.code, each.message) for each in stored.failures},
     )

@@ -45,9 +45,7 @@ def model_page(
         _coefficients(plots, figures["coefficients"]),
         *_credibility(plots),
         _fit(plots, described["statistics"] | (figures["anova"] if sample.is_training else {})),
-        _predictions(plots),
-        *thresholds_section(model, plots.evaluation, plots.threshold, costs),
-        *_actual_against_expected(plots),
+        *prediction_sections(plots, costs),
         _residuals(plots),
         Section("Tests of assumptions", "A small p-value speaks against the assumption.", tables=[tests]),
         Section("Terms", "What is lost by dropping each one.", tables=[_table(figures["terms"], ["test"])]),
@@ -60,6 +58,12 @@ def model_page(
     ]
     filled = [section for section in sections if section.has_content]
     return render_page(title, described["formula"], [_findings(plots.diagnosis, notices), *filled])
+
+
+def prediction_sections(plots: ModelCharts, costs: ErrorCosts) -> list[Section]:
+    """Those that need nothing of a model but its predictions."""
+    thresholds = thresholds_section(plots.sample.model, plots.evaluation, plots.threshold, costs)
+    return [_predictions(plots), *thresholds, *_actual_against_expected(plots)]
 
 
 def _table(table: ResultTable, coded: Collection[str] = (), **headings: str) -> PageTable:

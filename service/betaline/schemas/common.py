@@ -288,3 +288,6 @@ class Problem(Reply):
 class Health(Reply):
     status: Literal["ok"]
     version: str
+
+
+Group = Annotated[Label | None, Field(description="For a model that was fitted with `by`: the group to examine.")]

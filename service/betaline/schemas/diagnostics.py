@@ -9,6 +9,7 @@ from betaline.schemas.common import (
     ColumnName,
     Confidence,
     FileReading,
+    Group,
     IncludeTraining,
     JudgedRows,
     Label,
@@ -57,11 +58,13 @@ class DiagnosticsOptions(StrictFields):
     table: Literal["tests", "terms", "vif", "influential", "findings"] = Field(
         "tests", description="Which table CSV, Arrow and Parquet give."
     )
+    group: Group = None
 
 
 class ResidualsOptions(StrictFields):
     limit: int | None = Field(None, ge=1, le=1_000_000, description="Default: 10,000 in JSON, and all in a table.")
     cursor: str | None = Field(None, pattern=r"^[0-9]{1,12}$", description="The `next_cursor` of the page before.")
+    group: Group = None
 
 
 class EvaluationOptions(StrictFields):
@@ -83,6 +86,7 @@ class ReportOptions(StrictFields):
     false_positive_cost: _Cost = Field(1, description="For the threshold with the lowest cost.")
     false_negative_cost: _Cost = Field(1, description="For the threshold with the lowest cost.")
     by: _By = None
+    group: Group = None
 
 
 class PlotOptions(StrictFields):
@@ -91,6 +95,7 @@ class PlotOptions(StrictFields):
     )
     by: ColumnName | None = Field(None, description="`groups`: the column to group the kept rows by.")
     threshold: Threshold | None = None
+    group: Group = None
 
 
 class DiagnosticsRequest(TableRequest, DiagnosticsOptions, _Posted):

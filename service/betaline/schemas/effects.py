@@ -8,6 +8,7 @@ from betaline.schemas.common import (
     Caution,
     Confidence,
     FileReading,
+    Group,
     Label,
     Reply,
     Rows,
@@ -21,6 +22,7 @@ from betaline.schemas.common import (
 class EffectsOptions(StrictFields):
     confidence: Confidence | None = Field(None, description="The level of intervals. Default: the model's own.")
     where: Where = None
+    group: Group = None
 
 
 class _Posted(StrictFields):

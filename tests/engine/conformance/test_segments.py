@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from betaline.engine.data.frame import Categorical
+from betaline.engine.models import segment_fit
 from betaline.engine.models.fit import fit
 from betaline.engine.models.predict import PredictionOptions, predict
 from betaline.engine.models.recipe import Method
@@ -13,10 +14,7 @@ from betaline.engine.models.segment_tables import average_coefficients, group_co
 from betaline.engine.models.withheld import stated_coefficients
 from betaline.operations.documents import document_of, model_from
 from tests.engine.conformance.cases import CASES, FORMULA, each
-
-
-def taken(rows, chosen):
-    return {name: values[chosen] for name, values in rows.items()}
+from tests.engine.support import in_partitions, take
 
 
 def numbers(values):
@@ -27,12 +25,12 @@ def assert_as_alone(model, rows, formula, method, options):
     together = predict(model, rows, options)
     for group, label in enumerate(model.segments.names(np.arange(model.segments.count))):
         chosen = rows["part"] == label
-        alone = fit(formula, taken(rows, chosen), method)
+        alone = fit(formula, take(rows, chosen), method)
         for name, values in group_coefficients(model, np.array([group])).items():
             np.testing.assert_allclose(values[0], getattr(stated_coefficients(alone), name), 2e-6, 1e-8, err_msg=name)
         own = model.of_group(group).estimate
         assert own.statistics == pytest.approx(alone.estimate.statistics, rel=1e-6, nan_ok=True)
-        expected = predict(alone, taken(rows, chosen), options)
+        expected = predict(alone, take(rows, chosen), options)
         for name in ("values", "lower", "upper", "contributions"):
             if (values := getattr(expected, name)) is not None:
                 np.testing.assert_allclose(numbers(getattr(together, name))[..., chosen], numbers(values), 2e-6, 1e-7)
@@ -46,7 +44,7 @@ def test_each_group_gets_its_own_fit_which_survives_storage(case):
     interval = "confidence" if model.predictor.classes <= 2 else None
     include = ["contributions"] * model.predictor.has_coefficients
     assert_as_alone(model, rows, FORMULA, case.method(), PredictionOptions(interval=interval, include=include))
-    one = predict(model, taken(rows, slice(9, 10)))
+    one = predict(model, take(rows, slice(9, 10)))
     np.testing.assert_array_equal(one.link[:, 0], predict(model, rows).link[:, 9])
 
 
@@ -62,6 +60,20 @@ def test_groups_of_unequal_sizes_take_the_options_of_a_fit(case, formula, fields
     rows = case.simulate(200) | {"part": np.random.default_rng(0).choice([1, 2, 3], 200, p=[0.3, 0.32, 0.38])}
     model = fit(formula, rows, case.method(by="part", **fields))
     assert_as_alone(model, rows, formula, case.method(**fields), PredictionOptions(interval="confidence"))
+
+
+@each(case for case in CASES if case.family.streams and not case.varied)
+@pytest.mark.parametrize("bundle_bytes", [10**9, 25_000, 1000], ids=["one pass", "several", "each group streamed"])
+def test_a_streamed_fit_equals_one_in_memory(case, bundle_bytes, monkeypatch):
+    monkeypatch.setattr(segment_fit, "_MOST_BUNDLE_BYTES", bundle_bytes)
+    rows = case.simulate(180) | {"part": np.repeat(["q", "p", "r", "p", "lone"], [50, 30, 60, 39, 1]).astype(object)}
+    rows["x"][7] = np.nan
+    method = case.method(by="part", **{"penalty": 0.1} if case.family.defaults.get("penalty") else {})
+    held, streamed = (fit("y ~ scale(x) + g", data, method) for data in (rows, in_partitions(rows, 40)))
+    assert (streamed.rows, streamed.segments.failures) == (held.rows, held.segments.failures)
+    fitted = np.flatnonzero(held.segments.is_fitted)
+    for name, values in group_coefficients(held, fitted).items():
+        np.testing.assert_allclose(group_coefficients(streamed, fitted)[name], values, 1e-5, 1e-7, err_msg=name)
 
 
 def test_a_logarithm_is_undone_by_each_groups_own_factor():

@@ -160,23 +160,27 @@ class ExportModel(TypedDict, total=False):
 
 class Diagnostics(TypedDict, total=False):
     table: Literal["tests", "terms", "vif", "influential", "findings"] | None
+    group: bool | int | float | str | None
 
 
 class DiagnosticsOfRows(ReadingOptions, total=False):
     where: str | None
     table: Literal["tests", "terms", "vif", "influential", "findings"] | None
+    group: bool | int | float | str | None
     reading: Mapping[str, ReadingOptions] | None
 
 
 class Residuals(TypedDict, total=False):
     limit: int | None
     cursor: str | None
+    group: bool | int | float | str | None
 
 
 class ResidualsOfRows(ReadingOptions, total=False):
     where: str | None
     limit: int | None
     cursor: str | None
+    group: bool | int | float | str | None
     reading: Mapping[str, ReadingOptions] | None
 
 
@@ -208,11 +212,13 @@ class EvaluationOfRows(ReadingOptions, total=False):
 class Effects(TypedDict, total=False):
     confidence: float | None
     where: str | None
+    group: bool | int | float | str | None
 
 
 class EffectsOverRows(ReadingOptions, total=False):
     confidence: float | None
     where: str | None
+    group: bool | int | float | str | None
     reading: Mapping[str, ReadingOptions] | None
 
 
@@ -221,6 +227,7 @@ class Report(TypedDict, total=False):
     false_positive_cost: float | None
     false_negative_cost: float | None
     by: str | None
+    group: bool | int | float | str | None
 
 
 class ReportOnRows(ReadingOptions, total=False):
@@ -229,6 +236,7 @@ class ReportOnRows(ReadingOptions, total=False):
     false_positive_cost: float | None
     false_negative_cost: float | None
     by: str | None
+    group: bool | int | float | str | None
     reading: Mapping[str, ReadingOptions] | None
     include_training: bool | None
 
@@ -237,12 +245,14 @@ class PlotAsSvg(TypedDict, total=False):
     column: str | None
     by: str | None
     threshold: float | None
+    group: bool | int | float | str | None
 
 
 class PlotAsPng(TypedDict, total=False):
     column: str | None
     by: str | None
     threshold: float | None
+    group: bool | int | float | str | None
 
 
 class ScreenColumns(ReadingOptions, total=False):

@@ -224,7 +224,7 @@ class _Stack:
         df_model = np.full(len(eta), float(width - self.intercept))
         criteria = partial(information_criteria, parameters=width + glm.extra_parameters, rows=self.sizes)
         statistics: dict[str, Any] = {
-            **criteria(self._log_likelihood(deviance)),  # type: ignore[arg-type]
+            **criteria(self._log_likelihood(deviance)),
             "deviance": deviance,
             "null_deviance": null,
             "df_residual": df_residual,
@@ -234,7 +234,8 @@ class _Stack:
             squares = glm.pearson_squares(eta.reshape(1, -1), y)
             pearson = np.full(len(eta), np.nan) if squares is None else self.total(squares)
             explained = 1 - deviance / np.where(null > 1e-9, null, np.nan)
-            return statistics | {"pearson": pearson, "dispersion": pearson / df_residual, "pseudo_r_squared": explained}
+            statistics.update(pearson=pearson, dispersion=pearson / df_residual, pseudo_r_squared=explained)
+            return statistics
         variance = deviance / df_residual
         f_statistic = np.where(df_model > 0, np.maximum(null - deviance, 0) / df_model / variance, np.nan)
         net = self.y - self.offset
@@ -288,12 +289,13 @@ def _newton(
     converged = np.zeros(len(start), dtype=bool)
     offsets = np.broadcast_to(offset, y.shape)
     tolerances = _DECREMENT * weights.mean(axis=1)
-    at, going = np.arange(len(start)), among
+    at: Ints = np.arange(len(start))
+    going = among
     for _ in range(_MOST_STEPS):
         if not going.any():
             break
         if going.mean() < 0.7:  # else copying the rest costs more than stepping them all
-            at, x, y, weights, offsets = (each[going] for each in (at, x, y, weights, offsets))
+            at, x, y, weights, offsets = at[going], x[going], y[going], weights[going], offsets[going]
         eta = ((coefficients[at, None] @ x)[:, 0] + offsets).ravel()
         terms = glm.terms(eta[None], y.ravel())
         gram = _gram(x, weights * terms.curvature.reshape(y.shape))

@@ -76,7 +76,7 @@ class _Fits:
                 self.recipe, self.plan.encoding, Estimate(linear_predictor(np.zeros((1, 0)), glm)), self.classes
             )
             target = LogarithmicTarget.of(bare)
-            for batch in fit_batch(source, glm, present, rows, sizes, target and target.rate):
+            for batch in fit_batch(source, glm, present, rows, sizes, target.rate if target else None):
                 self.batches.append(batch)
                 is_left[batch.groups] = False
         stops = np.cumsum(counts)

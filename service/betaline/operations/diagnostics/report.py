@@ -16,8 +16,11 @@ from betaline.operations.diagnostics.subject import Subject, examine, settled
 from betaline.operations.services import Services
 from betaline.reports.model_charts import ModelCharts
 from betaline.reports.model_page import model_page
+from betaline.reports.segments_page import segments_page
 from betaline.reports.thresholds import ErrorCosts
 from betaline.schemas.diagnostics import PlotName, PlotOptions, ReportOptions
+
+_OF_PREDICTIONS = ("roc", "calibration", "lift", "lorenz", "groups", "thresholds", "confusion_matrix")
 
 
 @np.errstate(all="ignore")
@@ -26,7 +29,7 @@ def draw_plot(
 ) -> bytes:
     if name == "groups" and request.by is None:
         raise NotFoundError("plot_not_found", "There is no plot groups without a column in `by`.")
-    subject = examine(services, ref, request, request.by)
+    subject = examine(services, ref, request, request.by, whole=name in _OF_PREDICTIONS)
     plots = _charts_of(subject, threshold_of(subject.sample.model, request))
     column = next((each for each in plots.inputs if request.column in (None, each.name)), None)
     if request.column is not None and column is None:
@@ -49,7 +52,7 @@ def _charts_of(subject: Subject, threshold: float) -> ModelCharts:
 
 def model_report(services: Services, ref: str, request: ReportOptions) -> Answer:
     with np.errstate(all="ignore"):
-        subject = examine(services, ref, request, request.by, held_out=True)
+        subject = examine(services, ref, request, request.by, held_out=True, whole=True)
     if subject.overlap and subject.overlap.is_complete and not subject.sample.is_training:
         subject.notices.extend(subject.overlap.notices())
     costs = ErrorCosts(request.false_positive_cost, request.false_negative_cost)
@@ -60,6 +63,8 @@ def model_report(services: Services, ref: str, request: ReportOptions) -> Answer
 @np.errstate(all="ignore")
 def _page(subject: Subject, threshold: float, costs: ErrorCosts) -> str:
     plots = _charts_of(subject, threshold)
+    if subject.sample.model.segments is not None:
+        return segments_page(subject.stored.version.ref, describe(subject.stored), plots, costs, subject.notices)
     figures = diagnostic_figures(subject, plots.diagnosis)
     subject.sample.unavailable.update(why_undefined(subject.sample.model, plots.evaluation.metrics))
     return model_page(subject.stored.version.ref, describe(subject.stored), plots, figures, costs, subject.notices)

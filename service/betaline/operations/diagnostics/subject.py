@@ -19,6 +19,7 @@ from betaline.engine.options import inapplicable
 from betaline.errors import Notice, invalid, listing, quoted
 from betaline.operations.diagnostics.overlap import Overlap
 from betaline.operations.models.averages import load_to_evaluate
+from betaline.operations.segment_descriptions import group_named
 from betaline.operations.services import Services, StoredModel
 from betaline.schemas.common import Fields, TableRequest
 from betaline.tables.cells.numbers import is_missing, is_number
@@ -90,11 +91,31 @@ class ChosenRows:
     grouping: Grouping | None = None
 
 
-def examine(services: Services, ref: str, request: Fields, by: str | None = None, *, held_out: bool = False) -> Subject:
-    """Load a model with all of a request's rows. With `held_out`, training rows among new ones are left out."""
+def examine(
+    services: Services, ref: str, request: Fields, by: str | None = None, *, held_out: bool = False, whole: bool = False
+) -> Subject:
+    """Load a model with all of a request's rows. With `held_out`, training rows among new ones are left out.
+
+    Of a model with a fit for each group, the subject is the request's `group`, unless the `whole` model will do.
+    """
     stored = load_to_evaluate(services, ref)
     check_grouping(stored.model, by)
-    return subject_of(choose_rows(services, stored, request, by, held_out=held_out))
+    name = getattr(request, "group", None)
+    is_one_fit = name is not None or not (whole or stored.model.segments is None)
+    group = group_named(stored.model, name, "these figures") if is_one_fit else None
+    chosen = choose_rows(services, stored, request, by, held_out=held_out)
+    return subject_of(chosen if group is None else _of_group(chosen, group))
+
+
+def _of_group(chosen: ChosenRows, group: int) -> ChosenRows:
+    """The other groups' rows count as filtered out, so that each row keeps its number."""
+    model, frame = chosen.stored.model, chosen.frame
+    assert model.segments is not None and frame is not None
+    eligible = (model.segments.of(frame) == group) & (True if frame.eligible is None else frame.eligible)
+    if not eligible.any():
+        raise invalid("no_rows", f"None of the rows is in the group {model.segments.name(group)}.", field="group")
+    stored = replace(chosen.stored, model=model.of_group(group))
+    return replace(chosen, stored=stored, frame=replace(frame, eligible=eligible))
 
 
 def choose_rows(
