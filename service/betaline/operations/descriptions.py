@@ -63,7 +63,6 @@ def describe(stored: StoredModel, first_group: int = 0) -> dict[str, Any]:
         "data_sha256": document.data_sha256,
         "data_kept": stored.version.data_key is not None,
         "source": _source(stored),
-        **({"origin": document.origin.model_dump()} if document.origin else {}),
         "inputs": [_input(column, model) for column in document.inputs],
         "rows": model.rows and model.rows.stated(),
         "learnt": {text: shown for text, each in model.encoding.learners.items() if (shown := each.described())},

@@ -230,11 +230,6 @@ class ModelSource(Reply):
     where: str | None = Field(description="The condition that chose the training rows.")
 
 
-class ModelOrigin(Reply):
-    model: str
-    created_at: str
-
-
 class ModelSummary(Reply):
     name: str
     version: int
@@ -251,7 +246,6 @@ class ModelReply(ModelSummary):
     data_sha256: str | None = Field(description="Of the columns used, whatever format they came in.")
     data_kept: bool
     source: ModelSource
-    origin: ModelOrigin | None = Field(None, description="The version whose export this was imported from.")
     inputs: list[ModelInput]
     rows: Rows | None
     learnt: dict[str, dict[str, Any]] = Field(description="What the formula's functions have learnt, by their text.")

@@ -10,8 +10,8 @@ from tests.support import assert_same, new_name
 def test_an_export_carries_its_origin_and_what_drift_needs(api, data, family, formula):
     staged, name, rows = api.fit(family, formula, data), new_name(), applicants()
     exported = api.get(f"/v1/models/{staged['name']}/export")
-    moved = api.ok(f"/v1/models/import?name={name}", **exported)
-    assert moved["origin"] == {"model": f"{staged['name']}@1", "created_at": staged["created_at"]}
+    api.ok(f"/v1/models/import?name={name}", **exported)
+    assert exported["origin"] == {"model": f"{staged['name']}@1", "created_at": staged["created_at"]}
     assert api.get(f"/v1/models/{name}/export") == exported | {"name": name}
     drift = api.ok(f"/v1/models/{name}/drift", data=rows)
     assert_same(drift, api.ok(f"/v1/models/{staged['name']}/drift", data=rows) | {"model": f"{name}@1"})

@@ -76,11 +76,6 @@ class ModelSource(Row):
     where: str | None
 
 
-class ModelOrigin(Row):
-    model: str
-    created_at: str
-
-
 class ModelInput(Row):
     name: str
     type: Literal["number", "category", "text"]
@@ -177,7 +172,6 @@ class ModelReply(Summarized):
     data_sha256: str | None
     data_kept: bool
     source: ModelSource
-    origin: ModelOrigin | None
     inputs: list[ModelInput]
     rows: Rows | None
     learnt: dict[str, dict[str, Any]]
