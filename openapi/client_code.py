@@ -24,6 +24,7 @@ MAIN_TABLES = {
     "PortfolioReply": "holdings",
     "PredictReply": "predictions",
     "PremiaReply": "premia",
+    "RatingTableReply": "rows",
     "ResidualsReply": "residuals",
     "ScoredDataset": "columns",
     "ScreeningReply": "candidates",

@@ -34,6 +34,7 @@ from betaline.api.routers import (
     predictions,
     risk,
     served,
+    tariffs,
 )
 from betaline.api.routers.inline_predictions import InlinePredictions
 from betaline.api.scheduling.runtime import Runtime
@@ -71,6 +72,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         correlations,
         monitoring,
         served,
+        tariffs,
         risk,
         datasets,
         jobs,

@@ -11,6 +11,7 @@ from betaline.cli.risk import attribution, backtest, betas, loadings, portfolio
 from betaline.cli.screening import screen
 from betaline.cli.serve import serve
 from betaline.cli.served import erase, outcomes, performance, recording, served
+from betaline.cli.tariffs import table
 from betaline.cli.upkeep import backup, restore, verify
 
 
@@ -21,6 +22,7 @@ from betaline.cli.upkeep import backup, restore, verify
         fit,
         predict,
         evaluate,
+        table,
         compare,
         drift,
         recording,

@@ -18,11 +18,12 @@ _FORMAT_OF: "dict[str, Format]" = {
     ".csv": "csv",
     ".arrow": "arrow",
     ".parquet": "parquet",
+    ".xlsx": "xlsx",
     ".json": "json",
     ".html": "html",
     ".txt": "text",
 }
-_PAGES = ("html", "text")
+_OF_SOME_ROUTES = ("html", "text", "xlsx")
 
 url_option = click.option(
     "--url", envvar="BETALINE_URL", default="http://127.0.0.1:8000", show_default=True, show_envvar=True
@@ -40,7 +41,9 @@ def client_options(command: Callable[..., None]) -> Callable[..., None]:
     return url_option(json_option(output(command)))
 
 
-def ask(route: str, options: dict[str, Any], page: Literal["html", "text"] | None = None) -> "Download | None":
+def ask(
+    route: str, options: dict[str, Any], page: Literal["html", "text"] | None = None, *, workbook: bool = False
+) -> "Download | None":
     """The answer to display; None where it has been saved or printed as it came.
 
     `route` names a method of the client, and `page` its format for people. Text is what a terminal gets by default.
@@ -50,7 +53,8 @@ def ask(route: str, options: dict[str, Any], page: Literal["html", "text"] | Non
     url = options.pop("url")
     as_json = options.pop("as_json")
     output = options.pop("output")
-    extensions = [extension for extension, name in _FORMAT_OF.items() if name not in _PAGES or name == page]
+    own = (page, "xlsx" if workbook else None)
+    extensions = [extension for extension, name in _FORMAT_OF.items() if name not in _OF_SOME_ROUTES or name in own]
     if output is not None and output.suffix.lower() not in extensions:
         raise click.BadParameter(f"the extension must be one of {', '.join(extensions)}.", param_hint="--output")
     if output is not None and not output.absolute().parent.is_dir():

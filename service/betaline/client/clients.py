@@ -21,7 +21,7 @@ from betaline.client.routes import Routes
 
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 Outcome = TypeVar("Outcome")
-Format: TypeAlias = Literal["json", "csv", "arrow", "parquet", "text", "html"]
+Format: TypeAlias = Literal["json", "csv", "arrow", "parquet", "xlsx", "text", "html"]
 Plan: TypeAlias = Callable[[Call[Any], Form, CallSite], Steps[Any]]
 
 USUAL_URL = "http://127.0.0.1:8000"

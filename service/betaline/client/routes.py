@@ -132,6 +132,14 @@ class Routes:
         return Call(operation, {"ref": ref, "data": data, **fields})
 
     @route
+    def rating_table(
+        self, ref: Ref, data: Table | None = None, **fields: Unpack[of.RatingTableOfRows]
+    ) -> Call[replies.RatingTableReply]:
+        """A base, and each level's relativity or `points`, with its share and its actual against expected."""
+        operation = operations.RATING_TABLE if data is None else operations.RATING_TABLE_OF_ROWS
+        return Call(operation, {"ref": ref, "data": data, **fields})
+
+    @route
     def report(self, ref: Ref, data: Table | None = None, **fields: Unpack[of.ReportOnRows]) -> Call[Download]:
         """The model's report, as one page of HTML."""
         operation = operations.REPORT if data is None else operations.REPORT_ON_ROWS

@@ -41,6 +41,7 @@ class Answer:
     model: str | None = None
     text: Callable[[], str] | None = None
     html: Callable[[], str] | None = None
+    workbook: Callable[[], bytes] | None = None
     timings: dict[str, float] = field(default_factory=dict)
     replayed: bool = False
     positive_class: Label | None = None

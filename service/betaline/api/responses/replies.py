@@ -22,6 +22,7 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "arrow": "application/vnd.apache.arrow.stream",
     "parquet": "application/vnd.apache.parquet",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "text": "text/plain",
     "html": "text/html",
     "sql": "application/sql",
@@ -108,6 +109,8 @@ def reply(answer: Answer, chosen: str, status: int = 200, headers: Mapping[str, 
             headers["Betaline-Positive-Class"] = event
     if chosen in _TABLE_FORMATS:
         return Response(answer.encoded_table(_TABLE_FORMATS[chosen]), status, headers, MEDIA_TYPES[chosen])
+    if chosen == "xlsx" and answer.workbook is not None:
+        return Response(answer.workbook(), status, headers, MEDIA_TYPES[chosen])
     page = answer.html if chosen == "html" else answer.text
     assert page is not None
     return Response(page(), status, headers | PAGE_HEADERS, MEDIA_TYPES[chosen])

@@ -319,6 +319,21 @@ class Performance(TypedDict, total=False):
     period: Literal["day", "week", "month"] | None
 
 
+class RatingTable(TypedDict, total=False):
+    points: Points | None
+    adverse: bool | int | float | str | None
+    at: Mapping[str, Sequence[float]] | None
+    where: str | None
+
+
+class RatingTableOfRows(ReadingOptions, total=False):
+    points: Points | None
+    adverse: bool | int | float | str | None
+    at: Mapping[str, Sequence[float]] | None
+    where: str | None
+    reading: Mapping[str, ReadingOptions] | None
+
+
 class CapmBetas(ReadingOptions, total=False):
     returns: Tables | None
     market: str | None

@@ -820,6 +820,38 @@ class PerformanceReply(Tabular):
     warnings: list[Caution]
 
 
+class RatingRow(Row):
+    input: str
+    level: str
+    relativity: float | None
+    points: float | None
+    share: float | None
+    actual: float | None
+    expected: float | None
+    ratio: float | None
+    includes: str | None
+
+
+class TwoWayTable(Row):
+    inputs: list[str]
+    levels: list[list[str]]
+    values: list[list[float | None]]
+
+
+class RatingTableReply(Tabular):
+    _main = "rows"
+    model: str
+    measure: Literal["relativity", "points"]
+    base: float | None
+    rows: list[RatingRow]
+    interactions: list[TwoWayTable]
+    data: Literal["training", "posted"] | None
+    row_counts: Rows | None
+    conventions: dict[str, str]
+    reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
 class StoredOutput(Row):
     dataset: str
     rows_added: int

@@ -83,8 +83,8 @@ def summarize(model: Model, predictions: Predictions, threshold: float) -> Summa
     )
 
 
-def groups_of(model: Model, predictions: Predictions, by: Grouping) -> Groups:
-    """Actual and expected totals by group, if each row has one mean. With two classes, the event is counted."""
+def outcomes_of(model: Model, predictions: Predictions) -> tuple[Floats, Floats]:
+    """Each row's weight times its target, and times its one mean. With two classes, the event is counted."""
     classes = model.classes
     if classes is None:
         actual, expected = actual_and_expected(model, predictions)
@@ -92,9 +92,13 @@ def groups_of(model: Model, predictions: Predictions, by: Grouping) -> Groups:
         actual, expected = predictions.y, np.exp(predictions.scores[classes.order[1]])
     if lacks_smearing(model):
         expected = np.full_like(expected, np.nan)
-    weights = predictions.weights
+    return predictions.weights * actual, predictions.weights * expected
+
+
+def groups_of(model: Model, predictions: Predictions, by: Grouping) -> Groups:
+    """Actual and expected totals by group."""
     labels = replace(by.labels, codes=by.labels.codes[predictions.positions])
-    return Groups.of(by.column, labels, predictions.sizes, weights * actual, weights * expected)
+    return Groups.of(by.column, labels, predictions.sizes, *outcomes_of(model, predictions))
 
 
 def has_weights(model: Model) -> bool:

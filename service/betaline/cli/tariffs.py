@@ -1,0 +1,27 @@
+"""Clients that hand over a scorecard or a tariff."""
+
+from typing import Any
+
+import click
+
+from betaline.cli.asking import ask, client_options
+from betaline.cli.display import show_table, show_warnings
+from betaline.cli.options import SchemaCommand
+from betaline.terminal import printable
+
+
+@click.command(cls=SchemaCommand, schema="rating_tables:RatingTableRequest", skip=("data",))
+@click.argument("ref", metavar="MODEL")
+@click.argument("data", metavar="[FILE]", required=False)
+@client_options
+def table(ref: str, data: str | None, **options: Any) -> None:
+    """Show MODEL's relativities, or its --points, beside its training rows or FILE (or - or dataset:NAME)."""
+    tables = {} if data is None else {"data": (data,)}
+    if response := ask("rating_table", options | {"ref": ref} | tables, "html", workbook=True):
+        answer = response.json()
+        click.echo(printable(f"{answer['model']} has the base {answer['base']}."))
+        click.echo(answer["conventions"][answer["measure"]])
+        if answer["rows"]:
+            click.echo()
+            show_table([row | {"includes": row["includes"] or ""} for row in answer["rows"]], whole=True)
+        show_warnings(answer["warnings"])
