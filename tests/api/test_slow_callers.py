@@ -82,3 +82,9 @@ def test_headers_have_a_largest_size(strict):
         with suppress(ConnectionError):
             connection.sendall(b"GET /healthz HTTP/1.1\r\nX: " + b"a" * 2**21)
         assert connection.recv(100).startswith(b"HTTP/1.1 431")
+
+
+def test_a_query_that_is_too_long_is_refused_by_name(strict):
+    answer = answers_until_closed(strict, head("/v1/models/m/predict?" + "id=101&" * 10_000, 0), b"")
+    assert answer.startswith(b"HTTP/1.1 414")
+    assert b'"code":"url_too_long"' in answer

@@ -46,6 +46,7 @@ _ERRORS = {
     404: "No such model, version, alias, dataset or job.",
     409: "A conflict with what is stored.",
     413: "Past a size limit.",
+    414: "The path and query are too long.",
     415: "The body's Content-Encoding or charset cannot be read.",
     422: "Invalid input.",
     503: "Overload, or the store or cluster is unavailable. See `Retry-After`.",

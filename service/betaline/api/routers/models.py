@@ -154,7 +154,7 @@ async def refit_model(request: Request, ref: Ref, idempotency_key: IdempotencyKe
 @router.put(
     "/v1/models/{name}/aliases/{alias}",
     summary="Point an alias at a version",
-    **declared(Alias, 404, body=[AliasRequest], examples=examples.ALIAS),
+    **declared(Alias, 404, 409, body=[AliasRequest], examples=examples.ALIAS),
 )
 async def set_alias(request: Request, name: ModelName, alias: AliasName) -> Response:
     """Point an alias at a version, to promote it or roll back. It is in force on every worker once answered."""

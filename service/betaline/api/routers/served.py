@@ -105,7 +105,7 @@ async def performance(request: Request, name: ModelName) -> Response:
 @router.delete(
     "/v1/models/{name}/served",
     summary="Erase served rows and their outcomes",
-    **declared(schemas.ErasureReply, 404, 409, query=schemas.Erasure),
+    **declared(schemas.ErasureReply, 404, 409, 414, query=schemas.Erasure),
 )
 async def erase_served(request: Request, name: ModelName) -> Response:
     """Those of the given `id`, or with `all` every one. Once it is answered, no file of the record holds them."""

@@ -13,6 +13,7 @@ from betaline.api.responses.problems import PROBLEM_JSON, problem
 from betaline.settings import Settings
 
 _LARGEST_HEAD = 2**20
+_LONGEST_URL = 2**16 - 1  # the parser reads no longer one
 
 _settings = cache(Settings)  # uvicorn makes the protocol, and passes nothing of ours
 
@@ -57,6 +58,7 @@ class TimedProtocol(NoUpgradeProtocol):
 
     _bytes_received = 0
     _head_bytes = 0
+    url = b""
     _last_whole: object = None  # the scope of the last request that arrived in full
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -75,6 +77,13 @@ class TimedProtocol(NoUpgradeProtocol):
             self._head_bytes += len(data)
             if self._head_bytes > _LARGEST_HEAD:
                 self._refuse(431, "headers_too_large", f"The path and headers have over {_LARGEST_HEAD} bytes.")
+
+    def send_400_response(self, msg: str) -> None:
+        if len(self.url) <= _LONGEST_URL:
+            super().send_400_response(msg)
+            return
+        detail = f"The path and query have over {_LONGEST_URL} bytes. Send a long list in the body, or in parts."
+        self._refuse(414, "url_too_long", detail)
 
     def on_message_complete(self) -> None:
         self._last_whole = self.scope
