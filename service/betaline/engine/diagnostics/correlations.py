@@ -63,10 +63,25 @@ def correlate(x: Floats, y: Floats, given: Floats, method: Method) -> Correlatio
         exact = count < 50 and len(np.unique(x)) == len(np.unique(y)) == count
         tau = scipy.stats.kendalltau(x, y, method="exact" if exact else "asymptotic")
         return Correlation(count, float(tau.statistic), float(tau.pvalue))
-    if method == "spearman":
-        x = scipy.stats.rankdata(x)
-        y = scipy.stats.rankdata(y)
-    return _tested(float(_unit(x) @ _unit(y)), count, controls)
+    return _tested(float(_scores(x, method) @ _scores(y, method)), count, controls)
+
+
+def _scores(values: Floats, method: Method) -> Floats:
+    return _unit(scipy.stats.rankdata(values) if method == "spearman" else values)
+
+
+def unit_scores(values: Floats, method: Method) -> Floats | None:
+    """A column's values, or for Spearman their ranks, centred and of length 1, so that all its pairs can share them.
+
+    None where each pair needs `correlate`: for another method, or a column that is constant or has missing values.
+    """
+    is_shared = method in ("pearson", "spearman") and len(values) > 1 and np.ptp(values) > 0  # which NaN is not
+    return _scores(values, method) if is_shared else None
+
+
+def correlate_scores(x: Floats, y: Floats) -> Correlation:
+    """What `correlate` gives, from two columns' `unit_scores`."""
+    return _tested(float(x @ y), len(x), 0)
 
 
 def partial_correlations(columns: Floats) -> list[Correlation] | None:

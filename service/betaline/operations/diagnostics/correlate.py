@@ -8,7 +8,13 @@ import numpy as np
 
 from betaline.datasets.rows import Sent, open_rows
 from betaline.engine.diagnostics import autocorrelation
-from betaline.engine.diagnostics.correlations import Correlation, correlate, partial_correlations
+from betaline.engine.diagnostics.correlations import (
+    Correlation,
+    correlate,
+    correlate_scores,
+    partial_correlations,
+    unit_scores,
+)
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.numerics.significance import critical_value
 from betaline.errors import InvalidInputError, Notice, invalid, listing, quoted
@@ -53,9 +59,10 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
             raise invalid("invalid_request", detail, field="columns")
         # Each thread takes a pair, with the columns that are held fixed.
         fixed = len(names) + len(given) if request.method == "partial" else 0
-        reserve_memory("pairs", thread_count() * 8 * table.rows * (_WORKING_COLUMNS + 2 * fixed))
+        reserve_memory("pairs", 8 * table.rows * (len(names) + thread_count() * (_WORKING_COLUMNS + 2 * fixed)))
         values = {name: table.column(name).numbers() for name in [*names, *given]}
     pairs = list(combinations(names, 2))
+    scores = dict(zip(names, each(lambda name: unit_scores(values[name], request.method), names), strict=True))
 
     def controls(pair: tuple[str, str]) -> Floats:
         others = (
@@ -66,6 +73,8 @@ def correlations(services: Services, request: CorrelationsRequest) -> Answer:
         return np.array([values[name] for name in others]).reshape(len(others), table.rows)
 
     def of_pair(pair: tuple[str, str]) -> Correlation:
+        if (x := scores[pair[0]]) is not None and (y := scores[pair[1]]) is not None:
+            return correlate_scores(x, y)
         return correlate(values[pair[0]], values[pair[1]], controls(pair), request.method)
 
     holds_all_others = request.method == "partial" and request.given is None
