@@ -17,7 +17,7 @@ def page_at(api, path, status=200, **options):
 
 
 def text_of(page):
-    return " ".join(unescape(re.sub(r"(?s)<style>.*?</style>|<[^>]*>", " ", page)).split())
+    return " ".join(unescape(re.sub(r"(?s)<style>.*?</style>|<[^>]*>", " ", re.sub("</?code>", "", page))).split())
 
 
 def links(page, label=".*?"):

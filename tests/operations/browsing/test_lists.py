@@ -69,7 +69,7 @@ def test_paging_reaches_every_match_and_opens_only_the_models_shown(start):
     assert sorted(names_in(first) + names_in(second)) == [f"m{number:02}" for number in range(23)]
     assert names_in(follow(api, second, "Previous")) == names_in(first)
     assert names_in(page_at(api, "/ui/models?q=mmm&page=99")) == names_in(second)
-    assert "`page`" in text_of(page_at(api, "/ui/models?page=0", 422))
+    assert "<code>page</code>" in page_at(api, "/ui/models?page=0", 422)
 
 
 def test_a_damaged_model_is_marked_and_spoils_nothing_else(start, place):

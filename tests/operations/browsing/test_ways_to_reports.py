@@ -49,7 +49,7 @@ def test_a_comparison_is_offered_on_the_rows_that_suit_both(start, data):
 def test_a_pair_that_cannot_be_compared_is_told_why(api):
     first, second = (api.fit_line(new_name(), formula)["name"] for formula in ("y ~ x", "x ~ y"))
     assert "same target" in text_of(page_at(api, f"/ui/compare?champion={first}&challenger={second}"))
-    assert "different_targets" in page_at(api, f"/ui/versions/{first}/comparison?models={first},{second}", 422)
+    assert "different_targets" in page_at(api, f"/ui/comparison?models={first}&models={second}", 422)
 
 
 def test_an_imported_model_leads_to_a_report_on_a_dataset(start):
@@ -64,11 +64,14 @@ def test_an_imported_model_leads_to_a_report_on_a_dataset(start):
 @pytest.mark.parametrize(
     ("path", "headers", "status"),
     [
-        ("/ui/comparison?models=m,m", {"Sec-Fetch-Site": "same-origin"}, 200),
-        ("/ui/comparison?models=m,m", {"Origin": "http://localhost"}, 200),
-        ("/ui/comparison?models=m,m", {"Origin": "http://localhost:3000"}, 401),
-        ("/ui/comparison?models=m,m", {"Sec-Fetch-Site": "same-site"}, 403),
+        ("/ui/comparison?models=m&models=m", {"Sec-Fetch-Site": "same-origin"}, 200),
+        ("/ui/comparison?models=m&models=m", {"Origin": "http://localhost"}, 200),
+        ("/ui/comparison?models=m&models=m", {"Origin": "http://localhost:3000"}, 401),
+        ("/ui/comparison?models=m&models=m", {"Sec-Fetch-Site": "same-site"}, 403),
         ("/ui/versions/m/report", {}, 401),
+        ("/ui/versions/m/drift", {"Sec-Fetch-Site": "same-origin"}, 200),
+        ("/ui/versions/m/score", {"Sec-Fetch-Site": "cross-site"}, 403),
+        ("/ui/risk/betas", {"Origin": "http://localhost:3000"}, 401),
         ("/v1/models/m/refit", {"Sec-Fetch-Site": "same-origin"}, 401),
     ],
 )
@@ -86,7 +89,7 @@ def test_an_error_is_a_page_for_a_browser_alone(start, path):
     response = api.client.get(path)
     problem = problem_of(response, response.status_code)
     page = page_at(api, path, problem["status"])
-    assert f"{problem['code']} {problem['detail']}" in text_of(page)
+    assert f"{problem['code']} {problem['detail']}".replace("`", "") in text_of(page)
     assert links(page, "Home") == ["/stats/"]
     assert "Accept" in response.headers["vary"]
     for headers in ({"Accept": "text/html"}, BROWSER | {"Sec-Fetch-Mode": "cors"}):
