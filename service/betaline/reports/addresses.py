@@ -39,12 +39,22 @@ class Addresses:
     def dataset(self, name: str) -> str:
         return self.page("datasets", name)
 
-    def report(self, ref: str, has_kept_rows: bool) -> str:
+    def report(self, ref: str, has_kept_rows: bool, **settings: str) -> str:
         """Without kept rows a report needs others, which the version's page offers."""
-        return self.api("models", ref, "report") if has_kept_rows else f"{self.version(ref)}#report"
+        return self.api("models", ref, "report", **settings) if has_kept_rows else f"{self.version(ref)}#report"
 
-    def compare(self, champion: str = "", challenger: str = "") -> str:
-        return self.page("compare", champion=champion, challenger=challenger)
+    def report_on(self, ref: str, **fields: str) -> str:
+        """The report if `fields` name stored rows, and otherwise its form. The same goes for `drift`."""
+        return self.page("versions", ref, "report", **fields)
+
+    def drift(self, ref: str, **fields: str) -> str:
+        return self.page("versions", ref, "drift", **fields)
+
+    def score(self, ref: str) -> str:
+        return self.page("versions", ref, "score")
+
+    def compare(self, champion: str = "", challenger: str = "", **rows: str) -> str:
+        return self.page("compare", champion=champion, challenger=challenger, **rows)
 
     def _address(self, start: str, segments: tuple[str, ...], query: dict[str, object]) -> str:
         path = "".join(f"/{quote(segment, safe='@')}" for segment in segments)

@@ -33,7 +33,7 @@ _ADVANTAGES = {
 
 @np.errstate(all="ignore")
 def comparison_page(
-    models: Sequence[Model], comparison: Comparison, document: Mapping[str, Any], metrics: ResultTable
+    models: Sequence[Model], comparison: Comparison, document: Mapping[str, Any], metrics: ResultTable, rows_name: str
 ) -> str:
     """`document` is what the route answers in JSON."""
     refs = [each["model"] for each in document["models"]]
@@ -63,7 +63,7 @@ def comparison_page(
         conventions_section(document["conventions"]),
     ]
     subtitle = f"champion {refs[0]}, challenger {refs[1]}"
-    return render_page("Comparison", subtitle, [section for section in sections if section.has_content])
+    return render_page("Comparison", subtitle, [section for section in sections if section.has_content], rows_name)
 
 
 def _by_measure(records: Sequence[Mapping[str, Any]]) -> PageTable:

@@ -29,7 +29,7 @@ _HEADINGS = {
 }
 
 
-def drift_page(drift: Drift, document: Mapping[str, Any]) -> str:
+def drift_page(drift: Drift, document: Mapping[str, Any], rows_name: str, baseline_name: str) -> str:
     """`document` is what the route answers in JSON."""
     *inputs, prediction = drift.shifts
     inputs.sort(key=lambda shift: -shift.psi)
@@ -40,7 +40,7 @@ def drift_page(drift: Drift, document: Mapping[str, Any]) -> str:
         "Status": document["status"],
         "Rows": document["rows"]["used"],
         "Rows filtered": document["rows"].get("filtered") or None,
-        "Baseline": f"{document['baseline']} rows",
+        "Baseline": baseline_name,
         "Baseline rows": document["baseline_rows"],
     }
     cut = charts.cut_note(_PLOTTED_INPUTS, len(inputs), "first inputs")
@@ -54,7 +54,7 @@ def drift_page(drift: Drift, document: Mapping[str, Any]) -> str:
         ),
         conventions_section(document["conventions"]),
     ]
-    return render_page("Drift", document["model"], sections)
+    return render_page("Drift", document["model"], sections, rows_name)
 
 
 def _verdict(inputs: list[Shift], prediction: Shift) -> str:

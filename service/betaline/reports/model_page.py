@@ -32,6 +32,7 @@ def model_page(
     figures: Mapping[str, Any],
     costs: ErrorCosts,
     notices: Sequence[Notice],
+    rows_name: str,
 ) -> str:
     """`described` and `figures` are what the routes of the model and of its diagnostics answer."""
     sample = plots.sample
@@ -57,7 +58,7 @@ def model_page(
         Section("Settings", facts=model_notes.settings(model, described) | rows),
     ]
     filled = [section for section in sections if section.has_content]
-    return render_page(title, described["formula"], [_findings(plots.diagnosis, notices), *filled])
+    return render_page(title, described["formula"], [_findings(plots.diagnosis, notices), *filled], rows_name)
 
 
 def prediction_sections(plots: ModelCharts, costs: ErrorCosts) -> list[Section]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from betaline.reports.addresses import Addresses
 from betaline.reports.formats import counted, figure
+from betaline.reports.prose import with_code
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -42,6 +43,11 @@ def _number(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else figure(value)
 
 
+def _exact(value: object) -> str:
+    """A prediction, with enough digits to check it against another system's."""
+    return f"{value:,.8g}" if isinstance(value, float) else figure(value)
+
+
 def _bound(value: float | str) -> str:
     """A column's least or greatest value, with the digits that a year or an id needs."""
     return value if isinstance(value, str) else f"{value:.10g}"
@@ -67,4 +73,5 @@ def _environment() -> "Environment":
         trim_blocks=True,
     )
     environment.filters |= {"number": _number, "bound": _bound, "counted": counted, "size": _size, "minute": _minute}
+    environment.filters |= {"exact": _exact, "with_code": with_code}
     return environment

@@ -8,27 +8,20 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from betaline.api.browsers import asks_for_home_page
-from betaline.api.requests.payloads import Payload
-from betaline.api.responses.replies import addresses_of, public_address, reply, site_reply
+from betaline.api.responses.replies import addresses_of, public_address, site_reply
+from betaline.api.routers import page_forms
 from betaline.api.scheduling.runtime import runtime_of
 from betaline.errors import ConflictError, InvalidInputError, NotFoundError
-from betaline.operations.answers import Answer
-from betaline.operations.browsing import lists
-from betaline.operations.browsing.choices import (
-    compare_on_any_rows,
-    compare_on_kept_rows,
-    rows_for_comparison,
-    rows_for_report,
-)
+from betaline.operations.browsing import forms, lists
+from betaline.operations.browsing.choices import rows_for_comparison, rows_for_drift, rows_for_report
 from betaline.operations.datasets.catalog import get_dataset
 from betaline.operations.descriptions import coefficients
 from betaline.operations.services import Services
 from betaline.reports.addresses import PAGES, SIGN_IN
 from betaline.reports.site import first_command, render
-from betaline.schemas.diagnostics import ReportRequest
-from betaline.schemas.monitoring import ComparisonRequest
 
 router = APIRouter(include_in_schema=False)
+router.include_router(page_forms.router)
 
 Text = Annotated[str, Query(max_length=300)]
 PageNumber = Annotated[int, Query(ge=1)]
@@ -110,9 +103,13 @@ async def version_page(request: Request, ref: str) -> Response:
         if entry.model is None:
             return {"entry": entry}
         table = coefficients(entry.model)
+        stored = services.load(entry.version.ref)
         return {
             "entry": entry,
-            "choices": rows_for_report(services, entry.version.ref),
+            "model": lists.model_entry(services, entry.version.name),
+            "choices": rows_for_report(services, stored),
+            "drift_choices": rows_for_drift(services, stored),
+            "form": forms.report_form(services, addresses_of(request.scope), stored),
             "coefficients": table.take(slice(_TABLE_ROWS)).records(),
             "coefficient_count": table.rows,
         }
@@ -128,66 +125,23 @@ async def dataset_page(request: Request, name: str) -> Response:
 
 
 @router.get(f"{PAGES}/compare")
-async def compare_page(request: Request, champion: Text = "", challenger: Text = "") -> Response:
+async def compare_page(
+    request: Request, champion: Text = "", challenger: Text = "", data: Text = "", where: str = ""
+) -> Response:
     """Choose two versions, and then the rows. What rules a pair out is shown beside the form, to be put right."""
     pair = {"champion": champion.strip(), "challenger": challenger.strip()}
 
     def gather(services: Services) -> Shown:
-        shown: Shown = {"pair": pair, "suggestions": lists.suggested_refs(services, pair.values())}
+        shown: Shown = {
+            "pair": pair,
+            "rows": {"data": data, "where": where},
+            "suggestions": lists.suggested_refs(services, pair.values()),
+        }
         try:
             choices = rows_for_comparison(services, **pair) if all(pair.values()) else None
         except (NotFoundError, InvalidInputError, ConflictError) as error:
             return shown | {"choices": None, "obstacle": error}
-        return shown | {"choices": choices, "obstacle": None}
+        form = choices and forms.comparison_form(addresses_of(request.scope), choices)
+        return shown | {"choices": choices, "form": form, "obstacle": None}
 
     return await _page(request, "compare", gather)
-
-
-async def _report_page(request: Request, answer_of: Callable[[Services, Payload], Answer], **fields: str) -> Response:
-    """`fields` come from the path. They count as part of the query."""
-    runtime = runtime_of(request)
-
-    def answer(payload: Payload) -> Response:
-        return reply(answer_of(runtime.services, replace(payload, query=[*payload.query, *fields.items()])), "html")
-
-    return await runtime.long(request, answer)
-
-
-@router.api_route(f"{PAGES}/comparison", methods=["GET", "POST"])
-async def comparison_on_chosen_rows(request: Request) -> Response:
-    """A link names a dataset, and a form sends a file."""
-    return await _report_page(
-        request, lambda services, payload: compare_on_any_rows(services, payload.parse(ComparisonRequest))
-    )
-
-
-@router.get(f"{PAGES}/versions/{{ref}}/comparison")
-async def comparison_on_kept_rows(request: Request, ref: str) -> Response:
-    return await _report_page(
-        request, lambda services, payload: compare_on_kept_rows(services, payload.parse(ComparisonRequest)), data=ref
-    )
-
-
-def _reporter(ref: str) -> Callable[[Services, Payload], Answer]:
-    def report(services: Services, payload: Payload) -> Answer:
-        from betaline.operations.diagnostics.report import model_report
-
-        return model_report(services, ref, payload.parse(ReportRequest))
-
-    return report
-
-
-@router.get(f"{PAGES}/versions/{{ref}}/report/{{dataset}}")
-async def report_on_a_dataset(request: Request, ref: str, dataset: str) -> Response:
-    return await _report_page(request, _reporter(ref), data=dataset)
-
-
-@router.post(f"{PAGES}/versions/{{ref}}/report")
-async def report_on_a_file(request: Request, ref: str) -> Response:
-    return await _report_page(request, _reporter(ref))
-
-
-@router.get(f"{PAGES}/versions/{{ref}}/report")
-async def report_without_its_file(request: Request, ref: str) -> Response:
-    """Where a bookmark of a report on a file leads."""
-    return RedirectResponse(addresses_of(request.scope).report(ref, has_kept_rows=False))

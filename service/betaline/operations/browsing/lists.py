@@ -1,6 +1,6 @@
 """Models, versions, datasets and jobs, a page at a time. Only the models on the page are opened."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil, isfinite, nan
@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 
 _PAGE_SIZE = 20
 _SUGGESTIONS = 100
+_ALIASES_IN_USE = ("production", "prod", "champion", "live")
 # The first that a model has is its headline. All are measured on its training rows.
 _HEADLINES = {"r_squared": "R²", "pseudo_r_squared": "Pseudo-R²", "scale": "Robust scale", "deviance": "Deviance"}
 
@@ -59,11 +60,39 @@ class VersionEntry:
 
 @dataclass(frozen=True)
 class ModelEntry:
-    """`numbers` are those of its versions, the newest first."""
+    """`numbers` are those of its versions, the newest first. `found` is the one that a search named, or the latest."""
 
     latest: VersionEntry
     numbers: list[int]
     aliases: dict[str, int]
+    found: VersionEntry
+
+    @property
+    def in_use(self) -> int | None:
+        return _in_use(self.aliases)
+
+    def pair_with(self, number: int) -> list[str]:
+        return [f"{self.latest.version.name}@{each}" for each in pair_with(number, self.numbers, self.aliases)]
+
+
+def _in_use(aliases: Mapping[str, int]) -> int | None:
+    numbers = {alias.casefold(): number for alias, number in aliases.items()}
+    return next((numbers[alias] for alias in _ALIASES_IN_USE if alias in numbers), None)
+
+
+def pair_with(number: int, numbers: Sequence[int], aliases: Mapping[str, int]) -> list[int]:
+    """The champion and the challenger that a version is most likely to be one of. An only version stands alone.
+
+    The champion is the version in use. If no alias says which that is, it is the older of two neighbours.
+    """
+    in_use = _in_use(aliases)
+    if in_use is not None and in_use != number:
+        return [in_use, number]
+    others = sorted(set(numbers) - {number})
+    if in_use is not None:
+        return [number, *others[-1:]]
+    earlier = [each for each in others if each < number]
+    return [earlier[-1], number] if earlier else [number, *others[:1]]
 
 
 def version_entry(services: Services, ref: str) -> VersionEntry:
@@ -74,15 +103,18 @@ def version_entry(services: Services, ref: str) -> VersionEntry:
         return VersionEntry(version, damage=error.detail)
 
 
-def model_entry(services: Services, name: str) -> ModelEntry:
+def model_entry(services: Services, name: str, words: Sequence[str] = ()) -> ModelEntry:
     listings = services.store.listings
     latest = version_entry(services, f"{name}@latest")
-    return ModelEntry(latest, list(listings.kept_by_version(name)), listings.aliases_of(name))
+    numbers, aliases = list(listings.kept_by_version(name)), listings.aliases_of(name)
+    known = {str(number): number for number in numbers} | {alias.casefold(): at for alias, at in aliases.items()}
+    named = [known[selector] for word in words if (selector := word.partition("@")[2].casefold()) in known]
+    return ModelEntry(latest, numbers, aliases, version_entry(services, f"{name}@{named[0]}") if named else latest)
 
 
 def models(services: Services, query: ListQuery) -> Listing[ModelEntry]:
-    names = services.store.listings.model_names(query.search.split())
-    return _listing(names, query, lambda name: model_entry(services, name))
+    names = services.store.listings.model_names([word.removesuffix("@latest") for word in query.search.split()])
+    return _listing(names, query, lambda name: model_entry(services, name, query.search.split()))
 
 
 def versions(services: Services, model: ModelEntry, query: ListQuery) -> Listing[VersionEntry]:

@@ -30,6 +30,7 @@ from betaline.engine.numerics.arrays import Ints
 from betaline.errors import ConflictError, InvalidInputError, invalid, listing
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.overlap import Overlap
+from betaline.operations.diagnostics.row_names import name_rows
 from betaline.operations.models.averages import load_to_evaluate
 from betaline.operations.services import Services, StoredModel
 from betaline.reports import conventions
@@ -39,7 +40,8 @@ from betaline.tables.writing import ResultTable
 
 
 @np.errstate(all="ignore")
-def compare_models(services: Services, request: ComparisonRequest) -> Answer:
+def compare_models(services: Services, request: ComparisonRequest, rows_name: str = "") -> Answer:
+    """`rows_name` is what the page calls the rows, if `data` does not tell."""
     stored = [load_to_evaluate(services, ref) for ref in request.models]
     models = [each.model for each in stored]
     champion, challenger = models
@@ -100,7 +102,8 @@ def compare_models(services: Services, request: ComparisonRequest) -> Answer:
     def page() -> str:
         from betaline.reports.comparison_page import comparison_page
 
-        return comparison_page(models, comparison, document, tables["metrics"])
+        named = rows_name or name_rows(request.data, request.where)
+        return comparison_page(models, comparison, document, tables["metrics"], named)
 
     refs = ",".join(each.version.ref for each in stored)
     return Answer(lambda: document, lambda: tables[request.table], notices, refs, html=page)

@@ -11,6 +11,7 @@ from betaline.engine.data.dataset import Dataset
 from betaline.engine.diagnostics.drift import Drift, measure_drift
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.operations.answers import Answer
+from betaline.operations.diagnostics.row_names import name_rows
 from betaline.operations.models.baselines import training_baseline
 from betaline.operations.services import Services
 from betaline.reports import conventions
@@ -50,7 +51,8 @@ def watch_drift(services: Services, ref: str, request: DriftRequest) -> Answer:
     def page() -> str:
         from betaline.reports.drift_page import drift_page
 
-        return drift_page(drift, document)
+        baseline_name = "training rows" if request.baseline is None else name_rows(request.baseline)
+        return drift_page(drift, document, name_rows(request.data, request.where), baseline_name)
 
     return Answer(lambda: document, lambda: tables[request.table], notices, stored.version.ref, html=page)
 

@@ -12,13 +12,14 @@ from betaline.operations.answers import Answer
 from betaline.operations.descriptions import describe
 from betaline.operations.diagnostics.diagnose import diagnostic_figures
 from betaline.operations.diagnostics.evaluate import threshold_of
+from betaline.operations.diagnostics.row_names import name_rows, name_training_rows
 from betaline.operations.diagnostics.subject import Subject, examine, settled
 from betaline.operations.services import Services
 from betaline.reports.model_charts import ModelCharts
 from betaline.reports.model_page import model_page
 from betaline.reports.segments_page import segments_page
 from betaline.reports.thresholds import ErrorCosts
-from betaline.schemas.diagnostics import PlotName, PlotOptions, ReportOptions
+from betaline.schemas.diagnostics import PlotName, PlotOptions, ReportOptions, ReportRequest
 
 _OF_PREDICTIONS = ("roc", "calibration", "lift", "lorenz", "groups", "thresholds", "confusion_matrix")
 
@@ -56,15 +57,22 @@ def model_report(services: Services, ref: str, request: ReportOptions) -> Answer
     if subject.overlap and subject.overlap.is_complete and not subject.sample.is_training:
         subject.notices.extend(subject.overlap.notices())
     costs = ErrorCosts(request.false_positive_cost, request.false_negative_cost)
-    page = partial(_page, subject, threshold_of(subject.sample.model, request), costs)
+    rows = (
+        name_rows(request.data, request.where)
+        if isinstance(request, ReportRequest)
+        else name_training_rows(subject.stored.version.ref)
+    )
+    page = partial(_page, subject, threshold_of(subject.sample.model, request), costs, rows)
     return Answer(dict, notices=subject.notices, model=subject.stored.version.ref, html=page)
 
 
 @np.errstate(all="ignore")
-def _page(subject: Subject, threshold: float, costs: ErrorCosts) -> str:
+def _page(subject: Subject, threshold: float, costs: ErrorCosts, rows: str) -> str:
     plots = _charts_of(subject, threshold)
     if subject.sample.model.segments is not None:
-        return segments_page(subject.stored.version.ref, describe(subject.stored), plots, costs, subject.notices)
+        return segments_page(subject.stored.version.ref, describe(subject.stored), plots, costs, subject.notices, rows)
     figures = diagnostic_figures(subject, plots.diagnosis)
     subject.sample.unavailable.update(why_undefined(subject.sample.model, plots.evaluation.metrics))
-    return model_page(subject.stored.version.ref, describe(subject.stored), plots, figures, costs, subject.notices)
+    return model_page(
+        subject.stored.version.ref, describe(subject.stored), plots, figures, costs, subject.notices, rows
+    )
