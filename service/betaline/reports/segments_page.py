@@ -15,7 +15,12 @@ _GROUP_FIGURES = ("r_squared", "pseudo_r_squared", "residual_std_error", "devian
 
 
 def segments_page(
-    title: str, described: Mapping[str, Any], plots: ModelCharts, costs: ErrorCosts, notices: Sequence[Notice]
+    title: str,
+    described: Mapping[str, Any],
+    plots: ModelCharts,
+    costs: ErrorCosts,
+    notices: Sequence[Notice],
+    rows_name: str,
 ) -> str:
     """`described` is what the model's own route answers."""
     model = plots.sample.model
@@ -39,7 +44,7 @@ def segments_page(
         Section("Coefficients", tables=[_table(described["coefficients"], coefficients)]),
         *prediction_sections(plots, costs),
     ]
-    return render_page(title, described["formula"], [section for section in sections if section.has_content])
+    return render_page(title, described["formula"], [section for section in sections if section.has_content], rows_name)
 
 
 def _table(records: Sequence[Mapping[str, Any]], total: int) -> PageTable:

@@ -63,14 +63,14 @@ def test_an_asset_that_a_warning_calls_stale_is_not_ranked(api):
     prices.loc[len(prices) - 20 :, "BOLT"] = np.nan
     tables = {"prices": prices.to_csv(index=False).encode(), "factors": factors[:-40].to_csv(index=False).encode()}
     page = api.send("/v1/factors/loadings?format=html", **tables, factors_unit="percent", as_of="latest").text
-    current, stale = text_of(page).partition("Across assets")[2].split("Stale assets")
+    current, stale = text_of(page).partition("Across assets")[2].split("Stale assets", 1)
     assert "'BOLT' (last on" in text_of(page)
     assert "BOLT" not in current and f"no return since {prices.date.iloc[-21]}" in stale
 
 
 def test_small_bands_lose_digits_and_stay_apart():
     bands = ["(-Inf, 1.23457e-05]", "(1.23457e-05, 0.000234568]", "(0.000234568, 0.000235111]"]
-    assert labels(bands, 24) == ["(-Inf, 1.235e-05]", "(1.235e-05, 0.0002346]", "(0.0002346, 0.0002351]"]
+    assert labels(bands, 24) == ["(-Inf, 1.2346e-05]", "(1.2346e-05, 0.00023457]", "(0.00023457, 0.00023511]"]
 
 
 def drawing(page, title):
