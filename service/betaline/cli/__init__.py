@@ -5,6 +5,7 @@ import click
 from betaline import __version__
 from betaline.cli.client import fit, models, predict
 from betaline.cli.datasets import datasets
+from betaline.cli.hypotheses import hypotheses
 from betaline.cli.lifecycle import export, import_model, promote, refit
 from betaline.cli.monitoring import compare, drift, evaluate
 from betaline.cli.risk import attribution, backtest, betas, loadings, portfolio
@@ -22,6 +23,7 @@ from betaline.cli.upkeep import backup, restore, verify
         fit,
         predict,
         evaluate,
+        hypotheses,
         table,
         compare,
         drift,

@@ -140,6 +140,14 @@ class Routes:
         return Call(operation, {"ref": ref, "data": data, **fields})
 
     @route
+    def hypotheses(
+        self, ref: Ref, hypotheses: Sequence[str] | str, **fields: Unpack[of.Hypotheses]
+    ) -> Call[replies.HypothesesReply]:
+        """Wald's test of each linear equation in the model's terms, such as `a = b`, and of all at once."""
+        equations = [hypotheses] if isinstance(hypotheses, str) else list(hypotheses)
+        return Call(operations.HYPOTHESES, {"ref": ref, "hypotheses": equations, **fields})
+
+    @route
     def report(self, ref: Ref, data: Table | None = None, **fields: Unpack[of.ReportOnRows]) -> Call[Download]:
         """The model's report, as one page of HTML."""
         operation = operations.REPORT if data is None else operations.REPORT_ON_ROWS

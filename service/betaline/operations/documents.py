@@ -13,7 +13,7 @@ from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import every_option, family_named
 from betaline.engine.fitting.absorbed import AbsorbedEffects, Levels
 from betaline.engine.fitting.estimate import Estimate
-from betaline.engine.fitting.options import SELECT
+from betaline.engine.fitting.options import SELECT, bounds_of
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.grammar import parse_credibility, parse_formula, parse_offset, parse_variable
 from betaline.engine.formula.row_filter import RowFilter
@@ -199,7 +199,7 @@ def _encoding_from(document: ModelDocument, specification: Specification) -> Enc
         for call in calls_in([specification.target, *specification.right_side])
         if (mapping := stored_in(call))
     }
-    return Encoding(specification, inputs, learnt)
+    return Encoding(specification, inputs, learnt, bounded=bounds_of(_options_from(document)))
 
 
 def _estimate_from(document: EstimateDocument, recipe: Recipe, classes: int) -> Estimate:

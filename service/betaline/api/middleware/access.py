@@ -25,7 +25,7 @@ _PUBLIC = re.compile(rf"/(docs|openapi\.json|healthz|readyz|metrics|v2|v2/health
 _PREDICTING = re.compile(r"/v1/models/[^/]+/predict|/v2/models/.+")
 _PAGE_FORMS = re.compile(rf"POST {PAGES}/(comparison|versions/[^/]+/report)")
 _STORING_NOTHING = re.compile(
-    r"POST /v1/models/[^/]+/(diagnostics|effects|residuals|evaluation|drift|report|table)"
+    r"POST /v1/models/[^/]+/(diagnostics|effects|hypotheses|residuals|evaluation|drift|report|table)"
     r"|POST /v1/((auto)?correlations|comparisons|screening)"
     r"|POST /v1/(capm/betas|factors/(loadings|premia)|portfolios/(risk|backtest|attribution))"
     rf"|{_PAGE_FORMS.pattern}"

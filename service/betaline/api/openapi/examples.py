@@ -127,6 +127,7 @@ PREDICT = {"With intervals": {"data": [{"area": 70, "district": "north"}], "inte
 IMPORT = {"Coefficients": {"name": "given", "family": "logistic", "coefficients": {"Intercept": 0.1, "x1": 2.5}}}
 ALIAS = {"Promote": {"version": 1}}
 TABLE = {"Columns": {"data": FLATS}}
+HYPOTHESES = {"Two equations": {"hypotheses": ["district[south] = district[west]", "area = 10"]}}
 _LET_QUICKLY = ["yes", "yes", "no", "yes", "yes", "no", "no", "no", "yes", "no", "yes", "no"]
 SCREENING = {"Two classes": {"data": {**FLATS, "let_quickly": _LET_QUICKLY}, "target": "let_quickly"}}
 ROWS = {

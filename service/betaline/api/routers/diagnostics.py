@@ -14,10 +14,12 @@ from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.diagnose import diagnose, list_residuals
 from betaline.operations.diagnostics.effects import list_effects
 from betaline.operations.diagnostics.evaluate import evaluate_model
+from betaline.operations.diagnostics.hypotheses import list_hypotheses
 from betaline.operations.services import Services
 from betaline.schemas import diagnostics as schemas
 from betaline.schemas.common import Fields
 from betaline.schemas.effects import EffectsOptions, EffectsReply, EffectsRequest
+from betaline.schemas.hypotheses import HypothesesReply, HypothesesRequest
 
 router = APIRouter(tags=["Diagnostics"])
 
@@ -123,6 +125,16 @@ async def effects(request: Request, ref: Ref) -> Response:
 async def effects_over_rows(request: Request, ref: Ref) -> Response:
     """Average marginal effects on the scale of the response, over the rows in `data`."""
     return await _answer(request, ref, EffectsRequest, list_effects)
+
+
+@router.post(
+    "/v1/models/{ref}/hypotheses",
+    summary="Test hypotheses about the coefficients",
+    **declared(HypothesesReply, 404, 409, formats=TABLES, body=[HypothesesRequest], examples=examples.HYPOTHESES),
+)
+async def hypotheses(request: Request, ref: Ref) -> Response:
+    """Wald's test of each linear equation in the model's terms, and of all at once, under the model's covariance."""
+    return await _answer(request, ref, HypothesesRequest, list_hypotheses)
 
 
 def _report(services: Services, ref: str, request: schemas.ReportOptions) -> Answer:

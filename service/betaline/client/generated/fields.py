@@ -92,6 +92,7 @@ class FitModel(ReadingOptions, total=False):
     select: Literal["aic", "bic"] | None
     seed: int | None
     confidence: float | None
+    bounds: Mapping[str, Sequence[float | None]] | None
     weights_kind: Literal["counts", "sampling"] | None
     penalty: float | Literal["cv"] | None
     standardize: bool | None
@@ -220,6 +221,10 @@ class EffectsOverRows(ReadingOptions, total=False):
     where: str | None
     group: bool | int | float | str | None
     reading: Mapping[str, ReadingOptions] | None
+
+
+class Hypotheses(TypedDict, total=False):
+    group: bool | int | float | str | None
 
 
 class Report(TypedDict, total=False):

@@ -25,6 +25,7 @@ EVALUATION = Operation("GET", "/v1/models/{ref}/evaluation", replies.EvaluationR
 EVALUATION_OF_ROWS = Operation("POST", "/v1/models/{ref}/evaluation", replies.EvaluationReply, body=True, tables=("data",))
 EFFECTS = Operation("GET", "/v1/models/{ref}/effects", replies.EffectsReply)
 EFFECTS_OVER_ROWS = Operation("POST", "/v1/models/{ref}/effects", replies.EffectsReply, body=True, tables=("data",))
+HYPOTHESES = Operation("POST", "/v1/models/{ref}/hypotheses", replies.HypothesesReply, body=True)
 REPORT = Operation("GET", "/v1/models/{ref}/report", Download)
 REPORT_ON_ROWS = Operation("POST", "/v1/models/{ref}/report", Download, body=True, tables=("data",))
 PLOT_AS_SVG = Operation("GET", "/v1/models/{ref}/plots/{plot}.svg", Download)

@@ -97,6 +97,7 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         'select': {'help': 'Stepwise selection of terms, in both directions.', 'choices': ['aic', 'bic']},
         'seed': {'help': 'For the folds of cross-validation, and a random start. Default: 0.', 'metavar': 'VALUE'},
         'confidence': {'help': 'The level of intervals. Default: 0.95.', 'metavar': 'VALUE'},
+        'bounds': {'help': 'The range of a coefficient, by its term, as in {"age": [0, null]}. Null is no bound.', 'metavar': 'VALUE'},
         'weights_kind': {'help': 'counts are repeated rows, trials or precisions, as in R. Of sampling weights, only the proportions matter. Default: sampling for fractional or class weights on labels or whole counts, and otherwise counts.', 'choices': ['counts', 'sampling']},
         'penalty': {'help': 'The weight of the penalty beside the mean loss, or cv to choose it by cross-validation.', 'metavar': 'VALUE'},
         'standardize': {'help': 'Penalise the coefficients of columns scaled to unit deviation.', 'is_flag': True, 'default': None},

@@ -251,6 +251,7 @@ class FitOptions(Row):
     select: Literal["aic", "bic"] | None
     seed: int | None
     confidence: float | None
+    bounds: dict[str, list[float | None]] | None
     weights_kind: Literal["counts", "sampling"] | None
     penalty: float | Literal["cv"] | None
     standardize: bool | None
@@ -621,6 +622,24 @@ class EffectsReply(Tabular):
     effects: list[MarginalEffect]
     conventions: dict[str, str]
     reading: dict[str, FileReading]
+    warnings: list[Caution]
+
+
+class HypothesisTest(Row):
+    name: str
+    estimate: float | None
+    std_error: float | None
+    statistic: float | None
+    p_value: float | None
+    test: Literal["f", "chi_squared"]
+    df: int
+    df_denominator: float | None
+
+
+class HypothesesReply(Row):
+    model: str
+    covariance: str
+    tests: list[HypothesisTest]
     warnings: list[Caution]
 
 

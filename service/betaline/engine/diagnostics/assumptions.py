@@ -63,8 +63,8 @@ def _testable_basis(sample: Sample) -> Basis | str:
         return sample.why_no_basis
     if sample.is_shrunk:
         return (
-            "A penalty, or dropping components, leaves part of the terms' effect in the residuals, which would pass "
-            "for a defect. To test the assumptions, fit the same formula without either."
+            "A penalty, a bound or dropping components leaves part of the terms' effect in the residuals, which would "
+            "pass for a defect. To test the assumptions, fit the same formula without them."
         )
     if sample.is_exact:
         return "The fit is essentially perfect, so the residuals are only rounding error."

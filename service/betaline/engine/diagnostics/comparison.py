@@ -30,7 +30,7 @@ from betaline.engine.formula.terms import Specification
 from betaline.engine.formula.transforms import Learner, Transform
 from betaline.engine.models.invalid_rows import InvalidRows
 from betaline.engine.models.model import Classes, Model
-from betaline.engine.models.observations import Completeness, select_rows
+from betaline.engine.models.observations import Completeness, select_rows, without_unexposed
 from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.engine.models.recipe import Roles
 from betaline.engine.models.scoring import score
@@ -133,6 +133,7 @@ def compare_rows(
         missing="drop",
     )
     selection = select_rows(target_alone, frame, champion.encoding.learnt)
+    selection = without_unexposed(selection, champion.recipe, frame)
     scored = [
         score(model, replace(own, eligible=selection.used), refuse_invalid=False)
         for model, own in zip(models, frames, strict=True)

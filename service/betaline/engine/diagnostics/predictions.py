@@ -156,7 +156,7 @@ def cross_validated_predictions(sample: Sample, folds: Folds) -> Predictions:
         used = np.zeros(frame.rows, dtype=bool)
         used[positions[np.isin(assignments, groups)]] = True
         try:
-            refit = fit(model.recipe.specification, replace(frame, eligible=used), method)
+            refit = fit(model.recipe.specification, replace(frame, eligible=used), replace(method, in_fold=True))
         except InvalidInputError as error:
             raise invalid(error.code, f"Fold {number} cannot be fitted: {error.detail}", field="folds") from error
         warning_codes |= dict.fromkeys(

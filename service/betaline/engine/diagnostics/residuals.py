@@ -46,7 +46,7 @@ def compute_residuals(sample: Sample) -> Residuals:
     if sample.basis is None:
         sample.unavailable[_INFLUENCE] = sample.why_no_basis
     elif sample.is_shrunk:
-        sample.unavailable[_INFLUENCE] = "They belong to a fit with no penalty and no dropped components."
+        sample.unavailable[_INFLUENCE] = "They belong to a fit with no penalty, active bound or dropped component."
     else:
         return _of_training_rows(sample, sample.basis, plain)
     return plain

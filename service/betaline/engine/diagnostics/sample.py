@@ -120,8 +120,13 @@ class Sample:
     @property
     def is_likelihood_fit(self) -> bool:
         model = self.model
-        is_penalized = model.estimate.penalty != 0 or model.recipe.options[FIRTH]
+        is_penalized = model.estimate.penalty != 0 or model.recipe.options[FIRTH] or self.is_held
         return model.recipe.family.likelihood and not is_penalized and model.predictor.is_one_likelihood
+
+    @cached_property
+    def is_held(self) -> bool:
+        """Whether a bound keeps some coefficient from where the rows would take it."""
+        return bool(self.model.encoding.held(self.model.estimate.coefficients).any())
 
     @property
     def quantile(self) -> float | None:
@@ -141,7 +146,7 @@ class Sample:
     @property
     def is_shrunk(self) -> bool:
         """Whether the fit leaves part of what its terms explain in the residuals, on purpose."""
-        return self.model.estimate.penalty != 0 or self.model.recipe.family.shrinks
+        return self.model.estimate.penalty != 0 or self.model.recipe.family.shrinks or self.is_held
 
     @cached_property
     def is_exact(self) -> bool:

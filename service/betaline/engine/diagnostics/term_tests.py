@@ -6,8 +6,10 @@ from typing import Literal
 import numpy as np
 
 from betaline.engine.diagnostics.sample import Sample
+from betaline.engine.fitting.decomposition import Decomposition
+from betaline.engine.fitting.estimate import Training
 from betaline.engine.formula.encoding import CodedTerm, Encoding
-from betaline.engine.glm.covariances import EstimatingEquations
+from betaline.engine.glm.covariances import EstimatingEquations, unshifted
 from betaline.engine.models.refitting import finite_coefficients
 from betaline.engine.models.score_tests import score_tests
 from betaline.engine.models.withheld import why_no_tests
@@ -15,7 +17,6 @@ from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 from betaline.engine.numerics.significance import joint_p, wald_statistic
 from betaline.engine.solvers.absorption import Panel
 from betaline.engine.solvers.basis import find_basis
-from betaline.engine.solvers.likelihood import maximize_likelihood
 from betaline.engine.solvers.nested import NestedAbsorbingFits, NestedFits
 
 _MOST_WORK = 3e11  # multiply-adds, about a minute
@@ -149,7 +150,7 @@ def _obstacle(sample: Sample) -> str | None:
     size = sample.source.width * loss.outputs
     work = len(sample.model.encoding.terms) * size**2 * (size if loss.quadratic else 3 * (size + sample.count))
     if not sample.is_likelihood_fit:
-        return "Drop-one tests hold only for unpenalised likelihoods."
+        return "Drop-one tests hold only for unpenalised likelihoods, with no coefficient on a bound."
     if not sample.is_training:
         return "Drop-one tests refit the model, so they need its training rows. To test these rows, fit them."
     if reason := why_no_tests(sample.model):
@@ -162,6 +163,25 @@ def _obstacle(sample: Sample) -> str | None:
 def _has_groups(sample: Sample) -> bool:
     """Whether the rows have the columns that the covariance needs, to be estimated again."""
     return all(name in sample.source.groups for name in sample.model.recipe.covariance.groups)
+
+
+def covariance_factor(sample: Sample) -> Floats | None:
+    """Estimates again an F (outputs × width, rank) for which F Fᵀ is the covariance, where the model stores none.
+
+    It is of the columns less the model's own `center`, and None where these training rows cannot give it.
+    """
+    if sample.absorbs or not _has_groups(sample):
+        return None
+    model = sample.model
+    estimate = model.estimate
+    source = sample.source
+    loss = model.predictor.loss
+    basis = find_basis(source, sample.products, np.argsort(np.isnan(estimate.coefficients[0]), kind="stable"))
+    training = Training(source, model.encoding, model.class_count, model.recipe.options)
+    fit = Decomposition(training, sample.products, basis, 0.0).maximum(loss, near=source.reshift(model.coefficients))
+    equations = EstimatingEquations(loss, fit.coefficients, fit.factor, estimate.dispersion)
+    factor = unshifted(source, model.recipe.covariance.estimate(source, equations).factor)
+    return unshifted(replace(source, shift=estimate.center), factor, sign=-1)
 
 
 @dataclass(frozen=True)
@@ -186,14 +206,8 @@ class _Wald:
         factor = estimate.factor
         undefined = np.zeros(source.width, dtype=bool)
         if factor is None:
-            if sample.absorbs or not _has_groups(sample):
+            if (factor := covariance_factor(sample)) is None:
                 return None
-            loss = model.predictor.loss
-            products = sample.products
-            basis = find_basis(source, products, np.argsort(np.isnan(estimate.coefficients[0]), kind="stable"))
-            fit = maximize_likelihood(source, loss, products, basis, near=source.reshift(model.coefficients))
-            equations = EstimatingEquations(loss, fit.coefficients, fit.factor, estimate.dispersion)
-            factor = model.recipe.covariance.estimate(source, equations).factor
             undefined = estimate.unbounded
         norms = np.sqrt(sample.products.squares)
         sizes = np.where(norms > 0, norms, 1)

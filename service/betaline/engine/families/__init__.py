@@ -8,7 +8,7 @@ from typing import Any, Literal
 from betaline.caching import cached_property
 from betaline.engine.discovery import modules_of
 from betaline.engine.fitting.estimate import Estimate, Training
-from betaline.engine.fitting.options import OF_EVERY_FAMILY, PENALTY, WEIGHTS_KIND
+from betaline.engine.fitting.options import BOUNDS, OF_EVERY_FAMILY, PENALTY, WEIGHTS_KIND
 from betaline.engine.glm.distributions import Glm
 from betaline.engine.options import Option, Options, inapplicable
 from betaline.engine.predictors import Predictor, StoredPredictor
@@ -27,9 +27,11 @@ class Family:
     beside the formula's, and `positive_class` if it takes that. `defaults` overrides the options' own; a default for
     an option that is not among its `options` is fixed.
 
-    `likelihood` says that an unpenalised fit maximises the likelihood, so the classical tests hold. One that `streams`
-    only sweeps its rows, and so can take more of them than fit in memory. One that `shrinks` does so without a
-    penalty. One that `explains_stopping` has a warning of its own for a search that did not converge. One that
+    `likelihood` says that an unpenalised fit maximises the likelihood, so the classical tests hold, and it takes
+    `bounds`. One that `streams` only sweeps its rows, and so can take more of them than fit in memory. One that
+    `shrinks` does so without a penalty.
+
+    One that `explains_stopping` has a warning of its own for a search that did not converge. One that
     `resists_outliers` was chosen for that, so no finding advises leaving it for least squares. One that predicts
     a quantile of the target, and not its mean, says which by `fitted_quantile`.
 
@@ -58,6 +60,8 @@ class Family:
     @cached_property
     def option_named(self) -> dict[str, Option[Any]]:
         options = {option.name: option for option in (*self.options, *OF_EVERY_FAMILY)}
+        if self.likelihood:
+            options[BOUNDS.name] = BOUNDS
         if "weights" in self.roles:
             options.setdefault(WEIGHTS_KIND.name, WEIGHTS_KIND)
         return options

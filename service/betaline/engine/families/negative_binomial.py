@@ -22,7 +22,7 @@ from betaline.engine.glm.links.log import Log
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.options import Option, Options
 from betaline.engine.predictors.linear import linear_predictor
-from betaline.engine.solvers.likelihood import LikelihoodFit, maximize_likelihood
+from betaline.engine.solvers.likelihood import LikelihoodFit
 
 _LEAST_THETA = 1e-10
 _GREATEST_THETA = 1e15
@@ -72,8 +72,7 @@ def _fit_unpenalised(training: Training) -> Estimate:
 
     def fit_at(theta: float, earlier: LikelihoodFit | None) -> tuple[LikelihoodFit, Floats]:
         start = None if earlier is None or earlier.unbounded.any() else earlier.coefficients
-        products = decomposition.products
-        found = maximize_likelihood(training.source, _estimated(theta), products, decomposition.basis, sample, start)
+        found = decomposition.maximum(_estimated(theta), sample, start)
         return found, found.coefficients
 
     theta, found, has_settled = _alternate(training.source, fit_at, np.inf, tolerance=1e-9)

@@ -6,15 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betaline.engine.data.source import Source
+from betaline.engine.fitting.bounds import bound_notices, check_left_out, exactly_within
 from betaline.engine.fitting.collinearity import collinearity_notice
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.options import covariance_of
 from betaline.engine.glm.covariances import EstimatingEquations, resting_on, unshifted
-from betaline.engine.numerics.arrays import Floats
+from betaline.engine.glm.loss import Loss
+from betaline.engine.numerics.arrays import Bools, Floats
 from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.predictors import Predictor
 from betaline.engine.solvers.basis import Basis, find_basis, plain_basis
+from betaline.engine.solvers.bounded import is_within, maximize_within
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
+from betaline.engine.solvers.likelihood import LikelihoodFit, maximize_likelihood
 from betaline.errors import Notice, invalid, listing
 
 PredictorOf = Callable[[Floats], Predictor]  # from coefficients
@@ -48,12 +52,16 @@ def require_intercept(training: Training) -> None:
 
 @dataclass(frozen=True)
 class Decomposition:
-    """A training's cross products, and the basis of its columns. The target in `products` is less `target_shift`."""
+    """A training's cross products, and the basis of its columns. The target in `products` is less `target_shift`.
+
+    `held` (outputs, width) marks the coefficients that the fit has found to lie on a bound.
+    """
 
     training: Training
     products: CrossProducts
     basis: Basis
     target_shift: float
+    held: Bools | None = None
 
     @classmethod
     def of_sample(cls, training: Training, sample: Source) -> "Decomposition | None":
@@ -74,7 +82,28 @@ class Decomposition:
     @property
     def freedom(self) -> Freedom:
         training = self.training
-        return training.encoding.freedom(training.source.rows, self.basis.kept, training.effects)
+        kept = self.basis.kept
+        if self.held is None:
+            return training.encoding.freedom(training.source.rows, kept, training.effects)
+        free = ~self.held[:, kept]
+        freedom = training.encoding.freedom(training.source.rows, kept[free.any(axis=0)], training.effects)
+        intercept = freedom.intercept and not self.held[:, 0].all()
+        return replace(freedom, columns=float(free.sum() / len(free)), intercept=intercept)
+
+    def maximum(self, loss: Loss, sample: Source | None = None, near: Floats | None = None) -> LikelihoodFit:
+        """The likeliest coefficients within their bounds. The arguments are those of `maximize_likelihood`."""
+        fit = maximize_likelihood(self.training.source, loss, self.products, self.basis, sample, near)
+        return self.bounded_maximum(loss, fit.coefficients, is_finite=not fit.unbounded.any()) or fit
+
+    def bounded_maximum(self, loss: Loss, shifted: Floats, *, is_finite: bool = True) -> LikelihoodFit | None:
+        """None where the bounds leave alone the maximum that was found without them, `shifted` (outputs, width)."""
+        source, encoding, kept = self.training.source, self.training.encoding, self.basis.kept
+        if not encoding.bounded:
+            return None
+        check_left_out(encoding, kept)
+        if is_finite and is_within(source.unshift(shifted)[:, kept], encoding.bounds[:, kept]):
+            return None
+        return maximize_within(source, loss, self.products, self.basis, encoding.bounds, shifted if is_finite else None)
 
     @property
     def target_mean(self) -> float:
@@ -87,8 +116,10 @@ class Decomposition:
         basis = self.basis
         dropped = np.setdiff1d(np.arange(source.width), basis.kept)
         coefficients = coefficients.copy()
+        if self.held is not None:
+            coefficients = exactly_within(coefficients, self.training.encoding.bounds, self.held)
         coefficients[:, dropped] = np.nan
-        notices = []
+        notices = [] if self.held is None else list(bound_notices(self.training.encoding, coefficients))
         if len(dropped):
             notices.append(collinearity_notice(self.training.encoding, dropped, basis.dependencies, self.products))
         if basis.inflation > _FRAGILE_INFLATION:

@@ -21,12 +21,7 @@ from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.predictors.linear import linear_predictor
 from betaline.engine.solvers.closing import measure_closing
 from betaline.engine.solvers.cross_products import checked
-from betaline.engine.solvers.likelihood import (
-    LikelihoodFit,
-    deviance_and_pearson,
-    maximize_likelihood,
-    null_deviance,
-)
+from betaline.engine.solvers.likelihood import LikelihoodFit, deviance_and_pearson, null_deviance
 from betaline.engine.solvers.warm_start import sample_of
 
 
@@ -42,7 +37,7 @@ def fit_likelihood(training: Training, loss: Loss, predictor_of: PredictorOf) ->
         estimate, shifted = fit_penalized(training, loss, predictor_of)
         return replace(estimate, statistics=likelihood_statistics(source, loss, shifted))
     decomposition, sample = decompose(training, loss.outputs)
-    fit = maximize_likelihood(source, loss, decomposition.products, decomposition.basis, sample, training.start)
+    fit = decomposition.maximum(loss, sample, training.start)
     return with_inference(decomposition, loss, fit, predictor_of)
 
 
@@ -60,7 +55,7 @@ def with_inference(decomposition: Decomposition, loss: Loss, fit: LikelihoodFit,
     training = decomposition.training
     source = training.source
     closing = fit.closing or source.sweep(partial(measure_closing, loss, fit.coefficients))
-    decomposition = replace(decomposition, products=checked(closing.products))
+    decomposition = replace(decomposition, products=checked(closing.products), held=fit.held)
     targets = closing.targets(source)
     estimate = replace(
         decomposition.estimate(source.unshift(fit.coefficients), predictor_of),
@@ -85,14 +80,14 @@ def _statistics(targets: Source, loss: Loss, deviance: float, pearson: float, fr
     `targets` are the training rows, or a tally of them.
     """
     null = null_deviance(targets, loss)
-    df_residual = max(freedom.residual, 0) * loss.outputs
+    df_residual = round(max(freedom.residual, 0) * loss.outputs, 9)  # bounds may hold a column in only some outputs
     parameters = freedom.parameters * loss.outputs + loss.extra_parameters
     return {
         **information_criteria(loss.log_likelihood(targets, deviance), parameters, freedom.rows),
         "deviance": deviance,
         "null_deviance": null,
         "df_residual": df_residual,
-        "df_model": freedom.model * loss.outputs,
+        "df_model": round(freedom.model * loss.outputs, 9),
         "pearson": pearson,
         "dispersion": ratio(pearson, df_residual),
         "pseudo_r_squared": 1 - ratio(deviance, null if null > 1e-9 else 0),

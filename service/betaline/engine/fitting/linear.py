@@ -19,7 +19,7 @@ from betaline.engine.numerics.freedom import Freedom
 from betaline.engine.numerics.significance import wald_statistic
 from betaline.engine.options import Options
 from betaline.engine.predictors.linear import LinearPredictor
-from betaline.engine.solvers.least_squares import solve_least_squares
+from betaline.engine.solvers.least_squares import Solution, solve_least_squares
 from betaline.engine.solvers.likelihood import deviance_and_pearson
 
 
@@ -47,10 +47,16 @@ def fit_least_squares(training: Training) -> Estimate:
     basis = decomposition.basis
     products = decomposition.products
     solution = solve_least_squares(source, products, basis, decomposition.target_shift)
+    bread = basis.whitener
+    if bounded := decomposition.bounded_maximum(LEAST_SQUARES, source.reshift(solution.coefficients[None])):
+        solution = Solution(source.unshift(bounded.coefficients)[0], residual_squares(source, bounded.coefficients))
+        decomposition, bread = replace(decomposition, held=bounded.held), bounded.factor
     predictor_of = partial(linear_model, remainders=solution.remainders)
     estimate = decomposition.estimate(solution.coefficients[None], predictor_of)
     estimate = with_fit_statistics(estimate, source, solution.residual_squares)
     estimate = replace(estimate, statistics=_classical_statistics(estimate, source, decomposition.freedom))
+    if bounded:  # the null model may lie beyond the bounds, and F does not hold on their edge
+        estimate = estimate.with_statistics(f_statistic=np.nan, f_p_value=np.nan)
     if decomposition.freedom.unspanned == 0:
         message = "There are as many coefficients as rows, so the fit is exact and nothing can be said of its error."
         return estimate.warning("no_residual_df", message)
@@ -62,7 +68,7 @@ def fit_least_squares(training: Training) -> Estimate:
         )
         estimate = estimate.warning("perfect_fit", message)
     shifted = source.reshift(estimate.predictor.effective)
-    equations = EstimatingEquations(LEAST_SQUARES, shifted, basis.whitener, estimate.dispersion)
+    equations = EstimatingEquations(LEAST_SQUARES, shifted, bread, estimate.dispersion)
     estimate = decomposition.with_covariance(estimate, equations)
     return with_wald_f(estimate, source) if covariance_of(training.options).is_robust else estimate
 

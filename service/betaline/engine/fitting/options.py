@@ -1,12 +1,14 @@
 """The options that several families share."""
 
 from dataclasses import replace
+from math import inf
 from typing import Any, Literal
 
 from betaline.engine.glm.covariances import Covariance, covariances
 from betaline.engine.glm.covariances.cluster import CLUSTER as _CLUSTER
 from betaline.engine.glm.covariances.cluster import Clustered
 from betaline.engine.options import Option, Options
+from betaline.errors import invalid, quoted
 
 
 def _needs_no_penalty(options: Options) -> str | None:
@@ -51,6 +53,26 @@ SELECT = Option[str | None](
     "select", None, "Stepwise selection of terms, in both directions.", choices=("aic", "bic"), needs=_needs_no_penalty
 )
 MULTICLASS = Option[str | None]("multiclass", None, "`logistic`: one model for each class.", choices=("ovr",))
+BOUNDS = Option[dict[str, list[float | None]] | None](
+    "bounds",
+    None,
+    'The range of a coefficient, by its term, as in `{"age": [0, null]}`. Null is no bound.',
+    dict[str, list[float | None]],
+)
+
+
+def bounds_of(options: Options) -> dict[str, tuple[float, float]]:
+    """The lowest and the highest value of each term that has bounds. Refuses what is no range."""
+    ranges = {}
+    for name, pair in (options[BOUNDS] or {}).items():
+        if len(pair) != 2:
+            detail = f"The bounds of {quoted(name)} must be [low, high], with null for no bound."
+            raise invalid("invalid_request", detail, field=BOUNDS.name)
+        low, high = ranges[name] = (-inf if pair[0] is None else pair[0], inf if pair[1] is None else pair[1])
+        if not low <= high:
+            detail = f"The low bound of {quoted(name)}, {low:g}, is above its high bound, {high:g}."
+            raise invalid("invalid_request", detail, field=BOUNDS.name)
+    return ranges
 
 
 def covariance_of(options: Options) -> Covariance:

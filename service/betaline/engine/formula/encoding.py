@@ -22,9 +22,9 @@ from betaline.engine.formula.transforms import (
 )
 from betaline.engine.formula.transforms.credibility import Credibility
 from betaline.engine.formula.variables import bind, column_uses, is_plain, lags_in, open_columns
-from betaline.engine.numerics.arrays import Floats, Ints
+from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.numerics.freedom import Freedom
-from betaline.errors import invalid
+from betaline.errors import invalid, listing, quoted, suggestion
 
 INTERCEPT = "Intercept"
 
@@ -216,6 +216,27 @@ class Encoding:
     @cached_property
     def names(self) -> list[str]:
         return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
+
+    @property
+    def stated_names(self) -> list[str]:
+        """The names of the coefficients that an answer shows. Absorbed effects hold the intercept."""
+        return self.names[bool(self.specification.absorbed) :]
+
+    def absence(self, name: str) -> str:
+        """Why there is no coefficient of this name, and what may have been meant."""
+        for term in self.terms:
+            if name == term.label and name not in term.names:
+                return f"{quoted(name)} is no coefficient. Name one of its columns: {listing(term.names)}."
+            if len(term.parts) == 1 and name in (f"{term.label}[{level}]" for level in term.parts[0].uncoded_levels):
+                return f"{quoted(name)} is the reference level, whose coefficient is always 0."
+        hint = suggestion(name, self.stated_names) or f" Its terms are {listing(self.stated_names)}."
+        return f"The model has no term {quoted(name)}.{hint}"
+
+    def held(self, coefficients: Floats) -> Bools:
+        """Which of the (outputs, width) coefficients lie on a bound."""
+        if not self.bounded:
+            return np.zeros(coefficients.shape, dtype=bool)
+        return np.asarray((coefficients == self.bounds[:, None]).any(axis=0))
 
     @cached_property
     def bounds(self) -> Floats:

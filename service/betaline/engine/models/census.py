@@ -11,6 +11,7 @@ import numpy as np
 from betaline.engine.data.dataset import Dataset, Partition
 from betaline.engine.data.frame import Frame, Input, Label, merged_levels
 from betaline.engine.data.sampling import sampling_stride, thinned
+from betaline.engine.fitting.options import bounds_of
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.learning import learn_inputs, learn_transforms, merge_inputs
 from betaline.engine.formula.syntax import Symbol, Variable
@@ -117,7 +118,7 @@ def learn_encoding(
 
         return learn_transforms(encoding, variables, summarize)
 
-    encoding = learn(Encoding(terms, census.inputs), [terms.target], None)
+    encoding = learn(Encoding(terms, census.inputs, bounded=bounds_of(recipe.options)), [terms.target], None)
     labels = census.labels
     if not is_plain(terms.target) and recipe.family.target in ("classes", "classes_or_shares"):
         labels = reduce(partial(_merge_labels, limits), data.map(recipe.needs, partial(_labels, recipe, encoding)))

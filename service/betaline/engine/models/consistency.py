@@ -121,6 +121,12 @@ def _estimate_faults(model: Model) -> Iterator[str]:
     if estimate.curve is not None:
         for name, values in asdict(estimate.curve).items():
             yield from shape_faults(f"curve.{name}", values, (estimate.curve.penalties.size,), width)
+    if model.encoding.bounded:
+        low, high = model.encoding.bounds
+        if model.encoding.bounded.keys() - set(model.encoding.names):
+            yield "`bounds` names a term that it lacks"
+        if model.segments is None and ((estimate.coefficients < low) | (estimate.coefficients > high)).any():
+            yield "a coefficient lies beyond its `bounds`"
     if np.isinf(estimate.coefficients).any():
         yield "a coefficient is not finite"
     if estimate.std_errors is not None and (estimate.std_errors < 0).any():

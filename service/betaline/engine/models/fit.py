@@ -14,6 +14,7 @@ from betaline.engine.data.named_arrays import NamedArrays, frame_of
 from betaline.engine.data.sampling import stacked
 from betaline.engine.data.source import Source
 from betaline.engine.data.streamed import StreamedSource
+from betaline.engine.fitting.bounds import check_bounds
 from betaline.engine.fitting.credibility import fit_credibility
 from betaline.engine.fitting.estimate import Estimate, Training
 from betaline.engine.fitting.options import SELECT
@@ -96,6 +97,8 @@ def _fit_terms(recipe: Recipe, terms: Specification, data: Dataset, limits: Limi
     encoding, classes = learn_encoding(recipe, terms, data, census, limits)
     class_count = len(classes.labels) if classes else 0
     _check_design(encoding, limits)
+    if encoding.bounded and not recipe.in_fold:
+        check_bounds(encoding)
     plan = ColumnPlan(encoding)
     rows_held = max(partition.rows for partition in census.partitions)
     group_counts = [len(labels) for labels in census.groups]

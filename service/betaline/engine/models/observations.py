@@ -47,6 +47,7 @@ class Completeness:
     filtered: int | None = None
     after_gaps: int = 0  # rows that have no lag, because their series lacks a period
     unfitted: int = 0  # rows at a level of an absorbed effect that the fit left out
+    unexposed: int = 0  # rows with an exposure of 0 and a target of 0
 
     def __add__(self, other: "Completeness") -> "Completeness":
         return Completeness(
@@ -58,6 +59,7 @@ class Completeness:
             None if self.filtered is None else self.filtered + (other.filtered or 0),
             self.after_gaps + other.after_gaps,
             self.unfitted + other.unfitted,
+            self.unexposed + other.unexposed,
         )
 
     @property
@@ -77,7 +79,7 @@ class Completeness:
             reason = (
                 f"Values are missing: {self._by_column}."
                 if self._by_column
-                else "Each has a weight of 0, or its series lacks the earlier periods that lag() reads."
+                else "Each has a weight or an exposure of 0, or its series lacks the earlier periods that lag() reads."
             )
             raise invalid("no_rows", f"None of the {self._chosen} rows can be used. {reason}", field="data")
 
@@ -91,6 +93,8 @@ class Completeness:
         counts = {Notice("rows_dropped", message): self.incomplete, Notice("series_gaps", gaps): self.after_gaps}
         unfitted = f"{self.unfitted} row(s) were left out, as the fit has no estimate for their level or group."
         counts[Notice("levels_not_fitted", unfitted)] = self.unfitted
+        unexposed = f"{self.unexposed} row(s) were left out, as their exposure and their target are both 0."
+        counts[Notice("no_exposure", unexposed)] = self.unexposed
         return tuple(notice for notice, count in counts.items() if count)
 
     @property
@@ -125,7 +129,7 @@ class Observations:
 
 
 def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None = None) -> Selection:
-    """Leave out rows that are not eligible, lack a value, have no weight, or only serve as history.
+    """Leave out rows that are not eligible, lack a value, have no weight or exposure, or only serve as history.
 
     What a fitted model has `learnt` may make it take fewer missing values than its formula could.
     """
@@ -144,7 +148,7 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
         candidates &= frame.has_history(lags) | problem_rows(unplaced, frame.rows)
     if recipe.missing == "error":
         refuse(missing, candidates, "Fill it in, use impute() in the formula, or set missing=drop.")
-    problems = invalid_exposures(frame, roles)
+    problems = []
     incomplete = problem_rows(missing, frame.rows) & candidates
     used = candidates & ~incomplete
     weights = trials_of(transforms[0], frame, used)
@@ -169,7 +173,24 @@ def select_rows(recipe: Recipe, frame: Frame, learnt: Mapping[str, Any] | None =
         None if frame.eligible is None else frame.rows - int(np.count_nonzero(frame.eligible)),
         after_gaps,
     )
-    return Selection(used, completeness, weights)
+    selection = without_unexposed(Selection(used, completeness, weights), recipe, frame)
+    advice = "A row with an exposure of 0 is left out only if its target is 0 too."
+    refuse(invalid_exposures(frame, roles), selection.used, advice)
+    return selection
+
+
+def without_unexposed(selection: Selection, recipe: Recipe, frame: Frame) -> Selection:
+    """Without the rows whose exposure and target are both 0, which every model fits exactly."""
+    name = recipe.roles.exposure
+    if name is None or name not in frame.numbers or not (is_zero := frame.numbers[name] == 0).any():
+        return selection
+    target = bind_to_frame([recipe.specification.target], frame)[0]
+    if target.learns:
+        return selection
+    unexposed = selection.used & is_zero & (target.evaluate(frame) == 0)
+    count = int(np.count_nonzero(unexposed))
+    completeness = replace(selection.completeness, used=selection.completeness.used - count, unexposed=count)
+    return replace(selection, used=selection.used & ~unexposed, completeness=completeness)
 
 
 def at_fitted_levels(model: Model, frame: Frame, selection: Selection) -> Selection:

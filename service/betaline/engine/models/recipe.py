@@ -8,7 +8,16 @@ from betaline.engine.data.frame import ColumnNeeds, Label
 from betaline.engine.data.timeline import Ordering
 from betaline.engine.families import Family, families, family_named
 from betaline.engine.fitting.glm_options import FIRTH
-from betaline.engine.fitting.options import COVARIANCE, MULTICLASS, PENALTY, SELECT, WEIGHTS_KIND, covariance_of
+from betaline.engine.fitting.options import (
+    BOUNDS,
+    COVARIANCE,
+    MULTICLASS,
+    PENALTY,
+    SELECT,
+    WEIGHTS_KIND,
+    bounds_of,
+    covariance_of,
+)
 from betaline.engine.formula.grammar import parse_variable
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.formula.syntax import Formula, FunctionCall, Symbol, Variable, columns_of, source_of
@@ -55,6 +64,7 @@ class Method:
     na_values: tuple[str, ...] = ()
     where: RowFilter | None = None
     ordering: Ordering = field(default_factory=Ordering, kw_only=True)
+    in_fold: bool = field(default=False, kw_only=True)  # a fold may lack a level or a band that has bounds
     by: tuple[str, ...] = field(default=(), kw_only=True)
 
     @classmethod
@@ -84,6 +94,9 @@ class Method:
         method.family.check(checked, [name for name, value in beside.items() if value is not None])
         if method.has_sampling_weights and weights is None:
             raise inapplicable(WEIGHTS_KIND.name, "needs a column of `weights`")
+        select, firth = method.options[SELECT], method.options[FIRTH]
+        if bounds_of(method.options) and (select or firth):
+            raise inapplicable(BOUNDS.name, "cannot be combined with `select` or `firth`")
         return replace(method, ordering=Ordering.of(time, panel), by=columns)
 
     @property
@@ -158,6 +171,8 @@ class Recipe(Method):
         for name, value in {"penalty": method.options[PENALTY], "select": method.options[SELECT]}.items():
             if specification.absorbed and value:
                 raise inapplicable(name, "cannot be used with absorbed effects. Write C(g) among the terms")
+        if specification.absorbed and bounds_of(method.options) and not method.family.glm(method.options).quadratic:
+            raise inapplicable(BOUNDS.name, "can be used with absorbed effects only in ols. Write C(g) among the terms")
         return recipe
 
     def check_credibility(self) -> None:
@@ -175,7 +190,7 @@ class Recipe(Method):
         if self.has_sampling_weights:
             reason = f"must be `counts` with {group}, since a level's weights say how far it is believed"
             raise inapplicable(WEIGHTS_KIND.name, reason)
-        excluded: list[Option[Any]] = [PENALTY, SELECT, FIRTH, MULTICLASS, COVARIANCE]
+        excluded: list[Option[Any]] = [PENALTY, SELECT, FIRTH, MULTICLASS, COVARIANCE, BOUNDS]
         for option in excluded:
             if self.options[option] != option.default:
                 reason = f"cannot be combined with {group}, whose effects and errors come from the plain likelihood"

@@ -34,8 +34,8 @@ class Relearning:
     data: Dataset
     source_of: Callable[[Encoding], Source]
 
-    def splits(self, folds: Folds) -> Iterator[tuple[Source, Source]]:
-        """Each fold's rows to train on and to test on."""
+    def splits(self, folds: Folds) -> Iterator[tuple[Source, Source, Floats]]:
+        """Each fold's rows to train on and to test on, and the bounds of its columns."""
         taught = self.encoding.taught_by_target
         kept = {text: learnt for text, learnt in self.encoding.learnt.items() if text not in taught}
         untaught = replace(self.encoding, learnt=kept)
@@ -46,7 +46,7 @@ class Relearning:
             summarize = partial(self._summarize, replace(fold, groups=train), sizes)
             encoding = learn_transforms(untaught, untaught.specification.right_side, summarize)
             rows_of = self.source_of(encoding).split(folds)
-            yield rows_of(train), rows_of([test])
+            yield rows_of(train), rows_of([test]), encoding.bounds
 
     def _summarize(self, fold: "_Fold", sizes: Ints, transforms: list[Learner]) -> list[Any]:
         read = partial(self.data.read, self.recipe.needs)

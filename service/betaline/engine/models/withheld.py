@@ -44,14 +44,15 @@ def _reason(model: Model, reasons: Mapping[str, str]) -> str | None:
 
 
 def stated_coefficients(model: Model) -> CoefficientTable:
-    """The table of coefficients, with NaN for what is withheld."""
+    """The table of coefficients, with NaN for what is withheld. A coefficient on its bound has no error."""
     table = coefficient_table(model.estimate, model.recipe.options[CONFIDENCE])
     infinite = model.estimate.unbounded & model.is_separated & np.isnan(table.std_error)
+    held = model.encoding.held(table.estimate)
     withheld = {
         **dict.fromkeys(("estimate", "ratio", "standardized"), infinite),
-        **dict.fromkeys(("statistic", "p_value"), np.array(bool(why_no_tests(model)))),
-        **dict.fromkeys(("ci_low", "ci_high"), np.array(bool(why_no_confidence(model)))),
-        "std_error": np.array(bool(why_no_errors(model))),
+        **dict.fromkeys(("statistic", "p_value"), held | bool(why_no_tests(model))),
+        **dict.fromkeys(("ci_low", "ci_high"), held | bool(why_no_confidence(model))),
+        "std_error": held | bool(why_no_errors(model)),
     }
     return replace(table, **{name: np.where(where, np.nan, getattr(table, name)) for name, where in withheld.items()})
 

@@ -1,6 +1,7 @@
 """Maximum likelihood without a penalty."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -33,6 +34,7 @@ class LikelihoodFit:
     separating_directions: Floats  # (directions, width): those in which an output's coefficients have no bound
     converged: bool
     closing: ClosingSums | None = None  # where the last sweep has added them up already
+    held: Bools | None = None  # (outputs, width): the coefficients that ended on a bound, if any was reached
 
 
 def maximize_likelihood(
@@ -54,25 +56,41 @@ def maximize_likelihood(
     is_sampled_start = may_sample_start and sample is not None
     sample = sample or sample_of(objective.source, start.size)
     objective, minimum, closing = _minimize(objective, start, sample, is_sampled_start=is_sampled_start)
-    factor, flat = _invert_curvature(objective, minimum)
 
     def in_columns(vectors: Floats) -> Floats:
         return np.asarray(to_columns @ vectors.reshape(loss.outputs, basis.rank, vectors.shape[1]))
 
     scales = np.sqrt(products.squares / products.weight)
+    fit = described_minimum(source, objective, minimum, in_columns(minimum.point[:, None])[:, :, 0], in_columns, scales)
+    return replace(fit, closing=None if basis.ill_conditioned else closing)  # those would be of other columns
+
+
+def described_minimum(
+    source: Source,
+    objective: SweptObjective,
+    minimum: Minimum,
+    coefficients: Floats,
+    in_columns: Callable[[Floats], Floats],
+    scales: Floats,
+) -> LikelihoodFit:
+    """With its covariance and any separation. `scales` (width,) are the sizes of the source's columns.
+
+    `in_columns` maps (size, k) directions among the objective's coordinates to outputs × width × k among those columns.
+    """
+    loss = objective.loss
+    factor, flat = _invert_curvature(objective, minimum)
     unbounded = np.zeros((loss.outputs, source.width), dtype=bool)
-    directions = in_columns(flat).transpose(2, 0, 1)
+    directions = in_columns(flat).reshape(loss.outputs, source.width, flat.shape[1]).transpose(2, 0, 1)
     for direction in directions:
         movement = np.abs(source.unshift(direction)) * np.where(scales > 0, scales, 1)
         unbounded |= movement > 1e-6 * np.abs(direction * scales).max()
     factor = in_columns(factor).reshape(loss.outputs * source.width, factor.shape[1])
     return LikelihoodFit(
-        coefficients=in_columns(minimum.point[:, None])[:, :, 0],
+        coefficients=coefficients,
         factor=factor * np.sqrt(source.rows / source.total_weight),  # the objective's weights have a mean of 1
         unbounded=unbounded,
         separating_directions=directions.reshape(len(directions) * loss.outputs, source.width),
         converged=minimum.converged or minimum.far_point is not None,
-        closing=None if basis.ill_conditioned else closing,  # those would be of other columns
     )
 
 

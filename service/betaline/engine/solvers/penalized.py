@@ -9,6 +9,7 @@ from betaline.caching import cached_property
 from betaline.engine.data.source import Block, Source
 from betaline.engine.glm.loss import Loss
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.solvers.bounded import bounds_in, bounds_intercept
 from betaline.engine.solvers.cross_products import CrossProducts
 from betaline.engine.solvers.lbfgs import lbfgs
 from betaline.engine.solvers.newton import Minimum, newton
@@ -41,7 +42,8 @@ def quadratic_sums(products: CrossProducts) -> Sums:
 class ElasticNet:
     """A penalised loss on some rows, to be solved at any penalty (Friedman, Hastie and Tibshirani 2010, `glmnet`).
 
-    The target of `source` is already shifted, where the loss is quadratic.
+    The target of `source` is already shifted, where the loss is quadratic. `bounds` (2, width) are those of the
+    coefficients of its columns.
     """
 
     source: Source
@@ -49,6 +51,7 @@ class ElasticNet:
     products: CrossProducts
     l1_ratio: float
     standardize: bool
+    bounds: Floats | None = None
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -88,14 +91,24 @@ class ElasticNet:
         """The null model in the coordinates, of shape (size,)."""
         return self.swept.start()
 
+    @cached_property
+    def box(self) -> Floats | None:
+        """The bounds of a point, (2, size)."""
+        return None if self.bounds is None else bounds_in(self.coordinates, self.bounds)
+
     def solve(self, penalty: float, start: Floats | None = None) -> Minimum:
-        """By Newton's method, by proximal Newton under an L1 share, or by L-BFGS where a Hessian is too large."""
+        """By Newton's method, by proximal Newton under an L1 share or bounds, or by L-BFGS for too large a Hessian."""
         ridged = self._ridged(penalty, self.objective)
         thresholds = self.source.rows * penalty * self.l1_ratio * self.penalty_factors if self.l1_ratio else None
         point = self.null_point if start is None else start
         if not len(point):
             return newton(ridged, point)
         is_wide = not hessian_fits(self.source, self.loss)
+        if self.box is not None:
+            point = point.clip(*self.box)
+            if is_wide:
+                return self._solve_wide(ridged, thresholds, point)
+            return proximal_newton(ridged, np.zeros(len(point)) if thresholds is None else thresholds, point, self.box)
         if start is None and thresholds is None and not (is_wide or self.loss.quadratic):
             point = warm_start(self.swept, point, sample_of(self.source, len(point)), ridged)
         if self._is_sparse_ridge and (minimum := sparse_newton(self.swept, ridged.strengths, point)):
@@ -109,7 +122,7 @@ class ElasticNet:
     def polish(self, penalty: float, minimum: Minimum) -> Minimum:
         """Where a tiny ridge leaves the problem ill-conditioned, let the rows correct the Gram matrix's rounding."""
         hessian = minimum.sums.hessian
-        if self.objective is self.swept or self.l1_ratio or hessian is None or not len(hessian):
+        if self.objective is self.swept or self.l1_ratio or self.box is not None or hessian is None or not len(hessian):
             return minimum
         if np.linalg.eigvalsh(hessian)[0] > 1e-6 * self.source.rows:
             return minimum
@@ -138,10 +151,13 @@ class ElasticNet:
         kept = self.coordinates.kept
         means = self.products.means[kept] / self.coordinates.scales if self.source.intercept else np.zeros(len(kept))
         means[0] = 0
+        if self.bounds is not None and bounds_intercept(self.source, self.bounds):
+            means[:] = 0
         typical_curvature = 1.0 if self.loss.quadratic else 0.05
         scaling = 1 / np.sqrt(1 + ridged.strengths / (typical_curvature * self.source.rows))
         even = _Preconditioned(ridged, means, scaling, self.loss.outputs)
-        minimum = lbfgs(even, even.inward(point), None if thresholds is None else thresholds * scaling)
+        box = None if self.box is None else self.box / scaling
+        minimum = lbfgs(even, even.inward(point), None if thresholds is None else thresholds * scaling, bounds=box)
         return replace(minimum, point=even.outward(minimum.point))
 
     def grid(self) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from betaline.engine.data.folds import Folds
 from betaline.engine.data.source import Source
 from betaline.engine.numerics.arrays import Floats
+from betaline.engine.solvers.bounded import bounds_intercept, without_shift
 from betaline.engine.solvers.cross_products import CrossProducts, cross_products
 from betaline.engine.solvers.likelihood import measure_deviance
 from betaline.engine.solvers.objective import QuadraticObjective
@@ -17,7 +18,8 @@ from betaline.engine.solvers.penalized import ElasticNet, quadratic_sums
 
 _PATIENCE = 5
 
-Splits = Callable[[Folds], Iterable[tuple[Source, Source]]]  # each fold's rows to train on, and to test on
+# Each fold's rows to train on and to test on, and the bounds (2, width) of its own columns.
+Splits = Callable[[Folds], Iterable[tuple[Source, Source, Floats]]]
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,11 @@ def _shared_folds(net: ElasticNet, folds: Folds) -> list[_Fold]:
     return [fold(train, test) for train, test in folds.splits]
 
 
-def _own_fold(net: ElasticNet, train: Source, test: Source) -> _Fold:
+def _own_fold(net: ElasticNet, train: Source, test: Source, bounds: Floats) -> _Fold:
+    if net.bounds is not None:
+        net = replace(net, bounds=bounds)
+        if bounds_intercept(train, bounds):
+            train, test = without_shift(train), without_shift(test)
     sums = partial(cross_products, with_gram=net.products.gram is not None)
     return _Fold(replace(net, source=train, products=sums(train)), test, sums(test))
 

@@ -40,6 +40,8 @@ def _table(model: Model, effects: list[Effect], confidence: float) -> ResultTabl
     rows = [effect for effect in effects for _ in range(responses)]
     estimates = np.array([effect.estimates for effect in effects], dtype=float).ravel()
     errors = np.array([effect.std_error for effect in rows], dtype=float)
+    if model.encoding.held(model.estimate.coefficients).any():  # an effect may rest on those coefficients alone
+        errors[errors == 0] = np.nan
     statistics = np.where((errors > 0) & (why_no_tests(model) is None), estimates / errors, np.nan)
     critical = np.array([critical_value(confidence, effect.freedom) for effect in rows])
     margins = errors * (np.nan if why_no_confidence(model) else critical)
@@ -61,7 +63,7 @@ def _table(model: Model, effects: list[Effect], confidence: float) -> ResultTabl
 
 
 def _cautions(model: Model, effects: list[Effect]) -> list[Notice]:
-    notices = [notice for notice in model.notices if notice.code in _OF_THE_FIT]
+    notices = [notice for notice in model.notices if notice.code in (*_OF_THE_FIT, "on_bound")]
     if undefined := [effect.term for effect in effects if not np.isfinite(effect.estimates).all()]:
         message = (
             f"These have no effect that one figure can state: {listing(undefined)}. The derivative does not exist in "

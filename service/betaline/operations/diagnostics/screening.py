@@ -89,7 +89,7 @@ def screen(services: Services, request: ScreeningRequest) -> Answer:
     set_aside = _set_aside([column for column in found if column.reason], summaries)
     notices = [
         *first_of_each([*rows.notices, *whole.notices]),
-        *(notice for notice in null.notices if notice.code == "rows_dropped"),
+        *(notice for notice in null.notices if notice.code in ("rows_dropped", "no_exposure")),
         *_set_aside_notices(found),
     ]
     facts = {"target": request.target, "positive_class": null.positive_class, "rows_used": screening.rows}
