@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+from tests.operations.served.support import periods, score, tell
 from tests.support import codes, new_name, path_of
 
 
@@ -102,6 +103,16 @@ def test_a_refit_and_an_imported_export_are_the_same_model(api, model):
         assert api.client.post("/v1/models/import", json=document | change).status_code == 422
 
 
+def test_served_rows_are_judged_by_their_groups_predictions(api):
+    name = api.fit("logistic", "event ~ x", ROWS, by="store")["name"]
+    assert api.client.put(f"/v1/models/{name}/recording", json={"id": "loan"}).is_success
+    rows = stores(2)[:-1].assign(loan=np.arange(240))
+    score(api, name, rows[["loan", "store", "x"]])
+    tell(api, name, rows[["loan", "event"]])
+    chances = np.array(api.ok(f"/v1/models/{name}/predict", data=api.upload(rows))["probabilities"])[:, 1]
+    assert periods(api, name)[0]["expected"] == pytest.approx(chances.sum())
+
+
 def test_several_columns_name_a_group_and_transforms_are_learnt_once(api):
     rows = ROWS[(ROWS.store != "tiny") & ((ROWS.store != "c") | (ROWS.half == 0))]
     model = api.fit("ols", "y ~ scale(x)", rows, by=["store", "half"])
@@ -109,6 +120,17 @@ def test_several_columns_name_a_group_and_transforms_are_learnt_once(api):
     slope = smf.ols("y ~ x", rows[(rows.store == "a") & (rows.half == 0)]).fit().params["x"]
     assert model["coefficients"][1]["estimate"] == pytest.approx(slope * rows.x.std())
     assert api.refused(f"{path_of(model)}/predict", data=[{"store": "c", "half": 1, "x": 0}])["code"] == "unknown_level"
+
+
+def test_the_lags_of_an_average_need_groups_that_sort_in_time(api):
+    rows = ROWS.assign(number=np.arange(len(ROWS)) % 12)
+    days = pd.Timestamp("2020-09-15") + pd.to_timedelta(31 * rows.number, "D")
+    rows = rows.assign(iso=days.dt.strftime("%Y-%m-%d"), american=days.dt.strftime("%m/%d/%Y"))
+    numbered, dated = (api.fit("ols", "y ~ x", rows, by=by, hac_lags=2)["average"] for by in ("number", "iso"))
+    assert numbered == dated != api.fit("ols", "y ~ x", rows, by="iso")["average"]
+    for fields in ({"by": "american", "hac_lags": 2}, {"by": "iso", "hac_lags": 12}):
+        problem = api.refused("/v1/models", name=new_name(), family="ols", formula="y ~ x", data=rows, **fields)
+        assert problem["errors"][0]["field"] == "hac_lags"
 
 
 def test_many_groups_come_in_pages(api):

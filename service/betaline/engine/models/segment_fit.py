@@ -24,6 +24,7 @@ from betaline.engine.models.logarithms import LogarithmicTarget
 from betaline.engine.models.model import Classes, Model, without_groups
 from betaline.engine.models.observations import observe, select_rows
 from betaline.engine.models.recipe import Recipe
+from betaline.engine.models.segment_tables import average_lags
 from betaline.engine.models.segments import Segments, frame_of_rows, group_keys
 from betaline.engine.numerics.arrays import Bools, Floats, Ints, ratio
 from betaline.engine.predictors.linear import linear_predictor
@@ -158,6 +159,7 @@ def fit_segments(
         first = fits.failures[0]
         detail = f"None of the {len(keys)} groups can be fitted. The first is {segments.name(0)}: {first.message}"
         raise invalid(first.code, detail, field="by")
+    average_lags(recipe, segments)  # which refuses those that have no meaning
     return _shared(recipe, segments, source.intercept), segments
 
 

@@ -1,17 +1,24 @@
 """The coefficients of a model's groups, side by side, and their average."""
 
+import re
 from dataclasses import fields
 
 import numpy as np
 import scipy
 
+from betaline.engine.data.frame import Input, level_name, spells_a_number
 from betaline.engine.fitting.options import CONFIDENCE
 from betaline.engine.glm.covariances.newey_west import HAC_LAGS
 from betaline.engine.models.coefficients import CoefficientTable
 from betaline.engine.models.model import Model
+from betaline.engine.models.recipe import Recipe
+from betaline.engine.models.segments import Segments
 from betaline.engine.models.withheld import stated_coefficients
 from betaline.engine.numerics.arrays import Floats, Ints
 from betaline.engine.numerics.significance import two_sided_p
+from betaline.engine.options import inapplicable
+
+_YEAR_FIRST = re.compile(r"[0-9]+|[0-9]{4}[-/.:+ 0-9TZQWMH]+")
 
 
 @np.errstate(all="ignore")
@@ -68,7 +75,7 @@ def average_coefficients(model: Model) -> dict[str, Floats]:
     counts = np.isfinite(values).sum(axis=0)
     means = np.nansum(values, axis=0) / counts
     gaps = np.nan_to_num(values - means)
-    if lags := model.recipe.options[HAC_LAGS]:
+    if lags := average_lags(model.recipe, segments):
         # Bartlett's kernel is the sum of squares of moving sums over L + 1 groups.
         running = np.cumsum(np.pad(gaps, ((1, 0), (0, 0), (0, 0))), axis=0)
         ends = np.arange(1, len(gaps) + lags + 1)
@@ -80,3 +87,28 @@ def average_coefficients(model: Model) -> dict[str, Floats]:
     statistic = np.where(errors > 0, means / errors, np.nan)
     p_values = 2 * scipy.special.stdtr(counts - 1, -np.abs(statistic))
     return {"estimate": means, "std_error": errors, "statistic": statistic, "p_value": p_values, "groups": counts}
+
+
+def average_lags(recipe: Recipe, segments: Segments) -> int:
+    """The `hac_lags` of the average, which need groups that are periods.
+
+    Where they are not, the lags are refused, unless each group's own covariance has a use for them.
+    """
+    lags = recipe.options[HAC_LAGS] or 0
+    serves_groups = HAC_LAGS in recipe.covariance.own_options
+    if not lags or (serves_groups and recipe.ordering.time not in (None, *recipe.by)):
+        return 0
+    if lags < segments.count and all(map(_sorts_in_time, segments.columns)):
+        return lags
+    if serves_groups:
+        return 0
+    if lags >= segments.count:
+        raise inapplicable(HAC_LAGS.name, f"must be below the {segments.count} groups")
+    raise inapplicable(HAC_LAGS.name, "needs groups in order, so `by` must hold numbers or dates such as 2024-01-31")
+
+
+def _sorts_in_time(column: Input) -> bool:
+    levels = column.levels or ()
+    names = list(map(level_name, levels))
+    is_aligned = len(set(map(len, names))) == 1
+    return all(map(spells_a_number, levels)) or (is_aligned and all(map(_YEAR_FIRST.fullmatch, names)))
