@@ -23,7 +23,9 @@ STATIC_PATH = "/static-offline-docs"
 _READING = ("GET", "HEAD")
 _PUBLIC = re.compile(rf"/(docs|openapi\.json|healthz|readyz|metrics|v2|v2/health/(live|ready))?|{STATIC_PATH}/[^/]+")
 _PREDICTING = re.compile(r"/v1/models/[^/]+/predict|/v2/models/.+")
-_PAGE_FORMS = re.compile(rf"POST {PAGES}/(comparison|versions/[^/]+/report)")
+_PAGE_FORMS = re.compile(
+    rf"POST {PAGES}/(comparison|versions/[^/]+/(report|drift|score)|risk/(betas|portfolio|backtest))"
+)
 _STORING_NOTHING = re.compile(
     r"POST /v1/models/[^/]+/(diagnostics|effects|hypotheses|residuals|evaluation|drift|report|table)"
     r"|POST /v1/((auto)?correlations|comparisons|screening)"
