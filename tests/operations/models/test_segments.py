@@ -105,7 +105,7 @@ def test_a_refit_and_an_imported_export_are_the_same_model(api, model):
 
 def test_served_rows_are_judged_by_their_groups_predictions(api):
     name = api.fit("logistic", "event ~ x", ROWS, by="store")["name"]
-    assert api.client.put(f"/v1/models/{name}/recording", json={"id": "loan"}).is_success
+    api.ok(f"/v1/models/{name}/recording", verb="PUT", enabled=True)
     rows = stores(2)[:-1].assign(loan=np.arange(240))
     score(api, name, rows[["loan", "store", "x"]])
     tell(api, name, rows[["loan", "event"]])
