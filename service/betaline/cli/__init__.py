@@ -12,7 +12,7 @@ from betaline.cli.risk import attribution, backtest, betas, loadings, portfolio
 from betaline.cli.screening import screen
 from betaline.cli.serve import serve
 from betaline.cli.served import erase, outcomes, performance, recording, served
-from betaline.cli.tariffs import table
+from betaline.cli.tariffs import combine, table
 from betaline.cli.upkeep import backup, restore, verify
 
 
@@ -25,6 +25,7 @@ from betaline.cli.upkeep import backup, restore, verify
         evaluate,
         hypotheses,
         table,
+        combine,
         compare,
         drift,
         recording,

@@ -4,10 +4,22 @@ from typing import Any
 
 import click
 
-from betaline.cli.asking import ask, client_options
+from betaline.cli.asking import ask, client_options, json_option, url_option
 from betaline.cli.display import show_table, show_warnings
 from betaline.cli.options import SchemaCommand
 from betaline.terminal import printable
+
+
+@click.command(cls=SchemaCommand, schema="combinations:CombinationRequest", skip=("multiply",))
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@url_option
+@json_option
+def combine(models: tuple[str, ...], **options: Any) -> None:
+    """Store the product of the MODELs, such as a frequency and a severity, as the next version of --name."""
+    if response := ask("combine", options | {"multiply": list(models), "output": None}):
+        model = response.json()
+        click.echo(printable(f"Stored {model['name']}@{model['version']}: {model['formula']}"))
+        show_warnings(model["warnings"])
 
 
 @click.command(cls=SchemaCommand, schema="rating_tables:RatingTableRequest", skip=("data",))

@@ -97,6 +97,12 @@ class Routes:
         """Store an exported document or bare coefficients, or a file of either, as the next version of its name."""
         return Call(operations.IMPORT_A_MODEL, fields, document=portable(document))
 
+    @route
+    def combine(self, name: str, multiply: Sequence[Ref], **fields: Unpack[of.Combine]) -> Call[replies.ModelReply]:
+        """Store the product of several models, such as a frequency and a severity, as the next version of `name`."""
+        refs = multiply if isinstance(multiply, str) else list(map(ref_of, multiply))
+        return Call(operations.COMBINE, {"name": name, "multiply": refs, **fields})
+
     # Judging a model. Without `data`, these use the rows that were kept with it.
 
     @route

@@ -8,6 +8,7 @@ import numpy as np
 from betaline.engine.fitting.absorbed import absorbed_names
 from betaline.engine.fitting.options import PENALTY
 from betaline.engine.glm.covariances.newey_west import HAC_LAGS
+from betaline.engine.models.combination import Combination
 from betaline.engine.models.model import Model
 from betaline.engine.models.withheld import stated_coefficients, stated_statistics
 from betaline.engine.options import inapplicable
@@ -76,6 +77,7 @@ def describe(stored: StoredModel, first_group: int = 0) -> dict[str, Any]:
             else page_of_groups(model, first_group, _statistics)
         ),
         **_absorbed(model),
+        **({"multiply": [part.ref for part in model.parts]} if isinstance(model, Combination) else {}),
         "statistics": _statistics(model),
         "cross_validation": curve
         and ResultTable({"penalty": curve.penalties, "mean_deviance": curve.deviances, "std_error": curve.std_errors}),
@@ -107,7 +109,8 @@ def coefficients(model: Model) -> ResultTable:
     if model.segments is not None:
         return coefficients_table(model)
     first = int(bool(model.encoding.absorbed))  # the effects hold the intercept
-    names = model.encoding.names[first:] if model.predictor.has_coefficients else []
+    has_own = model.predictor.has_coefficients and not isinstance(model, Combination)
+    names = model.encoding.names[first:] if has_own else []
     columns: dict[str, Values] = {"term": names * model.outputs}
     if model.row_classes is not None:
         columns["class"] = [label for label in model.row_classes for _ in names]

@@ -17,10 +17,11 @@ from betaline.engine.fitting.options import SELECT, bounds_of
 from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.grammar import parse_credibility, parse_formula, parse_offset, parse_variable
 from betaline.engine.formula.row_filter import RowFilter
-from betaline.engine.formula.syntax import source_of
+from betaline.engine.formula.syntax import Variable, source_of
 from betaline.engine.formula.terms import Specification, Term
 from betaline.engine.formula.transforms import stored_in
 from betaline.engine.formula.variables import calls_in
+from betaline.engine.models.combination import combine
 from betaline.engine.models.consistency import check_consistency
 from betaline.engine.models.model import Classes, Model, RowCounts, Step
 from betaline.engine.models.recipe import Recipe, Roles, categories_of
@@ -31,7 +32,7 @@ from betaline.engine.solvers.tuning import PenaltyCurve
 from betaline.errors import Notice, invalid, quoted
 from betaline.operations.segment_documents import segments_fields, segments_from
 from betaline.operations.upgrading import upgraded_document, upgraded_model
-from betaline.schemas.documents import AbsorbedDocument, EstimateDocument, ModelDocument
+from betaline.schemas.documents import AbsorbedDocument, EstimateDocument, FitDocument, ModelDocument
 from betaline.schemas.models import option_values
 from betaline.settings import WIDEST_DESIGN
 
@@ -141,9 +142,19 @@ def _learnt_by_mapping(encoding: Encoding) -> dict[str, dict[str, Any]]:
     return mappings
 
 
+def parts_from(documents: Sequence[FitDocument]) -> list[tuple[str, Model]]:
+    """The parts of a combination, each with the ref that it had."""
+    return [
+        (each.origin.model if each.origin else each.name, model_from(ModelDocument.model_construct(**dict(each))))
+        for each in documents
+    ]
+
+
 def model_from(document: ModelDocument) -> Model:
     document = upgraded_document(document)
     target = parse_formula(f"{document.target} ~ 1").target
+    if document.multiply is not None:
+        return _combination_from(document, document.multiply, target)
     offsets = tuple(dict.fromkeys(map(parse_offset, document.offset_terms)))
     credibility = tuple(dict.fromkeys(map(parse_credibility, document.credibility)))
     absorbed = tuple(tuple(map(parse_variable, effect)) for effect in document.absorbed_terms)
@@ -182,6 +193,14 @@ def model_from(document: ModelDocument) -> Model:
     )
     check_consistency(model, WIDEST_DESIGN)
     return model if model.segments else upgraded_model(model)
+
+
+def _combination_from(document: ModelDocument, parts: Sequence[FitDocument], target: Variable) -> Model:
+    model = combine(parts_from(parts), target, option_values(document.options).get("power"))
+    stated = (document.family, [(each.name, each.type) for each in document.inputs])
+    if stated != (model.recipe.family_name, [(each.name, each.type) for each in model.encoding.inputs]):
+        raise invalid("invalid_model", "The model does not hold together: `multiply` has other inputs or family.")
+    return replace(model, notices=tuple(Notice(notice.code, notice.message) for notice in document.warnings))
 
 
 def _options_from(document: ModelDocument) -> Options:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from betaline.engine.diagnostics.drift import Drift, Shift
+from betaline.engine.diagnostics.drift import PREDICTION, Drift, Shift
 from betaline.reports import charts
 from betaline.reports.canvas import BLUE, GREY, Chart, Plot
 from betaline.reports.formats import figure, share_cell
@@ -31,7 +31,8 @@ _HEADINGS = {
 
 def drift_page(drift: Drift, document: Mapping[str, Any], rows_name: str, baseline_name: str) -> str:
     """`document` is what the route answers in JSON."""
-    *inputs, prediction = drift.shifts
+    inputs = list(drift.shifts)
+    predictions = [inputs.pop()] if inputs[-1].name == PREDICTION else []
     inputs.sort(key=lambda shift: -shift.psi)
     rows = sorted(document["drift"].records(), key=lambda row: -row["psi"])
     shown = [row | {key: share_cell(row[key]) for key in row if key.endswith("_share")} for row in rows]
@@ -45,22 +46,23 @@ def drift_page(drift: Drift, document: Mapping[str, Any], rows_name: str, baseli
     }
     cut = charts.cut_note(_PLOTTED_INPUTS, len(inputs), "first inputs")
     sections = [
-        Section("Summary", _verdict(inputs, prediction), facts=facts, tables=[table]),
+        Section("Summary", _verdict(inputs, predictions), facts=facts, tables=[table]),
         *warnings_section(document["warnings"]),
         Section(
             "Distributions",
-            f"The prediction, and then the inputs that moved most. {cut}",
-            charts=[_side_by_side(shift) for shift in [prediction, *inputs[:_PLOTTED_INPUTS]]],
+            f"{'The prediction, and then the' if predictions else 'The'} inputs that moved most. {cut}",
+            charts=[_side_by_side(shift) for shift in [*predictions, *inputs[:_PLOTTED_INPUTS]]],
         ),
         conventions_section(document["conventions"]),
     ]
     return render_page("Drift", document["model"], sections, rows_name)
 
 
-def _verdict(inputs: list[Shift], prediction: Shift) -> str:
-    state = {"stable": "is stable", "shifting": "is shifting", "shifted": "has shifted"}[prediction.status]
+def _verdict(inputs: list[Shift], predictions: list[Shift]) -> str:
+    states = {"stable": "is stable", "shifting": "is shifting", "shifted": "has shifted"}
+    verdict = "".join(f"The prediction {states[each.status]}. " for each in predictions)
     moved = sum(shift.status != "stable" for shift in inputs)
-    return f"The prediction {state}. Inputs that are shifting or have shifted: {moved} of {len(inputs)}."
+    return f"{verdict}Inputs that are shifting or have shifted: {moved} of {len(inputs)}."
 
 
 def _side_by_side(shift: Shift) -> Chart:

@@ -25,7 +25,8 @@ class Sheets:
 
     @property
     def title(self) -> str:
-        return f"{'Rating' if self.scale is None else 'Points'} table of {self.document['model']}"
+        group = "" if self.document["group"] is None else f", for {self.document['group']}"
+        return f"{'Rating' if self.scale is None else 'Points'} table of {self.document['model']}{group}"
 
     @property
     def measure(self) -> str:

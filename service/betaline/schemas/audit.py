@@ -15,7 +15,8 @@ class Change(Reply):
     id: int
     at: str
     action: str = Field(
-        description="model.fit, model.import, model.delete, alias.set, alias.delete, dataset.put, dataset.rows, "
+        description="model.fit, model.import, model.combine, "
+        "model.delete, alias.set, alias.delete, dataset.put, dataset.rows, "
         "dataset.delete, recording.set, outcomes.add or served.delete."
     )
     name: str

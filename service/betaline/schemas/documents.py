@@ -198,7 +198,10 @@ class BandsDocument(Fields):
 _Terms = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(max_length=10_000)]
 
 
-class ModelDocument(Fields):
+MOST_PARTS = 10
+
+
+class FitDocument(Fields):
     """Each term is a list of variables in formula notation, and is parsed again when the model is loaded."""
 
     format: Literal["betaline-model"]
@@ -249,6 +252,17 @@ class ModelDocument(Fields):
     origin: OriginDocument | None = Field(None, description="Which stored version an export was made from.")
     baseline: list[BandsDocument] | None = Field(
         None, description="For drift: counts of the training rows, for each input and then for the prediction."
+    )
+
+
+class ModelDocument(FitDocument):
+    """One fit, or the product of several."""
+
+    multiply: list[FitDocument] | None = Field(
+        None,
+        min_length=2,
+        max_length=MOST_PARTS,
+        description="A combination's own copy of each part. Its inputs and its estimate follow from these.",
     )
 
 

@@ -254,6 +254,7 @@ class ModelReply(ModelSummary):
     prediction_scale: str | None = Field(description="The transform of the target that predictions stay under.")
     converged: bool
     coefficients: list[Coefficient]
+    multiply: list[str] | None = Field(None, description="A combination: the versions that it holds copies of.")
     absorbed: dict[str, int] | None = Field(None, description="The number of levels of each absorbed effect, if any.")
     by: list[str] | None = Field(None, description="The columns that name a group, if each has a fit of its own.")
     groups: list[GroupFit] | None = Field(None, description="Under `by`: a page of them, as in `coefficients`.")

@@ -30,6 +30,7 @@ class RatingTableOptions(StrictFields):
         None, description='The values at which to list smooth inputs, as in {"age": [18, 21, 25]}. Default: round ones.'
     )
     where: Where = None
+    group: Label | None = Field(None, description="For a model that was fitted with `by`: the group to tabulate.")
 
 
 class _Posted(StrictFields):
@@ -60,6 +61,7 @@ class TwoWayTable(Reply):
 
 class RatingTableReply(Reply):
     model: str
+    group: Label | None
     measure: Literal["relativity", "points"]
     base: float | None = Field(description="Times a row's relativities, or plus its points, it is the prediction.")
     rows: list[RatingRow]

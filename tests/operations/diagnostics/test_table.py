@@ -1,6 +1,7 @@
 import io
 import json
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -104,3 +105,22 @@ def test_a_model_with_no_table_says_why(api, family, formula, why):
     response = api.client.get(route(api.fit(family, formula, policies())))
     assert (response.status_code, response.json()["code"]) == (422, "no_table")
     assert why in response.json()["detail"]
+
+
+@pytest.mark.parametrize("adverse", ["bad", "good"])
+def test_the_query_gives_the_points_that_are_served(api, adverse):
+    rows = pd.DataFrame(policies())
+    name = api.fit("logistic", "risk ~ woe(area) + age", rows)["name"]
+    asked = {"format": "sql", "points": json.dumps(SCALE), "adverse": adverse}
+    query = api.client.get(f"/v1/models/{name}/export", params=asked).text
+    served = api.ok(f"/v1/models/{name}/predict", data=rows, points=SCALE, adverse=adverse)["points"]
+    np.testing.assert_allclose(duckdb.sql(query).df().points, served, rtol=1e-12)
+
+
+def test_a_model_with_groups_has_a_table_for_each(api):
+    rows = pd.DataFrame(policies())
+    model = api.fit("poisson", "claims ~ risk", rows, by="use")
+    alone = api.get(route(api.fit("poisson", "claims ~ risk", rows[rows.use == "work"])))
+    table = api.get(route(model), group="work")
+    pd.testing.assert_frame_equal(pd.DataFrame(table["rows"]), pd.DataFrame(alone["rows"]))
+    assert api.client.get(route(model)).json()["code"] == "group_needed"

@@ -22,12 +22,12 @@ from betaline.schemas.jobs import JobReply
 _REF = "#/components/schemas/{model}"
 _BODY_KEY = "x-body"
 _QUERY_KEY = "x-query"
-_BINARY_FORMATS = ("arrow", "parquet", "png")
+_BINARY_FORMATS = ("arrow", "parquet", "xlsx", "png")
 _RAW_TYPES = (
     MEDIA_TYPES["csv"],
     MEDIA_TYPES["arrow"],
     MEDIA_TYPES["parquet"],
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    MEDIA_TYPES["xlsx"],
     "application/octet-stream",
 )
 _THREE_WAYS = (

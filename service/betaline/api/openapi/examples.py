@@ -125,6 +125,7 @@ FIT = {
 }
 PREDICT = {"With intervals": {"data": [{"area": 70, "district": "north"}], "interval": "prediction"}}
 IMPORT = {"Coefficients": {"name": "given", "family": "logistic", "coefficients": {"Intercept": 0.1, "x1": 2.5}}}
+COMBINATION = {"Two versions": {"name": "product", "multiply": ["rent@1", "rent"]}}
 ALIAS = {"Promote": {"version": 1}}
 TABLE = {"Columns": {"data": FLATS}}
 HYPOTHESES = {"Two equations": {"hypotheses": ["district[south] = district[west]", "area = 10"]}}

@@ -44,7 +44,7 @@ IdempotencyKey = Annotated[
 ]
 
 
-def _created(request: Request, answer: Answer, chosen: str) -> Response:
+def created(request: Request, answer: Answer, chosen: str) -> Response:
     headers = located(request, f"/v1/models/{answer.model}")
     request.scope["timings"] = answer.timings | request.scope["timings"]
     return reply(answer, chosen, 201, headers | ({"Idempotent-Replayed": "true"} if answer.replayed else {}))
@@ -65,7 +65,7 @@ async def _fit(request: Request, fields_of: Callable[[Payload], FitRequest], ide
     def answer(payload: Payload) -> Response:
         with timed(request.scope, "parse"):
             fields = fields_of(payload)
-        return _created(request, fit(services, fields, idempotency_key), chosen)
+        return created(request, fit(services, fields, idempotency_key), chosen)
 
     return await runtime.long(request, answer)
 
@@ -101,7 +101,7 @@ async def import_a_model(
     runtime = runtime_of(request)
     return await runtime.long(
         request,
-        lambda payload: _created(
+        lambda payload: created(
             request, import_model(runtime.services, _importable(payload), idempotency_key or None), "json"
         ),
     )

@@ -5,9 +5,14 @@ from fastapi import APIRouter, Request, Response
 from betaline.api.openapi import examples
 from betaline.api.openapi.document import declared
 from betaline.api.openapi.examples import Ref
+from betaline.api.requests.payloads import Payload
 from betaline.api.responses.replies import TABLES, choose_format, reply
+from betaline.api.routers.models import IdempotencyKey, created
 from betaline.api.scheduling.runtime import runtime_of
 from betaline.operations.diagnostics.table import tabulate
+from betaline.operations.models.combining import combine_models
+from betaline.schemas.combinations import CombinationRequest
+from betaline.schemas.models import ModelReply
 from betaline.schemas.rating_tables import RatingTableOptions, RatingTableReply, RatingTableRequest
 
 router = APIRouter(tags=["Models"])
@@ -41,3 +46,19 @@ async def rating_table(request: Request, ref: Ref) -> Response:
 async def rating_table_of_rows(request: Request, ref: Ref) -> Response:
     """The same relativities or points, with the shares and totals of the rows in `data`."""
     return await _table(request, ref, RatingTableRequest)
+
+
+@router.post(
+    "/v1/combinations",
+    summary="Multiply models into one",
+    **declared(ModelReply, 404, 409, status=201, body=[CombinationRequest], examples=examples.COMBINATION),
+)
+async def combine(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+    """Store a version that predicts the product of several, such as frequency and severity. It copies each."""
+    runtime = runtime_of(request)
+
+    def answer(payload: Payload) -> Response:
+        fields = payload.parse(CombinationRequest)
+        return created(request, combine_models(runtime.services, fields, idempotency_key or None), "json")
+
+    return await runtime.long(request, answer)

@@ -157,6 +157,8 @@ class ExportModel(TypedDict, total=False):
     table: str | None
     table_schema: str | None
     id: Sequence[str] | None
+    points: Points | None
+    adverse: bool | int | float | str | None
 
 
 class Diagnostics(TypedDict, total=False):
@@ -329,6 +331,7 @@ class RatingTable(TypedDict, total=False):
     adverse: bool | int | float | str | None
     at: Mapping[str, Sequence[float]] | None
     where: str | None
+    group: bool | int | float | str | None
 
 
 class RatingTableOfRows(ReadingOptions, total=False):
@@ -336,7 +339,16 @@ class RatingTableOfRows(ReadingOptions, total=False):
     adverse: bool | int | float | str | None
     at: Mapping[str, Sequence[float]] | None
     where: str | None
+    group: bool | int | float | str | None
     reading: Mapping[str, ReadingOptions] | None
+
+
+class Combine(TypedDict, total=False):
+    target: str | None
+    power: float | None
+    description: str | None
+    tags: Mapping[str, str] | Sequence[str] | None
+    idempotency_key: str | None
 
 
 class CapmBetas(ReadingOptions, total=False):

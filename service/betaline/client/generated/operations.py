@@ -43,6 +43,7 @@ SEND_OUTCOMES = Operation("POST", "/v1/models/{name}/outcomes", replies.Outcomes
 PERFORMANCE = Operation("GET", "/v1/models/{name}/performance", replies.PerformanceReply)
 RATING_TABLE = Operation("GET", "/v1/models/{ref}/table", replies.RatingTableReply)
 RATING_TABLE_OF_ROWS = Operation("POST", "/v1/models/{ref}/table", replies.RatingTableReply, body=True, tables=("data",))
+COMBINE = Operation("POST", "/v1/combinations", replies.ModelReply, body=True, keyed=True)
 CAPM_BETAS = Operation("POST", "/v1/capm/betas", replies.BetasReply, body=True, tables=("prices", "returns", "market_prices", "market_returns", "splits", "risk_free"), keyed=True, job=True)
 FACTOR_LOADINGS = Operation("POST", "/v1/factors/loadings", replies.LoadingsReply, body=True, tables=("prices", "returns", "factors", "splits", "risk_free"), keyed=True, job=True)
 PORTFOLIO_RISK = Operation("POST", "/v1/portfolios/risk", replies.PortfolioReply, body=True, tables=("holdings", "benchmark", "fx", "scenarios", "prices", "returns", "market_prices", "market_returns", "splits", "risk_free", "factors"), keyed=True, job=True)

@@ -5,6 +5,14 @@
 from typing import Any
 
 OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
+    'combinations:CombinationRequest': {
+        'name': {'help': 'A name starts with a letter or digit, and may hold . _ and - (at most 128 characters).', 'required': True, 'metavar': 'VALUE'},
+        'multiply': {'help': 'The models, such as frequency@3 and severity@production.', 'required': True, 'metavar': 'A,B'},
+        'target': {'help': "The losses that it is evaluated against: a column, or a formula's left side. Default: the total of which the severity is a mean.", 'metavar': 'VALUE'},
+        'power': {'help': 'Of the Tweedie deviance by which it is evaluated. Default: 1.5.', 'metavar': 'VALUE'},
+        'description': {'help': '', 'metavar': 'VALUE'},
+        'tags': {'help': '', 'metavar': 'A,B'},
+    },
     'datasets:DatasetRequest': {
         'data': {'help': 'The table to store.', 'required': True, 'multiple': True, 'metavar': 'FILE'},
         'delimiter': {'help': 'Files: the field separator; tab for a tab. Default: detected.', 'metavar': 'VALUE'},
@@ -69,6 +77,8 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         'table': {'help': 'sql: the table or view to read. Default: rows.', 'metavar': 'VALUE'},
         'table_schema': {'help': "sql: that table's schema.", 'metavar': 'VALUE'},
         'id': {'help': 'sql: columns to select beside prediction.', 'metavar': 'A,B'},
+        'points': {'help': 'sql: adds points on a scale, as in {"base": 600, "odds": 50, "double": 20}.', 'metavar': 'VALUE'},
+        'adverse': {'help': 'sql: the class that is the bad outcome, for points.', 'metavar': 'VALUE'},
     },
     'models:FitRequest': {
         'name': {'help': 'A name starts with a letter or digit, and may hold . _ and - (at most 128 characters).', 'required': True, 'metavar': 'VALUE'},
@@ -363,6 +373,7 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         'adverse': {'help': 'The class that is the bad outcome, as in a prediction.', 'metavar': 'VALUE'},
         'at': {'help': 'The values at which to list smooth inputs, as in {"age": [18, 21, 25]}. Default: round ones.', 'metavar': 'VALUE'},
         'where': {'help': 'Use only the rows of which this is true, as in year < 2024 & region != "test".', 'metavar': 'VALUE'},
+        'group': {'help': 'For a model that was fitted with by: the group to tabulate.', 'metavar': 'VALUE'},
         'delimiter': {'help': 'Files: the field separator; tab for a tab. Default: detected.', 'metavar': 'VALUE'},
         'decimal': {'help': 'Files: the decimal mark. Default: detected.', 'choices': ['.', ',']},
         'date_format': {'help': 'Such as %d/%m/%Y. Default: detected.', 'metavar': 'VALUE'},

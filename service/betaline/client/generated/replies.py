@@ -180,6 +180,7 @@ class ModelReply(Summarized):
     prediction_scale: str | None
     converged: bool
     coefficients: list[Coefficient]
+    multiply: list[str] | None
     absorbed: dict[str, int] | None
     by: list[str] | None
     groups: list[GroupFit] | None
@@ -405,6 +406,50 @@ class BandsDocument(Row):
     counts: list[int]
 
 
+class FitDocument(Row):
+    format: Literal["betaline-model"]
+    format_version: Literal[1]
+    name: str
+    family: Literal["ols", "ridge", "logistic", "softmax", "poisson", "negative_binomial", "gamma", "tweedie", "lasso", "elastic_net", "huber", "lad", "tls", "pcr", "lda", "perceptron", "mlp", "quantile", "qda"]
+    formula: str
+    description: str | None
+    tags: dict[str, str] | list[str] | None
+    target: str
+    terms: list[list[str]]
+    candidate_terms: list[list[str]] | None
+    absorbed_terms: list[list[str]] | None
+    intercept: bool
+    weights: str | None
+    exposure: str | None
+    offset: str | None
+    time: str | None
+    panel: str | list[str] | None
+    offset_terms: list[str] | None
+    credibility: list[str] | None
+    where: str | None
+    missing: Literal["drop", "error"] | None
+    na_values: list[str] | None
+    options: FitOptions
+    named_options: list[str] | None
+    inputs: list[InputDocument]
+    scalings: dict[str, list[float]] | None
+    vocabularies: dict[str, list[str]] | None
+    learnt: dict[str, dict[str, Any]] | None
+    classes: ClassesDocument | None
+    estimate: EstimateDocument
+    by: list[str] | None
+    groups: GroupsDocument | None
+    rows: RowsDocument | None
+    steps: list[StepDocument] | None
+    warnings: list[NoticeDocument] | None
+    data_sha256: str | None
+    source: SourceDocument | None
+    provenance: ProvenanceDocument | None
+    reading: dict[str, FileReading] | None
+    origin: OriginDocument | None
+    baseline: list[BandsDocument] | None
+
+
 class ModelDocument(Row):
     format: Literal["betaline-model"]
     format_version: Literal[1]
@@ -447,6 +492,7 @@ class ModelDocument(Row):
     reading: dict[str, FileReading] | None
     origin: OriginDocument | None
     baseline: list[BandsDocument] | None
+    multiply: list[FitDocument] | None
 
 
 class Unavailable(Row):
@@ -860,6 +906,7 @@ class TwoWayTable(Row):
 class RatingTableReply(Tabular):
     _main = "rows"
     model: str
+    group: bool | int | float | str | None
     measure: Literal["relativity", "points"]
     base: float | None
     rows: list[RatingRow]

@@ -87,7 +87,7 @@ class Shift:
 
 @dataclass(frozen=True)
 class Drift:
-    """`shifts` are those of the inputs, and lastly that of the prediction."""
+    """`shifts` are those of the inputs, and lastly that of the prediction if the baseline has any."""
 
     shifts: list[Shift]
     rows: RowCounts
@@ -126,6 +126,12 @@ def measure_drift(model: Model, baseline: Dataset | Baseline, data: Dataset) -> 
     shifts = [Shift(*parts) for parts in zip(names, before.bands, before.counts, now.counts, strict=True)]
     notices = [*before.notices, *now.notices, *_unscored(shifts), *_few_rows(shifts)]
     rows = RowCounts(now.rows, now.history, now.filtered)
+    if len(shifts) > 1 and not before.counts[-1][:-1].any():
+        shifts.pop()
+        message = (
+            "No row of the baseline has a prediction, so only the inputs are compared. Send a `baseline` that has."
+        )
+        notices.append(Notice("prediction_not_compared", message))
     return Drift(shifts, rows, int(before.counts[-1].sum()), notices)
 
 

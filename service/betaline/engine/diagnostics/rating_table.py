@@ -19,6 +19,7 @@ from betaline.engine.fitting.absorbed import absorbed_names
 from betaline.engine.formula.encoding import CodedTerm
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, SparseTransform, Transform
 from betaline.engine.formula.transforms.leaves import CategoryInput, NumberInput
+from betaline.engine.models.combination import parts_of
 from betaline.engine.models.estimability import Dependencies
 from betaline.engine.models.model import Model
 from betaline.engine.models.observations import Completeness
@@ -63,7 +64,7 @@ def rating_table(
     model: Model, at: Mapping[str, Sequence[float]] | None = None, is_whole: Callable[[str], bool] = lambda _: False
 ) -> RatingTable:
     """A smooth input is listed `at` the values given, or else at round ones, which are whole if it `is_whole`."""
-    parts = (model,)
+    parts = parts_of(model)
     for part in parts:
         _check(part)
     layout = _Layout(model, parts, at or {}, is_whole)
@@ -127,6 +128,7 @@ class _Layout:
         self, model: Model, parts: Sequence[Model], at: Mapping[str, Sequence[float]], is_whole: Callable[[str], bool]
     ) -> None:
         self._model, self._at, self._is_whole = model, at, is_whole
+        self._inputs = [column for part in parts for column in part.encoding.inputs]
         variables = [each.transform for part in parts for term in part.encoding.terms for each in term.parts]
         self._variables = list({id(each): each for each in variables}.values())
         self._stepped = self._stepped_axes()
@@ -188,10 +190,14 @@ class _Layout:
         elif column.low is None or column.high is None:
             raise no_table(f"it does not know the range of {quoted(name)}. Give the values to list in `at`")
         else:
-            values = table_axes.round_values(column.low, column.high, whole=False)
-            if (values % 1).any() and column.low % 1 == column.high % 1 == 0 and self._is_whole(name):
-                values = table_axes.round_values(column.low, column.high, whole=True)
-            axis = table_axes.value_axis(name, values, (column.low, column.high), readers, optional=optional)
+            ends = [
+                end for each in self._inputs if each.name == name for end in (each.low, each.high) if end is not None
+            ]
+            low, high = min(ends), max(ends)
+            values = table_axes.round_values(low, high, whole=False)
+            if (values % 1).any() and low % 1 == high % 1 == 0 and self._is_whole(name):
+                values = table_axes.round_values(low, high, whole=True)
+            axis = table_axes.value_axis(name, values, (low, high), readers, optional=optional)
         if axis.levels in ([], [table_axes.MISSING]):
             raise no_table(f"it has a prediction at none of the values of {quoted(name)}")
         return axis

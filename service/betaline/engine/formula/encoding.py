@@ -16,6 +16,7 @@ from betaline.engine.formula.transforms import (
     BasisTransform,
     CategoryTransform,
     Learner,
+    NumberTransform,
     SparseTransform,
     TargetLearner,
     Transform,
@@ -155,9 +156,14 @@ class Encoding:
         return [cast(Credibility, self.transforms[group]) for group in self.specification.credibility]
 
     @cached_property
-    def effects(self) -> Sequence[Credibility]:
-        """What groups add to a row's score. Unlike offsets they were fitted, so a null model lacks them."""
+    def effects(self) -> Sequence[NumberTransform]:
+        """What groups, or other models, add to a score. Unlike offsets they were fitted, so a null model lacks them."""
         return self.credibility
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether its effects are the scores of other models, as in a combination."""
+        return len(self.effects) > len(self.credibility)
 
     @cached_property
     def learners(self) -> dict[str, Learner]:

@@ -15,6 +15,7 @@ from betaline.engine.formula.encoding import CodedTerm, CodedVariable
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform
 from betaline.engine.models.estimability import Dependencies
 from betaline.engine.models.model import Model
+from betaline.engine.models.predict import PLAIN, PredictionOptions
 from betaline.engine.models.reasons import score_coefficients
 from betaline.engine.numerics.arrays import Floats
 from betaline.engine.sql.arithmetic import joined, logarithm, multiply
@@ -46,11 +47,35 @@ class _Summand:
         return f"{self.factor} * " + first_of([(f"abs({self.value}) < {number(TINY / least)}", "0")], self.value)
 
 
-def model_as_sql(model: Model, table: Sequence[str], keys: Sequence[str] = ()) -> Sql:
+def model_as_sql(
+    model: Model, table: Sequence[str], keys: Sequence[str] = (), options: PredictionOptions = PLAIN
+) -> Sql:
     """The columns `keys` of the `table`, and `prediction`: the mean, or the event's probability.
 
     That is NULL in a row that the service would refuse. `table` is a name, after that of its schema if there is one.
+    With a scale in the `options`, the column `points` follows.
     """
+    options.check(model)
+
+    def written(*, narrow: bool) -> Sql:
+        query = Query(table, model.recipe.na_values, narrow=narrow)
+        outputs = {name: query.column(name) for name in keys}
+        eta = score_as_sql(query, model)
+        assert model.predictor.glm is not None
+        outputs["prediction"] = query.double(model.predictor.glm.link.inverse_in_sql(query, eta))
+        if (scale := options.points) is not None:
+            slope = -options.adverse_sign(model) * scale.double / math.log(2)
+            change = multiply(query, query.double(number(slope)), eta)
+            outputs["points"] = query.double(f"{number(float(scale.points(np.zeros(()))))} + {change}")
+        return query.select(outputs)
+
+    with suppress(TooWideError):
+        return written(narrow=False)
+    return written(narrow=True)
+
+
+def score_as_sql(query: Query, model: Model) -> Sql:
+    """The linear predictor with its offsets, which is NULL in a row that the service would refuse."""
     if model.segments is not None:
         raise not_exportable("it has a fit for each group under `by`. Fit one group with `where`, and export that")
     coefficients = score_coefficients(model)
@@ -64,17 +89,7 @@ def model_as_sql(model: Model, table: Sequence[str], keys: Sequence[str] = ()) -
     if model.estimate.absorbed is not None:
         characters += 2 * _COEFFICIENT_CHARACTERS * len(model.estimate.absorbed.values)
     reserve_memory(MEMORY_PURPOSE, BYTES_PER_CHARACTER * characters)
-    link = model.predictor.glm.link
-
-    def written(*, narrow: bool) -> Sql:
-        query = Query(table, model.recipe.na_values, narrow=narrow)
-        outputs = {name: query.column(name) for name in keys}
-        eta = _linear_predictor(query, model, coefficients)
-        return query.select(outputs | {"prediction": query.double(link.inverse_in_sql(query, eta))})
-
-    with suppress(TooWideError):
-        return written(narrow=False)
-    return written(narrow=True)
+    return _linear_predictor(query, model, coefficients)
 
 
 def _characters_for(term: CodedTerm) -> int:

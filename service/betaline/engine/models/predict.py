@@ -78,7 +78,7 @@ class PredictionOptions:
             raise inapplicable("include", "needs a model that gives probabilities, for `odds`")
         if "contributions" in self.include and not predictor.has_coefficients:
             raise inapplicable("include", "needs a model that is linear in its terms, for `contributions`")
-        if "reasons" in self.include and score_coefficients(model) is None:
+        if "reasons" in self.include and (score_coefficients(model) is None or model.encoding.has_parts):
             raise inapplicable("include", "needs a model with one score that is linear in its terms, for `reasons`")
         if self.points is not None and not scores_are_log_odds(predictor):
             raise inapplicable("points", "needs a logit model of two classes")

@@ -59,7 +59,7 @@ class ReasonFinder:
         self._noise = _ROUNDING * (abs(shares) @ np.abs(means))[:, None]
         self._of_dense = shares[:, model.plan.dense_at]
         self._of_sparse = shares[:, model.plan.sparse_at]
-        self._effects = model.encoding.effects
+        self._effects = model.encoding.credibility
         read = [*([effect.expression] for effect in self._effects), *model.encoding.specification.absorbed]
         self._of_effects = np.zeros((len(self._inputs), len(read)))
         for at, parts in enumerate(read):

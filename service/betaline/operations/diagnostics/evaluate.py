@@ -15,6 +15,7 @@ from betaline.engine.diagnostics.predictions import cross_validated_predictions,
 from betaline.engine.diagnostics.sample import can_refit
 from betaline.engine.diagnostics.streamed_evaluation import EvaluatedRows, evaluate_rows, evaluate_streamed
 from betaline.engine.formula.row_filter import RowFilter
+from betaline.engine.models.combination import refuse_combination
 from betaline.engine.models.model import Classes, Model
 from betaline.engine.models.predict import USUAL_THRESHOLD
 from betaline.errors import invalid
@@ -107,6 +108,8 @@ def threshold_of(model: Model, request: EvaluationOptions | ReportOptions | Plot
 
 def _evaluate(services: Services, stored: StoredModel, request: EvaluationOptions, threshold: float) -> _Evaluated:
     refits = request.folds is not None  # cross-validation needs every row in memory, and holds rows out by itself
+    if refits:
+        refuse_combination(stored.model, "cross-validation")
     chosen = choose_rows(services, stored, request, request.by, held_out=not refits, may_stream=not refits)
     if chosen.rows.is_streamed:
         return _streamed(chosen, request, threshold)

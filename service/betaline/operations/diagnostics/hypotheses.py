@@ -6,6 +6,7 @@ import numpy as np
 
 from betaline.engine.diagnostics.hypotheses import HypothesisTest, Restrictions, wald_tests
 from betaline.engine.diagnostics.term_tests import covariance_factor
+from betaline.engine.models.combination import refuse_combination
 from betaline.engine.models.model import Model
 from betaline.engine.models.withheld import why_no_errors, why_no_tests
 from betaline.errors import Notice, invalid, listing
@@ -35,6 +36,7 @@ _ABOUT_THE_ERRORS = (
 @np.errstate(all="ignore")
 def list_hypotheses(services: Services, ref: str, request: HypothesesRequest) -> Answer:
     stored = services.load(ref)
+    refuse_combination(stored.model, "tests of their coefficients")
     model = stored.model
     if model.segments is not None or request.group is not None:
         model = model.of_group(group_named(model, request.group, "these tests"))

@@ -14,6 +14,7 @@ from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.diagnostics.training_rows import are_training_rows
 from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.cautions import separated
+from betaline.engine.models.combination import refuse_combination
 from betaline.engine.models.model import Model, RowCounts
 from betaline.engine.options import inapplicable
 from betaline.errors import Notice, invalid, listing, quoted
@@ -99,6 +100,7 @@ def examine(
     Of a model with a fit for each group, the subject is the request's `group`, unless the `whole` model will do.
     """
     stored = load_to_evaluate(services, ref)
+    refuse_combination(stored.model, "diagnostics, effects, plots and reports")
     check_grouping(stored.model, by)
     name = getattr(request, "group", None)
     is_one_fit = name is not None or not (whole or stored.model.segments is None)

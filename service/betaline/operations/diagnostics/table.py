@@ -15,6 +15,7 @@ from betaline.datasets.rows import Rows, Sent, kept_frames, open_rows
 from betaline.engine.data.dataset import Dataset
 from betaline.engine.data.frame import Frame
 from betaline.engine.diagnostics.rating_table import Experience, RatingTable, experience_of, no_table, rating_table
+from betaline.engine.models.combination import parts_of
 from betaline.engine.models.model import Model
 from betaline.engine.models.points import PointScale, scores_are_log_odds
 from betaline.engine.models.predict import PredictionOptions
@@ -22,6 +23,7 @@ from betaline.engine.numerics.arrays import Floats
 from betaline.errors import ConflictError, Notice, listing
 from betaline.operations.answers import Answer
 from betaline.operations.diagnostics.subject import choose_rows
+from betaline.operations.segment_descriptions import group_named
 from betaline.operations.services import Services, StoredModel
 from betaline.reports.rating_sheets import BASE, Sheets
 from betaline.schemas.rating_tables import RatingTableOptions, RatingTableRequest
@@ -40,11 +42,15 @@ _CONVENTIONS = {
 @np.errstate(all="ignore")
 def tabulate(services: Services, ref: str, request: RatingTableOptions) -> Answer:
     stored = services.load(ref)
-    model = stored.model
+    is_whole_model = request.group is None and stored.model.segments is None
+    group = None if is_whole_model else group_named(stored.model, request.group, "tables")
+    model = stored.model if group is None else stored.model.of_group(group)
     options = PredictionOptions(points=request.points and PointScale(**dict(request.points)), adverse=request.adverse)
     _check_link(model, options)
     options.check(model)
     with _rows(services, stored, request) as (dataset, rows):
+        if dataset is not None and group is not None:
+            dataset = dataset.changed(stored.model.needs, partial(_in_group, stored.model, group))
         table = rating_table(model, request.at, partial(_is_whole, model, dataset))
         experience = dataset and reduce(add, dataset.map(model.needs, partial(experience_of, model, table)))
     notices = [*(rows.notices if rows else ()), *_cautions(model, experience)]
@@ -56,6 +62,7 @@ def tabulate(services: Services, ref: str, request: RatingTableOptions) -> Answe
     other = "points" if options.points is None else "relativity"
     document: dict[str, Any] = {
         "model": stored.version.ref,
+        "group": request.group,
         "measure": measure,
         "base": base,
         "rows": lines.take(slice(1, None)),
@@ -97,7 +104,7 @@ def _check_link(model: Model, options: PredictionOptions) -> None:
                 'points={"base": 600, "odds": 50, "double": 20}'
             )
         return
-    for part in (model,):
+    for part in parts_of(model):
         glm = part.predictor.glm
         if glm is not None and (part.classes is not None or not glm.link.gives_ratios):
             raise no_table(f"relativities need a log link and points a logit, but there is the link {glm.link.name}")
@@ -122,6 +129,12 @@ def _rows(
         except ConflictError:
             dataset = None
         yield dataset, None
+
+
+def _in_group(model: Model, group: int, frame: Frame) -> Frame:
+    assert model.segments is not None
+    inside = model.segments.of(frame) == group
+    return replace(frame, eligible=inside if frame.eligible is None else inside & frame.eligible)
 
 
 def _is_whole(model: Model, dataset: Dataset | None, name: str) -> bool:
@@ -160,18 +173,15 @@ def _lines(
 
 
 def _cautions(model: Model, experience: Experience | None) -> Iterator[Notice]:
-    yield from (notice for notice in model.notices if notice.code in _OF_THE_FIT)
+    yield from (notice for part in parts_of(model) for notice in part.notices if notice.code in _OF_THE_FIT)
     if experience is None:
         message = "The model has no kept rows to take shares and totals from. POST some to this route as `data`."
         yield Notice("no_experience", message)
     else:
         yield from experience.completeness.notices()
-    offsets = [
-        name
-        for part in (model,)
-        for name in (part.recipe.roles.offset, *(offset.call.text for offset in part.encoding.offsets))
-        if name is not None
-    ]
+    parts = parts_of(model)
+    offsets = [part.recipe.roles.offset for part in parts if part.recipe.roles.offset]
+    offsets += [offset.call.text for part in parts for offset in part.encoding.offsets]
     if offsets:
         message = f"The table is for an offset of 0. A prediction also adds {listing(offsets)} to the linear predictor."
         yield Notice("offset_not_tabulated", message)

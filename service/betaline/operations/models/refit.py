@@ -9,6 +9,7 @@ from betaline.engine.formula.encoding import Encoding
 from betaline.engine.formula.grammar import parse_formula
 from betaline.engine.formula.terms import expand
 from betaline.engine.glm.covariances.newey_west import HAC_LAGS
+from betaline.engine.models.combination import refuse_combination
 from betaline.engine.models.model import Model
 from betaline.errors import InvalidInputError, invalid
 from betaline.operations.services import Services, StoredModel
@@ -25,6 +26,7 @@ class UnnamedEventRefit(FitRequest):
 def refit_request(services: Services, ref: str, request: RefitRequest) -> FitRequest:
     """The model's own recipe, with whatever the request gives in place of its defaults."""
     stored = services.load(ref)
+    refuse_combination(stored.model, "a refit, and then combine the new versions")
     recipe = stored.model.recipe
     own = {
         "name": stored.version.name,

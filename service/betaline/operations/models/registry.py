@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.models.as_sql import model_as_sql
+from betaline.engine.models.points import PointScale
+from betaline.engine.models.predict import PredictionOptions
 from betaline.errors import ConflictError, TooLargeError, invalid, quoted
 from betaline.operations.answers import Answer, page
 from betaline.operations.descriptions import summarize
@@ -58,11 +60,12 @@ def export_model(services: Services, ref: str, options: ExportOptions, *, as_sql
     keys = options.id or []
     if not as_sql and (given := list(options.model_dump(exclude_none=True))):
         raise invalid("option_not_applicable", f"`{given[0]}` needs format=sql.", field=given[0])
-    if "prediction" in map(str.lower, keys):
-        raise invalid("invalid_request", "`id` cannot be `prediction`, which is the result's own name.", field="id")
+    for name in {"prediction", *["points"] * (options.points is not None)}.intersection(map(str.lower, keys)):
+        raise invalid("invalid_request", f"`id` cannot be `{name}`, which is the result's own name.", field="id")
+    asked = PredictionOptions(points=options.points and PointScale(**dict(options.points)), adverse=options.adverse)
     table = [name for name in (options.table_schema, options.table or "rows") if name is not None]
     document = partial(_exported, services, stored)
-    return Answer(document, model=stored.version.ref, text=lambda: model_as_sql(stored.model, table, keys))
+    return Answer(document, model=stored.version.ref, text=lambda: model_as_sql(stored.model, table, keys, asked))
 
 
 @np.errstate(all="ignore")
