@@ -83,7 +83,7 @@ def route_fields(operation: Json, schemas: Json) -> list[Field]:
     fields = object_fields(resolved(body, schemas), schemas)
     in_body = set(resolved(body, schemas).get("properties", ()))
     if "anyOf" in body:
-        fields.append(("The body", type_of(body, schemas), ""))
+        fields.append(("The body", type_of(body, schemas), "Required."))
     for each in operation.get("parameters", ()):
         if each["in"] != "path" and each["name"] not in in_body:
             name = f"`{each['name'].title()}` (header)" if each["in"] == "header" else f"`{each['name']}`"
@@ -104,7 +104,8 @@ def resolved(schema: Json, schemas: Json) -> Json:
 
 
 def meaning_of(schema: Json, is_required: bool) -> str:
-    meaning = "Required. " * is_required + schema.get("description", "")
+    descriptions = [each["description"] for each in [schema, *schema.get("anyOf", ())] if "description" in each]
+    meaning = "Required. " * is_required + "".join(descriptions[:1])
     if schema.get("default") not in (None, []) and "Default" not in meaning:
         meaning += f" Default: `{str(schema['default']).replace('False', 'false').replace('True', 'true')}`."
     return meaning

@@ -115,7 +115,7 @@ class ReportRequest(TableRequest, ReportOptions, _Posted):
 
 
 class _Correlations(StrictFields):
-    data: TableSource
+    data: TableSource = Field(description="The rows to explore.")
     columns: list[ColumnName] | None = Field(None, min_length=2, description="Default: every numeric column.")
     method: Literal["pearson", "spearman", "kendall", "partial"] = "pearson"
     given: list[ColumnName] | None = Field(
@@ -129,7 +129,7 @@ class CorrelationsRequest(TableRequest, _Correlations):
 
 class _Autocorrelations(StrictFields):
     data: TableSource = Field(description="One series.")
-    column: ColumnName
+    column: ColumnName = Field(description="The column that holds the series.")
     time: ColumnName | None = Field(None, description="Orders the rows. Default: the only column of dates, or years.")
     lags: int | None = Field(None, ge=1, le=2000, description="Default: 10 × log10(rows).")
     detrend: bool | Literal["none", "linear", "difference"] = Field(False, description="True means `linear`.")

@@ -105,7 +105,7 @@ class _Recipe(_Estimator, _Series):
 class _MarketSeries(_Assets):
     market: ColumnName | None = Field(None, description="The market's column.")
     market_prices: TableSource = Field(None, description="The market as a table of its own.")
-    market_returns: TableSource = None
+    market_returns: TableSource = Field(None, description="The market's returns, as a table of their own.")
     market_excess: bool | None = Field(
         None, description="The market is already net of the risk-free rate. Default: if it is named like Mkt-RF."
     )
@@ -118,7 +118,7 @@ class _Market(_MarketSeries):
 
 class _Factors(_Assets):
     factors: TableSources = Field(description="Dated tables of excess returns. A column RF is the risk-free rate.")
-    factors_unit: Unit
+    factors_unit: Unit = Field(description="The unit of the returns in `factors`.")
     factor_columns: list[ColumnName] | None = Field(None, min_length=1, max_length=50, description="Default: all.")
     window: Window = Field("all", description="A count of returns, or month, quarter, year or all.")
     intercept: bool = Field(True, description="Fit an alpha.")

@@ -18,7 +18,7 @@ from betaline.schemas.common import (
 
 
 class _Screening(StrictFields):
-    data: TableSource
+    data: TableSource = Field(description="The target and the columns to screen.")
     target: ColumnName = Field(description="A column of two classes or, with `exposure`, of counts.")
     positive_class: Label | None = Field(None, description="The event. Default: the last label, sorted unless ordered.")
     columns: list[ColumnName] | None = Field(None, min_length=1, description="Default: every other column.")
