@@ -18,6 +18,7 @@ MAIN_TABLES = {
     "DiagnosticsReply": "tests",
     "DriftReply": "drift",
     "EffectsReply": "effects",
+    "HypothesesReply": "tests",
     "EvaluationReply": "metrics",
     "LoadingsReply": "loadings",
     "PerformanceReply": "periods",

@@ -682,7 +682,8 @@ class HypothesisTest(Row):
     df_denominator: float | None
 
 
-class HypothesesReply(Row):
+class HypothesesReply(Tabular):
+    _main = "tests"
     model: str
     covariance: str
     tests: list[HypothesisTest]
