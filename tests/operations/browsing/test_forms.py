@@ -2,9 +2,8 @@
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
 
-from tests.browser import PATIENCE_MS, browsing, needs_chromium
+from tests.browser import browsing, needs_chromium
 from tests.support import EXAMPLES, running_server
 
 pytestmark = needs_chromium
@@ -24,7 +23,7 @@ def site(tmp_path_factory):
         server.upload(rows.drop(columns="default"), name="recent")
         server.upload(rows[["default"]], name="outcomes")
         server.upload(PRICES.read_bytes(), name="prices")
-        for formula in ("woe(age) + woe(home)", "woe(age)", "woe(age) + woe(home) + woe(debt_ratio)"):
+        for formula in ("age + woe(home)", "age", "age + woe(home) + woe(purpose)"):
             server.fit("logistic", f"default ~ {formula}", "all", name="card", where="year < 2023")
         server.ok("/v1/models/card/aliases/production", verb="PUT", version=1)
         server.ok("/v1/models/card/recording", verb="PUT", enabled=True)
@@ -33,15 +32,20 @@ def site(tmp_path_factory):
 
 
 class Visit:
-    def __init__(self, page, width):
-        self.page, self.width = page, width
-        page.set_viewport_size({"width": width, "height": 800})
+    """Each page is checked at both widths, and used at one or the other in turn."""
+
+    def __init__(self, page):
+        self.page = page
+        self.widths = [390, 1280]
         page.goto("/")
 
     def click(self, name, role="link"):
         with self.page.expect_navigation():
             self.page.get_by_role(role, name=name, exact=True).first.click()
-        assert self.page.evaluate("document.documentElement.scrollWidth") <= self.width
+        self.widths.reverse()
+        for width in self.widths:
+            self.page.set_viewport_size({"width": width, "height": 800})
+            assert self.page.evaluate("document.documentElement.scrollWidth") <= width
         assert "`" not in self.page.locator("body").inner_text()
 
     def field(self, label):
@@ -60,14 +64,14 @@ class Visit:
         self.click(button, "button")
 
     def sees(self, text, place="body"):
-        expect(self.page.locator(place)).to_contain_text(text, timeout=PATIENCE_MS)
+        assert text in self.page.locator(place).text_content()
 
 
-@pytest.fixture(params=[390, 1280])
-def visit(site, request):
+@pytest.fixture
+def visit(site):
     server, page = site
     stored = server.get("/v1/datasets")
-    yield Visit(page, request.param)
+    yield Visit(page)
     assert server.get("/v1/datasets") == stored
 
 
@@ -75,7 +79,7 @@ def test_a_comparison_and_its_reports_stay_on_their_rows(visit):
     visit.click("card")
     visit.click("Choose the rows", "button")
     visit.sees("card@1 and card@3")
-    visit.sees("default, age, home, debt_ratio")
+    visit.sees("default, age, home, purpose")
     assert visit.page.locator(".choices a", has_text="dataset").all_inner_texts() == ["The dataset all"]
     visit.send("Compare", {"Stored rows for Rows": "all", "Only the rows where": "yaer >= 2024"})
     visit.sees("yaer", "[role=alert]")
@@ -120,7 +124,7 @@ def test_a_row_is_scored_and_not_recorded(site, visit):
     served = server.get("/v1/models/card/recording")
     visit.send("Score", {"age": "30"})
     assert server.get("/v1/models/card/recording") == served
-    expected = server.predict("card@1", [{"age": 30, "home": "rented"}])
+    expected = server.ok("/v1/models/card@1/predict", data=[{"age": 30, "home": "rented"}])
     visit.sees(f"{expected['probabilities'][0][1]:.8g}", ".answer")
 
 
