@@ -56,6 +56,6 @@ def _grids(table: Mapping[str, Any], digits: int) -> Iterator[PageTable]:
             [
                 {corner: level}
                 | {top: _fixed(cell, digits) for top, cell in zip(across[span], cells[span], strict=True)}
-                for level, cells in zip(down, table["values"], strict=True)
+                for level, cells in zip(down, table["entries"], strict=True)
             ]
         )

@@ -42,7 +42,7 @@ def rating_workbook(sheets: Sheets) -> bytes:
         for number, table in enumerate(sheets.two_way.values(), 1):
             down, across = table["levels"]
             if len(across) < _WIDEST_SHEET:
-                grid = [[level, *cells] for level, cells in zip(down, table["values"], strict=True)]
+                grid = [[level, *cells] for level, cells in zip(down, table["entries"], strict=True)]
                 heading = [" \\ ".join(table["inputs"]), *across]
                 add_sheet(f"Interaction {number}", [heading, *grid], [shown] * len(heading))
         document = sheets.document

@@ -56,7 +56,7 @@ class RatingRow(Reply):
 class TwoWayTable(Reply):
     inputs: list[str] = Field(description="The input down the side, and the one along the top.")
     levels: list[list[str]] = Field(description="The levels of each.")
-    values: list[list[float | None]] = Field(description="The relativities or points, as `rows` has them too.")
+    entries: list[list[float | None]] = Field(description="The relativities or points, as `rows` has them too.")
 
 
 class RatingTableReply(Reply):

@@ -901,7 +901,7 @@ class RatingRow(Row):
 class TwoWayTable(Row):
     inputs: list[str]
     levels: list[list[str]]
-    values: list[list[float | None]]
+    entries: list[list[float | None]]
 
 
 class RatingTableReply(Tabular):

@@ -103,8 +103,8 @@ def _move_to_references(sums: dict[tuple[Axis, ...], Floats]) -> None:
         for axes in [each for each in sums if len(each) == size]:
             for at, axis in enumerate(axes):
                 rest = axes[:at] + axes[at + 1 :]
-                moved = sums[axes].take(axis.reference or 0, at)
-                moved = np.where(np.isfinite(moved) & (axis.reference is not None), moved, 0)
+                found = sums[axes].take(axis.reference or 0, at)
+                moved = np.where(np.isfinite(found) & (axis.reference is not None), found, 0)
                 sums[axes] = sums[axes] - np.expand_dims(moved, at)
                 sums[rest] = sums.get(rest, 0) + moved
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from betaline.engine.data.frame import Categorical, Frame, in_known_case, level_name, level_positions
-from betaline.engine.formula.syntax import columns_of, source_of
+from betaline.engine.formula.syntax import columns_of
 from betaline.engine.formula.transforms import BasisTransform, CategoryTransform, Learner, Transform
 from betaline.engine.formula.transforms.arithmetic import AsIs
 from betaline.engine.formula.transforms.category import Category
@@ -56,7 +56,7 @@ def leaves_of(transform: Transform) -> list[CategoryInput | NumberInput]:
 def identity_of(transform: Transform, axis: Axis) -> tuple[Any, ...]:
     """Two transforms that share this put every row at the same level, with the same value."""
     learnt = [repr(node.learnt) for node in transform.nodes() if isinstance(node, Learner)]
-    return source_of(_core(transform).expression), *axis.levels, *learnt
+    return _core(transform).expression, *axis.levels, *learnt
 
 
 def _core(transform: Transform) -> Transform:

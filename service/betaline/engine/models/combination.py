@@ -249,11 +249,11 @@ def _inputs(models: Sequence[Model]) -> Iterator[Input]:
         yield Input(name, "number" if "number" in types else columns[0].type, levels, low, high)
 
 
-def _quotient(target: Expression) -> tuple[Expression, Expression] | None:
+def _quotient(target: Expression) -> tuple[Variable, Variable] | None:
     match target:
         case FunctionCall("I", (inner,)):
             return _quotient(inner)
-        case FunctionCall("/", (above, below)):
+        case FunctionCall("/", (Symbol() | FunctionCall() as above, Symbol() | FunctionCall() as below)):
             return above, below
     return None
 

@@ -39,7 +39,7 @@ def warnings_of(problems: Sequence[RowProblem], among: Bools, rows_before: int =
             place = f"In {count} row(s), the first being row {rows_before + first + 1}"
             message = f"{place}, column {quoted(problem.column)}: {problem.describe(first)}."
             notices.append(RowCountNotice(problem.code, message))
-    return notices[:_MOST_WARNINGS]
+    return list(dict.fromkeys(notices))[:_MOST_WARNINGS]
 
 
 def occurring(problems: Iterable[RowProblem]) -> list[RowProblem]:

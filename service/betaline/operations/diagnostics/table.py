@@ -45,14 +45,17 @@ def tabulate(services: Services, ref: str, request: RatingTableOptions) -> Answe
     is_whole_model = request.group is None and stored.model.segments is None
     group = None if is_whole_model else group_named(stored.model, request.group, "tables")
     model = stored.model if group is None else stored.model.of_group(group)
-    options = PredictionOptions(points=request.points and PointScale(**dict(request.points)), adverse=request.adverse)
+    scale = None if request.points is None else PointScale(**dict(request.points))
+    options = PredictionOptions(points=scale, adverse=request.adverse)
     _check_link(model, options)
     options.check(model)
     with _rows(services, stored, request) as (dataset, rows):
         if dataset is not None and group is not None:
             dataset = dataset.changed(stored.model.needs, partial(_in_group, stored.model, group))
         table = rating_table(model, request.at, partial(_is_whole, model, dataset))
-        experience = dataset and reduce(add, dataset.map(model.needs, partial(experience_of, model, table)))
+        experience: Experience | None = None
+        if dataset is not None:
+            experience = reduce(add, dataset.map(model.needs, partial(experience_of, model, table)))
     notices = [*(rows.notices if rows else ()), *_cautions(model, experience)]
     if experience is not None:
         experience.completeness.check()
@@ -70,7 +73,7 @@ def tabulate(services: Services, ref: str, request: RatingTableOptions) -> Answe
             {
                 "inputs": each.names,
                 "levels": [axis.levels for axis in each.axes],
-                "values": convert(each.scores).tolist(),
+                "entries": convert(each.scores).tolist(),
             }
             for each in table.factors
             if len(each.axes) == 2
@@ -122,7 +125,8 @@ def _rows(
             yield rows.for_scoring([model], where).frames(frame_of), rows
     elif where is not None:
         chosen = choose_rows(services, stored, request, None, held_out=False)
-        yield chosen.frame and Dataset.of(chosen.frame), None
+        assert chosen.frame is not None
+        yield Dataset.of(chosen.frame), None
     else:
         try:
             dataset = kept_frames(services, Kept(stored), with_target=True)

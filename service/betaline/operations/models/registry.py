@@ -62,7 +62,8 @@ def export_model(services: Services, ref: str, options: ExportOptions, *, as_sql
         raise invalid("option_not_applicable", f"`{given[0]}` needs format=sql.", field=given[0])
     for name in {"prediction", *["points"] * (options.points is not None)}.intersection(map(str.lower, keys)):
         raise invalid("invalid_request", f"`id` cannot be `{name}`, which is the result's own name.", field="id")
-    asked = PredictionOptions(points=options.points and PointScale(**dict(options.points)), adverse=options.adverse)
+    scale = None if options.points is None else PointScale(**dict(options.points))
+    asked = PredictionOptions(points=scale, adverse=options.adverse)
     table = [name for name in (options.table_schema, options.table or "rows") if name is not None]
     document = partial(_exported, services, stored)
     return Answer(document, model=stored.version.ref, text=lambda: model_as_sql(stored.model, table, keys, asked))
