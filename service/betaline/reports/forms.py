@@ -1,7 +1,7 @@
 """Plain HTML forms, whose controls are the fields of a request."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -18,8 +18,10 @@ class Control:
     options: Mapping[str, str] = field(default_factory=dict)
     suggestions: Sequence[str] = ()
     placeholder: str = ""
+    is_required: bool = False
     is_table: bool = False
     takes_several: bool = False
+    sent: Sequence[str] = ()  # the names of the files that it had last time
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class Form:
     @property
     def tables(self) -> set[str]:
         return {control.name for control in (*self.controls, *self.more) if control.is_table}
+
+    def asking_again_for(self, files: Mapping[str, Sequence[str]]) -> "Form":
+        """No page can fill in a file input, and a file that was forgotten could change the figures unnoticed."""
+        shown = [*self.controls, *(control for control in self.more if control.name in files)]
+        controls = [replace(control, sent=files.get(control.name, ())) for control in shown]
+        return replace(self, controls=controls, more=[control for control in self.more if control.name not in files])
 
 
 def controls_of(schema: type[BaseModel], labels: Mapping[str, str], stored: Mapping[str, str]) -> list[Control]:

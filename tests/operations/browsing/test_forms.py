@@ -133,6 +133,7 @@ def test_betas_risk_and_a_backtest(site, visit):
     visit.click("Betas")
     visit.send("Estimate betas", {"Prices": PRICES, "The market's column": "INDX", "Window": "60"})
     visit.sees("INDEX", "[role=alert]")
+    visit.sees("Choose prices.csv again.")
     visit.send("Estimate betas", {"Stored rows for Prices": "prices", "The market's column": "INDEX"})
     visit.sees("Betas against INDEX", "h1")
     assert "window=60" in visit.page.url

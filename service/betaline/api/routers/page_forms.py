@@ -72,6 +72,14 @@ def _typed(payload: Payload) -> dict[str, str]:
     return {name: value for name, value in payload.items if isinstance(value, str) and name != _IN_THE_ACTION}
 
 
+def _file_names(payload: Payload) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for field, value in payload.items:
+        if isinstance(value, Upload):
+            names.setdefault(field, []).append(value.name or "the file")
+    return names
+
+
 def _check_fields(payload: Payload, form: Form) -> None:
     """A form takes only what it offers, so no `output` can be slipped in."""
     offered = {_IN_THE_ACTION, *(control.name for control in (*form.controls, *form.more))}
@@ -91,18 +99,19 @@ async def _report_or_form(
     def answer(sent: Payload) -> Response:
         payload = _filled_in(sent, form)
         typed = _typed(payload)
-        has_files = any(isinstance(value, Upload) for _, value in payload.items)
+        files = _file_names(payload)
+        again = form.asking_again_for(files)
         try:
             _check_fields(payload, form)
-            if not has_files and form.tables.isdisjoint(typed):
+            if not files and form.tables.isdisjoint(typed):
                 first = form.controls[0]
                 raise invalid("invalid_request", f"{first.label}: choose stored rows, or a file.", field=first.name)
-            if request.method == "POST" and not has_files:  # the report then has an address to reload and to share
+            if request.method == "POST" and not files:  # the report then has an address to reload and to share
                 return RedirectResponse(f"{form.action}{'&' if '?' in form.action else '?'}{urlencode(typed)}", 303)
             response = reply(answer_of(runtime.services, payload), "html")
         except BetalineError as error:
-            return _form_page(request, form, typed, error)
-        request.scope[ASKED] = Asked(form, typed, is_drift)
+            return _form_page(request, again, typed, error)
+        request.scope[ASKED] = Asked(again, typed, is_drift)
         return response
 
     return await runtime.long(request, answer)

@@ -25,7 +25,7 @@ def input_fields(model: Model) -> dict[str, Input]:
 def score_form(to: Addresses, stored: StoredModel) -> Form:
     model = stored.model
     inputs = [_control(name, column, model) for name, column in input_fields(model).items()]
-    options = ["include", "interval", "confidence"]
+    options = ["include", "interval", "confidence", "decimal"]
     options += ["threshold", "points", "adverse"] if has_threshold(model) else []
     options += ["back_transform"] if LogarithmicTarget.of(model) else []
     text = "Type a value for each input to see what the model predicts."
@@ -39,8 +39,9 @@ def score_form(to: Addresses, stored: StoredModel) -> Form:
 def _control(name: str, column: Input, model: Model) -> Control:
     levels = [level_name(level) for level in (column.levels or ())[:_SUGGESTED_LEVELS]]
     hint = "" if column.low is None or levels else f"From {column.low:.10g} to {column.high:.10g} in training."
-    hint += " It may be left empty." if column.name in model.optional_inputs else ""
-    return Control(name, column.name, hint.strip(), suggestions=levels)
+    is_optional = column.name in model.optional_inputs
+    hint += " It may be left empty." if is_optional else ""
+    return Control(name, column.name, hint.strip(), suggestions=levels, is_required=not is_optional)
 
 
 def typed_row(model: Model, typed: Mapping[str, str]) -> dict[str, str | None]:
