@@ -254,6 +254,10 @@ class FitDocument(Fields):
         None, description="For drift: counts of the training rows, for each input and then for the prediction."
     )
 
+    @property
+    def rows_used(self) -> int:
+        return 0 if self.rows is None else self.rows.used
+
 
 class ModelDocument(FitDocument):
     """One fit, or the product of several."""

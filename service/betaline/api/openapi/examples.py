@@ -19,6 +19,9 @@ Ref = Annotated[str, Path(description="`name`, `name@3` or `name@alias`.", opena
 DoomedRef = Annotated[
     str, Path(description="`name@3`, or `name` with `all`.", openapi_examples=_example("given@latest"))
 ]
+LogLinkRef = Annotated[
+    str, Path(description="`name`, `name@3` or `name@alias`.", openapi_examples=_example("rent-gamma"))
+]
 ModelName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("rent"))]
 AliasName = Annotated[str, Path(pattern=ALIAS_PATTERN, openapi_examples=_example("live"))]
 DatasetName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples=_example("flats"))]

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from betaline.api.openapi import examples
 from betaline.api.openapi.document import declared
-from betaline.api.openapi.examples import Ref
+from betaline.api.openapi.examples import LogLinkRef
 from betaline.api.requests.payloads import Payload
 from betaline.api.responses.replies import TABLES, choose_format, reply
 from betaline.api.routers.models import IdempotencyKey, created
@@ -33,7 +33,7 @@ async def _table(request: Request, ref: str, schema: type[RatingTableOptions]) -
     summary="Get a rating table or a points table",
     **declared(RatingTableReply, 404, 409, formats=_FORMATS, query=RatingTableOptions),
 )
-async def rating_table(request: Request, ref: Ref) -> Response:
+async def rating_table(request: Request, ref: LogLinkRef) -> Response:
     """A base, and each level's relativity or points, with its share and its actual against expected."""
     return await _table(request, ref, RatingTableOptions)
 
@@ -43,7 +43,7 @@ async def rating_table(request: Request, ref: Ref) -> Response:
     summary="Get that table beside rows that you send",
     **declared(RatingTableReply, 404, 409, formats=_FORMATS, body=[RatingTableRequest], examples=examples.TABLE),
 )
-async def rating_table_of_rows(request: Request, ref: Ref) -> Response:
+async def rating_table_of_rows(request: Request, ref: LogLinkRef) -> Response:
     """The same relativities or points, with the shares and totals of the rows in `data`."""
     return await _table(request, ref, RatingTableRequest)
 

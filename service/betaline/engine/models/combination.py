@@ -176,9 +176,8 @@ def combine(parts: Sequence[tuple[str, Model]], target: Variable, power: float |
     )
     learnt = {text: each for model in models for text, each in model.encoding.learnt.items()}
     encoding = _PartsEncoding(specification, tuple(_inputs(models)), learnt, scores=scores)
-    if any(isinstance(node, Learner) for node in encoding.target.nodes()) or not isinstance(
-        encoding.target, NumberTransform
-    ):
+    is_arithmetic = not any(isinstance(node, Learner) or node.tags.counts_trials for node in encoding.target.nodes())
+    if not (is_arithmetic and isinstance(encoding.target, NumberTransform)):
         raise invalid("invalid_formula", "`target` must be a column of amounts, or arithmetic on some.", field="target")
     stored = StoredPredictor("log", np.zeros((1, 1)), 0)
     estimate = Estimate(method.family.predictor(stored, method.options, {}))

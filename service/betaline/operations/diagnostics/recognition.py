@@ -29,9 +29,11 @@ from betaline.engine.formula.row_filter import RowFilter
 from betaline.engine.models.model import Model
 from betaline.engine.numerics.arrays import Bools
 from betaline.errors import ConflictError, InvalidInputError
+from betaline.operations.documents import model_from
 from betaline.operations.services import StoredModel
 from betaline.runtime.allowance import reserve_memory
 from betaline.runtime.threads import each
+from betaline.schemas.documents import ModelDocument
 from betaline.tables.table import Table
 
 _MATCHING_BYTES = 64  # for each row on either side: its hashes, and what sorting them takes
@@ -47,6 +49,10 @@ def labelled_in(sent: Rows, model: Model, where: RowFilter | None) -> Bools:
 
 def find_training_rows(stored: StoredModel, sent: Rows) -> Bools | None:
     """A mask of the training rows, of shape (rows,), or None if nothing shows that there are any."""
+    if stored.document.multiply is not None:
+        # Only the largest part's, since leaving out a severity's rows would leave out only policies with a claim.
+        book = ModelDocument.model_construct(**dict(max(stored.document.multiply, key=lambda part: part.rows_used)))
+        stored = replace(stored, document=book, model=model_from(book))
     document = stored.document
     held = None
     served = document.provenance and document.provenance.served

@@ -60,10 +60,9 @@ def combine_models(services: Services, request: CombinationRequest, idempotency_
 
 
 def _copy(stored: StoredModel) -> FitDocument:
-    """Without what ties a version to stored rows."""
     origin = OriginDocument(model=stored.version.ref, created_at=stored.version.created_at)
     own = {name: getattr(stored.document, name) for name in FitDocument.model_fields}
-    return FitDocument.model_validate(own | {"origin": origin, "provenance": None, "baseline": None})
+    return FitDocument.model_validate(own | {"origin": origin, "baseline": None})
 
 
 def _parsed(target: str) -> Variable:
@@ -75,7 +74,7 @@ def _parsed(target: str) -> Variable:
 
 def _baseline(services: Services, model: Model, parts: Sequence[StoredModel]) -> Baseline | None:
     """The book is the rows of the part that was fitted to the most: those it kept, or else its source dataset's."""
-    parts = sorted(parts, key=lambda part: -(part.model.rows.used if part.model.rows else 0))
+    parts = sorted(parts, key=lambda part: -part.document.rows_used)
     book = parts[0]
     if all(book.model.needs.types.get(name, set()) >= types for name, types in model.needs.types.items()):
         with suppress(*_ROWS_UNAVAILABLE):
