@@ -183,9 +183,10 @@ class Routes:
         return _with_chosen_table(operations.DRIFT, {"ref": ref, "data": data, **fields})
 
     @route
-    def screen(self, data: Table, **fields: Unpack[of.ScreenColumns]) -> Call[replies.ScreeningReply]:
+    def screen(self, data: Table, target: str, **fields: Unpack[of.ScreenColumns]) -> Call[replies.ScreeningReply]:
         """Rank the columns of a table by what each tells of a `target`."""
-        return Call(operations.SCREEN_COLUMNS, {"data": with_index_aside(data, fields), **fields}, index_name=None)
+        asked = {"target": target, **fields}
+        return Call(operations.SCREEN_COLUMNS, {"data": with_index_aside(data, asked), **asked}, index_name=None)
 
     @route
     def correlations(self, data: Table, **fields: Unpack[of.CorrelateColumns]) -> Call[replies.CorrelationsReply]:
