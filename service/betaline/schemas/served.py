@@ -78,7 +78,9 @@ class OutcomesReply(Reply):
 
 class Erasure(StrictFields):
     id: Annotated[list[str | int], Field(min_length=1, max_length=10_000), BeforeValidator(_as_list)] | None = Field(
-        None, description="The ids to erase. Write one that holds a comma in a JSON list.", examples=[["101"]]
+        None,
+        description="The ids. Commas part them, unless the whole text is a recorded id.",
+        examples=[["101"]],
     )
     all: bool = Field(False, description="Erase every row and outcome. The setting stays.")
 

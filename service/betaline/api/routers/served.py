@@ -113,6 +113,8 @@ async def erase_served(request: Request, name: ModelName) -> Response:
 
     def answer(payload: Payload) -> Response:
         sent = payload if payload.size else replace(payload, body=None)
-        return json_reply(recording.erase_served(runtime.services, name, sent.parse(schemas.Erasure)))
+        ids = [value for field, value in payload.query if field == "id"]
+        unsplit = ids[0] if len(ids) == 1 and "," in ids[0] else None
+        return json_reply(recording.erase_served(runtime.services, name, sent.parse(schemas.Erasure), unsplit))
 
     return await runtime.long(request, answer)

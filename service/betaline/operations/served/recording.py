@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from betaline.datasets.served.cells import TYPES
+from betaline.datasets.served.files import KEY
 from betaline.datasets.served.ids import NO_ID, keys_of_texts
 from betaline.datasets.served.joining import Join
 from betaline.datasets.served.upkeep import Upkeep
@@ -72,7 +73,8 @@ def download_served(services: Services, name: str, wanted: RowRange, *, as_json:
     )
 
 
-def erase_served(services: Services, name: str, request: Erasure) -> dict[str, Any]:
+def erase_served(services: Services, name: str, request: Erasure, unsplit: str | None = None) -> dict[str, Any]:
+    """`unsplit` is the query's `id` before its commas parted it. If the record has that very id, it is meant."""
     store = services.store
     if request.all == (request.id is not None):
         store.records.get(name)
@@ -80,9 +82,15 @@ def erase_served(services: Services, name: str, request: Erasure) -> dict[str, A
         raise invalid("ambiguous_deletion", detail, field="id")
     services.recorder.flush()
     if request.id is not None:
-        keys = keys_of_texts(request.id)
+        keys = keys_of_texts([unsplit] if unsplit and _has_id(services, name, unsplit) else request.id)
         return {"name": name, **Upkeep(store).erase(name, keys[keys != NO_ID])}
     record = store.records.clear(name)
     store.erase(SERVED + name, [file.data_key for file in record.files])
     rows, outcomes = (sum(file.rows for file in files) for files in (record.rows, record.outcomes))
     return {"name": name, "rows": rows, "outcomes": outcomes}
+
+
+def _has_id(services: Services, name: str, text: str) -> bool:
+    record, reader = current_record(services, name)
+    (key,) = keys_of_texts([text])
+    return any((group[KEY].to_numpy() == key).any() for group in reader.groups(record.files, {KEY: "int64"}))
