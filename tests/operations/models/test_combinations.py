@@ -144,3 +144,16 @@ def test_what_only_a_fit_has_is_refused(api, premium):
 def test_a_part_must_predict_an_amount_from_one_row(api, parts, family, formula):
     refs = [parts[0]["name"], api.fit(family, formula, BOOK)["name"]]
     assert api.refused("/v1/combinations", name=new_name(), multiply=refs)["code"] == "not_combinable"
+
+
+def test_its_performance_counts_the_policies_without_claims(api, parts):
+    rows = BOOK.assign(mean_cost=BOOK.cost / BOOK.claims, policy=range(len(BOOK)))
+    model = combined(api, parts[0], api.fit("gamma", "mean_cost ~ car", rows[rows.claims > 0], weights="claims"))
+    api.ok(path(model, "/recording"), verb="PUT", enabled=True)
+    premiums = predicted(api, model, rows, id="policy")
+    told = api.ok(path(model, "/outcomes"), data=rows[["policy", "claims", "mean_cost"]], id="policy")
+    assert (told["matched"], told["skipped"]) == (len(rows), 0)
+    performance = api.get(path(model, "/performance"))
+    (found,) = performance["periods"]
+    assert (found["actual"], found["expected"]) == pytest.approx((rows.cost.sum(), premiums.sum()))
+    assert found["psi"] is None and codes(performance) == ["no_baseline"]

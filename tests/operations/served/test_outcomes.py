@@ -164,3 +164,27 @@ def test_a_model_with_lags_is_judged_by_what_it_served(api, series):
     assert codes(api.get(f"/v1/models/{name}/performance")) == ["few_rows"]
     for route in ("evaluation", "drift", "diagnostics"):
         assert "not one series" in api.refused(f"/v1/models/{name}/{route}", data=f"served:{name}")["detail"]
+
+
+def test_weights_that_come_with_the_outcomes_replace_those_that_were_served(api):
+    name, rows = recorded(api, "ols", "b ~ a", weights="w"), applicants(60)
+    scores = score(api, name, rows[["loan", "a"]][:30])["predictions"]
+    scores += score(api, name, rows[["loan", "a", "w"]][30:].assign(w=[9.0] * 10 + [*rows.w[40:]]))["predictions"]
+    tell(api, name, rows[["loan", "b", "w"]][:40])
+    tell(api, name, rows[["loan", "b"]][40:])
+    (found,) = periods(api, name)
+    assert (found["actual"], found["expected"]) == pytest.approx((rows.w @ rows.b, rows.w @ scores))
+    assert [row["w"] for row in served(api, name)] == pytest.approx(rows.w.tolist())
+    refit = api.ok(f"/v1/models/{name}/refit", data=f"served:{name}")
+    direct = api.fit("ols", "b ~ a", rows, weights="w")
+    assert refit["coefficients"][1]["estimate"] == pytest.approx(direct["coefficients"][1]["estimate"])
+    refused = api.refused(f"/v1/models/{name}/outcomes", data=rows[:1].assign(w=-1), id="loan")
+    assert refused["code"] == "invalid_value"
+
+
+def test_an_id_with_a_comma_is_erased_and_its_halves_are_not(api):
+    name = recorded(api)
+    score(api, name, applicants(4).assign(loan=["Smith, J", "Smith", "J", "K"]))
+    for ids, left in (("Smith, J", ["Smith", "J", "K"]), ("Smith,K", ["J"])):
+        assert api.client.delete(f"/v1/models/{name}/served", params={"id": ids}).status_code == 200
+        assert [row["id"] for row in served(api, name)] == left

@@ -187,8 +187,15 @@ def meaning_of_scores(model: Model) -> str:
     return repr((source_of(model.recipe.specification.target), classes))
 
 
+def weights_column(model: Model) -> str | None:
+    """The weights that an outcome may bring, such as the count of claims behind a mean cost."""
+    name = model.recipe.roles.weights
+    return None if name in model.encoding.input_named or name in target_columns(model) else name
+
+
 def version_facts(model: Model) -> Mapping[str, Any]:
     """What a file's summary says of a version, which may be deleted while its rows are still there."""
     targets = target_columns(model)
     clashing = [name for name in model.encoding.input_named if name in OWN_COLUMNS or name in targets]
-    return {"targets": targets, "clashing_inputs": clashing, "scores": meaning_of_scores(model)}
+    facts = {"targets": targets, "clashing_inputs": clashing, "scores": meaning_of_scores(model)}
+    return facts | ({"weights": weights} if (weights := weights_column(model)) else {})

@@ -140,6 +140,8 @@ def _sources(
     inputs = {name for version in described for name in version["clashing_inputs"]}
     sent = [name.removeprefix(SENT) for name in stored_types if name.startswith(SENT)]
     targets = dict.fromkeys(name.removeprefix(SENT) for name in outcomes)
+    weights = {version.get("weights") for version in described} & targets.keys()
+    weights -= {name for version in described for name in version["targets"]}
     if not as_sent:
         targets |= dict.fromkeys(name for version in described for name in version["targets"])
     sources: dict[str, _Source] = {}
@@ -152,12 +154,12 @@ def _sources(
     for name, stored in OWN_COLUMNS.items():
         add(name, "served_" if name in inputs or name in targets else None, _Source(stored))
     for name in sent:
-        if name in inputs and name in targets and not as_sent:  # the target of a model with lags
+        if name in weights or (name in inputs and name in targets and not as_sent):  # or the target under a lag
             continue
         clashes = name in sources or (name in targets and not as_sent)
         add(name, "sent_" if clashes else None, _Source((SENT + name,)))
     for name in targets:
-        history = (SENT + name,) if name in inputs and not as_sent else ()
+        history = (SENT + name,) if name in weights or (name in inputs and not as_sent) else ()
         source = _Source(history, SENT + name if SENT + name in outcomes else None)
         add(name, "outcome_" if name in sources else None, source)
     return sources

@@ -103,6 +103,10 @@ class Baseline:
     counts: Sequence[Ints]
     notices: Sequence[Notice] = ()
 
+    @property
+    def has_predictions(self) -> bool:
+        return bool(self.counts[-1][:-1].any())
+
 
 def measure_baseline(model: Model, rows: Dataset, *, showing: Dataset | None = None) -> Baseline:
     """With `showing`, only a level or a value that those rows have can be a band. Any other counts as unseen."""
@@ -126,7 +130,7 @@ def measure_drift(model: Model, baseline: Dataset | Baseline, data: Dataset) -> 
     shifts = [Shift(*parts) for parts in zip(names, before.bands, before.counts, now.counts, strict=True)]
     notices = [*before.notices, *now.notices, *_unscored(shifts), *_few_rows(shifts)]
     rows = RowCounts(now.rows, now.history, now.filtered)
-    if len(shifts) > 1 and not before.counts[-1][:-1].any():
+    if len(shifts) > 1 and not before.has_predictions:
         shifts.pop()
         message = (
             "No row of the baseline has a prediction, so only the inputs are compared. Send a `baseline` that has."

@@ -62,7 +62,7 @@ class Performance:
 
     def shift(self, baseline: Baseline | None) -> Shift | None:
         """How far the predictions have moved from those of the baseline."""
-        if baseline is None or self.band_counts is None:
+        if baseline is None or not baseline.has_predictions or self.band_counts is None:
             return None
         return Shift(PREDICTION, baseline.bands[-1], baseline.counts[-1], self.band_counts)
 

@@ -9,14 +9,15 @@ import pyarrow as pa
 
 from betaline.datasets.frames import read_frame
 from betaline.datasets.provenance import label_needs, labelled_rows, target_columns
+from betaline.datasets.served.batches import weights_column
 from betaline.datasets.served.cells import MOMENT, coded_cells, types_of
 from betaline.datasets.served.files import AT, KEY, SENT, FileReader, write_file
 from betaline.datasets.served.ids import NO_ID, id_cells, keys_of
 from betaline.datasets.served.joining import found_in
 from betaline.datasets.served.view import losses
 from betaline.datasets.sources import Sources, current_record
-from betaline.engine.data.frame import Frame, level_name, level_positions
-from betaline.engine.formula.variables import is_plain
+from betaline.engine.data.frame import ColumnNeeds, Frame, level_name, level_positions
+from betaline.engine.formula.variables import bind_to_frame, is_plain, lags_in
 from betaline.engine.models.model import Model
 from betaline.engine.models.targets import encode_target
 from betaline.errors import ConflictError, NotFoundError, Notice, invalid, quoted
@@ -47,8 +48,8 @@ def add_outcomes(services: Services, name: str, request: OutcomesRequest) -> dic
             raise invalid("invalid_request", "`id` names the target, and not the column of ids.", field="id")
         frame = target_frame(table, model)
         keys = _checked_keys(table, id_column)
-        is_known = labelled_rows(target_columns(model), None, frame)
-        cells = _checked_targets(model, frame, is_known)
+        is_known = rows_with_target(model, frame)
+        cells = _checked_targets(model, frame, is_known) | _checked_weights(model, table)
     moment = pa.repeat(pa.scalar(time.time_ns() // 1000, MOMENT), len(keys))
     outcomes = pa.table({AT: moment, KEY: keys, **cells}).filter(is_known)
     record, reader = current_record(services, name, ["rows"])
@@ -65,6 +66,17 @@ def target_frame(table: Table, model: Model) -> Frame:
     needs = label_needs(model, None)
     needs.known[target_columns(model)[0]] = level_positions(model.classes.labels if model.classes else ())
     return read_frame(table, needs)
+
+
+def rows_with_target(model: Model, frame: Frame) -> Bools:
+    """A target may have a value though a column lacks one, as `ifelse(claims > 0, claims * mean_cost, 0)` has."""
+    target = model.recipe.specification.target
+    if is_plain(target) or lags_in([target]):
+        return labelled_rows(target_columns(model), None, frame)
+    rows = np.ones(frame.rows, dtype=bool)
+    for missing in bind_to_frame([target], frame, model.encoding.learnt)[0].missing_rows(frame):
+        rows &= ~missing.rows
+    return rows
 
 
 def _model_of(services: Services, record: Record, latest: Model, table: Table) -> Model:
@@ -107,6 +119,15 @@ def _checked_targets(model: Model, frame: Frame, is_known: Bools) -> dict[str, C
             column = column.relabel([spellings.get(each, spellings.get(each.casefold())) for each in names])
         cells.setdefault(name, coded_cells(column))
     return {SENT + name: values for name, values in cells.items()}
+
+
+def _checked_weights(model: Model, table: Table) -> dict[str, Cells]:
+    if (name := weights_column(model)) is None or not table.find(name):
+        return {}
+    weights = read_frame(table, ColumnNeeds({name: {"number"}})).numbers[name]
+    if len(negative := np.flatnonzero(weights < 0)):
+        raise table.context.cell_error("invalid_value", name, negative, lambda _: "a weight cannot be negative")
+    return {SENT + name: pa.array(weights, from_pandas=True)}
 
 
 def _count_served(record: Record, reader: FileReader, keys: Ints) -> int:

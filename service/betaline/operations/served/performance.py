@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from betaline.datasets.provenance import labelled_rows, target_columns
-from betaline.datasets.served.batches import meaning_of_scores
+from betaline.datasets.provenance import target_columns
+from betaline.datasets.served.batches import meaning_of_scores, weights_column
 from betaline.datasets.served.files import AT, KEY, SCORE, SENT, VERSION, FileReader, groups_of
 from betaline.datasets.served.ids import NO_ID
 from betaline.datasets.served.joining import Join, Matches
@@ -26,7 +26,7 @@ from betaline.errors import ConflictError, InvalidInputError, NotFoundError, Not
 from betaline.operations.answers import Answer
 from betaline.operations.models.averages import load_to_evaluate
 from betaline.operations.models.baselines import training_baseline
-from betaline.operations.served.outcomes import target_frame
+from betaline.operations.served.outcomes import rows_with_target, target_frame
 from betaline.operations.services import Services
 from betaline.runtime.threads import each
 from betaline.schemas.served import PerformanceOptions, Period
@@ -100,10 +100,12 @@ def _versions(services: Services, record: Record) -> tuple[dict[int, _Version], 
             notices.append(Notice("version_deleted", f"{ref} can no longer be read, so some of its figures are null."))
             continue
         try:
-            versions[number] = _Version(stored.model, training_baseline(services, stored))
+            baseline = training_baseline(services, stored)
         except ConflictError:
-            versions[number] = _Version(stored.model, None)
-            notices.append(Notice("no_baseline", f"{ref} has no kept training rows, so its `psi` is null."))
+            baseline = None
+        versions[number] = _Version(stored.model, baseline)
+        if baseline is None or not baseline.has_predictions:
+            notices.append(Notice("no_baseline", f"{ref} has no training rows to score, so its `psi` is null."))
     return versions, notices
 
 
@@ -175,9 +177,12 @@ def _add_outcomes(
         return
     cells = pa.table({name: matches.outcomes[SENT + name].take(sources) for name in names})
     target, classes = model.recipe.specification.target, model.classes
+    if (name := weights_column(model)) and SENT + name in matches.outcomes:
+        later = matches.outcomes[SENT + name].take(sources).to_numpy(zero_copy_only=False)
+        weights = np.where(np.isnan(later), 1 if weights is None else weights, later)
     with suppress(InvalidInputError):
         frame = target_frame(arrow_table(cells, names, Context("outcomes", ReadOptions())), model)
-        used = labelled_rows(names, None, frame)
+        used = rows_with_target(model, frame)
         if classes is not None and not classes.shares and is_plain(target):
             used &= ~frame.categories[names[0]].is_outside(level_positions(classes.labels))
         if model.recipe.counts_trials:
