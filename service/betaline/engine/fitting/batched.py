@@ -16,7 +16,7 @@ import scipy
 from betaline.engine.data.memory import MemorySource
 from betaline.engine.fitting.estimate import Estimate
 from betaline.engine.fitting.linear import information_criteria
-from betaline.engine.glm.distributions import Glm
+from betaline.engine.glm.distributions import CanonicalGlm, Glm
 from betaline.engine.numerics.arrays import Bools, Floats, Ints
 from betaline.engine.predictors.linear import linear_predictor
 from betaline.runtime.threads import each
@@ -25,7 +25,7 @@ WIDEST = 64
 _STACK_CELLS = 400_000
 _MOST_INFLATION = 1e5  # of a variance; the normal equations then keep ten digits
 _MOST_STEPS = 14  # under separation, a step only divides the decrement by e
-_DECREMENT = 1e-17
+_DECREMENT = 1e-15
 
 
 @dataclass(frozen=True)
@@ -280,6 +280,15 @@ def _solved(factor: Floats, x: Floats, residuals: Floats) -> tuple[Floats, Float
     return (factor @ whitened)[:, :, 0], np.square(whitened).sum(axis=(1, 2))
 
 
+def _derivatives(glm: Glm, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The loss's first two by η. Under a canonical link they are μ − y and V(μ), which spares the loss itself."""
+    if isinstance(glm, CanonicalGlm):
+        gradient = glm.rough_gradient(eta, y)
+        return gradient, glm.distribution.variance(gradient + y)
+    terms = glm.terms(eta[None], y)
+    return terms.gradient, terms.curvature
+
+
 def _newton(
     glm: Glm, x: Floats, y: Floats, weights: Floats, offset: Floats | float, start: Floats, among: Bools
 ) -> tuple[Floats, Floats, Bools]:
@@ -297,10 +306,10 @@ def _newton(
         if going.mean() < 0.7:  # else copying the rest costs more than stepping them all
             at, x, y, weights, offsets = at[going], x[going], y[going], weights[going], offsets[going]
         eta = ((coefficients[at, None] @ x)[:, 0] + offsets).ravel()
-        terms = glm.terms(eta[None], y.ravel())
-        gram = _gram(x, weights * terms.curvature.reshape(y.shape))
+        gradient, curvature = _derivatives(glm, eta, y.ravel())
+        gram = _gram(x, weights * curvature.reshape(y.shape))
         factor = inverse_factors(gram)
-        step, decrement = _solved(factor, x, weights * terms.gradient.reshape(y.shape))
+        step, decrement = _solved(factor, x, weights * gradient.reshape(y.shape))
         coefficients[at] -= step
         going = (decrement >= tolerances[at]) & among[at]
         if (done := (decrement < tolerances[at]) & among[at]).any():
