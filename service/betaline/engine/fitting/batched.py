@@ -199,14 +199,14 @@ class _Stack:
         shifted[:, 0] -= np.einsum("gi,gi->g", shifted, self.center)
         arrays = shifted, self.means, deviations, factor[:, *np.triu_indices(width)]
         kept = {name: values[is_plain] for name, values in statistics.items()}
-        return Batch(groups[is_plain], *(each[is_plain] for each in arrays), kept)  # type: ignore[call-arg, arg-type]
+        return Batch(groups[is_plain], *(each[is_plain] for each in arrays), kept)  # type: ignore[call-arg]
 
     def _null_scores(self) -> Floats:
         """The intercept of each group's model without terms, (groups, 1)."""
         if not self.intercept:
             return np.zeros((len(self.y), 1))
         if self.glm.quadratic:
-            return (self.total(self.y - self.offset) / self.weight)[:, None]
+            return np.asarray((self.total(self.y - self.offset) / self.weight)[:, None])
         start = self.glm.link.apply(self.total(self.y) / self.weight)[:, None]
         if np.ndim(self.offset) == 0:
             return np.asarray(start)
@@ -224,7 +224,7 @@ class _Stack:
         df_model = np.full(len(eta), float(width - self.intercept))
         criteria = partial(information_criteria, parameters=width + glm.extra_parameters, rows=self.sizes)
         statistics: dict[str, Any] = {
-            **criteria(self._log_likelihood(deviance)),
+            **criteria(self._log_likelihood(deviance)),  # type: ignore[arg-type]
             "deviance": deviance,
             "null_deviance": null,
             "df_residual": df_residual,
