@@ -117,6 +117,12 @@ def test_it_is_evaluated_against_losses(api, parts, formula):
     np.testing.assert_allclose(groups[["actual", "expected"]], expected)
 
 
+def test_its_training_rows_are_those_of_its_largest_part(api, premium):
+    assert api.ok(path(premium, "/evaluation"), data=BOOK)["method"] == "training"
+    grown = api.ok(path(premium, "/evaluation"), data=pd.concat([BOOK, book(200, seed=1)]))
+    assert (grown["method"], grown["rows"]["used"]) == ("new_data", 200)
+
+
 def test_it_is_watched(api, parts, premium):
     older = BOOK.assign(age=BOOK.age + 8)
     drift = api.ok(path(premium, "/drift"), data=older)

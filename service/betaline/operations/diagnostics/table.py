@@ -185,6 +185,7 @@ def _cautions(model: Model, experience: Experience | None) -> Iterator[Notice]:
         yield from experience.completeness.notices()
     parts = parts_of(model)
     offsets = [part.recipe.roles.offset for part in parts if part.recipe.roles.offset]
+    offsets += [f"log({name})" for part in parts if part is not model and (name := part.recipe.roles.exposure)]
     offsets += [offset.call.text for part in parts for offset in part.encoding.offsets]
     if offsets:
         message = f"The table is for an offset of 0. A prediction also adds {listing(offsets)} to the linear predictor."
