@@ -10,7 +10,7 @@ import pytest
 from betaline.datasets import parts as stored_tables
 from betaline.datasets.stored import StoredTable
 from tests.datasets.test_rows_by_key import add, column, counted, counts, parquet, put
-from tests.store.test_erasure import settle
+from tests.store.record_format import settle
 
 ROWS = 20_000
 

@@ -14,20 +14,10 @@ import pytest
 
 from betaline.datasets import parts as stored_tables
 from betaline.datasets import segments
-from betaline.datasets.erasure import Eraser
 from betaline.datasets.training import RowsInMemory, StreamedRows
 from betaline.operations.verify import inspect_store
-from tests.store.record_format import FORMATS
+from tests.store.record_format import FORMATS, settle
 from tests.support import assert_same, path_of, problem_of
-
-
-def settle(api):
-    """As if every wait had passed."""
-    api.store.remove_retired(-60)
-    Eraser(api.client.app.state.runtime.services, api.client.app.state.runtime.services.read).run(
-        lambda version, error: pytest.fail(f"{version.ref}: {error}")
-    )
-    api.store.remove_retired(-60)
 
 
 def tables_in(store):
