@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from betaline.engine.diagnostics.effects import effect_curve
+from betaline.operations.diagnostics.subject import examine
 from betaline.reports.names import labels
+from betaline.schemas.diagnostics import ReportOptions
 from tests.operations.browsing.support import BROWSER, MARKUP, links, page_at, text_of
 from tests.support import EXAMPLES, new_name
 
@@ -82,6 +85,15 @@ def test_a_spline_in_an_interaction_has_a_curve_for_each_group(api, data, terms)
     name = api.fit("ols", f"amount ~ {terms}", data, name=new_name())["name"]
     plot = drawing(api.client.get(f"/v1/models/{name}/report").text, "Effect of a by g")
     assert all(f">{group}<" in plot for group in ("low", "mid", "top"))
+
+
+def test_a_groups_curve_is_its_own_prediction(api, data):
+    model = api.fit("logistic", "event ~ ns(a, df=3) * g", data, name=new_name())
+    sample = examine(api.client.app.state.runtime.services, model["name"], ReportOptions()).sample
+    curve = effect_curve(sample, "a", 0.95, np.flatnonzero(data.g == "mid"))
+    expected = api.predict(model, pd.DataFrame({"a": curve.points, "g": "mid"}), interval="confidence")
+    assert curve.responses[0] == pytest.approx(np.array(expected["probabilities"])[:, 1])
+    assert curve.low == pytest.approx(expected["lower"])
 
 
 def test_the_boundary_moves_with_the_threshold(api, data):

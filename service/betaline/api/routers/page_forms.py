@@ -47,10 +47,11 @@ _IN_THE_ACTION = "models"
 def _form_page(
     request: Request, form: Form, typed: Mapping[str, str], error: BetalineError | None = None, **shown: Any
 ) -> Response:
-    problem = error and problem_document(error)
-    if problem:
+    problem = None
+    if error is not None:
         if isinstance(error, UnavailableError) or not is_browsing(request.scope["header_map"]):
             raise error
+        problem = problem_document(error)
         request.scope["problem_code"] = problem["code"]
     template = "score" if shown else "form"
     page = render(template, addresses_of(request.scope), form=form, typed=typed, problem=problem, **shown)
