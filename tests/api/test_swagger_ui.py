@@ -53,13 +53,17 @@ def screen(page, request):
     assert width <= SCREENS[request.param]["width"]
 
 
-def trial_of(page, name, media_type=None):
-    """On a page with that route alone, since Swagger UI redraws every route and schema at each key press."""
+def document_of(name):
+    """That route alone, since Swagger UI redraws every route and schema at each key press."""
     path, method = OPERATIONS[name]["path"], OPERATIONS[name]["method"].lower()
     document = DOCUMENT | {"paths": {path: {method: DOCUMENT["paths"][path][method]}}}
     schemas = dict(schemas_used_by(document["paths"]))
     document["components"] = DOCUMENT["components"] | {"schemas": schemas}
-    page.route("**/openapi.json", lambda route: route.fulfill(json=document), times=1)
+    return document
+
+
+def trial_of(page, name, media_type=None):
+    page.route("**/openapi.json", lambda route: route.fulfill(json=document_of(name)), times=1)
     page.goto("/docs")
     return Trial(page, name, media_type)
 
@@ -283,7 +287,9 @@ def test_the_examples_run_from_top_to_bottom_and_their_downloads_open(server, pa
     job = None
     for name in names:
         operation = OPERATIONS[name]
-        trial = trial_of(page, name)
+        # Quicker than loading the page again.
+        page.evaluate("text => { ui.specActions.updateJsonSpec(JSON.parse(text)) }", json.dumps(document_of(name)))
+        trial = Trial(page, name)
         if "{id}" in operation["path"]:
             trial.fill_parameters(id=job)
         response = trial.execute()
