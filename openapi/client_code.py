@@ -94,7 +94,7 @@ def _json_schema(message: dict) -> dict:
 def _parameters(route: dict) -> dict[str, dict]:
     """Those that a caller of the client gives by keyword. The rest serve a bare file, or are the client's to set."""
     return {
-        each["name"].replace("-", "_"): each["schema"]
+        each["name"].replace("-", "_"): each["schema"].get("contentSchema", each["schema"])
         for each in route.get("parameters", ())
         if each["in"] != "path" and not each.get("x-bare-file") and each["name"] not in ("format", "Prefer")
     }

@@ -87,8 +87,10 @@ def route_fields(operation: Json, schemas: Json) -> list[Field]:
     for each in operation.get("parameters", ()):
         if each["in"] != "path" and each["name"] not in in_body:
             name = f"`{each['name'].title()}` (header)" if each["in"] == "header" else f"`{each['name']}`"
-            meaning = meaning_of(each["schema"] | each, each.get("required", False))
-            fields.append((name, type_of(each["schema"], schemas), meaning))
+            meaning = meaning_of(
+                each["schema"].get("contentSchema", each["schema"]) | each, each.get("required", False)
+            )
+            fields.append((name, type_of(each["schema"].get("contentSchema", each["schema"]), schemas), meaning))
     return fields
 
 

@@ -33,6 +33,7 @@ READERS = {
 def server(tmp_path_factory):
     with running_server(tmp_path_factory.mktemp("store")) as served:
         served.ok("/v1/models", **examples.FIT["Least squares"])
+        served.ok("/v1/models", **examples.FIT["Positive amounts"])
         served.ok("/v1/models/rent/recording", verb="PUT", enabled=True)
         yield served
 

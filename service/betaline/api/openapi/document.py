@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from betaline.api.middleware.access import needed_scope
-from betaline.api.openapi.form_schemas import FILE, bare_file_parameters, first_fields, form_schema
+from betaline.api.openapi.form_schemas import FILE, bare_file_parameters, first_fields, form_schema, query_schema
 from betaline.api.openapi.json_schemas import JsonSchema, portable
 from betaline.api.openapi.swagger import INTRODUCTION, LAST_SECTION, SECTIONS
 from betaline.api.requests.forms import table_fields
@@ -154,7 +154,7 @@ def _describe_parameters(operation: dict[str, Any], schemas: dict[str, JsonSchem
             parameter["description"] = description
     if query := operation.pop(_QUERY_KEY, None):
         operation["parameters"] += [
-            {"name": name, "in": "query", "description": field.get("description", ""), "schema": field}
+            {"name": name, "in": "query", "description": field.get("description", ""), "schema": query_schema(field)}
             | ({"example": field["examples"][0]} if "examples" in field else {})
             for name, field in schemas[query]["properties"].items()
         ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from betaline.api.openapi.json_schemas import JsonSchema, with_sentence
+from betaline.api.requests.forms import schema_types
 from betaline.schemas.common import ReadingOptions
 
 FILE = {"type": "string", "format": "binary"}
@@ -69,6 +70,13 @@ def bare_file_parameters(request: JsonSchema, first: Sequence[str], body_fields:
         }
         for name, control in controls.items()
     ]
+
+
+def query_schema(field: JsonSchema) -> JsonSchema:
+    """An object travels in a query as JSON text. Described as an object, each key would be sent on its own."""
+    if "object" not in schema_types(field):
+        return field
+    return {"type": "string", "contentMediaType": "application/json", "contentSchema": field}
 
 
 def _control(field: JsonSchema) -> JsonSchema:
