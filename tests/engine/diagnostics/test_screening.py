@@ -95,3 +95,15 @@ def test_leaks_and_identifiers_are_set_aside_but_a_strong_input_is_not(intercept
     identifiers = [screen(random.permutation(4000)), screen(scattered, "loan_no"), screen(scattered.astype(str))]
     assert [each.reason for each in identifiers] == ["identifier"] * 3
     assert [screen(scattered, "paid").reason, screen(np.ones(4000)).reason] == [None, "constant"]
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.3, 1.5])
+def test_a_cost_gives_its_count_away_at_any_rate(rate):
+    random = np.random.default_rng(0)
+    x, years = random.normal(size=4000), random.uniform(0.2, 1, 4000)
+    y = random.poisson(rate * years * np.exp(0.7 * x))
+    screen = screener({"y": y, "years": years}, "poisson", exposure="years")
+    cost = y * random.gamma(2, 500, 4000)
+    leaks = [cost, np.where(y, cost, np.nan), np.where(y, "settled", "none")]
+    assert [screen(each).reason for each in leaks] == ["leak"] * 3
+    assert [screen(each).reason for each in (x, random.integers(300, size=4000).astype(str))] == [None, None]

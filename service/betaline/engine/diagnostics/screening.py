@@ -104,7 +104,7 @@ class Screened:
 
 @dataclass(frozen=True)
 class Screening:
-    """The target's side of it. `moments` are the sums of products of (1, w y, w e, w) over the rows, of shape (4, 4).
+    """The target's side of it. `moments`, (5, 5), are the sums of products of (1, w y, w e, w, w e if y = 0).
 
     A band's shares p and q are of the events and the others or, for a rate, of the amounts and the exposure.
     """
@@ -114,7 +114,8 @@ class Screening:
 
     @staticmethod
     def moments_of(outcomes: Outcomes) -> Floats:
-        columns = np.vstack([np.ones(len(outcomes.weights)), outcomes.amounts, outcomes.weights])
+        amounts, sizes = outcomes.amounts
+        columns = np.vstack([np.ones(len(sizes)), amounts, sizes, outcomes.weights, sizes * (amounts == 0)])
         return np.asarray(columns @ columns.T)
 
     @property
@@ -244,7 +245,10 @@ class Screening:
         order = np.argsort(q / (p + q), kind="stable")
         gini = _gini(p[order], q[order])
         # It gives the target away if most of one outcome lies in bands that have none of the other.
-        alone = p[q == 0].sum(), q[p == 0].sum()
+        alone = [p[q == 0].sum(), q[p == 0].sum()]
+        # A rate's other outcome is the exposure of the rows with none, unless a few just fell together by chance.
+        if not self._of_classes and alone[1] > 20 * self._noise:
+            alone[1] *= self.moments[0, 2] / self.moments[0, 4]
         rarer = int(2 * self.moments[0, 1] > self.moments[0, 2])
         is_leak = gini >= 0.98 or max(alone) >= 0.85 or (self._of_classes and alone[rarer] >= 0.5)
         return Screened(
