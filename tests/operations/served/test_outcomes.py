@@ -188,3 +188,11 @@ def test_an_id_with_a_comma_is_erased_and_its_halves_are_not(api):
     for ids, left in (("Smith, J", ["Smith", "J", "K"]), ("Smith,K", ["J"])):
         assert api.client.delete(f"/v1/models/{name}/served", params={"id": ids}).status_code == 200
         assert [row["id"] for row in served(api, name)] == left
+
+
+def test_screening_served_rows_leaves_out_the_records_own_columns(api):
+    name, rows = recorded(api), applicants()
+    score(api, name, rows[["loan", "a", "b", "g"]])
+    tell(api, name, rows[["loan", "event"]])
+    found = api.ok("/v1/screening", data=f"served:{name}", target="event")
+    assert {column["name"] for column in found["candidates"] + found["set_aside"]} == {"loan", "a", "b", "g"}

@@ -74,6 +74,11 @@ class ServedRows(OpenDataset):
         return self.join.record
 
     @property
+    def own_columns(self) -> list[str]:
+        """Those that the record adds to what was sent. They come first, whatever a clash has renamed them to."""
+        return list(self.stored.layout.types)[: len(OWN_COLUMNS)]
+
+    @property
     def provenance(self) -> ProvenanceDocument:
         """This moment of the record, from which the ids that a fit used can be told later. It holds none of them."""
         recording = self.record.recording

@@ -9,6 +9,7 @@ import numpy as np
 
 from betaline.datasets.frames import read_frame
 from betaline.datasets.rows import Rows, Sent, first_of_each, open_rows, should_stream, side_by_side
+from betaline.datasets.served.view import ServedRows
 from betaline.engine.data.frame import ColumnNeeds
 from betaline.engine.diagnostics.screening import LevelSummary, NumberSummary, Outcomes, Reason, Screened, Screening
 from betaline.engine.formula.grammar import parse_formula
@@ -68,7 +69,7 @@ def screen(services: Services, request: ScreeningRequest) -> Answer:
     most_levels = services.settings.max_levels
     with open_rows(services, Sent(request)) as rows:
         recipe = _recipe(request, rows.table)
-        names = _columns(request, recipe, rows.table)
+        names = _columns(request, recipe, rows)
         stream = should_stream(services.settings, rows.table.rows, len(names), _WORKING_COLUMNS * thread_count())
         null = _null_model(rows, recipe, stream=stream)
         view, errors = rows.for_surveying(names, recipe.needs) if stream else (rows, {})
@@ -113,9 +114,12 @@ def _recipe(request: ScreeningRequest, table: Table) -> Recipe:
     return Recipe.combining(method, specify(parse_formula(f"{source_of(Symbol(request.target))} ~ 1"), [], method))
 
 
-def _columns(request: ScreeningRequest, recipe: Recipe, table: Table) -> list[str]:
+def _columns(request: ScreeningRequest, recipe: Recipe, rows: Rows) -> list[str]:
+    table = rows.table
     table.require(request.columns or (), "columns")
     taken = table.found([request.target, *recipe.roles.columns])
+    if isinstance(rows.dataset, ServedRows) and not request.columns:  # no new row comes with its prediction
+        taken = [*taken, *rows.dataset.own_columns]
     asked = table.found(request.columns) if request.columns else [name for name in table.names if not is_unnamed(name)]
     if not (names := [name for name in dict.fromkeys(asked) if name not in taken]):
         raise invalid("invalid_request", "There is no column to screen beside the target.", field="columns")
