@@ -25,6 +25,7 @@ WRITING = {
     "set_recording",
     "send_outcomes",
     "erase_served",
+    "combine",
 } | {f"{verb}_dataset{part}" for verb in ("put", "delete") for part in ("", "_part")}
 
 

@@ -41,7 +41,8 @@ def no_series(absent: Sequence[str], field: str, known: Sequence[str]) -> Invali
     faults = [ErrorLocation(detail, field, absent[0])]
     faults += [ErrorLocation(f"There is no series {quoted(name)}.", field, name) for name in absent[1:MAX_LOCATIONS]]
     detail += f" Also absent: {listing(absent[1:])}." if absent[1:] else ""
-    detail += " List a holding that has no risk in `cash`." if field == "holdings" else ""
+    if field == "holdings":
+        detail += " Give a new listing a stand-in series in `proxies`, and list a holding that has no risk in `cash`."
     return InvalidInputError("unknown_column", detail, faults)
 
 
