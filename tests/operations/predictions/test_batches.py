@@ -14,7 +14,7 @@ EXPLAINED = {"interval": "confidence", "include": ["reasons", "contributions"], 
 
 
 @pytest.fixture
-def shared(monkeypatch):
+def shared(monkeypatch, quiet_registry):
     """Whether each request of a batch took its answer from it."""
     found = []
 
@@ -74,11 +74,10 @@ def test_one_callers_rows_do_not_touch_anothers_answer(api, shared, odd, on_inva
 def test_each_request_is_recorded_with_its_own_rows(api, shared):
     model = api.fit("ols", "amount ~ a + g", DATA)
     path = f"/v1/models/{model['name']}"
-    expected = api.predict(model, RECORDS[:5])["predictions"]
     api.ok(f"{path}/recording", verb="PUT", enabled=True)
-    api.predict(model, RECORDS[:1])
+    expected = api.predict(model, RECORDS[:5])["predictions"]
     at_once(api, model, [{"data": [record]} for record in RECORDS[:5]])
-    rows = eventually(lambda: (found := api.get(f"{path}/served")["rows"])[5:] and found)
+    rows = eventually(lambda: (found := api.get(f"{path}/served")["rows"])[9:] and found)
     served = {row["request_id"]: (row["a"], row["prediction"]) for row in rows}
     assert [served[f"r{at}"] for at in range(5)] == [(RECORDS[at]["a"], expected[at]) for at in range(5)]
     assert shared == [True] * 5

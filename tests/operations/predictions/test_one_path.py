@@ -144,7 +144,7 @@ def routed(api, path, body):
     return api.client.post(path, content=gzip.compress(body), headers={"content-encoding": "gzip"})
 
 
-def test_options_and_warnings_are_answered_before_routing(api, rows, monkeypatch):
+def test_options_and_warnings_are_answered_before_routing(api, rows, monkeypatch, quiet_registry):
     model = api.fit("logistic", "y ~ x + impute(z) + lump(g, 5) + h", rows)
     path = f"{path_of(model)}/predict"
     lacking = {name: cell for name, cell in ROW.items() if name != "z"}
@@ -176,7 +176,7 @@ def test_a_remembered_plan_lets_no_mistake_through(api, rows):
         assert refusal.content == routed(api, path, body).content
 
 
-def test_tensors_are_answered_before_routing(api, rows, monkeypatch):
+def test_tensors_are_answered_before_routing(api, rows, monkeypatch, quiet_registry):
     model = api.fit("logistic", "y ~ x + shift", rows)
     path = f"/v2/models/{model['name']}/versions/{model['version']}/infer"
     matrix = [{"name": "rows", "shape": [1, 2], "datatype": "FP64", "data": [1e3, 0.01]}]
