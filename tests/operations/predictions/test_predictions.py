@@ -133,6 +133,7 @@ def test_a_table_of_predictions_names_the_event(api, data, chosen, event, header
         ("softmax", "event", {"penalty": 0.1}),
     ],
 )
+@pytest.mark.usefixtures("quiet_registry")
 def test_small_json_is_answered_before_routing_as_the_route_answers_it(api, data, monkeypatch, family, target, options):
     data["city"] = np.arange(300) % 20
     model = api.fit(family, f"{target} ~ C(city) + a + g + b", data, **options)
