@@ -112,3 +112,8 @@ def test_gamma_is_not_advised_for_a_target_with_zeros():
 
 def test_rows_that_come_in_groups_are_advised_to_cluster():
     assert "cluster the errors" in findings("ols", sound_rows("clustered_ols", 600, 0))["autocorrelation"]
+
+
+def test_the_advice_names_the_computed_term_that_bends(data):
+    table = data.assign(size=np.exp(data.a / 2), y=data.amount + 3 * (data.a - 5) ** 2)
+    assert "ns(log(size), df=4)" in findings("ols", table, formula="y ~ b + log(size)")["nonlinearity"]

@@ -1,6 +1,6 @@
 """Tests by auxiliary regression of the residuals on the design and added columns: RESET, curvature, Breusch-Pagan."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -153,23 +153,27 @@ def curvable_inputs(sample: Sample) -> list[Input]:
 
 
 def curvature_tests(sample: Sample) -> Iterator[Test]:
-    """For each numeric input that enters as it stands, a test of adding its square. Each is named after its input.
+    """For each numeric input that enters as it stands, a test of adding its square. Each is named after its input."""
+    return square_tests(sample, {column.name: sample.frame.numbers[column.name] for column in curvable_inputs(sample)})
+
+
+def square_tests(sample: Sample, named: Mapping[str, Floats]) -> Iterator[Test]:
+    """For each of the `named` columns, which have a value for every row of the frame, a test of adding its square.
 
     Taking the residuals net of the design undoes any shrinkage exactly, but only under a quadratic loss.
     """
     basis = sample.basis
-    inputs = curvable_inputs(sample)
-    if basis is None or not inputs or sample.is_exact or (sample.is_shrunk and not sample.loss.quadratic):
+    if basis is None or not named or sample.is_exact or (sample.is_shrunk and not sample.loss.quadratic):
         return
-    columns = [sample.frame.numbers[column.name] for column in inputs]
+    columns = list(named.values())
     middles = [np.median(sample.source.used(values)[:1001]) * sample.source.intercept for values in columns]
 
     def squares(block: Block) -> Floats:
         return np.square([values[block.rows] - middle for values, middle in zip(columns, middles, strict=True)])
 
     regression = _regress_residuals(sample, basis, squares)
-    for at, column in enumerate(inputs):
-        yield _added_variable_test(column.name, sample, basis, regression, slice(at, at + 1))
+    for at, name in enumerate(named):
+        yield _added_variable_test(name, sample, basis, regression, slice(at, at + 1))
 
 
 def _ones(block: Block) -> Floats:

@@ -11,7 +11,12 @@ from itertools import combinations
 import numpy as np
 import scipy
 
-from betaline.engine.diagnostics.auxiliary_regressions import curvable_inputs, extends_design, plain_inputs
+from betaline.engine.diagnostics.auxiliary_regressions import (
+    curvable_inputs,
+    extends_design,
+    plain_inputs,
+    square_tests,
+)
 from betaline.engine.diagnostics.sample import Sample
 from betaline.engine.fitting.glm_options import DISPERSION, FIRTH
 from betaline.engine.fitting.options import COVARIANCE, FOLDS, PENALTY, SELECT
@@ -169,12 +174,20 @@ class Remedies:
 
     @property
     def power(self) -> str | None:
+        """A curve for the term whose square explains most of the residuals, be it a plain input or such as log(x)."""
         sample = self.sample
-        for column in curvable_inputs(sample)[:_INPUTS_TRIED]:
-            values = sample.frame.numbers[column.name]
-            if extends_design(sample, np.square(values - sample.source.used(values).mean())):
-                return self.curve_of(column.name)
-        return next(filter(None, map(self._spline_of, self._computed_terms[:_INPUTS_TRIED])), None)
+        plain = [Symbol(column.name) for column in curvable_inputs(sample)[:_INPUTS_TRIED]]
+        terms: dict[str, Variable] = {source_of(each): each for each in (*plain, *self._computed_terms[:_INPUTS_TRIED])}
+        columns = {name: sample.model.encoding.transform(each).evaluate(sample.frame) for name, each in terms.items()}
+        bends = {test.name: np.nan_to_num(test.statistic) for test in square_tests(sample, columns)}
+        for name in sorted(terms, key=lambda name: -bends.get(name, 0)):
+            term, values = terms[name], columns[name]
+            if not isinstance(term, Symbol):
+                if spline := self._spline_of(term):
+                    return spline
+            elif extends_design(sample, np.square(values - sample.source.used(values).mean())):
+                return self.curve_of(term.name)
+        return None
 
     def curve_of(self, name: str) -> str:
         """For a plain input."""
