@@ -151,3 +151,8 @@ def test_many_groups_come_in_pages(api):
 def test_what_cannot_be_fitted_by_group_is_refused(api, formula, fields):
     request = {"name": new_name(), "family": "ols", "formula": formula, "data": ROWS[:9], "by": "store"} | fields
     assert api.refused("/v1/models", **request)["code"] in ("option_not_applicable", "unknown_column", "too_few_rows")
+
+
+def test_an_unseen_group_is_not_advised_to_be_lumped(api, model):
+    detail = api.refused(f"{path_of(model)}/predict", data=[{"store": "new", "x": 0.5, "z": 1}])["detail"]
+    assert "`groups`" in detail and "lump" not in detail

@@ -205,8 +205,18 @@ def _valid_rows(
     if not np.count_nonzero(scored & ~valid):
         return valid & scored, _ALL_VALID
     if refuse_invalid:
-        refuse(problems, scored, "With on_invalid=null, such rows get null instead.")
+        refuse(
+            [_advised(model, each) for each in problems], scored, "With on_invalid=null, such rows get null instead."
+        )
     return valid & scored, InvalidRows.of(problems, scored, frame.rows_before)
+
+
+def _advised(model: Model, problem: RowProblem) -> RowProblem:
+    """No transform, such as lump(), can give a fit to a group that training never saw."""
+    by = model.segments.columns if model.segments else ()
+    if problem.code == "unknown_level" and any(column.name == problem.column for column in by):
+        return replace(problem, advice="The model was fitted with `by`, so it scores only its `groups`.")
+    return problem
 
 
 def _rows_with_history(model: Model, frame: Frame) -> Bools:
