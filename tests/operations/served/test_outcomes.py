@@ -196,3 +196,12 @@ def test_screening_served_rows_leaves_out_the_records_own_columns(api):
     tell(api, name, rows[["loan", "event"]])
     found = api.ok("/v1/screening", data=f"served:{name}", target="event")
     assert {column["name"] for column in found["candidates"] + found["set_aside"]} == {"loan", "a", "b", "g"}
+
+
+def test_a_dot_on_served_rows_leaves_out_the_records_own_columns(api):
+    name, rows = recorded(api), applicants()
+    score(api, name, rows[["loan", "a", "b", "g"]])
+    tell(api, name, rows[["loan", "event"]])
+    for formula, more in (("event ~ . - loan - prediction", []), ("event ~ . - loan + prediction", ["prediction"])):
+        model = api.fit("logistic", formula, f"served:{name}")
+        assert [column["name"] for column in model["inputs"]] == ["a", "b", "g", *more]

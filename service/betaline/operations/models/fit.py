@@ -59,7 +59,8 @@ def fit(
     with open_rows(services, Sent(request)) as sent:
         table, dataset, origin = sent.table, sent.dataset, sent.origin
         formula, formula_text = with_flags_declared(formula, formula_text, table, dataset)
-        recipe = make_recipe(request, formula, method, table, partial(_head, table, dataset))
+        own = dataset.own_columns if isinstance(dataset, ServedRows) else ()  # no new row comes with its prediction
+        recipe = make_recipe(request, formula, method, table, partial(_head, table, dataset), own)
         rows = training_rows(sent, recipe)
     notices, readings = sent.notices, sent.readings
     if isinstance(request.data, Upload) and table.context.reading.format == "csv":

@@ -1,6 +1,6 @@
 """From a fit request and its table to the engine's recipe."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -42,9 +42,14 @@ def requested_method(request: FitRequest) -> Method:
 
 
 def make_recipe(
-    request: FitRequest, formula: Formula, method: Method, table: Table, head: Callable[[], Table]
+    request: FitRequest,
+    formula: Formula,
+    method: Method,
+    table: Table,
+    head: Callable[[], Table],
+    beyond_dot: Collection[str] = (),
 ) -> Recipe:
-    """`head` gives the table or, of a large one, its first rows."""
+    """`head` gives the table or, of a large one, its first rows. `.` skips the columns in `beyond_dot`."""
     for name, column in asdict(method.roles).items():
         table.require([] if column is None else [column], name)
     table.require(method.clusters, "cluster")
@@ -55,16 +60,16 @@ def make_recipe(
     field = "features" if request.formula is None else "formula"
     na_values = tuple(dict.fromkeys(table.context.options.na_values))  # a dataset's own are among them
     method = replace(method, na_values=na_values)
-    recipe = Recipe.combining(method, _specify(formula, table, method, field))
+    recipe = Recipe.combining(method, _specify(formula, table, method, field, beyond_dot))
     if recipe.ordering.time is not None or not recipe.follows_order:
         return recipe
     method = replace(method, ordering=settled_ordering(recipe, table, head()))
     if not recipe.takes_lags:
         return replace(recipe, ordering=method.ordering)
-    return Recipe.combining(method, _specify(formula, table, method, field))  # in which `.` now skips the time
+    return Recipe.combining(method, _specify(formula, table, method, field, beyond_dot))  # `.` now skips the time
 
 
-def _specify(formula: Formula, table: Table, method: Method, field: str) -> Specification:
+def _specify(formula: Formula, table: Table, method: Method, field: str, beyond_dot: Collection[str]) -> Specification:
     targets = columns_of(formula.target)
     written = [
         *formula.variables,
@@ -83,7 +88,8 @@ def _specify(formula: Formula, table: Table, method: Method, field: str) -> Spec
         if (other := spelling[table.find(column.name)]) != column.name:
             detail = f"{quoted(column.name)} and {quoted(other)} are one column. Spell it one way."
             raise invalid("invalid_formula", detail, field=field, column=column.name)
-    columns = [spelling.get(name, name) for name in table.names if name in spelling or not is_unnamed(name)]
+    offered = [name for name in table.names if name not in beyond_dot]
+    columns = [spelling.get(name, name) for name in offered if name in spelling or not is_unnamed(name)]
     return specify(formula, columns, method, field, table.find)
 
 
