@@ -116,7 +116,9 @@ def _as_damaged_data(access: DataAccess, stored: StoredVersion, advice: str) -> 
     """Gives the key of the kept rows."""
     version = stored.version
     if version.data_key is None:
-        detail = f"{version.ref} has no kept data: it was imported, too large, or had keep_data=false. {advice}"
+        detail = (
+            f"{version.ref} has no kept data: it was imported, combined, too large, or had keep_data=false. {advice}"
+        )
         raise ConflictError("data_not_kept", detail)
     try:
         yield version.data_key

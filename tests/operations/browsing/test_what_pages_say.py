@@ -101,3 +101,16 @@ def test_the_boundary_moves_with_the_threshold(api, data):
     path = f"/v1/models/{name}/plots/decision_boundary.svg"
     usual, half, low = (api.client.get(path + query).text for query in ("", "?threshold=0.5", "?threshold=0.2"))
     assert usual == half != low
+
+
+def test_a_combination_is_offered_no_report(api, data):
+    part, name = new_name(), new_name()
+    api.fit("gamma", "size ~ a", data.assign(size=1 + data.amount.abs()), name=part)
+    assert api.client.post(
+        "/v1/combinations", json={"name": name, "multiply": [part, part], "target": "size"}
+    ).is_success
+    api.upload(data, name=name)
+    version = f"/ui/versions/{name}@1"
+    for path in (f"/?q={name}", f"/ui/models/{name}", version, f"{version}/drift?data={name}"):
+        page = page_at(api, path)
+        assert not links(page, "Report") and f"{name}@1/report" not in page

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from betaline.operations.browsing.choices import KEPT
-from betaline.operations.browsing.lists import pair_with
+from betaline.operations.browsing.lists import pair_with, version_entry
 from betaline.operations.services import Services
 from betaline.reports.addresses import Addresses
 from betaline.reports.forms import Form
@@ -44,13 +44,19 @@ def navigation(services: Services, to: Addresses, refs: Sequence[str], asked: As
         pair = pair_with(current, list(kept), services.store.listings.aliases_of(name))
         links["Compare"] = to.compare(*(f"{name}@{each}" for each in pair), **rows)
         if asked and asked.is_drift:
-            links["Report"] = to.report_on(refs[0], **rows)
+            links |= {"Report": to.report_on(refs[0], **rows)} if _with_reports(services, refs) else {}
         else:
             links["Drift"] = to.drift(refs[0], **({} if is_kept else rows))
     elif refs:
-        links |= {} if is_kept else {f"Report on {ref}": to.report_on(ref, **rows) for ref in refs}
+        links |= (
+            {} if is_kept else {f"Report on {ref}": to.report_on(ref, **rows) for ref in _with_reports(services, refs)}
+        )
         links["Change the comparison"] = to.compare(*refs, **rows)
     return render("navigation", to, links=links, versions=versions, current=current, asked=asked)
+
+
+def _with_reports(services: Services, refs: Sequence[str]) -> list[str]:
+    return [ref for ref in refs if version_entry(services, ref).has_report]
 
 
 def _near(current: int, numbers: list[int]) -> list[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import ceil, isfinite, nan
 from typing import Any, Generic, TypeVar
 
+from betaline.engine.models.combination import Combination
 from betaline.engine.models.model import Model
 from betaline.errors import ConflictError, NotFoundError
 from betaline.operations.datasets.catalog import get_dataset
@@ -50,6 +51,10 @@ class VersionEntry:
     @property
     def has_kept_rows(self) -> bool:
         return self.version.data_key is not None
+
+    @property
+    def has_report(self) -> bool:
+        return self.model is not None and not isinstance(self.model, Combination)
 
     @property
     def headline(self) -> tuple[str, float] | None:
