@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
+import pytest
 
+from betaline.errors import InvalidInputError
 from tests.engine.risk.support import betas, codes, loadings, said
 from tests.operations.risk.markets import prices, returns
 
@@ -46,3 +48,8 @@ def test_impossible_returns_are_missing_in_loadings_and_before_resampling():
         found, result = loadings(table[["M", "B"]], returns=table.A, frequency=frequency)
         assert found["M"].n[0] == result.conventions["returns"] - 2
         assert said(result, "invalid_return").startswith("2 return(s)")
+
+
+def test_returns_that_are_sent_as_prices_are_refused():
+    with pytest.raises(InvalidInputError, match="seems to hold returns"):
+        betas(prices=returns())

@@ -18,6 +18,7 @@ _IMPOSSIBLE = {
     "invalid_price": "price(s) of 0 or less",
     "invalid_return": "return(s) below -100%, such as CRSP's codes -66 to -99,",
 }
+_NEGATIVE_SHARE = 0.2
 _STALE_RUN = 5
 _SCALE_RATIO = 20
 _WILD_RETURN = 5
@@ -45,6 +46,18 @@ def _places(names: Sequence[str], flagged: Bools, days: Ints, *, dated: bool) ->
     return ", ".join(places) + (f" and {len(rows) - _NAMED} more" if len(rows) > _NAMED else "")
 
 
+def _refuse_returns_as_prices(series: Series) -> None:
+    """The positive ones alone would give figures that mean nothing. CRSP negates some real prices, which are larger."""
+    if not series.are_prices:
+        return
+    values = series.values[np.isfinite(series.values)]
+    share = np.count_nonzero(values < 0) / max(len(values), _FEW_RETURNS)
+    if share > _NEGATIVE_SHARE and np.median(np.abs(values)) < _LARGEST_MEDIAN["monthly"]:
+        instead = series.source.replace("prices", "returns")
+        detail = f"`{series.source}` seems to hold returns, since many values are small and negative. "
+        raise invalid("invalid_price", detail + f"Send them as `{instead}`.", field=series.source)
+
+
 def without_impossible(many: Sequence[Series], return_type: ReturnType | None) -> tuple[list[Series], list[Notice]]:
     """Blank the prices of 0 or less, the simple returns below −100%, and CRSP's codes for a missing return."""
     cleaned = []
@@ -55,6 +68,7 @@ def without_impossible(many: Sequence[Series], return_type: ReturnType | None) -
         if not series.are_prices and return_type != "simple" and impossible.any():
             impossible = np.isin(series.values, _CRSP_CODES)
         if impossible.any():
+            _refuse_returns_as_prices(series)
             code = "invalid_price" if series.are_prices else "invalid_return"
             counts[code] += int(impossible.sum())
             places[code].append(_places(series.names, impossible, series.days, dated=series.dated))
