@@ -119,7 +119,7 @@ def test_a_refused_fit_names_its_field_and_stores_nothing(api, data, fields, fie
 
 @pytest.mark.parametrize(("role", "value"), [("weights", -1), ("exposure", 0)])
 def test_a_bad_weight_or_exposure_is_named(api, data, role, value):
-    data.loc[4, "w"] = value
+    data.loc[4, ["w", "count"]] = value, 1  # with no claim either, a row with no exposure is only left out
     error = api.fit_refused("poisson", "count ~ a", data, **{role: "w"})["errors"][0]
     assert (error["row"], error["column"]) == (5, "w")
 

@@ -113,6 +113,7 @@ def test_the_first_releases_revision_moves_to_our_own_table(postgres, start):
         connection.execute("ALTER INDEX betaline_version_pkc RENAME TO alembic_version_pkc")
         connection.execute("UPDATE alembic_version SET version_num = '0001'")
         connection.execute("DELETE FROM identity WHERE id LIKE 'needs%'")
+        connection.execute("DROP TABLE served_files, recordings")
         assert start(database_url=url).fit_line("m")["version"] == 2
         assert connection.execute("SELECT to_regclass('alembic_version')").fetchone() == (None,)
 
