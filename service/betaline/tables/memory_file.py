@@ -66,8 +66,9 @@ class MemoryFile(io.BufferedIOBase):
 
 
 def whole_content(file: IO[bytes]) -> bytes:
+    """It counts wherever it lies, or a request would pass its limit only when a busy server had spooled it to disk."""
+    Claim().add(file.seek(0, io.SEEK_END))
     if isinstance(file, io.BytesIO):
         return file.getvalue()  # which makes no copy
-    Claim().add(file.seek(0, io.SEEK_END))
     file.seek(0)
     return file.read()
