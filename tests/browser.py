@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-needs_chromium = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
+needs_chromium = pytest.mark.servers
 FORM = "multipart/form-data"
 PATIENCE_MS = 60_000
 SCREENS = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 390, "height": 800}}

@@ -17,7 +17,7 @@ from tests.browser import FORM, PATIENCE_MS, SCREENS, Trial, browsing, needs_chr
 from tests.documented import body_types, example_bodies, example_path, operations_in_page_order
 from tests.support import EXAMPLES, ROOT, running_server
 
-pytestmark = [pytest.mark.servers, needs_chromium]
+pytestmark = needs_chromium
 
 DOCUMENT = json.loads((ROOT / "openapi/openapi.json").read_text(encoding="utf-8"))
 OPERATIONS = {operation["operationId"]: operation for operation in operations_in_page_order(DOCUMENT)}
